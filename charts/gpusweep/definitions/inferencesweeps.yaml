@@ -1,0 +1,1155 @@
+# Written by `make generate` from the Rust types.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: inferencesweeps.gpusweep.dev
+spec:
+  group: gpusweep.dev
+  names:
+    categories:
+      - gpusweep
+    kind: InferenceSweep
+    plural: inferencesweeps
+    shortNames:
+      - sweep
+      - sweeps
+    singular: inferencesweep
+  scope: Namespaced
+  versions:
+    - additionalPrinterColumns:
+        - jsonPath: ".status.phase"
+          name: Phase
+          type: string
+        - jsonPath: ".status.progress"
+          name: Trials
+          type: string
+        - jsonPath: ".status.trials.failed"
+          name: Failed
+          type: integer
+        - jsonPath: ".status.best"
+          name: Best
+          type: string
+        - jsonPath: ".metadata.creationTimestamp"
+          name: Age
+          type: date
+        - jsonPath: ".status.message"
+          name: Message
+          priority: 1
+          type: string
+      name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: "Starts each candidate layout of a model for real, loads its replicas, and ranks the candidates."
+          properties:
+            spec:
+              description: "Which servers to try on which GPUs, and the load to measure them under."
+              properties:
+                exclude:
+                  description: Candidates to leave out. An entry excludes those that match all of its fields.
+                  items:
+                    description: Candidates to leave out.
+                    properties:
+                      layout:
+                        description: "A layout's name."
+                        nullable: true
+                        type: string
+                      matrix:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: "Values by flag or variable, such as `{--max-num-seqs: 256}`."
+                        type: object
+                      variant:
+                        description: "A variant's name."
+                        nullable: true
+                        type: string
+                    type: object
+                  maxItems: 1024
+                  type: array
+                gpus:
+                  description: How many GPUs each trial carves into replicas.
+                  format: uint32
+                  maximum: 4096
+                  minimum: 1
+                  type: integer
+                layouts:
+                  description: "The ways to carve the GPUs. Default: each power of two that divides `gpus` as TP, largest first."
+                  items:
+                    description: One way to carve the GPUs.
+                    properties:
+                      args:
+                        description: "Arguments added for this layout, after `server.args`."
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      gpusPerReplica:
+                        description: "Default: `tp` × `pp`. Set more where the engine uses the rest, say for sequence parallelism."
+                        format: uint32
+                        maximum: 4096
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                      name:
+                        description: "Default: made from the numbers, such as `tp4x2` for two replicas at TP 4."
+                        maxLength: 63
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      pp:
+                        description: "Pipeline-parallel size. Default: 1."
+                        format: uint32
+                        maximum: 4096
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                      replicas:
+                        description: "Default: as many as fit in `gpus`."
+                        format: uint32
+                        maximum: 4096
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                      tp:
+                        description: "Tensor-parallel size. Default: 1."
+                        format: uint32
+                        maximum: 4096
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                    type: object
+                  maxItems: 256
+                  type: array
+                matrix:
+                  description: "More axes, crossed with the layouts, the variants and each other."
+                  items:
+                    description: "A flag or an environment variable, and the values to try."
+                    properties:
+                      env:
+                        description: "An environment variable, set to each value."
+                        maxLength: 128
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      flag:
+                        description: "A flag, passed with each value. `true` passes it bare and `false` leaves it out."
+                        maxLength: 128
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      values:
+                        description: "Text, numbers or booleans."
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 10000
+                        minItems: 1
+                        type: array
+                    required:
+                      - values
+                    type: object
+                    x-kubernetes-validations:
+                      - message: set exactly one of flag and env
+                        rule: has(self.flag) != has(self.env)
+                  maxItems: 16
+                  type: array
+                output:
+                  description: "Where pods keep what is too large for a status. One machine uses `--out` instead."
+                  nullable: true
+                  properties:
+                    volume:
+                      description: "A pod volume without its name, such as `{persistentVolumeClaim: {claimName: sweeps}}`. Each server's whole log goes to `logs/TRIAL/` in it."
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                    - volume
+                  type: object
+                placement:
+                  default:
+                    scout: true
+                    timeout: 1h
+                  description: How a trial gets its node. One machine ignores this.
+                  properties:
+                    scout:
+                      default: true
+                      description: Finds the node with one short-lived pod as large as all replicas together. Turn it off under a gang scheduler.
+                      type: boolean
+                    timeout:
+                      default: 1h
+                      description: How long a trial waits for a node and its image. Time behind another running sweep does not count.
+                      maxLength: 32
+                      pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                      type: string
+                  type: object
+                repeats:
+                  default: 1
+                  description: Fresh server starts per candidate. Repeats go round the whole list of candidates.
+                  format: uint32
+                  maximum: 10000
+                  minimum: 1
+                  type: integer
+                resource:
+                  default: nvidia.com/gpu
+                  description: "The resource that counts as a GPU: any extended resource, or `cpu` to carve cores."
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                server:
+                  default:
+                    engine: custom
+                    health:
+                      path: /health
+                      timeout: 30m
+                    idleGpuMemory: 512Mi
+                    port: 30010
+                    stop:
+                      interruptGrace: 2m
+                      releaseTimeout: 1m
+                      terminateGrace: 30s
+                  description: "How to start, check and stop one replica."
+                  properties:
+                    args:
+                      description: Arguments added to the command.
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    command:
+                      description: "Replaces the engine's whole command. `$(SWEEP_TP)` and the like are expanded; no shell is involved."
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    engine:
+                      default: custom
+                      description: "The preset that writes the server's command. `custom` has none and needs `command`."
+                      enum:
+                        - vllm
+                        - sglang
+                        - sglang-diffusion
+                        - trtllm
+                        - llama-cpp
+                        - simulated
+                        - custom
+                      type: string
+                    env:
+                      description: "Variables, as in a container. One machine reads a `valueFrom` variable from its own environment."
+                      items:
+                        description: EnvVar represents an environment variable present in a Container.
+                        properties:
+                          name:
+                            description: Name of the environment variable. Must be a C_IDENTIFIER.
+                            type: string
+                          value:
+                            description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                            type: string
+                          valueFrom:
+                            description: "Source for the environment variable's value. Cannot be used if value is not empty."
+                            properties:
+                              configMapKeyRef:
+                                description: Selects a key of a ConfigMap.
+                                properties:
+                                  key:
+                                    description: The key to select.
+                                    type: string
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                  optional:
+                                    description: Specify whether the ConfigMap or its key must be defined
+                                    type: boolean
+                                required:
+                                  - key
+                                  - name
+                                type: object
+                              fieldRef:
+                                description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                properties:
+                                  apiVersion:
+                                    description: "Version of the schema the FieldPath is written in terms of, defaults to \"v1\"."
+                                    type: string
+                                  fieldPath:
+                                    description: Path of the field to select in the specified API version.
+                                    type: string
+                                required:
+                                  - fieldPath
+                                type: object
+                              resourceFieldRef:
+                                description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                properties:
+                                  containerName:
+                                    description: "Container name: required for volumes, optional for env vars"
+                                    type: string
+                                  divisor:
+                                    description: "Specifies the output format of the exposed resources, defaults to \"1\""
+                                    nullable: true
+                                    x-kubernetes-int-or-string: true
+                                  resource:
+                                    description: "Required: resource to select"
+                                    type: string
+                                required:
+                                  - resource
+                                type: object
+                              secretKeyRef:
+                                description: "Selects a key of a secret in the pod's namespace"
+                                properties:
+                                  key:
+                                    description: The key of the secret to select from.  Must be a valid secret key.
+                                    type: string
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                  optional:
+                                    description: Specify whether the Secret or its key must be defined
+                                    type: boolean
+                                required:
+                                  - key
+                                  - name
+                                type: object
+                            type: object
+                        required:
+                          - name
+                        type: object
+                      type: array
+                    health:
+                      default:
+                        path: /health
+                        timeout: 30m
+                      description: When a replica counts as started.
+                      properties:
+                        path:
+                          default: /health
+                          description: The route that answers 2xx once the model is loaded.
+                          maxLength: 1024
+                          pattern: ^/
+                          type: string
+                        timeout:
+                          default: 30m
+                          description: "How long a server may take to answer there, download included."
+                          maxLength: 32
+                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                          type: string
+                      type: object
+                    idleGpuMemory:
+                      default: 512Mi
+                      description: A GPU with no compute process counts as free up to this much used memory. Raise it for a GPU that drives a display.
+                      type: string
+                    image:
+                      description: "The server's image, used unmodified; it needs glibc 2.17 or newer. A cluster needs one for every engine but `simulated`."
+                      nullable: true
+                      type: string
+                    model:
+                      description: "The model to load, and to name in requests."
+                      nullable: true
+                      type: string
+                    podTemplate:
+                      description: "A pod template, merged into each server pod by name as `kubectl patch` does. The container is named `server`."
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    port:
+                      default: 30010
+                      description: "The server's HTTP port. Where replicas share a network, replica i gets this plus 10·i."
+                      format: uint16
+                      maximum: 65535
+                      minimum: 1
+                      type: integer
+                    resourcesPerGpu:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: "Requests per GPU, such as `{cpu: 8, memory: 64Gi}`, scaled by each pod's GPUs. They are also its limits."
+                      type: object
+                    stop:
+                      default:
+                        interruptGrace: 2m
+                        releaseTimeout: 1m
+                        terminateGrace: 30s
+                      description: The waits of the stop ladder.
+                      properties:
+                        interruptGrace:
+                          default: 2m
+                          description: "The wait after SIGINT to the server, before SIGTERM to its process group."
+                          maxLength: 32
+                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                          type: string
+                        releaseTimeout:
+                          default: 1m
+                          description: "The wait for GPU memory to be free, after the processes are gone and before a server starts."
+                          maxLength: 32
+                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                          type: string
+                        terminateGrace:
+                          default: 30s
+                          description: "The wait after SIGTERM, before SIGKILL to every descendant."
+                          maxLength: 32
+                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                          type: string
+                      type: object
+                  type: object
+                suspend:
+                  default: false
+                  description: "Stops the running trial and starts no other. Measured points are kept, and the trial goes on from them later."
+                  type: boolean
+                variants:
+                  description: "The things to serve, each tried in every layout. Default: one, named `default`."
+                  items:
+                    description: "One thing to serve: a model, a precision or an engine."
+                    properties:
+                      args:
+                        description: Arguments added after those of the server and the layout.
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      command:
+                        description: "Replaces `server.command`."
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      engine:
+                        description: "Replaces `server.engine`."
+                        enum:
+                          - vllm
+                          - sglang
+                          - sglang-diffusion
+                          - trtllm
+                          - llama-cpp
+                          - simulated
+                          - custom
+                          - ~
+                        nullable: true
+                        type: string
+                      env:
+                        description: "Variables added to `server.env`. One of the same name is replaced."
+                        items:
+                          description: EnvVar represents an environment variable present in a Container.
+                          properties:
+                            name:
+                              description: Name of the environment variable. Must be a C_IDENTIFIER.
+                              type: string
+                            value:
+                              description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                              type: string
+                            valueFrom:
+                              description: "Source for the environment variable's value. Cannot be used if value is not empty."
+                              properties:
+                                configMapKeyRef:
+                                  description: Selects a key of a ConfigMap.
+                                  properties:
+                                    key:
+                                      description: The key to select.
+                                      type: string
+                                    name:
+                                      description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                      type: string
+                                    optional:
+                                      description: Specify whether the ConfigMap or its key must be defined
+                                      type: boolean
+                                  required:
+                                    - key
+                                    - name
+                                  type: object
+                                fieldRef:
+                                  description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                  properties:
+                                    apiVersion:
+                                      description: "Version of the schema the FieldPath is written in terms of, defaults to \"v1\"."
+                                      type: string
+                                    fieldPath:
+                                      description: Path of the field to select in the specified API version.
+                                      type: string
+                                  required:
+                                    - fieldPath
+                                  type: object
+                                resourceFieldRef:
+                                  description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                  properties:
+                                    containerName:
+                                      description: "Container name: required for volumes, optional for env vars"
+                                      type: string
+                                    divisor:
+                                      description: "Specifies the output format of the exposed resources, defaults to \"1\""
+                                      nullable: true
+                                      x-kubernetes-int-or-string: true
+                                    resource:
+                                      description: "Required: resource to select"
+                                      type: string
+                                  required:
+                                    - resource
+                                  type: object
+                                secretKeyRef:
+                                  description: "Selects a key of a secret in the pod's namespace"
+                                  properties:
+                                    key:
+                                      description: The key of the secret to select from.  Must be a valid secret key.
+                                      type: string
+                                    name:
+                                      description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                      type: string
+                                    optional:
+                                      description: Specify whether the Secret or its key must be defined
+                                      type: boolean
+                                  required:
+                                    - key
+                                    - name
+                                  type: object
+                              type: object
+                          required:
+                            - name
+                          type: object
+                        type: array
+                      image:
+                        description: "Replaces `server.image`."
+                        nullable: true
+                        type: string
+                      matrix:
+                        description: "Axes added for this variant. One for the same flag or variable as in `spec.matrix` replaces it."
+                        items:
+                          description: "A flag or an environment variable, and the values to try."
+                          properties:
+                            env:
+                              description: "An environment variable, set to each value."
+                              maxLength: 128
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            flag:
+                              description: "A flag, passed with each value. `true` passes it bare and `false` leaves it out."
+                              maxLength: 128
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            values:
+                              description: "Text, numbers or booleans."
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 10000
+                              minItems: 1
+                              type: array
+                          required:
+                            - values
+                          type: object
+                          x-kubernetes-validations:
+                            - message: set exactly one of flag and env
+                              rule: has(self.flag) != has(self.env)
+                        maxItems: 16
+                        type: array
+                      model:
+                        description: "Replaces `server.model`."
+                        nullable: true
+                        type: string
+                      name:
+                        description: "The variant's name in results."
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                      workload:
+                        description: "Merged over `spec.workload`."
+                        nullable: true
+                        properties:
+                          api:
+                            description: "The API to call. Default: `chat`, or `video` for the `sglang-diffusion` engine."
+                            enum:
+                              - chat
+                              - completions
+                              - video
+                              - ~
+                            nullable: true
+                            type: string
+                          body:
+                            description: "Merged into each request's JSON. A null removes a field that gpusweep would send."
+                            nullable: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          clients:
+                            description: "How many client processes share the load. Default: one per replica."
+                            format: uint32
+                            maximum: 4096
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          concurrency:
+                            description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, doubling until throughput stops growing."
+                            items:
+                              format: uint32
+                              maximum: 1000000
+                              minimum: 1
+                              type: integer
+                            maxItems: 100
+                            minItems: 1
+                            nullable: true
+                            type: array
+                          concurrencyPerReplica:
+                            description: "In place of `concurrency`: requests in flight on each replica."
+                            items:
+                              format: uint32
+                              maximum: 100000
+                              minimum: 1
+                              type: integer
+                            maxItems: 100
+                            minItems: 1
+                            nullable: true
+                            type: array
+                          duration:
+                            description: "In place of `requests`: how long a point starts new requests. Those in flight then finish and count."
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                            type: string
+                          inputTokens:
+                            description: "The length of each prompt. Text only. Default: 1024."
+                            format: uint32
+                            maximum: 10000000
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          outputTokens:
+                            description: "The length of each reply. Text only. Default: 256."
+                            format: uint32
+                            maximum: 10000000
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          podTemplate:
+                            description: "A pod template, merged into each client pod. The container is named `client`."
+                            nullable: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          pollInterval:
+                            description: "The time between polls of a video job, and so the resolution of its latency. Default: 1s."
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                            type: string
+                          requests:
+                            description: "Requests per point, over all replicas. Default: five for each one in flight."
+                            format: uint32
+                            maximum: 1000000000
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          scenarios:
+                            description: "Named overlays of this workload, measured one after another on the same servers. Default: one, named `default`."
+                            items:
+                              description: A named kind of traffic.
+                              properties:
+                                api:
+                                  description: "The API to call. Default: `chat`, or `video` for the `sglang-diffusion` engine."
+                                  enum:
+                                    - chat
+                                    - completions
+                                    - video
+                                    - ~
+                                  nullable: true
+                                  type: string
+                                body:
+                                  description: "Merged into each request's JSON. A null removes a field that gpusweep would send."
+                                  nullable: true
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                concurrency:
+                                  description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, doubling until throughput stops growing."
+                                  items:
+                                    format: uint32
+                                    maximum: 1000000
+                                    minimum: 1
+                                    type: integer
+                                  maxItems: 100
+                                  minItems: 1
+                                  nullable: true
+                                  type: array
+                                concurrencyPerReplica:
+                                  description: "In place of `concurrency`: requests in flight on each replica."
+                                  items:
+                                    format: uint32
+                                    maximum: 100000
+                                    minimum: 1
+                                    type: integer
+                                  maxItems: 100
+                                  minItems: 1
+                                  nullable: true
+                                  type: array
+                                duration:
+                                  description: "In place of `requests`: how long a point starts new requests. Those in flight then finish and count."
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                inputTokens:
+                                  description: "The length of each prompt. Text only. Default: 1024."
+                                  format: uint32
+                                  maximum: 10000000
+                                  minimum: 1
+                                  nullable: true
+                                  type: integer
+                                name:
+                                  description: "The scenario's name in results."
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                                outputTokens:
+                                  description: "The length of each reply. Text only. Default: 256."
+                                  format: uint32
+                                  maximum: 10000000
+                                  minimum: 1
+                                  nullable: true
+                                  type: integer
+                                pollInterval:
+                                  description: "The time between polls of a video job, and so the resolution of its latency. Default: 1s."
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                requests:
+                                  description: "Requests per point, over all replicas. Default: five for each one in flight."
+                                  format: uint32
+                                  maximum: 1000000000
+                                  minimum: 1
+                                  nullable: true
+                                  type: integer
+                                stallTimeout:
+                                  description: "How long a replica with open requests may make no progress at all before the trial fails. Default: 30m."
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                timeout:
+                                  description: "How long one request may take. Default: 2h."
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                warmupRequests:
+                                  description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1."
+                                  format: uint32
+                                  maximum: 100000
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                              required:
+                                - name
+                              type: object
+                              x-kubernetes-validations:
+                                - message: set only one of concurrency and concurrencyPerReplica
+                                  rule: "!(has(self.concurrency) && has(self.concurrencyPerReplica))"
+                                - message: set only one of requests and duration
+                                  rule: "!(has(self.requests) && has(self.duration))"
+                            maxItems: 64
+                            type: array
+                          stallTimeout:
+                            description: "How long a replica with open requests may make no progress at all before the trial fails. Default: 30m."
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                            type: string
+                          timeout:
+                            description: "How long one request may take. Default: 2h."
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                            type: string
+                          warmupRequests:
+                            description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1."
+                            format: uint32
+                            maximum: 100000
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-validations:
+                          - message: set only one of concurrency and concurrencyPerReplica
+                            rule: "!(has(self.concurrency) && has(self.concurrencyPerReplica))"
+                          - message: set only one of requests and duration
+                            rule: "!(has(self.requests) && has(self.duration))"
+                    required:
+                      - name
+                    type: object
+                  maxItems: 256
+                  type: array
+                workload:
+                  default: {}
+                  description: The requests to send.
+                  properties:
+                    api:
+                      description: "The API to call. Default: `chat`, or `video` for the `sglang-diffusion` engine."
+                      enum:
+                        - chat
+                        - completions
+                        - video
+                        - ~
+                      nullable: true
+                      type: string
+                    body:
+                      description: "Merged into each request's JSON. A null removes a field that gpusweep would send."
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    clients:
+                      description: "How many client processes share the load. Default: one per replica."
+                      format: uint32
+                      maximum: 4096
+                      minimum: 1
+                      nullable: true
+                      type: integer
+                    concurrency:
+                      description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, doubling until throughput stops growing."
+                      items:
+                        format: uint32
+                        maximum: 1000000
+                        minimum: 1
+                        type: integer
+                      maxItems: 100
+                      minItems: 1
+                      nullable: true
+                      type: array
+                    concurrencyPerReplica:
+                      description: "In place of `concurrency`: requests in flight on each replica."
+                      items:
+                        format: uint32
+                        maximum: 100000
+                        minimum: 1
+                        type: integer
+                      maxItems: 100
+                      minItems: 1
+                      nullable: true
+                      type: array
+                    duration:
+                      description: "In place of `requests`: how long a point starts new requests. Those in flight then finish and count."
+                      maxLength: 32
+                      nullable: true
+                      pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                      type: string
+                    inputTokens:
+                      description: "The length of each prompt. Text only. Default: 1024."
+                      format: uint32
+                      maximum: 10000000
+                      minimum: 1
+                      nullable: true
+                      type: integer
+                    outputTokens:
+                      description: "The length of each reply. Text only. Default: 256."
+                      format: uint32
+                      maximum: 10000000
+                      minimum: 1
+                      nullable: true
+                      type: integer
+                    podTemplate:
+                      description: "A pod template, merged into each client pod. The container is named `client`."
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    pollInterval:
+                      description: "The time between polls of a video job, and so the resolution of its latency. Default: 1s."
+                      maxLength: 32
+                      nullable: true
+                      pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                      type: string
+                    requests:
+                      description: "Requests per point, over all replicas. Default: five for each one in flight."
+                      format: uint32
+                      maximum: 1000000000
+                      minimum: 1
+                      nullable: true
+                      type: integer
+                    scenarios:
+                      description: "Named overlays of this workload, measured one after another on the same servers. Default: one, named `default`."
+                      items:
+                        description: A named kind of traffic.
+                        properties:
+                          api:
+                            description: "The API to call. Default: `chat`, or `video` for the `sglang-diffusion` engine."
+                            enum:
+                              - chat
+                              - completions
+                              - video
+                              - ~
+                            nullable: true
+                            type: string
+                          body:
+                            description: "Merged into each request's JSON. A null removes a field that gpusweep would send."
+                            nullable: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          concurrency:
+                            description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, doubling until throughput stops growing."
+                            items:
+                              format: uint32
+                              maximum: 1000000
+                              minimum: 1
+                              type: integer
+                            maxItems: 100
+                            minItems: 1
+                            nullable: true
+                            type: array
+                          concurrencyPerReplica:
+                            description: "In place of `concurrency`: requests in flight on each replica."
+                            items:
+                              format: uint32
+                              maximum: 100000
+                              minimum: 1
+                              type: integer
+                            maxItems: 100
+                            minItems: 1
+                            nullable: true
+                            type: array
+                          duration:
+                            description: "In place of `requests`: how long a point starts new requests. Those in flight then finish and count."
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                            type: string
+                          inputTokens:
+                            description: "The length of each prompt. Text only. Default: 1024."
+                            format: uint32
+                            maximum: 10000000
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          name:
+                            description: "The scenario's name in results."
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          outputTokens:
+                            description: "The length of each reply. Text only. Default: 256."
+                            format: uint32
+                            maximum: 10000000
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          pollInterval:
+                            description: "The time between polls of a video job, and so the resolution of its latency. Default: 1s."
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                            type: string
+                          requests:
+                            description: "Requests per point, over all replicas. Default: five for each one in flight."
+                            format: uint32
+                            maximum: 1000000000
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          stallTimeout:
+                            description: "How long a replica with open requests may make no progress at all before the trial fails. Default: 30m."
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                            type: string
+                          timeout:
+                            description: "How long one request may take. Default: 2h."
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                            type: string
+                          warmupRequests:
+                            description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1."
+                            format: uint32
+                            maximum: 100000
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                        required:
+                          - name
+                        type: object
+                        x-kubernetes-validations:
+                          - message: set only one of concurrency and concurrencyPerReplica
+                            rule: "!(has(self.concurrency) && has(self.concurrencyPerReplica))"
+                          - message: set only one of requests and duration
+                            rule: "!(has(self.requests) && has(self.duration))"
+                      maxItems: 64
+                      type: array
+                    stallTimeout:
+                      description: "How long a replica with open requests may make no progress at all before the trial fails. Default: 30m."
+                      maxLength: 32
+                      nullable: true
+                      pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                      type: string
+                    timeout:
+                      description: "How long one request may take. Default: 2h."
+                      maxLength: 32
+                      nullable: true
+                      pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                      type: string
+                    warmupRequests:
+                      description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1."
+                      format: uint32
+                      maximum: 100000
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                  type: object
+                  x-kubernetes-validations:
+                    - message: set only one of concurrency and concurrencyPerReplica
+                      rule: "!(has(self.concurrency) && has(self.concurrencyPerReplica))"
+                    - message: set only one of requests and duration
+                      rule: "!(has(self.requests) && has(self.duration))"
+              required:
+                - gpus
+              type: object
+              x-kubernetes-validations:
+                - fieldPath: ".layouts"
+                  message: "a layout's tp is more than spec.gpus"
+                  rule: "!has(self.layouts) || self.layouts.all(l, !has(l.tp) || l.tp <= self.gpus)"
+            status:
+              description: "Where a sweep stands, and its answer."
+              nullable: true
+              properties:
+                best:
+                  description: "The recommended candidates so far, as `kubectl get` shows them."
+                  nullable: true
+                  type: string
+                conditions:
+                  description: "`Complete`, `Failed` and `Suspended`, as on a Job."
+                  items:
+                    description: Condition contains details for one aspect of the current state of this API Resource.
+                    properties:
+                      lastTransitionTime:
+                        description: "lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable."
+                        format: date-time
+                        type: string
+                      message:
+                        description: message is a human readable message indicating details about the transition. This may be an empty string.
+                        type: string
+                      observedGeneration:
+                        description: "observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance."
+                        format: int64
+                        type: integer
+                      reason:
+                        description: "reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty."
+                        type: string
+                      status:
+                        description: "status of the condition, one of True, False, Unknown."
+                        type: string
+                      type:
+                        description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                        type: string
+                    required:
+                      - lastTransitionTime
+                      - message
+                      - reason
+                      - status
+                      - type
+                    type: object
+                  type: array
+                message:
+                  default: ""
+                  description: "What the sweep is doing, or why it ended as it did."
+                  type: string
+                nodesSetAside:
+                  description: "Nodes that this sweep no longer uses, because a GPU there failed or was not released."
+                  items:
+                    type: string
+                  type: array
+                observedGeneration:
+                  description: The generation of the spec that this status describes.
+                  format: int64
+                  nullable: true
+                  type: integer
+                phase:
+                  description: "Succeeded means finished, with a trial that succeeded for each variant."
+                  enum:
+                    - Pending
+                    - Running
+                    - Suspended
+                    - Succeeded
+                    - Failed
+                  type: string
+                progress:
+                  default: ""
+                  description: "Finished trials out of all, such as `3/6`."
+                  type: string
+                recommendations:
+                  description: The best candidate so far for each variant and scenario.
+                  items:
+                    description: "The candidate with the most throughput per GPU, for one variant and scenario."
+                    properties:
+                      api:
+                        enum:
+                          - chat
+                          - completions
+                          - video
+                        type: string
+                      candidate:
+                        type: string
+                      layout:
+                        type: string
+                      load:
+                        description: The load at which it did best.
+                        properties:
+                          concurrency:
+                            description: Requests in flight.
+                            format: uint32
+                            minimum: 0
+                            type: integer
+                        required:
+                          - concurrency
+                        type: object
+                      outputTokensPerSecond:
+                        description: The mean over its repeats.
+                        format: double
+                        nullable: true
+                        type: number
+                      requestsPerSecond:
+                        description: The mean over its repeats.
+                        format: double
+                        type: number
+                      scenario:
+                        type: string
+                      simulated:
+                        description: True if the figures come from the simulated engine.
+                        type: boolean
+                      tiedWith:
+                        description: Candidates within 2% of it.
+                        items:
+                          type: string
+                        type: array
+                      variant:
+                        type: string
+                    required:
+                      - api
+                      - candidate
+                      - layout
+                      - load
+                      - requestsPerSecond
+                      - scenario
+                      - simulated
+                      - tiedWith
+                      - variant
+                    type: object
+                  type: array
+                trials:
+                  default:
+                    failed: 0
+                    skipped: 0
+                    succeeded: 0
+                    total: 0
+                  properties:
+                    failed:
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    skipped:
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    succeeded:
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    total:
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                  required:
+                    - failed
+                    - skipped
+                    - succeeded
+                    - total
+                  type: object
+              required:
+                - phase
+              type: object
+          required:
+            - spec
+          title: InferenceSweep
+          type: object
+      served: true
+      storage: true
+      subresources:
+        status: {}

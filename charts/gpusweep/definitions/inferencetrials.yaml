@@ -1,0 +1,960 @@
+# Written by `make generate` from the Rust types.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: inferencetrials.gpusweep.dev
+spec:
+  group: gpusweep.dev
+  names:
+    categories:
+      - gpusweep
+    kind: InferenceTrial
+    plural: inferencetrials
+    shortNames:
+      - trial
+      - trials
+    singular: inferencetrial
+  scope: Namespaced
+  versions:
+    - additionalPrinterColumns:
+        - jsonPath: ".spec.variant"
+          name: Variant
+          type: string
+        - jsonPath: ".spec.layout.name"
+          name: Layout
+          type: string
+        - jsonPath: ".status.phase"
+          name: Phase
+          type: string
+        - jsonPath: ".status.summary.throughput"
+          name: Throughput
+          type: string
+        - jsonPath: ".status.summary.load"
+          name: Load
+          type: string
+        - jsonPath: ".status.summary.latency"
+          name: Latency
+          type: string
+        - jsonPath: ".status.failure.reason"
+          name: Reason
+          type: string
+        - jsonPath: ".metadata.creationTimestamp"
+          name: Age
+          type: date
+        - jsonPath: ".spec.candidate"
+          name: Candidate
+          priority: 1
+          type: string
+        - jsonPath: ".status.node"
+          name: Node
+          priority: 1
+          type: string
+        - jsonPath: ".status.message"
+          name: Message
+          priority: 1
+          type: string
+      name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: "One repeat of one candidate of an InferenceSweep, with its results. The operator makes these."
+          properties:
+            spec:
+              description: Which candidate a trial measures.
+              properties:
+                candidate:
+                  description: "The readable name of the layout, variant and matrix cell."
+                  type: string
+                layout:
+                  description: How the GPUs are carved.
+                  properties:
+                    gpusPerReplica:
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    name:
+                      type: string
+                    nodes:
+                      description: Nodes per replica.
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    pp:
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    replicas:
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    tp:
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                  required:
+                    - gpusPerReplica
+                    - name
+                    - nodes
+                    - pp
+                    - replicas
+                    - tp
+                  type: object
+                matrix:
+                  additionalProperties:
+                    type: string
+                  default: {}
+                  description: The value of each matrix axis.
+                  type: object
+                repeat:
+                  description: "Which repeat of the candidate this is, from 0."
+                  format: uint32
+                  minimum: 0
+                  type: integer
+                variant:
+                  type: string
+              required:
+                - candidate
+                - layout
+                - repeat
+                - variant
+              type: object
+              x-kubernetes-validations:
+                - message: a trial cannot be edited; edit its sweep
+                  rule: self == oldSelf
+            status:
+              description: "Where a trial stands, and what it has measured."
+              nullable: true
+              properties:
+                attempt:
+                  default: 0
+                  description: How many times the trial has been placed.
+                  format: uint32
+                  minimum: 0
+                  type: integer
+                conditions:
+                  description: "`Complete` and `Failed`, for `kubectl wait`."
+                  items:
+                    description: Condition contains details for one aspect of the current state of this API Resource.
+                    properties:
+                      lastTransitionTime:
+                        description: "lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable."
+                        format: date-time
+                        type: string
+                      message:
+                        description: message is a human readable message indicating details about the transition. This may be an empty string.
+                        type: string
+                      observedGeneration:
+                        description: "observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance."
+                        format: int64
+                        type: integer
+                      reason:
+                        description: "reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty."
+                        type: string
+                      status:
+                        description: "status of the condition, one of True, False, Unknown."
+                        type: string
+                      type:
+                        description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                        type: string
+                    required:
+                      - lastTransitionTime
+                      - message
+                      - reason
+                      - status
+                      - type
+                    type: object
+                  type: array
+                failure:
+                  description: Why a trial failed.
+                  nullable: true
+                  properties:
+                    exitCode:
+                      description: "The exit code as a shell gives it: 128 plus the number of a fatal signal."
+                      format: int32
+                      nullable: true
+                      type: integer
+                    hint:
+                      description: What to try.
+                      type: string
+                    logTail:
+                      description: The last lines of the log.
+                      nullable: true
+                      type: string
+                    message:
+                      description: What happened.
+                      type: string
+                    reason:
+                      description: The kind of failure.
+                      enum:
+                        - ServerExited
+                        - OutOfMemory
+                        - StartupTimeout
+                        - Stalled
+                        - PortInUse
+                        - WrongModel
+                        - GpuBusy
+                        - GpuNotReleased
+                        - GpuFault
+                        - ImagePullFailed
+                        - Unschedulable
+                        - NodeLost
+                        - Evicted
+                        - ClientFailed
+                        - LaunchFailed
+                        - AccessDenied
+                      type: string
+                    replica:
+                      description: The index of the replica at fault.
+                      format: uint32
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    signal:
+                      description: The signal that ended the process.
+                      nullable: true
+                      type: string
+                  required:
+                    - hint
+                    - message
+                    - reason
+                  type: object
+                finishedAt:
+                  format: date-time
+                  nullable: true
+                  type: string
+                incidents:
+                  description: The faults of the infrastructure that this trial met.
+                  items:
+                    description: A fault of the infrastructure.
+                    properties:
+                      attempt:
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      message:
+                        type: string
+                      node:
+                        nullable: true
+                        type: string
+                      reason:
+                        enum:
+                          - ServerExited
+                          - OutOfMemory
+                          - StartupTimeout
+                          - Stalled
+                          - PortInUse
+                          - WrongModel
+                          - GpuBusy
+                          - GpuNotReleased
+                          - GpuFault
+                          - ImagePullFailed
+                          - Unschedulable
+                          - NodeLost
+                          - Evicted
+                          - ClientFailed
+                          - LaunchFailed
+                          - AccessDenied
+                        type: string
+                    required:
+                      - attempt
+                      - message
+                      - reason
+                    type: object
+                  type: array
+                message:
+                  description: What the trial is doing or waiting for.
+                  type: string
+                node:
+                  nullable: true
+                  type: string
+                phase:
+                  enum:
+                    - Pending
+                    - Placing
+                    - Starting
+                    - WarmingUp
+                    - Measuring
+                    - Stopping
+                    - Succeeded
+                    - Failed
+                    - Skipped
+                  type: string
+                points:
+                  default: []
+                  description: "The finished points, of every attempt."
+                  items:
+                    description: "One scenario at one load level, measured on all replicas at once."
+                    properties:
+                      api:
+                        enum:
+                          - chat
+                          - completions
+                          - video
+                        type: string
+                      attempt:
+                        description: "The trial's attempt, and so the start of its servers, that this was measured in."
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      durationSeconds:
+                        description: From the first request sent to the last reply.
+                        format: double
+                        type: number
+                      energyJoules:
+                        description: "The energy of all the trial's GPUs; absent unless it is known for each."
+                        format: double
+                        nullable: true
+                        type: number
+                      energyPerRequestJoules:
+                        format: double
+                        nullable: true
+                        type: number
+                      energyPerTokenJoules:
+                        description: Per output token.
+                        format: double
+                        nullable: true
+                        type: number
+                      gpus:
+                        description: Each GPU over the measured window.
+                        items:
+                          description: "One GPU over a point's measured window. A reading that NVML did not give is absent."
+                          properties:
+                            eccErrors:
+                              description: Corrected and uncorrected ECC errors.
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            energyFromPower:
+                              description: "True where the energy counter was missing, and power was integrated instead."
+                              type: boolean
+                            energyJoules:
+                              format: double
+                              nullable: true
+                              type: number
+                            memoryBytes:
+                              description: "One reading over a point's measured window."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                peak:
+                                  format: double
+                                  type: number
+                              required:
+                                - mean
+                                - peak
+                              type: object
+                            memoryClockMhz:
+                              description: "One reading over a point's measured window."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                peak:
+                                  format: double
+                                  type: number
+                              required:
+                                - mean
+                                - peak
+                              type: object
+                            powerCappedSeconds:
+                              description: "Time held at the power limit, which is normal under full load."
+                              format: double
+                              nullable: true
+                              type: number
+                            powerWatts:
+                              description: "One reading over a point's measured window."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                peak:
+                                  format: double
+                                  type: number
+                              required:
+                                - mean
+                                - peak
+                              type: object
+                            processes:
+                              description: Compute processes on the GPU.
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                peak:
+                                  format: double
+                                  type: number
+                              required:
+                                - mean
+                                - peak
+                              type: object
+                            replica:
+                              default: 0
+                              description: The index of the replica that had this GPU.
+                              format: uint32
+                              minimum: 0
+                              type: integer
+                            smClockMhz:
+                              description: "One reading over a point's measured window."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                peak:
+                                  format: double
+                                  type: number
+                              required:
+                                - mean
+                                - peak
+                              type: object
+                            temperatureCelsius:
+                              description: "One reading over a point's measured window."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                peak:
+                                  format: double
+                                  type: number
+                              required:
+                                - mean
+                                - peak
+                              type: object
+                            throttleReasons:
+                              description: "Every reason for lowered clocks that was seen, but idleness."
+                              items:
+                                type: string
+                              type: array
+                            throttledSeconds:
+                              description: "Time slowed by heat or by the hardware's power brake."
+                              format: double
+                              nullable: true
+                              type: number
+                            utilizationPercent:
+                              description: The share of time in which any kernel ran.
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                peak:
+                                  format: double
+                                  type: number
+                              required:
+                                - mean
+                                - peak
+                              type: object
+                            uuid:
+                              default: ""
+                              type: string
+                            xids:
+                              description: The XID events that were seen.
+                              items:
+                                format: uint64
+                                minimum: 0
+                                type: integer
+                              type: array
+                          type: object
+                        type: array
+                      inputTokens:
+                        description: "Prompt tokens of the successful requests, by the server's count."
+                        format: uint64
+                        minimum: 0
+                        nullable: true
+                        type: integer
+                      itlMs:
+                        description: "The gaps between chunks, pooled over requests."
+                        nullable: true
+                        properties:
+                          mean:
+                            format: double
+                            type: number
+                          p50:
+                            format: double
+                            type: number
+                          p90:
+                            format: double
+                            type: number
+                          p99:
+                            format: double
+                            type: number
+                        required:
+                          - mean
+                          - p50
+                          - p90
+                          - p99
+                        type: object
+                      latencyMs:
+                        description: "From sending a request to its last chunk, or to the poll that shows a video job completed."
+                        nullable: true
+                        properties:
+                          mean:
+                            format: double
+                            type: number
+                          p50:
+                            format: double
+                            type: number
+                          p90:
+                            format: double
+                            type: number
+                          p99:
+                            format: double
+                            type: number
+                        required:
+                          - mean
+                          - p50
+                          - p90
+                          - p99
+                        type: object
+                      load:
+                        description: The load over all replicas.
+                        properties:
+                          concurrency:
+                            description: Requests in flight.
+                            format: uint32
+                            minimum: 0
+                            type: integer
+                        required:
+                          - concurrency
+                        type: object
+                      outputTokens:
+                        description: "Reply tokens of the successful requests, by the server's count."
+                        format: uint64
+                        minimum: 0
+                        nullable: true
+                        type: integer
+                      outputTokensPerSecond:
+                        format: double
+                        nullable: true
+                        type: number
+                      replicas:
+                        description: The same figures for each replica.
+                        items:
+                          description: "One replica's part of a point."
+                          properties:
+                            durationSeconds:
+                              description: From its first request to its last reply.
+                              format: double
+                              type: number
+                            index:
+                              format: uint32
+                              minimum: 0
+                              type: integer
+                            inputTokens:
+                              description: "Prompt tokens of the successful requests, by the server's count."
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            itlMs:
+                              description: "The gaps between chunks, pooled over requests."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  type: number
+                                p90:
+                                  format: double
+                                  type: number
+                                p99:
+                                  format: double
+                                  type: number
+                              required:
+                                - mean
+                                - p50
+                                - p90
+                                - p99
+                              type: object
+                            latencyMs:
+                              description: "From sending a request to its last chunk, or to the poll that shows a video job completed."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  type: number
+                                p90:
+                                  format: double
+                                  type: number
+                                p99:
+                                  format: double
+                                  type: number
+                              required:
+                                - mean
+                                - p50
+                                - p90
+                                - p99
+                              type: object
+                            outputTokens:
+                              description: "Reply tokens of the successful requests, by the server's count."
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            outputTokensPerSecond:
+                              format: double
+                              nullable: true
+                              type: number
+                            requests:
+                              properties:
+                                failed:
+                                  format: uint64
+                                  minimum: 0
+                                  type: integer
+                                failedByKind:
+                                  additionalProperties:
+                                    format: uint64
+                                    minimum: 0
+                                    type: integer
+                                  description: "The failed requests, counted by what went wrong."
+                                  type: object
+                                ok:
+                                  format: uint64
+                                  minimum: 0
+                                  type: integer
+                              required:
+                                - failed
+                                - ok
+                              type: object
+                            requestsPerSecond:
+                              description: Successful requests per second.
+                              format: double
+                              nullable: true
+                              type: number
+                            tpotMs:
+                              description: "(last chunk − first chunk) / (tokens − 1), one sample per request."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  type: number
+                                p90:
+                                  format: double
+                                  type: number
+                                p99:
+                                  format: double
+                                  type: number
+                              required:
+                                - mean
+                                - p50
+                                - p90
+                                - p99
+                              type: object
+                            ttftMs:
+                              description: "Time to the first chunk with text, reasoning or a tool call."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  type: number
+                                p90:
+                                  format: double
+                                  type: number
+                                p99:
+                                  format: double
+                                  type: number
+                              required:
+                                - mean
+                                - p50
+                                - p90
+                                - p99
+                              type: object
+                          required:
+                            - durationSeconds
+                            - index
+                            - requests
+                          type: object
+                        type: array
+                      requests:
+                        properties:
+                          failed:
+                            format: uint64
+                            minimum: 0
+                            type: integer
+                          failedByKind:
+                            additionalProperties:
+                              format: uint64
+                              minimum: 0
+                              type: integer
+                            description: "The failed requests, counted by what went wrong."
+                            type: object
+                          ok:
+                            format: uint64
+                            minimum: 0
+                            type: integer
+                        required:
+                          - failed
+                          - ok
+                        type: object
+                      requestsPerSecond:
+                        description: Successful requests per second.
+                        format: double
+                        nullable: true
+                        type: number
+                      scenario:
+                        type: string
+                      startedAt:
+                        description: When the first request was sent.
+                        format: date-time
+                        type: string
+                      tpotMs:
+                        description: "(last chunk − first chunk) / (tokens − 1), one sample per request."
+                        nullable: true
+                        properties:
+                          mean:
+                            format: double
+                            type: number
+                          p50:
+                            format: double
+                            type: number
+                          p90:
+                            format: double
+                            type: number
+                          p99:
+                            format: double
+                            type: number
+                        required:
+                          - mean
+                          - p50
+                          - p90
+                          - p99
+                        type: object
+                      ttftMs:
+                        description: "Time to the first chunk with text, reasoning or a tool call."
+                        nullable: true
+                        properties:
+                          mean:
+                            format: double
+                            type: number
+                          p50:
+                            format: double
+                            type: number
+                          p90:
+                            format: double
+                            type: number
+                          p99:
+                            format: double
+                            type: number
+                        required:
+                          - mean
+                          - p50
+                          - p90
+                          - p99
+                        type: object
+                      valid:
+                        description: Whether the figures can be trusted. Only valid points are ranked.
+                        type: boolean
+                      warnings:
+                        default: []
+                        description: "Why the point is not valid, and what else to know about it."
+                        items:
+                          properties:
+                            message:
+                              type: string
+                            reason:
+                              type: string
+                          required:
+                            - message
+                            - reason
+                          type: object
+                        type: array
+                    required:
+                      - api
+                      - attempt
+                      - durationSeconds
+                      - load
+                      - requests
+                      - scenario
+                      - startedAt
+                      - valid
+                    type: object
+                  type: array
+                progress:
+                  description: What the state machine needs to carry on after a restart. Not part of the interface.
+                  properties:
+                    ending:
+                      description: What follows once the servers have stopped.
+                      enum:
+                        - Succeed
+                        - Fail
+                        - Retry
+                        - Replace
+                        - Pause
+                        - ~
+                      nullable: true
+                      type: string
+                    notBefore:
+                      description: The end of the back-off before the next attempt.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    placingSince:
+                      description: "When the search for a node began, over attempts that were given up."
+                      format: date-time
+                      nullable: true
+                      type: string
+                    retries:
+                      description: Faults that were answered with another attempt.
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    retryKey:
+                      description: "The sweep's limits and retry request when the trial last ran. A failed trial runs again when they change."
+                      type: string
+                    since:
+                      description: "When the current phase, or wait within it, began."
+                      format: date-time
+                      nullable: true
+                      type: string
+                    stopSeconds:
+                      description: "How long the running servers may take to stop, kept in case the sweep is edited."
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                  type: object
+                replicas:
+                  default: []
+                  description: The servers of the latest attempt.
+                  items:
+                    description: "One server, from its start to its stop."
+                    properties:
+                      devices:
+                        description: "Model, driver and power limit of each GPU."
+                        items:
+                          description: A GPU that a replica ran on.
+                          properties:
+                            driver:
+                              nullable: true
+                              type: string
+                            memoryBytes:
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            model:
+                              nullable: true
+                              type: string
+                            powerLimitWatts:
+                              format: double
+                              nullable: true
+                              type: number
+                            uuid:
+                              type: string
+                          required:
+                            - uuid
+                          type: object
+                        type: array
+                      gpuNote:
+                        description: "What could not be read about the GPUs, and why."
+                        nullable: true
+                        type: string
+                      gpus:
+                        default: []
+                        description: "UUIDs where NVML gives them; otherwise, on one machine, device or core numbers."
+                        items:
+                          type: string
+                        type: array
+                      gpusReleased:
+                        description: Whether GPU memory went back to its baseline; absent if that is unknown.
+                        nullable: true
+                        type: boolean
+                      gpusWereFree:
+                        description: True if the GPUs were shown to be free before the start; absent if that is unknown.
+                        nullable: true
+                        type: boolean
+                      index:
+                        default: 0
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      node:
+                        nullable: true
+                        type: string
+                      port:
+                        default: 0
+                        format: uint16
+                        maximum: 65535
+                        minimum: 0
+                        type: integer
+                      releaseSeconds:
+                        description: From the last process being gone until the memory was back.
+                        format: double
+                        nullable: true
+                        type: number
+                      startupSeconds:
+                        description: From starting the process to its first healthy answer.
+                        format: double
+                        nullable: true
+                        type: number
+                      stopSeconds:
+                        description: From the first signal until the last process was gone.
+                        format: double
+                        nullable: true
+                        type: number
+                      stoppedBy:
+                        description: The last signal that was needed; absent if the server ended by itself.
+                        enum:
+                          - SIGINT
+                          - SIGTERM
+                          - SIGKILL
+                          - ~
+                        nullable: true
+                        type: string
+                    type: object
+                  type: array
+                simulated:
+                  default: false
+                  description: True if the figures come from the simulated engine.
+                  type: boolean
+                startedAt:
+                  format: date-time
+                  nullable: true
+                  type: string
+                summary:
+                  description: "The best valid point of the first scenario, as `kubectl get` shows it."
+                  nullable: true
+                  properties:
+                    latency:
+                      description: The median latency of a request.
+                      type: string
+                    load:
+                      type: string
+                    throughput:
+                      type: string
+                  required:
+                    - latency
+                    - load
+                    - throughput
+                  type: object
+                superseded:
+                  description: "True once an edit has taken this trial out of its sweep. It keeps its results, but is not ranked."
+                  type: boolean
+              required:
+                - phase
+              type: object
+          required:
+            - spec
+          title: InferenceTrial
+          type: object
+      served: true
+      storage: true
+      subresources:
+        status: {}

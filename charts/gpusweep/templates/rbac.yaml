@@ -1,0 +1,76 @@
+{{- $name := include "gpusweep.name" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "gpusweep.labels" . | nindent 4 }}
+---
+# The operator reads no Secret and no Node, and cannot exec into a pod.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "gpusweep.labels" . | nindent 4 }}
+rules:
+  # Sweeps are the user's: the operator only reads them and reports on them.
+  - apiGroups: [gpusweep.dev]
+    resources: [inferencesweeps]
+    verbs: [list, watch]
+  - apiGroups: [gpusweep.dev]
+    resources: [inferencesweeps/status]
+    verbs: [patch]
+  # It makes the trials, adopts orphaned ones, and deletes those that an edit drops before they ran.
+  - apiGroups: [gpusweep.dev]
+    resources: [inferencetrials]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [gpusweep.dev]
+    resources: [inferencetrials/status]
+    verbs: [update]
+  # Scouts, servers and clients.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, create, delete]
+  # The last words of a container whose agent died with its server.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "gpusweep.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace }}}
+---
+# Leader election.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "gpusweep.labels" . | nindent 4 }}
+rules:
+  # Creation cannot be limited by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $name }}]
+    verbs: [get, patch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "gpusweep.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace }}}

@@ -1,0 +1,21 @@
+# Real llama.cpp on two CPU cores: one replica on both, or two replicas on one each?
+#
+# `make demo` runs this from the folder that has model.gguf. On a cluster, mount the file through
+# server.podTemplate and give its path, or name a Hugging Face repository as the model.
+apiVersion: gpusweep.dev/v1alpha1
+kind: InferenceSweep
+metadata:
+  name: llama-cpp-cpu
+spec:
+  gpus: 2
+  resource: cpu
+  server:
+    engine: llama-cpp
+    image: ghcr.io/ggml-org/llama.cpp:server
+    model: model.gguf
+    args: [--parallel, 4, --ctx-size, 2048]
+  workload:
+    inputTokens: 64
+    outputTokens: 32
+    concurrency: [2, 4]
+    requests: 16

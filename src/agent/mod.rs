@@ -1,0 +1,201 @@
+//! The agent: supervises one server, as PID 1 of its container or as a child of `gpusweep run`.
+//!
+//! It checks the GPUs, starts the server when told to, watches it, and stops it by the ladder. It
+//! then stays to report until it gets SIGTERM, which runs the same ladder at any earlier point.
+
+mod health;
+mod ladder;
+mod log;
+mod occupancy;
+mod server;
+
+use std::{
+    fs, net::SocketAddr, os::unix::fs::PermissionsExt, path::Path, sync::Arc, time::Duration,
+};
+
+use anyhow::Context;
+use axum::{
+    Json, Router,
+    extract::{Query, State},
+    routing::{get, post},
+};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use server::Server;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+};
+
+use crate::{
+    control, gpu, process,
+    protocol::{AgentConfig, AgentPhase, AgentReport, GpuSelection, StopRequest, Window},
+    results::{Failure, Reason, Replica},
+};
+
+/// What the agent has been told. It only ever moves down this list.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Order {
+    Wait,
+    Start,
+    Stop,
+    Hurry,
+}
+
+struct Agent {
+    config: AgentConfig,
+    gpus: gpu::Watch,
+    log: Arc<log::Log>,
+    report: Mutex<AgentReport>,
+    order: watch::Sender<Order>,
+}
+
+/// Copies this binary into a volume that the server's container shares.
+pub fn install(destination: &Path) -> anyhow::Result<()> {
+    fs::copy("/proc/self/exe", destination)
+        .and_then(|_| fs::set_permissions(destination, fs::Permissions::from_mode(0o755)))
+        .with_context(|| format!("cannot copy the agent to {}", destination.display()))
+}
+
+pub async fn run(listen: Option<SocketAddr>) -> anyhow::Result<()> {
+    let config: AgentConfig = control::own_config()?;
+    process::become_subreaper().context("cannot become a subreaper")?;
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let agent = Arc::new(Agent::new(config));
+    let routes = Router::new()
+        .route("/status", get(status))
+        .route("/start", post(async |State(agent): State<Arc<Agent>>| agent.obey(Order::Start)))
+        .route("/stop", post(stop));
+    control::serve(routes.with_state(agent.clone()), listen).await?;
+
+    let terminated = async {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        agent.obey(Order::Stop);
+    };
+    tokio::join!(agent.supervise(), terminated);
+    Ok(())
+}
+
+#[derive(serde::Deserialize)]
+struct StatusQuery {
+    from: Option<Timestamp>,
+    to: Option<Timestamp>,
+}
+
+async fn status(
+    State(agent): State<Arc<Agent>>,
+    Query(query): Query<StatusQuery>,
+) -> Json<AgentReport> {
+    let mut report = agent.report.lock().clone();
+    report.log_tail = agent.log.tail(40);
+    report.replica.gpu_note = agent.gpus.note();
+    report.usage = query
+        .from
+        .zip(query.to)
+        .and_then(|(from, to)| agent.gpus.usage(Window { from, to }, agent.config.replica));
+    // Read after the usage, so that a window never arrives without a fault that was in it.
+    if let Some(fault) = agent.gpus.fault() {
+        let slot = if report.phase >= AgentPhase::Stopping {
+            &mut report.stop_failure
+        } else {
+            &mut report.failure
+        };
+        *slot = Some(Failure::new(Reason::GpuFault, fault));
+    }
+    Json(report)
+}
+
+async fn stop(State(agent): State<Arc<Agent>>, Json(request): Json<StopRequest>) {
+    agent.obey(if request.hurry { Order::Hurry } else { Order::Stop });
+}
+
+impl Agent {
+    fn new(config: AgentConfig) -> Self {
+        let gpus = match &config.gpus {
+            GpuSelection::Uuids(labels) | GpuSelection::Unwatched { labels, .. } => labels.clone(),
+            GpuSelection::Cores(cores) => cores.iter().map(usize::to_string).collect(),
+            GpuSelection::Visible(_) => Vec::new(),
+        };
+        let replica =
+            Replica { index: config.replica, port: config.port, gpus, ..Replica::default() };
+        Self {
+            gpus: gpu::Watch::start(&config.gpus),
+            log: Arc::new(log::Log::new(server::secrets(&config))),
+            report: Mutex::new(AgentReport { replica, ..AgentReport::default() }),
+            order: watch::Sender::new(Order::Wait),
+            config,
+        }
+    }
+
+    fn obey(&self, order: Order) {
+        self.order.send_if_modified(|current| {
+            let further = order > *current;
+            if further {
+                *current = order;
+            }
+            further
+        });
+    }
+
+    async fn ordered(&self, order: Order) {
+        // The sender lives in `self`, so the channel cannot close.
+        let _ = self.order.subscribe().wait_for(|current| *current >= order).await;
+    }
+
+    fn update(&self, change: impl FnOnce(&mut AgentReport)) {
+        change(&mut self.report.lock());
+    }
+
+    async fn supervise(&self) {
+        let mut started = None;
+        tokio::select! {
+            biased;
+            () = self.ordered(Order::Stop) => {}
+            failure = self.serve(&mut started) => {
+                let (Ok(failure) | Err(failure)) = failure;
+                // A server often dies of a GPU's fault before our next reading shows it.
+                self.gpus.fresh().await;
+                let failure = match self.gpus.fault() {
+                    Some(fault) => Failure { exit_code: failure.exit_code, log_tail: failure.log_tail, ..Failure::new(Reason::GpuFault, fault) },
+                    None => failure,
+                };
+                self.log.remark(&failure.to_string());
+                self.update(|report| report.failure = Some(failure));
+            }
+        }
+        self.update(|report| report.phase = AgentPhase::Stopping);
+        if let Some((server, baseline)) = started {
+            ladder::stop(self, &server, baseline).await;
+            self.log.drain().await;
+        }
+        self.update(|report| (report.phase, report.waiting) = (AgentPhase::Stopped, None));
+    }
+
+    /// Runs the server, and returns only when something has gone wrong.
+    async fn serve(
+        &self,
+        started: &mut Option<(Server, Option<gpu::Snapshot>)>,
+    ) -> Result<Failure, Failure> {
+        occupancy::await_free(self).await?;
+        self.update(|report| report.phase = AgentPhase::Ready);
+        self.ordered(Order::Start).await;
+        // The other replicas may have kept us waiting for long.
+        let baseline = occupancy::await_free(self).await?;
+        health::check_port_is_free(self.config.port)?;
+        let (server, _) = started.insert((Server::start(&self.config, &self.log)?, baseline));
+        self.update(|report| report.phase = AgentPhase::Loading);
+        tokio::select! {
+            biased;
+            exit = server.exited() => {
+                self.log.drain().await;
+                Ok(exit.of_server(&self.log.tail(log::KEPT_LINES)))
+            }
+            failure = health::watch(self) => Ok(failure),
+        }
+    }
+}
+
+fn seconds(duration: Duration) -> f64 {
+    (duration.as_secs_f64() * 1e3).round() / 1e3
+}

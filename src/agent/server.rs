@@ -1,0 +1,169 @@
+//! Starts the server, and reaps it and everything under it.
+//!
+//! This is the only code in the agent that waits for a child: a wildcard wait would steal exit
+//! codes from any other.
+
+use std::{
+    cell::Cell,
+    collections::HashMap,
+    env, io,
+    os::unix::process::CommandExt,
+    path::PathBuf,
+    process::{Command, Stdio},
+    sync::Arc,
+    time::Duration,
+};
+
+use rustix::{
+    process::{WaitOptions, wait},
+    thread::{CpuSet, sched_setaffinity},
+};
+
+use super::log::Log;
+use crate::{
+    process,
+    protocol::{
+        AgentConfig, CONFIG_VARIABLE, GpuSelection, OWN_PROGRAM, TOKEN_VARIABLE, variables,
+    },
+    results::{Exit, Failure, Reason},
+};
+
+pub struct Server {
+    /// Also the id of its process group.
+    pub pid: i32,
+    exit_code: Cell<Option<i32>>,
+    oom_kills_before: Option<u64>,
+}
+
+pub fn secrets(config: &AgentConfig) -> Vec<String> {
+    config
+        .declared
+        .iter()
+        .filter(|variable| variable.secret)
+        .filter_map(|variable| env::var(&variable.name).ok())
+        .collect()
+}
+
+impl Server {
+    pub fn start(config: &AgentConfig, log: &Arc<Log>) -> Result<Self, Failure> {
+        let variables = variables_of(config);
+        let words: Vec<String> = config
+            .command
+            .iter()
+            .map(|word| variables::expand(word, |name| variables.get(name).cloned()))
+            .collect();
+        let (program, arguments) = words
+            .split_first()
+            .ok_or_else(|| Failure::new(Reason::LaunchFailed, "the command is empty"))?;
+        let output = log.capture(config.log_file.as_deref()).map_err(|error| {
+            Failure::new(Reason::LaunchFailed, format!("{error:#}"))
+                .hint("Let the server's user write to spec.output.volume, say with fsGroup.")
+        })?;
+        log.remark(&format!("starting {}", words.join(" ")));
+
+        let cores = match &config.gpus {
+            GpuSelection::Cores(cores) if !cores.is_empty() => {
+                Some(cores.iter().fold(CpuSet::new(), |mut set, core| {
+                    set.set(*core);
+                    set
+                }))
+            }
+            _ => None,
+        };
+        let oom_kills_before = process::oom_kills();
+        let spawn = |path: PathBuf| {
+            let mut command = Command::new(path);
+            command
+                .arg0(program)
+                .args(arguments)
+                .envs(&variables)
+                .env_remove(CONFIG_VARIABLE)
+                .env_remove(TOKEN_VARIABLE);
+            command
+                .stdin(Stdio::null())
+                .stdout(output.try_clone()?)
+                .stderr(output.try_clone()?)
+                .process_group(0);
+            // SAFETY: the closure makes only system calls that are safe between fork and exec.
+            unsafe { command.pre_exec(move || prepare_child(cores.as_ref())) }.spawn()
+        };
+        let mut spawned = if program == OWN_PROGRAM {
+            spawn("/proc/self/exe".into())
+        } else {
+            spawn(program.into())
+        };
+        for folder in &config.search_also {
+            spawned = spawned.or_else(|error| spawn(folder.join(program)).map_err(|_| error));
+        }
+        let child = spawned.map_err(|error| Failure {
+            exit_code: Some(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }),
+            ..Failure::new(
+                Reason::LaunchFailed,
+                log.redact(&format!("cannot start {program}: {error}")),
+            )
+        })?;
+        Ok(Self { pid: child.id() as i32, exit_code: Cell::new(None), oom_kills_before })
+    }
+
+    /// Reaps every child that has ended. Returns whether any is left.
+    pub fn reap(&self) -> bool {
+        loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid.as_raw_pid() == self.pid => {
+                    self.exit_code.set(Some(process::shell_code(status)))
+                }
+                Ok(Some(_)) | Err(rustix::io::Errno::INTR) => {}
+                Ok(None) => return true,
+                Err(_) => return false,
+            }
+        }
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.exit_code.get().is_some()
+    }
+
+    pub async fn exited(&self) -> Exit {
+        loop {
+            self.reap();
+            if let Some(code) = self.exit_code.get() {
+                return Exit { code, oom_killed: process::oom_kills() > self.oom_kills_before };
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+}
+
+/// The variables that `$(NAME)` can refer to. As in Kubernetes these are the declared ones, not
+/// those of the image or the shell, and each value sees only those declared before it.
+fn variables_of(config: &AgentConfig) -> HashMap<String, String> {
+    let mut known: HashMap<String, String> = HashMap::new();
+    if config.all_declared {
+        let inherited = env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let theirs = |name: &str| {
+            name != TOKEN_VARIABLE && !config.declared.iter().any(|variable| variable.name == name)
+        };
+        known.extend(inherited.filter(|(name, _)| theirs(name)));
+    }
+    known.extend(config.variables.clone());
+    for variable in &config.declared {
+        let Ok(value) = env::var(&variable.name) else { continue };
+        let value = if variable.literal {
+            variables::expand(&value, |name| known.get(name).cloned())
+        } else {
+            value
+        };
+        known.insert(variable.name.clone(), value);
+    }
+    known
+}
+
+/// An ignored signal stays ignored across exec, and a shell ignores SIGINT in its background jobs.
+fn prepare_child(cores: Option<&CpuSet>) -> io::Result<()> {
+    for signal in 1..32 {
+        // SAFETY: restoring the default has no preconditions. It fails harmlessly for KILL and STOP.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+    cores.map_or(Ok(()), |cores| Ok(sched_setaffinity(None, cores)?))
+}

@@ -1,0 +1,10 @@
+//! From what clients and agents measured to points, verdicts and rankings. Pure.
+
+mod point;
+mod ranking;
+mod verdict;
+mod wording;
+
+pub use point::{Measurement, point};
+pub use ranking::{Ranking, rankings, recommendations};
+pub use wording::{describe, duration, headline, number, summary, throughput};

@@ -1,0 +1,86 @@
+//! Figures as people read them, the same in logs, tables and `kubectl get`.
+
+use crate::{
+    results::{Point, Recommendation, Summary, shorten},
+    spec::Api,
+};
+
+/// At least three significant digits.
+pub fn number(value: f64) -> String {
+    let decimals =
+        if value == 0.0 { 0.0 } else { (2.0 - value.abs().log10().floor()).clamp(0.0, 6.0) };
+    format!("{value:.*}", decimals as usize)
+}
+
+/// Takes what [`Point::throughput`] gives.
+pub fn throughput(api: Api, per_second: f64) -> String {
+    match api {
+        Api::Chat | Api::Completions => format!("{} tokens/s", number(per_second)),
+        Api::Video => format!("{} clips/h", number(per_second * 3600.0)),
+    }
+}
+
+pub fn duration(milliseconds: f64) -> String {
+    if milliseconds < 1000.0 {
+        format!("{} ms", number(milliseconds))
+    } else {
+        format!("{} s", number(milliseconds / 1000.0))
+    }
+}
+
+fn labelled(text: String, simulated: bool) -> String {
+    if simulated { text + " (simulated)" } else { text }
+}
+
+fn throughput_of(point: &Point, simulated: bool) -> String {
+    point
+        .throughput()
+        .map_or("nothing served".into(), |rate| labelled(throughput(point.api, rate), simulated))
+}
+
+pub fn describe(point: &Point, simulated: bool) -> String {
+    let requests = &point.figures.requests;
+    format!(
+        "{} at {}: {}, {} ok and {} failed in {} s{}",
+        point.scenario,
+        point.load,
+        throughput_of(point, simulated),
+        requests.ok,
+        requests.failed,
+        number(point.duration_seconds),
+        if point.valid { "" } else { "; not valid" },
+    )
+}
+
+/// The best valid point of the first scenario.
+pub fn summary(points: &[Point], simulated: bool) -> Option<Summary> {
+    let first = points.first()?;
+    let valid = points.iter().filter(|point| point.scenario == first.scenario && point.valid);
+    let Some(best) = valid
+        .max_by(|a, b| a.throughput().unwrap_or(0.0).total_cmp(&b.throughput().unwrap_or(0.0)))
+    else {
+        return Some(Summary {
+            throughput: "no valid point".into(),
+            load: String::new(),
+            latency: String::new(),
+        });
+    };
+    let several = points.iter().any(|point| point.scenario != first.scenario);
+    Some(Summary {
+        throughput: throughput_of(best, simulated),
+        load: if several {
+            format!("{}, {}", best.scenario, best.load)
+        } else {
+            best.load.to_string()
+        },
+        latency: best.figures.latency_ms.map(|latency| duration(latency.p50)).unwrap_or_default(),
+    })
+}
+
+/// The recommended candidates, short enough for a column.
+pub fn headline(recommendations: &[Recommendation]) -> Option<String> {
+    let mut names: Vec<&str> = recommendations.iter().map(|best| best.candidate.as_str()).collect();
+    names.dedup();
+    let simulated = recommendations.iter().any(|best| best.simulated);
+    (!names.is_empty()).then(|| labelled(shorten(&names.join(", "), 80), simulated))
+}

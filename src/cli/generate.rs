@@ -1,0 +1,26 @@
+//! `gpusweep generate`, which `make generate` calls.
+
+use std::{fs, path::Path};
+
+use anyhow::Context;
+
+use crate::resource;
+
+pub fn run(root: &Path) -> anyhow::Result<()> {
+    let write = |folder: &str, name: &str, text: &str| {
+        let folder = root.join(folder);
+        fs::create_dir_all(&folder)
+            .and_then(|()| fs::write(folder.join(name), text))
+            .with_context(|| format!("cannot write {name} in {}", folder.display()))
+    };
+    for (name, definition) in resource::definitions() {
+        let text = format!(
+            "# Written by `make generate` from the Rust types.\n{}",
+            resource::to_yaml(&definition)
+        );
+        write("crds", name, &text)?;
+        // Helm reads nothing outside a chart's folder.
+        write("charts/gpusweep/definitions", name, &text)?;
+    }
+    write("docs", "reference.md", &resource::reference())
+}

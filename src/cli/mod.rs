@@ -1,0 +1,149 @@
+//! The command line: parses it, runs one command, and turns the outcome into an exit code.
+
+mod doctor;
+mod generate;
+mod plan;
+mod run;
+
+use std::{
+    io::{Read, Write},
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use clap::{Parser, Subcommand};
+
+use crate::{
+    agent, client, cluster,
+    local::FolderError,
+    resource::{BadFile, SweepFile},
+    simulate,
+};
+
+const FAILED: u8 = 1;
+const BAD_INPUT: u8 = 2;
+const INTERRUPTED: u8 = 130;
+
+/// Measures which layout of replicas serves a model best on your GPUs.
+#[derive(Parser)]
+#[command(name = "gpusweep", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a sweep on this machine, with no cluster; run it again to resume
+    Run(run::Options),
+    /// Check a sweep file, and print its trials or their pods
+    Plan(plan::Options),
+    /// Print what NVML sees on this machine
+    Doctor,
+    /// Serve a simulated engine, for trying things out
+    Simulate(simulate::Options),
+    /// Run sweeps on a cluster; the Helm chart starts this
+    Operator(cluster::Options),
+    /// Supervise one server; sweeps start this themselves
+    Agent {
+        #[command(flatten)]
+        control: ControlPort,
+        /// Only copy this binary to a path
+        #[arg(long, value_name = "PATH")]
+        install: Option<PathBuf>,
+    },
+    /// Send one share of the load; sweeps start this themselves
+    Client(ControlPort),
+    /// Write the files that are generated from the Rust types
+    #[command(hide = true)]
+    Generate { root: PathBuf },
+}
+
+#[derive(clap::Args)]
+struct ControlPort {
+    /// The address of the control port; by default, the socket that is standard input
+    #[arg(long)]
+    listen: Option<SocketAddr>,
+}
+
+/// A mistake in what the user asked for, found before anything started.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct BadInput(String);
+
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let filter =
+        tracing_subscriber::EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(false)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+    // One thread is enough for every command, and `run` must launch its workers from the main one.
+    let outcome = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Into::into)
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(dispatch(command));
+            runtime.shutdown_background();
+            outcome
+        });
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        format!("{error:#}").lines().for_each(|line| tell("error", line));
+        if error.is::<BadInput>() || error.is::<BadFile>() || error.is::<FolderError>() {
+            BAD_INPUT
+        } else {
+            FAILED
+        }
+    }))
+}
+
+async fn dispatch(command: Command) -> anyhow::Result<u8> {
+    match command {
+        Command::Run(options) => return run::run(options).await,
+        Command::Plan(options) => plan::run(&options),
+        Command::Doctor => doctor::run(),
+        Command::Simulate(options) => simulate::run(options).await,
+        Command::Operator(options) => cluster::run(options).await,
+        Command::Agent { install: Some(destination), .. } => agent::install(&destination),
+        Command::Agent { control, .. } => agent::run(control.listen).await,
+        Command::Client(control) => client::run(control.listen).await,
+        Command::Generate { root } => generate::run(&root),
+    }
+    .map(|()| 0)
+}
+
+/// Reads and plans a sweep file, or standard input for `-`.
+fn read_sweep(path: &Path) -> anyhow::Result<SweepFile> {
+    let mut bytes = Vec::new();
+    let mut read =
+        |source: &mut dyn Read| source.take(SweepFile::LARGEST as u64 + 1).read_to_end(&mut bytes);
+    let outcome = if path == Path::new("-") {
+        read(&mut std::io::stdin())
+    } else {
+        std::fs::File::open(path).and_then(|mut file| read(&mut file))
+    };
+    outcome.map_err(|error| BadInput(format!("cannot read {}: {error}", path.display())))?;
+    let file = SweepFile::parse(&path.display().to_string(), &bytes)?;
+    file.plan.notes.iter().for_each(|note| tell("note", note));
+    Ok(file)
+}
+
+fn tell(kind: &str, message: &str) {
+    let _ = writeln!(std::io::stderr(), "{kind}: {}", crate::results::shorten(message, 4000));
+}
+
+/// A reader that has gone, as `head` does, is no error.
+fn print(text: &str) -> anyhow::Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(anyhow::Error::new(error).context("cannot write the output"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,15 @@
+//! The Kubernetes back end: pods for workers, and `InferenceTrial`s for state.
+
+mod backend;
+mod caches;
+mod events;
+mod labels;
+mod leader;
+mod metrics;
+mod operator;
+pub mod pods;
+mod reconcile;
+mod sightings;
+mod size;
+
+pub use operator::{Options, run};

@@ -1,0 +1,253 @@
+//! The pod for each worker. Pure.
+//!
+//! Each is built in three layers: our defaults, the user's template merged over them, and then what
+//! a sweep cannot work without.
+
+mod affinity;
+mod containers;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeMap, path::Path};
+
+use containers::{AGENT_FOLDER, OUTPUT_FOLDER};
+use k8s_openapi::{
+    DeepMerge,
+    api::core::v1::{
+        Container, EmptyDirVolumeSource, EnvVar, Pod, PodSpec, PodTemplateSpec, Volume,
+    },
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+
+use super::labels;
+use crate::{
+    control,
+    decide::{Launch, Placement, Role},
+    plan::{CLIENT_CONTAINER, Candidate, Plan, SERVER_CONTAINER, Seat},
+    protocol::{GpuSelection, variables},
+    spec::{Engine, Problem},
+};
+
+pub const CONTROL_PORT_NAME: &str = "gpusweep";
+/// On a server's pod: the port that it listens on, what it carves, and the node that it is pinned to.
+pub const PORT_ANNOTATION: &str = "gpusweep.dev/port";
+pub const RESOURCE_ANNOTATION: &str = "gpusweep.dev/resource";
+pub const NODE_ANNOTATION: &str = "gpusweep.dev/node";
+/// Where pods share their node's network, these grow by the worker's index.
+const AGENT_PORT: u32 = 17000;
+const CLIENT_PORT: u32 = 22000;
+
+/// gpusweep's own image, which has the agent and the client.
+#[derive(Clone, Debug)]
+pub struct OwnImage {
+    pub name: String,
+    pub pull_policy: Option<String>,
+}
+
+/// What a cluster needs of a spec, beyond what every back end does.
+pub fn check(plan: &Plan) -> Result<(), Vec<Problem>> {
+    let imageless = plan
+        .candidates()
+        .map(|candidate| &candidate.variant)
+        .find(|variant| variant.image.is_none() && variant.engine != Engine::Simulated);
+    imageless.map_or(Ok(()), |variant| {
+        Err(vec![Problem::new(
+            format!("{}.image", variant.field),
+            "a cluster needs the server's image",
+        )])
+    })
+}
+
+pub fn build(sweep: &str, launch: &Launch, own: &OwnImage, token: &str) -> Pod {
+    let (mut metadata, mut spec) = if launch.id.role == Role::Client {
+        client(launch, own, token)
+    } else {
+        server(launch, own, token)
+    };
+    metadata.name = Some(launch.id.to_string());
+    metadata.labels.get_or_insert_default().extend(labels::of_worker(sweep, &launch.id));
+    spec.restart_policy = Some("Never".into());
+    Pod {
+        metadata: ObjectMeta {
+            name: metadata.name,
+            labels: metadata.labels,
+            annotations: metadata.annotations,
+            ..ObjectMeta::default()
+        },
+        spec: Some(spec),
+        status: None,
+    }
+}
+
+/// The template over the defaults that all our pods share, with our container taken out.
+fn layered(
+    spec: PodSpec,
+    ours: Container,
+    template: &PodTemplateSpec,
+) -> (ObjectMeta, PodSpec, Container) {
+    let pairs = |pairs: &[(&str, &str)]| {
+        Some(
+            pairs
+                .iter()
+                .map(|(key, value)| ((*key).into(), (*value).into()))
+                .collect::<BTreeMap<_, _>>(),
+        )
+    };
+    let mut metadata = ObjectMeta {
+        // A mesh's proxy would be measured with the server.
+        labels: pairs(&[("sidecar.istio.io/inject", "false")]),
+        annotations: pairs(&[
+            ("linkerd.io/inject", "disabled"),
+            ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
+            ("karpenter.sh/do-not-disrupt", "true"),
+            ("kubectl.kubernetes.io/default-container", &ours.name),
+        ]),
+        ..ObjectMeta::default()
+    };
+    metadata.merge_from(template.metadata.clone().unwrap_or_default());
+    let mut spec = PodSpec {
+        containers: vec![ours],
+        // A Service named `vllm` would set VLLM_PORT to a URL, which vLLM refuses.
+        enable_service_links: Some(false),
+        // A user who names an account wants its token.
+        automount_service_account_token: template
+            .spec
+            .as_ref()
+            .is_none_or(|spec| spec.service_account_name.is_none())
+            .then_some(false),
+        ..spec
+    };
+    spec.merge_from(template.spec.clone().unwrap_or_default());
+    let ours = spec.containers.remove(0);
+    (metadata, spec, ours)
+}
+
+fn server(launch: &Launch, own: &OwnImage, token: &str) -> (ObjectMeta, PodSpec) {
+    let Launch { id, candidate, .. } = launch;
+    let common = &candidate.common;
+    let (mut metadata, mut spec, mut container) =
+        layered(PodSpec::default(), containers::server(candidate, own), &common.template);
+    containers::add_gpus(&mut container, candidate);
+    add_volumes(&mut spec, &mut container, candidate);
+
+    let shares_network = spec.host_network == Some(true);
+    let gpus = if id.role == Role::Scout {
+        candidate.layout.gpus()
+    } else {
+        candidate.layout.gpus_per_replica
+    };
+    let seat = Seat {
+        replica: id.index,
+        host: "0.0.0.0",
+        shares_network,
+        gpus: if common.spec.carves_cores() {
+            GpuSelection::Cores(Vec::new())
+        } else {
+            GpuSelection::Visible(gpus)
+        },
+        log_file: common
+            .output
+            .as_ref()
+            .map(|_| Path::new(OUTPUT_FOLDER).join("logs").join(id.log_file())),
+    };
+    let declared = container.env.take().unwrap_or_default();
+    let mut config = candidate.agent_config(seat, &declared);
+    config.all_declared = container.env_from.is_some();
+    // Escaped, so that the kubelet hands each value over as written and the agent expands it once.
+    let literal = |(name, value): (&String, &String)| EnvVar {
+        name: name.clone(),
+        value: Some(value.clone()),
+        value_from: None,
+    };
+    let escaped = |variable: EnvVar| EnvVar {
+        value: variable.value.as_deref().map(variables::escape),
+        ..variable
+    };
+    container.env =
+        Some(config.variables.iter().map(literal).chain(declared).map(escaped).collect());
+    container.command = Some(vec![format!("{AGENT_FOLDER}/gpusweep"), "agent".into()]);
+    containers::add_control(
+        &mut container,
+        control_port(AGENT_PORT, id.index, &spec),
+        control::encode_config(&config),
+        token,
+    );
+    if id.role == Role::Server {
+        let annotations = metadata.annotations.get_or_insert_default();
+        annotations.insert(PORT_ANNOTATION.into(), config.port.to_string());
+        annotations.insert(RESOURCE_ANNOTATION.into(), common.spec.resource.clone());
+        if let Placement::On(node) = &launch.placement {
+            annotations.insert(NODE_ANNOTATION.into(), node.clone());
+        }
+    }
+
+    let ladder = common.spec.server.stop.longest().as_secs() as i64;
+    spec.termination_grace_period_seconds = spec.termination_grace_period_seconds.max(Some(ladder));
+    if id.role == Role::Scout {
+        // It stands in for every replica with its sidecars, but runs none of them.
+        container.resources =
+            Some(containers::whole_trial(&container, &spec, candidate.layout.replicas));
+        (
+            container.readiness_probe,
+            container.liveness_probe,
+            container.startup_probe,
+            container.lifecycle,
+        ) = (None, None, None, None);
+        (spec.containers, spec.init_containers) = (Vec::new(), None);
+    }
+    spec.containers.insert(0, container);
+    spec.init_containers.get_or_insert_default().insert(0, containers::installer(own));
+    affinity::place(&mut spec, launch);
+    (metadata, spec)
+}
+
+fn add_volumes(spec: &mut PodSpec, container: &mut Container, candidate: &Candidate) {
+    let mut add = |name: &str, path: &str, source: Volume| {
+        let mounts = container.volume_mounts.get_or_insert_default();
+        if !mounts.iter().any(|mount| mount.mount_path.trim_end_matches('/') == path) {
+            mounts.push(containers::mount(name, path));
+            spec.volumes.get_or_insert_default().push(Volume { name: name.into(), ..source });
+        }
+    };
+    let scratch = |medium: Option<&str>| Volume {
+        empty_dir: Some(EmptyDirVolumeSource { medium: medium.map(Into::into), size_limit: None }),
+        ..Volume::default()
+    };
+    add(containers::AGENT_VOLUME, AGENT_FOLDER, scratch(None));
+    // The Python engines need far more than a container's 64 MiB.
+    add("gpusweep-shm", "/dev/shm", scratch(Some("Memory")));
+    if let Some(output) = &candidate.common.output {
+        add("gpusweep-output", OUTPUT_FOLDER, output.clone());
+    }
+}
+
+fn client(launch: &Launch, own: &OwnImage, token: &str) -> (ObjectMeta, PodSpec) {
+    let Launch { id, candidate, urls, .. } = launch;
+    let of_server = candidate.common.template.spec.clone().unwrap_or_default();
+    let defaults = PodSpec {
+        tolerations: of_server.tolerations,
+        image_pull_secrets: of_server.image_pull_secrets,
+        termination_grace_period_seconds: Some(5),
+        ..PodSpec::default()
+    };
+    let (metadata, mut spec, mut container) =
+        layered(defaults, containers::client(own), &candidate.variant.client_template);
+    container.command = Some(vec![containers::OWN_BINARY.into(), "client".into()]);
+    let config = control::encode_config(&candidate.client_config(id.index, urls));
+    containers::add_control(
+        &mut container,
+        control_port(CLIENT_PORT, id.index, &spec),
+        config,
+        token,
+    );
+    spec.containers.insert(0, container);
+    (metadata, spec)
+}
+
+fn control_port(base: u32, index: u32, spec: &PodSpec) -> u32 {
+    if spec.host_network == Some(true) { base + index } else { base }
+}
+
+pub fn container_name(role: Role) -> &'static str {
+    if role == Role::Client { CLIENT_CONTAINER } else { SERVER_CONTAINER }
+}

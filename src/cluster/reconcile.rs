@@ -1,0 +1,190 @@
+//! One pass over one sweep: plan it, drive its trials, and write its status.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Context as _;
+use jiff::Timestamp;
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{Patch, PatchParams},
+    core::DeserializeGuard,
+    runtime::controller::Action,
+};
+use serde_json::json;
+
+use super::{
+    backend::{Cluster, Ledger},
+    operator::Context,
+    pods, size,
+};
+use crate::{
+    decide::{self, Intent, Note, Trials, Weight},
+    drive::Driver,
+    plan::Plan,
+    resource::{InferenceSweep, RETRY_ANNOTATION},
+    results::{SweepPhase, SweepStatus},
+    spec::Problem,
+};
+
+/// No call to the API server may hold a sweep up for longer. A pass is safe to cut short.
+const LONGEST_PASS: Duration = Duration::from_secs(30);
+
+type Sweep = DeserializeGuard<InferenceSweep>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+pub struct Error(anyhow::Error);
+
+/// What is remembered of a sweep between passes. All of it can be rebuilt.
+pub struct Memory {
+    driver: Driver,
+    ledger: Ledger,
+    /// The generation and retry request that `plan` and `problems` are for.
+    planned: Option<(Option<i64>, Option<String>)>,
+    /// The latest plan that was valid.
+    plan: Option<Plan>,
+    problems: Vec<Problem>,
+    /// As last written.
+    status: SweepStatus,
+}
+
+pub async fn sweep(sweep: Arc<Sweep>, context: Arc<Context>) -> Result<Action, Error> {
+    // The garbage collector removes its trials and their pods.
+    let Some(uid) = sweep.uid().filter(|_| sweep.meta().deletion_timestamp.is_none()) else {
+        return Ok(Action::await_change());
+    };
+    let remembered = context.memories.lock().remove(&uid);
+    let mut memory = remembered.unwrap_or_else(|| Memory {
+        driver: Driver::new(Trials::new(), context.caller.clone()),
+        ledger: Ledger::default(),
+        planned: None,
+        plan: None,
+        problems: Vec::new(),
+        status: sweep.0.as_ref().ok().and_then(|sweep| sweep.status.clone()).unwrap_or_default(),
+    });
+    let outcome = tokio::time::timeout(LONGEST_PASS, memory.pass(&sweep, &context)).await;
+    context.memories.lock().insert(uid, memory);
+    outcome.context("the API server did not answer in time").flatten().map_err(Error)
+}
+
+impl Memory {
+    fn replan(&mut self, sweep: &Sweep) {
+        let version =
+            Some((sweep.meta().generation, sweep.annotations().get(RETRY_ANNOTATION).cloned()));
+        if self.planned == version {
+            return;
+        }
+        self.planned = version;
+        let planned = match &sweep.0 {
+            Ok(sweep) => sweep.plan().and_then(|plan| pods::check(&plan).map(|()| plan)),
+            Err(invalid) => Err(vec![Problem::new(
+                "spec",
+                format!("{}; `gpusweep plan` names the field", invalid.error),
+            )]),
+        };
+        match planned {
+            Ok(plan) => (self.plan, self.problems) = (Some(plan), Vec::new()),
+            Err(problems) => self.problems = problems,
+        }
+    }
+
+    async fn pass(&mut self, sweep: &Sweep, context: &Context) -> anyhow::Result<Action> {
+        self.replan(sweep);
+        let valid = self.problems.is_empty();
+        let intent = match &sweep.0 {
+            Ok(sweep) if sweep.spec.0.suspend => Intent::Pause,
+            // A typo in an edit should not throw away the point that is being measured.
+            _ if !valid => Intent::Drain,
+            _ => Intent::Run,
+        };
+        let mut cluster = Cluster::new(
+            context,
+            sweep.owner_ref(&()).context("the sweep has no UID")?,
+            sweep.namespace(),
+            &mut self.ledger,
+        );
+        cluster.catch_up(&mut self.driver.trials).await?;
+        let driven = self.driver.pass(&mut cluster, self.plan.as_ref(), intent).await;
+        let created = match self.plan.as_ref().filter(|_| valid) {
+            Some(plan) => cluster.create_missing(plan, &mut self.driver.trials).await,
+            None => Ok(()),
+        };
+
+        let now = Timestamp::now();
+        let mut status = match &self.plan {
+            Some(plan) if valid => {
+                decide::summarize(plan, &self.driver.trials, intent, &self.status, now)
+            }
+            _ => decide::refuse(&self.problems, &self.status, now),
+        };
+        // A quota on trials, say, or a CRD older than this operator.
+        if let Some(error) =
+            driven.as_ref().err().or(created.as_ref().err()).filter(|error| is_refusal(error))
+        {
+            status.message = crate::results::shorten(&format!("{error:#}"), 1000);
+        }
+        self.write_status(sweep, context, status).await?;
+        let wait = created.and(driven)?;
+        let at_rest = !self.driver.has_workers
+            && !matches!(self.status.phase, SweepPhase::Pending | SweepPhase::Running);
+        Ok(if at_rest { Action::await_change() } else { Action::requeue(wait) })
+    }
+
+    async fn write_status(
+        &mut self,
+        sweep: &Sweep,
+        context: &Context,
+        mut status: SweepStatus,
+    ) -> anyhow::Result<()> {
+        size::fit_sweep(&mut status);
+        status.observed_generation = sweep.meta().generation;
+        status
+            .conditions
+            .iter_mut()
+            .for_each(|condition| condition.observed_generation = status.observed_generation);
+        if status == self.status {
+            return Ok(());
+        }
+        // A merge patch keeps what it does not mention, so absent fields are cleared by name.
+        let mut patch = json!({"best": null, "recommendations": null, "nodesSetAside": null});
+        patch
+            .as_object_mut()
+            .zip(json!(status).as_object())
+            .map(|(patch, fields)| patch.extend(fields.clone()));
+        let api: Api<Sweep> =
+            Api::namespaced(context.client.clone(), &sweep.namespace().unwrap_or_default());
+        // The UID keeps this status off a new sweep of the same name.
+        let patch = Patch::Merge(json!({"metadata": {"uid": sweep.uid()}, "status": patch}));
+        api.patch_status(&sweep.name_any(), &PatchParams::default(), &patch)
+            .await
+            .context("cannot write the sweep's status")?;
+
+        let new_spec = status.observed_generation != self.status.observed_generation;
+        let mut notes = Vec::new();
+        if new_spec && self.problems.is_empty() {
+            notes.extend(
+                self.plan
+                    .iter()
+                    .flat_map(|plan| &plan.notes)
+                    .map(|note| Note::new(Weight::Normal, "Planned", note)),
+            );
+        }
+        if !self.problems.is_empty() && new_spec {
+            notes.push(Note::new(Weight::Warning, "InvalidSpec", &status.message));
+        } else if status.phase != self.status.phase {
+            notes.push(Note::new(
+                if status.phase == SweepPhase::Failed { Weight::Warning } else { Weight::Normal },
+                status.phase,
+                &status.message,
+            ));
+        }
+        notes.into_iter().for_each(|note| context.events.publish(sweep.object_ref(&()), note));
+        self.status = status;
+        Ok(())
+    }
+}
+
+/// Whether the API server refused a write for a reason that the user must see to.
+fn is_refusal(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if matches!(status.code, 400 | 403 | 413 | 422))
+}

@@ -1,0 +1,180 @@
+//! Moves one trial on by one observation. Each phase has a file of its own.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Intent, Note, Observed, Role, Weight, faults::Fault, observed::Crew};
+use crate::{
+    plan::{Candidate, TrialPlan},
+    results::{Ending, Failure, Incident, Phase, Reason, Replica, Trial, TrialStatus, shorten},
+};
+
+/// How often a trial is tried again after faults of the infrastructure.
+pub const RETRIES: u32 = 3;
+
+pub struct Attempt<'a> {
+    pub status: TrialStatus,
+    pub crew: Crew<'a>,
+    pub now: Timestamp,
+    notes: Vec<Note>,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(trial: &'a Trial, observed: &'a Observed, now: Timestamp) -> Self {
+        let crew = Crew { observed, trial: &trial.name, attempt: trial.status.attempt };
+        Self { status: trial.status.clone(), crew, now, notes: Vec::new() }
+    }
+
+    pub fn begin(
+        mut self,
+        candidate: &Candidate,
+        node: Option<String>,
+    ) -> (TrialStatus, Vec<Note>) {
+        let status = &mut self.status;
+        status.attempt += 1;
+        status.node = node;
+        status.replicas.clear();
+        status.simulated |= candidate.variant.engine == crate::spec::Engine::Simulated;
+        status.started_at.get_or_insert(self.now);
+        status.progress.not_before = None;
+        status.progress.placing_since.get_or_insert(self.now);
+        status.progress.retry_key.clone_from(&candidate.retry_key);
+        status.progress.stop_seconds = candidate.common.spec.server.stop.longest().as_secs() as u32;
+        let (layout, attempt) = (&candidate.layout, status.attempt);
+        let unit = if candidate.common.spec.carves_cores() { "core" } else { "GPU" };
+        let message = format!(
+            "placing {} replica(s) of {} {unit}(s)",
+            layout.replicas, layout.gpus_per_replica
+        );
+        self.note(Weight::Normal, "Placing", format!("{message}, attempt {attempt}"));
+        self.enter(Phase::Placing, message);
+        (self.status, self.notes)
+    }
+
+    /// `planned` is none if the trial is no longer in the sweep.
+    pub fn advance(
+        mut self,
+        planned: Option<&TrialPlan>,
+        short_of_nodes: bool,
+    ) -> (TrialStatus, Vec<Note>) {
+        self.record_replicas();
+        match planned {
+            _ if self.status.phase == Phase::Stopping => self.stopping(),
+            None => self.stop(Ending::Pause, "the sweep was edited"),
+            Some(planned) => self.carry_on(&planned.candidate, short_of_nodes),
+        }
+        (self.status, self.notes)
+    }
+
+    fn carry_on(&mut self, candidate: &Candidate, short_of_nodes: bool) {
+        let fault = self.fault(candidate);
+        // A point that is finished is stored before anything can end the attempt.
+        if self.status.phase == Phase::Measuring && self.collect_point(candidate, fault.as_ref()) {
+            return;
+        }
+        if let Some(fault) = fault {
+            return self.suffer(fault);
+        }
+        match self.status.phase {
+            _ if matches!(self.crew.observed.intent, Intent::Pause | Intent::Hurry) => {
+                self.stop(Ending::Pause, "the sweep was suspended")
+            }
+            Phase::Placing => self.placing(candidate, short_of_nodes),
+            Phase::Starting => self.starting(candidate),
+            Phase::WarmingUp => self.warming_up(candidate),
+            _ => self.measuring(candidate),
+        }
+    }
+
+    /// Copies what the agents know into the status, and notes each step that shows.
+    fn record_replicas(&mut self) {
+        // Until the servers start, a replica may still land elsewhere.
+        if self.status.phase == Phase::Placing {
+            return;
+        }
+        for worker in self.crew.of(Role::Server) {
+            let (index, Some(agent)) = (worker.id.index, worker.agent()) else { continue };
+            let Some(stored) = self.status.replicas.get_mut(index as usize) else { continue };
+            let old = std::mem::replace(
+                stored,
+                Replica { node: worker.node.clone(), ..agent.replica.clone() },
+            );
+            self.status.simulated |= agent.simulated;
+            if let (None, Some(seconds)) = (old.startup_seconds, agent.replica.startup_seconds) {
+                self.note(
+                    Weight::Detail,
+                    "Healthy",
+                    format!("replica {index} healthy after {seconds:.1} s"),
+                );
+            }
+            self.note_ladder(&old, &agent.replica);
+        }
+    }
+
+    pub fn suffer(&mut self, Fault { failure, transient }: Fault) {
+        if transient || failure.reason == Reason::GpuFault {
+            self.record_incident(&failure);
+        }
+        self.note(Weight::Warning, failure.reason, failure.to_string());
+        let retry = transient && self.status.progress.retries < RETRIES;
+        self.stop(if retry { Ending::Retry } else { Ending::Fail }, &failure.to_string());
+        self.status.failure = (!retry).then_some(failure);
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        self.suffer(Fault { failure, transient: false });
+    }
+
+    pub fn record_incident(&mut self, failure: &Failure) {
+        let scout = self.crew.get(Role::Scout, 0).and_then(|scout| scout.node.clone());
+        self.status.incidents.push(Incident {
+            attempt: self.status.attempt,
+            reason: failure.reason,
+            message: shorten(&failure.message, 300),
+            node: self.status.node.clone().or(scout),
+        });
+    }
+
+    pub fn stop(&mut self, ending: Ending, why: &str) {
+        if ending != Ending::Replace {
+            self.status.progress.placing_since = None;
+        }
+        if self.status.phase != Phase::Placing {
+            self.note(
+                Weight::Normal,
+                "Stopping",
+                format!("stopping {} replica(s) with SIGINT", self.status.replicas.len()),
+            );
+        }
+        self.status.progress.ending = Some(ending);
+        self.enter(Phase::Stopping, format!("stopping: {why}"));
+    }
+
+    pub fn enter(&mut self, phase: Phase, message: String) {
+        self.status.phase = phase;
+        self.status.progress.since = Some(self.now);
+        self.say(message);
+    }
+
+    pub fn say(&mut self, message: String) {
+        self.status.message = shorten(&message, 1000);
+    }
+
+    pub fn note(&mut self, weight: Weight, reason: impl ToString, message: String) {
+        self.notes.push(Note::new(weight, reason, message));
+    }
+
+    /// The time in this phase.
+    pub fn waited(&self) -> Duration {
+        elapsed(self.status.progress.since, self.now)
+    }
+}
+
+pub fn elapsed(since: Option<Timestamp>, now: Timestamp) -> Duration {
+    since.and_then(|since| now.duration_since(since).try_into().ok()).unwrap_or_default()
+}
+
+pub fn after(now: Timestamp, wait: Duration) -> Timestamp {
+    now.saturating_add(wait).unwrap_or(now)
+}

@@ -1,0 +1,136 @@
+//! When failures so far show that a trial is not worth its GPU time, or a node not worth trying.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use super::{Site, Trials};
+use crate::{
+    plan::{Candidate, Plan},
+    results::{Failure, Incident, Phase, Reason, Trial, shorten},
+};
+
+/// Each node that had a GPU fail or stay allocated, with that incident.
+pub fn nodes_set_aside(plan: &Plan, trials: &Trials) -> BTreeMap<String, Incident> {
+    let incidents = plan
+        .trials
+        .iter()
+        .filter_map(|planned| trials.get(&planned.name))
+        .flat_map(|trial| &trial.status.incidents);
+    incidents
+        .filter(|incident| matches!(incident.reason, Reason::GpuFault | Reason::GpuNotReleased))
+        .filter_map(|incident| Some((incident.node.clone()?, incident.clone())))
+        .collect()
+}
+
+/// The trials that failed with one reason and exit code.
+struct Pattern {
+    failure: Failure,
+    trials: usize,
+    variants: BTreeSet<String>,
+    layouts: BTreeSet<String>,
+    matrix: BTreeMap<String, BTreeSet<String>>,
+    images: BTreeSet<Option<String>>,
+    fewest_gpus: u32,
+}
+
+pub struct Outlook {
+    machine_set_aside: Option<Incident>,
+    patterns: BTreeMap<(Reason, Option<i32>), Pattern>,
+    /// Variants with a trial whose servers served.
+    proven: BTreeSet<String>,
+}
+
+impl Outlook {
+    pub fn new(plan: &Plan, trials: &Trials, site: &Site) -> Self {
+        let machine_set_aside =
+            site.only_node.as_ref().and_then(|node| nodes_set_aside(plan, trials).remove(node));
+        let mut outlook =
+            Self { machine_set_aside, patterns: BTreeMap::new(), proven: BTreeSet::new() };
+        for (planned, trial) in
+            plan.trials.iter().filter_map(|planned| Some((planned, trials.get(&planned.name)?)))
+        {
+            outlook.learn(&planned.candidate, trial);
+        }
+        outlook
+    }
+
+    fn learn(&mut self, candidate: &Candidate, trial: &Arc<Trial>) {
+        if trial.status.points.iter().any(|point| point.figures.requests.ok > 0)
+            && !self.proven.contains(&trial.spec.variant)
+        {
+            self.proven.insert(trial.spec.variant.clone());
+        }
+        let Some(failure) =
+            trial.status.failure.as_ref().filter(|_| trial.status.phase == Phase::Failed)
+        else {
+            return;
+        };
+        let pattern =
+            self.patterns.entry((failure.reason, failure.exit_code)).or_insert_with(|| Pattern {
+                failure: failure.clone(),
+                trials: 0,
+                variants: BTreeSet::new(),
+                layouts: BTreeSet::new(),
+                matrix: BTreeMap::new(),
+                images: BTreeSet::new(),
+                fewest_gpus: u32::MAX,
+            });
+        pattern.trials += 1;
+        pattern.variants.insert(candidate.variant.name.clone());
+        pattern.layouts.insert(candidate.layout.name.clone());
+        pattern.images.insert(candidate.variant.image.clone());
+        pattern.fewest_gpus = pattern.fewest_gpus.min(candidate.layout.gpus());
+        for (axis, value) in &candidate.matrix {
+            pattern.matrix.entry(axis.clone()).or_default().insert(value.clone());
+        }
+    }
+
+    pub fn why_hopeless(&self, candidate: &Candidate) -> Option<String> {
+        if let Some(incident) = &self.machine_set_aside {
+            return Some(format!(
+                "this machine was set aside after {}: {}",
+                incident.reason, incident.message
+            ));
+        }
+        let proven = self.proven.contains(&candidate.variant.name);
+        let pattern = self.patterns.values().find(|pattern| pattern.covers(candidate, proven))?;
+        let Failure { reason, message, .. } = &pattern.failure;
+        Some(format!(
+            "it would fail as {} trial(s) did, with {reason}: {}",
+            pattern.trials,
+            shorten(message, 300)
+        ))
+    }
+}
+
+impl Pattern {
+    fn covers(&self, candidate: &Candidate, proven: bool) -> bool {
+        let same_variant = self.variants.contains(&candidate.variant.name) && !proven;
+        match self.failure.reason {
+            // These have used up their retries or their deadline already.
+            Reason::ImagePullFailed => self.images.contains(&candidate.variant.image),
+            Reason::Unschedulable | Reason::GpuBusy => candidate.layout.gpus() >= self.fewest_gpus,
+            Reason::AccessDenied | Reason::LaunchFailed | Reason::WrongModel => {
+                same_variant && self.trials >= 2
+            }
+            // Memory is what layouts differ in.
+            Reason::OutOfMemory => false,
+            // The cause is unknown, so it must have been seen not to depend on whatever is new about
+            // this candidate. Two layouts are not enough: TP 8 and 4 both fail on 14 heads, and 2 works.
+            _ => {
+                let seen_or_varied = |seen: &BTreeSet<String>, value: &String| {
+                    seen.contains(value) || seen.len() >= 3
+                };
+                let axis_covered = |(axis, value)| {
+                    self.matrix.get(axis).is_some_and(|seen| seen_or_varied(seen, value))
+                };
+                same_variant
+                    && self.trials >= 3
+                    && seen_or_varied(&self.layouts, &candidate.layout.name)
+                    && candidate.matrix.iter().all(axis_covered)
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Measuring: stores each point once all of its clients have finished it.
+
+use std::time::Duration;
+
+use super::{
+    Intent, Role, Weight,
+    attempt::{Attempt, elapsed},
+    faults::Fault,
+};
+use crate::{
+    analysis::{self, Measurement},
+    plan::Candidate,
+    protocol::{JobId, LaneResult, Length, Window},
+    results::{Ending, Failure, FailureKind, Phase, Reason},
+};
+
+/// After failed requests, how long to wait for the crash or bad health that may explain them.
+const SETTLE: Duration = Duration::from_secs(3);
+
+impl<'a> Attempt<'a> {
+    /// The results of a job, once every client has them.
+    pub fn finished_lanes(&self, candidate: &Candidate, id: JobId) -> Option<Vec<&'a LaneResult>> {
+        let mut lanes = Vec::new();
+        for client in self.crew.clients(candidate.clients())? {
+            client.job.as_ref().filter(|job| job.id == id)?;
+            lanes.extend(client.lanes()?);
+        }
+        Some(lanes)
+    }
+
+    /// Returns whether a finished point has taken this pass, by being stored or waited for.
+    pub fn collect_point(&mut self, candidate: &Candidate, fault: Option<&Fault>) -> bool {
+        let Some(next) = candidate.next_point(&self.status.points) else { return false };
+        let Some(lanes) = self.finished_lanes(candidate, next.id) else { return false };
+        let Some(window) = Window::over(lanes.iter().copied()) else {
+            self.fail(Failure::new(
+                Reason::ClientFailed,
+                "the clients finished without sending a request",
+            ));
+            return true;
+        };
+        let clean = lanes.iter().all(|lane| lane.failed.is_empty());
+        let usage: Vec<_> = (0..candidate.layout.replicas)
+            .map(|replica| self.crew.agent(replica)?.usage.as_deref())
+            .collect();
+        let hurried = self.crew.observed.intent == Intent::Hurry;
+        match fault {
+            // The fault cut the point short, or may have slowed it.
+            Some(fault) if !clean || fault.failure.reason == Reason::GpuFault => return false,
+            None if !clean && elapsed(Some(window.to), self.now) < SETTLE => return !hurried,
+            None if usage.contains(&None) && !hurried => return true,
+            _ => {}
+        }
+
+        let point = analysis::point(&Measurement {
+            candidate,
+            planned: &next,
+            attempt: self.status.attempt,
+            window,
+            lanes: &lanes,
+            usage: &usage,
+        });
+        self.note(Weight::Normal, "Measured", analysis::describe(&point, self.status.simulated));
+        for warning in &point.warnings {
+            self.note(
+                if point.valid { Weight::Detail } else { Weight::Warning },
+                warning.reason,
+                warning.message.clone(),
+            );
+        }
+        self.status.points.push(point);
+        self.status.summary = analysis::summary(&self.status.points, self.status.simulated);
+        match lanes.iter().find_map(|lane| served_nothing(lane, &lanes)) {
+            Some(failure) => self.fail(self.with_server_log(failure)),
+            None => self.next_point_or_stop(candidate),
+        }
+        true
+    }
+
+    pub fn next_point_or_stop(&mut self, candidate: &Candidate) {
+        let Some(next) = candidate.next_point(&self.status.points) else {
+            return self.stop(Ending::Succeed, "every point is measured");
+        };
+        let what = format!("{} at {}", candidate.variant.scenarios[next.scenario].name, next.load);
+        self.note(Weight::Detail, "Measuring", format!("measuring {what}"));
+        for (client, job) in candidate.point_jobs(&next).iter().enumerate() {
+            for lane in &job.lanes {
+                let share = format!("{}, {} at a time", lane.length, lane.concurrency);
+                self.note(
+                    Weight::Detail,
+                    "Measuring",
+                    format!("client {client} sends replica {} {share}", lane.replica),
+                );
+            }
+        }
+        self.enter(Phase::Measuring, format!("measuring {what}"));
+    }
+
+    /// The clients bound this wait, by the request timeout and the stall timeout.
+    pub fn measuring(&mut self, candidate: &Candidate) {
+        let Some(next) = candidate.next_point(&self.status.points) else {
+            return self.next_point_or_stop(candidate);
+        };
+        let jobs = self.crew.of(Role::Client).filter_map(|worker| worker.client()?.job.as_ref());
+        let finished: u64 = jobs.filter(|job| job.id == next.id).map(|job| job.finished).sum();
+        let progress = match next.length {
+            Length::Requests(requests) => format!("{finished}/{requests} requests"),
+            Length::Duration(duration) => format!("{finished} requests of a {duration} point"),
+        };
+        self.say(format!(
+            "measuring {} at {}: {progress}",
+            candidate.variant.scenarios[next.scenario].name, next.load
+        ));
+    }
+}
+
+/// A replica that failed every request will fail the next point too. Timeouts are the exception:
+/// they mean overload, which leaves the lower loads standing.
+fn served_nothing(lane: &LaneResult, all: &[&LaneResult]) -> Option<Failure> {
+    let served = all.iter().any(|other| other.replica == lane.replica && other.ok > 0);
+    let kind =
+        lane.failed.keys().find(|kind| **kind != FailureKind::Timeout).filter(|_| !served)?;
+    let reason = if matches!(kind, FailureKind::Refused | FailureKind::Malformed) {
+        Reason::ClientFailed
+    } else {
+        Reason::Stalled
+    };
+    let first = lane.first_error.as_deref().unwrap_or_default();
+    Some(
+        Failure::new(reason, format!("every request failed, the first with: {first}"))
+            .on_replica(lane.replica),
+    )
+}

@@ -1,0 +1,267 @@
+//! The one state machine, shared by the operator and `gpusweep run`. Pure.
+//!
+//! [`decide`] maps the stored trials and what the workers report to new trial states and to
+//! actions. The caller stores the states first and acts second. Actions follow from the stored
+//! state alone and are idempotent, so a crash at any point only repeats some.
+
+mod actions;
+mod attempt;
+mod faults;
+mod give_up;
+#[cfg(test)]
+mod histories;
+mod measuring;
+mod observed;
+mod placing;
+mod starting;
+mod stopping;
+mod summary;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+};
+
+pub use actions::{Action, Launch, Placement};
+use attempt::Attempt;
+use jiff::Timestamp;
+pub use observed::{Intent, Observed, Refusal, Report, Role, Site, State, Worker, WorkerId};
+pub use summary::{refuse, summarize};
+
+use crate::{
+    plan::Plan,
+    results::{Ending, Phase, Progress, Trial, TrialStatus, set_condition},
+};
+
+/// A sweep's stored trials, by name.
+pub type Trials = BTreeMap<String, Arc<Trial>>;
+
+#[derive(Debug, Default)]
+pub struct Decision {
+    /// To store, in this order: a trial ends before the next begins.
+    pub changes: Vec<Change>,
+    /// Trials that left the sweep with nothing worth keeping.
+    pub discard: Vec<String>,
+    pub actions: Vec<Action>,
+}
+
+#[derive(Debug)]
+pub struct Change {
+    pub trial: Arc<Trial>,
+    /// To announce once the trial is stored.
+    pub notes: Vec<Note>,
+}
+
+/// A step that a trial took.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Note {
+    pub weight: Weight,
+    /// In CamelCase, as an Event's reason.
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Weight {
+    /// Only for the log.
+    Detail,
+    Normal,
+    Warning,
+}
+
+impl Note {
+    pub fn new(weight: Weight, reason: impl ToString, message: impl Into<String>) -> Self {
+        Self { weight, reason: reason.to_string(), message: message.into() }
+    }
+}
+
+/// Without a `plan` (the spec is not valid) a running trial is stopped and nothing else changes.
+pub fn decide(
+    plan: Option<&Plan>,
+    stored: &Trials,
+    observed: &Observed,
+    now: Timestamp,
+) -> Decision {
+    let mut pass = Pass { trials: stored.clone(), decision: Decision::default(), now };
+    for trial in stored.values().filter(|trial| trial.status.phase.is_active()) {
+        let planned = plan.and_then(|plan| plan.trial(&trial.name));
+        let short_of_nodes =
+            plan.is_some_and(|plan| !give_up::nodes_set_aside(plan, stored).is_empty());
+        let (status, notes) = Attempt::new(trial, observed, now).advance(planned, short_of_nodes);
+        pass.change(trial, status, notes);
+    }
+    let mut set_aside = BTreeSet::new();
+    if let Some(plan) = plan.filter(|_| observed.intent != Intent::Drain) {
+        pass.follow_edits(plan);
+        pass.skip_the_hopeless(plan, &observed.site);
+        set_aside = give_up::nodes_set_aside(plan, &pass.trials).into_keys().collect();
+        if observed.intent == Intent::Run {
+            pass.start_next(plan, observed, &set_aside);
+        }
+    }
+    Decision {
+        actions: actions::wanted(plan, &pass.trials, observed, &set_aside, now),
+        ..pass.decision
+    }
+}
+
+/// Makes a failed trial pending again. It goes on from its last valid point.
+pub fn reopened(status: &TrialStatus) -> TrialStatus {
+    let kept = status.points.iter().rposition(|point| point.valid).map_or(0, |last| last + 1);
+    TrialStatus {
+        attempt: status.attempt,
+        simulated: status.simulated,
+        started_at: status.started_at,
+        points: status.points[..kept].to_vec(),
+        summary: status.summary.clone(),
+        ..TrialStatus::default()
+    }
+}
+
+/// An active trial whose workers ended with their controller, as a killed `gpusweep run` leaves it.
+/// That is nobody's fault, so it costs no retry.
+pub fn abandoned(status: &TrialStatus, now: Timestamp) -> TrialStatus {
+    let mut status = TrialStatus { phase: Phase::Stopping, ..status.clone() };
+    status.progress.placing_since = None;
+    status.progress.since = Some(now);
+    status.progress.ending.get_or_insert(Ending::Pause);
+    status
+}
+
+fn finish(status: &mut TrialStatus, phase: Phase, message: String, now: Timestamp) {
+    let reason =
+        status.failure.as_ref().map_or(phase.to_string(), |failure| failure.reason.to_string());
+    set_condition(&mut status.conditions, "Complete", phase == Phase::Succeeded, &reason, "", now);
+    set_condition(&mut status.conditions, "Failed", phase == Phase::Failed, &reason, "", now);
+    status.phase = phase;
+    status.message = message;
+    status.finished_at = Some(now);
+    status.progress = Progress {
+        retry_key: std::mem::take(&mut status.progress.retry_key),
+        ..Progress::default()
+    };
+}
+
+/// The trials as one call of `decide` has changed them so far.
+struct Pass {
+    trials: Trials,
+    decision: Decision,
+    now: Timestamp,
+}
+
+impl Pass {
+    fn change(&mut self, trial: &Trial, status: TrialStatus, notes: Vec<Note>) {
+        if status != trial.status {
+            let trial =
+                Arc::new(Trial { name: trial.name.clone(), spec: trial.spec.clone(), status });
+            self.trials.insert(trial.name.clone(), trial.clone());
+            self.decision.changes.push(Change { trial, notes });
+        }
+    }
+
+    fn follow_edits(&mut self, plan: &Plan) {
+        let planned: HashSet<&str> = plan.trials.iter().map(|trial| trial.name.as_str()).collect();
+        let left = |trial: &&Arc<Trial>| {
+            !planned.contains(trial.name.as_str())
+                && !trial.status.phase.is_active()
+                && !trial.status.superseded
+        };
+        for trial in self.trials.values().filter(left).cloned().collect::<Vec<_>>() {
+            let mut status = TrialStatus { superseded: true, ..trial.status.clone() };
+            if status.points.is_empty() && status.phase != Phase::Failed {
+                self.trials.remove(&trial.name);
+                self.decision.discard.push(trial.name.clone());
+                continue;
+            }
+            if status.phase == Phase::Pending {
+                finish(
+                    &mut status,
+                    Phase::Skipped,
+                    "the sweep was edited before this trial finished".into(),
+                    self.now,
+                );
+            }
+            self.change(
+                &trial,
+                status,
+                vec![Note::new(
+                    Weight::Normal,
+                    "Superseded",
+                    "no longer in the sweep; its results are kept",
+                )],
+            );
+        }
+        for planned in &plan.trials {
+            let Some(trial) = self.trials.get(&planned.name).cloned() else { continue };
+            if trial.status.phase == Phase::Failed
+                && trial.status.progress.retry_key != planned.candidate.retry_key
+            {
+                let note = Note::new(
+                    Weight::Normal,
+                    "Reopened",
+                    "will run again, on request or under new limits",
+                );
+                self.change(&trial, reopened(&trial.status), vec![note]);
+            } else if trial.status.superseded {
+                self.change(
+                    &trial,
+                    TrialStatus { superseded: false, ..trial.status.clone() },
+                    Vec::new(),
+                );
+            }
+        }
+    }
+
+    /// A skip follows from other trials' failures, and is undone when those are.
+    fn skip_the_hopeless(&mut self, plan: &Plan, site: &Site) {
+        let outlook = give_up::Outlook::new(plan, &self.trials, site);
+        for planned in &plan.trials {
+            let Some(trial) = self.trials.get(&planned.name).cloned() else { continue };
+            if !matches!(trial.status.phase, Phase::Pending | Phase::Skipped) {
+                continue;
+            }
+            match (trial.status.phase, outlook.why_hopeless(&planned.candidate)) {
+                (Phase::Pending, Some(why)) => {
+                    let mut status = trial.status.clone();
+                    finish(&mut status, Phase::Skipped, why.clone(), self.now);
+                    self.change(
+                        &trial,
+                        status,
+                        vec![Note::new(Weight::Detail, "Skipped", format!("skipped: {why}"))],
+                    );
+                }
+                (Phase::Skipped, None) => {
+                    let status = TrialStatus {
+                        points: trial.status.points.clone(),
+                        ..reopened(&trial.status)
+                    };
+                    self.change(&trial, status, Vec::new());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn start_next(&mut self, plan: &Plan, observed: &Observed, set_aside: &BTreeSet<String>) {
+        let busy = self.trials.values().any(|trial| trial.status.phase.is_active());
+        if busy || observed.workers.iter().any(Worker::may_hold_gpus) {
+            return;
+        }
+        // A trial that is not stored yet keeps its place in the order.
+        let unfinished = |name: &String| {
+            self.trials.get(name).is_none_or(|trial| trial.status.phase == Phase::Pending)
+        };
+        let Some(planned) = plan.trials.iter().find(|planned| unfinished(&planned.name)) else {
+            return;
+        };
+        let Some(trial) = self.trials.get(&planned.name).cloned() else { return };
+        if trial.status.progress.not_before.is_some_and(|instant| self.now < instant) {
+            return;
+        }
+        let node =
+            placing::known_node(&trial.status, &self.trials, plan, &observed.site, set_aside);
+        let (status, notes) =
+            Attempt::new(&trial, observed, self.now).begin(&planned.candidate, node);
+        self.change(&trial, status, notes);
+    }
+}

@@ -1,0 +1,124 @@
+//! The sweep's status, from its trials.
+
+use jiff::Timestamp;
+
+use super::{Intent, Trials, give_up};
+use crate::{
+    analysis,
+    plan::Plan,
+    results::{Phase, SweepPhase, SweepStatus, Trial, TrialCounts, set_condition, shorten},
+    spec::Problem,
+};
+
+pub fn summarize(
+    plan: &Plan,
+    trials: &Trials,
+    intent: Intent,
+    previous: &SweepStatus,
+    now: Timestamp,
+) -> SweepStatus {
+    let own: Vec<&Trial> = plan
+        .trials
+        .iter()
+        .filter_map(|planned| trials.get(&planned.name))
+        .map(|trial| &**trial)
+        .collect();
+    let count =
+        |phase: Phase| own.iter().filter(|trial| trial.status.phase == phase).count() as u32;
+    let counts = TrialCounts {
+        total: plan.trials.len() as u32,
+        succeeded: count(Phase::Succeeded),
+        failed: count(Phase::Failed),
+        skipped: count(Phase::Skipped),
+    };
+    let finished = counts.succeeded + counts.failed + counts.skipped;
+    let active = trials.values().find(|trial| trial.status.phase.is_active());
+    let next = own.iter().find(|trial| trial.status.phase == Phase::Pending);
+    let (phase, message) = match active {
+        Some(trial) => {
+            (SweepPhase::Running, format!("{}: {}", trial.spec.candidate, trial.status.message))
+        }
+        None if finished == counts.total => verdict(&own, counts),
+        None if intent != Intent::Run => (
+            SweepPhase::Suspended,
+            format!("suspended with {} trial(s) to go", counts.total - finished),
+        ),
+        None => {
+            let started = own.iter().any(|trial| trial.status.attempt > 0);
+            let wait = next
+                .filter(|trial| !trial.status.message.is_empty())
+                .map(|trial| format!("{}: {}", trial.spec.candidate, trial.status.message));
+            (
+                if started { SweepPhase::Running } else { SweepPhase::Pending },
+                wait.unwrap_or("waiting to start the next trial".into()),
+            )
+        }
+    };
+    let recommendations = analysis::recommendations(&own);
+    let mut status = SweepStatus {
+        progress: format!("{finished}/{}", counts.total),
+        trials: counts,
+        best: analysis::headline(&recommendations),
+        recommendations,
+        nodes_set_aside: give_up::nodes_set_aside(plan, trials).into_keys().collect(),
+        ..previous.clone()
+    };
+    let reason =
+        if phase == SweepPhase::Failed { "TrialsFailed".into() } else { phase.to_string() };
+    set_phase(&mut status, phase, &reason, &message, now);
+    status
+}
+
+/// The status of a sweep whose spec is not valid. It waits for an edit.
+pub fn refuse(problems: &[Problem], previous: &SweepStatus, now: Timestamp) -> SweepStatus {
+    let mut status = previous.clone();
+    let message = problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; ");
+    set_phase(&mut status, SweepPhase::Failed, "InvalidSpec", &message, now);
+    status
+}
+
+fn verdict(trials: &[&Trial], counts: TrialCounts) -> (SweepPhase, String) {
+    let TrialCounts { succeeded, failed, skipped, .. } = counts;
+    let tally = format!("{succeeded} succeeded, {failed} failed, {skipped} skipped");
+    let served: std::collections::BTreeSet<&str> = trials
+        .iter()
+        .filter(|trial| trial.status.phase == Phase::Succeeded)
+        .map(|trial| trial.spec.variant.as_str())
+        .collect();
+    match trials.iter().find(|trial| !served.contains(trial.spec.variant.as_str())) {
+        None => (SweepPhase::Succeeded, tally),
+        Some(first) => {
+            let cause = format!(
+                "variant {} has no trial that succeeded; {}: {}",
+                first.spec.variant, first.spec.candidate, first.status.message
+            );
+            (SweepPhase::Failed, format!("{tally}; {cause}"))
+        }
+    }
+}
+
+fn set_phase(
+    status: &mut SweepStatus,
+    phase: SweepPhase,
+    reason: &str,
+    message: &str,
+    now: Timestamp,
+) {
+    status.phase = phase;
+    status.message = shorten(message, 2000);
+    for (kind, holds_in) in [
+        ("Complete", SweepPhase::Succeeded),
+        ("Failed", SweepPhase::Failed),
+        ("Suspended", SweepPhase::Suspended),
+    ] {
+        let holds = phase == holds_in;
+        set_condition(
+            &mut status.conditions,
+            kind,
+            holds,
+            reason,
+            if holds { &status.message } else { "" },
+            now,
+        );
+    }
+}

@@ -1,0 +1,235 @@
+//! One pass of the loop that both back ends run: observe, decide, store, act.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use futures::future::join_all;
+use jiff::Timestamp;
+
+use crate::{
+    control::{Caller, Endpoint},
+    decide::{
+        self, Action, Intent, Launch, Note, Observed, Refusal, Report, Role, Site, State, Trials,
+        Worker, WorkerId,
+    },
+    plan::Plan,
+    protocol::Window,
+    results::{Phase, Trial, TrialStatus},
+};
+
+/// How soon to look again while GPUs wait for us, and while they do not.
+const BRISK: Duration = Duration::from_millis(50);
+const RELAXED: Duration = Duration::from_millis(500);
+/// How long after a change of state the next is likely to follow.
+const BRISK_FOR: Duration = Duration::from_secs(20);
+/// The pause after a refused launch, such as one over quota.
+const RELAUNCH: Duration = Duration::from_secs(2);
+
+/// A worker as its back end sees it.
+pub struct Sighting {
+    pub id: WorkerId,
+    pub node: Option<String>,
+    pub url: Option<String>,
+    /// Where to ask a running worker, or else its state.
+    pub reach: Result<Endpoint, State>,
+}
+
+pub struct LaunchError {
+    pub message: String,
+    pub permanent: bool,
+}
+
+/// Launches, observes and removes workers, and stores trials. It decides nothing.
+pub trait Backend {
+    async fn sightings(&mut self) -> Vec<Sighting>;
+    /// What others are doing with the resource that this sweep carves.
+    fn site(&self, resource: &str) -> Site;
+    /// Returns whether the change was taken. One to the message alone may be put off.
+    async fn store(&mut self, trial: &Trial, message_only: bool) -> anyhow::Result<bool>;
+    async fn discard(&mut self, trial: &str) -> anyhow::Result<()>;
+    fn announce(&mut self, trial: &Trial, note: Note);
+    /// Launching what exists, and removing what does not, are no errors.
+    async fn launch(&self, launch: &Launch) -> Result<(), LaunchError>;
+    async fn remove(&self, worker: &WorkerId);
+}
+
+/// What is remembered of one sweep between passes. Losing it only restarts some timers.
+pub struct Driver {
+    /// As last stored.
+    pub trials: Trials,
+    caller: Caller,
+    silent_since: HashMap<WorkerId, Instant>,
+    refusal: Option<(Instant, Refusal)>,
+    last_step: Instant,
+    /// Whether any worker was seen in the latest pass.
+    pub has_workers: bool,
+}
+
+impl Driver {
+    pub fn new(trials: Trials, caller: Caller) -> Self {
+        Self {
+            trials,
+            caller,
+            silent_since: HashMap::new(),
+            refusal: None,
+            last_step: Instant::now(),
+            has_workers: false,
+        }
+    }
+
+    /// Returns how long to wait before the next pass.
+    pub async fn pass(
+        &mut self,
+        backend: &mut impl Backend,
+        plan: Option<&Plan>,
+        intent: Intent,
+    ) -> anyhow::Result<Duration> {
+        let sightings = backend.sightings().await;
+        let workers = self.question(&sightings).await;
+        self.has_workers = !workers.is_empty();
+        let refusal = self.refusal.as_ref().map(|(_, refusal)| refusal.clone());
+        let observed = Observed {
+            intent,
+            workers,
+            refusal,
+            site: backend.site(plan.map_or("", |plan| &plan.spec.resource)),
+        };
+        let decision = decide::decide(plan, &self.trials, &observed, Timestamp::now());
+
+        let mut stepped = false;
+        for change in decision.changes {
+            let old = self.trials.get(&change.trial.name);
+            let message_only = old.is_some_and(|old| {
+                TrialStatus { message: old.status.message.clone(), ..change.trial.status.clone() }
+                    == old.status
+            });
+            if backend.store(&change.trial, message_only).await? {
+                change.notes.into_iter().for_each(|note| backend.announce(&change.trial, note));
+                self.trials.insert(change.trial.name.clone(), change.trial);
+            }
+            stepped |= !message_only;
+        }
+        for name in decision.discard {
+            backend.discard(&name).await?;
+            self.trials.remove(&name);
+        }
+        if stepped {
+            self.last_step = Instant::now();
+        }
+        let ordered = self.act(backend, &decision.actions, &sightings).await;
+
+        let phases = || self.trials.values().map(|trial| trial.status.phase);
+        let between_work = phases().any(|phase| matches!(phase, Phase::Placing | Phase::Stopping))
+            || !phases().any(Phase::is_active);
+        let brisk_for = if between_work { BRISK_FOR } else { BRISK_FOR / 4 };
+        Ok(if ordered || self.last_step.elapsed() < brisk_for { BRISK } else { RELAXED })
+    }
+
+    /// Asks the clients first, so that the agents can be asked about the window that they measured.
+    async fn question(&mut self, sightings: &[Sighting]) -> Vec<Worker> {
+        let (clients, agents): (Vec<_>, Vec<_>) =
+            sightings.iter().partition(|sighting| sighting.id.role == Role::Client);
+        let caller = &self.caller;
+        let mut answers = join_all(clients.into_iter().map(async |sighting| {
+            let report = async { caller.get(sighting.reach.as_ref().ok()?, "/status").await.ok() };
+            (sighting, report.await.map(Report::Client))
+        }))
+        .await;
+        let window_of = |agent: &WorkerId| {
+            let crew = answers.iter().filter(|(client, _)| {
+                client.id.trial == agent.trial && client.id.attempt == agent.attempt
+            });
+            let lanes = crew.map(|(_, report)| match report {
+                Some(Report::Client(report)) => report.lanes(),
+                _ => None,
+            });
+            Window::over(lanes.collect::<Option<Vec<_>>>()?.into_iter().flatten())
+        };
+        let agents = join_all(agents.into_iter().map(async |sighting| {
+            let path = window_of(&sighting.id).map_or("/status".into(), |window| {
+                format!("/status?from={}&to={}", window.from, window.to)
+            });
+            let report = async { caller.get(sighting.reach.as_ref().ok()?, &path).await.ok() };
+            (sighting, report.await.map(Report::Agent))
+        }))
+        .await;
+        answers.extend(agents);
+
+        let silent_before = std::mem::take(&mut self.silent_since);
+        let worker = |(sighting, report): (&Sighting, Option<Report>)| {
+            let state = match (&sighting.reach, report) {
+                (Err(state), _) => state.clone(),
+                (_, Some(report)) => State::Answered(report),
+                (_, None) => {
+                    let since =
+                        silent_before.get(&sighting.id).copied().unwrap_or_else(Instant::now);
+                    self.silent_since.insert(sighting.id.clone(), since);
+                    State::Silent(since.elapsed())
+                }
+            };
+            Worker {
+                id: sighting.id.clone(),
+                node: sighting.node.clone(),
+                url: sighting.url.clone(),
+                state,
+            }
+        };
+        answers.into_iter().map(worker).collect()
+    }
+
+    /// Returns whether a worker was given an order. One that is lost is given again next pass.
+    async fn act(
+        &mut self,
+        backend: &impl Backend,
+        actions: &[Action],
+        sightings: &[Sighting],
+    ) -> bool {
+        let may_launch = self.refusal.as_ref().is_none_or(|(at, _)| at.elapsed() >= RELAUNCH);
+        let launches = actions.iter().filter_map(|action| match action {
+            Action::Launch(launch) if may_launch => Some(launch),
+            _ => None,
+        });
+        let launched = join_all(launches.map(async |launch| {
+            let refused = backend.launch(launch).await.err()?;
+            Some((
+                Instant::now(),
+                Refusal {
+                    worker: launch.id.clone(),
+                    message: refused.message,
+                    permanent: refused.permanent,
+                },
+            ))
+        }))
+        .await;
+        if may_launch {
+            self.refusal = launched.into_iter().flatten().next();
+        }
+
+        let tell = async |id: &WorkerId, path: &str, body: serde_json::Value| {
+            let endpoint = sightings
+                .iter()
+                .find(|sighting| sighting.id == *id)
+                .and_then(|sighting| sighting.reach.as_ref().ok());
+            let Some(endpoint) = endpoint else { return false };
+            self.caller
+                .post(endpoint, path, &body)
+                .await
+                .inspect_err(|error| tracing::debug!(%id, path, %error, "an order was lost"))
+                .is_ok()
+        };
+        let told = join_all(actions.iter().map(async |action| match action {
+            Action::Launch(_) => false,
+            Action::StartServer(id) => tell(id, "/start", serde_json::Value::Null).await,
+            Action::StopServer(id, request) => tell(id, "/stop", serde_json::json!(request)).await,
+            Action::Prepare(id, job) => tell(id, "/job", serde_json::json!(job)).await,
+            Action::StartJob(id, start) => tell(id, "/start", serde_json::json!(start)).await,
+            Action::Remove(id) => {
+                backend.remove(id).await;
+                false
+            }
+        }));
+        told.await.contains(&true)
+    }
+}

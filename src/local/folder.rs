@@ -1,0 +1,152 @@
+//! The `--out` folder, which holds all of a run's state.
+//!
+//! `trials/NAME.json` is the record of each trial, and `results.json` is made from those. Every
+//! file is replaced whole, so neither a crash nor a full disk harms an earlier result.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::results::{FORMAT_VERSION, Results, Trial};
+
+/// A folder that this run may not use. Nothing in it has been changed.
+#[derive(Debug, thiserror::Error)]
+pub enum FolderError {
+    #[error("cannot use {0} for results: {1}")]
+    Unusable(PathBuf, io::Error),
+    #[error("another gpusweep run is using {0}; wait for it, or choose another --out")]
+    InUse(PathBuf),
+    #[error("{0} holds the results of sweep `{1}`; choose another --out")]
+    OtherSweep(PathBuf, String),
+    #[error("{0} has format version {1}, from a newer gpusweep")]
+    Newer(PathBuf, u32),
+    #[error("cannot read {0}: {1}; move it away to run without it")]
+    Damaged(PathBuf, String),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stamped<T> {
+    format_version: u32,
+    sweep: String,
+    #[serde(flatten)]
+    content: T,
+}
+
+pub struct Folder {
+    path: PathBuf,
+    sweep: String,
+    _lock: File,
+}
+
+impl Folder {
+    pub fn open(path: &Path, sweep: &str) -> Result<Self, FolderError> {
+        let unusable = |error| FolderError::Unusable(path.into(), error);
+        fs::create_dir_all(path).map_err(unusable)?;
+        let lock =
+            File::options().create(true).append(true).open(path.join(".lock")).map_err(unusable)?;
+        lock.try_lock().map_err(|error| match error {
+            fs::TryLockError::WouldBlock => FolderError::InUse(path.into()),
+            fs::TryLockError::Error(error) => unusable(error),
+        })?;
+        Ok(Self { path: path.into(), sweep: sweep.into(), _lock: lock })
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.path.join("logs")
+    }
+
+    fn trial_file(&self, name: &str) -> PathBuf {
+        self.path.join("trials").join(format!("{name}.json"))
+    }
+
+    pub fn trials(&self) -> Result<Vec<Trial>, FolderError> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Published {
+            trials: Vec<Trial>,
+            #[serde(default)]
+            superseded_trials: Vec<Trial>,
+        }
+        let results = self.path.join("results.json");
+        let published: Option<Published> =
+            results.exists().then(|| self.read(&results)).transpose()?;
+        let entries = match fs::read_dir(self.path.join("trials")) {
+            Ok(entries) => entries,
+            // Someone kept only results.json. It has the same records.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                let trials: Vec<Trial> = published
+                    .into_iter()
+                    .flat_map(|all| all.trials.into_iter().chain(all.superseded_trials))
+                    .collect();
+                let stored = trials.iter().try_for_each(|trial| self.store(trial));
+                return stored
+                    .map(|()| trials)
+                    .map_err(|error| FolderError::Damaged(results, format!("{error:#}")));
+            }
+            Err(error) => return Err(FolderError::Unusable(self.path.clone(), error)),
+        };
+        let files = entries
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(|path| path.extension().is_some_and(|extension| extension == "json"));
+        files.map(|path| self.read(&path)).collect()
+    }
+
+    fn read<T: DeserializeOwned>(&self, path: &Path) -> Result<T, FolderError> {
+        let damaged =
+            |error: &dyn std::fmt::Display| FolderError::Damaged(path.into(), error.to_string());
+        let bytes = fs::read(path).map_err(|error| damaged(&error))?;
+        let stamp: Stamped<()> = serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?;
+        if stamp.format_version > FORMAT_VERSION {
+            return Err(FolderError::Newer(path.into(), stamp.format_version));
+        }
+        if stamp.sweep != self.sweep {
+            return Err(FolderError::OtherSweep(self.path.clone(), stamp.sweep));
+        }
+        serde_json::from_slice(&bytes).map_err(|error| damaged(&error))
+    }
+
+    pub fn store(&self, trial: &Trial) -> anyhow::Result<()> {
+        anyhow::ensure!(!trial.name.contains('/'), "`{}` is not the name of a trial", trial.name);
+        replace(
+            &self.trial_file(&trial.name),
+            &Stamped { format_version: FORMAT_VERSION, sweep: self.sweep.clone(), content: trial },
+        )
+    }
+
+    pub fn discard(&self, trial: &str) -> anyhow::Result<()> {
+        let path = self.trial_file(trial);
+        fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))
+    }
+
+    pub fn publish(&self, results: &Results) -> anyhow::Result<()> {
+        replace(&self.path.join("results.json"), results)
+    }
+}
+
+fn replace(path: &Path, content: &impl Serialize) -> anyhow::Result<()> {
+    // The folder's lock makes this name ours alone.
+    let draft = path.with_extension("tmp");
+    let write = || -> io::Result<()> {
+        let folder = path.parent().unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        let mut file = File::create(&draft)?;
+        file.write_all(&serde_json::to_vec_pretty(content)?)?;
+        file.write_all(b"\n")?;
+        file.sync_all()?;
+        fs::rename(&draft, path)?;
+        File::open(folder)?.sync_all()
+    };
+    write().inspect_err(|_| drop(fs::remove_file(&draft))).with_context(|| {
+        format!(
+            "cannot write {} (earlier results are unharmed, and the same command resumes)",
+            path.display()
+        )
+    })
+}

@@ -1,0 +1,207 @@
+//! `gpusweep run`: a sweep on one machine, with processes for pods and a folder for the API server.
+
+mod devices;
+mod folder;
+mod rules;
+mod screen;
+mod workers;
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+pub use devices::Devices;
+use folder::Folder;
+pub use folder::FolderError;
+use jiff::Timestamp;
+pub use rules::check;
+use screen::Screen;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use workers::Workers;
+
+use crate::{
+    control::Caller,
+    decide::{self, Intent, Launch, Note, Site, Trials, WorkerId},
+    drive::{Backend, Driver, LaunchError, Sighting},
+    plan::Plan,
+    report,
+    results::{Phase, Results, SweepPhase, SweepStatus, Trial, TrialStatus},
+};
+
+struct Machine {
+    name: String,
+    folder: Folder,
+    workers: Workers,
+    screen: Screen,
+    /// Whether `results.json` is behind the trials.
+    stale: bool,
+}
+
+/// Runs the sweep to its end, or until it is interrupted, in which case its phase is Suspended.
+pub async fn run(
+    plan: &Plan,
+    out: &Path,
+    devices: Devices,
+    retry_failed: bool,
+) -> anyhow::Result<Results> {
+    let mut interrupts = Interrupts::listen()?;
+    let folder = Folder::open(out, &plan.sweep)?;
+    let trials = resumed(plan, &folder, retry_failed)?;
+    let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let workers = Workers::new(name.clone(), devices, folder.logs())?;
+    let mut machine =
+        Machine { name, folder, workers, screen: Screen::new(plan.trials.len()), stale: true };
+    let mut driver = Driver::new(trials, Caller::new()?);
+
+    let outcome = machine.sweep(plan, &mut driver, &mut interrupts).await;
+    machine.workers.dismiss().await;
+    machine.screen.finish();
+    outcome
+}
+
+/// The stored trials, and the planned ones that are new.
+fn resumed(plan: &Plan, folder: &Folder, retry_failed: bool) -> anyhow::Result<Trials> {
+    let mut trials = Trials::new();
+    for mut trial in folder.trials()? {
+        if trial.status.phase.is_active() {
+            trial.status = decide::abandoned(&trial.status, Timestamp::now());
+            folder.store(&trial)?;
+        }
+        if retry_failed && trial.status.phase == Phase::Failed && plan.trial(&trial.name).is_some()
+        {
+            trial.status = decide::reopened(&trial.status);
+            folder.store(&trial)?;
+        }
+        trials.insert(trial.name.clone(), Arc::new(trial));
+    }
+    for planned in &plan.trials {
+        let new = || {
+            Arc::new(Trial {
+                name: planned.name.clone(),
+                spec: planned.spec(),
+                status: TrialStatus::default(),
+            })
+        };
+        trials.entry(planned.name.clone()).or_insert_with(new);
+    }
+    Ok(trials)
+}
+
+impl Machine {
+    async fn sweep(
+        &mut self,
+        plan: &Plan,
+        driver: &mut Driver,
+        interrupts: &mut Interrupts,
+    ) -> anyhow::Result<Results> {
+        let mut intent = if plan.spec.suspend { Intent::Pause } else { Intent::Run };
+        if self.workers.earlier_run_lingers() {
+            self.screen.say("waiting for the servers of an earlier run to stop");
+        }
+        while intent == Intent::Run && self.workers.earlier_run_lingers() {
+            if interrupts.within(Duration::from_millis(100)).await {
+                intent = Intent::Pause;
+            }
+        }
+        let finished = plan
+            .trials
+            .iter()
+            .filter_map(|planned| driver.trials.get(&planned.name))
+            .filter(|trial| trial.status.phase.is_finished());
+        self.screen.say(&format!(
+            "sweep {}: {} trial(s), {} finished earlier",
+            plan.sweep,
+            plan.trials.len(),
+            finished.count()
+        ));
+
+        loop {
+            let wait = driver.pass(self, Some(plan), intent).await?;
+            let status = decide::summarize(
+                plan,
+                &driver.trials,
+                intent,
+                &SweepStatus::default(),
+                Timestamp::now(),
+            );
+            self.screen.show(&status);
+            let over = !driver.has_workers
+                && (status.phase.is_finished() || status.phase == SweepPhase::Suspended);
+            if std::mem::take(&mut self.stale) || over {
+                let results = report::results(plan, &driver.trials, status);
+                self.folder.publish(&results)?;
+                if over {
+                    return Ok(results);
+                }
+            }
+            if interrupts.within(wait.min(Duration::from_millis(200))).await {
+                let (next, message) = match intent {
+                    Intent::Run => (
+                        Intent::Pause,
+                        "interrupted: stopping the servers; interrupt again to skip the waits",
+                    ),
+                    _ => (Intent::Hurry, "interrupted again: killing the servers"),
+                };
+                intent = next;
+                self.screen.say(message);
+            }
+        }
+    }
+}
+
+impl Backend for Machine {
+    async fn sightings(&mut self) -> Vec<Sighting> {
+        self.workers.sightings()
+    }
+
+    fn site(&self, _: &str) -> Site {
+        Site { only_node: Some(self.name.clone()), ..Site::default() }
+    }
+
+    async fn store(&mut self, trial: &Trial, message_only: bool) -> anyhow::Result<bool> {
+        if !message_only {
+            self.folder.store(trial)?;
+            self.stale |= !trial.status.points.is_empty() || !trial.status.phase.is_active();
+        }
+        Ok(true)
+    }
+
+    async fn discard(&mut self, trial: &str) -> anyhow::Result<()> {
+        self.folder.discard(trial)
+    }
+
+    fn announce(&mut self, trial: &Trial, note: Note) {
+        let repeat = if trial.spec.repeat > 0 {
+            format!(" repeat {}", trial.spec.repeat)
+        } else {
+            String::new()
+        };
+        self.screen.say(&format!("[{}{repeat}] {}", trial.spec.candidate, note.message));
+    }
+
+    async fn launch(&self, launch: &Launch) -> Result<(), LaunchError> {
+        self.workers
+            .launch(launch)
+            .map_err(|error| LaunchError { message: format!("{error:#}"), permanent: true })
+    }
+
+    async fn remove(&self, worker: &WorkerId) {
+        self.workers.remove(worker);
+    }
+}
+
+/// Ctrl-C and SIGTERM. SIGHUP is left alone, so that `nohup` works.
+struct Interrupts(Signal, Signal);
+
+impl Interrupts {
+    fn listen() -> std::io::Result<Self> {
+        Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
+    }
+
+    /// Waits, and returns whether an interrupt cut that short.
+    async fn within(&mut self, wait: Duration) -> bool {
+        tokio::select! {
+            _ = self.0.recv() => true,
+            _ = self.1.recv() => true,
+            () = tokio::time::sleep(wait) => false,
+        }
+    }
+}

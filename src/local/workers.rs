@@ -1,0 +1,256 @@
+//! Agents and clients as child processes.
+
+use std::{
+    cell::RefCell,
+    collections::BTreeMap,
+    fs::{self, File},
+    io::{Read, Seek, SeekFrom},
+    net::{Ipv4Addr, TcpListener},
+    os::{fd::OwnedFd, unix::process::CommandExt},
+    path::{Path, PathBuf},
+    process::Command,
+    time::{Duration, Instant},
+};
+
+use anyhow::Context;
+use rustix::process::{Pid, Signal, WaitOptions};
+
+use super::Devices;
+use crate::{
+    control::{self, Endpoint},
+    decide::{Launch, Role, State, WorkerId},
+    drive::Sighting,
+    plan::Seat,
+    process,
+    protocol::{CONFIG_VARIABLE, TOKEN_VARIABLE},
+    results::{Exit, Failure, shorten},
+};
+
+const LOOPBACK: &str = "127.0.0.1";
+
+struct Child {
+    pid: i32,
+    endpoint: Endpoint,
+    url: Option<String>,
+    log: PathBuf,
+    grace: Duration,
+    oom_kills_before: Option<u64>,
+    removed: Option<Instant>,
+    ended: Option<Failure>,
+}
+
+pub struct Workers {
+    machine: String,
+    devices: Devices,
+    logs: PathBuf,
+    children: RefCell<BTreeMap<WorkerId, Child>>,
+    /// Children that we had before launching any, such as the `tee` of a shell's redirection.
+    inherited: Vec<i32>,
+    /// Logs that were locked when this run began.
+    earlier_logs: Vec<File>,
+}
+
+impl Workers {
+    pub fn new(machine: String, devices: Devices, logs: PathBuf) -> anyhow::Result<Self> {
+        // The server of an agent that is killed then comes to us, and can be stopped.
+        process::become_subreaper().context("cannot become a subreaper")?;
+        let inherited = process::descendants(process::own_pid(), &process::all())
+            .iter()
+            .map(|member| member.pid)
+            .collect();
+        let entries = |folder: &Path| {
+            fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+        };
+        let earlier_logs = entries(&logs)
+            .flat_map(|trial| entries(&trial))
+            .filter_map(|log| File::open(log).ok())
+            .filter(is_locked)
+            .collect();
+        Ok(Self { machine, devices, logs, children: RefCell::default(), inherited, earlier_logs })
+    }
+
+    /// Each worker holds a lock on its log for as long as it lives. Its own ladder bounds that.
+    pub fn earlier_run_lingers(&self) -> bool {
+        self.earlier_logs.iter().any(is_locked)
+    }
+
+    pub fn launch(&self, launch: &Launch) -> anyhow::Result<()> {
+        let Launch { id, candidate, urls, .. } = launch;
+        // This binary, even if its file has been replaced since.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("gpusweep");
+        let config = if id.role == Role::Client {
+            command.arg("client");
+            control::encode_config(&candidate.client_config(id.index, urls))
+        } else {
+            let (gpus, confinement) = self.devices.share(&candidate.layout, id.index);
+            let environment = candidate.environment();
+            let literal = environment.iter().filter(|variable| variable.value_from.is_none());
+            command
+                .arg("agent")
+                .envs(literal.map(|variable| {
+                    (&variable.name, variable.value.as_deref().unwrap_or_default())
+                }))
+                .envs(confinement);
+            let seat = Seat {
+                replica: id.index,
+                host: LOOPBACK,
+                shares_network: true,
+                gpus,
+                log_file: None,
+            };
+            control::encode_config(&candidate.agent_config(seat, &environment))
+        };
+
+        let log = self.logs.join(id.log_file());
+        let open_log = || -> std::io::Result<File> {
+            log.parent().map_or(Ok(()), fs::create_dir_all)?;
+            let file = File::options().create(true).append(true).open(&log)?;
+            file.lock_shared()?;
+            Ok(file)
+        };
+        let output = open_log().with_context(|| format!("cannot write {}", log.display()))?;
+        let listener =
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot open a control port")?;
+        let endpoint = Endpoint { address: listener.local_addr()?, token: control::new_token() };
+        command.env(CONFIG_VARIABLE, config).env(TOKEN_VARIABLE, &endpoint.token);
+        // A group of its own keeps the terminal's Ctrl-C away from it.
+        command
+            .stdin(OwnedFd::from(listener))
+            .stdout(output.try_clone()?)
+            .stderr(output)
+            .process_group(0);
+        let parent = rustix::process::getpid();
+        // SAFETY: the closure makes only system calls that are safe between fork and exec.
+        unsafe { command.pre_exec(move || end_with(parent)) };
+
+        let oom_kills_before = process::oom_kills();
+        let pid = command
+            .spawn()
+            .with_context(|| format!("cannot start {} {}", id.role.name(), id.index))?
+            .id() as i32;
+        let url = (id.role == Role::Server)
+            .then(|| format!("http://{LOOPBACK}:{}", candidate.port(id.index, true)));
+        let grace = candidate.common.spec.server.stop.longest();
+        self.children.borrow_mut().insert(
+            id.clone(),
+            Child { pid, endpoint, url, log, grace, oom_kills_before, removed: None, ended: None },
+        );
+        Ok(())
+    }
+
+    pub fn remove(&self, id: &WorkerId) {
+        if let Some(child) = self.children.borrow_mut().get_mut(id) {
+            child.removed.get_or_insert_with(Instant::now);
+            if child.ended.is_none() {
+                process::signal(child.pid, Signal::TERM);
+            }
+        }
+    }
+
+    pub fn sightings(&mut self) -> Vec<Sighting> {
+        let children = self.children.get_mut();
+        for (id, child) in children.iter_mut().filter(|(_, child)| child.ended.is_none()) {
+            if child.removed.is_some_and(|at| at.elapsed() > child.grace) {
+                process::signal(child.pid, Signal::KILL);
+            }
+            child.ended = reap(child.pid).map(|code| child.failure(id.role, code));
+        }
+        let orphans_remain =
+            children.values().any(|child| child.ended.is_some()) && self.kill_orphans();
+        let children = self.children.get_mut();
+        let overdue = |child: &Child| {
+            child.removed.is_some_and(|at| at.elapsed() > child.grace + Duration::from_secs(10))
+        };
+        children.retain(|_, child| {
+            child.removed.is_none() || child.ended.is_none() || (orphans_remain && !overdue(child))
+        });
+
+        let sighting = |(id, child): (&WorkerId, &Child)| Sighting {
+            id: id.clone(),
+            node: Some(self.machine.clone()),
+            url: child.url.clone(),
+            reach: match (child.removed, &child.ended) {
+                (Some(_), _) => Err(State::Leaving { overdue: overdue(child) }),
+                (_, Some(failure)) => Err(State::Ended(failure.clone())),
+                _ => Ok(child.endpoint.clone()),
+            },
+        };
+        children.iter().map(sighting).collect()
+    }
+
+    /// Kills what a dead agent left behind. Returns whether there was anything.
+    fn kill_orphans(&self) -> bool {
+        let (own, all, children) = (process::own_pid(), process::all(), self.children.borrow());
+        let known = |pid: i32| {
+            self.inherited.contains(&pid)
+                || children.values().any(|child| child.pid == pid && child.ended.is_none())
+        };
+        let orphans: Vec<i32> = all
+            .iter()
+            .filter(|member| member.parent == own && !known(member.pid))
+            .map(|member| member.pid)
+            .collect();
+        for &orphan in &orphans {
+            process::descendants(orphan, &all)
+                .iter()
+                .for_each(|member| process::signal(member.pid, Signal::KILL));
+            process::signal(orphan, Signal::KILL);
+            reap(orphan);
+        }
+        !orphans.is_empty()
+    }
+
+    /// Stops whatever is left, as when an error ends the run.
+    pub async fn dismiss(&mut self) {
+        let ids: Vec<WorkerId> = self.children.borrow().keys().cloned().collect();
+        ids.iter().for_each(|id| self.remove(id));
+        while self
+            .sightings()
+            .iter()
+            .any(|sighting| !matches!(sighting.reach, Err(State::Leaving { overdue: true })))
+        {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+}
+
+impl Child {
+    fn failure(&self, role: Role, code: i32) -> Failure {
+        let exit = Exit { code, oom_killed: process::oom_kills() > self.oom_kills_before };
+        let log = last_lines(&self.log).unwrap_or_default();
+        if role == Role::Client { exit.of_client(&log) } else { exit.of_agent(&log) }
+    }
+}
+
+/// Asks the kernel for SIGTERM when `gpusweep run` ends, however it ends. It is sent when the
+/// launching thread ends, so workers are launched from the main one.
+fn end_with(parent: Pid) -> std::io::Result<()> {
+    rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
+    if rustix::process::getppid() == Some(parent) {
+        Ok(())
+    } else {
+        Err(std::io::ErrorKind::Interrupted.into())
+    }
+}
+
+fn is_locked(log: &File) -> bool {
+    let locked = matches!(log.try_lock(), Err(fs::TryLockError::WouldBlock));
+    let _ = log.unlock();
+    locked
+}
+
+/// The exit code of a child that has ended.
+fn reap(pid: i32) -> Option<i32> {
+    let (_, status) =
+        rustix::process::waitpid(Some(Pid::from_raw(pid)?), WaitOptions::NOHANG).ok()??;
+    Some(process::shell_code(status))
+}
+
+fn last_lines(log: &Path) -> std::io::Result<Vec<String>> {
+    let mut file = File::open(log)?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(64 << 10)))?;
+    let mut bytes = Vec::new();
+    file.take(64 << 10).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).lines().map(|line| shorten(line, 400)).collect())
+}

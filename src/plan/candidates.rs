@@ -1,0 +1,268 @@
+//! Crosses layouts, variants and matrix cells, and drops what is excluded.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+use k8s_openapi::api::core::v1::EnvVar;
+
+use super::{
+    Findings, MOST_TRIALS, identity, launch, layouts, presets,
+    variants::{self, Common, VariantPlan},
+};
+use crate::{
+    protocol::{CONFIG_LIMIT, Length},
+    results::Layout,
+    spec::{Axis, Exclusion, Scalar, SweepSpec, suggestion},
+};
+
+/// Bounds the work of planning a sweep that excludes most of what it crosses.
+const MOST_CROSSED: usize = 10 * MOST_TRIALS;
+
+/// Something one could deploy: a layout, a variant and a matrix cell.
+#[derive(Debug)]
+pub struct Candidate {
+    pub name: String,
+    pub layout: Layout,
+    pub variant: Arc<VariantPlan>,
+    pub matrix: BTreeMap<String, String>,
+    pub common: Arc<Common>,
+    /// Changes with the limits that could have failed a trial, and with a request to retry.
+    pub retry_key: String,
+    /// Of the server, the layout, the variant and the matrix, in that order.
+    pub(super) args: Vec<String>,
+    pub(super) env: Vec<EnvVar>,
+}
+
+type Cell<'a> = Vec<(&'a Axis, &'a Scalar)>;
+
+pub fn resolve(spec: &Arc<SweepSpec>, retry: &str, findings: &mut Findings) -> Vec<Arc<Candidate>> {
+    let layouts = layouts::resolve(spec, findings);
+    let common = Arc::new(variants::common(spec, findings));
+    let variants = variants::resolve(spec, findings);
+    check_exclusions(&spec.exclude, &layouts, &variants, findings);
+
+    let cell_count = |variant: &VariantPlan| {
+        variant.matrix.iter().map(|axis| axis.values.len()).fold(1, usize::saturating_mul)
+    };
+    let crossed = variants
+        .iter()
+        .map(|variant| cell_count(variant))
+        .fold(0, usize::saturating_add)
+        .saturating_mul(layouts.len());
+    if crossed > MOST_CROSSED {
+        findings.problem(
+            "spec.matrix",
+            format!("the axes cross to {crossed} candidates; the limit is {MOST_TRIALS} trials"),
+        );
+    }
+    if !findings.problems.is_empty() {
+        return Vec::new();
+    }
+
+    let mut candidates = Vec::new();
+    for (layout, layout_args) in &layouts {
+        for variant in &variants {
+            let retry_key = identity::retry_key(&common.spec, variant, retry);
+            for cell in cells(&variant.matrix) {
+                if !spec.exclude.iter().any(|exclusion| excludes(exclusion, layout, variant, &cell))
+                {
+                    candidates.push(Arc::new(Candidate::new(
+                        &common,
+                        layout,
+                        layout_args,
+                        variant,
+                        &cell,
+                        &retry_key,
+                    )));
+                }
+            }
+        }
+    }
+    check(&candidates, spec, findings);
+    candidates
+}
+
+/// Every combination of values, the last axis changing fastest.
+fn cells(matrix: &[Axis]) -> Vec<Cell<'_>> {
+    matrix.iter().fold(vec![Vec::new()], |cells, axis| {
+        cells
+            .iter()
+            .flat_map(|cell| {
+                axis.values.iter().map(move |value| [&cell[..], &[(axis, value)]].concat())
+            })
+            .collect()
+    })
+}
+
+fn excludes(
+    exclusion: &Exclusion,
+    layout: &Layout,
+    variant: &VariantPlan,
+    cell: &Cell<'_>,
+) -> bool {
+    let in_cell = |(key, value): (&String, &Scalar)| {
+        cell.iter().any(|(axis, own)| axis.key() == key && own.to_string() == value.to_string())
+    };
+    exclusion.layout.as_ref().is_none_or(|name| *name == layout.name)
+        && exclusion.variant.as_ref().is_none_or(|name| *name == variant.name)
+        && exclusion.matrix.iter().all(in_cell)
+}
+
+impl Candidate {
+    fn new(
+        common: &Arc<Common>,
+        layout: &Layout,
+        layout_args: &[Scalar],
+        variant: &Arc<VariantPlan>,
+        cell: &Cell<'_>,
+        retry_key: &str,
+    ) -> Self {
+        let spec = &common.spec;
+        let mut args: Vec<String> = spec
+            .server
+            .args
+            .iter()
+            .chain(layout_args)
+            .chain(&variant.args)
+            .map(Scalar::to_string)
+            .collect();
+        let mut env = Vec::new();
+        let mut name = if spec.variants.is_empty() {
+            layout.name.clone()
+        } else {
+            format!("{}/{}", variant.name, layout.name)
+        };
+        for (axis, value) in cell {
+            name += &format!("/{}={value}", axis.key().trim_start_matches('-'));
+            match (&axis.flag, value) {
+                (None, _) => env.push(EnvVar {
+                    name: axis.key().into(),
+                    value: Some(value.to_string()),
+                    value_from: None,
+                }),
+                (Some(_), Scalar::Bool(false)) => {}
+                (Some(flag), Scalar::Bool(true)) => args.push(flag.clone()),
+                (Some(flag), _) => args.extend([flag.clone(), value.to_string()]),
+            }
+        }
+        Self {
+            name,
+            layout: layout.clone(),
+            variant: variant.clone(),
+            matrix: cell
+                .iter()
+                .map(|(axis, value)| (axis.key().into(), value.to_string()))
+                .collect(),
+            common: common.clone(),
+            retry_key: retry_key.into(),
+            args,
+            env: variants::overlaid(&variant.env, &env, |variable| &variable.name),
+        }
+    }
+}
+
+/// A misspelt name would exclude nothing, and spend GPU hours on what the user ruled out.
+fn check_exclusions(
+    exclusions: &[Exclusion],
+    layouts: &[(Layout, Vec<Scalar>)],
+    variants: &[Arc<VariantPlan>],
+    findings: &mut Findings,
+) {
+    let axes = || variants.iter().flat_map(|variant| &variant.matrix);
+    for (index, exclusion) in exclusions.iter().enumerate() {
+        let field = format!("spec.exclude[{index}]");
+        if exclusion.layout.is_none() && exclusion.variant.is_none() && exclusion.matrix.is_empty()
+        {
+            findings.problem(&field, "needs a variant, a layout or matrix values");
+        }
+        let mut known = |key: &str, name: &str, names: Vec<String>| {
+            let found = names.iter().any(|known| known == name);
+            if !found {
+                let nearest = suggestion(name, names.iter().map(String::as_str));
+                findings.problem(
+                    format!("{field}.{key}"),
+                    format!("`{name}` matches nothing; {nearest}"),
+                );
+            }
+            found
+        };
+        if let Some(name) = &exclusion.layout {
+            known("layout", name, layouts.iter().map(|(layout, _)| layout.name.clone()).collect());
+        }
+        if let Some(name) = &exclusion.variant {
+            known("variant", name, variants.iter().map(|variant| variant.name.clone()).collect());
+        }
+        for (key, value) in &exclusion.matrix {
+            if known("matrix", key, axes().map(|axis| axis.key().into()).collect()) {
+                let values = axes().filter(|axis| axis.key() == key).flat_map(|axis| &axis.values);
+                known(
+                    &format!("matrix.{key}"),
+                    &value.to_string(),
+                    values.map(Scalar::to_string).collect(),
+                );
+            }
+        }
+    }
+}
+
+fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Findings) {
+    match candidates.len().saturating_mul(spec.repeats as usize) {
+        0 => findings.problem("spec.exclude", "every candidate is excluded"),
+        trials if trials > MOST_TRIALS => {
+            return findings.problem(
+                "spec",
+                format!("the sweep has {trials} trials; the limit is {MOST_TRIALS}"),
+            );
+        }
+        _ => {}
+    }
+    let mut names = HashSet::new();
+    for candidate in candidates {
+        let (layout, variant) = (&candidate.layout, &candidate.variant);
+        if !names.insert(&candidate.name) {
+            findings.problem(
+                "spec",
+                format!(
+                    "two candidates are both named {}; rename a layout or variant",
+                    candidate.name
+                ),
+            );
+        }
+        if let Some(why) =
+            presets::objection(variant.engine, layout).filter(|_| variant.command.is_empty())
+        {
+            findings.problem(
+                "spec.layouts",
+                format!("engine {} cannot run layout {}: {why}", variant.engine, layout.name),
+            );
+        }
+        if launch::port_of(spec.server.port, layout.replicas).is_none() {
+            findings.problem(
+                "spec.server.port",
+                format!("leaves no room for the ports of {} replicas, 10 apart", layout.replicas),
+            );
+        }
+        if serde_json::json!(candidate.command(0)).to_string().len() > CONFIG_LIMIT / 2 {
+            findings.problem(
+                "spec.server.args",
+                "the command line is over 50 KiB; put long input in a file",
+            );
+        }
+        for scenario in &variant.scenarios {
+            let highest = candidate
+                .listed_levels(scenario)
+                .into_iter()
+                .flatten()
+                .max()
+                .unwrap_or(layout.replicas);
+            if let Some(Length::Requests(requests)) = scenario
+                .length
+                .filter(|length| matches!(length, Length::Requests(n) if *n < highest))
+            {
+                findings.note(format!("{requests} requests cannot fill concurrency {highest}, so that point will not be valid"));
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Trial names, which decide what an edit or an upgrade runs again.
+//!
+//! The hash covers what the user wrote that bears on the measurement, and nothing that gpusweep
+//! fills in. Absent and empty fields are left out, so a new optional field changes no name.
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{Candidate, Findings, variants::VariantPlan};
+use crate::spec::{Engine, SweepSpec, Traffic};
+
+/// Change this only to run every stored trial again.
+const VERSION: &str = "1";
+/// Names become label values.
+const LONGEST_NAME: usize = 63;
+const HASH_LENGTH: usize = 10;
+
+pub fn check_sweep_name(name: &str, findings: &mut Findings) {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_label = |part: &str| {
+        part.starts_with(plain)
+            && part.ends_with(plain)
+            && part.chars().all(|c| plain(c) || c == '-')
+    };
+    if name.len() > LONGEST_NAME || !name.split('.').all(is_label) {
+        findings.problem(
+            "metadata.name",
+            "expected at most 63 lower-case letters and digits, with `-` or `.` between them",
+        );
+    }
+}
+
+pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
+    let (spec, variant) = (&candidate.common.spec, &candidate.variant);
+    let scenarios: Vec<Value> = variant
+        .scenarios
+        .iter()
+        .map(|scenario| {
+            json!([
+                scenario.name,
+                Traffic { timeout: None, stall_timeout: None, ..scenario.written.clone() }
+            ])
+        })
+        .collect();
+    let layout = &candidate.layout;
+    let mut written = json!({
+        "sweep": sweep,
+        "repeat": repeat,
+        "resource": Some(&spec.resource).filter(|resource| *resource != SweepSpec::DEFAULT_RESOURCE),
+        "layout": [layout.name, layout.tp, layout.pp, layout.replicas, layout.gpus_per_replica],
+        "variant": variant.name,
+        "matrix": candidate.matrix,
+        "engine": Some(variant.engine).filter(|engine| *engine != Engine::Custom),
+        "image": variant.image,
+        "model": variant.model,
+        "command": variant.command.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "args": candidate.args,
+        "env": candidate.env,
+        "resourcesPerGpu": spec.server.resources_per_gpu,
+        "podTemplate": spec.server.pod_template,
+        "scenarios": scenarios,
+        "clients": variant.workload.clients,
+        "clientTemplate": variant.workload.pod_template,
+    });
+    if let Some(fields) = written.as_object_mut() {
+        fields.retain(|_, value| !(value.is_null() || *value == json!([]) || *value == json!({})));
+    }
+
+    let variant_name = if variant.name == "default" { "" } else { &variant.name };
+    let repeat = if repeat > 0 { format!("r{repeat}") } else { String::new() };
+    let readable = format!("{sweep} {} {variant_name} {repeat}", layout.name).to_ascii_lowercase();
+    let words: Vec<&str> = readable
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    let mut prefix = words.join("-");
+    prefix.truncate(LONGEST_NAME - HASH_LENGTH - 1);
+    format!("{}-{}", prefix.trim_end_matches('-'), hash(written))
+}
+
+/// Covers the settings that cannot change a measurement but can prevent one. Defaults are left
+/// out, so that an upgrade which adds or changes one retries nothing.
+pub fn retry_key(spec: &SweepSpec, variant: &VariantPlan, retry: &str) -> String {
+    let limits = |spec: &SweepSpec| {
+        let server = &spec.server;
+        json!({
+            "port": server.port,
+            "health": server.health,
+            "stop": server.stop,
+            "idleGpuMemory": server.idle_gpu_memory,
+            "placement": spec.placement,
+            "output": spec.output,
+        })
+    };
+    let defaults = SweepSpec {
+        server: Default::default(),
+        placement: Default::default(),
+        output: None,
+        ..spec.clone()
+    };
+    let timeouts: Vec<_> = variant
+        .scenarios
+        .iter()
+        .map(|scenario| (scenario.written.timeout, scenario.written.stall_timeout))
+        .collect();
+    hash(json!([retry, json_patch::diff(&limits(&defaults), &limits(spec)), timeouts]))
+}
+
+fn hash(mut value: Value) -> String {
+    value.sort_all_objects();
+    let mut hex = format!("{:x}", Sha256::digest(format!("{VERSION} {value}")));
+    hex.truncate(HASH_LENGTH);
+    hex
+}

@@ -1,0 +1,55 @@
+//! Fills in each layout's numbers and name.
+
+use super::Findings;
+use crate::{
+    results::Layout,
+    spec::{LayoutSpec, Scalar, SweepSpec},
+};
+
+/// Each layout with the arguments that it adds.
+pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<(Layout, Vec<Scalar>)> {
+    let powers_of_two = (0..=spec.gpus.trailing_zeros().min(12))
+        .rev()
+        .map(|power| LayoutSpec { tp: Some(1 << power), ..Default::default() });
+    let written: Vec<LayoutSpec> =
+        if spec.layouts.is_empty() { powers_of_two.collect() } else { spec.layouts.clone() };
+    let layouts: Vec<_> = written
+        .into_iter()
+        .enumerate()
+        .map(|(index, layout)| {
+            (fill_in(&layout, spec.gpus, &format!("spec.layouts[{index}]"), findings), layout.args)
+        })
+        .collect();
+    findings.unique("spec.layouts", layouts.iter().map(|(layout, _)| layout.name.as_str()));
+    layouts
+}
+
+fn fill_in(written: &LayoutSpec, gpus: u32, field: &str, findings: &mut Findings) -> Layout {
+    let (tp, pp) = (written.tp.unwrap_or(1), written.pp.unwrap_or(1));
+    let sharded = tp.saturating_mul(pp);
+    let gpus_per_replica = written.gpus_per_replica.unwrap_or(sharded).max(1);
+    let replicas = written.replicas.unwrap_or(gpus / gpus_per_replica).max(1);
+    let name = written.name.clone().unwrap_or_else(|| {
+        let pipeline = if pp > 1 { format!("pp{pp}") } else { String::new() };
+        let extra =
+            if gpus_per_replica > sharded { format!("g{gpus_per_replica}") } else { String::new() };
+        format!("tp{tp}{pipeline}{extra}x{replicas}")
+    });
+    let layout = Layout { name, tp, pp, replicas, gpus_per_replica, nodes: 1 };
+
+    let used = layout.gpus();
+    if gpus_per_replica < sharded {
+        findings.problem(
+            format!("{field}.gpusPerReplica"),
+            format!("{gpus_per_replica} is less than tp × pp, which is {sharded}"),
+        );
+    } else if used > gpus {
+        findings.problem(field, format!("{replicas} replica(s) of {gpus_per_replica} need {used} GPUs, but spec.gpus is {gpus}"));
+    } else if used < gpus {
+        findings.note(format!(
+            "layout {} uses {used} of the {gpus} GPUs; the ranking is per GPU",
+            layout.name
+        ));
+    }
+    layout
+}

@@ -1,0 +1,129 @@
+//! From a spec to the trials that it asks for. Pure.
+//!
+//! A `Plan` exists only for a spec that is valid, so nothing after this point checks one again.
+
+mod candidates;
+mod identity;
+mod launch;
+mod layouts;
+mod load;
+mod presets;
+mod scenarios;
+mod templates;
+#[cfg(test)]
+mod tests;
+mod variants;
+
+use std::sync::Arc;
+
+pub use candidates::Candidate;
+pub use launch::Seat;
+pub use load::NextPoint;
+pub use scenarios::Scenario;
+pub use templates::{CLIENT_CONTAINER, SERVER_CONTAINER};
+
+use crate::{
+    results::TrialSpec,
+    spec::{Problem, SweepSpec},
+};
+
+pub const MOST_TRIALS: usize = 10_000;
+
+#[derive(Debug)]
+pub struct Plan {
+    pub sweep: String,
+    pub spec: Arc<SweepSpec>,
+    /// In the order that they run.
+    pub trials: Vec<TrialPlan>,
+    /// What the user should know, though it is no error.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TrialPlan {
+    pub name: String,
+    pub repeat: u32,
+    pub candidate: Arc<Candidate>,
+}
+
+/// Collects problems and notes, so that one pass reports them all.
+#[derive(Default)]
+struct Findings {
+    problems: Vec<Problem>,
+    notes: Vec<String>,
+}
+
+impl Findings {
+    fn problem(&mut self, field: impl Into<String>, message: impl Into<String>) {
+        let problem = Problem::new(field, message);
+        if !self.problems.contains(&problem) {
+            self.problems.push(problem);
+        }
+    }
+
+    fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// Reports each name of a list that an earlier item already has.
+    fn unique<'a>(&mut self, list: &str, names: impl IntoIterator<Item = &'a str>) {
+        let mut seen = std::collections::HashSet::new();
+        for (index, name) in names.into_iter().enumerate() {
+            if name.contains(char::is_control) {
+                self.problem(format!("{list}[{index}]"), "a name cannot hold control characters");
+            } else if !seen.insert(name) {
+                self.problem(format!("{list}[{index}]"), format!("`{name}` is listed twice"));
+            }
+        }
+    }
+}
+
+impl Plan {
+    /// A change of `retry` runs the failed trials again.
+    pub fn new(sweep: &str, spec: &SweepSpec, retry: &str) -> Result<Self, Vec<Problem>> {
+        let spec = Arc::new(spec.clone());
+        let mut findings = Findings::default();
+        identity::check_sweep_name(sweep, &mut findings);
+        let candidates = candidates::resolve(&spec, retry, &mut findings);
+        if !findings.problems.is_empty() {
+            return Err(findings.problems);
+        }
+        let trials = (0..spec.repeats)
+            .flat_map(|repeat| candidates.iter().map(move |candidate| (repeat, candidate)))
+            .map(|(repeat, candidate)| TrialPlan {
+                name: identity::trial_name(sweep, candidate, repeat),
+                repeat,
+                candidate: candidate.clone(),
+            })
+            .collect();
+        Ok(Self { sweep: sweep.into(), spec, trials, notes: findings.notes })
+    }
+
+    pub fn trial(&self, name: &str) -> Option<&TrialPlan> {
+        self.trials.iter().find(|trial| trial.name == name)
+    }
+
+    /// Each candidate once, in order.
+    pub fn candidates(&self) -> impl Iterator<Item = &Candidate> {
+        self.trials.iter().take_while(|trial| trial.repeat == 0).map(|trial| &*trial.candidate)
+    }
+
+    pub fn carves_cores(&self) -> bool {
+        self.spec.carves_cores()
+    }
+}
+
+impl TrialPlan {
+    pub fn spec(&self) -> TrialSpec {
+        let candidate = &self.candidate;
+        TrialSpec {
+            candidate: candidate.name.clone(),
+            variant: candidate.variant.name.clone(),
+            matrix: candidate.matrix.clone(),
+            repeat: self.repeat,
+            layout: candidate.layout.clone(),
+        }
+    }
+}

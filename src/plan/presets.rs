@@ -1,0 +1,72 @@
+//! What each engine needs on its command line.
+
+use std::path::PathBuf;
+
+use crate::{protocol::OWN_PROGRAM, results::Layout, spec::Engine};
+
+const LISTEN: &str = "--host $(SWEEP_HOST) --port $(SWEEP_PORT)";
+
+/// The engine's own command; empty for `custom`.
+pub fn command(engine: Engine, layout: &Layout, model: &str, on_cores: bool) -> Vec<String> {
+    let pipeline =
+        |flag: &str| if layout.pp > 1 { format!("{flag} $(SWEEP_PP)") } else { String::new() };
+    let line = match engine {
+        Engine::Custom => return Vec::new(),
+        Engine::Vllm => {
+            format!("vllm serve $(SWEEP_MODEL) --tensor-parallel-size $(SWEEP_TP) {}", pipeline("--pipeline-parallel-size"))
+        }
+        Engine::Sglang => format!("sglang serve --model-path $(SWEEP_MODEL) --tp-size $(SWEEP_TP) {}", pipeline("--pp-size")),
+        // Without --strict-ports it moves to another port and only logs that. Replicas that start
+        // together on one machine would also race for the same two internal ports.
+        Engine::SglangDiffusion => "sglang serve --model-path $(SWEEP_MODEL) --num-gpus $(SWEEP_GPUS) --tp-size $(SWEEP_TP) \
+             --strict-ports --master-port $(SWEEP_PORT+2) --scheduler-port $(SWEEP_PORT+3)"
+            .into(),
+        Engine::Trtllm => format!("trtllm-serve $(SWEEP_MODEL) --tp_size $(SWEEP_TP) {}", pipeline("--pp_size")),
+        Engine::LlamaCpp => {
+            let is_file = model.ends_with(".gguf") || model.starts_with(['/', '.']);
+            let devices = match layout {
+                _ if on_cores => "--threads $(SWEEP_GPUS) --n-gpu-layers 0",
+                Layout { tp: 2.., .. } => "--n-gpu-layers 999 --split-mode tensor",
+                Layout { gpus_per_replica: 2.., .. } => "--n-gpu-layers 999 --split-mode layer",
+                _ => "--n-gpu-layers 999 --split-mode none",
+            };
+            format!("llama-server {} $(SWEEP_MODEL) {devices}", if is_file { "--model" } else { "-hf" })
+        }
+        Engine::Simulated => format!("{OWN_PROGRAM} simulate --tp $(SWEEP_TP) {}", pipeline("--pp")),
+    };
+    line.split_whitespace().chain(LISTEN.split(' ')).map(Into::into).collect()
+}
+
+/// Fills in the `$(SWEEP_PORT+n)` of a preset, which users cannot write. The stride between
+/// replicas' ports leaves room for them.
+pub fn with_side_ports(argument: &str, port: u16) -> String {
+    let offset = argument
+        .strip_prefix("$(SWEEP_PORT+")
+        .and_then(|rest| rest.strip_suffix(')')?.parse().ok());
+    offset.map_or_else(|| argument.into(), |offset: u16| port.saturating_add(offset).to_string())
+}
+
+/// Variables that the user's own replace.
+pub fn environment(engine: Engine) -> &'static [(&'static str, &'static str)] {
+    match engine {
+        // Otherwise every health probe generates a token, in the middle of the measurement.
+        Engine::Sglang => &[("SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION", "0")],
+        _ => &[],
+    }
+}
+
+/// Where the engine's image keeps its program, if not on `PATH`.
+pub fn search_also(engine: Engine) -> Vec<PathBuf> {
+    if engine == Engine::LlamaCpp { vec!["/app".into()] } else { Vec::new() }
+}
+
+/// Why the engine's own command cannot run this layout.
+pub fn objection(engine: Engine, layout: &Layout) -> Option<&'static str> {
+    match engine {
+        Engine::SglangDiffusion if layout.pp > 1 => Some("it has no pipeline parallelism"),
+        Engine::LlamaCpp if layout.tp > 1 && layout.pp > 1 => {
+            Some("it splits a model by tensor or by layer, not both")
+        }
+        _ => None,
+    }
+}

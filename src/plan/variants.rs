@@ -1,0 +1,266 @@
+//! Lays each variant over `spec.server` and `spec.workload`, and checks what the user wrote in them.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::api::core::v1::{EnvVar, PodTemplateSpec, Volume};
+
+use super::{CLIENT_CONTAINER, Findings, SERVER_CONTAINER, Scenario, scenarios, templates};
+use crate::{
+    protocol::{CONFIG_LIMIT, variables},
+    spec::{Amount, Axis, Engine, Scalar, SweepSpec, Variant, Workload, suggestion},
+};
+
+/// What all of a sweep's servers have in common.
+#[derive(Debug)]
+pub struct Common {
+    pub spec: Arc<SweepSpec>,
+    pub template: PodTemplateSpec,
+    pub resources_per_gpu: BTreeMap<String, Amount>,
+    pub idle_gpu_bytes: u64,
+    pub output: Option<Volume>,
+}
+
+/// A variant with everything that it inherits.
+#[derive(Debug)]
+pub struct VariantPlan {
+    pub name: String,
+    /// Where its own settings are, for messages.
+    pub field: String,
+    pub engine: Engine,
+    pub image: Option<String>,
+    pub model: Option<String>,
+    pub scenarios: Vec<Scenario>,
+    pub client_template: PodTemplateSpec,
+    pub(super) command: Vec<Scalar>,
+    pub(super) args: Vec<Scalar>,
+    pub(super) env: Vec<EnvVar>,
+    pub(super) matrix: Vec<Axis>,
+    pub(super) workload: Workload,
+}
+
+pub fn common(spec: &Arc<SweepSpec>, findings: &mut Findings) -> Common {
+    let server = &spec.server;
+    check_texts(&server.command, "spec.server.command", findings);
+    check_texts(&server.args, "spec.server.args", findings);
+    check_env(&server.env, "spec.server.env", findings);
+    check_matrix(&spec.matrix, "spec.matrix", findings);
+    for (index, layout) in spec.layouts.iter().enumerate() {
+        check_texts(&layout.args, &format!("spec.layouts[{index}].args"), findings);
+    }
+    check_workload(&spec.workload, spec, "spec.workload", findings);
+    if !spec.carves_cores() && !spec.resource.contains('/') {
+        findings.problem(
+            "spec.resource",
+            "expected `cpu` or an extended resource such as nvidia.com/gpu",
+        );
+    }
+    if server.resources_per_gpu.contains_key(&spec.resource) {
+        findings.problem(
+            format!("spec.server.resourcesPerGpu.{}", spec.resource),
+            "this is the resource being carved",
+        );
+    }
+    for (field, span) in [
+        ("spec.server.health.timeout", server.health.timeout),
+        ("spec.placement.timeout", spec.placement.timeout),
+    ] {
+        if span.0.is_zero() {
+            findings.problem(field, "must be longer than zero");
+        }
+    }
+    let mut amount = |text: &str, field: String| {
+        Amount::parse(text).unwrap_or_else(|message| {
+            findings.problem(field, message);
+            Amount::default()
+        })
+    };
+    Common {
+        spec: spec.clone(),
+        idle_gpu_bytes: amount(&server.idle_gpu_memory, "spec.server.idleGpuMemory".into()).units(),
+        resources_per_gpu: server
+            .resources_per_gpu
+            .iter()
+            .map(|(name, each)| {
+                (
+                    name.clone(),
+                    amount(&each.to_string(), format!("spec.server.resourcesPerGpu.{name}")),
+                )
+            })
+            .collect(),
+        template: templates::pod_template(
+            server.pod_template.as_ref(),
+            SERVER_CONTAINER,
+            &spec.resource,
+            "spec.server.podTemplate",
+            findings,
+        ),
+        output: templates::output_volume(spec, findings),
+    }
+}
+
+pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<Arc<VariantPlan>> {
+    if spec.variants.is_empty() {
+        let default = Variant { name: "default".into(), ..Variant::default() };
+        return vec![Arc::new(inherit(spec, &default, "spec.server", findings))];
+    }
+    findings.unique("spec.variants", spec.variants.iter().map(|variant| variant.name.as_str()));
+    let variants = spec.variants.iter().enumerate();
+    variants
+        .map(|(index, variant)| {
+            Arc::new(inherit(spec, variant, &format!("spec.variants[{index}]"), findings))
+        })
+        .collect()
+}
+
+fn inherit(
+    spec: &SweepSpec,
+    variant: &Variant,
+    field: &str,
+    findings: &mut Findings,
+) -> VariantPlan {
+    check_texts(&variant.command, &format!("{field}.command"), findings);
+    check_texts(&variant.args, &format!("{field}.args"), findings);
+    check_env(&variant.env, &format!("{field}.env"), findings);
+    check_matrix(&variant.matrix, &format!("{field}.matrix"), findings);
+    let overlay = variant.workload.clone().unwrap_or_default();
+    check_workload(&overlay, spec, &format!("{field}.workload"), findings);
+
+    let server = &spec.server;
+    let engine = variant.engine.unwrap_or(server.engine);
+    let command = if variant.command.is_empty() { &server.command } else { &variant.command };
+    let model =
+        variant.model.clone().or_else(|| server.model.clone()).filter(|model| !model.is_empty());
+    match engine {
+        _ if !command.is_empty() => {}
+        Engine::Custom => findings.problem(
+            format!("{field}.command"),
+            "needed for engine `custom`; or set an engine that has a preset",
+        ),
+        Engine::Simulated => {}
+        _ if model.is_none() => {
+            findings.problem(format!("{field}.model"), format!("needed for engine `{engine}`"))
+        }
+        _ => {}
+    }
+    let workload = spec.workload.overlaid(&overlay);
+    let scenarios = scenarios::resolve(&workload, engine, findings);
+    if scenarios
+        .iter()
+        .map(|scenario| serde_json::json!(scenario.shape).to_string().len())
+        .sum::<usize>()
+        > CONFIG_LIMIT
+    {
+        findings.problem(
+            "spec.workload.body",
+            "the bodies of a variant's scenarios may total 100 KiB; refer to large inputs by URI",
+        );
+    }
+    VariantPlan {
+        name: variant.name.clone(),
+        field: field.into(),
+        engine,
+        image: variant
+            .image
+            .clone()
+            .or_else(|| server.image.clone())
+            .filter(|image| !image.is_empty()),
+        model,
+        scenarios,
+        // Each layer has been checked under its own name.
+        client_template: templates::pod_template(
+            workload.pod_template.as_ref(),
+            CLIENT_CONTAINER,
+            "",
+            "",
+            &mut Findings::default(),
+        ),
+        command: command.clone(),
+        args: variant.args.clone(),
+        env: overlaid(&server.env, &variant.env, |variable| &variable.name),
+        matrix: overlaid(&spec.matrix, &variant.matrix, Axis::key),
+        workload,
+    }
+}
+
+/// `base` with each item of `overlay` in the place of its namesake, or else at the end.
+pub fn overlaid<T: Clone>(base: &[T], overlay: &[T], name: fn(&T) -> &str) -> Vec<T> {
+    let mut items = base.to_vec();
+    for item in overlay {
+        match items.iter_mut().rfind(|old| name(old) == name(item)) {
+            Some(old) => *old = item.clone(),
+            None => items.push(item.clone()),
+        }
+    }
+    items
+}
+
+fn check_workload(workload: &Workload, spec: &SweepSpec, field: &str, findings: &mut Findings) {
+    scenarios::check(workload, field, findings);
+    templates::pod_template(
+        workload.pod_template.as_ref(),
+        CLIENT_CONTAINER,
+        &spec.resource,
+        &format!("{field}.podTemplate"),
+        findings,
+    );
+}
+
+fn check_matrix(matrix: &[Axis], field: &str, findings: &mut Findings) {
+    findings.unique(field, matrix.iter().map(Axis::key));
+    for (index, axis) in matrix.iter().enumerate() {
+        let values: Vec<String> = axis.values.iter().map(Scalar::to_string).collect();
+        findings.unique(&format!("{field}[{index}].values"), values.iter().map(String::as_str));
+        check_texts(&axis.values, &format!("{field}[{index}].values"), findings);
+        if let Some(name) = &axis.env {
+            check_variable_name(name, &format!("{field}[{index}].env"), findings);
+        }
+    }
+}
+
+fn check_env(env: &[EnvVar], field: &str, findings: &mut Findings) {
+    findings.unique(field, env.iter().map(|variable| variable.name.as_str()));
+    for (index, variable) in env.iter().enumerate() {
+        check_variable_name(&variable.name, &format!("{field}[{index}].name"), findings);
+        if let Some(value) = &variable.value {
+            check_text(value, &format!("{field}[{index}].value"), findings);
+            if variable.value_from.is_some() {
+                findings
+                    .problem(format!("{field}[{index}]"), "set only one of value and valueFrom");
+            }
+        }
+    }
+}
+
+fn check_variable_name(name: &str, field: &str, findings: &mut Findings) {
+    if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'=') {
+        findings.problem(field, format!("`{name}` is not a name for a variable"));
+    } else if name.starts_with("SWEEP_") {
+        findings.problem(field, "gpusweep sets the SWEEP_ variables");
+    } else if name == "CUDA_VISIBLE_DEVICES" {
+        findings.problem(
+            field,
+            "the layout chooses each replica's GPUs; on one machine, narrow them with --devices",
+        );
+    }
+}
+
+fn check_texts(texts: &[Scalar], field: &str, findings: &mut Findings) {
+    for (index, text) in texts.iter().enumerate() {
+        check_text(&text.to_string(), &format!("{field}[{index}]"), findings);
+    }
+}
+
+fn check_text(text: &str, field: &str, findings: &mut Findings) {
+    if text.contains('\0') {
+        findings.problem(field, "a process cannot be given a NUL character");
+    }
+    variables::expand(text, |name| {
+        if name.starts_with("SWEEP_") && !variables::NAMES.contains(&name) {
+            findings.problem(
+                field,
+                format!("unknown variable $({name}); {}", suggestion(name, variables::NAMES)),
+            );
+        }
+        None
+    });
+}

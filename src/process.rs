@@ -1,0 +1,110 @@
+//! Linux's view of processes: trees, exit codes, listening ports and OOM kills.
+
+use std::{collections::HashMap, fs, path::Path};
+
+use procfs::{
+    net::TcpState,
+    process::{FDTarget, Process},
+};
+use rustix::process::{Pid, Signal, WaitStatus};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub pid: i32,
+    pub parent: i32,
+    pub group: i32,
+}
+
+/// Every process that we can see, zombies included.
+pub fn all() -> Vec<Member> {
+    let stats = procfs::process::all_processes()
+        .into_iter()
+        .flatten()
+        .filter_map(|process| process.ok()?.stat().ok());
+    stats.map(|stat| Member { pid: stat.pid, parent: stat.ppid, group: stat.pgrp }).collect()
+}
+
+/// Everything under `root`. Under a subreaper that includes orphans and other sessions.
+pub fn descendants(root: i32, all: &[Member]) -> Vec<Member> {
+    let mut children: HashMap<i32, Vec<Member>> = HashMap::new();
+    all.iter().for_each(|member| children.entry(member.parent).or_default().push(*member));
+    let mut found = children.remove(&root).unwrap_or_default();
+    let mut next = 0;
+    while let Some(member) = found.get(next) {
+        found.extend(children.remove(&member.pid).unwrap_or_default());
+        next += 1;
+    }
+    found
+}
+
+pub fn own_pid() -> i32 {
+    rustix::process::getpid().as_raw_pid()
+}
+
+/// Makes orphans below this process its children, so that none escapes it.
+pub fn become_subreaper() -> std::io::Result<()> {
+    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+}
+
+/// A process that is already gone is no error.
+pub fn signal(pid: i32, signal: Signal) {
+    let _ = Pid::from_raw(pid).map(|pid| rustix::process::kill_process(pid, signal));
+}
+
+pub fn signal_group(group: i32, signal: Signal) {
+    let _ = Pid::from_raw(group).map(|group| rustix::process::kill_process_group(group, signal));
+}
+
+/// The exit code as a shell gives it.
+pub fn shell_code(status: WaitStatus) -> i32 {
+    status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1)
+}
+
+/// The processes, among those we may inspect, that listen on a TCP port.
+pub fn listeners(port: u16) -> Vec<i32> {
+    let sockets = [procfs::net::tcp(), procfs::net::tcp6()].into_iter().flatten().flatten();
+    let inodes: Vec<u64> = sockets
+        .filter(|socket| socket.state == TcpState::Listen && socket.local_address.port() == port)
+        .map(|socket| socket.inode)
+        .collect();
+    let holds_one = |process: &Process| {
+        process
+            .fd()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|fd| matches!(fd.target, FDTarget::Socket(inode) if inodes.contains(&inode)))
+    };
+    procfs::process::all_processes()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(holds_one)
+        .map(|process| process.pid)
+        .collect()
+}
+
+/// How many processes of our cgroup the kernel has killed for lack of memory.
+pub fn oom_kills() -> Option<u64> {
+    let groups = Process::myself().ok()?.cgroups().ok()?.0;
+    let version_1 =
+        groups.iter().find(|group| group.controllers.iter().any(|name| name == "memory"));
+    let (root, file) = match version_1 {
+        Some(_) => ("/sys/fs/cgroup/memory", "memory.oom_control"),
+        None => ("/sys/fs/cgroup", "memory.events"),
+    };
+    let own = version_1.or(groups.first())?.pathname.trim_start_matches('/');
+    // A container without a cgroup namespace sees its own group at the root, under its host's name.
+    let text = [own, ""]
+        .iter()
+        .find_map(|group| fs::read_to_string(Path::new(root).join(group).join(file)).ok())?;
+    text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+}
+
+/// Raises the limit on open files as far as it goes, and returns it.
+pub fn raise_open_file_limit() -> u64 {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}

@@ -1,0 +1,117 @@
+//! The agent's configuration and report.
+//!
+//! `GET /status[?from=&to=]`, `POST /start`, `POST /stop`.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    results::{Failure, GpuUsage, Replica},
+    spec::Stop,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentConfig {
+    pub replica: u32,
+    /// With its `$(NAME)` references still in it.
+    pub command: Vec<String>,
+    /// Folders searched for the program after `PATH`.
+    pub search_also: Vec<PathBuf>,
+    /// The `SWEEP_…` variables.
+    pub variables: BTreeMap<String, String>,
+    /// The user's variables, in order. Their values are in the agent's environment.
+    pub declared: Vec<Declared>,
+    /// Set where `envFrom` declares variables whose names only the kubelet knows.
+    pub all_declared: bool,
+    pub port: u16,
+    pub health_path: String,
+    pub stop: Stop,
+    pub gpus: GpuSelection,
+    pub idle_gpu_bytes: u64,
+    /// Where to keep a copy of the whole log.
+    pub log_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Declared {
+    pub name: String,
+    /// A literal value may refer to the variables before it.
+    pub literal: bool,
+    /// The value is blanked out of the log.
+    pub secret: bool,
+}
+
+/// Which devices are the server's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum GpuSelection {
+    /// All that NVML shows, as in a container, which should be this many.
+    Visible(u32),
+    Uuids(Vec<String>),
+    /// Devices that NVML does not know, and why not.
+    Unwatched {
+        labels: Vec<String>,
+        why: String,
+    },
+    /// CPU cores to pin the server to; none where the kubelet shares them out.
+    Cores(Vec<usize>),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum AgentPhase {
+    /// Waiting for the GPUs to be free.
+    #[default]
+    Checking,
+    Ready,
+    Loading,
+    Healthy,
+    Stopping,
+    Stopped,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AgentReport {
+    pub phase: AgentPhase,
+    /// What is known of this replica so far, but for its node.
+    pub replica: Replica,
+    pub simulated: bool,
+    /// How long the server has been loading.
+    pub loading_seconds: f64,
+    /// What the agent is waiting for, where that is not the server.
+    pub waiting: Option<String>,
+    /// What went wrong before any stop was asked for.
+    pub failure: Option<Failure>,
+    /// What the stop could not undo.
+    pub stop_failure: Option<Failure>,
+    /// The bad answer to the latest health probe.
+    pub unhealthy: Option<String>,
+    pub log_tail: Vec<String>,
+    /// The GPUs over the window that was asked for, once it has been sampled.
+    pub usage: Option<Vec<GpuUsage>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub from: Timestamp,
+    pub to: Timestamp,
+}
+
+impl Window {
+    pub fn seconds(&self) -> f64 {
+        self.to.duration_since(self.from).as_secs_f64()
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self { from: self.from.min(other.from), to: self.to.max(other.to) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StopRequest {
+    /// Skip the ladder's waits.
+    pub hurry: bool,
+}

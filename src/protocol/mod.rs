@@ -1,0 +1,31 @@
+//! What the controller and its workers (agents and clients) say to each other.
+//!
+//! A worker gets its configuration and a token in its environment when it is launched; no request
+//! can change what it runs or where it sends load. Every request is idempotent, so the controller
+//! simply repeats one until a report shows its effect.
+//!
+//! An upgraded operator talks to the workers that its predecessor launched, so these types may
+//! only gain fields that have a default.
+
+mod agent;
+mod client;
+mod samples;
+pub mod variables;
+
+pub use agent::{
+    AgentConfig, AgentPhase, AgentReport, Declared, GpuSelection, StopRequest, Window,
+};
+pub use client::{
+    ClientConfig, ClientReport, Job, JobId, JobReport, JobState, Lane, LaneResult, Length,
+    RequestShape, Start, Target,
+};
+pub use samples::Samples;
+
+pub const CONFIG_VARIABLE: &str = "GPUSWEEP_CONFIG";
+pub const TOKEN_VARIABLE: &str = "GPUSWEEP_TOKEN";
+/// The kernel refuses an environment variable over 128 KiB.
+pub const CONFIG_LIMIT: usize = 100 * 1024;
+/// The simulated engine sends this header, so that its figures are labelled however it was started.
+pub const SIMULATED_HEADER: &str = "x-gpusweep-simulated";
+/// The agent runs its own binary for this program name, so that no image needs to have it.
+pub const OWN_PROGRAM: &str = "gpusweep";

@@ -1,0 +1,67 @@
+//! `$(NAME)` references, by Kubernetes' rules.
+
+pub const HOST: &str = "SWEEP_HOST";
+pub const PORT: &str = "SWEEP_PORT";
+pub const NAMES: [&str; 12] = [
+    "SWEEP_TP",
+    "SWEEP_PP",
+    "SWEEP_GPUS",
+    "SWEEP_REPLICA",
+    "SWEEP_REPLICAS",
+    HOST,
+    PORT,
+    "SWEEP_MODEL",
+    "SWEEP_VARIANT",
+    "SWEEP_NODES",
+    "SWEEP_NODE_RANK",
+    "SWEEP_LEADER",
+];
+
+/// Replaces each `$(NAME)` that `lookup` knows, and `$$` by `$`. Values are not expanded again.
+pub fn expand(text: &str, mut lookup: impl FnMut(&str) -> Option<String>) -> String {
+    let mut expanded = String::new();
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once('$') {
+        expanded.push_str(before);
+        if let Some((name, after)) = after.strip_prefix('(').and_then(|inner| inner.split_once(')'))
+        {
+            expanded.push_str(&lookup(name).unwrap_or_else(|| format!("$({name})")));
+            rest = after;
+        } else {
+            expanded.push('$');
+            rest = after.strip_prefix('$').unwrap_or(after);
+        }
+    }
+    expanded + rest
+}
+
+/// Text that comes out of one expansion as it went in.
+pub fn escape(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn references_follow_the_rules_of_kubernetes() {
+        let lookup = |name: &str| match name {
+            "A" => Some("1".to_string()),
+            "NESTED" => Some("$(A)".to_string()),
+            _ => None,
+        };
+        for (text, expected) in [
+            ("--tp=$(A),$(A)", "--tp=1,1"),
+            ("$(UNKNOWN)", "$(UNKNOWN)"),
+            ("$$(A)", "$(A)"),
+            ("$$$(A)", "$1"),
+            ("$(NESTED)", "$(A)"),
+            ("$A ${A} $(A", "$A ${A} $(A"),
+            ("é$", "é$"),
+        ] {
+            assert_eq!(expand(text, lookup), expected);
+            assert_eq!(expand(&escape(text), lookup), text);
+        }
+    }
+}

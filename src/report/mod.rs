@@ -1,0 +1,51 @@
+//! Plans and results as people and programs read them. Pure.
+
+mod plan;
+mod ranking;
+
+use comfy_table::{Table, presets};
+pub use plan::plan;
+pub use ranking::ranking;
+
+use crate::{
+    decide::Trials,
+    plan::Plan,
+    results::{FORMAT_VERSION, Results, SweepStatus, Trial, shorten},
+};
+
+pub fn results(plan: &Plan, stored: &Trials, status: SweepStatus) -> Results {
+    let trials: Vec<Trial> = plan
+        .trials
+        .iter()
+        .filter_map(|planned| stored.get(&planned.name))
+        .map(|trial| (**trial).clone())
+        .collect();
+    Results {
+        format_version: FORMAT_VERSION,
+        sweep: plan.sweep.clone(),
+        phase: status.phase,
+        message: status.message,
+        simulated: stored.values().any(|trial| trial.status.simulated),
+        trials,
+        recommendations: status.recommendations,
+        superseded_trials: stored
+            .values()
+            .filter(|trial| trial.status.superseded)
+            .map(|trial| (**trial).clone())
+            .collect(),
+    }
+}
+
+/// Columns without rules, as kubectl prints them. A column with nothing in it is left out.
+pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String {
+    let used = |column: &usize| rows.iter().any(|row| !row[*column].is_empty());
+    let mut table = Table::new();
+    table
+        .load_preset(presets::NOTHING)
+        .set_header((0..N).filter(used).map(|column| header[column]));
+    table.add_rows(rows.iter().map(|row| {
+        (0..N).filter(used).map(|column| shorten(&row[column], 200)).collect::<Vec<_>>()
+    }));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt() + "\n"
+}

@@ -1,0 +1,106 @@
+//! Checks a value against the CRD's schema, so that a file is refused here if the API server would
+//! refuse it. Covers the keywords that our schema uses.
+
+use serde_json::Value;
+
+use super::yaml::child;
+use crate::spec::{Problem, Span, suggestion};
+
+/// Also removes null fields, as the API server does.
+pub fn check(schema: &Value, value: &mut Value, path: &str, problems: &mut Vec<Problem>) {
+    if let Some(message) = type_problem(schema, value).or_else(|| value_problem(schema, value)) {
+        return problems.push(Problem::new(path, message));
+    }
+    match value {
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                check(&schema["items"], item, &format!("{path}[{index}]"), problems);
+            }
+        }
+        Value::Object(fields) => {
+            let Some(known) = schema["properties"].as_object() else {
+                for (name, field) in
+                    fields.iter_mut().filter(|_| schema["additionalProperties"].is_object())
+                {
+                    check(&schema["additionalProperties"], field, &child(path, name), problems);
+                }
+                return;
+            };
+            fields.retain(|name, field| !(field.is_null() && known.contains_key(name)));
+            for (name, field) in fields.iter_mut() {
+                match known.get(name) {
+                    Some(schema) => check(schema, field, &child(path, name), problems),
+                    None => {
+                        let nearest = suggestion(name, known.keys().map(String::as_str));
+                        problems.push(Problem::new(
+                            child(path, name),
+                            format!("unknown field; {nearest}"),
+                        ));
+                    }
+                }
+            }
+            let missing = strings(&schema["required"]).filter(|name| !fields.contains_key(*name));
+            problems.extend(
+                missing.map(|name| Problem::new(child(path, name), "this field is required")),
+            );
+        }
+        _ => {}
+    }
+}
+
+pub fn strings(list: &Value) -> impl Iterator<Item = &str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn type_problem(schema: &Value, value: &Value) -> Option<String> {
+    let (fits, expected) = match schema["type"].as_str() {
+        Some("string") if schema["pattern"] == Span::PATTERN => {
+            (value.is_string(), "a duration with its unit, such as 90s")
+        }
+        Some("string") if value.is_number() || value.is_boolean() => {
+            (false, "text, so put it in quotes")
+        }
+        Some("string") => (value.is_string(), "text"),
+        Some("integer") => (value.is_i64(), "a whole number"),
+        Some("number") => (value.is_number(), "a number"),
+        Some("boolean") => (value.is_boolean(), "true or false"),
+        Some("array") => (value.is_array(), "a list in [brackets]"),
+        Some("object") => (value.is_object(), "a mapping"),
+        _ => return None,
+    };
+    let found = match value {
+        Value::Array(_) => "a list".into(),
+        Value::Object(_) => "a mapping".into(),
+        scalar => crate::results::shorten(&scalar.to_string(), 60),
+    };
+    (!fits).then(|| format!("found {found}; expected {expected}"))
+}
+
+fn value_problem(schema: &Value, value: &Value) -> Option<String> {
+    let (size, least, most, unit) = match value {
+        Value::Number(number) => (number.as_f64()?, "minimum", "maximum", ""),
+        Value::Array(items) => (items.len() as f64, "minItems", "maxItems", " item(s)"),
+        Value::String(text) => {
+            (text.chars().count() as f64, "minLength", "maxLength", " character(s)")
+        }
+        _ => return None,
+    };
+    if let Some(least) = schema[least].as_f64().filter(|least| size < *least) {
+        return Some(format!("found {size}{unit}; expected at least {least}"));
+    }
+    if let Some(most) = schema[most].as_f64().filter(|most| size > *most) {
+        return Some(format!("found {size}{unit}; expected at most {most}"));
+    }
+    let text = value.as_str()?;
+    if schema["enum"].is_array() && !strings(&schema["enum"]).any(|known| known == text) {
+        return Some(format!(
+            "unknown value `{text}`; {}",
+            suggestion(text, strings(&schema["enum"]))
+        ));
+    }
+    let pattern = schema["pattern"].as_str()?;
+    (!regex::Regex::new(pattern).ok()?.is_match(text)).then(|| match pattern {
+        Span::PATTERN => format!("`{text}` is not a duration such as 500ms, 90s or 1h30m"),
+        _ => format!("`{text}` does not match {pattern}"),
+    })
+}

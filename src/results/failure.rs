@@ -1,0 +1,180 @@
+//! Why a trial failed.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const TAIL_LINES: usize = 40;
+const TAIL_BYTES: usize = 6000;
+const MESSAGE_BYTES: usize = 1000;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub enum Reason {
+    ServerExited,
+    OutOfMemory,
+    StartupTimeout,
+    Stalled,
+    PortInUse,
+    WrongModel,
+    GpuBusy,
+    GpuNotReleased,
+    GpuFault,
+    ImagePullFailed,
+    Unschedulable,
+    NodeLost,
+    Evicted,
+    ClientFailed,
+    LaunchFailed,
+    AccessDenied,
+}
+
+impl Reason {
+    fn hint(self) -> &'static str {
+        match self {
+            Self::ServerExited => "Read the log tail; `gpusweep plan` shows the exact command.",
+            Self::OutOfMemory => {
+                "Give each replica more memory, or make the model, batch or context smaller."
+            }
+            Self::StartupTimeout => {
+                "If it was still loading, raise server.health.timeout. Otherwise check server.health.path, and that it listens on $(SWEEP_HOST):$(SWEEP_PORT)."
+            }
+            Self::Stalled => {
+                "Look in the log for a dead worker. If one step really takes this long, raise workload.stallTimeout."
+            }
+            Self::PortInUse => "Stop whatever holds the port, or choose another server.port.",
+            Self::WrongModel => {
+                "Set workload.body.model to a name that the server's /v1/models lists."
+            }
+            Self::GpuBusy => {
+                "Stop whatever holds the GPU (see nvidia-smi), or raise server.idleGpuMemory if it drives a display."
+            }
+            Self::GpuNotReleased => {
+                "Look for stuck processes on the node; the GPU may need a reset, which gpusweep never tries."
+            }
+            Self::GpuFault => {
+                "Check the node's kernel log for the XID, and have the GPU serviced or reset."
+            }
+            Self::ImagePullFailed => {
+                "Check the image's name, and imagePullSecrets in server.podTemplate."
+            }
+            Self::Unschedulable => {
+                "Check that one node has the whole request free, and the template's tolerations, selectors and the quota."
+            }
+            Self::NodeLost => {
+                "Check the node, and that no network policy keeps the operator from the trial's pods."
+            }
+            Self::Evicted => {
+                "Give the pods a higher priority, or keep the node from being drained during the sweep."
+            }
+            Self::ClientFailed => {
+                "Check workload.api and workload.body against what the server accepts."
+            }
+            Self::LaunchFailed => {
+                "Check the command, the image (it needs glibc 2.17 or newer) and the pod template."
+            }
+            Self::AccessDenied => {
+                "Check the token in server.env, and that its account may read the model."
+            }
+        }
+    }
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Why a trial failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    /// The kind of failure.
+    pub reason: Reason,
+    /// What happened.
+    pub message: String,
+    /// The index of the replica at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replica: Option<u32>,
+    /// The exit code as a shell gives it: 128 plus the number of a fatal signal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// The signal that ended the process.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signal: Option<String>,
+    /// The last lines of the log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_tail: Option<String>,
+    /// What to try.
+    pub hint: String,
+}
+
+impl Failure {
+    pub fn new(reason: Reason, message: impl AsRef<str>) -> Self {
+        Self {
+            reason,
+            message: shorten(message.as_ref(), MESSAGE_BYTES),
+            replica: None,
+            exit_code: None,
+            signal: None,
+            log_tail: None,
+            hint: reason.hint().into(),
+        }
+    }
+
+    pub fn hint(self, hint: &str) -> Self {
+        Self { hint: hint.into(), ..self }
+    }
+
+    pub fn on_replica(self, replica: u32) -> Self {
+        Self { replica: Some(replica), ..self }
+    }
+
+    pub fn with_log(self, lines: &[String]) -> Self {
+        let mut bytes = 0;
+        let fits = |line: &&String| {
+            bytes += line.len() + 1;
+            bytes <= TAIL_BYTES
+        };
+        let kept = lines.iter().rev().take(TAIL_LINES).take_while(fits).count();
+        Self { log_tail: (kept > 0).then(|| lines[lines.len() - kept..].join("\n")), ..self }
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.replica {
+            Some(replica) => write!(f, "{} on replica {replica}: {}", self.reason, self.message),
+            None => write!(f, "{}: {}", self.reason, self.message),
+        }
+    }
+}
+
+/// Makes text from outside fit to store and print: one line, no escape codes, at most `bytes`.
+pub fn shorten(text: &str, bytes: usize) -> String {
+    let plain = console::strip_ansi_codes(text).replace(char::is_control, " ");
+    let plain = plain.trim_end();
+    if plain.len() <= bytes {
+        return plain.into();
+    }
+    format!("{}…", &plain[..plain.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()))])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn outside_text_loses_escape_codes_and_is_cut_between_characters() {
+        assert_eq!(shorten("\x1b[31mred\x1b[0m\x07 line\n", 100), "red  line");
+        assert_eq!(shorten("日本語日本語", 10), "日本…");
+    }
+
+    #[test]
+    fn the_log_tail_keeps_the_end_within_its_size() {
+        let lines: Vec<String> = (0..100).map(|n| format!("{n:0500}")).collect();
+        let tail = Failure::new(Reason::Stalled, "").with_log(&lines).log_tail.unwrap();
+        assert!(tail.len() <= TAIL_BYTES && tail.ends_with("099"));
+    }
+}

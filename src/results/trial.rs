@@ -1,0 +1,251 @@
+//! One repeat of one candidate: what it is, where it stands, and what it measured.
+
+use std::{collections::BTreeMap, fmt};
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Failure, GpuDevice, Point, Reason, is_false};
+
+/// A trial as `results.json` holds it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub name: String,
+    #[serde(flatten)]
+    pub spec: TrialSpec,
+    #[serde(flatten)]
+    pub status: TrialStatus,
+}
+
+/// Which candidate a trial measures.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "self == oldSelf",
+    "message": "a trial cannot be edited; edit its sweep",
+}]))]
+pub struct TrialSpec {
+    /// The readable name of the layout, variant and matrix cell.
+    pub candidate: String,
+    pub variant: String,
+    /// The value of each matrix axis.
+    #[serde(default)]
+    pub matrix: BTreeMap<String, String>,
+    /// Which repeat of the candidate this is, from 0.
+    pub repeat: u32,
+    pub layout: Layout,
+}
+
+/// How the GPUs are carved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Layout {
+    pub name: String,
+    pub tp: u32,
+    pub pp: u32,
+    pub replicas: u32,
+    pub gpus_per_replica: u32,
+    /// Nodes per replica.
+    pub nodes: u32,
+}
+
+impl Layout {
+    pub fn gpus(&self) -> u32 {
+        self.replicas.saturating_mul(self.gpus_per_replica)
+    }
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Placing,
+    Starting,
+    WarmingUp,
+    Measuring,
+    Stopping,
+    Succeeded,
+    Failed,
+    Skipped,
+}
+
+impl Phase {
+    /// Whether the trial may have pods or processes.
+    pub fn is_active(self) -> bool {
+        self != Self::Pending && !self.is_finished()
+    }
+
+    pub fn is_finished(self) -> bool {
+        self >= Self::Succeeded
+    }
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Where a trial stands, and what it has measured.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TrialStatus {
+    pub phase: Phase,
+    /// What the trial is doing or waiting for.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// True if the figures come from the simulated engine.
+    #[serde(default)]
+    pub simulated: bool,
+    /// True once an edit has taken this trial out of its sweep. It keeps its results, but is not ranked.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub superseded: bool,
+    /// How many times the trial has been placed.
+    #[serde(default)]
+    pub attempt: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<Timestamp>,
+    /// The best valid point of the first scenario, as `kubectl get` shows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
+    pub failure: Option<Failure>,
+    /// The faults of the infrastructure that this trial met.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub incidents: Vec<Incident>,
+    /// The servers of the latest attempt.
+    #[serde(default)]
+    pub replicas: Vec<Replica>,
+    /// The finished points, of every attempt.
+    #[serde(default)]
+    pub points: Vec<Point>,
+    /// What the state machine needs to carry on after a restart. Not part of the interface.
+    #[serde(default, skip_serializing_if = "Progress::is_empty")]
+    pub progress: Progress,
+    /// `Complete` and `Failed`, for `kubectl wait`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Summary {
+    pub throughput: String,
+    pub load: String,
+    /// The median latency of a request.
+    pub latency: String,
+}
+
+/// A fault of the infrastructure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Incident {
+    pub attempt: u32,
+    pub reason: Reason,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+}
+
+/// One server, from its start to its stop.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Replica {
+    pub index: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// UUIDs where NVML gives them; otherwise, on one machine, device or core numbers.
+    pub gpus: Vec<String>,
+    pub port: u16,
+    /// Model, driver and power limit of each GPU.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<GpuDevice>,
+    /// What could not be read about the GPUs, and why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu_note: Option<String>,
+    /// True if the GPUs were shown to be free before the start; absent if that is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpus_were_free: Option<bool>,
+    /// From starting the process to its first healthy answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub startup_seconds: Option<f64>,
+    /// The last signal that was needed; absent if the server ended by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_by: Option<Signal>,
+    /// From the first signal until the last process was gone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_seconds: Option<f64>,
+    /// Whether GPU memory went back to its baseline; absent if that is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpus_released: Option<bool>,
+    /// From the last process being gone until the memory was back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release_seconds: Option<f64>,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub enum Signal {
+    #[serde(rename = "SIGINT")]
+    Interrupt,
+    #[serde(rename = "SIGTERM")]
+    Terminate,
+    #[serde(rename = "SIGKILL")]
+    Kill,
+}
+
+impl fmt::Display for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Progress {
+    /// When the current phase, or wait within it, began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
+    /// When the search for a node began, over attempts that were given up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placing_since: Option<Timestamp>,
+    /// The end of the back-off before the next attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Timestamp>,
+    /// Faults that were answered with another attempt.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub retries: u32,
+    /// How long the running servers may take to stop, kept in case the sweep is edited.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub stop_seconds: u32,
+    /// What follows once the servers have stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ending: Option<Ending>,
+    /// The sweep's limits and retry request when the trial last ran. A failed trial runs again when they change.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub retry_key: String,
+}
+
+impl Progress {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Ending {
+    Succeed,
+    Fail,
+    Retry,
+    Replace,
+    Pause,
+}

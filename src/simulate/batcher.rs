@@ -1,0 +1,57 @@
+//! Continuous batching: each step gives one token to every running request, and the rest queue.
+
+use std::sync::Arc;
+
+use tokio::{
+    sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
+    time::Instant,
+};
+
+use super::{Options, ledger::Ledger};
+
+struct Sequence {
+    prompt_tokens: u32,
+    remaining: u32,
+    tokens: UnboundedSender<()>,
+}
+
+pub struct Batcher(UnboundedSender<Sequence>);
+
+impl Batcher {
+    pub fn start(options: &Options, ledger: Arc<Ledger>) -> Self {
+        let (queue, waiting) = unbounded_channel();
+        tokio::spawn(run(options.clone(), waiting, ledger));
+        Self(queue)
+    }
+
+    /// Yields once for each token. Dropping the receiver aborts the request.
+    pub fn generate(&self, prompt_tokens: u32, output_tokens: u32) -> UnboundedReceiver<()> {
+        let (tokens, receiver) = unbounded_channel();
+        let _ = self.0.send(Sequence { prompt_tokens, remaining: output_tokens.max(1), tokens });
+        receiver
+    }
+}
+
+async fn run(options: Options, mut waiting: UnboundedReceiver<Sequence>, ledger: Arc<Ledger>) {
+    while let Some(first) = waiting.recv().await {
+        ledger.set_busy(true);
+        let mut batch = vec![first];
+        // Steps are laid end to end, so that the timer's coarseness does not add up.
+        let mut step_end = Instant::now();
+        while !batch.is_empty() {
+            let room = options.batch_limit().saturating_sub(batch.len());
+            batch.extend(std::iter::from_fn(|| waiting.try_recv().ok()).take(room));
+            let prefill = batch
+                .iter_mut()
+                .map(|sequence| std::mem::take(&mut sequence.prompt_tokens))
+                .fold(0, u32::saturating_add);
+            step_end += options.step(batch.len(), prefill);
+            tokio::time::sleep_until(step_end).await;
+            batch.retain_mut(|sequence| {
+                sequence.remaining -= 1;
+                sequence.tokens.send(()).is_ok() && sequence.remaining > 0
+            });
+        }
+        ledger.set_busy(false);
+    }
+}

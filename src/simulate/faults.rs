@@ -1,0 +1,126 @@
+//! Ways for the simulated engine to misbehave.
+
+use std::{collections::HashMap, str::FromStr};
+
+use clap::ValueEnum;
+
+use super::{Options, say};
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// keep running after SIGINT
+    IgnoreSigint,
+    /// keep running after SIGTERM
+    IgnoreSigterm,
+    /// exit with code N while loading
+    ExitLoading,
+    /// report CUDA out of memory while loading, and exit
+    CudaOom,
+    /// fill N MiB of host memory while loading
+    FillMemory,
+    /// never answer the health route with 200
+    NeverHealthy,
+    /// answer the health route with 200 while still loading
+    EarlyHealth,
+    /// take N ms to answer the health route
+    SlowHealth,
+    /// exit after N requests
+    ExitAfter,
+    /// after N requests stay healthy, but answer no more
+    HangAfter,
+    /// after N requests answer everything with 503
+    UnhealthyAfter,
+    /// end every Nth stream with an error event, or fail every Nth video job
+    ErrorEvery,
+    /// cut off every Nth stream or clip
+    CutEvery,
+    /// answer every Nth poll of a video job with 502
+    FailPollEvery,
+    /// send no usage
+    NoUsage,
+}
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    kind: Kind,
+    value: u64,
+    replica: Option<u32>,
+    tp: Option<u32>,
+}
+
+pub fn help() -> String {
+    let kinds = Kind::value_variants().iter().filter_map(ValueEnum::to_possible_value);
+    let lines: String = kinds
+        .map(|kind| {
+            format!("\n  {:<17}{}", kind.get_name(), kind.get_help().cloned().unwrap_or_default())
+        })
+        .collect();
+    format!("Faults (N is 1 unless given; replica= and tp= limit a fault to such servers):{lines}")
+}
+
+impl FromStr for Fault {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number =
+            |text: &str| text.parse::<u32>().map_err(|_| format!("`{text}` is not a whole number"));
+        let mut parts = text.split(',').map(|part| part.split_once('=').unwrap_or((part, "1")));
+        let (kind, value) = parts.next().unwrap_or_default();
+        let kind = Kind::from_str(kind, false)
+            .map_err(|_| format!("unknown fault `{kind}`; see `gpusweep simulate --help`"))?;
+        let mut fault = Self { kind, value: number(value)?.into(), replica: None, tp: None };
+        for (filter, value) in parts {
+            match filter {
+                "replica" => fault.replica = Some(number(value)?),
+                "tp" => fault.tp = Some(number(value)?),
+                _ => return Err(format!("unknown filter `{filter}`; expected replica or tp")),
+            }
+        }
+        Ok(fault)
+    }
+}
+
+/// The faults that apply to this server.
+pub struct Faults(HashMap<Kind, u64>);
+
+impl Faults {
+    pub fn select(options: &Options) -> Self {
+        let replica =
+            std::env::var("SWEEP_REPLICA").ok().and_then(|index| index.parse().ok()).unwrap_or(0);
+        let applies = |fault: &&Fault| {
+            fault.replica.is_none_or(|only| only == replica)
+                && fault.tp.is_none_or(|only| only == options.tp)
+        };
+        Self(options.fault.iter().filter(applies).map(|fault| (fault.kind, fault.value)).collect())
+    }
+
+    pub fn value(&self, kind: Kind) -> Option<u64> {
+        self.0.get(&kind).copied()
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        self.0.contains_key(&kind)
+    }
+
+    /// Whether an "every Nth" fault hits this number.
+    pub fn hits(&self, kind: Kind, number: u64) -> bool {
+        self.value(kind).is_some_and(|every| number.is_multiple_of(every))
+    }
+
+    pub fn strike_while_loading(&self) {
+        if let Some(code) = self.value(Kind::ExitLoading) {
+            crash("simulated crash while loading", code as i32);
+        }
+        if self.has(Kind::CudaOom) {
+            crash("OutOfMemoryError: CUDA out of memory (simulated)", 1);
+        }
+        for _ in 0..self.value(Kind::FillMemory).unwrap_or(0) {
+            std::hint::black_box(vec![1_u8; 1 << 20].leak());
+        }
+    }
+}
+
+pub fn crash(last_words: &str, code: i32) -> ! {
+    say(last_words);
+    std::process::exit(code)
+}

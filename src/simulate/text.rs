@@ -1,0 +1,101 @@
+//! The `chat` and `completions` routes. A word is a token.
+
+use std::convert::Infallible;
+
+use axum::{
+    Json,
+    body::Body,
+    extract::State,
+    http::header,
+    response::{IntoResponse, Response},
+};
+use futures::{StreamExt, stream};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Engine, Refusal, Shared, faults::Kind};
+
+#[derive(Deserialize)]
+pub struct Request {
+    model: Option<String>,
+    #[serde(default)]
+    prompt: String,
+    #[serde(default)]
+    messages: Vec<Value>,
+    max_tokens: Option<u32>,
+    max_completion_tokens: Option<u32>,
+    #[serde(default)]
+    stream: bool,
+    #[serde(default)]
+    stream_options: Value,
+}
+
+pub async fn chat(
+    State(engine): Shared,
+    Json(request): Json<Request>,
+) -> Result<Response, Refusal> {
+    reply(&engine, request, true).await
+}
+
+pub async fn completions(
+    State(engine): Shared,
+    Json(request): Json<Request>,
+) -> Result<Response, Refusal> {
+    reply(&engine, request, false).await
+}
+
+fn event(data: &Value) -> String {
+    format!("data: {data}\n\n")
+}
+
+async fn reply(engine: &Engine, request: Request, chat: bool) -> Result<Response, Refusal> {
+    let number = engine.admit(request.model.as_deref()).await?;
+    let texts = request
+        .messages
+        .iter()
+        .filter_map(|message| message["content"].as_str())
+        .chain([request.prompt.as_str()]);
+    let prompt_tokens = texts.flat_map(str::split_whitespace).count() as u32;
+    let output_tokens = request.max_completion_tokens.or(request.max_tokens).unwrap_or(16).max(1);
+    let mut tokens = engine.batcher.generate(prompt_tokens, output_tokens);
+
+    let usage = json!({"prompt_tokens": prompt_tokens, "completion_tokens": output_tokens, "total_tokens": u64::from(prompt_tokens) + u64::from(output_tokens)});
+    let chunk = |text: &str, finish_reason: Option<&str>| {
+        let mut choice = json!({"index": 0, "finish_reason": finish_reason});
+        match (chat, request.stream) {
+            (true, true) => choice["delta"] = json!({"content": text}),
+            (true, false) => choice["message"] = json!({"role": "assistant", "content": text}),
+            (false, _) => choice["text"] = text.into(),
+        }
+        json!({"id": format!("simulated-{number}"), "model": engine.model(), "choices": [choice]})
+    };
+    if !request.stream {
+        while tokens.recv().await.is_some() {}
+        let mut whole = chunk(&" word".repeat(output_tokens as usize), Some("length"));
+        whole["usage"] = usage;
+        return Ok(Json(whole).into_response());
+    }
+
+    let mut ending = event(&chunk("", Some("length")));
+    if request.stream_options["include_usage"] == true && !engine.faults.has(Kind::NoUsage) {
+        ending += &event(&json!({"choices": [], "usage": usage}));
+    }
+    if engine.faults.hits(Kind::ErrorEvery, number) {
+        ending = event(&json!({"error": {"message": "simulated error", "code": 500}}));
+    }
+    let ending = (!engine.faults.hits(Kind::CutEvery, number)).then(|| ending + "data: [DONE]\n\n");
+    let opening = chat.then(|| {
+        event(&json!({"choices": [{"index": 0, "delta": {"role": "assistant", "content": ""}}]}))
+    });
+    let token = bytes::Bytes::from(event(&chunk(" word", None)));
+    let events = stream::iter(opening.map(Into::into))
+        .chain(
+            stream::poll_fn(move |context| tokens.poll_recv(context)).map(move |()| token.clone()),
+        )
+        .chain(stream::iter(ending.map(Into::into)));
+    Ok((
+        [(header::CONTENT_TYPE, "text/event-stream")],
+        Body::from_stream(events.map(Ok::<_, Infallible>)),
+    )
+        .into_response())
+}
