@@ -56,3 +56,36 @@ pub fn fit_sweep(status: &mut SweepStatus) {
         size <= LARGEST_STATUS / 2
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_largest_trial_keeps_every_headline_figure_and_fits() {
+        let spread = json!({"mean": 1234.56, "p50": 1234.56, "p90": 1234.56, "p99": 1234.56});
+        let mut point = json!({
+            "index": 0, "durationSeconds": 1234.56, "requests": {"ok": 100_000, "failed": 100_000}, "requestsPerSecond": 1234.56,
+            "outputTokensPerSecond": 1234.56, "ttftMs": spread, "tpotMs": spread, "itlMs": spread, "latencyMs": spread,
+        });
+        let rest = json!({
+            "scenario": "s".repeat(63), "api": "chat", "load": {"concurrency": 1}, "attempt": 1, "startedAt": "2026-01-01T00:00:00Z", "valid": false,
+            "warnings": vec![json!({"reason": "GpuReadingsMissing", "message": "e".repeat(300)}); 12],
+            "replicas": vec![point.clone(); 16], "gpus": vec![json!({"uuid": "u".repeat(400)}); 16],
+        });
+        json_patch::merge(&mut point, &rest);
+        let point: Point = serde_json::from_value(point).unwrap();
+        let mut status = TrialStatus {
+            points: vec![point.clone(); crate::plan::MOST_POINTS],
+            ..TrialStatus::default()
+        };
+        fit_trial(&mut status);
+        assert!(bytes(&status) <= LARGEST_STATUS, "{}", bytes(&status));
+        assert!(
+            status.points.len() == crate::plan::MOST_POINTS
+                && status.points.iter().all(|kept| kept.figures == point.figures)
+        );
+    }
+}

@@ -31,8 +31,14 @@ impl<'a> Attempt<'a> {
         candidate: &Candidate,
         node: Option<String>,
     ) -> (TrialStatus, Vec<Note>) {
+        // A trial that was deleted and made again may still have a pod on a lost node.
+        let namesakes =
+            self.crew.observed.workers.iter().filter(|worker| worker.id.trial == self.crew.trial);
         let status = &mut self.status;
-        status.attempt += 1;
+        status.attempt = namesakes
+            .map(|worker| worker.id.attempt)
+            .fold(status.attempt, u32::max)
+            .saturating_add(1);
         status.node = node;
         status.replicas.clear();
         status.simulated |= candidate.variant.engine == crate::spec::Engine::Simulated;

@@ -11,7 +11,7 @@ mod presets;
 mod scenarios;
 mod templates;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod variants;
 
 use std::sync::Arc;
@@ -19,6 +19,8 @@ use std::sync::Arc;
 pub use candidates::Candidate;
 pub use launch::Seat;
 pub use load::NextPoint;
+#[cfg(test)]
+pub use scenarios::MOST_POINTS;
 pub use scenarios::Scenario;
 pub use templates::{CLIENT_CONTAINER, SERVER_CONTAINER};
 

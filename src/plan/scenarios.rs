@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Keeps a trial's status well inside what the API server stores.
-const MOST_POINTS: usize = 100;
+pub const MOST_POINTS: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct Scenario {

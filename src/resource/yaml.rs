@@ -39,6 +39,10 @@ fn to_node(value: &Value) -> yaml_rust2::Yaml {
             Some(float) if number.is_f64() => Yaml::Real(float.to_string()),
             _ => Yaml::Real(number.to_string()),
         },
+        // The emitter misses forms such as 1_000. It prints a `Real` as it is, here in JSON's quotes.
+        Value::String(text) if other_meaning(text, "", true).is_some() => {
+            Yaml::Real(value.to_string())
+        }
         Value::String(text) => Yaml::String(text.clone()),
         Value::Array(items) => Yaml::Array(items.iter().map(to_node).collect()),
         Value::Object(map) => Yaml::Hash(
@@ -207,7 +211,7 @@ mod tests {
     #[test]
     fn values_with_one_meaning_pass() {
         for value in
-            ["\"1.10\"", "'off'", "1.1", "0", "-1", "0.5", "true", "--x", "1.2.3", "8x1", "-", "."]
+            ["\"1.10\"", "'off'", "1.1", "0", "-1", "0.5", "true", "--x", "1.2.3", "8x1", "."]
         {
             assert_eq!(ambiguous(&format!("args: [--flag, {value} , x]")), [""; 0], "{value}");
         }

@@ -1,0 +1,58 @@
+# `make help` lists the targets.
+IMAGE ?= gpusweep:0.1.0
+ARCH := $(shell uname -m)
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
+PORTABLE := $(TARGET_DIR)/$(ARCH)-unknown-linux-gnu/release/gpusweep
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+# Two builds at once only slow each other down.
+.NOTPARALLEL:
+.PHONY: help demo test test-gpu soak bench portable image generate verify lint prerequisites
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
+
+prerequisites:
+	@command -v cargo >/dev/null || { echo "cargo is missing. Install Rust 1.95 or newer: https://rustup.rs"; exit 1; }
+	@command -v cc >/dev/null || { echo "cc is missing. Install a C compiler, such as Debian's build-essential."; exit 1; }
+
+demo: prerequisites ## Sweep real llama.cpp on two cores of this machine
+	@llama=$$(scripts/tools llama); model=$$(scripts/tools model); \
+	cargo build --locked; rm -rf "$(TARGET_DIR)/demo"; cd "$$model"; \
+	PATH="$$llama/bin:$$PATH" "$(TARGET_DIR)/debug/gpusweep" run "$(CURDIR)/manifests/examples/llama-cpp-cpu.yaml" --out "$(TARGET_DIR)/demo"
+
+test: portable ## Run every test, on a cluster that it starts
+	scripts/tools model >/dev/null
+	GPUSWEEP_TEST_BINARY="$(PORTABLE)" cargo test --locked -- --test-threads 3
+	scripts/with-cluster "$(PORTABLE)" cluster:: --test-threads 4
+
+test-gpu: portable ## Test against this machine's real NVIDIA GPUs; needs PyTorch
+	GPUSWEEP_TEST_BINARY="$(PORTABLE)" cargo test --locked --test it -- --ignored real_gpu:: --nocapture --test-threads 1
+
+soak: portable ## Inject 100 random faults into sweeps on the test cluster
+	scripts/with-cluster "$(PORTABLE)" soak:: --nocapture
+
+bench: portable ## Measure speed and memory against their baselines
+	scripts/with-cluster "$(PORTABLE)" bench::operator --nocapture
+
+portable: prerequisites ## Build the release binary, which needs only glibc 2.17
+	zig=$$(scripts/tools zig); PATH="$$zig/bin:$$PATH" cargo zigbuild --locked --release --target $(ARCH)-unknown-linux-gnu.2.17
+	@newest=$$(objdump -T "$(PORTABLE)" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1); \
+	printf '%s\n' "$$newest" GLIBC_2.17 | sort -VC || { echo "The binary needs $$newest."; exit 1; }
+
+image: portable ## Build target/gpusweep-image.tar, named IMAGE
+	scripts/image gpusweep "$(IMAGE)" "$(PORTABLE)" "$(TARGET_DIR)/gpusweep-image.tar"
+
+generate: prerequisites ## Write the CRDs and the field reference from the Rust types
+	cargo run --locked -q -- generate .
+
+verify: prerequisites ## Fail if a generated file is out of date
+	@fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; cargo run --locked -q -- generate "$$fresh"; \
+	(cd "$$fresh"; find . -type f) | while read -r file; do diff -u "$$file" "$$fresh/$$file" || { echo "Run make generate."; exit 1; }; done
+
+lint: prerequisites ## Run rustfmt, clippy, shellcheck, ruff, mypy and helm lint
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	lint=$$(scripts/tools lint); PATH="$$lint/bin:$$PATH"; \
+	grep -l '^#!/bin/bash' .ci/run scripts/* | xargs shellcheck; ruff check .; ruff format --check .; mypy
+	kubernetes=$$(scripts/tools kubernetes); "$$kubernetes/bin/helm" lint --strict --kube-version 1.34.3 charts/gpusweep

@@ -1,0 +1,171 @@
+//! Pods that fail, or cannot be placed.
+
+use serde_json::json;
+
+use crate::support::{cluster::*, *};
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_crash_is_named_with_its_log_and_can_be_run_again() {
+    let namespace = Namespace::new("crash");
+    let mut sweep = sweep("{server: {args: ['--fault=exit-loading=3,replica=1']}}");
+    sweep["spec"]["output"] = json!({"volume": {"hostPath": {"path": "/var/lib/test-output", "type": "DirectoryOrCreate"}}});
+    sweep["spec"]["server"]["image"] = ENGINE_IMAGE.into();
+    namespace.apply(&sweep);
+    let trial = namespace.ends("Failed")[0].clone();
+    let failure = &trial["failure"];
+    assert_eq!(
+        (&failure["reason"], &failure["replica"], &failure["exitCode"]),
+        (&json!("ServerExited"), &json!(1), &json!(3))
+    );
+    assert_mentions(&failure["logTail"], &["loading shard 2/4", "simulated crash"]);
+    assert_mentions(&namespace.kubectl("get trials"), &["Failed", "ServerExited"]);
+    namespace.kubectl("wait sweep/test --for=condition=Failed --timeout=1m");
+    if can_break_the_cluster("reading the output volume") {
+        let (state, node, name) = (
+            std::env::var("GPUSWEEP_CLUSTER_STATE").unwrap(),
+            trial["node"].as_str().unwrap(),
+            trial["name"].as_str().unwrap(),
+        );
+        let log = std::fs::read_to_string(format!(
+            "{state}/{node}/fs/var/lib/test-output/logs/{name}/attempt-1-server-1.log"
+        ))
+        .unwrap();
+        assert_mentions(&log, &["simulated engine listening", "simulated crash"]);
+    }
+
+    namespace.kubectl("annotate sweep test gpusweep.dev/retry=1");
+    eventually("a second failure", || {
+        let trial = &namespace.trials()[0];
+        (trial["attempt"] == 2 && trial["phase"] == "Failed").then_some(())
+    });
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_host_oom_kill_is_told_from_a_crash() {
+    let namespace = Namespace::new("oom");
+    namespace.apply(&sweep(
+        "{gpus: 1, server: {args: [--fault=fill-memory=2048], resourcesPerGpu: {memory: 128Mi}}}",
+    ));
+    let failure = &namespace.ends("Failed")[0]["failure"];
+    assert_eq!((&failure["reason"], &failure["exitCode"]), (&json!("OutOfMemory"), &json!(137)));
+    assert_mentions(&failure["message"], &["host memory"]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_agent_that_is_oom_killed_itself_leaves_the_cause_in_its_pod() {
+    let namespace = Namespace::new("oom-agent");
+    let mut sweep =
+        sweep("{gpus: 1, server: {args: [--load-time=1h], resourcesPerGpu: {memory: 128Mi}}}");
+    sweep["spec"]["server"]["image"] = ENGINE_IMAGE.into();
+    namespace.apply(&sweep);
+    namespace.trial_shows("is loading: loading shard 1/4");
+    if !can_break_the_cluster("steering the OOM killer") {
+        return;
+    }
+    let agent = agent_process(&namespace.get("pods -l gpusweep.dev/role=server")["items"][0]);
+    let group = agent
+        .cgroups()
+        .unwrap()
+        .0
+        .into_iter()
+        .find(|group| group.controllers == ["memory"])
+        .unwrap()
+        .pathname;
+    std::fs::write(format!("/proc/{}/oom_score_adj", agent.pid), "1000").unwrap();
+    // As cgroup v2 does, end the whole container: a hog joins it, and the kernel picks the agent.
+    let script = format!(
+        "echo $$ > /sys/fs/cgroup/memory{group}/cgroup.procs; exec \"$0\" simulate --port 0 --load-time 0s --fault fill-memory=512"
+    );
+    let hog =
+        std::process::Command::new("sh").args(["-c", &script]).arg(binary()).output().unwrap();
+    assert!(!hog.status.success());
+    let failure = &namespace.ends("Failed")[0]["failure"];
+    assert_eq!(failure["reason"], "OutOfMemory");
+    assert_mentions(failure, &["host memory", "loading shard 1/4"]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_evicted_replica_is_retried_and_finished_points_are_kept() {
+    let namespace = Namespace::new("evicted");
+    namespace.apply(&sweep("{workload: {scenarios: [{name: quick}, {name: slow, duration: 8s}]}}"));
+    namespace.trial_shows("measuring slow");
+    evict(&namespace.name, &namespace.pods("server")[1]).unwrap();
+    let trial = &namespace.ends("Succeeded")[0];
+    assert_eq!(
+        (each(&trial["incidents"], "/reason"), each(&trial["points"], "/attempt")),
+        (json!(["Evicted"]), json!([1, 2]))
+    );
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_bad_image_is_retried_a_few_times_and_then_ends_the_sweep() {
+    let namespace = Namespace::new("bad-image");
+    namespace.apply(&sweep(
+        "{layouts: null, server: {image: 'localhost/absent:test', podTemplate: {spec: {containers: [{name: server, imagePullPolicy: Never}]}}}}",
+    ));
+    let trials = namespace.ends("Failed");
+    assert_eq!(
+        (each(&trials, "/phase"), &trials[0]["attempt"]),
+        (json!(["Failed", "Skipped"]), &json!(4))
+    );
+    assert_mentions(
+        &namespace.get("sweep test")["status"]["message"],
+        &["ImagePullFailed", "localhost/absent:test"],
+    );
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn work_waits_for_a_node_with_the_schedulers_reason_but_not_for_ever() {
+    let namespace = Namespace::new("no-room");
+    namespace.apply(&sweep("{gpus: 16, layouts: [{tp: 16}], placement: {timeout: 8s}}"));
+    assert_mentions(
+        &namespace.ends("Failed")[0]["failure"],
+        &["Unschedulable", "Insufficient test.gpusweep.dev/no-room"],
+    );
+
+    namespace.apply(&sweep("{gpus: 16, layouts: [{tp: 16}]}"));
+    namespace.trial_shows("\"phase\":\"Placing\"");
+    namespace.trial_shows("Insufficient");
+    namespace.offer(&nodes()[0], &namespace.resource(), 16);
+    namespace.ends("Succeeded");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_node_that_keeps_gpu_memory_is_set_aside() {
+    let namespace = Namespace::new("set-aside");
+    let nodes = nodes();
+    namespace.apply(&namespace.with_test_nvml(
+        sweep("{gpus: 1, repeats: 2, server: {stop: {releaseTimeout: 1s}}}"),
+        "linger=9999",
+    ));
+    assert_mentions(
+        &namespace.trial_shows("\"phase\":\"Failed\"")["failure"],
+        &["GpuNotReleased", "GPU-test-0"],
+    );
+    eventually("the second trial to wait", || {
+        namespace.trials()[1]["message"].as_str()?.contains("didn't match").then_some(())
+    });
+    assert_eq!(namespace.get("sweep test")["status"]["nodesSetAside"], json!([nodes[0]]));
+    if let Some(other) = nodes.get(1) {
+        namespace.offer(other, &namespace.resource(), 8);
+        assert_eq!(namespace.ends("Failed")[1]["node"], json!(other));
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_sidecar_that_never_ends_holds_nothing_up() {
+    let namespace = Namespace::new("sidecar");
+    let sidecar = "{spec: {containers: [{name: proxy, image: 'localhost/gpusweep:test', args: [simulate, --port=1999]}]}}";
+    namespace.apply(&sweep(&format!(
+        "{{gpus: 1, server: {{podTemplate: {sidecar}}}, workload: {{podTemplate: {sidecar}}}}}"
+    )));
+    namespace.ends("Succeeded");
+}

@@ -1,0 +1,198 @@
+//! Sweeps that go well.
+
+use serde_json::json;
+
+use crate::support::{cluster::*, *};
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_reference_run_finishes_and_leaves_no_pod() {
+    let namespace = Namespace::new("reference");
+    namespace.offer(&nodes()[0], "nvidia.com/gpu", 8);
+    namespace.kubectl(&format!(
+        "apply -f {}",
+        repository("manifests/examples/reference-simulated.yaml").display()
+    ));
+    namespace.kubectl("wait inferencesweep/reference --for=condition=Complete --timeout=10m");
+
+    assert_reference_run(&namespace.trials());
+    assert_eq!(namespace.pods(""), [""; 0]);
+    let table = namespace.kubectl("get inferencetrials");
+    println!("{table}");
+    assert_eq!(table.matches("clips/h (simulated)").count(), 6, "{table}");
+    assert_mentions(
+        &namespace.kubectl("get sweeps"),
+        &["Succeeded", "6/6", "FL2VA/tp2x4, Ref2VA/tp2x4 (simulated)"],
+    );
+    assert_mentions(
+        &namespace.kubectl("get events"),
+        &["replica 3 still has processes; escalating to SIGTERM", "Measured"],
+    );
+
+    // Nothing changes, so nothing is written.
+    let versions = || each(&namespace.get("gpusweep")["items"], "/metadata/resourceVersion");
+    let before = versions();
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    assert_eq!(versions(), before);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn real_llama_cpp_is_swept_in_pods_of_an_unmodified_image() {
+    // Alone, since it asks for a node's real cores.
+    let namespace = Namespace::alone("llama");
+    let mut sweep = example("llama-cpp-cpu.yaml");
+    let changes = format!(
+        "{{metadata: {{name: test}}, spec: {{server: {{image: '{ENGINE_IMAGE}', model: /models/model.gguf}},
+          workload: {{concurrency: [2], requests: 4, outputTokens: 8}}}}}}"
+    );
+    json_patch::merge(&mut sweep, &yaml(&changes));
+    namespace.apply(&sweep);
+    let trials = namespace.ends("Succeeded");
+    assert_eq!(each(&trials, "/candidate"), json!(["tp2x1", "tp1x2"]));
+    assert_eq!(
+        (each(&trials, "/points/0/outputTokens"), each(&trials, "/simulated")),
+        (json!([32, 32]), json!([false, false]))
+    );
+    assert_eq!(each(&trials[1]["replicas"], "/stoppedBy"), json!(["SIGINT", "SIGINT"]));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn pods_report_their_own_gpus_through_nvml() {
+    let namespace = Namespace::new("nvml");
+    namespace.apply(&namespace.with_test_nvml(
+        sweep("{gpus: 4, layouts: [{tp: 2}], workload: {outputTokens: 200}}"),
+        "linger=2",
+    ));
+    let trial = &namespace.ends("Succeeded")[0];
+    assert_eq!(
+        each(&trial["replicas"], "/gpus"),
+        json!([["GPU-test-0", "GPU-test-1"], ["GPU-test-2", "GPU-test-3"]])
+    );
+    assert_eq!(
+        each(&trial["points"][0]["gpus"], "/utilizationPercent/peak"),
+        json!([95, 95, 95, 95])
+    );
+    assert!(
+        number(&trial["points"][0]["energyJoules"]) > 1000.0
+            && number(&trial["replicas"][1]["releaseSeconds"]) >= 1.5,
+        "{trial}"
+    );
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_secret_reaches_the_server_and_nothing_else() {
+    let namespace = Namespace::new("secret");
+    namespace.kubectl("create secret generic keys --from-literal=token=hunter2-$(SWEEP_TP)");
+    // The engine refuses the flag, and so prints its value.
+    namespace.apply(&sweep(
+        "{gpus: 1, server: {args: ['--speed=$(MIXED) $$(SWEEP_TP)'],
+          env: [{name: TOKEN, valueFrom: {secretKeyRef: {name: keys, key: token}}}, {name: MIXED, value: '$(TOKEN) $(SWEEP_PORT) $$(SWEEP_PP)'}]}}",
+    ));
+    assert_mentions(
+        &namespace.ends("Failed")[0]["failure"]["logTail"],
+        &["'[secret] 30010 $(SWEEP_PP) $(SWEEP_TP)'"],
+    );
+    assert!(!namespace.kubectl("get gpusweep,events -o json").contains("hunter2"));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn two_sweeps_that_each_need_the_whole_node_finish_in_turn() {
+    let namespace = Namespace::new("in-turn");
+    for name in ["one", "two"] {
+        let mut sweep = sweep("{gpus: 8, layouts: [{tp: 4}, {tp: 8}]}");
+        sweep["metadata"]["name"] = name.into();
+        namespace.apply(&sweep);
+    }
+    for name in ["one", "two"] {
+        assert_eq!(namespace.reaches(name, "Succeeded")["trials"]["succeeded"], 2);
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn without_a_scout_the_replicas_still_share_a_node() {
+    let namespace = Namespace::new("no-scout");
+    nodes().iter().for_each(|node| namespace.offer(node, &namespace.resource(), 8));
+    namespace.apply(&sweep("{gpus: 3, placement: {scout: false}}"));
+    let trial = &namespace.ends("Succeeded")[0];
+    assert_eq!(
+        each(&trial["replicas"], "/node"),
+        json!([trial["node"], trial["node"], trial["node"]])
+    );
+    assert!(!namespace.kubectl("get events").contains("scout-0"));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn edits_run_only_what_changed_and_a_typo_loses_nothing() {
+    let namespace = Namespace::new("edits");
+    let variants = |edited: &str| {
+        sweep(&format!("{{gpus: 1, variants: [{{name: kept}}, {{name: edited, {edited}}}]}}"))
+    };
+    // The second trial would measure for an hour.
+    namespace.apply(&variants("workload: {duration: 1h}"));
+    eventually("the second trial to measure", || {
+        (namespace.trials()[1]["phase"] == "Measuring").then_some(())
+    });
+    let kept = namespace.trials()[0].clone();
+
+    namespace.apply(&variants("args: ['$(SWEEP_TYPO)']"));
+    assert_mentions(
+        &namespace.reaches("test", "Failed"),
+        &["InvalidSpec", "spec.variants[1].args[0]"],
+    );
+    assert_eq!(namespace.trials()[1]["phase"], "Measuring");
+
+    namespace.apply(&variants("args: [--max-batch, 2]"));
+    let trials = namespace.ends("Succeeded");
+    assert_eq!((&trials[0], each(&trials, "/phase")), (&kept, json!(["Succeeded", "Succeeded"])));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn suspending_and_deleting_stop_the_servers_by_the_ladder() {
+    let namespace = Namespace::new("suspend");
+    namespace.apply(&sweep(
+        "{gpus: 1, server: {args: [--fault=ignore-sigint], stop: {interruptGrace: 1s}},
+          workload: {scenarios: [{name: quick}, {name: endless, duration: 1h}]}}",
+    ));
+    namespace.trial_shows("measuring endless");
+    namespace.kubectl(r#"patch sweep test --type=merge -p {"spec":{"suspend":true}}"#);
+    let paused = namespace.ends("Suspended")[0].clone();
+    assert_eq!(
+        (&paused["phase"], &paused["replicas"][0]["stoppedBy"]),
+        (&json!("Pending"), &json!("SIGTERM"))
+    );
+
+    namespace.kubectl(r#"patch sweep test --type=merge -p {"spec":{"suspend":false}}"#);
+    assert_eq!(namespace.trial_shows("measuring endless")["points"], paused["points"]);
+    let mut follow =
+        kubectl(&namespace.name, &format!("logs --follow {}", namespace.pods("server")[0]));
+    let mut follower = follow.stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let mut lines =
+        std::io::BufRead::lines(std::io::BufReader::new(follower.stdout.take().unwrap()));
+    lines.next().unwrap().unwrap();
+    namespace.kubectl("delete sweep test");
+    let log: String = lines.map(Result::unwrap).collect();
+    follower.wait().unwrap();
+    assert_mentions(
+        &log,
+        &["SIGINT to the server", "SIGTERM to its process group", "every process is gone"],
+    );
+    eventually("the pods to go", || namespace.pods("").is_empty().then_some(()));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_recreated_sweep_adopts_the_trials_that_were_left_to_it() {
+    let namespace = Namespace::new("orphans");
+    namespace.apply(&sweep("{gpus: 1}"));
+    let before = namespace.ends("Succeeded");
+    namespace.kubectl("delete sweep test --cascade=orphan");
+    namespace.apply(&sweep("{gpus: 1}"));
+    assert_eq!(namespace.ends("Succeeded"), before);
+}

@@ -1,0 +1,156 @@
+//! `make soak`: random faults against sweeps on the real test cluster.
+//!
+//! Four sweeps run at a time on two nodes. Every point that is ever seen in a status must still be
+//! there at the end. `SOAK_FAULTS` and `SOAK_SEED` change the number of faults and their order.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::{Duration, Instant},
+};
+
+use rand::{RngExt, SeedableRng, seq::IndexedRandom};
+use rand_pcg::Pcg64Mcg;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+use crate::support::{cluster::*, *};
+
+const FAULTS: [&str; 8] = [
+    "operator killed",
+    "operator deleted",
+    "API server killed",
+    "server killed",
+    "agent killed",
+    "client killed",
+    "server evicted",
+    "client evicted",
+];
+const SWEEPS: usize = 4;
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+/// Returns whether there was something to hit.
+fn inject(fault: &str, namespace: &Namespace, random: &mut Pcg64Mcg) -> bool {
+    let mut kill = |command: &str| {
+        let victims: Vec<i32> = pod_processes()
+            .iter()
+            .filter(|(_, line)| line.contains(command))
+            .map(|(process, _)| process.pid)
+            .collect();
+        victims
+            .choose(random)
+            .is_some_and(|pid| kill_process(Pid::from_raw(*pid).unwrap(), Signal::KILL).is_ok())
+    };
+    match fault {
+        // Its pod is replaced too, or the kubelet's back-off would grow to minutes.
+        "operator killed" => {
+            kill("gpusweep operator")
+                && kubectl(OPERATOR_NAMESPACE, "delete pods --all --wait=false").output().is_ok()
+        }
+        "operator deleted" => {
+            !succeed(&mut kubectl(OPERATOR_NAMESPACE, "delete pods --all --wait=false")).is_empty()
+        }
+        "API server killed" => {
+            cluster_script(&["stop-api"]);
+            std::thread::sleep(Duration::from_millis(random.random_range(0..3000)));
+            cluster_script(&["start-api"]);
+            true
+        }
+        "server killed" => kill("gpusweep simulate"),
+        "agent killed" => kill("gpusweep agent --listen"),
+        "client killed" => kill("gpusweep client"),
+        _ => namespace
+            .pods(fault.split(' ').next().unwrap())
+            .choose(random)
+            .is_some_and(|pod| evict(&namespace.name, pod).is_ok()),
+    }
+}
+
+fn points(trials: &Value) -> BTreeSet<String> {
+    items(trials)
+        .iter()
+        .flat_map(|trial| {
+            items(&trial["points"]).iter().map(move |point| format!("{} {point}", trial["name"]))
+        })
+        .collect()
+}
+
+#[test]
+#[ignore = "takes a long time on a cluster"]
+fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
+    assert!(can_break_the_cluster("the soak test"));
+    let (wanted, seed) = (setting("SOAK_FAULTS", 100), setting("SOAK_SEED", 1));
+    let mut random = Pcg64Mcg::seed_from_u64(seed);
+    let namespace = Namespace::alone("soak");
+    namespace.offer("node-2", &namespace.resource(), 8);
+    let unfinished = || {
+        let sweeps = namespace.get("inferencesweeps");
+        items(&sweeps["items"])
+            .iter()
+            .filter(|sweep| {
+                !matches!(sweep["status"]["phase"].as_str(), Some("Succeeded" | "Failed"))
+            })
+            .count()
+    };
+
+    let (started, mut applied) = (Instant::now(), 0);
+    let mut injected: BTreeMap<&str, u64> = BTreeMap::new();
+    let mut seen = BTreeSet::new();
+    while injected.values().sum::<u64>() < wanted {
+        for _ in unfinished()..SWEEPS {
+            // Two fit on each node, so that they also compete.
+            let mut sweep = sweep(
+                "{gpus: 4, layouts: [{tp: 4}, {tp: 2}], workload: {requests: null, duration: 1s, concurrencyPerReplica: [1, 2, 3]}}",
+            );
+            applied += 1;
+            sweep["metadata"]["name"] = format!("sweep-{applied}").into();
+            namespace.apply(&sweep);
+        }
+        std::thread::sleep(Duration::from_millis(random.random_range(500..8000)));
+        seen.extend(points(&namespace.trials()));
+        let fault = FAULTS.choose(&mut random).unwrap();
+        if inject(fault, &namespace, &mut random) {
+            *injected.entry(fault).or_default() += 1;
+        }
+    }
+
+    let deadline = Instant::now() + Duration::from_secs(600);
+    while unfinished() > 0 && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    let trials = namespace.trials();
+    let mut outcomes: BTreeMap<String, u64> = BTreeMap::new();
+    for trial in items(&trials) {
+        *outcomes
+            .entry(trial["failure"]["reason"].as_str().or(trial["phase"].as_str()).unwrap().into())
+            .or_default() += 1;
+        let loads = each(&trial["points"], "/load/concurrency");
+        let expected: Vec<f64> =
+            (1..=3).map(|level| f64::from(level) * number(&trial["layout"]["replicas"])).collect();
+        let loads: Vec<f64> = items(&loads).iter().map(number).collect();
+        assert!(
+            expected.starts_with(&loads) && (loads.len() == 3 || trial["phase"] != "Succeeded"),
+            "points are missing or doubled: {trial}"
+        );
+    }
+    let hangs = unfinished();
+    let lost = seen.difference(&points(&trials)).count();
+    let pods = namespace.pods("").len();
+    let processes =
+        pod_processes().iter().filter(|(_, line)| !line.contains("gpusweep operator")).count();
+    println!(
+        "Seed {seed}: {wanted} faults in {} s over {applied} sweeps: {injected:?}",
+        started.elapsed().as_secs()
+    );
+    println!("Trials: {outcomes:?}; {} points stored", points(&trials).len());
+    println!(
+        "{hangs} hangs, {lost} lost results, {pods} leftover pods, {processes} leftover processes"
+    );
+    assert_eq!((hangs, lost, pods, processes), (0, 0, 0, 0));
+    assert!(
+        outcomes.get("Succeeded") > Some(&0),
+        "the faults came too thick for anything to be shown"
+    );
+}

@@ -1,0 +1,329 @@
+//! A namespace of the test cluster, with a GPU resource of its own so that tests do not compete.
+
+use std::{
+    io::Write,
+    process::{Command, Stdio},
+    sync::{Once, RwLock, RwLockReadGuard, RwLockWriteGuard},
+};
+
+use serde_json::{Value, json};
+
+use super::{eventually, items, repository, succeed, text, yaml};
+
+pub const OPERATOR_NAMESPACE: &str = "gpusweep-system";
+pub const ENGINE_IMAGE: &str = "localhost/engine:test";
+
+/// A test that disturbs the operator, the API server or a node has the cluster to itself.
+static CLUSTER: RwLock<()> = RwLock::new(());
+
+pub struct Namespace {
+    pub name: String,
+    _shared: Option<RwLockReadGuard<'static, ()>>,
+    _alone: Option<RwLockWriteGuard<'static, ()>>,
+}
+
+pub fn tool(program: &str) -> Command {
+    let mut command = Command::new(program);
+    let kubeconfig =
+        std::env::var("GPUSWEEP_TEST_KUBECONFIG").expect("run cluster tests with `make test`");
+    command.args(["--kubeconfig", &kubeconfig]);
+    command
+}
+
+pub fn kubectl(namespace: &str, line: &str) -> Command {
+    let mut command = tool("kubectl");
+    command.args(["--namespace", namespace]).args(line.split_whitespace());
+    command
+}
+
+pub fn helm(line: &str) -> String {
+    succeed(
+        tool("helm")
+            .current_dir(repository(""))
+            .args(["--namespace", OPERATOR_NAMESPACE])
+            .args(line.split_whitespace()),
+    )
+}
+
+/// Installs or upgrades the chart, with the operator on the first node.
+pub fn install(flags: &str) {
+    let node = &nodes()[0];
+    let mut command = tool("helm");
+    command.args(["upgrade", "--install", "gpusweep"]).arg(repository("charts/gpusweep"));
+    command.args([
+        "--namespace",
+        OPERATOR_NAMESPACE,
+        "--create-namespace",
+        "--wait",
+        "--set",
+        "image.repository=localhost/gpusweep,image.tag=test",
+    ]);
+    succeed(
+        command
+            .arg(format!("--set-json=nodeSelector={}", json!({"kubernetes.io/hostname": node})))
+            .args(flags.split_whitespace()),
+    );
+}
+
+/// The nodes that take pods.
+pub fn nodes() -> Vec<String> {
+    let all: Value =
+        serde_json::from_str(&succeed(&mut kubectl("default", "get nodes -o json"))).unwrap();
+    let untainted =
+        items(&all["items"]).iter().filter(|node| items(&node["spec"]["taints"]).is_empty());
+    untainted.map(|node| node["metadata"]["name"].as_str().unwrap().into()).collect()
+}
+
+/// Whether this is the project's own cluster, whose parts a test can break. If not, says so loudly.
+pub fn can_break_the_cluster(test: &str) -> bool {
+    let own = std::env::var_os("GPUSWEEP_CLUSTER_STATE")
+        .is_some_and(|state| std::path::Path::new(&state).exists());
+    if !own {
+        assert!(std::env::var_os("CI").is_none(), "{test} needs the cluster of scripts/cluster");
+        // Not `eprintln!`, which the test harness would hide.
+        writeln!(
+            std::io::stderr(),
+            "\n######## SKIPPED: {test} needs the cluster of scripts/cluster ########"
+        )
+        .unwrap();
+    }
+    own
+}
+
+pub fn cluster_script(arguments: &[&str]) {
+    succeed(Command::new(repository("scripts/cluster")).args(arguments));
+}
+
+/// Feeds `input` to a command, and returns its output or its complaint.
+pub fn piped(command: &mut Command, input: &str) -> Result<String, String> {
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_owned());
+    std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+    let output = child.wait_with_output().unwrap();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+}
+
+impl Namespace {
+    /// With eight GPUs on the first node.
+    pub fn new(name: &str) -> Self {
+        let shared = CLUSTER.read().unwrap_or_else(|poisoned| poisoned.into_inner());
+        Self { name: name.into(), _shared: Some(shared), _alone: None }.created()
+    }
+
+    pub fn alone(name: &str) -> Self {
+        let alone = CLUSTER.write().unwrap_or_else(|poisoned| poisoned.into_inner());
+        Self { name: name.into(), _shared: None, _alone: Some(alone) }.created()
+    }
+
+    /// Lets other tests in again.
+    pub fn shared(mut self) -> Self {
+        self._shared = self._alone.take().map(RwLockWriteGuard::downgrade);
+        self
+    }
+
+    fn created(self) -> Self {
+        static INSTALL: Once = Once::new();
+        INSTALL.call_once(|| install(""));
+        self.kubectl(&format!("create namespace {}", self.name));
+        self.offer(&nodes()[0], &self.resource(), 8);
+        eventually("the service account", || {
+            kubectl(&self.name, "get serviceaccount default")
+                .output()
+                .unwrap()
+                .status
+                .success()
+                .then_some(())
+        });
+        self
+    }
+
+    pub fn resource(&self) -> String {
+        format!("test.gpusweep.dev/{}", self.name)
+    }
+
+    pub fn offer(&self, node: &str, resource: &str, count: u32) {
+        let amount = json!({resource: count.to_string()});
+        self.kubectl(&format!(
+            "patch node {node} --subresource=status --type=merge -p {}",
+            json!({"status": {"capacity": amount, "allocatable": amount}})
+        ));
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, line: &str) -> String {
+        succeed(&mut kubectl(&self.name, line))
+    }
+
+    #[track_caller]
+    pub fn get(&self, what: &str) -> Value {
+        serde_json::from_str(&self.kubectl(&format!("get {what} -o json"))).unwrap()
+    }
+
+    pub fn try_apply(&self, object: &Value) -> Result<String, String> {
+        piped(&mut kubectl(&self.name, "apply -f -"), &object.to_string())
+    }
+
+    /// Applies a sweep, on this namespace's GPUs unless it names a resource.
+    #[track_caller]
+    pub fn apply(&self, sweep: &Value) {
+        let mut sweep = sweep.clone();
+        if sweep["spec"]["resource"].is_null() {
+            sweep["spec"]["resource"] = self.resource().into();
+        }
+        self.try_apply(&sweep).unwrap();
+    }
+
+    /// The trials as `results.json` would list them, in the order that they started.
+    pub fn trials(&self) -> Value {
+        let flat = |object: &Value| {
+            let mut trial = json!({"name": object["metadata"]["name"]});
+            [&object["spec"], &object["status"]]
+                .into_iter()
+                .filter(|part| part.is_object())
+                .for_each(|part| json_patch::merge(&mut trial, part));
+            trial
+        };
+        let mut trials: Vec<Value> =
+            items(&self.get("inferencetrials")["items"]).iter().map(flat).collect();
+        trials.sort_by_key(|trial| {
+            trial["startedAt"].as_str().map_or(jiff::Timestamp::MAX, |start| start.parse().unwrap())
+        });
+        trials.into()
+    }
+
+    /// Waits until the first trial's JSON has this text in it.
+    #[track_caller]
+    pub fn trial_shows(&self, text: &str) -> Value {
+        eventually(text, || {
+            Some(self.trials()[0].clone()).filter(|trial| trial.to_string().contains(text))
+        })
+    }
+
+    /// Waits until the status of the sweep's current spec has this phase.
+    #[track_caller]
+    pub fn reaches(&self, sweep: &str, phase: &str) -> Value {
+        eventually(phase, || {
+            let object = self.get(&format!("inferencesweep {sweep}"));
+            let status = Some(&object["status"]).filter(|status| {
+                status["observedGeneration"] == object["metadata"]["generation"]
+            })?;
+            assert!(
+                status["phase"] == phase
+                    || !matches!(status["phase"].as_str(), Some("Succeeded" | "Failed")),
+                "it ended as {status}"
+            );
+            (status["phase"] == phase).then(|| status.clone())
+        })
+    }
+
+    /// Waits for the sweep `test` to end in this phase, checks that no pod is left, and returns the trials.
+    #[track_caller]
+    pub fn ends(&self, phase: &str) -> Value {
+        self.reaches("test", phase);
+        assert_eq!(self.pods(""), [""; 0]);
+        self.trials()
+    }
+
+    /// The names of the pods with this role, or of all.
+    pub fn pods(&self, role: &str) -> Vec<String> {
+        let selector =
+            if role.is_empty() { String::new() } else { format!("-l gpusweep.dev/role={role}") };
+        self.kubectl(&format!("get pods -o name {selector}"))
+            .lines()
+            .map(|name| name.trim_start_matches("pod/").into())
+            .collect()
+    }
+
+    /// Runs a sweep's servers in the engine image, with the test NVML library and its quirks.
+    pub fn with_test_nvml(&self, mut sweep: Value, quirks: &str) -> Value {
+        let server = yaml(&format!(
+            r#"
+            image: {ENGINE_IMAGE}
+            env:
+              - {{name: GPUSWEEP_GPU_LEDGER, value: /gpus}}
+              - {{name: TEST_NVML_QUIRKS, value: "{quirks}"}}
+              - {{name: TEST_NVML_ROLE, valueFrom: {{fieldRef: {{fieldPath: "metadata.labels['gpusweep.dev/role']"}}}}}}
+            podTemplate:
+              spec:
+                containers: [{{name: server, volumeMounts: [{{name: gpus, mountPath: /gpus}}]}}]
+                volumes: [{{name: gpus, hostPath: {{path: /var/lib/test-gpus/{}, type: DirectoryOrCreate}}}}]
+            "#,
+            self.name
+        ));
+        json_patch::merge(&mut sweep["spec"]["server"], &server);
+        sweep
+    }
+}
+
+impl Drop for Namespace {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let show = |namespace: &str, line: &str| {
+                text(&kubectl(namespace, line).output().unwrap().stdout)
+            };
+            eprintln!("{}", show(&self.name, "get inferencesweeps,inferencetrials,pods -o wide"));
+            let log = show(OPERATOR_NAMESPACE, "logs deployment/gpusweep");
+            log.lines()
+                .filter(|line| line.contains(&self.name) || line.contains("WARN"))
+                .for_each(|line| eprintln!("{line}"));
+        }
+        let _ =
+            kubectl("default", &format!("delete namespace {} --wait=false", self.name)).output();
+    }
+}
+
+/// Evicts a pod as a drain does.
+pub fn evict(namespace: &str, pod: &str) -> Result<String, String> {
+    let eviction =
+        json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
+    piped(
+        &mut kubectl(
+            namespace,
+            &format!("create --raw /api/v1/namespaces/{namespace}/pods/{pod}/eviction -f -"),
+        ),
+        &eviction.to_string(),
+    )
+}
+
+/// The gpusweep processes in the pods of the project's own cluster, with their command lines.
+pub fn pod_processes() -> Vec<(procfs::process::Process, String)> {
+    let state = std::env::var("GPUSWEEP_CLUSTER_STATE").unwrap();
+    let cluster =
+        format!("gpusweep-{}/", std::fs::read_to_string(format!("{state}/pid")).unwrap().trim());
+    let in_a_pod = |process: &procfs::process::Process| {
+        process.cgroups().is_ok_and(|groups| {
+            groups.0.iter().any(|group| {
+                group.pathname.contains(&cluster) && group.pathname.contains("kubepods")
+            })
+        })
+    };
+    let with_line = |process: procfs::process::Process| {
+        let line = process.cmdline().ok()?.join(" ");
+        line.contains("gpusweep ").then_some((process, line))
+    };
+    procfs::process::all_processes()
+        .unwrap()
+        .flatten()
+        .filter(in_a_pod)
+        .filter_map(with_line)
+        .collect()
+}
+
+pub fn agent_process(pod: &Value) -> procfs::process::Process {
+    let uid = pod["metadata"]["uid"].as_str().unwrap();
+    let in_pod = |process: &procfs::process::Process| {
+        process
+            .cgroups()
+            .is_ok_and(|groups| groups.0.iter().any(|group| group.pathname.contains(uid)))
+    };
+    pod_processes()
+        .into_iter()
+        .find(|(process, line)| line.contains("gpusweep agent") && in_pod(process))
+        .unwrap()
+        .0
+}
