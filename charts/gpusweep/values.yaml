@@ -17,7 +17,7 @@ crds:
   install: true
 
 # A filter such as `debug` or `info,kube=debug`.
-logLevel: info
+logLevel: info,kube_runtime=warn
 
 resources:
   requests: {cpu: 100m, memory: 64Mi}

@@ -32,7 +32,7 @@ const LONGEST_PASS: Duration = Duration::from_secs(30);
 type Sweep = DeserializeGuard<InferenceSweep>;
 
 #[derive(Debug, thiserror::Error)]
-#[error("{0:#}")]
+#[error("{}", describe(.0))]
 pub struct Error(anyhow::Error);
 
 /// What is remembered of a sweep between passes. All of it can be rebuilt.
@@ -64,7 +64,16 @@ pub async fn sweep(sweep: Arc<Sweep>, context: Arc<Context>) -> Result<Action, E
     });
     let outcome = tokio::time::timeout(LONGEST_PASS, memory.pass(&sweep, &context)).await;
     context.memories.lock().insert(uid, memory);
-    outcome.context("the API server did not answer in time").flatten().map_err(Error)
+    match outcome.context("the API server did not answer in time").flatten() {
+        // The sweep is going too, and the watch will say so.
+        Err(error)
+            if api_status(&error)
+                .is_some_and(|status| status.message.contains("is being terminated")) =>
+        {
+            Ok(Action::await_change())
+        }
+        outcome => outcome.map_err(Error),
+    }
 }
 
 impl Memory {
@@ -121,7 +130,7 @@ impl Memory {
         if let Some(error) =
             driven.as_ref().err().or(created.as_ref().err()).filter(|error| is_refusal(error))
         {
-            status.message = crate::results::shorten(&format!("{error:#}"), 1000);
+            status.message = crate::results::shorten(&describe(error), 1000);
         }
         self.write_status(sweep, context, status).await?;
         let wait = created.and(driven)?;
@@ -147,10 +156,9 @@ impl Memory {
         }
         // A merge patch keeps what it does not mention, so absent fields are cleared by name.
         let mut patch = json!({"best": null, "recommendations": null, "nodesSetAside": null});
-        patch
-            .as_object_mut()
-            .zip(json!(status).as_object())
-            .map(|(patch, fields)| patch.extend(fields.clone()));
+        for (field, value) in json!(status).as_object().into_iter().flatten() {
+            patch[field] = value.clone();
+        }
         let api: Api<Sweep> =
             Api::namespaced(context.client.clone(), &sweep.namespace().unwrap_or_default());
         // The UID keeps this status off a new sweep of the same name.
@@ -184,7 +192,19 @@ impl Memory {
     }
 }
 
+fn api_status(error: &anyhow::Error) -> Option<&kube::core::Status> {
+    match error.downcast_ref()? {
+        kube::Error::Api(status) => Some(status),
+        _ => None,
+    }
+}
+
 /// Whether the API server refused a write for a reason that the user must see to.
 fn is_refusal(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if matches!(status.code, 400 | 403 | 413 | 422))
+    api_status(error).is_some_and(|status| matches!(status.code, 400 | 403 | 413 | 422))
+}
+
+/// kube prints the whole of a refusal's structure, where its message says it all.
+fn describe(error: &anyhow::Error) -> String {
+    api_status(error).map_or(format!("{error:#}"), |status| format!("{error}: {}", status.message))
 }

@@ -27,7 +27,7 @@ pub fn of(pod: &Pod, log: &[String], now: Timestamp) -> Option<Sighting> {
         // The deletion timestamp is the end of the grace period.
         (Some(deadline), _) => Err(State::Leaving { overdue: now > deadline.0 }),
         (_, Some(failure)) => Err(State::Ended(failure)),
-        _ => endpoint(pod, &status, id.role, ip),
+        _ => endpoint(pod, &status, id.role, ip).map_err(State::Waiting),
     };
     Some(Sighting {
         id,
@@ -161,16 +161,15 @@ fn exit_failure(
     }
 }
 
+/// Where a running worker answers, or else what it is waiting for.
 fn endpoint(
     pod: &Pod,
     status: &PodStatus,
     role: Role,
     ip: Option<IpAddr>,
-) -> Result<Endpoint, State> {
+) -> Result<Endpoint, String> {
     if let Some(unscheduled) = condition(status, "PodScheduled", "False") {
-        return Err(State::Waiting(
-            unscheduled.message.clone().or(unscheduled.reason.clone()).unwrap_or_default(),
-        ));
+        return Err(unscheduled.message.clone().or(unscheduled.reason.clone()).unwrap_or_default());
     }
     let running =
         own_status(status, role).and_then(|own| own.state.as_ref()?.running.as_ref()).is_some();
@@ -197,14 +196,12 @@ fn endpoint(
     };
     found().filter(|_| running).ok_or_else(|| {
         let scheduled = pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
-        State::Waiting(
-            if scheduled {
-                "pulling images, mounting volumes or running init containers"
-            } else {
-                "not scheduled yet"
-            }
-            .into(),
-        )
+        if scheduled {
+            "pulling images, mounting volumes or running init containers"
+        } else {
+            "not scheduled yet"
+        }
+        .into()
     })
 }
 

@@ -1,5 +1,8 @@
 //! The two custom resources, and reading a sweep from a file as the API server would.
 
+// Clippy takes each printer column's `type_` for a repeated attribute.
+#![allow(clippy::duplicated_attributes)]
+
 mod file;
 mod reference;
 mod schema;

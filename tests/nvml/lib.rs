@@ -13,6 +13,7 @@ const INVALID_ARGUMENT: u32 = 2;
 const NOT_SUPPORTED: u32 = 3;
 const NOT_FOUND: u32 = 6;
 const INSUFFICIENT_SIZE: u32 = 7;
+const DRIVER_NOT_LOADED: u32 = 9;
 const TIMEOUT: u32 = 10;
 const GPU_IS_LOST: u32 = 15;
 const UNKNOWN: u32 = 999;
@@ -90,7 +91,7 @@ macro_rules! export {
 }
 
 export! {
-    nvmlInit_v2() { 0 }
+    nvmlInit_v2() { if std::env::var_os("GPUSWEEP_GPU_LEDGER").is_some() { 0 } else { DRIVER_NOT_LOADED } }
     nvmlShutdown() { 0 }
     nvmlSystemGetDriverVersion(out: *mut c_char, room: u32) { put_text(out, room, "999.0.test") }
     nvmlDeviceGetCount_v2(out: *mut u32) { put(out, machine::visible().len() as u32) }

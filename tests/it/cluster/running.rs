@@ -42,8 +42,9 @@ fn real_llama_cpp_is_swept_in_pods_of_an_unmodified_image() {
     // Alone, since it asks for a node's real cores.
     let namespace = Namespace::alone("llama");
     let mut sweep = example("llama-cpp-cpu.yaml");
+    // Small batches keep it away from the BLAS libraries, which the test image leaves out.
     let changes = format!(
-        "{{metadata: {{name: test}}, spec: {{server: {{image: '{ENGINE_IMAGE}', model: /models/model.gguf}},
+        "{{metadata: {{name: test}}, spec: {{server: {{image: '{ENGINE_IMAGE}', model: /models/model.gguf, args: [--ubatch-size, 16]}},
           workload: {{concurrency: [2], requests: 4, outputTokens: 8}}}}}}"
     );
     json_patch::merge(&mut sweep, &yaml(&changes));

@@ -81,11 +81,10 @@ pub fn can_break_the_cluster(test: &str) -> bool {
     if !own {
         assert!(std::env::var_os("CI").is_none(), "{test} needs the cluster of scripts/cluster");
         // Not `eprintln!`, which the test harness would hide.
-        writeln!(
+        let _ = writeln!(
             std::io::stderr(),
             "\n######## SKIPPED: {test} needs the cluster of scripts/cluster ########"
-        )
-        .unwrap();
+        );
     }
     own
 }
@@ -269,7 +268,7 @@ impl Drop for Namespace {
             eprintln!("{}", show(&self.name, "get inferencesweeps,inferencetrials,pods -o wide"));
             let log = show(OPERATOR_NAMESPACE, "logs deployment/gpusweep");
             log.lines()
-                .filter(|line| line.contains(&self.name) || line.contains("WARN"))
+                .filter(|line| line.contains(&self.name))
                 .for_each(|line| eprintln!("{line}"));
         }
         let _ =
