@@ -3,6 +3,7 @@ IMAGE ?= gpusweep:0.1.0
 ARCH := $(shell uname -m)
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 PORTABLE := $(TARGET_DIR)/$(ARCH)-unknown-linux-gnu/release/gpusweep
+ZIGBUILD = zig=$$(scripts/tools zig); PATH="$$zig/bin:$$PATH" cargo zigbuild --locked --release --target $(ARCH)-unknown-linux-gnu.2.17
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 # Two builds at once only slow each other down.
@@ -33,10 +34,12 @@ soak: portable ## Inject 100 random faults into sweeps on the test cluster
 	scripts/with-cluster "$(PORTABLE)" soak:: --nocapture
 
 bench: portable ## Measure speed and memory against their baselines
+	$(ZIGBUILD) --example reference_server
+	GPUSWEEP_TEST_BINARY="$(PORTABLE)" cargo test --locked --test it -- --ignored bench::client --nocapture --test-threads 1
 	scripts/with-cluster "$(PORTABLE)" bench::operator --nocapture
 
 portable: prerequisites ## Build the release binary, which needs only glibc 2.17
-	zig=$$(scripts/tools zig); PATH="$$zig/bin:$$PATH" cargo zigbuild --locked --release --target $(ARCH)-unknown-linux-gnu.2.17
+	$(ZIGBUILD)
 	@newest=$$(objdump -T "$(PORTABLE)" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1); \
 	printf '%s\n' "$$newest" GLIBC_2.17 | sort -VC || { echo "The binary needs $$newest."; exit 1; }
 

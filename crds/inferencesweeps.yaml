@@ -151,12 +151,50 @@ spec:
                         rule: has(self.flag) != has(self.env)
                   maxItems: 16
                   type: array
+                objective:
+                  description: What counts as serving well.
+                  nullable: true
+                  properties:
+                    slo:
+                      description: "Limits on each request. With them, candidates are ranked by goodput at the loads that meet them."
+                      nullable: true
+                      properties:
+                        attainment:
+                          description: "The share of requests that must meet every limit. A failed request is a miss. Default: 0.99."
+                          format: double
+                          maximum: 1
+                          minimum: 0
+                          nullable: true
+                          type: number
+                        latency:
+                          description: The longest time for the whole request.
+                          maxLength: 32
+                          nullable: true
+                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                          type: string
+                        tpot:
+                          description: The longest time per output token. Text only.
+                          maxLength: 32
+                          nullable: true
+                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                          type: string
+                        ttft:
+                          description: The longest time to the first token. Text only.
+                          maxLength: 32
+                          nullable: true
+                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                        - message: "set at least one of ttft, tpot and latency"
+                          rule: has(self.ttft) || has(self.tpot) || has(self.latency)
+                  type: object
                 output:
                   description: "Where pods keep what is too large for a status. One machine uses `--out` instead."
                   nullable: true
                   properties:
                     volume:
-                      description: "A pod volume without its name, such as `{persistentVolumeClaim: {claimName: sweeps}}`. Each server's whole log goes to `logs/TRIAL/` in it."
+                      description: "A pod volume without its name, such as `{persistentVolumeClaim: {claimName: sweeps}}`. Each server's whole log goes to `logs/TRIAL/` in it, and a record of each request to `requests/TRIAL/`."
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -174,7 +212,7 @@ spec:
                       type: boolean
                     timeout:
                       default: 1h
-                      description: How long a trial waits for a node and its image. Time behind another running sweep does not count.
+                      description: How long a trial waits for a node and its image. Up to 48 hours behind other running sweeps do not count.
                       maxLength: 32
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                       type: string
@@ -548,6 +586,46 @@ spec:
                               - chat
                               - completions
                               - video
+                              - images
+                              - command
+                              - ~
+                            nullable: true
+                            type: string
+                          apiKey:
+                            description: Where to get the key that is sent as a bearer token. It never appears in results.
+                            nullable: true
+                            properties:
+                              env:
+                                description: "A variable of the clients' environment."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              secretKeyRef:
+                                description: "A key of a Secret. One machine reads `GPUSWEEP_API_KEY` instead."
+                                nullable: true
+                                properties:
+                                  key:
+                                    description: The key of the secret to select from.  Must be a valid secret key.
+                                    type: string
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                  optional:
+                                    description: Specify whether the Secret or its key must be defined
+                                    type: boolean
+                                required:
+                                  - key
+                                  - name
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                              - message: set exactly one of env and secretKeyRef
+                                rule: has(self.env) != has(self.secretKeyRef)
+                          arrival:
+                            description: "How the requests of a `rate` are spaced. Default: `poisson`."
+                            enum:
+                              - poisson
+                              - constant
                               - ~
                             nullable: true
                             type: string
@@ -557,12 +635,19 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           clients:
-                            description: "How many client processes share the load. Default: one per replica."
+                            description: "How many client processes share the load. Default: one per replica, or one in all under `leastOpen` routing."
                             format: uint32
                             maximum: 4096
                             minimum: 1
                             nullable: true
                             type: integer
+                          command:
+                            description: "For `api: command`: your benchmark program, run once per replica and point, with `$(SWEEP_URL)` and the like expanded."
+                            items:
+                              x-kubernetes-preserve-unknown-fields: true
+                            minItems: 1
+                            nullable: true
+                            type: array
                           concurrency:
                             description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, doubling until throughput stops growing."
                             items:
@@ -585,26 +670,68 @@ spec:
                             minItems: 1
                             nullable: true
                             type: array
+                          dataset:
+                            description: "In place of synthetic prompts: a JSON Lines or ShareGPT file, as the clients see it."
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          dialect:
+                            description: "How a video request is sent: `json` for SGLang, `multipart` for vllm-omni. Default: `json`."
+                            enum:
+                              - json
+                              - multipart
+                              - ~
+                            nullable: true
+                            type: string
                           duration:
                             description: "In place of `requests`: how long a point starts new requests. Those in flight then finish and count."
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                             type: string
+                          files:
+                            description: "Files to send with each `multipart` video request, or with each image request, which then goes to `/v1/images/edits`."
+                            items:
+                              description: A file to upload.
+                              properties:
+                                field:
+                                  description: "The form field, such as `input_reference` or `image`."
+                                  minLength: 1
+                                  type: string
+                                path:
+                                  description: As the clients see it.
+                                  minLength: 1
+                                  type: string
+                              required:
+                                - field
+                                - path
+                              type: object
+                            maxItems: 64
+                            nullable: true
+                            type: array
+                          headers:
+                            additionalProperties:
+                              type: string
+                            description: "Sent with each request. Put secrets in `apiKey`, not here."
+                            nullable: true
+                            type: object
+                          image:
+                            description: "The image that has the program of `api: command`. Default: the server's image."
+                            nullable: true
+                            type: string
                           inputTokens:
-                            description: "The length of each prompt. Text only. Default: 1024."
-                            format: uint32
-                            maximum: 10000000
-                            minimum: 1
+                            description: "The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxFailedShare:
+                            description: "A point is not valid if more than this share of its requests fail. Default: 0.01."
+                            format: double
+                            maximum: 1
+                            minimum: 0
                             nullable: true
-                            type: integer
+                            type: number
                           outputTokens:
-                            description: "The length of each reply. Text only. Default: 256."
-                            format: uint32
-                            maximum: 10000000
-                            minimum: 1
-                            nullable: true
-                            type: integer
+                            description: "The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256."
+                            x-kubernetes-preserve-unknown-fields: true
                           podTemplate:
                             description: "A pod template, merged into each client pod. The container is named `client`."
                             nullable: true
@@ -616,13 +743,36 @@ spec:
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                             type: string
+                          rate:
+                            description: "In place of `concurrency`: requests per second over all replicas, sent whatever the replies do. One point each."
+                            items:
+                              format: double
+                              maximum: 1000000
+                              minimum: 0.00001
+                              type: number
+                            maxItems: 100
+                            minItems: 1
+                            nullable: true
+                            type: array
                           requests:
-                            description: "Requests per point, over all replicas. Default: five for each one in flight."
+                            description: "Requests per point, over all replicas. Default: enough for five request lifetimes, or the whole `trace`."
                             format: uint32
                             maximum: 1000000000
                             minimum: 1
                             nullable: true
                             type: integer
+                          reusePrompts:
+                            description: "Start the file again when it runs out, though a prefix cache may then serve its prompts. Default: false."
+                            nullable: true
+                            type: boolean
+                          routing:
+                            description: "`equalShares` gives each replica the same number of requests; `leastOpen` sends each to the replica with the fewest open. Default: `leastOpen` for `rate` and `trace`, else `equalShares`."
+                            enum:
+                              - equalShares
+                              - leastOpen
+                              - ~
+                            nullable: true
+                            type: string
                           scenarios:
                             description: "Named overlays of this workload, measured one after another on the same servers. Default: one, named `default`."
                             items:
@@ -634,6 +784,16 @@ spec:
                                     - chat
                                     - completions
                                     - video
+                                    - images
+                                    - command
+                                    - ~
+                                  nullable: true
+                                  type: string
+                                arrival:
+                                  description: "How the requests of a `rate` are spaced. Default: `poisson`."
+                                  enum:
+                                    - poisson
+                                    - constant
                                     - ~
                                   nullable: true
                                   type: string
@@ -642,6 +802,13 @@ spec:
                                   nullable: true
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
+                                command:
+                                  description: "For `api: command`: your benchmark program, run once per replica and point, with `$(SWEEP_URL)` and the like expanded."
+                                  items:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  minItems: 1
+                                  nullable: true
+                                  type: array
                                 concurrency:
                                   description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, doubling until throughput stops growing."
                                   items:
@@ -664,44 +831,119 @@ spec:
                                   minItems: 1
                                   nullable: true
                                   type: array
+                                dataset:
+                                  description: "In place of synthetic prompts: a JSON Lines or ShareGPT file, as the clients see it."
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                dialect:
+                                  description: "How a video request is sent: `json` for SGLang, `multipart` for vllm-omni. Default: `json`."
+                                  enum:
+                                    - json
+                                    - multipart
+                                    - ~
+                                  nullable: true
+                                  type: string
                                 duration:
                                   description: "In place of `requests`: how long a point starts new requests. Those in flight then finish and count."
                                   maxLength: 32
                                   nullable: true
                                   pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                                   type: string
-                                inputTokens:
-                                  description: "The length of each prompt. Text only. Default: 1024."
-                                  format: uint32
-                                  maximum: 10000000
-                                  minimum: 1
+                                files:
+                                  description: "Files to send with each `multipart` video request, or with each image request, which then goes to `/v1/images/edits`."
+                                  items:
+                                    description: A file to upload.
+                                    properties:
+                                      field:
+                                        description: "The form field, such as `input_reference` or `image`."
+                                        minLength: 1
+                                        type: string
+                                      path:
+                                        description: As the clients see it.
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                      - field
+                                      - path
+                                    type: object
+                                  maxItems: 64
                                   nullable: true
-                                  type: integer
+                                  type: array
+                                headers:
+                                  additionalProperties:
+                                    type: string
+                                  description: "Sent with each request. Put secrets in `apiKey`, not here."
+                                  nullable: true
+                                  type: object
+                                inputTokens:
+                                  description: "The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                                  x-kubernetes-preserve-unknown-fields: true
+                                maxFailedShare:
+                                  description: "A point is not valid if more than this share of its requests fail. Default: 0.01."
+                                  format: double
+                                  maximum: 1
+                                  minimum: 0
+                                  nullable: true
+                                  type: number
                                 name:
                                   description: "The scenario's name in results."
                                   maxLength: 63
                                   minLength: 1
                                   type: string
                                 outputTokens:
-                                  description: "The length of each reply. Text only. Default: 256."
-                                  format: uint32
-                                  maximum: 10000000
-                                  minimum: 1
-                                  nullable: true
-                                  type: integer
+                                  description: "The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256."
+                                  x-kubernetes-preserve-unknown-fields: true
                                 pollInterval:
                                   description: "The time between polls of a video job, and so the resolution of its latency. Default: 1s."
                                   maxLength: 32
                                   nullable: true
                                   pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                                   type: string
+                                rate:
+                                  description: "In place of `concurrency`: requests per second over all replicas, sent whatever the replies do. One point each."
+                                  items:
+                                    format: double
+                                    maximum: 1000000
+                                    minimum: 0.00001
+                                    type: number
+                                  maxItems: 100
+                                  minItems: 1
+                                  nullable: true
+                                  type: array
                                 requests:
-                                  description: "Requests per point, over all replicas. Default: five for each one in flight."
+                                  description: "Requests per point, over all replicas. Default: enough for five request lifetimes, or the whole `trace`."
                                   format: uint32
                                   maximum: 1000000000
                                   minimum: 1
                                   nullable: true
                                   type: integer
+                                reusePrompts:
+                                  description: "Start the file again when it runs out, though a prefix cache may then serve its prompts. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                routing:
+                                  description: "`equalShares` gives each replica the same number of requests; `leastOpen` sends each to the replica with the fewest open. Default: `leastOpen` for `rate` and `trace`, else `equalShares`."
+                                  enum:
+                                    - equalShares
+                                    - leastOpen
+                                    - ~
+                                  nullable: true
+                                  type: string
+                                seed:
+                                  description: "Seeds prompts, lengths, order and arrivals. Default: 0."
+                                  format: uint32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                sharedPrefix:
+                                  description: "The share of each synthetic prompt that all of a scenario's prompts begin with. Default: 0."
+                                  format: double
+                                  maximum: 1
+                                  minimum: 0
+                                  nullable: true
+                                  type: number
                                 stallTimeout:
                                   description: "How long a replica with open requests may make no progress at all before the trial fails. Default: 30m."
                                   maxLength: 32
@@ -714,8 +956,29 @@ spec:
                                   nullable: true
                                   pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                                   type: string
+                                tokenizer:
+                                  description: "A `tokenizer.json`, or its folder, as the clients see it; makes synthetic prompts exact. Default: the server's `/tokenize`, else its `usage`."
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                trace:
+                                  description: "In place of `concurrency`: a JSON Lines file of timestamped requests to replay, as the clients see it."
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                traceSpeed:
+                                  description: "How many times faster than recorded to replay the `trace`. One point each. Default: 1."
+                                  items:
+                                    format: double
+                                    maximum: 1000000
+                                    minimum: 0.001
+                                    type: number
+                                  maxItems: 100
+                                  minItems: 1
+                                  nullable: true
+                                  type: array
                                 warmupRequests:
-                                  description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1."
+                                  description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1, or 0 for `command`."
                                   format: uint32
                                   maximum: 100000
                                   minimum: 0
@@ -725,12 +988,26 @@ spec:
                                 - name
                               type: object
                               x-kubernetes-validations:
-                                - message: set only one of concurrency and concurrencyPerReplica
-                                  rule: "!(has(self.concurrency) && has(self.concurrencyPerReplica))"
+                                - message: "set only one of concurrency, concurrencyPerReplica, rate and trace"
+                                  rule: "(has(self.concurrency) ? 1 : 0) + (has(self.concurrencyPerReplica) ? 1 : 0) + (has(self.rate) ? 1 : 0) + (has(self.trace) ? 1 : 0) <= 1"
                                 - message: set only one of requests and duration
                                   rule: "!(has(self.requests) && has(self.duration))"
                             maxItems: 64
                             type: array
+                          seed:
+                            description: "Seeds prompts, lengths, order and arrivals. Default: 0."
+                            format: uint32
+                            maximum: 2147483647
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          sharedPrefix:
+                            description: "The share of each synthetic prompt that all of a scenario's prompts begin with. Default: 0."
+                            format: double
+                            maximum: 1
+                            minimum: 0
+                            nullable: true
+                            type: number
                           stallTimeout:
                             description: "How long a replica with open requests may make no progress at all before the trial fails. Default: 30m."
                             maxLength: 32
@@ -743,8 +1020,29 @@ spec:
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                             type: string
+                          tokenizer:
+                            description: "A `tokenizer.json`, or its folder, as the clients see it; makes synthetic prompts exact. Default: the server's `/tokenize`, else its `usage`."
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          trace:
+                            description: "In place of `concurrency`: a JSON Lines file of timestamped requests to replay, as the clients see it."
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          traceSpeed:
+                            description: "How many times faster than recorded to replay the `trace`. One point each. Default: 1."
+                            items:
+                              format: double
+                              maximum: 1000000
+                              minimum: 0.001
+                              type: number
+                            maxItems: 100
+                            minItems: 1
+                            nullable: true
+                            type: array
                           warmupRequests:
-                            description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1."
+                            description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1, or 0 for `command`."
                             format: uint32
                             maximum: 100000
                             minimum: 0
@@ -752,8 +1050,8 @@ spec:
                             type: integer
                         type: object
                         x-kubernetes-validations:
-                          - message: set only one of concurrency and concurrencyPerReplica
-                            rule: "!(has(self.concurrency) && has(self.concurrencyPerReplica))"
+                          - message: "set only one of concurrency, concurrencyPerReplica, rate and trace"
+                            rule: "(has(self.concurrency) ? 1 : 0) + (has(self.concurrencyPerReplica) ? 1 : 0) + (has(self.rate) ? 1 : 0) + (has(self.trace) ? 1 : 0) <= 1"
                           - message: set only one of requests and duration
                             rule: "!(has(self.requests) && has(self.duration))"
                     required:
@@ -771,6 +1069,46 @@ spec:
                         - chat
                         - completions
                         - video
+                        - images
+                        - command
+                        - ~
+                      nullable: true
+                      type: string
+                    apiKey:
+                      description: Where to get the key that is sent as a bearer token. It never appears in results.
+                      nullable: true
+                      properties:
+                        env:
+                          description: "A variable of the clients' environment."
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        secretKeyRef:
+                          description: "A key of a Secret. One machine reads `GPUSWEEP_API_KEY` instead."
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key of the secret to select from.  Must be a valid secret key.
+                              type: string
+                            name:
+                              description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                              type: string
+                            optional:
+                              description: Specify whether the Secret or its key must be defined
+                              type: boolean
+                          required:
+                            - key
+                            - name
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                        - message: set exactly one of env and secretKeyRef
+                          rule: has(self.env) != has(self.secretKeyRef)
+                    arrival:
+                      description: "How the requests of a `rate` are spaced. Default: `poisson`."
+                      enum:
+                        - poisson
+                        - constant
                         - ~
                       nullable: true
                       type: string
@@ -780,12 +1118,19 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     clients:
-                      description: "How many client processes share the load. Default: one per replica."
+                      description: "How many client processes share the load. Default: one per replica, or one in all under `leastOpen` routing."
                       format: uint32
                       maximum: 4096
                       minimum: 1
                       nullable: true
                       type: integer
+                    command:
+                      description: "For `api: command`: your benchmark program, run once per replica and point, with `$(SWEEP_URL)` and the like expanded."
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                      minItems: 1
+                      nullable: true
+                      type: array
                     concurrency:
                       description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, doubling until throughput stops growing."
                       items:
@@ -808,26 +1153,68 @@ spec:
                       minItems: 1
                       nullable: true
                       type: array
+                    dataset:
+                      description: "In place of synthetic prompts: a JSON Lines or ShareGPT file, as the clients see it."
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    dialect:
+                      description: "How a video request is sent: `json` for SGLang, `multipart` for vllm-omni. Default: `json`."
+                      enum:
+                        - json
+                        - multipart
+                        - ~
+                      nullable: true
+                      type: string
                     duration:
                       description: "In place of `requests`: how long a point starts new requests. Those in flight then finish and count."
                       maxLength: 32
                       nullable: true
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                       type: string
+                    files:
+                      description: "Files to send with each `multipart` video request, or with each image request, which then goes to `/v1/images/edits`."
+                      items:
+                        description: A file to upload.
+                        properties:
+                          field:
+                            description: "The form field, such as `input_reference` or `image`."
+                            minLength: 1
+                            type: string
+                          path:
+                            description: As the clients see it.
+                            minLength: 1
+                            type: string
+                        required:
+                          - field
+                          - path
+                        type: object
+                      maxItems: 64
+                      nullable: true
+                      type: array
+                    headers:
+                      additionalProperties:
+                        type: string
+                      description: "Sent with each request. Put secrets in `apiKey`, not here."
+                      nullable: true
+                      type: object
+                    image:
+                      description: "The image that has the program of `api: command`. Default: the server's image."
+                      nullable: true
+                      type: string
                     inputTokens:
-                      description: "The length of each prompt. Text only. Default: 1024."
-                      format: uint32
-                      maximum: 10000000
-                      minimum: 1
+                      description: "The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxFailedShare:
+                      description: "A point is not valid if more than this share of its requests fail. Default: 0.01."
+                      format: double
+                      maximum: 1
+                      minimum: 0
                       nullable: true
-                      type: integer
+                      type: number
                     outputTokens:
-                      description: "The length of each reply. Text only. Default: 256."
-                      format: uint32
-                      maximum: 10000000
-                      minimum: 1
-                      nullable: true
-                      type: integer
+                      description: "The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256."
+                      x-kubernetes-preserve-unknown-fields: true
                     podTemplate:
                       description: "A pod template, merged into each client pod. The container is named `client`."
                       nullable: true
@@ -839,13 +1226,36 @@ spec:
                       nullable: true
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                       type: string
+                    rate:
+                      description: "In place of `concurrency`: requests per second over all replicas, sent whatever the replies do. One point each."
+                      items:
+                        format: double
+                        maximum: 1000000
+                        minimum: 0.00001
+                        type: number
+                      maxItems: 100
+                      minItems: 1
+                      nullable: true
+                      type: array
                     requests:
-                      description: "Requests per point, over all replicas. Default: five for each one in flight."
+                      description: "Requests per point, over all replicas. Default: enough for five request lifetimes, or the whole `trace`."
                       format: uint32
                       maximum: 1000000000
                       minimum: 1
                       nullable: true
                       type: integer
+                    reusePrompts:
+                      description: "Start the file again when it runs out, though a prefix cache may then serve its prompts. Default: false."
+                      nullable: true
+                      type: boolean
+                    routing:
+                      description: "`equalShares` gives each replica the same number of requests; `leastOpen` sends each to the replica with the fewest open. Default: `leastOpen` for `rate` and `trace`, else `equalShares`."
+                      enum:
+                        - equalShares
+                        - leastOpen
+                        - ~
+                      nullable: true
+                      type: string
                     scenarios:
                       description: "Named overlays of this workload, measured one after another on the same servers. Default: one, named `default`."
                       items:
@@ -857,6 +1267,16 @@ spec:
                               - chat
                               - completions
                               - video
+                              - images
+                              - command
+                              - ~
+                            nullable: true
+                            type: string
+                          arrival:
+                            description: "How the requests of a `rate` are spaced. Default: `poisson`."
+                            enum:
+                              - poisson
+                              - constant
                               - ~
                             nullable: true
                             type: string
@@ -865,6 +1285,13 @@ spec:
                             nullable: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          command:
+                            description: "For `api: command`: your benchmark program, run once per replica and point, with `$(SWEEP_URL)` and the like expanded."
+                            items:
+                              x-kubernetes-preserve-unknown-fields: true
+                            minItems: 1
+                            nullable: true
+                            type: array
                           concurrency:
                             description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, doubling until throughput stops growing."
                             items:
@@ -887,44 +1314,119 @@ spec:
                             minItems: 1
                             nullable: true
                             type: array
+                          dataset:
+                            description: "In place of synthetic prompts: a JSON Lines or ShareGPT file, as the clients see it."
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          dialect:
+                            description: "How a video request is sent: `json` for SGLang, `multipart` for vllm-omni. Default: `json`."
+                            enum:
+                              - json
+                              - multipart
+                              - ~
+                            nullable: true
+                            type: string
                           duration:
                             description: "In place of `requests`: how long a point starts new requests. Those in flight then finish and count."
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                             type: string
-                          inputTokens:
-                            description: "The length of each prompt. Text only. Default: 1024."
-                            format: uint32
-                            maximum: 10000000
-                            minimum: 1
+                          files:
+                            description: "Files to send with each `multipart` video request, or with each image request, which then goes to `/v1/images/edits`."
+                            items:
+                              description: A file to upload.
+                              properties:
+                                field:
+                                  description: "The form field, such as `input_reference` or `image`."
+                                  minLength: 1
+                                  type: string
+                                path:
+                                  description: As the clients see it.
+                                  minLength: 1
+                                  type: string
+                              required:
+                                - field
+                                - path
+                              type: object
+                            maxItems: 64
                             nullable: true
-                            type: integer
+                            type: array
+                          headers:
+                            additionalProperties:
+                              type: string
+                            description: "Sent with each request. Put secrets in `apiKey`, not here."
+                            nullable: true
+                            type: object
+                          inputTokens:
+                            description: "The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxFailedShare:
+                            description: "A point is not valid if more than this share of its requests fail. Default: 0.01."
+                            format: double
+                            maximum: 1
+                            minimum: 0
+                            nullable: true
+                            type: number
                           name:
                             description: "The scenario's name in results."
                             maxLength: 63
                             minLength: 1
                             type: string
                           outputTokens:
-                            description: "The length of each reply. Text only. Default: 256."
-                            format: uint32
-                            maximum: 10000000
-                            minimum: 1
-                            nullable: true
-                            type: integer
+                            description: "The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256."
+                            x-kubernetes-preserve-unknown-fields: true
                           pollInterval:
                             description: "The time between polls of a video job, and so the resolution of its latency. Default: 1s."
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                             type: string
+                          rate:
+                            description: "In place of `concurrency`: requests per second over all replicas, sent whatever the replies do. One point each."
+                            items:
+                              format: double
+                              maximum: 1000000
+                              minimum: 0.00001
+                              type: number
+                            maxItems: 100
+                            minItems: 1
+                            nullable: true
+                            type: array
                           requests:
-                            description: "Requests per point, over all replicas. Default: five for each one in flight."
+                            description: "Requests per point, over all replicas. Default: enough for five request lifetimes, or the whole `trace`."
                             format: uint32
                             maximum: 1000000000
                             minimum: 1
                             nullable: true
                             type: integer
+                          reusePrompts:
+                            description: "Start the file again when it runs out, though a prefix cache may then serve its prompts. Default: false."
+                            nullable: true
+                            type: boolean
+                          routing:
+                            description: "`equalShares` gives each replica the same number of requests; `leastOpen` sends each to the replica with the fewest open. Default: `leastOpen` for `rate` and `trace`, else `equalShares`."
+                            enum:
+                              - equalShares
+                              - leastOpen
+                              - ~
+                            nullable: true
+                            type: string
+                          seed:
+                            description: "Seeds prompts, lengths, order and arrivals. Default: 0."
+                            format: uint32
+                            maximum: 2147483647
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          sharedPrefix:
+                            description: "The share of each synthetic prompt that all of a scenario's prompts begin with. Default: 0."
+                            format: double
+                            maximum: 1
+                            minimum: 0
+                            nullable: true
+                            type: number
                           stallTimeout:
                             description: "How long a replica with open requests may make no progress at all before the trial fails. Default: 30m."
                             maxLength: 32
@@ -937,8 +1439,29 @@ spec:
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                             type: string
+                          tokenizer:
+                            description: "A `tokenizer.json`, or its folder, as the clients see it; makes synthetic prompts exact. Default: the server's `/tokenize`, else its `usage`."
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          trace:
+                            description: "In place of `concurrency`: a JSON Lines file of timestamped requests to replay, as the clients see it."
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          traceSpeed:
+                            description: "How many times faster than recorded to replay the `trace`. One point each. Default: 1."
+                            items:
+                              format: double
+                              maximum: 1000000
+                              minimum: 0.001
+                              type: number
+                            maxItems: 100
+                            minItems: 1
+                            nullable: true
+                            type: array
                           warmupRequests:
-                            description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1."
+                            description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1, or 0 for `command`."
                             format: uint32
                             maximum: 100000
                             minimum: 0
@@ -948,12 +1471,26 @@ spec:
                           - name
                         type: object
                         x-kubernetes-validations:
-                          - message: set only one of concurrency and concurrencyPerReplica
-                            rule: "!(has(self.concurrency) && has(self.concurrencyPerReplica))"
+                          - message: "set only one of concurrency, concurrencyPerReplica, rate and trace"
+                            rule: "(has(self.concurrency) ? 1 : 0) + (has(self.concurrencyPerReplica) ? 1 : 0) + (has(self.rate) ? 1 : 0) + (has(self.trace) ? 1 : 0) <= 1"
                           - message: set only one of requests and duration
                             rule: "!(has(self.requests) && has(self.duration))"
                       maxItems: 64
                       type: array
+                    seed:
+                      description: "Seeds prompts, lengths, order and arrivals. Default: 0."
+                      format: uint32
+                      maximum: 2147483647
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    sharedPrefix:
+                      description: "The share of each synthetic prompt that all of a scenario's prompts begin with. Default: 0."
+                      format: double
+                      maximum: 1
+                      minimum: 0
+                      nullable: true
+                      type: number
                     stallTimeout:
                       description: "How long a replica with open requests may make no progress at all before the trial fails. Default: 30m."
                       maxLength: 32
@@ -966,8 +1503,29 @@ spec:
                       nullable: true
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                       type: string
+                    tokenizer:
+                      description: "A `tokenizer.json`, or its folder, as the clients see it; makes synthetic prompts exact. Default: the server's `/tokenize`, else its `usage`."
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    trace:
+                      description: "In place of `concurrency`: a JSON Lines file of timestamped requests to replay, as the clients see it."
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    traceSpeed:
+                      description: "How many times faster than recorded to replay the `trace`. One point each. Default: 1."
+                      items:
+                        format: double
+                        maximum: 1000000
+                        minimum: 0.001
+                        type: number
+                      maxItems: 100
+                      minItems: 1
+                      nullable: true
+                      type: array
                     warmupRequests:
-                      description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1."
+                      description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1, or 0 for `command`."
                       format: uint32
                       maximum: 100000
                       minimum: 0
@@ -975,8 +1533,8 @@ spec:
                       type: integer
                   type: object
                   x-kubernetes-validations:
-                    - message: set only one of concurrency and concurrencyPerReplica
-                      rule: "!(has(self.concurrency) && has(self.concurrencyPerReplica))"
+                    - message: "set only one of concurrency, concurrencyPerReplica, rate and trace"
+                      rule: "(has(self.concurrency) ? 1 : 0) + (has(self.concurrencyPerReplica) ? 1 : 0) + (has(self.rate) ? 1 : 0) + (has(self.trace) ? 1 : 0) <= 1"
                     - message: set only one of requests and duration
                       rule: "!(has(self.requests) && has(self.duration))"
               required:
@@ -1057,16 +1615,23 @@ spec:
                 recommendations:
                   description: The best candidate so far for each variant and scenario.
                   items:
-                    description: "The candidate with the most throughput per GPU, for one variant and scenario."
+                    description: "The candidate with the most throughput per GPU, or goodput under an SLO, for one variant and scenario."
                     properties:
                       api:
                         enum:
                           - chat
                           - completions
                           - video
+                          - images
+                          - command
                         type: string
                       candidate:
                         type: string
+                      goodputPerSecond:
+                        description: "The mean over its repeats, under an SLO."
+                        format: double
+                        nullable: true
+                        type: number
                       layout:
                         type: string
                       load:
@@ -1076,9 +1641,18 @@ spec:
                             description: Requests in flight.
                             format: uint32
                             minimum: 0
+                            nullable: true
                             type: integer
-                        required:
-                          - concurrency
+                          rate:
+                            description: Requests per second.
+                            format: double
+                            nullable: true
+                            type: number
+                          traceSpeed:
+                            description: How many times faster than recorded a trace was replayed.
+                            format: double
+                            nullable: true
+                            type: number
                         type: object
                       outputTokensPerSecond:
                         description: The mean over its repeats.

@@ -164,6 +164,45 @@ spec:
                       - type
                     type: object
                   type: array
+                earlierFailures:
+                  description: The latest failures that were followed by a request to run the trial again.
+                  items:
+                    description: Something that went wrong in one attempt.
+                    properties:
+                      attempt:
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      message:
+                        type: string
+                      node:
+                        nullable: true
+                        type: string
+                      reason:
+                        enum:
+                          - ServerExited
+                          - OutOfMemory
+                          - StartupTimeout
+                          - Stalled
+                          - PortInUse
+                          - WrongModel
+                          - GpuBusy
+                          - GpuNotReleased
+                          - GpuFault
+                          - ImagePullFailed
+                          - Unschedulable
+                          - NodeLost
+                          - Evicted
+                          - ClientFailed
+                          - LaunchFailed
+                          - AccessDenied
+                        type: string
+                    required:
+                      - attempt
+                      - message
+                      - reason
+                    type: object
+                  type: array
                 failure:
                   description: Why a trial failed.
                   nullable: true
@@ -225,7 +264,7 @@ spec:
                 incidents:
                   description: The faults of the infrastructure that this trial met.
                   items:
-                    description: A fault of the infrastructure.
+                    description: Something that went wrong in one attempt.
                     properties:
                       attempt:
                         format: uint32
@@ -290,12 +329,47 @@ spec:
                           - chat
                           - completions
                           - video
+                          - images
+                          - command
                         type: string
                       attempt:
                         description: "The trial's attempt, and so the start of its servers, that this was measured in."
                         format: uint32
                         minimum: 0
                         type: integer
+                      cachedTokens:
+                        description: Prompt tokens that the server says came from its prefix cache.
+                        format: uint64
+                        minimum: 0
+                        nullable: true
+                        type: integer
+                      clientCpu:
+                        description: The share of one core that the busiest client used.
+                        format: double
+                        nullable: true
+                        type: number
+                      downloadMs:
+                        description: "Video: the time downloading the clip, which is not part of the latency."
+                        nullable: true
+                        properties:
+                          mean:
+                            format: double
+                            type: number
+                          p50:
+                            format: double
+                            nullable: true
+                            type: number
+                          p90:
+                            format: double
+                            nullable: true
+                            type: number
+                          p99:
+                            format: double
+                            nullable: true
+                            type: number
+                        required:
+                          - mean
+                        type: object
                       durationSeconds:
                         description: From the first request sent to the last reply.
                         format: double
@@ -311,6 +385,105 @@ spec:
                         type: number
                       energyPerTokenJoules:
                         description: Per output token.
+                        format: double
+                        nullable: true
+                        type: number
+                      engine:
+                        description: "From the engine's own metrics."
+                        nullable: true
+                        properties:
+                          kvCacheUsage:
+                            description: "The share of one replica's KV cache in use."
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              peak:
+                                format: double
+                                type: number
+                            required:
+                              - mean
+                              - peak
+                            type: object
+                          preemptions:
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          prefixCacheHits:
+                            description: Prompt tokens found in the prefix cache.
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          prefixCacheQueries:
+                            description: Prompt tokens looked up there.
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          queueDepth:
+                            description: Requests waiting in one replica.
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              peak:
+                                format: double
+                                type: number
+                            required:
+                              - mean
+                              - peak
+                            type: object
+                        type: object
+                      firstAnswerMs:
+                        description: "Time to the first chunk of the answer, where a reply began with reasoning."
+                        nullable: true
+                        properties:
+                          mean:
+                            format: double
+                            type: number
+                          p50:
+                            format: double
+                            nullable: true
+                            type: number
+                          p90:
+                            format: double
+                            nullable: true
+                            type: number
+                          p99:
+                            format: double
+                            nullable: true
+                            type: number
+                        required:
+                          - mean
+                        type: object
+                      generationMs:
+                        description: "Video: the time generating."
+                        nullable: true
+                        properties:
+                          mean:
+                            format: double
+                            type: number
+                          p50:
+                            format: double
+                            nullable: true
+                            type: number
+                          p90:
+                            format: double
+                            nullable: true
+                            type: number
+                          p99:
+                            format: double
+                            nullable: true
+                            type: number
+                        required:
+                          - mean
+                        type: object
+                      goodputPerSecond:
+                        description: Requests per second that met every limit of the SLO.
                         format: double
                         nullable: true
                         type: number
@@ -478,18 +651,18 @@ spec:
                             type: number
                           p50:
                             format: double
+                            nullable: true
                             type: number
                           p90:
                             format: double
+                            nullable: true
                             type: number
                           p99:
                             format: double
+                            nullable: true
                             type: number
                         required:
                           - mean
-                          - p50
-                          - p90
-                          - p99
                         type: object
                       latencyMs:
                         description: "From sending a request to its last chunk, or to the poll that shows a video job completed."
@@ -500,30 +673,43 @@ spec:
                             type: number
                           p50:
                             format: double
+                            nullable: true
                             type: number
                           p90:
                             format: double
+                            nullable: true
                             type: number
                           p99:
                             format: double
+                            nullable: true
                             type: number
                         required:
                           - mean
-                          - p50
-                          - p90
-                          - p99
                         type: object
                       load:
-                        description: The load over all replicas.
+                        description: The load over all replicas. One field is set.
                         properties:
                           concurrency:
                             description: Requests in flight.
                             format: uint32
                             minimum: 0
+                            nullable: true
                             type: integer
-                        required:
-                          - concurrency
+                          rate:
+                            description: Requests per second.
+                            format: double
+                            nullable: true
+                            type: number
+                          traceSpeed:
+                            description: How many times faster than recorded a trace was replayed.
+                            format: double
+                            nullable: true
+                            type: number
                         type: object
+                      node:
+                        description: The node that the servers of that attempt ran on.
+                        nullable: true
+                        type: string
                       outputTokens:
                         description: "Reply tokens of the successful requests, by the server's count."
                         format: uint64
@@ -534,14 +720,179 @@ spec:
                         format: double
                         nullable: true
                         type: number
+                      promptSizing:
+                        description: What made the synthetic prompts as long as asked.
+                        enum:
+                          - tokenizer
+                          - server
+                          - usage
+                          - words
+                          - ~
+                        nullable: true
+                        type: string
+                      promptsUsed:
+                        description: How far into its dataset the trial had come by the end of this point.
+                        format: uint64
+                        minimum: 0
+                        nullable: true
+                        type: integer
+                      queueMs:
+                        description: "Video: the time before generation began."
+                        nullable: true
+                        properties:
+                          mean:
+                            format: double
+                            type: number
+                          p50:
+                            format: double
+                            nullable: true
+                            type: number
+                          p90:
+                            format: double
+                            nullable: true
+                            type: number
+                          p99:
+                            format: double
+                            nullable: true
+                            type: number
+                        required:
+                          - mean
+                        type: object
                       replicas:
                         description: The same figures for each replica.
                         items:
                           description: "One replica's part of a point."
                           properties:
+                            cachedTokens:
+                              description: Prompt tokens that the server says came from its prefix cache.
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            downloadMs:
+                              description: "Video: the time downloading the clip, which is not part of the latency."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
                             durationSeconds:
                               description: From its first request to its last reply.
                               format: double
+                              type: number
+                            engine:
+                              description: "From the engine's own metrics."
+                              nullable: true
+                              properties:
+                                kvCacheUsage:
+                                  description: "The share of one replica's KV cache in use."
+                                  nullable: true
+                                  properties:
+                                    mean:
+                                      format: double
+                                      type: number
+                                    peak:
+                                      format: double
+                                      type: number
+                                  required:
+                                    - mean
+                                    - peak
+                                  type: object
+                                preemptions:
+                                  format: uint64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                prefixCacheHits:
+                                  description: Prompt tokens found in the prefix cache.
+                                  format: uint64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                prefixCacheQueries:
+                                  description: Prompt tokens looked up there.
+                                  format: uint64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                queueDepth:
+                                  description: Requests waiting in one replica.
+                                  nullable: true
+                                  properties:
+                                    mean:
+                                      format: double
+                                      type: number
+                                    peak:
+                                      format: double
+                                      type: number
+                                  required:
+                                    - mean
+                                    - peak
+                                  type: object
+                              type: object
+                            firstAnswerMs:
+                              description: "Time to the first chunk of the answer, where a reply began with reasoning."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
+                            generationMs:
+                              description: "Video: the time generating."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
+                            goodputPerSecond:
+                              description: Requests per second that met every limit of the SLO.
+                              format: double
+                              nullable: true
                               type: number
                             index:
                               format: uint32
@@ -562,18 +913,18 @@ spec:
                                   type: number
                                 p50:
                                   format: double
+                                  nullable: true
                                   type: number
                                 p90:
                                   format: double
+                                  nullable: true
                                   type: number
                                 p99:
                                   format: double
+                                  nullable: true
                                   type: number
                               required:
                                 - mean
-                                - p50
-                                - p90
-                                - p99
                               type: object
                             latencyMs:
                               description: "From sending a request to its last chunk, or to the poll that shows a video job completed."
@@ -584,18 +935,18 @@ spec:
                                   type: number
                                 p50:
                                   format: double
+                                  nullable: true
                                   type: number
                                 p90:
                                   format: double
+                                  nullable: true
                                   type: number
                                 p99:
                                   format: double
+                                  nullable: true
                                   type: number
                               required:
                                 - mean
-                                - p50
-                                - p90
-                                - p99
                               type: object
                             outputTokens:
                               description: "Reply tokens of the successful requests, by the server's count."
@@ -607,6 +958,28 @@ spec:
                               format: double
                               nullable: true
                               type: number
+                            queueMs:
+                              description: "Video: the time before generation began."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
                             requests:
                               properties:
                                 failed:
@@ -642,18 +1015,18 @@ spec:
                                   type: number
                                 p50:
                                   format: double
+                                  nullable: true
                                   type: number
                                 p90:
                                   format: double
+                                  nullable: true
                                   type: number
                                 p99:
                                   format: double
+                                  nullable: true
                                   type: number
                               required:
                                 - mean
-                                - p50
-                                - p90
-                                - p99
                               type: object
                             ttftMs:
                               description: "Time to the first chunk with text, reasoning or a tool call."
@@ -664,18 +1037,18 @@ spec:
                                   type: number
                                 p50:
                                   format: double
+                                  nullable: true
                                   type: number
                                 p90:
                                   format: double
+                                  nullable: true
                                   type: number
                                 p99:
                                   format: double
+                                  nullable: true
                                   type: number
                               required:
                                 - mean
-                                - p50
-                                - p90
-                                - p99
                               type: object
                           required:
                             - durationSeconds
@@ -709,12 +1082,140 @@ spec:
                         format: double
                         nullable: true
                         type: number
+                      routing:
+                        default: equalShares
+                        description: How requests were shared among the replicas.
+                        enum:
+                          - equalShares
+                          - leastOpen
+                        type: string
                       scenario:
                         type: string
+                      sendLagMs:
+                        description: "How late requests were sent under `rate` or `trace`. Their latencies include this."
+                        nullable: true
+                        properties:
+                          mean:
+                            format: double
+                            type: number
+                          p50:
+                            format: double
+                            nullable: true
+                            type: number
+                          p90:
+                            format: double
+                            nullable: true
+                            type: number
+                          p99:
+                            format: double
+                            nullable: true
+                            type: number
+                        required:
+                          - mean
+                        type: object
+                      slo:
+                        description: "How the point did against `objective.slo`."
+                        nullable: true
+                        properties:
+                          attainment:
+                            description: The share of requests that met every limit.
+                            format: double
+                            type: number
+                          met:
+                            description: "Whether that share is the one asked for, with a queue that is not growing."
+                            type: boolean
+                        required:
+                          - attainment
+                          - met
+                        type: object
                       startedAt:
                         description: When the first request was sent.
                         format: date-time
                         type: string
+                      steady:
+                        description: "The part of the point after every loop's first reply and before its last request; absent if that is under a fifth of it."
+                        nullable: true
+                        properties:
+                          durationSeconds:
+                            format: double
+                            type: number
+                          latencyMs:
+                            description: "A percentile is absent where a `command` did not give it, or gave it only for each replica."
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                              - mean
+                            type: object
+                          outputTokensPerSecond:
+                            format: double
+                            nullable: true
+                            type: number
+                          requestsPerSecond:
+                            format: double
+                            type: number
+                          tpotMs:
+                            description: "A percentile is absent where a `command` did not give it, or gave it only for each replica."
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                              - mean
+                            type: object
+                          ttftMs:
+                            description: "A percentile is absent where a `command` did not give it, or gave it only for each replica."
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                              - mean
+                            type: object
+                        required:
+                          - durationSeconds
+                          - requestsPerSecond
+                        type: object
                       tpotMs:
                         description: "(last chunk − first chunk) / (tokens − 1), one sample per request."
                         nullable: true
@@ -724,18 +1225,18 @@ spec:
                             type: number
                           p50:
                             format: double
+                            nullable: true
                             type: number
                           p90:
                             format: double
+                            nullable: true
                             type: number
                           p99:
                             format: double
+                            nullable: true
                             type: number
                         required:
                           - mean
-                          - p50
-                          - p90
-                          - p99
                         type: object
                       ttftMs:
                         description: "Time to the first chunk with text, reasoning or a tool call."
@@ -746,18 +1247,18 @@ spec:
                             type: number
                           p50:
                             format: double
+                            nullable: true
                             type: number
                           p90:
                             format: double
+                            nullable: true
                             type: number
                           p99:
                             format: double
+                            nullable: true
                             type: number
                         required:
                           - mean
-                          - p50
-                          - p90
-                          - p99
                         type: object
                       valid:
                         description: Whether the figures can be trusted. Only valid points are ranked.

@@ -12,6 +12,7 @@ mod decide;
 mod drive;
 mod gpu;
 mod local;
+mod log;
 mod plan;
 mod process;
 mod protocol;

@@ -51,6 +51,10 @@ pub fn signal(pid: i32, signal: Signal) {
     let _ = Pid::from_raw(pid).map(|pid| rustix::process::kill_process(pid, signal));
 }
 
+pub fn kill_descendants(root: i32) {
+    descendants(root, &all()).iter().for_each(|member| signal(member.pid, Signal::KILL));
+}
+
 pub fn signal_group(group: i32, signal: Signal) {
     let _ = Pid::from_raw(group).map(|group| rustix::process::kill_process_group(group, signal));
 }

@@ -62,12 +62,12 @@ pub async fn watch(agent: &Agent) -> Failure {
                 // A slow answer is not a bad one.
                 Err(error) => (false, (!error.is_timeout()).then(|| "no connection".into())),
             };
-        agent.update(|report| report.unhealthy = bad_answer);
-        healthy
+        (healthy, bad_answer)
     };
 
     let loaded = async {
-        while !probe().await {
+        while let (false, bad_answer) = probe().await {
+            agent.update(|report| report.unhealthy = bad_answer);
             tokio::time::sleep(
                 (started.elapsed() / 100).clamp(Duration::from_millis(50), Duration::from_secs(1)),
             )
@@ -86,10 +86,17 @@ pub async fn watch(agent: &Agent) -> Failure {
         return port_in_use(port);
     }
     agent.update(|report| {
-        (report.phase, report.replica.startup_seconds) = (AgentPhase::Healthy, Some(startup))
+        (report.phase, report.replica.startup_seconds, report.unhealthy) =
+            (AgentPhase::Healthy, Some(startup), None)
     });
     loop {
+        // One bad answer may be a blip, so it takes two.
+        let mut bad_answer = probe().await.1;
+        if bad_answer.is_some() {
+            tokio::time::sleep(WHILE_SERVING / 4).await;
+            bad_answer = probe().await.1;
+        }
+        agent.update(|report| report.unhealthy = bad_answer);
         tokio::time::sleep(WHILE_SERVING).await;
-        probe().await;
     }
 }

@@ -44,7 +44,7 @@ pub async fn stop(agent: &Agent, server: &Server, baseline: Option<Snapshot>) {
         let deadline = Instant::now() + graces.release_timeout.0.max(KILL_WAIT);
         // Again and again, since a process may fork between the listing and the signal.
         while server.reap() && Instant::now() < deadline {
-            descendants().iter().for_each(|member| process::signal(member.pid, Os::KILL));
+            process::kill_descendants(process::own_pid());
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }

@@ -5,7 +5,6 @@
 
 mod health;
 mod ladder;
-mod log;
 mod occupancy;
 mod server;
 
@@ -28,7 +27,7 @@ use tokio::{
 };
 
 use crate::{
-    control, gpu, process,
+    control, gpu, log, process,
     protocol::{AgentConfig, AgentPhase, AgentReport, GpuSelection, StopRequest, Window},
     results::{Failure, Reason, Replica},
 };
@@ -121,7 +120,13 @@ impl Agent {
             Replica { index: config.replica, port: config.port, gpus, ..Replica::default() };
         Self {
             gpus: gpu::Watch::start(&config.gpus),
-            log: Arc::new(log::Log::new(server::secrets(&config))),
+            log: Arc::new(log::Log::new(log::Secrets::of_variables(
+                config
+                    .declared
+                    .iter()
+                    .filter(|variable| variable.secret)
+                    .map(|variable| &variable.name),
+            ))),
             report: Mutex::new(AgentReport { replica, ..AgentReport::default() }),
             order: watch::Sender::new(Order::Wait),
             config,

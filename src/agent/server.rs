@@ -19,8 +19,8 @@ use rustix::{
     thread::{CpuSet, sched_setaffinity},
 };
 
-use super::log::Log;
 use crate::{
+    log::Log,
     process,
     protocol::{
         AgentConfig, CONFIG_VARIABLE, GpuSelection, OWN_PROGRAM, TOKEN_VARIABLE, variables,
@@ -33,15 +33,6 @@ pub struct Server {
     pub pid: i32,
     exit_code: Cell<Option<i32>>,
     oom_kills_before: Option<u64>,
-}
-
-pub fn secrets(config: &AgentConfig) -> Vec<String> {
-    config
-        .declared
-        .iter()
-        .filter(|variable| variable.secret)
-        .filter_map(|variable| env::var(&variable.name).ok())
-        .collect()
 }
 
 impl Server {
@@ -99,8 +90,9 @@ impl Server {
             exit_code: Some(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }),
             ..Failure::new(
                 Reason::LaunchFailed,
-                log.redact(&format!("cannot start {program}: {error}")),
+                log.secrets.redact(&format!("cannot start {program}: {error}")),
             )
+            .hint("Check that the program is installed where the server runs, and is on its PATH.")
         })?;
         Ok(Self { pid: child.id() as i32, exit_code: Cell::new(None), oom_kills_before })
     }

@@ -1,17 +1,19 @@
 //! Merges the clients' lanes and the agents' readings into one point.
 
-use super::verdict;
+use super::{figures, verdict};
 use crate::{
-    plan::{Candidate, NextPoint},
-    protocol::{LaneResult, Samples, Window},
-    results::{Figures, GpuUsage, Point, ReplicaPoint, Requests, rounded},
-    spec::Api,
+    plan::{Candidate, NextPoint, Scenario},
+    protocol::{GPU_PERIOD, LaneResult, Window},
+    results::{GpuUsage, Point, ReplicaPoint, SloOutcome, rounded},
 };
 
 pub struct Measurement<'a> {
     pub candidate: &'a Candidate,
     pub planned: &'a NextPoint,
     pub attempt: u32,
+    pub node: Option<&'a str>,
+    /// The trial's previous point.
+    pub earlier: Option<&'a Point>,
     pub window: Window,
     pub lanes: &'a [&'a LaneResult],
     /// For each replica, its GPUs over the window; none if its agent did not answer.
@@ -20,7 +22,7 @@ pub struct Measurement<'a> {
 
 pub fn point(measurement: &Measurement<'_>) -> Point {
     let Measurement { candidate, planned, window, lanes, usage, .. } = *measurement;
-    let scenario = &candidate.variant.scenarios[planned.scenario];
+    let scenario = measurement.scenario();
     let api = scenario.shape.api;
     let replica = |index| {
         let own: Vec<&LaneResult> =
@@ -29,12 +31,17 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         Some(ReplicaPoint {
             index,
             duration_seconds: rounded(window.seconds()),
-            figures: figures(&own, api, window),
+            figures: figures::whole(&own, &scenario.shape, window),
         })
     };
-    let figures = figures(lanes, api, window);
-    let gpus: Vec<GpuUsage> =
-        usage.iter().flatten().flat_map(|gpus| gpus.iter().cloned()).collect();
+    let figures = figures::whole(lanes, &scenario.shape, window);
+    // A shorter window has no reading inside it.
+    let gpus: Vec<GpuUsage> = usage
+        .iter()
+        .flatten()
+        .flat_map(|gpus| gpus.iter().cloned())
+        .filter(|_| window.seconds() >= GPU_PERIOD.as_secs_f64())
+        .collect();
     // A sum over some of the GPUs would pass for the whole.
     let every_gpu = gpus.len() == candidate.layout.gpus() as usize;
     let energy =
@@ -45,7 +52,15 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         scenario: scenario.name.clone(),
         api,
         load: planned.load,
+        routing: scenario.routing,
+        steady: figures::steady(lanes, api, window),
+        slo: None,
+        prompt_sizing: lanes.iter().filter_map(|lane| lane.sizing).max(),
+        prompts_used: lanes.iter().filter_map(|lane| lane.prompts_used).max(),
+        send_lag_ms: figures::merged(lanes, |lane| &lane.send_lag),
+        client_cpu: lanes.iter().filter_map(|lane| lane.client_cpu).reduce(f64::max).map(rounded),
         attempt: measurement.attempt,
+        node: measurement.node.map(Into::into),
         started_at: window.from,
         duration_seconds: rounded(window.seconds()),
         energy_joules: energy.map(rounded),
@@ -57,38 +72,45 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         replicas: (0..candidate.layout.replicas).filter_map(replica).collect(),
         gpus,
     };
+    point.slo = measurement.slo_outcome(&point);
     (point.valid, point.warnings) = verdict::judge(&point, measurement);
     point
 }
 
-fn figures(lanes: &[&LaneResult], api: Api, window: Window) -> Figures {
-    let total = |count: fn(&LaneResult) -> u64| lanes.iter().map(|lane| count(lane)).sum::<u64>();
-    let merged = |samples: fn(&LaneResult) -> &Samples| {
-        let mut all = Samples::default();
-        lanes.iter().for_each(|lane| all.merge(samples(lane)));
-        all.milliseconds()
-    };
-    let mut requests = Requests { ok: total(|lane| lane.ok), ..Requests::default() };
-    for (kind, count) in lanes.iter().flat_map(|lane| &lane.failed) {
-        requests.failed += count;
-        *requests.failed_by_kind.entry(*kind).or_default() += count;
+impl Measurement<'_> {
+    pub fn scenario(&self) -> &Scenario {
+        &self.candidate.variant.scenarios[self.planned.scenario]
     }
-    let served = requests.ok > 0;
-    let per_second = |count: u64| {
-        (served && window.seconds() > 0.0).then(|| rounded(count as f64 / window.seconds()))
-    };
-    let output_tokens = (served && api.is_text()).then(|| total(|lane| lane.output_tokens));
-    Figures {
-        requests_per_second: per_second(requests.ok),
-        input_tokens: output_tokens
-            .filter(|_| total(|lane| lane.without_usage) == 0)
-            .map(|_| total(|lane| lane.input_tokens)),
-        output_tokens,
-        output_tokens_per_second: output_tokens.and_then(per_second),
-        ttft_ms: merged(|lane| &lane.ttft),
-        tpot_ms: merged(|lane| &lane.tpot),
-        itl_ms: merged(|lane| &lane.itl),
-        latency_ms: merged(|lane| &lane.latency),
-        requests,
+
+    /// The rates at which requests came and were served, if an open loop's queue was growing.
+    ///
+    /// It was if the last requests took much longer than the first, by a share of the whole point.
+    pub fn backlog(&self, point: &Point) -> Option<(f64, f64)> {
+        let last_sent = self
+            .lanes
+            .iter()
+            .filter_map(|lane| lane.steady_until)
+            .max()
+            .filter(|_| point.load.concurrency.is_none())?;
+        let arrivals = Window { from: self.window.from, to: last_sent }.seconds();
+        let trends: Vec<(f64, f64)> =
+            self.lanes.iter().filter_map(|lane| lane.timeline.latency_trend()).collect();
+        let (first, last) =
+            trends.iter().fold((0.0, 0.0), |sums, trend| (sums.0 + trend.0, sums.1 + trend.1));
+        let growth = (last - first) / trends.len().max(1) as f64;
+        let requests = (point.figures.requests.ok + point.figures.requests.failed) as f64;
+        (last > 1.5 * first && growth > 0.05 * arrivals && requests >= 20.0)
+            .then(|| (requests / arrivals, requests / (arrivals + growth)))
+    }
+
+    fn slo_outcome(&self, point: &Point) -> Option<SloOutcome> {
+        let wanted = self.scenario().shape.slo?.attainment.unwrap_or(0.99);
+        let good: u64 = self.lanes.iter().map(|lane| lane.good).sum();
+        let attainment =
+            good as f64 / (point.figures.requests.ok + point.figures.requests.failed).max(1) as f64;
+        Some(SloOutcome {
+            attainment: rounded(attainment),
+            met: attainment >= wanted && self.backlog(point).is_none(),
+        })
     }
 }

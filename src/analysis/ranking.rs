@@ -1,9 +1,9 @@
-//! Ranks candidates by throughput per GPU, within each variant and scenario.
+//! Ranks candidates by throughput or goodput per GPU, within each variant and scenario.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::{
-    results::{Phase, Point, Recommendation, Trial, rounded},
+    results::{Failure, Phase, Point, Reason, Recommendation, Trial, rounded},
     spec::Api,
 };
 
@@ -38,11 +38,29 @@ impl Standing<'_> {
     }
 }
 
-/// Only valid points of trials that succeeded compete: a layout that crashed is no answer.
+/// Only valid points of trials that succeeded compete, and none of a candidate that crashed or hung
+/// in another repeat: that is no answer.
 pub fn rankings<'a>(trials: &[&'a Trial]) -> Vec<Ranking<'a>> {
-    let measured =
-        trials.iter().filter(|trial| trial.status.phase == Phase::Succeeded).flat_map(|trial| {
-            trial.status.points.iter().filter(|point| point.valid).map(move |point| (*trial, point))
+    let own_fault = |failure: &Failure| {
+        matches!(failure.reason, Reason::ServerExited | Reason::OutOfMemory | Reason::Stalled)
+    };
+    let unreliable: HashSet<&String> = trials
+        .iter()
+        .filter(|trial| trial.status.failure.as_ref().is_some_and(own_fault))
+        .map(|trial| &trial.spec.candidate)
+        .collect();
+    let measured = trials
+        .iter()
+        .filter(|trial| {
+            trial.status.phase == Phase::Succeeded && !unreliable.contains(&trial.spec.candidate)
+        })
+        .flat_map(|trial| {
+            trial
+                .status
+                .points
+                .iter()
+                .filter(|point| point.score().is_some())
+                .map(move |point| (*trial, point))
         });
     let contests = grouped(measured, |(trial, point)| (&trial.spec.variant, &point.scenario));
     let rank = |entries: Vec<(&'a Trial, &'a Point)>| {
@@ -69,7 +87,7 @@ fn at_best_load<'a>(entries: Vec<(&'a Trial, &'a Point)>) -> Option<Standing<'a>
             per_gpu: 0.0,
         };
         standing.per_gpu =
-            standing.mean(Point::throughput)? / f64::from(standing.trial.spec.layout.gpus().max(1));
+            standing.mean(Point::score)? / f64::from(standing.trial.spec.layout.gpus().max(1));
         Some(standing)
     };
     let loads = grouped(entries, |(_, point)| point.load.to_string());
@@ -105,6 +123,7 @@ pub fn recommendations(trials: &[&Trial]) -> Vec<Recommendation> {
             load: best.points.first()?.load,
             requests_per_second: best.mean(|point| point.figures.requests_per_second)?,
             output_tokens_per_second: best.mean(|point| point.figures.output_tokens_per_second),
+            goodput_per_second: best.mean(|point| point.figures.goodput_per_second),
             tied_with: others
                 .iter()
                 .filter(|other| other.is_tied_with(best))

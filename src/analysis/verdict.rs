@@ -1,9 +1,20 @@
 //! Whether a point can be trusted, and what else to know about it.
 
-use super::Measurement;
-use crate::results::{GpuUsage, Point, Warning, WarningReason, shorten};
+use std::{collections::BTreeSet, time::Duration};
 
-const MOST_FAILED: f64 = 0.01;
+use super::{Measurement, duration, number};
+use crate::{
+    protocol::{GPU_PERIOD, LaneResult, Samples},
+    results::{GpuUsage, Point, Warning, WarningReason, shorten},
+    spec::{Api, Routing},
+};
+
+/// How far token counts and cache hits may be from what was asked, and how much of a point a client may miss.
+const TOLERANCE: f64 = 0.1;
+/// Room for what a chat template adds to a prompt.
+const TEMPLATE_TOKENS: f64 = 128.0;
+/// A replica this much slower than the median is a straggler.
+const STRAGGLER: f64 = 1.25;
 /// A GPU whose kernels ran for less of the time than this, while a sibling worked, sat idle.
 const IDLE_PERCENT: f64 = 1.0;
 
@@ -28,7 +39,14 @@ impl Verdict {
 pub fn judge(point: &Point, measurement: &Measurement<'_>) -> (bool, Vec<Warning>) {
     let mut verdict = Verdict::default();
     judge_requests(point, measurement, &mut verdict);
-    judge_load(point, measurement, &mut verdict);
+    if point.api == Api::Command {
+        judge_command(measurement, &mut verdict);
+    } else {
+        judge_load(point, measurement, &mut verdict);
+        judge_client(point, measurement, &mut verdict);
+        judge_tokens(point, measurement, &mut verdict);
+    }
+    judge_replicas(point, measurement, &mut verdict);
     judge_gpus(point, measurement, &mut verdict);
     (!verdict.doubted, verdict.warnings)
 }
@@ -36,40 +54,61 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>) -> (bool, Vec<Warning
 fn judge_requests(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
     let (ok, failed) = (point.figures.requests.ok, point.figures.requests.failed);
     if failed > 0 {
-        let first = measurement
-            .lanes
-            .iter()
-            .find_map(|lane| lane.first_error.as_deref())
-            .unwrap_or_default();
-        let message =
-            format!("{failed} of {} requests failed, the first with: {first}", ok + failed);
-        verdict.warn(WarningReason::RequestsFailed, message);
-        verdict.doubted |= failed as f64 > MOST_FAILED * (ok + failed) as f64;
-    }
-    let estimated: u64 = measurement.lanes.iter().map(|lane| lane.without_usage).sum();
-    if estimated > 0 {
-        let message = format!(
-            "{estimated} replies had no usage, so their token counts are estimates of one per chunk"
+        let first = measurement.lanes.iter().find_map(|lane| lane.first_error.as_ref());
+        let first = first.map(|error| format!(", the first with: {error}")).unwrap_or_default();
+        verdict.warn(
+            WarningReason::RequestsFailed,
+            format!("{failed} of {} requests failed{first}", ok + failed),
         );
-        verdict.warn(WarningReason::TokensEstimated, message);
+        verdict.doubted |= ok == 0
+            || failed as f64 > measurement.scenario().max_failed_share * (ok + failed) as f64;
+    }
+    if point.figures.latency_ms.is_some() && ok < 100 {
+        let which = if ok < 10 { "p90 and p99 are" } else { "p99 is" };
+        verdict.warn(
+            WarningReason::FewSamples,
+            format!("with {ok} requests, {which} only the slowest one"),
+        );
+    }
+    if let Some(error) = measurement.lanes.iter().find_map(|lane| lane.records_error.as_ref()) {
+        verdict.warn(
+            WarningReason::RecordsIncomplete,
+            format!("the file of requests is incomplete: {error}"),
+        );
+    }
+}
+
+fn judge_command(measurement: &Measurement<'_>, verdict: &mut Verdict) {
+    if measurement.lanes.iter().all(|lane| lane.command.is_some()) {
+        return;
+    }
+    if measurement.scenario().shape.requests_are_set {
+        verdict.warn(WarningReason::CountsAssumed, "the command wrote no result file, so its exit code is taken to mean that its share of the requests succeeded".into());
+    } else {
+        verdict.reject(WarningReason::CountsAssumed, "the command wrote no result file and workload.requests is not set, so only its time is known".into());
     }
 }
 
 fn judge_load(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
-    let open: u32 = measurement.lanes.iter().map(|lane| lane.peak_open).sum();
-    if open < point.load.concurrency {
+    let lanes = measurement.lanes;
+    let open: u32 = lanes.iter().map(|lane| lane.peak_open).sum();
+    if let Some(asked) = point.load.concurrency.filter(|asked| open < *asked) {
         verdict.reject(
             WarningReason::LoadNotDelivered,
-            format!("at most {open} requests were in flight, not {}", point.load.concurrency),
+            format!("at most {open} requests were in flight, not {asked}"),
         );
     }
-    let last_start = measurement
-        .lanes
-        .iter()
-        .filter_map(|lane| Some(lane.window?.from))
+    if lanes.iter().any(|lane| lane.ran_out_of_prompts) {
+        verdict.reject(
+            WarningReason::LoadNotDelivered,
+            "the dataset ran out; use a larger one, or set reusePrompts".into(),
+        );
+    }
+    let starts = || lanes.iter().filter_map(|lane| lane.released);
+    let spread = starts()
         .max()
-        .unwrap_or(point.started_at);
-    let spread = last_start.duration_since(point.started_at).as_secs_f64();
+        .zip(starts().min())
+        .map_or(0.0, |(last, first)| last.duration_since(first).as_secs_f64());
     if spread > f64::max(0.25, 0.02 * point.duration_seconds) {
         verdict.reject(
             WarningReason::ClientsOutOfStep,
@@ -78,11 +117,136 @@ fn judge_load(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdic
             ),
         );
     }
+    if let Some((offered, served)) = measurement.backlog(point) {
+        let message = format!(
+            "requests came at {}/s and were served at {}/s, so latency would go on growing",
+            number(offered),
+            number(served)
+        );
+        verdict.warn(WarningReason::QueueGrowing, message);
+    }
+}
+
+fn judge_client(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
+    // A delay matters in proportion to the shortest thing that is being timed.
+    let shortest = point
+        .figures
+        .ttft_ms
+        .or(point.figures.latency_ms)
+        .and_then(|times| times.p50)
+        .unwrap_or(0.0);
+    let tolerance = Duration::from_secs_f64(f64::max(20.0, 0.05 * shortest) / 1e3);
+    let lost = |samples: fn(&LaneResult) -> &Samples| {
+        measurement.lanes.iter().map(move |lane| samples(lane).total_over(tolerance).as_secs_f64())
+    };
+    let frozen = lost(|lane| &lane.wake_delay).fold(0.0, f64::max);
+    let requests = (point.figures.requests.ok + point.figures.requests.failed).max(1);
+    let queued = lost(|lane| &lane.send_lag).sum::<f64>() / requests as f64;
+    let cause = if point.client_cpu > Some(0.9) {
+        "a client used a whole core".into()
+    } else if frozen > TOLERANCE * point.duration_seconds {
+        format!("a client could not run for {} s", number(frozen))
+    } else if queued > tolerance.as_secs_f64() {
+        format!(
+            "requests waited {} on average inside the client",
+            duration(point.send_lag_ms.map_or(0.0, |lag| lag.mean))
+        )
+    } else {
+        return;
+    };
+    verdict.reject(WarningReason::ClientBehind, format!("{cause}, so its own delays are in the figures; give it more CPU or open files, or raise workload.clients"));
+}
+
+fn judge_tokens(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
+    let total = |count: fn(&LaneResult) -> u64| {
+        measurement.lanes.iter().map(|lane| count(lane)).sum::<u64>() as f64
+    };
+    let (shape, requests) = (&measurement.scenario().shape, point.figures.requests.ok as f64);
+    let estimated = total(|lane| lane.without_usage);
+    if estimated > 0.0 {
+        let message = format!(
+            "{estimated} replies had no usage, so their token counts are estimates of one per chunk"
+        );
+        return verdict.warn(WarningReason::TokensEstimated, message);
+    }
+    let each = |tokens: f64| number(tokens / requests);
+    let (asked, got) = (total(|lane| lane.asked_output_tokens), total(|lane| lane.output_tokens));
+    if asked > 0.0 && (got - asked).abs() > TOLERANCE * asked {
+        verdict.warn(
+            WarningReason::TokenCountsOff,
+            format!(
+                "replies had {} tokens on average, where {} were asked for",
+                each(got),
+                each(asked)
+            ),
+        );
+        // Someone who lets replies end by themselves has set only a cap.
+        verdict.doubted |=
+            got > asked || shape.body.0.get("ignore_eos").is_none_or(|forced| *forced == true);
+    }
+
+    // A dataset's prompts have whatever length and common beginnings they have.
+    let (asked, got) = (total(|lane| lane.asked_input_tokens), total(|lane| lane.input_tokens));
+    if asked == 0.0 || total(|lane| lane.from_file) > 0.0 {
+        return;
+    }
+    let added = requests * if point.api == Api::Chat { TEMPLATE_TOKENS } else { 2.0 };
+    if got < (1.0 - TOLERANCE) * asked || got > (1.0 + TOLERANCE) * asked + added {
+        verdict.reject(
+            WarningReason::TokenCountsOff,
+            format!(
+                "prompts had {} tokens on average, where {} were asked for",
+                each(got),
+                each(asked)
+            ),
+        );
+    }
+    let hits = point
+        .figures
+        .cached_tokens
+        .max(point.figures.engine.and_then(|engine| engine.prefix_cache_hits))
+        .unwrap_or(0) as f64;
+    // The template is the same in every prompt, and a first word may be by chance.
+    if hits > (shape.shared_prefix + TOLERANCE) * asked + (got - asked).max(0.0) + requests {
+        let message = format!(
+            "{:.0}% of the prompt tokens came from the prefix cache, where sharedPrefix asks for {:.0}%",
+            100.0 * hits / got,
+            100.0 * shape.shared_prefix
+        );
+        verdict.reject(WarningReason::CacheHit, message);
+    }
+}
+
+fn judge_replicas(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
     let replicas = measurement.candidate.layout.replicas as usize;
     if point.replicas.len() < replicas {
         verdict.warn(
             WarningReason::IdleReplica,
             format!("this load reaches only {} of the {replicas} replicas", point.replicas.len()),
+        );
+    }
+    // Replicas that were given different concurrencies differ for that reason.
+    if point.routing == Routing::EqualShares
+        && point.load.concurrency.is_some_and(|total| !(total as usize).is_multiple_of(replicas))
+    {
+        return;
+    }
+    let mean_latency = |replica: &crate::results::ReplicaPoint| {
+        Some((replica.figures.latency_ms?.mean, replica.index))
+    };
+    let mut latencies: Vec<(f64, u32)> = point.replicas.iter().filter_map(mean_latency).collect();
+    latencies.sort_by(|a, b| a.0.total_cmp(&b.0));
+    if let [others @ .., (slowest, index)] = &latencies[..]
+        && let Some((usual, _)) = others.get(others.len() / 2)
+        && *slowest > STRAGGLER * usual
+    {
+        verdict.warn(
+            WarningReason::Straggler,
+            format!(
+                "replica {index} took {} per request, and the others about {}",
+                duration(*slowest),
+                duration(*usual)
+            ),
         );
     }
 }
@@ -119,6 +283,25 @@ fn judge_gpus(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdic
         "gave neither energy nor power for the whole point",
         &|gpu| gpu.energy_joules.is_none(),
     );
+    let watched = measurement.usage.iter().flatten().any(|gpus| !gpus.is_empty());
+    if watched && point.duration_seconds < 5.0 * GPU_PERIOD.as_secs_f64() {
+        verdict.warn(
+            WarningReason::GpuReadingsMissing,
+            "the point is too short for its GPU readings to mean much".into(),
+        );
+    }
+    let uuids =
+        |point: &Point| point.gpus.iter().map(|gpu| gpu.uuid.clone()).collect::<BTreeSet<_>>();
+    let other_gpus = |earlier: &Point| {
+        !earlier.gpus.is_empty() && !point.gpus.is_empty() && uuids(earlier) != uuids(point)
+    };
+    if measurement.earlier.is_some_and(|earlier| earlier.node != point.node || other_gpus(earlier))
+    {
+        verdict.warn(
+            WarningReason::HardwareChanged,
+            "the trial's earlier points were measured on another node or other GPUs".into(),
+        );
+    }
     if measurement.usage.contains(&None) {
         verdict.warn(
             WarningReason::GpuReadingsMissing,

@@ -16,7 +16,15 @@ pub fn number(value: f64) -> String {
 pub fn throughput(api: Api, per_second: f64) -> String {
     match api {
         Api::Chat | Api::Completions => format!("{} tokens/s", number(per_second)),
+        Api::Video | Api::Images | Api::Command => request_rate(api, per_second),
+    }
+}
+
+pub fn request_rate(api: Api, per_second: f64) -> String {
+    match api {
         Api::Video => format!("{} clips/h", number(per_second * 3600.0)),
+        _ if per_second < 0.1 => format!("{} requests/h", number(per_second * 3600.0)),
+        _ => format!("{} requests/s", number(per_second)),
     }
 }
 
@@ -35,7 +43,7 @@ fn labelled(text: String, simulated: bool) -> String {
 fn throughput_of(point: &Point, simulated: bool) -> String {
     point
         .throughput()
-        .map_or("nothing served".into(), |rate| labelled(throughput(point.api, rate), simulated))
+        .map_or("no throughput".into(), |rate| labelled(throughput(point.api, rate), simulated))
 }
 
 pub fn describe(point: &Point, simulated: bool) -> String {
@@ -48,7 +56,15 @@ pub fn describe(point: &Point, simulated: bool) -> String {
         requests.ok,
         requests.failed,
         number(point.duration_seconds),
-        if point.valid { "" } else { "; not valid" },
+        match point.slo {
+            _ if !point.valid => "; not valid".into(),
+            Some(slo) => format!(
+                "; {}% within the SLO, which is {}",
+                number(100.0 * slo.attainment),
+                if slo.met { "met" } else { "missed" }
+            ),
+            None => String::new(),
+        },
     )
 }
 
@@ -57,10 +73,13 @@ pub fn summary(points: &[Point], simulated: bool) -> Option<Summary> {
     let first = points.first()?;
     let valid = points.iter().filter(|point| point.scenario == first.scenario && point.valid);
     let Some(best) = valid
-        .max_by(|a, b| a.throughput().unwrap_or(0.0).total_cmp(&b.throughput().unwrap_or(0.0)))
+        .clone()
+        .filter_map(|point| Some((point, point.score()?)))
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .map(|(point, _)| point)
     else {
         return Some(Summary {
-            throughput: "no valid point".into(),
+            throughput: if valid.count() == 0 { "no valid point" } else { "SLO not met" }.into(),
             load: String::new(),
             latency: String::new(),
         });
@@ -73,7 +92,12 @@ pub fn summary(points: &[Point], simulated: bool) -> Option<Summary> {
         } else {
             best.load.to_string()
         },
-        latency: best.figures.latency_ms.map(|latency| duration(latency.p50)).unwrap_or_default(),
+        latency: best
+            .figures
+            .latency_ms
+            .and_then(|latency| latency.p50)
+            .map(duration)
+            .unwrap_or_default(),
     })
 }
 

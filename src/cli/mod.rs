@@ -1,5 +1,6 @@
 //! The command line: parses it, runs one command, and turns the outcome into an exit code.
 
+mod bench;
 mod doctor;
 mod generate;
 mod plan;
@@ -39,6 +40,8 @@ enum Command {
     Run(run::Options),
     /// Check a sweep file, and print its trials or their pods
     Plan(plan::Options),
+    /// Measure one point against a server that is already running
+    Bench(Box<bench::Options>),
     /// Print what NVML sees on this machine
     Doctor,
     /// Serve a simulated engine, for trying things out
@@ -106,6 +109,7 @@ pub fn main() -> ExitCode {
 async fn dispatch(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Run(options) => return run::run(options).await,
+        Command::Bench(options) => return bench::run(&options).await,
         Command::Plan(options) => plan::run(&options),
         Command::Doctor => doctor::run(),
         Command::Simulate(options) => simulate::run(options).await,

@@ -46,7 +46,7 @@ fn launches(plan: &Plan, trial: &TrialPlan) -> Vec<Launch> {
     let launch = |role: Role, index: u32| Launch {
         id: WorkerId { trial: trial.name.clone(), attempt: 1, role, index },
         candidate: candidate.clone(),
-        placement: if scout && role == Role::Server {
+        placement: if role == Role::Client || (scout && role == Role::Server) {
             Placement::On("the-scouts-node".into())
         } else {
             Placement::Avoiding(Default::default())

@@ -16,7 +16,7 @@ pub struct Options {
     /// The GPUs to use, by nvidia-smi's number or UUID; or the cores, for `resource: cpu`
     #[arg(long, value_delimiter = ',', value_name = "0,1,…", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     devices: Option<Vec<String>>,
-    /// Run the failed trials again, and those skipped because of them
+    /// Run again the trials that failed, were skipped or have no valid point
     #[arg(long)]
     retry_failed: bool,
 }
@@ -38,8 +38,8 @@ pub async fn run(options: Options) -> anyhow::Result<u8> {
         } else {
             "Run the same command to resume.\n"
         };
-    } else if results.trials.iter().any(|trial| trial.status.failure.is_some()) {
-        text += "Add --retry-failed to run the failed trials again.\n";
+    } else if results.trials.iter().any(|trial| trial.status.is_worth_retrying()) {
+        text += "Add --retry-failed to run again the trials that failed or have no valid point.\n";
     }
     print(&text)?;
     Ok(match results.phase {

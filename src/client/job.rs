@@ -1,7 +1,6 @@
-//! Runs one job: its lanes side by side, each a closed loop of requests to one replica.
+//! One job: prepares its lanes, starts them together, and watches the client's own health.
 
 use std::{
-    cell::{Cell, RefCell},
     rc::Rc,
     sync::Arc,
     time::{Duration, Instant},
@@ -10,63 +9,131 @@ use std::{
 use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use rustix::time::{ClockId, clock_gettime};
 use tokio::{sync::oneshot, task::LocalSet};
 
 use super::{
+    command,
     connection::Connection,
-    outcome::{self, Reply, RequestError},
-    prompts, text, video,
+    engine_metrics::Scraper,
+    lane::{Run, Shared},
+    prompts::{Prompts, Vocabulary},
+    records::Records,
+    session::Session,
 };
 use crate::{
     process,
-    protocol::{
-        ClientConfig, Job, JobId, JobReport, JobState, Lane, LaneResult, Length, RequestShape,
-        Window,
-    },
-    results::{Failure, FailureKind, Reason},
+    protocol::{Job, JobId, JobReport, JobState, Lane, LaneResult, Length, Pace, Samples},
+    results::{Failure, Reason},
+    spec::Api,
 };
 
-/// Files that the process needs besides its connections.
+/// Files that the process needs besides the connections of its requests.
 const SPARE_FILES: u64 = 32;
-/// A server that is healthy but refuses connections is not listening on its pod's address.
-const CONNECT_PATIENCE: Duration = Duration::from_secs(20);
-/// Keeps a loop of requests to a dead server from spinning.
-const AFTER_FAILURE: Duration = Duration::from_millis(20);
+/// An open loop against a server that has stopped answering must not grow without end.
+const MOST_OPEN: u64 = 30_000;
+const WAKE_PERIOD: Duration = Duration::from_millis(20);
+/// Over less time, the start's burst of work says little about the client's CPU.
+const SHORTEST_FOR_CPU: Duration = Duration::from_secs(1);
 
-/// Returns once every connection is closed.
-pub fn run(
-    config: &ClientConfig,
-    job: &Job,
-    report: &Arc<Mutex<JobReport>>,
-    start: oneshot::Receiver<Timestamp>,
-) -> JobState {
-    let outcome = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-        Ok(runtime) => LocalSet::new().block_on(&runtime, run_lanes(config, job, report, start)),
-        Err(error) => {
-            Err(Failure::new(Reason::ClientFailed, format!("cannot start a runtime: {error}")))
-        }
-    };
-    outcome.map_or_else(JobState::Failed, JobState::Done)
+/// A job on its own thread.
+pub struct Running {
+    report: Arc<Mutex<JobReport>>,
+    start: Option<oneshot::Sender<Timestamp>>,
 }
 
-async fn run_lanes(
-    config: &ClientConfig,
+impl Running {
+    pub fn prepare(session: Arc<Session>, job: Job) -> Self {
+        let report = Arc::new(Mutex::new(JobReport {
+            id: job.id,
+            state: JobState::Preparing,
+            finished: 0,
+            failing: Vec::new(),
+        }));
+        let (start, started) = oneshot::channel();
+        let running = Self { report: report.clone(), start: Some(start) };
+        std::thread::spawn(move || {
+            // The runtime is gone, and so every connection closed, before the job is seen to end.
+            let work =
+                std::panic::AssertUnwindSafe(
+                    || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+                        Ok(runtime) => LocalSet::new()
+                            .block_on(&runtime, run(&session, &job, &report, started)),
+                        Err(error) => Err(Failure::new(
+                            Reason::ClientFailed,
+                            format!("cannot start a runtime: {error}"),
+                        )),
+                    },
+                );
+            // Even a bug here must end the job, or the trial would wait for ever.
+            let outcome = std::panic::catch_unwind(work)
+                .unwrap_or_else(|_| Err(Failure::new(Reason::ClientFailed, "the client panicked")));
+            report.lock().state = outcome.map_or_else(JobState::Failed, JobState::Done);
+        });
+        running
+    }
+
+    /// Only the first call counts.
+    pub fn start(&mut self, at: Timestamp) {
+        // A job that has failed no longer listens.
+        let _ = self.start.take().map(|start| start.send(at));
+    }
+
+    pub fn report(&self) -> JobReport {
+        self.report.lock().clone()
+    }
+}
+
+async fn run(
+    session: &Session,
     job: &Job,
     report: &Arc<Mutex<JobReport>>,
     start: oneshot::Receiver<Timestamp>,
 ) -> Result<Vec<LaneResult>, Failure> {
-    let connections: u64 = job.lanes.iter().map(|lane| u64::from(lane.concurrency)).sum();
-    let limit = process::raise_open_file_limit();
-    if connections + SPARE_FILES > limit {
-        let message =
-            format!("{connections} connections do not fit in the limit of {limit} open files");
-        return Err(Failure::new(Reason::ClientFailed, message)
-            .hint("Raise the hard limit (ulimit -Hn), or set workload.clients higher."));
+    let shape =
+        |lane: &Lane| {
+            session.config.shapes.get(lane.scenario).ok_or_else(|| {
+                Failure::new(Reason::ClientFailed, "the job names an unknown scenario")
+            })
+        };
+    let (mut commands, mut lanes) = (Vec::new(), Vec::new());
+    for lane in &job.lanes {
+        if shape(lane)?.api == Api::Command {
+            commands.push((lane, shape(lane)?))
+        } else {
+            lanes.push(lane)
+        }
     }
-    let lanes =
-        try_join_all(job.lanes.iter().map(|lane| Run::new(config, job.id, lane, report.clone())))
-            .await?;
-    let slots = join_all(lanes.iter().map(|lane| lane.open_connections())).await;
+    let shared = Rc::new(Shared {
+        job: job.id,
+        report: report.clone(),
+        records: session
+            .config
+            .records
+            .as_deref()
+            .filter(|_| job.id != JobId::Warmup && !lanes.is_empty())
+            .map(Records::open),
+        room: Arc::new(tokio::sync::Semaphore::new(room_for(&lanes)? as usize)),
+        secrets: session.secrets.clone(),
+        warmup_patience: session.config.warmup_patience.0,
+    });
+    let mut runs = Vec::new();
+    for lane in lanes {
+        runs.push(prepare_lane(session, lane, &shared).await?);
+    }
+    let mut scrapers = Vec::new();
+    for (lane, &replica) in
+        job.lanes.iter().flat_map(|lane| lane.scrapes.iter().map(move |replica| (lane, replica)))
+    {
+        let connection = Connection::new(Rc::new(session.server(replica, shape(lane)?)?));
+        scrapers.extend(
+            Scraper::begin(connection, &session.config.metrics_path)
+                .await
+                .map(|scraper| (replica, scraper)),
+        );
+    }
+    // Last, since an idle connection does not keep.
+    join_all(runs.iter().map(|run| run.open_connections())).await;
 
     report.lock().state = JobState::Prepared;
     let at = start
@@ -77,240 +144,135 @@ async fn run_lanes(
     let lead = Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default();
     tokio::time::sleep(lead.min(Duration::from_secs(5))).await;
 
-    let patience = (job.id == JobId::Warmup).then_some(config.warmup_patience.0);
-    try_join_all(lanes.into_iter().zip(slots).map(|(lane, slots)| lane.finish(slots, patience)))
-        .await
-}
-
-/// One lane while it runs.
-struct Run {
-    job: JobId,
-    lane: Lane,
-    shape: RequestShape,
-    authority: Rc<str>,
-    model: Option<String>,
-    report: Arc<Mutex<JobReport>>,
-    result: RefCell<LaneResult>,
-    taken: Cell<u64>,
-    open: Cell<u32>,
-    /// When the replica last showed a sign of work.
-    progress: Cell<Instant>,
-    /// The first request sent and the last reply.
-    span: Cell<Option<(Instant, Instant)>>,
-}
-
-impl Run {
-    async fn new(
-        config: &ClientConfig,
-        job: JobId,
-        lane: &Lane,
-        report: Arc<Mutex<JobReport>>,
-    ) -> Result<Rc<Self>, Failure> {
-        let target = config.targets.iter().find(|target| target.replica == lane.replica);
-        let (target, shape) = target.zip(config.shapes.get(lane.scenario)).ok_or_else(|| {
-            Failure::new(
-                Reason::ClientFailed,
-                "the job names a replica or scenario that this client was not made for",
-            )
-        })?;
-        let authority: Rc<str> = target.url.trim_start_matches("http://").into();
-        let model = match &config.model {
-            None if !shape.body.0.contains_key("model") => first_model(&authority).await,
-            model => model.clone(),
-        };
-        Ok(Rc::new(Self {
-            job,
-            lane: lane.clone(),
-            shape: shape.clone(),
-            authority,
-            model,
-            report,
-            result: RefCell::new(LaneResult { replica: lane.replica, ..LaneResult::default() }),
-            taken: Cell::new(0),
-            open: Cell::new(0),
-            progress: Cell::new(Instant::now()),
-            span: Cell::new(None),
-        }))
-    }
-
-    /// One at a time, to stay inside the server's accept queue. A failure shows again in the request.
-    async fn open_connections(&self) -> Vec<Connection> {
-        let mut slots: Vec<Connection> =
-            (0..self.lane.concurrency).map(|_| Connection::new(self.authority.clone())).collect();
-        for slot in slots.iter_mut().filter(|_| self.shape.api.is_text()) {
-            if slot.connect().await.is_err() {
-                break;
-            }
-        }
-        slots
-    }
-
-    /// `patience` is given for a warm-up.
-    async fn finish(
-        self: Rc<Self>,
-        slots: Vec<Connection>,
-        patience: Option<Duration>,
-    ) -> Result<LaneResult, Failure> {
-        let (started, wall_clock) = (Instant::now(), Timestamp::now());
-        self.progress.set(started);
-        let slots = slots.into_iter().map(|connection| {
-            tokio::task::spawn_local(self.clone().fill_slot(connection, started, patience))
-        });
-        let slots = slots.map(async |slot| {
-            slot.await.map_err(|error| Failure::new(Reason::ClientFailed, error.to_string()))?
-        });
-        tokio::select! {
-            filled = try_join_all(slots) => filled,
-            failure = self.stalled() => Err(failure),
-        }
-        .map_err(|failure| failure.on_replica(self.lane.replica))?;
-        let stamp =
-            |instant: Instant| wall_clock.saturating_add(instant - started).unwrap_or(wall_clock);
-        let window = self.span.get().map(|(from, to)| Window { from: stamp(from), to: stamp(to) });
-        Ok(LaneResult { window, ..self.result.take() })
-    }
-
-    async fn stalled(&self) -> Failure {
-        let limit = self.shape.stall_timeout;
-        while self.progress.get().elapsed() < limit.0 {
-            tokio::time::sleep_until((self.progress.get() + limit.0).into()).await;
-        }
-        Failure::new(
-            Reason::Stalled,
-            format!("no progress on {} open request(s) for {limit}", self.open.get()),
+    let (started, cpu_before, mut wake_delay) = (Instant::now(), thread_cpu(), Samples::default());
+    let sending = try_join_all(runs.into_iter().map(|run| run.finish(session)));
+    let commands =
+        try_join_all(commands.into_iter().map(|(lane, shape)| command::run(session, lane, shape)));
+    let watching = async {
+        tokio::join!(
+            time_wakes(&mut wake_delay),
+            join_all(scrapers.iter_mut().map(|(_, scraper)| scraper.follow()))
         )
-    }
-
-    /// The number of the lane's next request, if it has one left.
-    fn take_request(&self, started: Instant) -> Option<u64> {
-        let taken = self.taken.get();
-        let more = match self.lane.length {
-            Length::Requests(requests) => taken < requests.into(),
-            Length::Duration(duration) => {
-                taken < self.lane.concurrency.into() || started.elapsed() < duration.0
-            }
-        };
-        self.taken.set(taken + u64::from(more));
-        more.then(|| self.lane.first.wrapping_add(taken.wrapping_mul(self.lane.stride)))
-    }
-
-    async fn fill_slot(
-        self: Rc<Self>,
-        mut connection: Connection,
-        started: Instant,
-        patience: Option<Duration>,
-    ) -> Result<(), Failure> {
-        while let Some(number) = self.take_request(started) {
-            let body = prompts::body(
-                &self.shape,
-                self.model.as_deref(),
-                self.job,
-                self.lane.scenario,
-                number,
-            );
-            while let Err(error) = self.measure(&mut connection, body.clone()).await {
-                let Some(patience) = patience else {
-                    tokio::time::sleep(AFTER_FAILURE).await;
-                    break;
-                };
-                warmup_failure(&error, started.elapsed(), patience).map_or(Ok(()), Err)?;
-                tokio::time::sleep(Duration::from_millis(500)).await;
-            }
-        }
-        Ok(())
-    }
-
-    async fn measure(
-        &self,
-        connection: &mut Connection,
-        body: bytes::Bytes,
-    ) -> Result<(), RequestError> {
-        self.open.update(|open| open + 1);
-        let peak = self.open.get().max(self.result.borrow().peak_open);
-        self.result.borrow_mut().peak_open = peak;
-        let sent = Instant::now();
-        let timed_out = |_| {
-            Err(RequestError::new(
-                FailureKind::Timeout,
-                format!("no complete reply within {}", self.shape.timeout),
-            ))
-        };
-        let outcome = tokio::time::timeout(self.shape.timeout.0, self.request(connection, body))
-            .await
-            .unwrap_or_else(timed_out);
-        self.open.update(|open| open - 1);
-
-        let ended = outcome.as_ref().map_or(Instant::now(), |reply| reply.finished);
-        self.span.update(|span| {
-            Some(span.map_or((sent, ended), |(from, to)| (from.min(sent), to.max(ended))))
-        });
-        let verdict = outcome.as_ref().map(drop).map_err(Clone::clone);
-        if !matches!(&verdict, Err(error) if error.kind == FailureKind::Timeout) {
-            self.progress.set(Instant::now());
-        }
-        outcome::tally(&mut self.result.borrow_mut(), sent, outcome);
-        let mut report = self.report.lock();
-        report.finished += 1;
-        if verdict.is_err() {
-            connection.close();
-            if !report.failing.contains(&self.lane.replica) {
-                report.failing.push(self.lane.replica);
-            }
-        }
-        verdict
-    }
-
-    async fn request(
-        &self,
-        connection: &mut Connection,
-        body: bytes::Bytes,
-    ) -> Result<Reply, RequestError> {
-        if self.shape.api.is_text() {
-            text::request(connection, prompts::path(self.shape.api), body, &self.progress).await
-        } else {
-            // Boxed, so that each of thousands of text slots does not carry room for it.
-            Box::pin(video::request(connection, body, self.shape.poll_interval.0, &self.progress))
-                .await
-        }
-    }
-}
-
-/// Whether a failed warm-up request ends the trial, or is worth sending again.
-fn warmup_failure(error: &RequestError, waited: Duration, patience: Duration) -> Option<Failure> {
-    let message = format!("the warm-up request failed: {}", error.message);
-    let names_the_model =
-        error.message.starts_with("HTTP 404") && error.message.to_lowercase().contains("model");
-    // Only 503 means "not yet"; any other answer gets a short time to clear.
-    let patience = if error.message.starts_with("HTTP 503") {
-        patience
-    } else {
-        patience.min(CONNECT_PATIENCE)
     };
-    match error.kind {
-        FailureKind::Refused if names_the_model => Some(Failure::new(Reason::WrongModel, message)),
-        FailureKind::Refused | FailureKind::Malformed => {
-            Some(Failure::new(Reason::ClientFailed, message))
+    let (sent, commanded) = tokio::select! {
+        results = async { tokio::try_join!(sending, commands) } => results?,
+        _ = watching => return Err(Failure::new(Reason::ClientFailed, "the client's own timer stopped")),
+    };
+    let client_cpu = Some(started.elapsed())
+        .filter(|took| *took >= SHORTEST_FOR_CPU && !sent.is_empty())
+        .map(|took| (thread_cpu() - cpu_before).div_duration_f64(took));
+
+    let mut results: Vec<LaneResult> = sent.into_iter().flatten().chain(commanded).collect();
+    for (replica, scraper) in scrapers {
+        if let Some(result) = results.iter_mut().find(|result| result.replica == replica) {
+            result.engine = Some(scraper.end().await);
         }
-        FailureKind::Timeout => Some(Failure::new(Reason::Stalled, message)),
-        _ if waited < patience => None,
-        FailureKind::Connection => Some(Failure::new(Reason::ClientFailed, message).hint(
-            "Have the server listen on $(SWEEP_HOST), and let network policies admit the clients.",
-        )),
-        _ => Some(
-            Failure::new(Reason::StartupTimeout, message)
-                .hint("The server is healthy but does not serve; read the log tail."),
-        ),
+    }
+    let records_error = Rc::into_inner(shared).and_then(|shared| shared.records?.close());
+    if let Some(first) = results.first_mut() {
+        (first.wake_delay, first.client_cpu, first.records_error) =
+            (wake_delay, client_cpu, records_error);
+    }
+    Ok(results)
+}
+
+/// How many requests may be open at once, after making sure that a closed loop's all can be.
+fn room_for(lanes: &[&Lane]) -> Result<u64, Failure> {
+    let slots: u64 = lanes
+        .iter()
+        .map(|lane| if let Pace::Closed { slots, .. } = lane.pace { slots.into() } else { 1 })
+        .sum();
+    let limit = process::raise_open_file_limit();
+    let room = limit.saturating_sub(
+        SPARE_FILES + lanes.iter().map(|lane| lane.scrapes.len() as u64).sum::<u64>(),
+    );
+    if slots > room {
+        let message = format!("{slots} connections do not fit in the limit of {limit} open files");
+        return Err(Failure::new(Reason::ClientFailed, message)
+            .hint("Raise the hard limit (ulimit -Hn), or set workload.clients higher."));
+    }
+    Ok(room.min(MOST_OPEN))
+}
+
+async fn prepare_lane(
+    session: &Session,
+    lane: &Lane,
+    shared: &Rc<Shared>,
+) -> Result<Rc<Run>, Failure> {
+    let (shape, inputs) =
+        (&session.config.shapes[lane.scenario], &session.inputs()?.scenarios[lane.scenario]);
+    let servers = lane
+        .replicas
+        .iter()
+        .map(|&replica| Ok((replica, Rc::new(session.server(replica, shape)?))))
+        .collect::<Result<Vec<_>, Failure>>()?;
+    let (_, first) = servers
+        .first()
+        .ok_or_else(|| Failure::new(Reason::ClientFailed, "a lane has no replica"))?;
+    let mut connection = Connection::new(first.clone());
+    let model = match (shape.body.0.get("model"), &session.config.model) {
+        (Some(named), _) => named.as_str().map(Into::into),
+        (_, None) => first_model(&mut connection).await,
+        (_, model) => model.clone(),
+    };
+
+    let known = inputs
+        .vocabulary
+        .clone()
+        .or_else(|| session.vocabularies.lock().get(&lane.scenario).cloned());
+    let is_synthetic = shape.api.is_text()
+        && inputs.dataset.as_ref().is_none_or(|dataset| dataset.has_synthetic_prompts());
+    let vocabulary = match known {
+        Some(known) => known,
+        // Until it is warm, the server may not be able to answer.
+        None if shared.job == JobId::Warmup || !is_synthetic => Arc::default(),
+        None => {
+            let mut found = Vocabulary::by_server(&mut connection, model.as_deref()).await;
+            if found.is_none() && shape.warmup_requests > 0 {
+                found = Vocabulary::by_usage(&mut connection, shape, model.as_deref()).await;
+            }
+            session
+                .vocabularies
+                .lock()
+                .entry(lane.scenario)
+                .or_insert(Arc::new(found.unwrap_or_default()))
+                .clone()
+        }
+    };
+    let prompts = Prompts {
+        shape: shape.clone(),
+        model,
+        sizing: is_synthetic.then_some(vocabulary.sizing),
+        vocabulary,
+        uploads: inputs.uploads.clone(),
+        dataset: inputs.dataset.clone(),
+        used: lane.prompts_used,
+        job: shared.job,
+        scenario: lane.scenario,
+    };
+    if let Some(message) = prompts.shortage(lane.length.and_then(Length::requests)) {
+        return Err(Failure::new(Reason::ClientFailed, message)
+            .hint("Use a larger file or fewer requests, or set workload.reusePrompts."));
+    }
+    let lifetime = session.lifetimes.lock().get(&lane.scenario).copied();
+    Ok(Rc::new(Run::new(lane, prompts, servers, lifetime, shared.clone())))
+}
+
+async fn first_model(connection: &mut Connection) -> Option<String> {
+    let listed: serde_json::Value =
+        serde_json::from_slice(&connection.ask("/v1/models", None).await?).ok()?;
+    listed["data"][0]["id"].as_str().map(Into::into)
+}
+
+/// A timer that fires late shows that replies, too, are being read late.
+async fn time_wakes(delays: &mut Samples) {
+    loop {
+        let due = Instant::now() + WAKE_PERIOD;
+        tokio::time::sleep_until(due.into()).await;
+        delays.record(due.elapsed());
     }
 }
 
-async fn first_model(authority: &Rc<str>) -> Option<String> {
-    let mut connection = Connection::new(authority.clone());
-    let (_, body) =
-        tokio::time::timeout(Duration::from_secs(10), connection.fetch("/v1/models", None))
-            .await
-            .ok()?
-            .ok()?;
-    serde_json::from_slice::<serde_json::Value>(&body).ok()?["data"][0]["id"]
-        .as_str()
-        .map(Into::into)
+fn thread_cpu() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

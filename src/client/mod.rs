@@ -2,14 +2,18 @@
 //!
 //! A job runs on a thread of its own, so that answering the controller never delays a timestamp.
 
-mod clip;
+mod api;
+mod command;
 mod connection;
+mod engine_metrics;
 mod job;
+mod lane;
 mod outcome;
 mod prompts;
-mod stream;
-mod text;
-mod video;
+mod records;
+mod schedule;
+mod session;
+mod tally;
 
 use std::{net::SocketAddr, sync::Arc};
 
@@ -19,76 +23,64 @@ use axum::{
     http::StatusCode,
     routing::{get, post},
 };
-use jiff::Timestamp;
+pub use job::Running;
 use parking_lot::Mutex;
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    sync::oneshot,
-};
+pub use session::Session;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    control,
-    protocol::{ClientConfig, ClientReport, Job, JobReport, JobState, Start},
+    control, process,
+    protocol::{ClientReport, Job, Start},
 };
 
 struct Client {
-    config: Arc<ClientConfig>,
-    current: Mutex<Option<Current>>,
-}
-
-struct Current {
-    report: Arc<Mutex<JobReport>>,
-    start: Option<oneshot::Sender<Timestamp>>,
+    session: Arc<Session>,
+    current: Mutex<Option<Running>>,
 }
 
 pub async fn run(listen: Option<SocketAddr>) -> anyhow::Result<()> {
-    let client = Client { config: Arc::new(control::own_config()?), current: Mutex::default() };
+    let session = Arc::new(Session::new(control::own_config()?));
+    // Files are read while the model loads, so that a bad one costs no GPU time.
+    let loading = session.clone();
+    std::thread::spawn(move || loading.inputs().is_ok());
+    process::become_subreaper()?;
     let mut terminate = signal(SignalKind::terminate())?;
     let routes = Router::new()
         .route("/status", get(status))
         .route("/job", post(prepare))
         .route("/start", post(start));
-    control::serve(routes.with_state(Arc::new(client)), listen).await?;
+    control::serve(
+        routes.with_state(Arc::new(Client { session, current: Mutex::default() })),
+        listen,
+    )
+    .await?;
     // Exiting closes every connection, which the servers wait for before they stop.
     terminate.recv().await;
+    process::kill_descendants(process::own_pid());
     Ok(())
 }
 
 async fn status(State(client): State<Arc<Client>>) -> Json<ClientReport> {
     Json(ClientReport {
-        job: client.current.lock().as_ref().map(|current| current.report.lock().clone()),
+        failure: client.session.known_failure(),
+        job: client.current.lock().as_ref().map(Running::report),
     })
 }
 
 async fn prepare(State(client): State<Arc<Client>>, Json(job): Json<Job>) -> StatusCode {
     let mut current = client.current.lock();
-    match current.as_ref().map(|current| current.report.lock().clone()) {
-        Some(report) if report.id >= job.id => return StatusCode::OK,
-        Some(JobReport {
-            state: JobState::Preparing | JobState::Prepared | JobState::Running,
-            ..
-        }) => return StatusCode::CONFLICT,
-        _ => {}
+    match current.as_ref().map(Running::report) {
+        Some(report) if report.id >= job.id => {}
+        Some(report) if !report.state.has_ended() => return StatusCode::CONFLICT,
+        _ => *current = Some(Running::prepare(client.session.clone(), job)),
     }
-    let report = Arc::new(Mutex::new(JobReport {
-        id: job.id,
-        state: JobState::Preparing,
-        finished: 0,
-        failing: Vec::new(),
-    }));
-    let (start, started) = oneshot::channel();
-    *current = Some(Current { report: report.clone(), start: Some(start) });
-    let config = client.config.clone();
-    std::thread::spawn(move || {
-        let state = job::run(&config, &job, &report, started);
-        report.lock().state = state;
-    });
     StatusCode::OK
 }
 
 async fn start(State(client): State<Arc<Client>>, Json(start): Json<Start>) {
-    let mut current = client.current.lock();
-    let matching = current.as_mut().filter(|current| current.report.lock().id == start.id);
-    // A job that has failed no longer listens.
-    let _ = matching.and_then(|current| current.start.take()).map(|sender| sender.send(start.at));
+    if let Some(current) =
+        client.current.lock().as_mut().filter(|current| current.report().id == start.id)
+    {
+        current.start(start.at);
+    }
 }

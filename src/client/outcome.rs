@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::{
-    protocol::LaneResult,
+    log::Secrets,
     results::{FailureKind, shorten},
 };
 
@@ -12,27 +12,63 @@ use crate::{
 pub struct Reply {
     /// The last chunk, or the poll that showed the job completed.
     pub finished: Instant,
-    pub tokens: Option<Tokens>,
+    pub detail: Detail,
 }
 
 #[derive(Debug, PartialEq)]
+pub enum Detail {
+    None,
+    Text(Tokens),
+    Video {
+        /// Unknown if the server neither showed the job running nor gave its time.
+        generation: Option<Duration>,
+        download: Duration,
+    },
+}
+
+#[derive(Debug, Default, PartialEq)]
 pub struct Tokens {
     /// The first and last chunk that had content.
     pub span: Option<(Instant, Instant)>,
+    /// The first chunk that was not reasoning.
+    pub first_answer: Option<Instant>,
+    pub reasoned: bool,
     pub gaps: Vec<Duration>,
-    /// Prompt and reply tokens, by the server's count.
-    pub usage: Option<(u64, u64)>,
+    pub usage: Option<Usage>,
+}
+
+/// The server's own counts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Usage {
+    pub input: u32,
+    pub output: u32,
+    pub cached: Option<u32>,
+}
+
+impl Tokens {
+    /// By `usage`, or else one for each chunk.
+    pub fn output(&self) -> u64 {
+        self.usage.map_or(self.span.map_or(0, |_| self.gaps.len() as u64 + 1), |usage| {
+            usage.output.into()
+        })
+    }
+
+    pub fn tpot(&self) -> Option<Duration> {
+        let (first, last) = self.span.filter(|_| self.output() > 1)?;
+        Some((last - first).div_f64((self.output() - 1) as f64))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RequestError {
     pub kind: FailureKind,
+    pub status: Option<u16>,
     pub message: String,
 }
 
 impl RequestError {
     pub fn new(kind: FailureKind, message: impl AsRef<str>) -> Self {
-        Self { kind, message: shorten(message.as_ref(), 300) }
+        Self { kind, status: None, message: shorten(message.as_ref(), 2000) }
     }
 
     pub fn caused(
@@ -45,39 +81,15 @@ impl RequestError {
     pub fn of_status(status: hyper::StatusCode, body: &[u8]) -> Self {
         let overloaded = status.is_server_error() || status == hyper::StatusCode::TOO_MANY_REQUESTS;
         let kind = if overloaded { FailureKind::ServerError } else { FailureKind::Refused };
-        Self::new(
-            kind,
-            format!(
-                "HTTP {}: {}",
-                status.as_u16(),
-                String::from_utf8_lossy(&body[..body.len().min(1000)])
-            ),
-        )
+        let status = status.as_u16();
+        Self {
+            status: Some(status),
+            ..Self::new(kind, format!("HTTP {status}: {}", String::from_utf8_lossy(body)))
+        }
     }
-}
 
-pub fn tally(result: &mut LaneResult, sent: Instant, outcome: Result<Reply, RequestError>) {
-    let reply = match outcome {
-        Ok(reply) => reply,
-        Err(error) => {
-            *result.failed.entry(error.kind).or_default() += 1;
-            result.first_error.get_or_insert(error.message);
-            return;
-        }
-    };
-    result.ok += 1;
-    result.latency.record(reply.finished - sent);
-    let Some(Tokens { span, gaps, usage }) = reply.tokens else { return };
-    let chunks = span.map_or(0, |_| gaps.len() as u64 + 1);
-    let (input, output) = usage.unwrap_or((0, chunks));
-    result.without_usage += u64::from(usage.is_none());
-    result.input_tokens += input;
-    result.output_tokens += output;
-    gaps.into_iter().for_each(|gap| result.itl.record(gap));
-    if let Some((first, last)) = span {
-        result.ttft.record(first - sent);
-        if output > 1 {
-            result.tpot.record((last - first).div_f64((output - 1) as f64));
-        }
+    /// Fit to store: short, and without a secret, which a server may quote in refusing it.
+    pub fn redacted(self, secrets: &Secrets) -> Self {
+        Self { message: shorten(&secrets.redact(&self.message), 300), ..self }
     }
 }

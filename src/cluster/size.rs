@@ -10,7 +10,7 @@ fn bytes(value: &impl serde::Serialize) -> usize {
 }
 
 pub fn fit_trial(status: &mut TrialStatus) {
-    let steps: [fn(&mut Point); 3] = [
+    let steps: [fn(&mut Point); 5] = [
         |point| point.gpus.clear(),
         |point| point.replicas.clear(),
         |point| {
@@ -19,6 +19,8 @@ pub fn fit_trial(status: &mut TrialStatus) {
                 .iter_mut()
                 .for_each(|warning| warning.message = shorten(&warning.message, 40))
         },
+        |point| point.steady = None,
+        |point| point.warnings.iter_mut().for_each(|warning| warning.message.clear()),
     ];
     let mut size = bytes(status);
     for step in steps {
@@ -71,7 +73,9 @@ mod tests {
             "outputTokensPerSecond": 1234.56, "ttftMs": spread, "tpotMs": spread, "itlMs": spread, "latencyMs": spread,
         });
         let rest = json!({
-            "scenario": "s".repeat(63), "api": "chat", "load": {"concurrency": 1}, "attempt": 1, "startedAt": "2026-01-01T00:00:00Z", "valid": false,
+            "scenario": "s".repeat(63), "api": "chat", "load": {"concurrency": 1}, "attempt": 1, "sendLagMs": spread, "firstAnswerMs": spread,
+            "steady": {"durationSeconds": 1234.56, "requestsPerSecond": 1234.56, "ttftMs": spread, "tpotMs": spread, "latencyMs": spread},
+            "startedAt": "2026-01-01T00:00:00Z", "valid": false,
             "warnings": vec![json!({"reason": "GpuReadingsMissing", "message": "e".repeat(300)}); 12],
             "replicas": vec![point.clone(); 16], "gpus": vec![json!({"uuid": "u".repeat(400)}); 16],
         });

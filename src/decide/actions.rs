@@ -35,6 +35,7 @@ pub enum Action {
 pub struct Launch {
     pub id: WorkerId,
     pub candidate: Arc<Candidate>,
+    /// Where the trial's GPUs are, or may be.
     pub placement: Placement,
     /// For a client, the address of each replica.
     pub urls: Vec<String>,
@@ -90,18 +91,15 @@ impl Orders<'_> {
     fn carry_on(&mut self, candidate: &Arc<Candidate>, set_aside: &BTreeSet<String>) {
         let (crew, replicas) = (self.crew, candidate.layout.replicas);
         let anywhere = Placement::Avoiding(set_aside.clone());
+        let on_its_node = self.status.node.clone().map_or(anywhere.clone(), Placement::On);
         match self.status.phase {
             Phase::Placing if placing::is_scouting(self.status, candidate) => {
                 return self.launch(Role::Scout, 1, candidate, anywhere, Vec::new());
             }
             // The replicas queue for the node before the scout leaves it.
-            Phase::Placing => self.launch(
-                Role::Server,
-                replicas,
-                candidate,
-                self.status.node.clone().map_or(anywhere, Placement::On),
-                Vec::new(),
-            ),
+            Phase::Placing => {
+                self.launch(Role::Server, replicas, candidate, on_its_node, Vec::new())
+            }
             Phase::Starting => {
                 let ready = crew.of(Role::Server).filter(|worker| {
                     worker.agent().is_some_and(|agent| agent.phase == AgentPhase::Ready)
@@ -111,13 +109,7 @@ impl Orders<'_> {
                     .map(|replica| crew.get(Role::Server, replica)?.url.clone())
                     .collect()
                 {
-                    self.launch(
-                        Role::Client,
-                        candidate.clients(),
-                        candidate,
-                        Placement::Avoiding(BTreeSet::new()),
-                        urls,
-                    );
+                    self.launch(Role::Client, candidate.clients(), candidate, on_its_node, urls);
                 }
             }
             Phase::WarmingUp => self.run(candidate.warmup_jobs()),

@@ -79,13 +79,13 @@ impl<'a> Attempt<'a> {
         if self.status.phase == Phase::Measuring && self.collect_point(candidate, fault.as_ref()) {
             return;
         }
-        if let Some(fault) = fault {
+        let pausing = matches!(self.crew.observed.intent, Intent::Pause | Intent::Hurry);
+        // A service manager signals the workers together with `gpusweep run`, which is no eviction.
+        if let Some(fault) = fault.filter(|fault| !(pausing && fault.transient)) {
             return self.suffer(fault);
         }
         match self.status.phase {
-            _ if matches!(self.crew.observed.intent, Intent::Pause | Intent::Hurry) => {
-                self.stop(Ending::Pause, "the sweep was suspended")
-            }
+            _ if pausing => self.stop(Ending::Pause, "the sweep was suspended"),
             Phase::Placing => self.placing(candidate, short_of_nodes),
             Phase::Starting => self.starting(candidate),
             Phase::WarmingUp => self.warming_up(candidate),
@@ -150,7 +150,7 @@ impl<'a> Attempt<'a> {
             self.note(
                 Weight::Normal,
                 "Stopping",
-                format!("stopping {} replica(s) with SIGINT", self.status.replicas.len()),
+                format!("stopping {} replica(s)", self.status.replicas.len()),
             );
         }
         self.status.progress.ending = Some(ending);

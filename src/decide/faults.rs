@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Role, State, Worker, attempt::Attempt};
 use crate::{
     plan::Candidate,
-    protocol::{AgentPhase, JobState},
+    protocol::{AgentPhase, JobReport, JobState},
     results::{Failure, Phase, Reason},
 };
 
@@ -107,11 +107,8 @@ fn fault_of(worker: &Worker) -> Option<Fault> {
                         Failure::new(Reason::Evicted, format!("{name} was told to terminate"))
                     })
                 })?,
-                (_, Some(job)) => match &job.state {
-                    JobState::Failed(failure) => failure.clone(),
-                    _ => return None,
-                },
-                _ => return None,
+                (_, Some(JobReport { state: JobState::Failed(failure), .. })) => failure.clone(),
+                _ => worker.client()?.failure.clone()?,
             }
         }
     };

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     analysis::{self, Measurement},
     plan::Candidate,
-    protocol::{JobId, LaneResult, Length, Window},
+    protocol::{JobId, LaneResult, Length, Pace, Window},
     results::{Ending, Failure, FailureKind, Phase, Reason},
 };
 
@@ -56,6 +56,8 @@ impl<'a> Attempt<'a> {
             candidate,
             planned: &next,
             attempt: self.status.attempt,
+            node: self.status.node.as_deref(),
+            earlier: self.status.points.last(),
             window,
             lanes: &lanes,
             usage: &usage,
@@ -68,9 +70,10 @@ impl<'a> Attempt<'a> {
                 warning.message.clone(),
             );
         }
+        let has_stood = self.status.points.iter().any(|point| point.valid);
         self.status.points.push(point);
         self.status.summary = analysis::summary(&self.status.points, self.status.simulated);
-        match lanes.iter().find_map(|lane| served_nothing(lane, &lanes)) {
+        match lanes.iter().find_map(|lane| served_nothing(lane, &lanes, has_stood)) {
             Some(failure) => self.fail(self.with_server_log(failure)),
             None => self.next_point_or_stop(candidate),
         }
@@ -85,11 +88,17 @@ impl<'a> Attempt<'a> {
         self.note(Weight::Detail, "Measuring", format!("measuring {what}"));
         for (client, job) in candidate.point_jobs(&next).iter().enumerate() {
             for lane in &job.lanes {
-                let share = format!("{}, {} at a time", lane.length, lane.concurrency);
+                let replicas: Vec<String> = lane.replicas.iter().map(u32::to_string).collect();
+                let mut share = lane
+                    .requests()
+                    .map_or("its share".into(), |requests| format!("{requests} requests"));
+                if let Pace::Closed { slots, .. } = lane.pace {
+                    share += &format!(", {slots} at a time");
+                }
                 self.note(
                     Weight::Detail,
                     "Measuring",
-                    format!("client {client} sends replica {} {share}", lane.replica),
+                    format!("client {client} sends replica {} {share}", replicas.join(",")),
                 );
             }
         }
@@ -104,8 +113,11 @@ impl<'a> Attempt<'a> {
         let jobs = self.crew.of(Role::Client).filter_map(|worker| worker.client()?.job.as_ref());
         let finished: u64 = jobs.filter(|job| job.id == next.id).map(|job| job.finished).sum();
         let progress = match next.length {
-            Length::Requests(requests) => format!("{finished}/{requests} requests"),
-            Length::Duration(duration) => format!("{finished} requests of a {duration} point"),
+            Some(Length::Requests(requests)) => format!("{finished}/{requests} requests"),
+            Some(Length::Duration(duration)) => {
+                format!("{finished} requests of a {duration} point")
+            }
+            None => format!("{finished} requests"),
         };
         self.say(format!(
             "measuring {} at {}: {progress}",
@@ -114,12 +126,15 @@ impl<'a> Attempt<'a> {
     }
 }
 
-/// A replica that failed every request will fail the next point too. Timeouts are the exception:
-/// they mean overload, which leaves the lower loads standing.
-fn served_nothing(lane: &LaneResult, all: &[&LaneResult]) -> Option<Failure> {
+/// A replica that failed every request will fail the next point too. The exception is overload:
+/// timeouts on a replica that is working, and that `has_stood` another load.
+fn served_nothing(lane: &LaneResult, all: &[&LaneResult], has_stood: bool) -> Option<Failure> {
     let served = all.iter().any(|other| other.replica == lane.replica && other.ok > 0);
-    let kind =
-        lane.failed.keys().find(|kind| **kind != FailureKind::Timeout).filter(|_| !served)?;
+    let kind = lane
+        .failed
+        .keys()
+        .find(|kind| **kind != FailureKind::Timeout || !(has_stood && lane.progressed))
+        .filter(|_| !served)?;
     let reason = if matches!(kind, FailureKind::Refused | FailureKind::Malformed) {
         Reason::ClientFailed
     } else {

@@ -30,8 +30,12 @@ pub use summary::{refuse, summarize};
 
 use crate::{
     plan::Plan,
-    results::{Ending, Phase, Progress, Trial, TrialStatus, set_condition},
+    results::{
+        Ending, Failure, Incident, Phase, Progress, Trial, TrialStatus, set_condition, shorten,
+    },
 };
+
+const KEPT_FAILURES: usize = 5;
 
 /// A sweep's stored trials, by name.
 pub type Trials = BTreeMap<String, Arc<Trial>>;
@@ -108,7 +112,19 @@ pub fn decide(
 /// Makes a failed trial pending again. It goes on from its last valid point.
 pub fn reopened(status: &TrialStatus) -> TrialStatus {
     let kept = status.points.iter().rposition(|point| point.valid).map_or(0, |last| last + 1);
+    let incident = |failure: &Failure| Incident {
+        attempt: status.attempt,
+        reason: failure.reason,
+        message: shorten(&failure.message, 300),
+        node: status.node.clone(),
+    };
+    let older = status
+        .earlier_failures
+        .iter()
+        .skip(status.earlier_failures.len().saturating_sub(KEPT_FAILURES - 1))
+        .cloned();
     TrialStatus {
+        earlier_failures: older.chain(status.failure.iter().map(incident)).collect(),
         attempt: status.attempt,
         simulated: status.simulated,
         started_at: status.started_at,
@@ -193,8 +209,8 @@ impl Pass {
         }
         for planned in &plan.trials {
             let Some(trial) = self.trials.get(&planned.name).cloned() else { continue };
-            if trial.status.phase == Phase::Failed
-                && trial.status.progress.retry_key != planned.candidate.retry_key
+            if trial.status.progress.retry_key != planned.candidate.retry_key
+                && trial.status.is_worth_retrying()
             {
                 let note = Note::new(
                     Weight::Normal,

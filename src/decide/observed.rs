@@ -57,10 +57,25 @@ pub struct WorkerId {
 }
 
 impl WorkerId {
-    /// Where its log goes, within a folder of logs.
+    /// Where its log goes, within the output folder.
     pub fn log_file(&self) -> std::path::PathBuf {
-        format!("{}/attempt-{}-{}-{}.log", self.trial, self.attempt, self.role.name(), self.index)
-            .into()
+        self.file("logs", "log")
+    }
+
+    /// Where a client's record of each request goes, within the output folder.
+    pub fn records_file(&self) -> std::path::PathBuf {
+        self.file("requests", "jsonl")
+    }
+
+    fn file(&self, folder: &str, extension: &str) -> std::path::PathBuf {
+        format!(
+            "{folder}/{}/attempt-{}-{}-{}.{extension}",
+            self.trial,
+            self.attempt,
+            self.role.name(),
+            self.index
+        )
+        .into()
     }
 }
 
@@ -118,7 +133,7 @@ pub enum State {
 #[derive(Clone, Debug)]
 pub enum Report {
     Agent(Box<AgentReport>),
-    Client(ClientReport),
+    Client(Box<ClientReport>),
 }
 
 impl Worker {

@@ -19,6 +19,9 @@ const YIELD: Duration = Duration::from_secs(5);
 /// The longest wait for another node, once one has been set aside. Long enough for an autoscaler.
 const REPLACEMENT: Duration = Duration::from_secs(600);
 
+/// The longest wait behind other sweeps.
+const BEHIND_OTHERS: Duration = Duration::from_secs(48 * 3600);
+
 /// The node to use without a scout: the one that served the previous trial.
 pub fn known_node(
     status: &TrialStatus,
@@ -152,7 +155,15 @@ impl Attempt<'_> {
             timeout.0 = timeout.0.min(REPLACEMENT);
         }
         let waited = elapsed(self.status.progress.placing_since, self.now);
-        if self.crew.observed.site.rivals && !has_node {
+        // Another sweep explains a lack of room, but not a selector that matches nothing.
+        let lacks_room = ["Insufficient", "exceeded quota"]
+            .iter()
+            .any(|cause| self.status.message.contains(cause));
+        if self.crew.observed.site.rivals
+            && lacks_room
+            && !has_node
+            && self.waited() < BEHIND_OTHERS
+        {
             // Restarting the clock only now and then spares the API server a write per pass.
             if waited > timeout.0 / 4 {
                 self.status.progress.placing_since = Some(self.now);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Role, Weight, attempt::Attempt};
+use super::{Role, Weight, attempt::Attempt, faults::Fault};
 use crate::{
     plan::Candidate,
     protocol::{AgentPhase, JobId},
@@ -76,10 +76,11 @@ impl Attempt<'_> {
             .filter_map(|replica| replica.startup_seconds)
             .fold(0.0, f64::max);
         if self.waited().as_secs_f64() > loading + CLIENT_WAIT.as_secs_f64() {
-            self.fail(Failure::new(
-                Reason::Unschedulable,
-                format!("the servers sat idle for {} s, {wait}", CLIENT_WAIT.as_secs()),
-            ));
+            let message = format!("the servers sat idle for {} s, {wait}", CLIENT_WAIT.as_secs());
+            let failure = Failure::new(Reason::ClientFailed, message).hint(
+                "Leave room for the client pods, in the quota too; see workload.podTemplate.",
+            );
+            self.suffer(Fault { failure, transient: true });
         } else {
             self.say(wait);
         }

@@ -79,7 +79,13 @@ pub fn refuse(problems: &[Problem], previous: &SweepStatus, now: Timestamp) -> S
 
 fn verdict(trials: &[&Trial], counts: TrialCounts) -> (SweepPhase, String) {
     let TrialCounts { succeeded, failed, skipped, .. } = counts;
-    let tally = format!("{succeeded} succeeded, {failed} failed, {skipped} skipped");
+    let unusable = trials
+        .iter()
+        .filter(|trial| trial.status.phase == Phase::Succeeded && trial.status.is_worth_retrying())
+        .count();
+    let caveat =
+        if unusable > 0 { format!(" ({unusable} with no valid point)") } else { String::new() };
+    let tally = format!("{succeeded} succeeded{caveat}, {failed} failed, {skipped} skipped");
     let served: std::collections::BTreeSet<&str> = trials
         .iter()
         .filter(|trial| trial.status.phase == Phase::Succeeded)

@@ -13,11 +13,10 @@ use parking_lot::Mutex;
 
 use super::{Reading, history::History};
 use crate::{
-    protocol::{GpuSelection, Window},
+    protocol::{GPU_PERIOD, GpuSelection, Window},
     results::{GpuDevice, GpuUsage},
 };
 
-const PERIOD: Duration = Duration::from_millis(200);
 /// How long to wait for a reading before doing without.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// Loading NVML is slow where the driver is not kept loaded.
@@ -184,7 +183,7 @@ fn sample(nvml: &Nvml, selection: &GpuSelection, shared: &Mutex<Shared>) -> Resu
             handles.iter().map(|handle| (Timestamp::now(), Reading::take(handle))).collect();
         let xids = events.as_ref().map(pending_xids).unwrap_or_default();
         shared.lock().record(taken, until, readings, &xids);
-        thread::park_timeout(PERIOD);
+        thread::park_timeout(GPU_PERIOD);
     }
 }
 

@@ -57,10 +57,6 @@ impl Folder {
         Ok(Self { path: path.into(), sweep: sweep.into(), _lock: lock })
     }
 
-    pub fn logs(&self) -> PathBuf {
-        self.path.join("logs")
-    }
-
     fn trial_file(&self, name: &str) -> PathBuf {
         self.path.join("trials").join(format!("{name}.json"))
     }

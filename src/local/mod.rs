@@ -23,7 +23,7 @@ use crate::{
     drive::{Backend, Driver, LaunchError, Sighting},
     plan::Plan,
     report,
-    results::{Phase, Results, SweepPhase, SweepStatus, Trial, TrialStatus},
+    results::{Results, SweepPhase, SweepStatus, Trial, TrialStatus},
 };
 
 struct Machine {
@@ -46,7 +46,7 @@ pub async fn run(
     let folder = Folder::open(out, &plan.sweep)?;
     let trials = resumed(plan, &folder, retry_failed)?;
     let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let workers = Workers::new(name.clone(), devices, folder.logs())?;
+    let workers = Workers::new(name.clone(), devices, out.into())?;
     let mut machine =
         Machine { name, folder, workers, screen: Screen::new(plan.trials.len()), stale: true };
     let mut driver = Driver::new(trials, Caller::new()?);
@@ -65,8 +65,7 @@ fn resumed(plan: &Plan, folder: &Folder, retry_failed: bool) -> anyhow::Result<T
             trial.status = decide::abandoned(&trial.status, Timestamp::now());
             folder.store(&trial)?;
         }
-        if retry_failed && trial.status.phase == Phase::Failed && plan.trial(&trial.name).is_some()
-        {
+        if retry_failed && trial.status.is_worth_retrying() && plan.trial(&trial.name).is_some() {
             trial.status = decide::reopened(&trial.status);
             folder.store(&trial)?;
         }
@@ -169,12 +168,7 @@ impl Backend for Machine {
     }
 
     fn announce(&mut self, trial: &Trial, note: Note) {
-        let repeat = if trial.spec.repeat > 0 {
-            format!(" repeat {}", trial.spec.repeat)
-        } else {
-            String::new()
-        };
-        self.screen.say(&format!("[{}{repeat}] {}", trial.spec.candidate, note.message));
+        self.screen.say(&format!("[{}] {}", trial.spec.label(), note.message));
     }
 
     async fn launch(&self, launch: &Launch) -> Result<(), LaunchError> {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::{
+    client::Session,
     plan::Plan,
     spec::{Placement, Problem},
 };
@@ -42,6 +43,14 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
                 );
             }
         }
+        if let Some(name) =
+            variant.api_key_variable().filter(|name| std::env::var_os(name).is_none())
+        {
+            problem(
+                "spec.workload.apiKey",
+                format!("one machine reads the key from the environment; export {name}"),
+            );
+        }
         let shapes: Vec<_> =
             variant.scenarios.iter().map(|scenario| format!("{scenario:?}")).collect();
         let here = format!(
@@ -56,8 +65,12 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
                 candidate.clients()
             )
         );
-        let ignored =
-            (variant.image.clone(), variant.client_template.clone(), candidate.environment());
+        let ignored = (
+            variant.image.clone(),
+            variant.client_image(),
+            variant.client_template.clone(),
+            candidate.environment(),
+        );
         let (twin, twin_ignored) = twins.entry(here).or_insert((&variant.name, ignored.clone()));
         if *twin_ignored != ignored {
             let message = format!(
@@ -66,11 +79,25 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
             problem(&variant.field, message);
         }
     }
+    let mut read = std::collections::HashSet::new();
+    for candidate in plan
+        .candidates()
+        .filter(|candidate| problems.is_empty() && read.insert(&candidate.variant.name))
+    {
+        Session::new(candidate.client_config(0, &[], None))
+            .check()
+            .map_err(|failure| vec![Problem::new("spec.workload", failure.message)])?;
+    }
     if !problems.is_empty() {
         return Err(problems);
     }
     let ignored: Vec<&str> = [
-        ("image", plan.candidates().any(|candidate| candidate.variant.image.is_some())),
+        (
+            "image",
+            plan.candidates().any(|candidate| {
+                candidate.variant.image.is_some() || candidate.variant.client_image().is_some()
+            }),
+        ),
         ("server.podTemplate", spec.server.pod_template.is_some()),
         ("server.resourcesPerGpu", !spec.server.resources_per_gpu.is_empty()),
         (

@@ -42,7 +42,7 @@ struct Child {
 pub struct Workers {
     machine: String,
     devices: Devices,
-    logs: PathBuf,
+    out: PathBuf,
     children: RefCell<BTreeMap<WorkerId, Child>>,
     /// Children that we had before launching any, such as the `tee` of a shell's redirection.
     inherited: Vec<i32>,
@@ -51,7 +51,7 @@ pub struct Workers {
 }
 
 impl Workers {
-    pub fn new(machine: String, devices: Devices, logs: PathBuf) -> anyhow::Result<Self> {
+    pub fn new(machine: String, devices: Devices, out: PathBuf) -> anyhow::Result<Self> {
         // The server of an agent that is killed then comes to us, and can be stopped.
         process::become_subreaper().context("cannot become a subreaper")?;
         let inherited = process::descendants(process::own_pid(), &process::all())
@@ -61,12 +61,12 @@ impl Workers {
         let entries = |folder: &Path| {
             fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
         };
-        let earlier_logs = entries(&logs)
+        let earlier_logs = entries(&out.join("logs"))
             .flat_map(|trial| entries(&trial))
             .filter_map(|log| File::open(log).ok())
             .filter(is_locked)
             .collect();
-        Ok(Self { machine, devices, logs, children: RefCell::default(), inherited, earlier_logs })
+        Ok(Self { machine, devices, out, children: RefCell::default(), inherited, earlier_logs })
     }
 
     /// Each worker holds a lock on its log for as long as it lives. Its own ladder bounds that.
@@ -81,7 +81,11 @@ impl Workers {
         command.arg0("gpusweep");
         let config = if id.role == Role::Client {
             command.arg("client");
-            control::encode_config(&candidate.client_config(id.index, urls))
+            control::encode_config(&candidate.client_config(
+                id.index,
+                urls,
+                Some(self.out.join(id.records_file())),
+            ))
         } else {
             let (gpus, confinement) = self.devices.share(&candidate.layout, id.index);
             let environment = candidate.environment();
@@ -102,7 +106,7 @@ impl Workers {
             control::encode_config(&candidate.agent_config(seat, &environment))
         };
 
-        let log = self.logs.join(id.log_file());
+        let log = self.out.join(id.log_file());
         let open_log = || -> std::io::Result<File> {
             log.parent().map_or(Ok(()), fs::create_dir_all)?;
             let file = File::options().create(true).append(true).open(&log)?;
@@ -192,9 +196,7 @@ impl Workers {
             .map(|member| member.pid)
             .collect();
         for &orphan in &orphans {
-            process::descendants(orphan, &all)
-                .iter()
-                .for_each(|member| process::signal(member.pid, Signal::KILL));
+            process::kill_descendants(orphan);
             process::signal(orphan, Signal::KILL);
             reap(orphan);
         }

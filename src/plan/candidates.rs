@@ -238,6 +238,28 @@ fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Finding
                 format!("engine {} cannot run layout {}: {why}", variant.engine, layout.name),
             );
         }
+        let values = candidate.args.iter().skip(1).map(String::as_str).chain([""]);
+        let overrides = |(flag, value): &(&String, &str)| {
+            presets::is_ours_to_set(flag) && !flag.contains("$(") && !value.starts_with("$(")
+        };
+        if let Some((flag, _)) =
+            candidate.args.iter().zip(values).find(overrides).filter(|_| variant.command.is_empty())
+        {
+            let message = format!(
+                "`{flag}` would override the preset in every layout; use spec.layouts and spec.server.port, or write server.command"
+            );
+            findings.problem(
+                format!(
+                    "{}.args",
+                    if spec.server.args.iter().any(|own| own.to_string() == *flag) {
+                        "spec.server"
+                    } else {
+                        &variant.field
+                    }
+                ),
+                message,
+            );
+        }
         if launch::port_of(spec.server.port, layout.replicas).is_none() {
             findings.problem(
                 "spec.server.port",
@@ -251,12 +273,9 @@ fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Finding
             );
         }
         for scenario in &variant.scenarios {
-            let highest = candidate
-                .listed_levels(scenario)
-                .into_iter()
-                .flatten()
-                .max()
-                .unwrap_or(layout.replicas);
+            let highest = candidate.listed_loads(scenario).map_or(layout.replicas, |loads| {
+                loads.iter().filter_map(|load| load.concurrency).max().unwrap_or(0)
+            });
             if let Some(Length::Requests(requests)) = scenario
                 .length
                 .filter(|length| matches!(length, Length::Requests(n) if *n < highest))

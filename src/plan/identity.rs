@@ -60,6 +60,8 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
         "podTemplate": spec.server.pod_template,
         "scenarios": scenarios,
         "clients": variant.workload.clients,
+        "clientImage": variant.workload.image,
+        "objective": spec.objective,
         "clientTemplate": variant.workload.pod_template,
     });
     if let Some(fields) = written.as_object_mut() {

@@ -25,6 +25,10 @@ pub fn port_of(base: u16, replica: u32) -> Option<u16> {
     u16::try_from(u32::from(base) + PORT_STRIDE * replica).ok()
 }
 
+fn is_secret(variable: &EnvVar) -> bool {
+    variable.value_from.as_ref().is_some_and(|source| source.secret_key_ref.is_some())
+}
+
 impl Candidate {
     pub fn port(&self, replica: u32, shares_network: bool) -> u16 {
         let base = self.common.spec.server.port;
@@ -66,6 +70,11 @@ impl Candidate {
         overlaid(&ours, &self.env, |variable| &variable.name)
     }
 
+    /// The server's variables that come from Secrets.
+    pub fn secrets(&self) -> impl Iterator<Item = &EnvVar> {
+        self.env.iter().filter(|variable| is_secret(variable))
+    }
+
     /// `environment` is what the agent will be started with.
     pub fn agent_config(&self, seat: Seat, environment: &[EnvVar]) -> AgentConfig {
         let server = &self.common.spec.server;
@@ -73,16 +82,13 @@ impl Candidate {
         let declared = environment.iter().map(|variable| Declared {
             name: variable.name.clone(),
             literal: variable.value_from.is_none(),
-            secret: variable
-                .value_from
-                .as_ref()
-                .is_some_and(|source| source.secret_key_ref.is_some()),
+            secret: is_secret(variable),
         });
         AgentConfig {
             replica: seat.replica,
             command: self.command(port),
             search_also: presets::search_also(self.variant.engine),
-            variables: self.variables(&seat, port),
+            variables: self.variables(seat.replica, seat.host, port),
             declared: declared.collect(),
             all_declared: false,
             port,
@@ -94,15 +100,15 @@ impl Candidate {
         }
     }
 
-    fn variables(&self, seat: &Seat, port: u16) -> BTreeMap<String, String> {
+    fn variables(&self, replica: u32, host: &str, port: u16) -> BTreeMap<String, String> {
         let layout = &self.layout;
         let values = [
             layout.tp.to_string(),
             layout.pp.to_string(),
             layout.gpus_per_replica.to_string(),
-            seat.replica.to_string(),
+            replica.to_string(),
             layout.replicas.to_string(),
-            seat.host.into(),
+            host.into(),
             port.to_string(),
             self.variant.model.clone().unwrap_or_default(),
             self.variant.name.clone(),
@@ -114,7 +120,12 @@ impl Candidate {
     }
 
     /// `urls` has the address of each replica.
-    pub fn client_config(&self, client: u32, urls: &[String]) -> ClientConfig {
+    pub fn client_config(
+        &self,
+        client: u32,
+        urls: &[String],
+        records: Option<PathBuf>,
+    ) -> ClientConfig {
         let target =
             |replica: u32| Some(Target { replica, url: urls.get(replica as usize)?.clone() });
         // A server that was given another name for its model is asked for it.
@@ -127,6 +138,12 @@ impl Candidate {
             model: self.variant.model.clone().filter(|_| !renamed),
             shapes: self.variant.scenarios.iter().map(|scenario| scenario.shape.clone()).collect(),
             warmup_patience: self.common.spec.server.health.timeout,
+            api_key_variable: self.variant.api_key_variable(),
+            secret_variables: self.secrets().map(|variable| variable.name.clone()).collect(),
+            metrics_path: presets::metrics_path(self.variant.engine).into(),
+            records,
+            // The client fills in each replica's own.
+            variables: self.variables(0, "", 0),
         }
     }
 }

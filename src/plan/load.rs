@@ -5,8 +5,9 @@ use super::{
     scenarios::{Levels, Scenario},
 };
 use crate::{
-    protocol::{Job, JobId, Lane, Length},
+    protocol::{Job, JobId, Lane, Length, Pace, Share},
     results::{Load, Point},
+    spec::Routing,
 };
 
 /// From 1 to 1,024 requests per replica.
@@ -22,30 +23,53 @@ pub struct NextPoint {
     /// An index into the candidate's scenarios.
     pub scenario: usize,
     pub load: Load,
-    pub length: Length,
+    /// If none, a trace runs to its end, and the clients end a rate after several lifetimes.
+    pub length: Option<Length>,
+    /// How many of its file's prompts earlier points have used.
+    pub prompts_used: u64,
+}
+
+/// A client, and the replicas that one of its lanes sends to.
+type Route = (u32, Vec<u32>);
+
+fn concurrency(level: u32) -> Load {
+    Load { concurrency: Some(level), ..Load::default() }
 }
 
 impl Candidate {
     /// The point that follows those already `measured`; none once the trial is complete.
     pub fn next_point(&self, measured: &[Point]) -> Option<NextPoint> {
-        self.variant.scenarios.iter().enumerate().find_map(|(index, scenario)| {
+        let scenarios = &self.variant.scenarios;
+        scenarios.iter().enumerate().find_map(|(index, scenario)| {
             let own: Vec<&Point> =
                 measured.iter().filter(|point| point.scenario == scenario.name).collect();
-            let concurrency = self.next_level(scenario, &own)?;
+            let load = self.next_load(scenario, &own)?;
+            let same_file = |point: &&Point| {
+                scenarios.iter().any(|other| {
+                    other.name == point.scenario
+                        && other.shape.prompt_file == scenario.shape.prompt_file
+                })
+            };
             Some(NextPoint {
                 id: JobId::Point(measured.len() as u32),
                 scenario: index,
-                load: Load { concurrency },
-                length: scenario
-                    .length
-                    .unwrap_or(Length::Requests(concurrency.saturating_mul(LIFETIMES))),
+                load,
+                length: scenario.length.or(load
+                    .concurrency
+                    .map(|slots| Length::Requests(slots.saturating_mul(LIFETIMES)))),
+                prompts_used: measured
+                    .iter()
+                    .filter(same_file)
+                    .filter_map(|point| point.prompts_used)
+                    .max()
+                    .unwrap_or(0),
             })
         })
     }
 
-    fn next_level(&self, scenario: &Scenario, measured: &[&Point]) -> Option<u32> {
-        if let Some(levels) = self.listed_levels(scenario) {
-            return levels.get(measured.len()).copied();
+    fn next_load(&self, scenario: &Scenario, measured: &[&Point]) -> Option<Load> {
+        if let Some(loads) = self.listed_loads(scenario) {
+            return loads.get(measured.len()).copied();
         }
         let growing = match measured {
             [] => true,
@@ -58,58 +82,85 @@ impl Candidate {
         let enough_requests =
             !matches!(scenario.length, Some(Length::Requests(requests)) if requests < next);
         (measured.is_empty() || (growing && enough_requests && measured.len() < LADDER_STEPS))
-            .then_some(next)
+            .then_some(concurrency(next))
     }
 
-    /// A scenario's concurrency levels over all replicas; none if it climbs the ladder.
-    pub fn listed_levels(&self, scenario: &Scenario) -> Option<Vec<u32>> {
-        match &scenario.levels {
-            Levels::Total(levels) => Some(levels.clone()),
-            Levels::PerReplica(levels) => Some(
-                levels.iter().map(|level| level.saturating_mul(self.layout.replicas)).collect(),
-            ),
-            Levels::Ladder => None,
-        }
+    /// A scenario's loads over all replicas; none if it climbs the ladder.
+    pub fn listed_loads(&self, scenario: &Scenario) -> Option<Vec<Load>> {
+        Some(match &scenario.levels {
+            Levels::Total(levels) => levels.iter().copied().map(concurrency).collect(),
+            Levels::PerReplica(levels) => levels
+                .iter()
+                .map(|level| concurrency(level.saturating_mul(self.layout.replicas)))
+                .collect(),
+            Levels::Rates(rates) => {
+                rates.iter().map(|rate| Load { rate: Some(*rate), ..Load::default() }).collect()
+            }
+            Levels::TraceSpeeds(speeds) => speeds
+                .iter()
+                .map(|speed| Load { trace_speed: Some(*speed), ..Load::default() })
+                .collect(),
+            Levels::Ladder => return None,
+        })
     }
 
     pub fn clients(&self) -> u32 {
-        self.variant.workload.clients.unwrap_or(self.layout.replicas)
+        let all_routed =
+            self.variant.scenarios.iter().all(|scenario| scenario.routing == Routing::LeastOpen);
+        self.variant.workload.clients.unwrap_or(if all_routed { 1 } else { self.layout.replicas })
     }
 
-    /// The replicas that a client sends to.
+    /// The replicas that a client sends to, in any scenario.
     pub fn replicas_of(&self, client: u32) -> Vec<u32> {
-        self.pairs().filter(|(_, of)| *of == client).map(|(replica, _)| replica).collect()
+        let routes =
+            self.variant.scenarios.iter().flat_map(|scenario| self.routes(scenario.routing));
+        let replicas: std::collections::BTreeSet<u32> =
+            routes.filter(|(of, _)| *of == client).flat_map(|(_, replicas)| replicas).collect();
+        replicas.into_iter().collect()
     }
 
-    /// Pairs of a replica and a client, dealt round until each of both has one.
-    fn pairs(&self) -> impl Iterator<Item = (u32, u32)> + use<> {
+    fn routes(&self, routing: Routing) -> Vec<Route> {
         let (replicas, clients) = (self.layout.replicas, self.clients());
-        (0..replicas.max(clients)).map(move |pair| (pair % replicas, pair % clients))
+        match routing {
+            // Dealt round, until each replica and each client has a lane.
+            Routing::EqualShares => (0..replicas.max(clients))
+                .map(|lane| (lane % clients, vec![lane % replicas]))
+                .collect(),
+            // One router sees every open request, unless the user asks for more.
+            Routing::LeastOpen => (0..self.variant.workload.clients.unwrap_or(1))
+                .map(|client| (client, (0..replicas).collect()))
+                .collect(),
+        }
     }
 
-    /// Each client's job for the warm-up. Only a replica's first client warms it.
+    /// Each client's job for the warm-up, in which a replica's first client warms it.
     pub fn warmup_jobs(&self) -> Vec<Job> {
         let replicas = self.layout.replicas;
-        let scenarios = || {
-            self.variant
-                .scenarios
-                .iter()
-                .enumerate()
-                .filter(|(_, scenario)| scenario.warmup_requests > 0)
-        };
-        let lanes = self.pairs().take(replicas as usize).flat_map(|(replica, client)| {
-            scenarios().map(move |(index, scenario)| {
-                let length = Length::Requests(scenario.warmup_requests);
+        let scenarios = self
+            .variant
+            .scenarios
+            .iter()
+            .enumerate()
+            .filter(|(_, scenario)| scenario.shape.warmup_requests > 0);
+        let lanes = scenarios.flat_map(|(index, scenario)| {
+            let each = scenario.shape.warmup_requests;
+            (0..replicas).map(move |replica| {
+                let lane = Lane {
+                    replicas: vec![replica],
+                    scrapes: Vec::new(),
+                    scenario: index,
+                    pace: Pace::Closed { slots: 1, total: 1 },
+                    length: Some(Length::Requests(each * replicas)),
+                    share: Share::Run { first: u64::from(each * replica), count: each.into() },
+                    prompts_used: 0,
+                };
                 (
-                    client,
-                    Lane {
-                        replica,
-                        scenario: index,
-                        concurrency: 1,
-                        length,
-                        first: replica.into(),
-                        stride: replicas.into(),
+                    if scenario.routing == Routing::LeastOpen {
+                        0
+                    } else {
+                        replica % self.clients()
                     },
+                    lane,
                 )
             })
         });
@@ -118,33 +169,59 @@ impl Candidate {
 
     /// Each client's job for a point. Together they send the same prompts whatever the layout.
     pub fn point_jobs(&self, point: &NextPoint) -> Vec<Job> {
-        let replicas = self.layout.replicas;
-        let total = point.load.concurrency;
-        let pairs: Vec<(u32, u32)> = self.pairs().collect();
-        // Requests are shared among replicas first, so that the number of clients changes nothing for a server.
-        let replica_slots: Vec<u32> =
-            (0..replicas).map(|replica| share(total, replicas, replica)).collect();
+        let routing = self.variant.scenarios[point.scenario].routing;
+        let routes = self.routes(routing);
+        // Load is shared among replicas first, so that the number of clients changes nothing for a server.
+        let (lanes, groups) = (
+            routes.len() as u32,
+            if routing == Routing::LeastOpen { 1 } else { self.layout.replicas },
+        );
+        let total = point.load.concurrency.unwrap_or(0);
+        let group_slots: Vec<u32> = (0..groups).map(|group| share(total, groups, group)).collect();
         let mut sent = 0;
-        let lanes = (0..).zip(&pairs).map(|(index, &(replica, client))| {
-            let (sharers, rank) = (share(pairs.len() as u32, replicas, replica), index / replicas);
-            let slots = replica_slots[replica as usize];
-            let concurrency = share(slots, sharers, rank);
-            let (length, first, stride) = match point.length {
-                Length::Duration(_) => (point.length, index.into(), pairs.len() as u64),
-                Length::Requests(requests) => {
-                    let of_replica = weighted_share(requests, &replica_slots, replica);
-                    let sharer_slots: Vec<u32> =
-                        (0..sharers).map(|rank| share(slots, sharers, rank)).collect();
-                    let own = weighted_share(of_replica, &sharer_slots, rank);
-                    sent += u64::from(own);
-                    (Length::Requests(own), sent - u64::from(own), 1)
-                }
+        let lanes = (0..).zip(routes).map(|(index, (client, replicas))| {
+            let (group, rank) = (index % groups, index / groups);
+            let sharers = share(lanes, groups, group);
+            let slots: Vec<u32> = (0..sharers)
+                .map(|rank| share(group_slots[group as usize], sharers, rank))
+                .collect();
+            let pace = match point.load {
+                Load { rate: Some(rate), .. } => Pace::Rate(rate),
+                Load { trace_speed: Some(speed), .. } => Pace::Trace(speed),
+                _ => Pace::Closed { slots: slots[rank as usize], total },
             };
-            (client, Lane { replica, scenario: point.scenario, concurrency, length, first, stride })
+            let share = match (pace, point.length) {
+                (Pace::Closed { .. }, Some(Length::Requests(requests))) => {
+                    let count =
+                        weighted_share(weighted_share(requests, &group_slots, group), &slots, rank)
+                            .into();
+                    sent += count;
+                    Share::Run { first: sent - count, count }
+                }
+                _ => Share::Every {
+                    nth: (group + groups * rank).into(),
+                    of: (groups * sharers).into(),
+                },
+            };
+            let scrapes = if rank == 0 { replicas.clone() } else { Vec::new() };
+            (
+                client,
+                Lane {
+                    replicas,
+                    scrapes,
+                    scenario: point.scenario,
+                    pace,
+                    length: point.length,
+                    share,
+                    prompts_used: point.prompts_used,
+                },
+            )
         });
         self.deal(
             point.id,
-            lanes.filter(|(_, lane)| lane.concurrency > 0 && lane.length != Length::Requests(0)),
+            lanes.filter(|(_, lane)| {
+                !matches!(lane.pace, Pace::Closed { slots: 0, .. }) && lane.requests() != Some(0)
+            }),
         )
     }
 

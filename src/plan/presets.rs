@@ -15,7 +15,7 @@ pub fn command(engine: Engine, layout: &Layout, model: &str, on_cores: bool) -> 
         Engine::Vllm => {
             format!("vllm serve $(SWEEP_MODEL) --tensor-parallel-size $(SWEEP_TP) {}", pipeline("--pipeline-parallel-size"))
         }
-        Engine::Sglang => format!("sglang serve --model-path $(SWEEP_MODEL) --tp-size $(SWEEP_TP) {}", pipeline("--pp-size")),
+        Engine::Sglang => format!("sglang serve --model-path $(SWEEP_MODEL) --tp-size $(SWEEP_TP) --enable-metrics {}", pipeline("--pp-size")),
         // Without --strict-ports it moves to another port and only logs that. Replicas that start
         // together on one machine would also race for the same two internal ports.
         Engine::SglangDiffusion => "sglang serve --model-path $(SWEEP_MODEL) --num-gpus $(SWEEP_GPUS) --tp-size $(SWEEP_TP) \
@@ -30,7 +30,7 @@ pub fn command(engine: Engine, layout: &Layout, model: &str, on_cores: bool) -> 
                 Layout { gpus_per_replica: 2.., .. } => "--n-gpu-layers 999 --split-mode layer",
                 _ => "--n-gpu-layers 999 --split-mode none",
             };
-            format!("llama-server {} $(SWEEP_MODEL) {devices}", if is_file { "--model" } else { "-hf" })
+            format!("llama-server {} $(SWEEP_MODEL) {devices} --metrics", if is_file { "--model" } else { "-hf" })
         }
         Engine::Simulated => format!("{OWN_PROGRAM} simulate --tp $(SWEEP_TP) {}", pipeline("--pp")),
     };
@@ -55,9 +55,21 @@ pub fn environment(engine: Engine) -> &'static [(&'static str, &'static str)] {
     }
 }
 
+/// TensorRT-LLM's `/metrics` is JSON, and reading it consumes it.
+pub fn metrics_path(engine: Engine) -> &'static str {
+    if engine == Engine::Trtllm { "/prometheus/metrics" } else { "/metrics" }
+}
+
 /// Where the engine's image keeps its program, if not on `PATH`.
 pub fn search_also(engine: Engine) -> Vec<PathBuf> {
     if engine == Engine::LlamaCpp { vec!["/app".into()] } else { Vec::new() }
+}
+
+/// Whether a flag would override what a preset takes from the layout or the seat.
+pub fn is_ours_to_set(flag: &str) -> bool {
+    const FLAGS: &str = "--port --tensor-parallel-size --pipeline-parallel-size --tp-size --pp-size --num-gpus --tp --pp -tp -pp";
+    let flag = flag.split('=').next().unwrap_or_default().replace('_', "-");
+    FLAGS.split(' ').any(|ours| ours == flag)
 }
 
 /// Why the engine's own command cannot run this layout.

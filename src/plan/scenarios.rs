@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Findings, load::LADDER_STEPS};
+use super::{Findings, load::LADDER_STEPS, variants::check_text};
 use crate::{
-    protocol::{Length, RequestShape},
-    spec::{Api, Engine, Span, Traffic, Workload},
+    protocol::{Length, RequestShape, variables},
+    spec::{Api, Dialect, Engine, Routing, Slo, Span, Tokens, Traffic, Workload},
 };
 
 /// Keeps a trial's status well inside what the API server stores.
@@ -18,7 +18,8 @@ pub struct Scenario {
     pub levels: Levels,
     /// Several request lifetimes if not given.
     pub length: Option<Length>,
-    pub warmup_requests: u32,
+    pub routing: Routing,
+    pub max_failed_share: f64,
     /// As the user wrote it, overlays merged.
     pub(super) written: Traffic,
 }
@@ -27,6 +28,8 @@ pub struct Scenario {
 pub enum Levels {
     Total(Vec<u32>),
     PerReplica(Vec<u32>),
+    Rates(Vec<f64>),
+    TraceSpeeds(Vec<f64>),
     /// Doubling from one request per replica, until throughput stops growing.
     Ladder,
 }
@@ -61,6 +64,21 @@ fn check_traffic(traffic: &Traffic, field: &str, findings: &mut Findings) {
         let levels: Vec<String> = levels.iter().flatten().map(u32::to_string).collect();
         findings.unique(&format!("{field}.{name}"), levels.iter().map(String::as_str));
     }
+    for (name, levels) in [("rate", &traffic.rate), ("traceSpeed", &traffic.trace_speed)] {
+        let levels: Vec<String> = levels.iter().flatten().map(f64::to_string).collect();
+        findings.unique(&format!("{field}.{name}"), levels.iter().map(String::as_str));
+    }
+    for (name, value) in traffic.headers.iter().flatten() {
+        if name.parse::<hyper::header::HeaderName>().is_err()
+            || value.parse::<hyper::header::HeaderValue>().is_err()
+        {
+            findings.problem(format!("{field}.headers.{name}"), "is not a valid HTTP header");
+        }
+    }
+    let known = [&variables::NAMES[..], &variables::COMMAND_NAMES].concat();
+    for (index, word) in traffic.command.iter().flatten().enumerate() {
+        check_text(&word.to_string(), &known, &format!("{field}.command[{index}]"), findings);
+    }
     let Some(body) = &traffic.body else { return };
     if has_boolean_key(&Value::Object(body.0.clone())) {
         findings.problem(
@@ -86,33 +104,33 @@ fn has_boolean_key(value: &Value) -> bool {
     }
 }
 
-pub fn resolve(workload: &Workload, engine: Engine, findings: &mut Findings) -> Vec<Scenario> {
+pub fn resolve(
+    workload: &Workload,
+    engine: Engine,
+    slo: Option<Slo>,
+    findings: &mut Findings,
+) -> Vec<Scenario> {
     let mut scenarios: Vec<Scenario> = workload
         .scenarios
         .iter()
         .map(|scenario| {
-            with_defaults(&scenario.name, workload.traffic.overlaid(&scenario.traffic), engine)
+            with_defaults(&scenario.name, workload.traffic.overlaid(&scenario.traffic), engine, slo)
         })
         .collect();
     if scenarios.is_empty() {
-        scenarios.push(with_defaults("default", workload.traffic.clone(), engine));
+        scenarios.push(with_defaults("default", workload.traffic.clone(), engine, slo));
     }
-    for Scenario { name, shape, written, .. } in &scenarios {
-        if !shape.api.is_text()
-            && (written.input_tokens.is_some() || written.output_tokens.is_some())
-        {
-            findings.note(format!(
-                "scenario {name} is not text, so inputTokens and outputTokens do not apply to it"
-            ));
-        }
-        if !shape.api.is_text() && shape.poll_interval >= shape.stall_timeout {
-            findings.problem("spec.workload.pollInterval", "must be shorter than stallTimeout");
-        }
+    scenarios.iter().for_each(|scenario| check_resolved(scenario, workload, findings));
+    if workload.image.is_some()
+        && !scenarios.iter().any(|scenario| scenario.shape.api == Api::Command)
+    {
+        findings.note("workload.image applies only to `api: command`".into());
     }
     let points: usize = scenarios
         .iter()
         .map(|scenario| match &scenario.levels {
             Levels::Total(levels) | Levels::PerReplica(levels) => levels.len(),
+            Levels::Rates(levels) | Levels::TraceSpeeds(levels) => levels.len(),
             Levels::Ladder => LADDER_STEPS,
         })
         .sum();
@@ -125,32 +143,145 @@ pub fn resolve(workload: &Workload, engine: Engine, findings: &mut Findings) -> 
     scenarios
 }
 
-fn with_defaults(name: &str, written: Traffic, engine: Engine) -> Scenario {
+/// Checks the fields against each other, once the overlays are merged.
+fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findings) {
+    let Scenario { name, shape, written, routing, .. } = scenario;
+    let (api, is_command) = (shape.api, shape.api == Api::Command);
+    let uploads = api == Api::Images || (api == Api::Video && shape.dialect == Dialect::Multipart);
+    let text_only_slo = shape.slo.is_some_and(|slo| slo.latency.is_none());
+    for (field, broken, message) in [
+        (
+            "workload.command",
+            is_command && shape.command.is_empty(),
+            "is needed for `api: command`",
+        ),
+        (
+            "workload.command",
+            written.api.is_none() && !shape.command.is_empty(),
+            "needs `api: command`",
+        ),
+        ("workload.trace", is_command && shape.is_trace, "cannot be replayed by a command"),
+        (
+            "workload.routing",
+            is_command && *routing == Routing::LeastOpen,
+            "must be equalShares, since a command runs once per replica",
+        ),
+        (
+            "workload.clients",
+            is_command && workload.clients.is_some(),
+            "cannot be set, since a command runs once per replica",
+        ),
+        (
+            "objective.slo",
+            is_command && shape.slo.is_some(),
+            "cannot be judged for a command, whose requests gpusweep does not see",
+        ),
+        (
+            "objective.slo",
+            !api.is_text() && text_only_slo,
+            "needs a latency, since the scenario has no tokens to time",
+        ),
+        (
+            "workload.dataset",
+            written.dataset.is_some() && shape.is_trace,
+            "cannot go with a trace, whose own lines give the prompts",
+        ),
+        ("workload.traceSpeed", written.trace_speed.is_some() && !shape.is_trace, "needs a trace"),
+        (
+            "workload.files",
+            !shape.files.is_empty() && api == Api::Video && !uploads,
+            "needs `dialect: multipart`; in JSON, refer to inputs by URI in the body",
+        ),
+        (
+            "workload.pollInterval",
+            api == Api::Video && shape.poll_interval >= shape.stall_timeout,
+            "must be shorter than stallTimeout",
+        ),
+    ] {
+        if broken {
+            findings.problem(format!("spec.{field}"), format!("{message} (scenario {name})"));
+        }
+    }
+    let synthetic_text = api.is_text() && written.dataset.is_none();
+    let unused: Vec<&str> = [
+        ("inputTokens", written.input_tokens.is_some() && !synthetic_text),
+        ("sharedPrefix", written.shared_prefix.is_some() && !synthetic_text),
+        ("outputTokens", written.output_tokens.is_some() && !api.is_text()),
+        ("files", written.files.is_some() && !uploads),
+        ("dataset", written.dataset.is_some() && is_command),
+        ("body", written.body.is_some() && is_command),
+        ("arrival", written.arrival.is_some() && written.rate.is_none()),
+    ]
+    .into_iter()
+    .filter_map(|(field, unused)| unused.then_some(field))
+    .collect();
+    if !unused.is_empty() {
+        findings.note(format!("scenario {name} has no use for {}", unused.join(", ")));
+    }
+}
+
+fn with_defaults(name: &str, written: Traffic, engine: Engine, slo: Option<Slo>) -> Scenario {
     let api = written.api.unwrap_or(if engine == Engine::SglangDiffusion {
         Api::Video
     } else {
         Api::Chat
     });
-    let levels = match (&written.concurrency, &written.concurrency_per_replica) {
-        (Some(levels), _) => Levels::Total(levels.clone()),
-        (_, Some(levels)) => Levels::PerReplica(levels.clone()),
+    let levels = match &written {
+        Traffic { concurrency: Some(levels), .. } => Levels::Total(levels.clone()),
+        Traffic { concurrency_per_replica: Some(levels), .. } => Levels::PerReplica(levels.clone()),
+        Traffic { rate: Some(rates), .. } => Levels::Rates(rates.clone()),
+        Traffic { trace: Some(_), trace_speed, .. } => {
+            Levels::TraceSpeeds(trace_speed.clone().unwrap_or(vec![1.0]))
+        }
         _ if api.is_text() => Levels::Ladder,
         _ => Levels::PerReplica(vec![1]),
     };
+    let is_routed =
+        matches!(levels, Levels::Rates(_) | Levels::TraceSpeeds(_)) && api != Api::Command;
     Scenario {
         name: name.into(),
         shape: RequestShape {
+            scenario: name.into(),
             api,
-            input_tokens: written.input_tokens.unwrap_or(1024),
-            output_tokens: written.output_tokens.unwrap_or(256),
+            input_tokens: written.input_tokens.unwrap_or(Tokens::Fixed(1024)),
+            output_tokens: written.output_tokens,
+            shared_prefix: written.shared_prefix.unwrap_or(0.0),
+            tokenizer: written.tokenizer.as_ref().filter(|_| api.is_text()).map(Into::into),
+            prompt_file: written
+                .trace
+                .as_ref()
+                .or(written.dataset.as_ref())
+                .filter(|_| api != Api::Command)
+                .map(Into::into),
+            is_trace: written.trace.is_some(),
+            reuse_prompts: written.reuse_prompts.unwrap_or(false),
+            seed: written.seed.unwrap_or(0),
             body: written.body.clone().unwrap_or_default(),
+            dialect: written.dialect.unwrap_or_default(),
+            files: written
+                .files
+                .clone()
+                .filter(|_| matches!(api, Api::Video | Api::Images))
+                .unwrap_or_default(),
+            headers: written.headers.clone().unwrap_or_default(),
+            command: written.command.iter().flatten().map(ToString::to_string).collect(),
+            arrival: written.arrival.unwrap_or_default(),
+            slo,
+            requests_are_set: written.requests.is_some(),
+            // A program that ignores its share would run its whole benchmark twice.
+            warmup_requests: written.warmup_requests.unwrap_or(u32::from(api != Api::Command)),
             poll_interval: written.poll_interval.unwrap_or(Span::seconds(1)),
             timeout: written.timeout.unwrap_or(Span::seconds(7200)),
             stall_timeout: written.stall_timeout.unwrap_or(Span::seconds(1800)),
         },
         levels,
         length: written.requests.map(Length::Requests).or(written.duration.map(Length::Duration)),
-        warmup_requests: written.warmup_requests.unwrap_or(1),
+        routing: written.routing.unwrap_or(if is_routed {
+            Routing::LeastOpen
+        } else {
+            Routing::EqualShares
+        }),
+        max_failed_share: written.max_failed_share.unwrap_or(0.01),
         written,
     }
 }

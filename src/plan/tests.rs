@@ -1,6 +1,6 @@
 use super::*;
 use crate::{
-    protocol::Length,
+    protocol::{Length, Pace},
     resource::SweepFile,
     spec::{Api, Span},
 };
@@ -71,7 +71,11 @@ fn each_preset_passes_the_model_the_parallelism_and_the_address() {
             "{tp: 2, pp: 2}",
             "vllm serve $(SWEEP_MODEL) --tensor-parallel-size $(SWEEP_TP) --pipeline-parallel-size $(SWEEP_PP)",
         ),
-        ("sglang", "{tp: 4}", "sglang serve --model-path $(SWEEP_MODEL) --tp-size $(SWEEP_TP)"),
+        (
+            "sglang",
+            "{tp: 4}",
+            "sglang serve --model-path $(SWEEP_MODEL) --tp-size $(SWEEP_TP) --enable-metrics",
+        ),
         (
             "sglang-diffusion",
             "{tp: 2, gpusPerReplica: 4}",
@@ -85,7 +89,7 @@ fn each_preset_passes_the_model_the_parallelism_and_the_address() {
         (
             "llama-cpp",
             "{pp: 4}",
-            "llama-server -hf $(SWEEP_MODEL) --n-gpu-layers 999 --split-mode layer",
+            "llama-server -hf $(SWEEP_MODEL) --n-gpu-layers 999 --split-mode layer --metrics",
         ),
     ] {
         let plan = planned(&format!(
@@ -121,33 +125,36 @@ fn an_overlay_replaces_a_whole_group_and_merges_bodies() {
 }
 
 #[test]
-fn any_split_of_a_point_sends_each_prompt_once_at_the_whole_concurrency() {
-    for (clients, concurrency, requests) in
-        [(4, 4, 32), (1, 10, 33), (3, 7, 100), (9, 5, 5), (6, 64, 1000), (4, 1, 3)]
-    {
+fn a_closed_loop_is_shared_out_whole_and_a_rate_has_one_router() {
+    for (clients, concurrency) in [(4, 4), (1, 10), (3, 7), (9, 5), (6, 64), (4, 1)] {
         let plan = simulated(&format!(
-            "layouts: [{{tp: 2}}], workload: {{clients: {clients}, concurrency: [{concurrency}], requests: {requests}}}"
+            "layouts: [{{tp: 2}}], workload: {{clients: {clients}, concurrency: [{concurrency}]}}"
         ));
         let candidate = &plan.trials[0].candidate;
-        let jobs = candidate.point_jobs(&candidate.next_point(&[]).unwrap());
-        let mut prompts = Vec::new();
-        for (client, lane) in (0..)
-            .zip(&jobs)
-            .flat_map(|(client, job)| job.lanes.iter().map(move |lane| (client, lane)))
-        {
-            let Length::Requests(count) = lane.length else { panic!() };
-            assert!(
-                candidate.replicas_of(client).contains(&lane.replica) && count >= lane.concurrency
-            );
-            prompts.extend(lane.first..lane.first + u64::from(count));
+        let mut slots_of = [0; 4];
+        for (client, job) in (0..).zip(candidate.point_jobs(&candidate.next_point(&[]).unwrap())) {
+            for lane in job.lanes {
+                let (Pace::Closed { slots, .. }, [replica]) = (lane.pace, &lane.replicas[..])
+                else {
+                    panic!()
+                };
+                assert!(
+                    candidate.replicas_of(client).contains(replica)
+                        && lane.requests() == Some(5 * u64::from(slots))
+                );
+                slots_of[*replica as usize] += slots;
+            }
         }
-        prompts.sort_unstable();
-        assert_eq!(prompts, Vec::from_iter(0..requests));
-        assert_eq!(
-            jobs.iter().flat_map(|job| &job.lanes).map(|lane| lane.concurrency).sum::<u32>(),
-            concurrency
+        assert!(
+            slots_of.iter().sum::<u32>() == concurrency && slots_of[0] - slots_of[3] <= 1,
+            "{slots_of:?}"
         );
     }
+    let plan = simulated("layouts: [{tp: 2}], workload: {rate: [1]}");
+    assert_eq!(
+        (plan.trials[0].candidate.clients(), plan.trials[0].candidate.replicas_of(0)),
+        (1, vec![0, 1, 2, 3])
+    );
 }
 
 /// If this fails, an upgrade would run every stored trial again.
@@ -251,6 +258,32 @@ fn each_mistake_names_its_field() {
         (
             "workload: {podTemplate: {spec: {tolerations: [{kye: a}]}}}",
             "spec.workload.podTemplate.spec.tolerations[0].kye: unknown field",
+        ),
+        (
+            "workload: {inputTokens: {mean: 9}}",
+            "spec.workload.inputTokens: this distribution takes a mean",
+        ),
+        ("workload: {rate: [1], trace: t}", "spec.workload: set only one of concurrency"),
+        ("workload: {api: command}", "spec.workload.command: is needed"),
+        (
+            "workload: {api: command, command: ['$(SWEEP_URI)']}",
+            "spec.workload.command[0]: unknown variable $(SWEEP_URI); did you mean `SWEEP_URL`?",
+        ),
+        (
+            "workload: {headers: {'a b': c}}",
+            "spec.workload.headers.a b: is not a valid HTTP header",
+        ),
+        (
+            "workload: {api: video, files: [{field: f, path: p}]}",
+            "spec.workload.files: needs `dialect: multipart`",
+        ),
+        (
+            "workload: {api: video}, objective: {slo: {ttft: 1s}}",
+            "spec.objective.slo: needs a latency",
+        ),
+        (
+            "variants: [{name: v, args: [--tp_size, 2]}]",
+            "spec.variants[0].args: `--tp_size` would override the preset",
         ),
         ("resource: gpu", "spec.resource: expected `cpu`"),
         ("repeats: 2501", "spec: the sweep has 10004 trials"),

@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use k8s_openapi::api::core::v1::{EnvVar, PodTemplateSpec, Volume};
+use k8s_openapi::api::core::v1::{EnvVar, PodTemplateSpec, SecretKeySelector, Volume};
 
 use super::{CLIENT_CONTAINER, Findings, SERVER_CONTAINER, Scenario, scenarios, templates};
 use crate::{
-    protocol::{CONFIG_LIMIT, variables},
-    spec::{Amount, Axis, Engine, Scalar, SweepSpec, Variant, Workload, suggestion},
+    protocol::{API_KEY_VARIABLE, CONFIG_LIMIT, variables},
+    spec::{Amount, Api, ApiKey, Axis, Engine, Scalar, SweepSpec, Variant, Workload, suggestion},
 };
 
 /// What all of a sweep's servers have in common.
@@ -36,6 +36,29 @@ pub struct VariantPlan {
     pub(super) env: Vec<EnvVar>,
     pub(super) matrix: Vec<Axis>,
     pub(super) workload: Workload,
+}
+
+impl VariantPlan {
+    pub fn runs_a_command(&self) -> bool {
+        self.scenarios.iter().any(|scenario| scenario.shape.api == Api::Command)
+    }
+
+    /// The clients' image, where it is not gpusweep's own.
+    pub fn client_image(&self) -> Option<String> {
+        self.workload.image.clone().or(self.image.clone()).filter(|_| self.runs_a_command())
+    }
+
+    pub fn api_key_secret(&self) -> Option<&SecretKeySelector> {
+        self.workload.api_key.as_ref()?.secret_key_ref.as_ref()
+    }
+
+    /// The variable in which the clients find the API key.
+    pub fn api_key_variable(&self) -> Option<String> {
+        self.workload
+            .api_key
+            .as_ref()
+            .map(|ApiKey { env, .. }| env.clone().unwrap_or(API_KEY_VARIABLE.into()))
+    }
 }
 
 pub fn common(spec: &Arc<SweepSpec>, findings: &mut Findings) -> Common {
@@ -143,7 +166,12 @@ fn inherit(
         _ => {}
     }
     let workload = spec.workload.overlaid(&overlay);
-    let scenarios = scenarios::resolve(&workload, engine, findings);
+    let scenarios = scenarios::resolve(
+        &workload,
+        engine,
+        spec.objective.as_ref().and_then(|objective| objective.slo),
+        findings,
+    );
     if scenarios
         .iter()
         .map(|scenario| serde_json::json!(scenario.shape).to_string().len())
@@ -222,7 +250,10 @@ fn check_env(env: &[EnvVar], field: &str, findings: &mut Findings) {
     for (index, variable) in env.iter().enumerate() {
         check_variable_name(&variable.name, &format!("{field}[{index}].name"), findings);
         if let Some(value) = &variable.value {
-            check_text(value, &format!("{field}[{index}].value"), findings);
+            check_text(value, &variables::NAMES, &format!("{field}[{index}].value"), findings);
+            if value.contains(&format!("$({})", variable.name)) {
+                findings.note(format!("$({0}) in the value of {0} stays as it is: as in Kubernetes, only variables declared earlier are expanded", variable.name));
+            }
             if variable.value_from.is_some() {
                 findings
                     .problem(format!("{field}[{index}]"), "set only one of value and valueFrom");
@@ -246,19 +277,19 @@ fn check_variable_name(name: &str, field: &str, findings: &mut Findings) {
 
 fn check_texts(texts: &[Scalar], field: &str, findings: &mut Findings) {
     for (index, text) in texts.iter().enumerate() {
-        check_text(&text.to_string(), &format!("{field}[{index}]"), findings);
+        check_text(&text.to_string(), &variables::NAMES, &format!("{field}[{index}]"), findings);
     }
 }
 
-fn check_text(text: &str, field: &str, findings: &mut Findings) {
+pub fn check_text(text: &str, known: &[&str], field: &str, findings: &mut Findings) {
     if text.contains('\0') {
         findings.problem(field, "a process cannot be given a NUL character");
     }
     variables::expand(text, |name| {
-        if name.starts_with("SWEEP_") && !variables::NAMES.contains(&name) {
+        if name.starts_with("SWEEP_") && !known.contains(&name) {
             findings.problem(
                 field,
-                format!("unknown variable $({name}); {}", suggestion(name, variables::NAMES)),
+                format!("unknown variable $({name}); {}", suggestion(name, known.iter().copied())),
             );
         }
         None

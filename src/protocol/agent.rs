@@ -87,7 +87,7 @@ pub struct AgentReport {
     pub failure: Option<Failure>,
     /// What the stop could not undo.
     pub stop_failure: Option<Failure>,
-    /// The bad answer to the latest health probe.
+    /// The health route's answer, while that is bad.
     pub unhealthy: Option<String>,
     pub log_tail: Vec<String>,
     /// The GPUs over the window that was asked for, once it has been sampled.

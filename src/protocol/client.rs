@@ -3,15 +3,15 @@
 //! `GET /status`, `POST /job`, `POST /start`. A job is prepared first and started later, so that all
 //! of a trial's clients can start at one instant. Its result stays until the next job arrives.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Samples, Window};
+use super::LaneResult;
 use crate::{
-    results::{Failure, FailureKind},
-    spec::{Api, Object, Span},
+    results::Failure,
+    spec::{Api, Arrival, Dialect, InputFile, Object, Slo, Span, Tokens},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,12 +24,22 @@ pub struct ClientConfig {
     pub shapes: Vec<RequestShape>,
     /// How long warm-up keeps trying a server that is healthy but cannot serve yet.
     pub warmup_patience: Span,
+    /// The variable that holds the API key.
+    pub api_key_variable: Option<String>,
+    /// Variables that hold the server's secrets, which it may quote in an error.
+    pub secret_variables: Vec<String>,
+    /// The route of the engine's Prometheus metrics.
+    pub metrics_path: String,
+    /// Where to write a line for each measured request.
+    pub records: Option<PathBuf>,
+    /// The layout's `SWEEP_…` variables, for `api: command`.
+    pub variables: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Target {
     pub replica: u32,
-    /// Without a path.
+    /// What comes before `/v1`.
     pub url: String,
 }
 
@@ -37,10 +47,29 @@ pub struct Target {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RequestShape {
+    pub scenario: String,
     pub api: Api,
-    pub input_tokens: u32,
-    pub output_tokens: u32,
+    pub input_tokens: Tokens,
+    /// If none, a dataset's recorded reply decides, or else the default.
+    pub output_tokens: Option<Tokens>,
+    pub shared_prefix: f64,
+    pub tokenizer: Option<PathBuf>,
+    /// A dataset, or a trace.
+    pub prompt_file: Option<PathBuf>,
+    pub is_trace: bool,
+    pub reuse_prompts: bool,
+    pub seed: u32,
     pub body: Object,
+    pub dialect: Dialect,
+    pub files: Vec<InputFile>,
+    pub headers: BTreeMap<String, String>,
+    pub command: Vec<String>,
+    /// Whether the user chose the number of requests, and so expects a command to send its share.
+    pub requests_are_set: bool,
+    pub arrival: Arrival,
+    pub slo: Option<Slo>,
+    /// Also whether requests may be sent to calibrate prompts.
+    pub warmup_requests: u32,
     pub poll_interval: Span,
     pub timeout: Span,
     pub stall_timeout: Span,
@@ -62,17 +91,54 @@ pub struct Job {
     pub lanes: Vec<Lane>,
 }
 
-/// A closed loop of requests from one client to one replica.
+/// One loop of requests. Every lane works out the point's whole sequence, and sends its share.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Lane {
-    pub replica: u32,
+    /// Each request goes to the one with the fewest open.
+    pub replicas: Vec<u32>,
+    /// The replicas whose metrics this lane scrapes.
+    pub scrapes: Vec<u32>,
     pub scenario: usize,
-    pub concurrency: u32,
-    pub length: Length,
-    /// The lane sends the point's prompts `first`, `first + stride` and so on.
-    pub first: u64,
-    pub stride: u64,
+    pub pace: Pace,
+    /// Of the whole point. If none, a trace runs to its end and a rate for several lifetimes.
+    pub length: Option<Length>,
+    pub share: Share,
+    /// How many of the file's prompts earlier points have used.
+    pub prompts_used: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Pace {
+    /// This lane's `slots`, of the point's `total`, each send when their last reply has ended.
+    Closed { slots: u32, total: u32 },
+    /// Requests per second of the whole point.
+    Rate(f64),
+    /// The speed of the replay.
+    Trace(f64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Share {
+    /// The prompts whose first request has one of these numbers.
+    Run { first: u64, count: u64 },
+    /// One prompt in every `of`.
+    Every { nth: u64, of: u64 },
+}
+
+impl Lane {
+    /// How many requests this lane sends, where that is known. Conversations can shift a few.
+    pub fn requests(&self) -> Option<u64> {
+        match (self.share, self.length?) {
+            (Share::Run { count, .. }, _) => Some(count),
+            (Share::Every { nth, of }, Length::Requests(total)) => {
+                Some(u64::from(total).saturating_sub(nth).div_ceil(of.max(1)))
+            }
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,6 +156,9 @@ pub struct Start {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ClientReport {
+    /// Why the client can run no job, such as a bad line in its dataset.
+    #[serde(default)]
+    pub failure: Option<Failure>,
     pub job: Option<JobReport>,
 }
 
@@ -100,7 +169,7 @@ pub struct JobReport {
     pub state: JobState,
     /// Requests that have ended, well or badly.
     pub finished: u64,
-    /// The replicas on which a request has failed.
+    /// The replicas whose latest request failed.
     pub failing: Vec<u32>,
 }
 
@@ -114,12 +183,16 @@ pub enum JobState {
     Failed(Failure),
 }
 
+impl JobState {
+    pub fn has_ended(&self) -> bool {
+        matches!(self, Self::Done(_) | Self::Failed(_))
+    }
+}
+
 impl ClientReport {
     /// Whether the client may have a connection to a server open.
     pub fn is_busy(&self) -> bool {
-        self.job
-            .as_ref()
-            .is_some_and(|job| !matches!(job.state, JobState::Done(_) | JobState::Failed(_)))
+        self.job.as_ref().is_some_and(|job| !job.state.has_ended())
     }
 
     pub fn lanes(&self) -> Option<&[LaneResult]> {
@@ -130,32 +203,12 @@ impl ClientReport {
     }
 }
 
-/// What one lane measured. Counts and samples are of successful requests only.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct LaneResult {
-    pub replica: u32,
-    /// From the first request sent to the last reply.
-    pub window: Option<Window>,
-    pub ok: u64,
-    pub failed: BTreeMap<FailureKind, u64>,
-    pub first_error: Option<String>,
-    /// The most requests that were in flight together.
-    pub peak_open: u32,
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    /// Replies without `usage`, whose chunks were counted as tokens.
-    pub without_usage: u64,
-    pub ttft: Samples,
-    pub tpot: Samples,
-    pub itl: Samples,
-    pub latency: Samples,
-}
-
-impl Window {
-    /// From the first request of any lane to the last reply of any.
-    pub fn over<'a>(lanes: impl IntoIterator<Item = &'a LaneResult>) -> Option<Self> {
-        lanes.into_iter().filter_map(|lane| lane.window).reduce(Self::union)
+impl Length {
+    pub fn requests(self) -> Option<u32> {
+        match self {
+            Self::Requests(requests) => Some(requests),
+            Self::Duration(_) => None,
+        }
     }
 }
 

@@ -9,20 +9,28 @@
 
 mod agent;
 mod client;
+mod measured;
 mod samples;
+mod timeline;
 pub mod variables;
 
 pub use agent::{
     AgentConfig, AgentPhase, AgentReport, Declared, GpuSelection, StopRequest, Window,
 };
 pub use client::{
-    ClientConfig, ClientReport, Job, JobId, JobReport, JobState, Lane, LaneResult, Length,
-    RequestShape, Start, Target,
+    ClientConfig, ClientReport, Job, JobId, JobReport, JobState, Lane, Length, Pace, RequestShape,
+    Share, Start, Target,
 };
+pub use measured::{CommandResult, LaneResult, Timings};
 pub use samples::Samples;
+pub use timeline::Timeline;
 
 pub const CONFIG_VARIABLE: &str = "GPUSWEEP_CONFIG";
 pub const TOKEN_VARIABLE: &str = "GPUSWEEP_TOKEN";
+/// Where a client finds an API key that came from a Secret.
+pub const API_KEY_VARIABLE: &str = "GPUSWEEP_API_KEY";
+/// The time between an agent's readings of its GPUs.
+pub const GPU_PERIOD: std::time::Duration = std::time::Duration::from_millis(200);
 /// The kernel refuses an environment variable over 128 KiB.
 pub const CONFIG_LIMIT: usize = 100 * 1024;
 /// The simulated engine sends this header, so that its figures are labelled however it was started.

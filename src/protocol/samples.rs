@@ -44,7 +44,15 @@ impl Samples {
             rounded(histogram.median_equivalent(histogram.value_at_quantile(quantile)) as f64 / 1e3)
         };
         let mean = rounded(self.sum as f64 / histogram.len() as f64 / 1e3);
-        Some(Percentiles { mean, p50: at(0.5), p90: at(0.9), p99: at(0.99) })
+        Some(Percentiles { mean, p50: Some(at(0.5)), p90: Some(at(0.9)), p99: Some(at(0.99)) })
+    }
+
+    /// The sum of what each sample has over `tolerance`.
+    pub fn total_over(&self, tolerance: Duration) -> Duration {
+        let over = |(micros, count): (u64, u64)| {
+            micros.saturating_sub(tolerance.as_micros() as u64).saturating_mul(count)
+        };
+        Duration::from_micros(self.buckets().map(over).fold(0, u64::saturating_add))
     }
 
     fn count_in(&mut self, micros: u64, count: u64) {
@@ -94,7 +102,7 @@ mod tests {
         let merged = all.milliseconds().unwrap();
         assert_eq!(merged.mean, 59.5);
         assert!(
-            (merged.p90 - 10.0).abs() < 0.01 && (merged.p99 - 1000.0).abs() < 1.0,
+            (merged.p90.unwrap() - 10.0).abs() < 0.01 && (merged.p99.unwrap() - 1000.0).abs() < 1.0,
             "{merged:?}"
         );
     }

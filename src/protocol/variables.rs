@@ -2,11 +2,12 @@
 
 pub const HOST: &str = "SWEEP_HOST";
 pub const PORT: &str = "SWEEP_PORT";
+pub const REPLICA: &str = "SWEEP_REPLICA";
 pub const NAMES: [&str; 12] = [
     "SWEEP_TP",
     "SWEEP_PP",
     "SWEEP_GPUS",
-    "SWEEP_REPLICA",
+    REPLICA,
     "SWEEP_REPLICAS",
     HOST,
     PORT,
@@ -15,6 +16,17 @@ pub const NAMES: [&str; 12] = [
     "SWEEP_NODES",
     "SWEEP_NODE_RANK",
     "SWEEP_LEADER",
+];
+
+/// What the program of `api: command` is told, beside the layout's variables.
+pub const COMMAND_NAMES: [&str; 7] = [
+    "SWEEP_URL",
+    "SWEEP_SCENARIO",
+    "SWEEP_REQUESTS",
+    "SWEEP_DURATION",
+    "SWEEP_CONCURRENCY",
+    "SWEEP_RATE",
+    "SWEEP_RESULT_FILE",
 ];
 
 /// Replaces each `$(NAME)` that `lookup` knows, and `$$` by `$`. Values are not expanded again.

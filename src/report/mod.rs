@@ -1,10 +1,12 @@
 //! Plans and results as people and programs read them. Pure.
 
 mod plan;
+mod point;
 mod ranking;
 
 use comfy_table::{Table, presets};
 pub use plan::plan;
+pub use point::point;
 pub use ranking::ranking;
 
 use crate::{

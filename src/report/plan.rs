@@ -50,14 +50,19 @@ pub fn plan(plan: &Plan) -> String {
 }
 
 fn points(candidate: &Candidate, scenario: &Scenario) -> String {
-    let levels = match candidate.listed_levels(scenario) {
-        Some(levels) => levels.iter().map(u32::to_string).collect::<Vec<_>>().join(", "),
-        None => format!("{}, doubling", candidate.layout.replicas),
+    let levels = match candidate.listed_loads(scenario) {
+        Some(loads) => loads
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(", ")
+            .replace(", concurrency", ","),
+        None => format!("concurrency {}, doubling", candidate.layout.replicas),
     };
     let name =
         if scenario.name == "default" { String::new() } else { format!("{}: ", scenario.name) };
     let length = scenario.length.map(|length| format!(" ({length})")).unwrap_or_default();
-    format!("{name}{} at concurrency {levels}{length}", scenario.shape.api)
+    format!("{name}{} at {levels}{length}", scenario.shape.api)
 }
 
 /// Quoted for a shell. The host depends on the back end, so it stays a reference.

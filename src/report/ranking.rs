@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::table;
 use crate::{
     analysis::{self, Ranking},
-    results::{Percentiles, Phase, Point, Results, Trial, shorten},
+    results::{Percentiles, Phase, Point, Results, Trial, WarningReason, shorten},
 };
 
 pub fn ranking(results: &Results) -> String {
@@ -41,10 +41,11 @@ fn standings(ranking: &Ranking<'_>) -> String {
         .map(|(rank, standing)| {
             let median = |figure: fn(&Point) -> Option<Percentiles>| {
                 standing
-                    .mean(|point| Some(figure(point)?.p50))
+                    .mean(|point| figure(point)?.p50)
                     .map(analysis::duration)
                     .unwrap_or_default()
             };
+            let goodput = standing.mean(|point| point.figures.goodput_per_second);
             let share = format!("{:.0}%", 100.0 * standing.per_gpu / best.per_gpu);
             [
                 format!("{rank}"),
@@ -53,7 +54,12 @@ fn standings(ranking: &Ranking<'_>) -> String {
                     .mean(Point::throughput)
                     .map(|rate| analysis::throughput(ranking.api, rate))
                     .unwrap_or_default(),
-                analysis::throughput(ranking.api, standing.per_gpu),
+                goodput.map(|rate| analysis::request_rate(ranking.api, rate)).unwrap_or_default(),
+                if goodput.is_some() {
+                    analysis::request_rate(ranking.api, standing.per_gpu)
+                } else {
+                    analysis::throughput(ranking.api, standing.per_gpu)
+                },
                 if rank > 1 && standing.is_tied_with(best) { share + " (tied)" } else { share },
                 standing.points.first().map(|point| point.load.to_string()).unwrap_or_default(),
                 median(|point| point.figures.ttft_ms),
@@ -71,6 +77,7 @@ fn standings(ranking: &Ranking<'_>) -> String {
             "#",
             "CANDIDATE",
             "THROUGHPUT",
+            "GOODPUT",
             "PER DEVICE",
             "OF BEST",
             "AT",
@@ -85,7 +92,7 @@ fn standings(ranking: &Ranking<'_>) -> String {
 
 /// What kept a trial or its points out of the ranking, or qualifies them.
 fn troubles(trial: &Trial) -> Vec<String> {
-    let (name, status) = (&trial.spec.candidate, &trial.status);
+    let (name, status) = (trial.spec.label(), &trial.status);
     let mut lines = Vec::new();
     if let Some(failure) = &status.failure {
         lines.push(format!("{name} failed with {failure}"));
@@ -97,9 +104,22 @@ fn troubles(trial: &Trial) -> Vec<String> {
     }
     for point in &status.points {
         let verdict = if point.valid { "" } else { " is not valid" };
-        lines.extend(point.warnings.iter().map(|warning| {
-            format!("{name}, {} at {}{verdict}: {}", point.scenario, point.load, warning.message)
-        }));
+        if point.slo.is_some_and(|slo| !slo.met) {
+            lines.push(format!("{name}, {}", analysis::describe(point, status.simulated)));
+        }
+        // Nearly every short point has this one, and the table shows medians only.
+        lines.extend(
+            point
+                .warnings
+                .iter()
+                .filter(|warning| warning.reason != WarningReason::FewSamples)
+                .map(|warning| {
+                    format!(
+                        "{name}, {} at {}{verdict}: {}",
+                        point.scenario, point.load, warning.message
+                    )
+                }),
+        );
     }
     lines.iter().map(|line| shorten(line, 1200)).collect()
 }

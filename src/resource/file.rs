@@ -95,6 +95,12 @@ fn sweep_document(bytes: &[u8]) -> Result<yaml::Document, String> {
     }
 }
 
+/// Checks and plans a spec that did not come from a file.
+pub fn plan_of_spec(name: &str, spec: Value) -> Result<Plan, Vec<Problem>> {
+    let (version, kind) = (InferenceSweep::api_version(&()), InferenceSweep::kind(&()));
+    validate(serde_json::json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec}))?.plan()
+}
+
 fn validate(mut value: Value) -> Result<InferenceSweep, Vec<Problem>> {
     let mut problems = Vec::new();
     let version = InferenceSweep::api_version(&());

@@ -8,7 +8,7 @@ mod reference;
 mod schema;
 mod yaml;
 
-pub use file::{BadFile, SweepFile};
+pub use file::{BadFile, SweepFile, plan_of_spec};
 use kube::{CustomResource, CustomResourceExt, ResourceExt};
 pub use reference::reference;
 use schemars::JsonSchema;

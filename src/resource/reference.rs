@@ -77,6 +77,6 @@ fn type_of(field: &Value) -> String {
         ),
         Some("array") => format!("list of {}", type_of(&field["items"])),
         Some(name) => name.into(),
-        None => "scalar".into(),
+        None => field["title"].as_str().unwrap_or("scalar").into(),
     }
 }

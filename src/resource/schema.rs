@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::yaml::child;
-use crate::spec::{Problem, Span, suggestion};
+use crate::spec::{Problem, Span, Tokens, suggestion};
 
 /// Also removes null fields, as the API server does.
 pub fn check(schema: &Value, value: &mut Value, path: &str, problems: &mut Vec<Problem>) {
@@ -77,6 +77,10 @@ fn type_problem(schema: &Value, value: &Value) -> Option<String> {
 }
 
 fn value_problem(schema: &Value, value: &Value) -> Option<String> {
+    // Deserializing would find this too, but loses the path inside a flattened struct.
+    if schema["title"] == Tokens::TITLE {
+        return Tokens::try_from(value.clone()).err();
+    }
     let (size, least, most, unit) = match value {
         Value::Number(number) => (number.as_f64()?, "minimum", "maximum", ""),
         Value::Array(items) => (items.len() as f64, "minItems", "maxItems", " item(s)"),
@@ -99,6 +103,9 @@ fn value_problem(schema: &Value, value: &Value) -> Option<String> {
         ));
     }
     let pattern = schema["pattern"].as_str()?;
+    if let Some(Err(message)) = (pattern == Span::PATTERN).then(|| text.parse::<Span>()) {
+        return Some(message);
+    }
     (!regex::Regex::new(pattern).ok()?.is_match(text)).then(|| match pattern {
         Span::PATTERN => format!("`{text}` is not a duration such as 500ms, 90s or 1h30m"),
         _ => format!("`{text}` does not match {pattern}"),

@@ -38,7 +38,10 @@ impl Exit {
         let clue = |patterns: &[&str]| {
             log.iter().rev().find(|line| {
                 let line = line.to_lowercase();
-                patterns.iter().any(|pattern| line.contains(pattern))
+                // Engines also mention these as they work round them.
+                let recovered =
+                    ["warn", "trying", "falling back"].iter().any(|word| line.contains(word));
+                !recovered && patterns.iter().any(|pattern| line.contains(pattern))
             })
         };
         let failure = if self.oom_killed {
@@ -81,7 +84,8 @@ impl Exit {
         self.stamp(failure, log)
     }
 
-    fn stamp(self, failure: Failure, log: &[String]) -> Failure {
+    /// Adds this exit and the log to a failure.
+    pub fn stamp(self, failure: Failure, log: &[String]) -> Failure {
         Failure {
             exit_code: Some(self.code),
             signal: self.signal().map(Into::into),
@@ -144,6 +148,14 @@ mod tests {
         assert_eq!(
             (failure.reason, failure.signal.as_deref()),
             (Reason::ServerExited, Some("SIGKILL"))
+        );
+    }
+
+    #[test]
+    fn trouble_that_the_server_worked_round_is_not_the_cause() {
+        assert_eq!(
+            diagnose(1, false, "Address already in use, trying 5556").reason,
+            Reason::ServerExited
         );
     }
 

@@ -14,7 +14,8 @@ pub use diagnosis::Exit;
 pub use failure::{Failure, Reason, shorten};
 pub use gpu::{GpuDevice, GpuUsage, MeanAndPeak};
 pub use point::{
-    FailureKind, Figures, Load, Percentiles, Point, ReplicaPoint, Requests, Warning, WarningReason,
+    EngineFigures, FailureKind, Figures, Load, Percentiles, Point, ReplicaPoint, Requests, Sizing,
+    SloOutcome, Steady, Warning, WarningReason,
 };
 pub use sweep::{FORMAT_VERSION, Recommendation, Results, SweepPhase, SweepStatus, TrialCounts};
 pub use trial::{

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::GpuUsage;
-use crate::spec::Api;
+use super::{GpuUsage, MeanAndPeak};
+use crate::spec::{Api, Routing};
 
 /// One scenario at one load level, measured on all replicas at once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,14 +16,38 @@ pub struct Point {
     pub scenario: String,
     pub api: Api,
     pub load: Load,
+    /// How requests were shared among the replicas.
+    #[serde(default)]
+    pub routing: Routing,
     /// The trial's attempt, and so the start of its servers, that this was measured in.
     pub attempt: u32,
+    /// The node that the servers of that attempt ran on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
     /// When the first request was sent.
     pub started_at: Timestamp,
     /// From the first request sent to the last reply.
     pub duration_seconds: f64,
     #[serde(flatten)]
     pub figures: Figures,
+    /// The part of the point after every loop's first reply and before its last request; absent if that is under a fifth of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steady: Option<Steady>,
+    /// How the point did against `objective.slo`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slo: Option<SloOutcome>,
+    /// What made the synthetic prompts as long as asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt_sizing: Option<Sizing>,
+    /// How far into its dataset the trial had come by the end of this point.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompts_used: Option<u64>,
+    /// How late requests were sent under `rate` or `trace`. Their latencies include this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub send_lag_ms: Option<Percentiles>,
+    /// The share of one core that the busiest client used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_cpu: Option<f64>,
     /// The energy of all the trial's GPUs; absent unless it is known for each.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub energy_joules: Option<f64>,
@@ -46,7 +70,18 @@ pub struct Point {
 }
 
 impl Point {
-    /// What layouts are ranked by: output tokens per second for text, else requests per second.
+    /// What candidates are ranked by: goodput under an SLO, else throughput. None if this point
+    /// cannot compete.
+    pub fn score(&self) -> Option<f64> {
+        match self.slo {
+            _ if !self.valid => None,
+            Some(slo) => self.figures.goodput_per_second.filter(|_| slo.met),
+            None => self.throughput(),
+        }
+        .filter(|score| *score > 0.0)
+    }
+
+    /// Output tokens per second for text, else requests per second.
     pub fn throughput(&self) -> Option<f64> {
         if self.api.is_text() {
             self.figures.output_tokens_per_second
@@ -63,9 +98,15 @@ pub struct Figures {
     /// Successful requests per second.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requests_per_second: Option<f64>,
+    /// Requests per second that met every limit of the SLO.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goodput_per_second: Option<f64>,
     /// Prompt tokens of the successful requests, by the server's count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input_tokens: Option<u64>,
+    /// Prompt tokens that the server says came from its prefix cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cached_tokens: Option<u64>,
     /// Reply tokens of the successful requests, by the server's count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens: Option<u64>,
@@ -74,6 +115,9 @@ pub struct Figures {
     /// Time to the first chunk with text, reasoning or a tool call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ttft_ms: Option<Percentiles>,
+    /// Time to the first chunk of the answer, where a reply began with reasoning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_answer_ms: Option<Percentiles>,
     /// (last chunk − first chunk) / (tokens − 1), one sample per request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tpot_ms: Option<Percentiles>,
@@ -83,6 +127,72 @@ pub struct Figures {
     /// From sending a request to its last chunk, or to the poll that shows a video job completed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<Percentiles>,
+    /// Video: the time before generation began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_ms: Option<Percentiles>,
+    /// Video: the time generating.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generation_ms: Option<Percentiles>,
+    /// Video: the time downloading the clip, which is not part of the latency.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub download_ms: Option<Percentiles>,
+    /// From the engine's own metrics.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine: Option<EngineFigures>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Steady {
+    pub duration_seconds: f64,
+    pub requests_per_second: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_tokens_per_second: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ttft_ms: Option<Percentiles>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tpot_ms: Option<Percentiles>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<Percentiles>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SloOutcome {
+    /// The share of requests that met every limit.
+    pub attainment: f64,
+    /// Whether that share is the one asked for, with a queue that is not growing.
+    pub met: bool,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Sizing {
+    Tokenizer,
+    Server,
+    Usage,
+    Words,
+}
+
+/// What an engine's `/metrics` said during a point.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EngineFigures {
+    /// Requests waiting in one replica.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_depth: Option<MeanAndPeak>,
+    /// The share of one replica's KV cache in use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kv_cache_usage: Option<MeanAndPeak>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preemptions: Option<u64>,
+    /// Prompt tokens found in the prefix cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prefix_cache_hits: Option<u64>,
+    /// Prompt tokens looked up there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prefix_cache_queries: Option<u64>,
 }
 
 /// One replica's part of a point.
@@ -96,16 +206,28 @@ pub struct ReplicaPoint {
     pub figures: Figures,
 }
 
-/// The load over all replicas.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+/// The load over all replicas. One field is set.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Load {
     /// Requests in flight.
-    pub concurrency: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub concurrency: Option<u32>,
+    /// Requests per second.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate: Option<f64>,
+    /// How many times faster than recorded a trace was replayed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace_speed: Option<f64>,
 }
 
 impl fmt::Display for Load {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "concurrency {}", self.concurrency)
+        match (self.concurrency, self.rate) {
+            (Some(concurrency), _) => write!(f, "concurrency {concurrency}"),
+            (_, Some(rate)) => write!(f, "{rate} requests/s"),
+            _ => write!(f, "trace speed {}", self.trace_speed.unwrap_or(1.0)),
+        }
     }
 }
 
@@ -136,14 +258,20 @@ pub enum FailureKind {
     /// The reply broke off, or ended without a finish reason.
     Truncated,
     Malformed,
+    /// Counted in the result file of an `api: command`.
+    Reported,
 }
 
+/// A percentile is absent where a `command` did not give it, or gave it only for each replica.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Percentiles {
     pub mean: f64,
-    pub p50: f64,
-    pub p90: f64,
-    pub p99: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p50: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p90: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p99: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -160,9 +288,18 @@ pub enum WarningReason {
     LoadNotDelivered,
     IdleReplica,
     TokensEstimated,
+    TokenCountsOff,
+    CacheHit,
+    ClientBehind,
+    QueueGrowing,
+    FewSamples,
+    Straggler,
+    CountsAssumed,
+    RecordsIncomplete,
     Throttled,
     IdleGpu,
     GpuErrors,
+    HardwareChanged,
     GpuReadingsMissing,
     DetailDropped,
 }

@@ -87,7 +87,7 @@ pub struct TrialCounts {
     pub skipped: u32,
 }
 
-/// The candidate with the most throughput per GPU, for one variant and scenario.
+/// The candidate with the most throughput per GPU, or goodput under an SLO, for one variant and scenario.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Recommendation {
@@ -103,6 +103,9 @@ pub struct Recommendation {
     /// The mean over its repeats.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens_per_second: Option<f64>,
+    /// The mean over its repeats, under an SLO.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goodput_per_second: Option<f64>,
     /// Candidates within 2% of it.
     pub tied_with: Vec<String>,
     /// True if the figures come from the simulated engine.

@@ -37,6 +37,16 @@ pub struct TrialSpec {
     pub layout: Layout,
 }
 
+impl TrialSpec {
+    pub fn label(&self) -> String {
+        if self.repeat > 0 {
+            format!("{} repeat {}", self.candidate, self.repeat)
+        } else {
+            self.candidate.clone()
+        }
+    }
+}
+
 /// How the GPUs are carved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -119,6 +129,9 @@ pub struct TrialStatus {
     /// The faults of the infrastructure that this trial met.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub incidents: Vec<Incident>,
+    /// The latest failures that were followed by a request to run the trial again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_failures: Vec<Incident>,
     /// The servers of the latest attempt.
     #[serde(default)]
     pub replicas: Vec<Replica>,
@@ -141,7 +154,15 @@ pub struct Summary {
     pub latency: String,
 }
 
-/// A fault of the infrastructure.
+impl TrialStatus {
+    /// Whether it ended without an answer that running it again might give.
+    pub fn is_worth_retrying(&self) -> bool {
+        self.phase == Phase::Failed
+            || (self.phase == Phase::Succeeded && !self.points.iter().any(|point| point.valid))
+    }
+}
+
+/// Something that went wrong in one attempt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Incident {
     pub attempt: u32,

@@ -1,6 +1,9 @@
 //! Continuous batching: each step gives one token to every running request, and the rest queue.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use tokio::{
     sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
@@ -15,24 +18,40 @@ struct Sequence {
     tokens: UnboundedSender<()>,
 }
 
-pub struct Batcher(UnboundedSender<Sequence>);
+#[derive(Default)]
+pub struct Gauges {
+    pub waiting: AtomicUsize,
+    pub running: AtomicUsize,
+}
+
+pub struct Batcher {
+    queue: UnboundedSender<Sequence>,
+    pub gauges: Arc<Gauges>,
+}
 
 impl Batcher {
     pub fn start(options: &Options, ledger: Arc<Ledger>) -> Self {
         let (queue, waiting) = unbounded_channel();
-        tokio::spawn(run(options.clone(), waiting, ledger));
-        Self(queue)
+        let gauges = Arc::<Gauges>::default();
+        tokio::spawn(run(options.clone(), waiting, gauges.clone(), ledger));
+        Self { queue, gauges }
     }
 
     /// Yields once for each token. Dropping the receiver aborts the request.
     pub fn generate(&self, prompt_tokens: u32, output_tokens: u32) -> UnboundedReceiver<()> {
         let (tokens, receiver) = unbounded_channel();
-        let _ = self.0.send(Sequence { prompt_tokens, remaining: output_tokens.max(1), tokens });
+        let _ =
+            self.queue.send(Sequence { prompt_tokens, remaining: output_tokens.max(1), tokens });
         receiver
     }
 }
 
-async fn run(options: Options, mut waiting: UnboundedReceiver<Sequence>, ledger: Arc<Ledger>) {
+async fn run(
+    options: Options,
+    mut waiting: UnboundedReceiver<Sequence>,
+    gauges: Arc<Gauges>,
+    ledger: Arc<Ledger>,
+) {
     while let Some(first) = waiting.recv().await {
         ledger.set_busy(true);
         let mut batch = vec![first];
@@ -41,6 +60,8 @@ async fn run(options: Options, mut waiting: UnboundedReceiver<Sequence>, ledger:
         while !batch.is_empty() {
             let room = options.batch_limit().saturating_sub(batch.len());
             batch.extend(std::iter::from_fn(|| waiting.try_recv().ok()).take(room));
+            gauges.waiting.store(waiting.len(), Relaxed);
+            gauges.running.store(batch.len(), Relaxed);
             let prefill = batch
                 .iter_mut()
                 .map(|sequence| std::mem::take(&mut sequence.prompt_tokens))
@@ -52,6 +73,7 @@ async fn run(options: Options, mut waiting: UnboundedReceiver<Sequence>, ledger:
                 sequence.tokens.send(()).is_ok() && sequence.remaining > 0
             });
         }
+        gauges.running.store(0, Relaxed);
         ledger.set_busy(false);
     }
 }

@@ -30,7 +30,7 @@ pub enum Kind {
     HangAfter,
     /// after N requests answer everything with 503
     UnhealthyAfter,
-    /// end every Nth stream with an error event, or fail every Nth video job
+    /// end every Nth stream with an error event, or fail every Nth video or image
     ErrorEvery,
     /// cut off every Nth stream or clip
     CutEvery,
@@ -38,6 +38,16 @@ pub enum Kind {
     FailPollEvery,
     /// send no usage
     NoUsage,
+    /// have no /tokenize route
+    NoTokenize,
+    /// count a word of more than N letters as two tokens
+    SplitWords,
+    /// end every reply after at most N tokens
+    ShortReplies,
+    /// say that every prompt came from the prefix cache
+    CacheHits,
+    /// work N times slower
+    Slow,
 }
 
 #[derive(Clone, Debug)]

@@ -5,6 +5,7 @@
 
 mod batcher;
 mod faults;
+mod intake;
 mod ledger;
 mod options;
 mod text;
@@ -47,7 +48,7 @@ struct Engine {
 
 type Shared = State<Arc<Engine>>;
 
-pub async fn run(options: Options) -> anyhow::Result<()> {
+pub async fn run(mut options: Options) -> anyhow::Result<()> {
     crate::process::raise_open_file_limit();
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
@@ -59,9 +60,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     rustix::net::listen(&listener, 65535)?;
     say(&format!("simulated engine listening on {}", listener.local_addr()?));
 
+    let faults = Faults::select(&options);
+    options.speed /= faults.value(Kind::Slow).unwrap_or(1).max(1) as f64;
     let ledger = Arc::new(ledger::Ledger::open(options.gpu_ledger.as_deref())?);
     let engine = Arc::new(Engine {
-        faults: Faults::select(&options),
+        faults,
         started: Instant::now(),
         batcher: batcher::Batcher::start(&options, ledger.clone()),
         studio: video::Studio::default(),
@@ -97,7 +100,11 @@ fn routes(engine: Arc<Engine>) -> Router {
     };
     Router::new()
         .route("/health", get(health))
+        .route("/metrics", get(text::metrics))
+        .route("/tokenize", post(text::tokenize))
         .route("/v1/models", get(models))
+        .route("/v1/images/generations", post(video::image))
+        .route("/v1/images/edits", post(video::image))
         .route("/v1/chat/completions", post(text::chat))
         .route("/v1/completions", post(text::completions))
         .route("/v1/videos", post(video::submit))
@@ -141,6 +148,10 @@ async fn health(State(engine): Shared) -> Response {
 struct Refusal(StatusCode, String);
 
 impl Refusal {
+    fn invalid(error: impl ToString) -> Self {
+        Self(StatusCode::UNPROCESSABLE_ENTITY, error.to_string())
+    }
+
     fn unavailable() -> Self {
         Self(StatusCode::SERVICE_UNAVAILABLE, "the engine is not ready".into())
     }

@@ -17,6 +17,12 @@ pub struct Options {
     /// Refuse requests that name another model
     #[arg(long)]
     pub served_model_name: Option<String>,
+    /// Refuse requests to /v1 without this bearer token
+    #[arg(long)]
+    pub api_key: Option<String>,
+    /// Add each request's route, headers and body to this file, as a line of JSON
+    #[arg(long, value_name = "FILE")]
+    pub request_log: Option<PathBuf>,
     /// Tensor-parallel size: more speed, and room for a larger batch
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=4096))]
     pub tp: u32,
@@ -47,7 +53,7 @@ pub struct Options {
     /// Prefill of one prompt token at TP 1; it holds up the whole batch
     #[arg(long, default_value = "0.02ms")]
     pub prefill_time: Span,
-    /// One video at TP 1, or a list by TP such as 8=131s,4=310s; one video runs at a time
+    /// One video at TP 1, or a list by TP such as 8=131s,4=310s; one runs at a time, and an image takes a tenth of it
     #[arg(long, default_value = "2s", value_delimiter = ',', action = clap::ArgAction::Set, value_parser = video_time)]
     pub video_time: Vec<(u32, Span)>,
     /// Misbehave; see --help for the list

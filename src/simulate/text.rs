@@ -1,19 +1,19 @@
-//! The `chat` and `completions` routes. A word is a token.
+//! The routes for text. A word is a token.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, sync::atomic::Ordering::Relaxed};
 
 use axum::{
     Json,
     body::Body,
     extract::State,
-    http::header,
+    http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
 use futures::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Engine, Refusal, Shared, faults::Kind};
+use super::{Engine, Refusal, Shared, faults::Kind, intake::Intake};
 
 #[derive(Deserialize)]
 pub struct Request {
@@ -30,36 +30,63 @@ pub struct Request {
     stream_options: Value,
 }
 
-pub async fn chat(
-    State(engine): Shared,
-    Json(request): Json<Request>,
-) -> Result<Response, Refusal> {
-    reply(&engine, request, true).await
+pub async fn chat(State(engine): Shared, Intake(body): Intake) -> Result<Response, Refusal> {
+    reply(&engine, body, true).await
 }
 
-pub async fn completions(
+pub async fn completions(State(engine): Shared, Intake(body): Intake) -> Result<Response, Refusal> {
+    reply(&engine, body, false).await
+}
+
+pub async fn tokenize(
     State(engine): Shared,
     Json(request): Json<Request>,
-) -> Result<Response, Refusal> {
-    reply(&engine, request, false).await
+) -> Result<Json<Value>, StatusCode> {
+    let tokens = vec![0; count_tokens(&engine, &request.prompt) as usize];
+    if engine.faults.has(Kind::NoTokenize) {
+        Err(StatusCode::NOT_FOUND)
+    } else {
+        Ok(Json(json!({"tokens": tokens})))
+    }
+}
+
+/// Under vLLM's names.
+pub async fn metrics(State(engine): Shared) -> String {
+    let gauges = &engine.batcher.gauges;
+    let kv_usage = gauges.running.load(Relaxed) as f64 / engine.options.batch_limit() as f64;
+    format!(
+        "vllm:num_requests_waiting {}\nvllm:kv_cache_usage_perc {kv_usage}\nvllm:num_preemptions_total 0\n",
+        gauges.waiting.load(Relaxed)
+    )
+}
+
+fn count_tokens(engine: &Engine, text: &str) -> u32 {
+    let longest = engine.faults.value(Kind::SplitWords).unwrap_or(u64::MAX);
+    text.split_whitespace().map(|word| 1 + u32::from(word.len() as u64 > longest)).sum()
 }
 
 fn event(data: &Value) -> String {
     format!("data: {data}\n\n")
 }
 
-async fn reply(engine: &Engine, request: Request, chat: bool) -> Result<Response, Refusal> {
+async fn reply(engine: &Engine, body: Value, chat: bool) -> Result<Response, Refusal> {
+    let request: Request = serde_json::from_value(body).map_err(Refusal::invalid)?;
     let number = engine.admit(request.model.as_deref()).await?;
     let texts = request
         .messages
         .iter()
         .filter_map(|message| message["content"].as_str())
         .chain([request.prompt.as_str()]);
-    let prompt_tokens = texts.flat_map(str::split_whitespace).count() as u32;
-    let output_tokens = request.max_completion_tokens.or(request.max_tokens).unwrap_or(16).max(1);
+    let prompt_tokens = texts.map(|text| count_tokens(engine, text)).sum();
+    let longest = engine.faults.value(Kind::ShortReplies).map_or(u32::MAX, |tokens| tokens as u32);
+    let output_tokens =
+        request.max_completion_tokens.or(request.max_tokens).unwrap_or(16).min(longest).max(1);
     let mut tokens = engine.batcher.generate(prompt_tokens, output_tokens);
 
-    let usage = json!({"prompt_tokens": prompt_tokens, "completion_tokens": output_tokens, "total_tokens": u64::from(prompt_tokens) + u64::from(output_tokens)});
+    let mut usage = json!({"prompt_tokens": prompt_tokens, "completion_tokens": output_tokens, "total_tokens": u64::from(prompt_tokens) + u64::from(output_tokens)});
+    if engine.faults.has(Kind::CacheHits) {
+        usage["prompt_tokens_details"] = json!({"cached_tokens": prompt_tokens});
+    }
     let chunk = |text: &str, finish_reason: Option<&str>| {
         let mut choice = json!({"index": 0, "finish_reason": finish_reason});
         match (chat, request.stream) {

@@ -1,4 +1,4 @@
-//! The `video` routes: jobs run one at a time, in the order that they came.
+//! The routes for video and images: jobs run one at a time, in the order that they came.
 
 use std::{
     collections::HashMap,
@@ -15,7 +15,7 @@ use axum::{
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Engine, Refusal, Shared, faults::Kind};
+use super::{Engine, Refusal, Shared, faults::Kind, intake::Intake};
 
 /// The boxes of an MP4, with nothing to play in them.
 const CLIP: &[u8] = b"\0\0\0\x10ftypisom\0\0\0\0\0\0\0\x11mdatsimulated\0\0\0\x08moov";
@@ -37,7 +37,7 @@ enum Stage {
 
 pub async fn submit(
     State(engine): Shared,
-    Json(request): Json<Value>,
+    Intake(request): Intake,
 ) -> Result<Json<Value>, Refusal> {
     let id = engine.admit(request["model"].as_str()).await?;
     let set = move |engine: &Engine, stage| engine.studio.jobs.lock().insert(id, stage);
@@ -53,6 +53,16 @@ pub async fn submit(
         set(&engine, Stage::Ended(started.elapsed()));
     });
     job.map(Json)
+}
+
+pub async fn image(State(engine): Shared, Intake(request): Intake) -> Result<Json<Value>, Refusal> {
+    let number = engine.admit(request["model"].as_str()).await?;
+    let _turn = engine.studio.pipeline.lock().await;
+    engine.ledger.set_busy(true);
+    tokio::time::sleep(engine.options.video() / 10).await;
+    engine.ledger.set_busy(false);
+    let image = if engine.faults.hits(Kind::ErrorEvery, number) { "" } else { "c2ltdWxhdGVk" };
+    Ok(Json(json!({"data": [{"b64_json": image}]})))
 }
 
 pub async fn poll(State(engine): Shared, Path(id): Path<u64>) -> Result<Json<Value>, Refusal> {

@@ -2,17 +2,21 @@
 //!
 //! Field comments here become the CRD's documentation and `docs/reference.md`.
 
+mod objective;
 mod quantity;
 mod server;
 mod sweep;
+mod tokens;
 mod values;
 mod workload;
 
+pub use objective::{Objective, Slo};
 pub use quantity::Amount;
 pub use server::{Engine, Server, Stop};
 pub use sweep::{Axis, Exclusion, LayoutSpec, Placement, SweepSpec, Variant};
+pub use tokens::{Family, Tokens};
 pub use values::{Object, Scalar, Span};
-pub use workload::{Api, Traffic, Workload};
+pub use workload::{Api, ApiKey, Arrival, Dialect, InputFile, Routing, Traffic, Workload};
 
 /// One thing wrong with a sweep, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]

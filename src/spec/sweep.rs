@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::EnvVar;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, Object, Scalar, Server, Span, Workload};
+use super::{Engine, Object, Objective, Scalar, Server, Span, Workload};
 
 /// Which servers to try on which GPUs, and the load to measure them under.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,6 +46,9 @@ pub struct SweepSpec {
     /// The requests to send.
     #[serde(default)]
     pub workload: Workload,
+    /// What counts as serving well.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub objective: Option<Objective>,
     /// How a trial gets its node. One machine ignores this.
     #[serde(default)]
     pub placement: Placement,
@@ -187,7 +190,7 @@ pub struct Exclusion {
 pub struct Placement {
     /// Finds the node with one short-lived pod as large as all replicas together. Turn it off under a gang scheduler.
     pub scout: bool,
-    /// How long a trial waits for a node and its image. Time behind another running sweep does not count.
+    /// How long a trial waits for a node and its image. Up to 48 hours behind other running sweeps do not count.
     pub timeout: Span,
 }
 
@@ -200,6 +203,6 @@ impl Default for Placement {
 /// Where pods keep what is too large for a status.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Output {
-    /// A pod volume without its name, such as `{persistentVolumeClaim: {claimName: sweeps}}`. Each server's whole log goes to `logs/TRIAL/` in it.
+    /// A pod volume without its name, such as `{persistentVolumeClaim: {claimName: sweeps}}`. Each server's whole log goes to `logs/TRIAL/` in it, and a record of each request to `requests/TRIAL/`.
     pub volume: Object,
 }

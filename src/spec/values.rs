@@ -1,6 +1,6 @@
 //! Field types that need a schema of their own.
 
-use std::{borrow::Cow, fmt, time::Duration};
+use std::{fmt, time::Duration};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 macro_rules! inline_schema {
     ($type:ty, $schema:tt) => {
         impl JsonSchema for $type {
-            fn schema_name() -> Cow<'static, str> {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
                 stringify!($type).into()
             }
             fn inline_schema() -> bool {
@@ -22,6 +22,8 @@ macro_rules! inline_schema {
         }
     };
 }
+
+pub(super) use inline_schema;
 
 /// A length of time, written as Kubernetes writes it: `500ms`, `90s`, `1h30m`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -3,10 +3,13 @@
 //! No field here has a schema default: the API server would write it into every overlay, where it
 //! would hide the value underneath.
 
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::SecretKeySelector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Object, Span};
+use super::{Object, Scalar, Span, Tokens};
 
 /// The requests to send.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -18,10 +21,16 @@ pub struct Workload {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub scenarios: Vec<Scenario>,
-    /// How many client processes share the load. Default: one per replica.
+    /// How many client processes share the load. Default: one per replica, or one in all under `leastOpen` routing.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 4096))]
     pub clients: Option<u32>,
+    /// Where to get the key that is sent as a bearer token. It never appears in results.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_key: Option<ApiKey>,
+    /// The image that has the program of `api: command`. Default: the server's image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
     /// A pod template, merged into each client pod. The container is named `client`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_template: Option<Object>,
@@ -41,8 +50,8 @@ pub struct Scenario {
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {
-        "rule": "!(has(self.concurrency) && has(self.concurrencyPerReplica))",
-        "message": "set only one of concurrency and concurrencyPerReplica",
+        "rule": "(has(self.concurrency) ? 1 : 0) + (has(self.concurrencyPerReplica) ? 1 : 0) + (has(self.rate) ? 1 : 0) + (has(self.trace) ? 1 : 0) <= 1",
+        "message": "set only one of concurrency, concurrencyPerReplica, rate and trace",
     },
     {
         "rule": "!(has(self.requests) && has(self.duration))",
@@ -53,18 +62,49 @@ pub struct Traffic {
     /// The API to call. Default: `chat`, or `video` for the `sglang-diffusion` engine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api: Option<Api>,
-    /// The length of each prompt. Text only. Default: 1024.
+    /// The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1, max = 10_000_000))]
-    pub input_tokens: Option<u32>,
-    /// The length of each reply. Text only. Default: 256.
+    pub input_tokens: Option<Tokens>,
+    /// The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1, max = 10_000_000))]
-    pub output_tokens: Option<u32>,
+    pub output_tokens: Option<Tokens>,
+    /// The share of each synthetic prompt that all of a scenario's prompts begin with. Default: 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 1))]
+    pub shared_prefix: Option<f64>,
+    /// A `tokenizer.json`, or its folder, as the clients see it; makes synthetic prompts exact. Default: the server's `/tokenize`, else its `usage`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub tokenizer: Option<String>,
+    /// In place of synthetic prompts: a JSON Lines or ShareGPT file, as the clients see it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub dataset: Option<String>,
+    /// Start the file again when it runs out, though a prefix cache may then serve its prompts. Default: false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reuse_prompts: Option<bool>,
+    /// Seeds prompts, lengths, order and arrivals. Default: 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 2_147_483_647))]
+    pub seed: Option<u32>,
+    /// How a video request is sent: `json` for SGLang, `multipart` for vllm-omni. Default: `json`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dialect: Option<Dialect>,
+    /// Files to send with each `multipart` video request, or with each image request, which then goes to `/v1/images/edits`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub files: Option<Vec<InputFile>>,
+    /// Sent with each request. Put secrets in `apiKey`, not here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headers: Option<BTreeMap<String, String>>,
+    /// For `api: command`: your benchmark program, run once per replica and point, with `$(SWEEP_URL)` and the like expanded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub command: Option<Vec<Scalar>>,
     /// Merged into each request's JSON. A null removes a field that gpusweep would send.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<Object>,
-    /// Requests per point, over all replicas. Default: five for each one in flight.
+    /// Requests per point, over all replicas. Default: enough for five request lifetimes, or the whole `trace`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1_000_000_000))]
     pub requests: Option<u32>,
@@ -79,7 +119,29 @@ pub struct Traffic {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 100), inner(range(min = 1, max = 100_000)))]
     pub concurrency_per_replica: Option<Vec<u32>>,
-    /// Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1.
+    /// In place of `concurrency`: requests per second over all replicas, sent whatever the replies do. One point each.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 100), inner(range(min = 0.00001, max = 1_000_000)))]
+    pub rate: Option<Vec<f64>>,
+    /// How the requests of a `rate` are spaced. Default: `poisson`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arrival: Option<Arrival>,
+    /// In place of `concurrency`: a JSON Lines file of timestamped requests to replay, as the clients see it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub trace: Option<String>,
+    /// How many times faster than recorded to replay the `trace`. One point each. Default: 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 100), inner(range(min = 0.001, max = 1_000_000)))]
+    pub trace_speed: Option<Vec<f64>>,
+    /// `equalShares` gives each replica the same number of requests; `leastOpen` sends each to the replica with the fewest open. Default: `leastOpen` for `rate` and `trace`, else `equalShares`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub routing: Option<Routing>,
+    /// A point is not valid if more than this share of its requests fail. Default: 0.01.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 1))]
+    pub max_failed_share: Option<f64>,
+    /// Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1, or 0 for `command`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 100_000))]
     pub warmup_requests: Option<u32>,
@@ -100,6 +162,60 @@ pub enum Api {
     Chat,
     Completions,
     Video,
+    Images,
+    Command,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Dialect {
+    #[default]
+    Json,
+    Multipart,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Arrival {
+    #[default]
+    Poisson,
+    Constant,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Routing {
+    #[default]
+    EqualShares,
+    LeastOpen,
+}
+
+/// A file to upload.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct InputFile {
+    /// The form field, such as `input_reference` or `image`.
+    #[schemars(length(min = 1))]
+    pub field: String,
+    /// As the clients see it.
+    #[schemars(length(min = 1))]
+    pub path: String,
+}
+
+/// Where to get an API key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.env) != has(self.secretKeyRef)",
+    "message": "set exactly one of env and secretKeyRef",
+}]))]
+pub struct ApiKey {
+    /// A variable of the clients' environment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub env: Option<String>,
+    /// A key of a Secret. One machine reads `GPUSWEEP_API_KEY` instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_key_ref: Option<SecretKeySelector>,
 }
 
 impl Api {
@@ -117,6 +233,8 @@ impl Workload {
             traffic: self.traffic.overlaid(&overlay.traffic),
             scenarios: scenarios.clone(),
             clients: overlay.clients.or(self.clients),
+            api_key: overlay.api_key.clone().or(self.api_key.clone()),
+            image: overlay.image.clone().or(self.image.clone()),
             pod_template: merged(&self.pod_template, &overlay.pod_template),
         }
     }
@@ -126,7 +244,10 @@ impl Traffic {
     /// This traffic with `overlay` on top. Setting one of a group of fields that exclude each
     /// other replaces the whole group.
     pub fn overlaid(&self, overlay: &Self) -> Self {
-        let sets_load = overlay.concurrency.is_some() || overlay.concurrency_per_replica.is_some();
+        let sets_load = overlay.concurrency.is_some()
+            || overlay.concurrency_per_replica.is_some()
+            || overlay.rate.is_some()
+            || overlay.trace.is_some();
         let load = if sets_load { overlay } else { self };
         let length =
             if overlay.requests.is_some() || overlay.duration.is_some() { overlay } else { self };
@@ -139,6 +260,25 @@ impl Traffic {
             duration: length.duration,
             concurrency: load.concurrency.clone(),
             concurrency_per_replica: load.concurrency_per_replica.clone(),
+            rate: load.rate.clone(),
+            trace: load.trace.clone(),
+            trace_speed: overlay.trace_speed.clone().or(load.trace_speed.clone()),
+            arrival: overlay.arrival.or(self.arrival),
+            routing: overlay.routing.or(self.routing),
+            shared_prefix: overlay.shared_prefix.or(self.shared_prefix),
+            tokenizer: overlay.tokenizer.clone().or(self.tokenizer.clone()),
+            dataset: overlay.dataset.clone().or(self.dataset.clone()),
+            reuse_prompts: overlay.reuse_prompts.or(self.reuse_prompts),
+            seed: overlay.seed.or(self.seed),
+            dialect: overlay.dialect.or(self.dialect),
+            files: overlay.files.clone().or(self.files.clone()),
+            headers: [&self.headers, &overlay.headers]
+                .into_iter()
+                .flatten()
+                .cloned()
+                .reduce(|base, over| base.into_iter().chain(over).collect()),
+            command: overlay.command.clone().or(self.command.clone()),
+            max_failed_share: overlay.max_failed_share.or(self.max_failed_share),
             warmup_requests: overlay.warmup_requests.or(self.warmup_requests),
             poll_interval: overlay.poll_interval.or(self.poll_interval),
             timeout: overlay.timeout.or(self.timeout),

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::{
     api::core::v1::{
-        Capabilities, Container, ContainerPort, EnvVar, PodSpec, ResourceRequirements,
-        SeccompProfile, SecurityContext, VolumeMount,
+        Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, PodSpec,
+        ResourceRequirements, SeccompProfile, SecurityContext, VolumeMount,
     },
     apimachinery::pkg::api::resource::Quantity,
 };
@@ -13,7 +13,7 @@ use k8s_openapi::{
 use super::{CONTROL_PORT_NAME, OwnImage};
 use crate::{
     plan::{CLIENT_CONTAINER, Candidate, SERVER_CONTAINER},
-    protocol::{CONFIG_VARIABLE, TOKEN_VARIABLE},
+    protocol::{API_KEY_VARIABLE, CONFIG_VARIABLE, TOKEN_VARIABLE},
     spec::Amount,
 };
 
@@ -21,7 +21,7 @@ pub const OWN_BINARY: &str = "/usr/local/bin/gpusweep";
 pub const AGENT_VOLUME: &str = "gpusweep-agent";
 pub const AGENT_FOLDER: &str = "/gpusweep/bin";
 pub const OUTPUT_FOLDER: &str = "/gpusweep/output";
-const NOBODY: i64 = 65532;
+pub const NOBODY: i64 = 65532;
 
 type Amounts = BTreeMap<String, Quantity>;
 
@@ -80,15 +80,44 @@ pub fn installer(own: &OwnImage) -> Container {
 }
 
 /// No CPU limit: a throttled client would add its own delays to the server's latency.
-pub fn client(own: &OwnImage) -> Container {
-    Container {
-        resources: Some(ResourceRequirements {
-            requests: amounts(&[("cpu", "100m"), ("memory", "64Mi")]),
-            limits: amounts(&[("memory", "1Gi")]),
-            claims: None,
+pub fn client(candidate: &Candidate, own: &OwnImage) -> Container {
+    let secret = candidate.variant.api_key_secret().map(|key| EnvVar {
+        name: API_KEY_VARIABLE.into(),
+        value: None,
+        value_from: Some(EnvVarSource {
+            secret_key_ref: Some(key.clone()),
+            ..EnvVarSource::default()
         }),
-        ..of_own_image(CLIENT_CONTAINER, own)
+    });
+    // The client needs the server's secrets to blank them out of its errors. A third image does not get them.
+    let trusted =
+        candidate.variant.client_image().is_none_or(|image| Some(image) == candidate.variant.image);
+    let secrets = secret.into_iter().chain(candidate.secrets().filter(|_| trusted).cloned());
+    let requests = amounts(&[("cpu", "100m"), ("memory", "64Mi")]);
+    match candidate.variant.client_image() {
+        // Its memory is not ours to guess.
+        Some(image) => Container {
+            name: CLIENT_CONTAINER.into(),
+            image: Some(image),
+            env: Some(secrets.chain([no_gpus()]).collect()),
+            resources: Some(ResourceRequirements { requests, limits: None, claims: None }),
+            ..Container::default()
+        },
+        None => Container {
+            env: Some(secrets.collect()),
+            resources: Some(ResourceRequirements {
+                requests,
+                limits: amounts(&[("memory", "2Gi")]),
+                claims: None,
+            }),
+            ..of_own_image(CLIENT_CONTAINER, own)
+        },
     }
+}
+
+/// A CUDA image that is allocated no GPU would otherwise see all of the node's.
+fn no_gpus() -> EnvVar {
+    variable("NVIDIA_VISIBLE_DEVICES", "void")
 }
 
 pub fn server(candidate: &Candidate, own: &OwnImage) -> Container {
@@ -109,10 +138,9 @@ pub fn server(candidate: &Candidate, own: &OwnImage) -> Container {
         .collect();
     let mut environment = candidate.environment();
     if candidate.common.spec.carves_cores()
-        && !environment.iter().any(|own| own.name == "NVIDIA_VISIBLE_DEVICES")
+        && !environment.iter().any(|own| own.name == no_gpus().name)
     {
-        // A CUDA image that is allocated no GPU would otherwise see all of the node's.
-        environment.push(variable("NVIDIA_VISIBLE_DEVICES", "void"));
+        environment.push(no_gpus());
     }
     Container {
         env: Some(environment),

@@ -14,7 +14,8 @@ use containers::{AGENT_FOLDER, OUTPUT_FOLDER};
 use k8s_openapi::{
     DeepMerge,
     api::core::v1::{
-        Container, EmptyDirVolumeSource, EnvVar, Pod, PodSpec, PodTemplateSpec, Volume,
+        Container, EmptyDirVolumeSource, EnvVar, Pod, PodSecurityContext, PodSpec, PodTemplateSpec,
+        Volume,
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
@@ -23,7 +24,7 @@ use super::labels;
 use crate::{
     control,
     decide::{Launch, Placement, Role},
-    plan::{CLIENT_CONTAINER, Candidate, Plan, SERVER_CONTAINER, Seat},
+    plan::{CLIENT_CONTAINER, Plan, SERVER_CONTAINER, Seat},
     protocol::{GpuSelection, variables},
     spec::{Engine, Problem},
 };
@@ -128,7 +129,12 @@ fn server(launch: &Launch, own: &OwnImage, token: &str) -> (ObjectMeta, PodSpec)
     let (mut metadata, mut spec, mut container) =
         layered(PodSpec::default(), containers::server(candidate, own), &common.template);
     containers::add_gpus(&mut container, candidate);
-    add_volumes(&mut spec, &mut container, candidate);
+    add_volume(&mut spec, &mut container, containers::AGENT_VOLUME, AGENT_FOLDER, scratch(None));
+    // The Python engines need far more than a container's 64 MiB.
+    add_volume(&mut spec, &mut container, "gpusweep-shm", "/dev/shm", scratch(Some("Memory")));
+    if let Some(output) = &common.output {
+        add_volume(&mut spec, &mut container, "gpusweep-output", OUTPUT_FOLDER, output.clone());
+    }
 
     let shares_network = spec.host_network == Some(true);
     let gpus = if id.role == Role::Scout {
@@ -145,10 +151,7 @@ fn server(launch: &Launch, own: &OwnImage, token: &str) -> (ObjectMeta, PodSpec)
         } else {
             GpuSelection::Visible(gpus)
         },
-        log_file: common
-            .output
-            .as_ref()
-            .map(|_| Path::new(OUTPUT_FOLDER).join("logs").join(id.log_file())),
+        log_file: common.output.as_ref().map(|_| Path::new(OUTPUT_FOLDER).join(id.log_file())),
     };
     let declared = container.env.take().unwrap_or_default();
     let mut config = candidate.agent_config(seat, &declared);
@@ -201,39 +204,73 @@ fn server(launch: &Launch, own: &OwnImage, token: &str) -> (ObjectMeta, PodSpec)
     (metadata, spec)
 }
 
-fn add_volumes(spec: &mut PodSpec, container: &mut Container, candidate: &Candidate) {
-    let mut add = |name: &str, path: &str, source: Volume| {
-        let mounts = container.volume_mounts.get_or_insert_default();
-        if !mounts.iter().any(|mount| mount.mount_path.trim_end_matches('/') == path) {
-            mounts.push(containers::mount(name, path));
-            spec.volumes.get_or_insert_default().push(Volume { name: name.into(), ..source });
-        }
-    };
-    let scratch = |medium: Option<&str>| Volume {
+/// Mounts a volume, unless the user has mounted something at that path.
+fn add_volume(
+    spec: &mut PodSpec,
+    container: &mut Container,
+    name: &str,
+    path: &str,
+    source: Volume,
+) {
+    let mounts = container.volume_mounts.get_or_insert_default();
+    if !mounts.iter().any(|mount| mount.mount_path.trim_end_matches('/') == path) {
+        mounts.push(containers::mount(name, path));
+        spec.volumes.get_or_insert_default().push(Volume { name: name.into(), ..source });
+    }
+}
+
+fn scratch(medium: Option<&str>) -> Volume {
+    Volume {
         empty_dir: Some(EmptyDirVolumeSource { medium: medium.map(Into::into), size_limit: None }),
         ..Volume::default()
-    };
-    add(containers::AGENT_VOLUME, AGENT_FOLDER, scratch(None));
-    // The Python engines need far more than a container's 64 MiB.
-    add("gpusweep-shm", "/dev/shm", scratch(Some("Memory")));
-    if let Some(output) = &candidate.common.output {
-        add("gpusweep-output", OUTPUT_FOLDER, output.clone());
     }
 }
 
 fn client(launch: &Launch, own: &OwnImage, token: &str) -> (ObjectMeta, PodSpec) {
     let Launch { id, candidate, urls, .. } = launch;
     let of_server = candidate.common.template.spec.clone().unwrap_or_default();
+    let output = &candidate.common.output;
     let defaults = PodSpec {
+        // Lets our user write to the output volume, where its driver supports that.
+        security_context: output.as_ref().map(|_| PodSecurityContext {
+            fs_group: Some(containers::NOBODY),
+            fs_group_change_policy: Some("OnRootMismatch".into()),
+            ..PodSecurityContext::default()
+        }),
         tolerations: of_server.tolerations,
         image_pull_secrets: of_server.image_pull_secrets,
         termination_grace_period_seconds: Some(5),
         ..PodSpec::default()
     };
     let (metadata, mut spec, mut container) =
-        layered(defaults, containers::client(own), &candidate.variant.client_template);
-    container.command = Some(vec![containers::OWN_BINARY.into(), "client".into()]);
-    let config = control::encode_config(&candidate.client_config(id.index, urls));
+        layered(defaults, containers::client(candidate, own), &candidate.variant.client_template);
+    let mut binary = containers::OWN_BINARY.into();
+    if candidate.variant.client_image().is_some() {
+        // The user's image gets our binary as a server's does.
+        add_volume(
+            &mut spec,
+            &mut container,
+            containers::AGENT_VOLUME,
+            AGENT_FOLDER,
+            scratch(None),
+        );
+        spec.init_containers.get_or_insert_default().insert(0, containers::installer(own));
+        binary = format!("{AGENT_FOLDER}/gpusweep");
+    }
+    if candidate.variant.runs_a_command() {
+        // For its result file, even under a read-only root.
+        add_volume(&mut spec, &mut container, "gpusweep-tmp", "/tmp", scratch(None));
+    }
+    if let Some(output) = output {
+        add_volume(&mut spec, &mut container, "gpusweep-output", OUTPUT_FOLDER, output.clone());
+        // The volume may be one that only a single node can mount.
+        if spec.affinity.is_none() && spec.node_selector.is_none() {
+            affinity::place(&mut spec, launch);
+        }
+    }
+    container.command = Some(vec![binary, "client".into()]);
+    let records = output.as_ref().map(|_| Path::new(OUTPUT_FOLDER).join(id.records_file()));
+    let config = control::encode_config(&candidate.client_config(id.index, urls, records));
     containers::add_control(
         &mut container,
         control_port(CLIENT_PORT, id.index, &spec),

@@ -96,7 +96,7 @@ impl World {
                 Process { node: None, .. } => State::Waiting("no room".into()),
                 _ if dropped == Some(position) => State::Silent(Duration::ZERO),
                 _ if id.role == Role::Client => {
-                    State::Answered(Report::Client(process.client.clone()))
+                    State::Answered(Report::Client(Box::new(process.client.clone())))
                 }
                 _ => State::Answered(Report::Agent(Box::new(process.agent.clone()))),
             },
@@ -275,19 +275,20 @@ impl World {
                 let window = Some(Window { from: Timestamp::UNIX_EPOCH, to: self.now });
                 let mut result = |lane: &crate::protocol::Lane| {
                     self.serial += 1;
+                    let replica = lane.replicas[0];
                     let failed = self
                         .unlucky(5)
                         .then_some((FailureKind::ServerError, 1))
                         .into_iter()
                         .collect();
                     // Only the first replica's lane counts, so that the point's sum is the serial number.
-                    let input_tokens = if lane.replica == 0 { self.serial } else { 0 };
+                    let input_tokens = if replica == 0 { self.serial } else { 0 };
                     LaneResult {
-                        replica: lane.replica,
+                        replica,
                         window,
                         ok: 5,
                         failed,
-                        peak_open: lane.concurrency,
+                        peak_open: 4,
                         input_tokens,
                         output_tokens: 50,
                         ..LaneResult::default()

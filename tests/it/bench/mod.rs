@@ -1,6 +1,7 @@
 //! `make bench`: speed and memory, each beside its baseline in the same run. `docs/performance.md`
 //! has the method and the figures.
 
+mod client;
 mod operator;
 
 fn median(mut values: Vec<f64>) -> f64 {

@@ -120,4 +120,5 @@ fn a_trial_on_a_lost_node_is_retried_elsewhere_and_its_pod_is_not_forced() {
         (&json!("NodeLost"), &json!("node-3"))
     );
     assert_eq!(namespace.pods("server").len(), 1);
+    assert_mentions(&trial["points"][1]["warnings"], &["HardwareChanged"]);
 }

@@ -21,16 +21,8 @@ fn a_crash_is_named_with_its_log_and_can_be_run_again() {
     assert_mentions(&failure["logTail"], &["loading shard 2/4", "simulated crash"]);
     assert_mentions(&namespace.kubectl("get trials"), &["Failed", "ServerExited"]);
     namespace.kubectl("wait sweep/test --for=condition=Failed --timeout=1m");
-    if can_break_the_cluster("reading the output volume") {
-        let (state, node, name) = (
-            std::env::var("GPUSWEEP_CLUSTER_STATE").unwrap(),
-            trial["node"].as_str().unwrap(),
-            trial["name"].as_str().unwrap(),
-        );
-        let log = std::fs::read_to_string(format!(
-            "{state}/{node}/fs/var/lib/test-output/logs/{name}/attempt-1-server-1.log"
-        ))
-        .unwrap();
+    if let Some(log) = read_from_node(&trial, "/var/lib/test-output/logs", "attempt-1-server-1.log")
+    {
         assert_mentions(&log, &["simulated engine listening", "simulated crash"]);
     }
 
@@ -58,7 +50,7 @@ fn a_host_oom_kill_is_told_from_a_crash() {
 fn an_agent_that_is_oom_killed_itself_leaves_the_cause_in_its_pod() {
     let namespace = Namespace::new("oom-agent");
     let mut sweep =
-        sweep("{gpus: 1, server: {args: [--load-time=1h], resourcesPerGpu: {memory: 128Mi}}}");
+        sweep("{gpus: 1, server: {args: [--load-time=1h], resourcesPerGpu: {memory: 48Mi}}}");
     sweep["spec"]["server"]["image"] = ENGINE_IMAGE.into();
     namespace.apply(&sweep);
     namespace.trial_shows("is loading: loading shard 1/4");
@@ -75,13 +67,17 @@ fn an_agent_that_is_oom_killed_itself_leaves_the_cause_in_its_pod() {
         .unwrap()
         .pathname;
     std::fs::write(format!("/proc/{}/oom_score_adj", agent.pid), "1000").unwrap();
-    // As cgroup v2 does, end the whole container: a hog joins it, and the kernel picks the agent.
+    // As cgroup v2 does, end the whole container. Shared memory is charged to its cgroup but to no
+    // process, so the kernel picks the agent.
+    let ballast = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
     let script = format!(
-        "echo $$ > /sys/fs/cgroup/memory{group}/cgroup.procs; exec \"$0\" simulate --port 0 --load-time 0s --fault fill-memory=512"
+        "echo $$ > /sys/fs/cgroup/memory{group}/cgroup.procs && exec head -c 64M /dev/zero"
     );
-    let hog =
-        std::process::Command::new("sh").args(["-c", &script]).arg(binary()).output().unwrap();
-    assert!(!hog.status.success());
+    std::process::Command::new("sh")
+        .args(["-c", &script])
+        .stdout(ballast.reopen().unwrap())
+        .status()
+        .unwrap();
     let failure = &namespace.ends("Failed")[0]["failure"];
     assert_eq!(failure["reason"], "OutOfMemory");
     assert_mentions(failure, &["host memory", "loading shard 1/4"]);

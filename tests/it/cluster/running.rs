@@ -197,3 +197,45 @@ fn a_recreated_sweep_adopts_the_trials_that_were_left_to_it() {
     namespace.apply(&sweep("{gpus: 1}"));
     assert_eq!(namespace.ends("Succeeded"), before);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn clients_get_their_key_from_a_secret_and_keep_records_on_the_volume() {
+    let namespace = Namespace::new("client-inputs");
+    namespace.kubectl("create secret generic keys --from-literal=api=open-sesame");
+    namespace
+        .kubectl(r#"create configmap prompts --from-literal=p.jsonl=["one","two","three","four"]"#);
+    namespace.apply(&sweep(&format!(
+        "{{server: {{image: '{ENGINE_IMAGE}', args: [--api-key=open-sesame]}},
+          output: {{volume: {{hostPath: {{path: /var/lib/test-records, type: DirectoryOrCreate}}}}}},
+          workload: {{inputTokens: null, concurrencyPerReplica: null, rate: [20], dataset: /data/p.jsonl, apiKey: {{secretKeyRef: {{name: keys, key: api}}}},
+            podTemplate: {{spec: {{volumes: [{{name: data, configMap: {{name: prompts}}}}],
+              containers: [{{name: client, volumeMounts: [{{name: data, mountPath: /data}}], securityContext: {{runAsUser: 0, runAsNonRoot: false}}}}]}}}}}}}}"
+    )));
+    let trial = &namespace.ends("Succeeded")[0];
+    assert_eq!(
+        [&trial["points"][0]["routing"], &trial["points"][0]["inputTokens"]],
+        [&json!("leastOpen"), &json!(4)]
+    );
+    if let Some(records) =
+        read_from_node(trial, "/var/lib/test-records/requests", "attempt-1-client-0.jsonl")
+    {
+        assert_eq!(records.lines().count(), 4);
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_command_runs_in_the_users_image_against_its_own_replica() {
+    let namespace = Namespace::new("command");
+    namespace.apply(&sweep(&format!(
+        "{{server: {{args: [--load-time=0s, '--fault=exit-after=2']}},
+          workload: {{api: command, image: '{ENGINE_IMAGE}', inputTokens: null, outputTokens: null,
+            command: [gpusweep, bench, --url=$(SWEEP_URL), --requests=$(SWEEP_REQUESTS), --output-tokens=4, --warmup-requests=0]}}}}"
+    )));
+    // A replica would exit at a third request, so each got its own two.
+    assert_eq!(
+        each(&namespace.ends("Succeeded")[0]["points"][0]["replicas"], "/requests/ok"),
+        json!([2, 2])
+    );
+}

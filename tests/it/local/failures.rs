@@ -54,6 +54,12 @@ fn each_way_of_failing_gets_its_reason() {
             "HTTP 503",
         ),
         ("{args: [--fault=hang-after=2]}", "{stallTimeout: 2s}", "Stalled", "no progress"),
+        (
+            "{args: [--fault=hang-after=1]}",
+            "{timeout: 500ms, requests: 2}",
+            "Stalled",
+            "no complete reply",
+        ),
         ("{args: [--fault=unhealthy-after=2]}", "{}", "Stalled", "503"),
         ("{args: [--served-model-name=other]}", "{body: {model: wanted}}", "WrongModel", "wanted"),
         ("{args: []}", "{body: {max_tokens: many}}", "ClientFailed", "HTTP 422"),
@@ -86,6 +92,30 @@ fn a_failed_trial_keeps_its_finished_points_and_goes_on_from_them_on_request() {
     let retried = machine.start(&sweep, &["--retry-failed"]).finish();
     assert_eq!(retried.point(), &failed.trials()[0]["points"][0]);
     assert_eq!(each(&retried.trial()["points"], "/attempt"), json!([1, 2]));
+    assert_eq!(each(&retried.trial()["earlierFailures"], "/reason"), json!(["ServerExited"]));
+}
+
+#[test]
+fn a_candidate_that_crashed_in_one_repeat_is_not_recommended() {
+    let mut sweep = sweep("{gpus: 1, repeats: 2}");
+    let script = "mkdir first || exit 139; exec \"$0\" simulate --port $(SWEEP_PORT)";
+    sweep["spec"]["server"]["command"] = json!(["sh", "-c", script, binary()]);
+    let run = Machine::new().run(&sweep);
+    assert_eq!(
+        (each(run.trials(), "/phase"), &run.results["recommendations"]),
+        (json!(["Succeeded", "Failed"]), &json!([]))
+    );
+    assert_mentions(&run.output, &["tp1x1 repeat 1 failed"]);
+}
+
+#[test]
+fn a_secret_that_the_server_quotes_in_an_error_is_blanked_out() {
+    let machine = Machine::new().env("TOKEN", "hunter2");
+    let run = machine.run(&sweep(
+        "{server: {args: [--served-model-name=m], env: [{name: TOKEN, valueFrom: {secretKeyRef: {name: s, key: k}}}]}, workload: {body: {model: hunter2}}}",
+    ));
+    assert_mentions(&run.failure("WrongModel")["message"], &["`[secret]` does not exist"]);
+    assert!(!run.output.contains("hunter2") && !run.results.to_string().contains("hunter2"));
 }
 
 #[test]

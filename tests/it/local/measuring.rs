@@ -51,6 +51,7 @@ fn broken_streams_are_failed_requests_and_spoil_the_point() {
         assert_eq!(point["requests"], json!({"ok": 4, "failed": 2, "failedByKind": {kind: 2}}));
         assert_eq!((&point["valid"], &point["outputTokens"]), (&json!(false), &json!(32)));
         assert_eq!(run.results["recommendations"], json!([]));
+        assert_mentions(&run.output, &["1 succeeded (1 with no valid point)", "--retry-failed"]);
     }
 }
 

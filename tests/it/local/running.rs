@@ -146,7 +146,7 @@ fn a_control_port_refuses_a_request_without_the_token() {
     let machine = Machine::new();
     let mut running = machine.start(&sweep("{workload: {requests: null, duration: 1h}}"), &[]);
     running.wait_for("measuring");
-    let http = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let http = served::http();
     for (worker, order) in [("gpusweep agent", "stop"), ("gpusweep client", "job")] {
         let process = procfs::process::Process::new(machine.process(worker)).unwrap();
         let procfs::process::FDTarget::Socket(inode) = process.fd_from_fd(0).unwrap().target else {

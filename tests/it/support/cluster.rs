@@ -326,3 +326,15 @@ pub fn agent_process(pod: &Value) -> procfs::process::Process {
         .unwrap()
         .0
 }
+
+/// A file in a trial's own folder under a `hostPath` of its node, where that can be reached.
+pub fn read_from_node(trial: &Value, folder: &str, file: &str) -> Option<String> {
+    can_break_the_cluster("reading a node's files").then(|| {
+        let (state, node, name) = (
+            std::env::var("GPUSWEEP_CLUSTER_STATE").unwrap(),
+            trial["node"].as_str().unwrap(),
+            trial["name"].as_str().unwrap(),
+        );
+        std::fs::read_to_string(format!("{state}/{node}/fs{folder}/{name}/{file}")).unwrap()
+    })
+}

@@ -149,6 +149,10 @@ impl Drop for Machine {
         for (pid, _) in self.processes() {
             let _ = rustix::process::kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL);
         }
+        // The next test may get these ports, and a process takes a moment to let go of them.
+        eventually("the port to be free", || {
+            std::net::TcpListener::bind(("127.0.0.1", self.port)).ok()
+        });
         if std::thread::panicking() {
             eprintln!("{}", self.read("output"));
         }

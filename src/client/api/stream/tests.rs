@@ -1,15 +1,24 @@
+use std::time::Duration;
+
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
 
 /// What real engines sent, with the prompt tokens that they counted. Each reply has six tokens.
-const RECORDED: [(&str, u64); 4] = [
-    (include_str!("../../../tests/streams/llama-server-chat.sse"), 37),
-    (include_str!("../../../tests/streams/llama-server-completions.sse"), 5),
-    (include_str!("../../../tests/streams/vllm-chat.sse"), 37),
-    (include_str!("../../../tests/streams/vllm-completions.sse"), 5),
+const RECORDED: [(&str, u32); 4] = [
+    (include_str!("../../../../tests/streams/llama-server-chat.sse"), 37),
+    (include_str!("../../../../tests/streams/llama-server-completions.sse"), 5),
+    (include_str!("../../../../tests/streams/vllm-chat.sse"), 37),
+    (include_str!("../../../../tests/streams/vllm-completions.sse"), 5),
 ];
 const FINISH: &str = r#"{"choices":[{"delta":{},"finish_reason":"stop"}]}"#;
+
+impl Reply {
+    fn tokens(self) -> Tokens {
+        let Detail::Text(tokens) = self.detail else { panic!("not text") };
+        tokens
+    }
+}
 
 fn read<'a>(
     pieces: impl IntoIterator<Item = &'a [u8]>,
@@ -35,8 +44,11 @@ fn timed(start: Instant, events: &[(u64, &str)]) -> Result<Reply, RequestError> 
 #[test]
 fn real_streams_give_the_servers_own_counts() {
     for (text, prompt) in RECORDED {
-        let tokens = read([text.as_bytes()], Instant::now()).unwrap().tokens.unwrap();
-        assert_eq!((tokens.usage, tokens.gaps.len()), (Some((prompt, 6)), 5));
+        let tokens = read([text.as_bytes()], Instant::now()).unwrap().tokens();
+        assert_eq!(
+            (tokens.usage.map(|usage| (usage.input, usage.output)), tokens.gaps.len()),
+            (Some((prompt, 6)), 5)
+        );
     }
 }
 
@@ -49,15 +61,28 @@ fn the_first_token_is_reasoning_and_not_the_role() {
         (900, r#"{"choices":[{"delta":{"content":"Hi"}}]}"#),
         (950, FINISH),
     ];
-    let tokens = timed(start, &events).unwrap().tokens.unwrap();
+    let tokens = timed(start, &events).unwrap().tokens();
     assert_eq!(tokens.span.unwrap().0 - start, Duration::from_millis(200));
-    assert_eq!(tokens.usage, None);
+    assert_eq!(tokens.first_answer.unwrap() - start, Duration::from_millis(900));
+}
+
+#[test]
+fn several_tokens_in_a_chunk_are_counted_by_usage() {
+    let text = r#"{"choices":[{"text":"one two three"}]}"#;
+    let usage = r#"{"choices":[],"usage":{"prompt_tokens":9,"completion_tokens":6}}"#;
+    let tokens = timed(Instant::now(), &[(100, text), (200, text), (200, FINISH), (201, usage)])
+        .unwrap()
+        .tokens();
+    assert_eq!(
+        (tokens.output(), tokens.tpot(), tokens.gaps),
+        (6, Some(Duration::from_millis(20)), vec![Duration::from_millis(100)])
+    );
 }
 
 #[test]
 fn a_tool_call_is_content() {
     let events = [(0, r#"{"choices":[{"delta":{"tool_calls":[{"index":0}]}}]}"#), (5, FINISH)];
-    assert!(timed(Instant::now(), &events).unwrap().tokens.unwrap().span.is_some());
+    assert!(timed(Instant::now(), &events).unwrap().tokens().span.is_some());
 }
 
 #[test]

@@ -5,16 +5,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    clip::Clip,
-    connection::Connection,
-    outcome::{Reply, RequestError},
+use super::clip::Clip;
+use crate::{
+    client::{
+        connection::{Connection, Payload},
+        outcome::{Detail, Reply, RequestError},
+    },
+    protocol::RequestShape,
+    results::FailureKind,
+    spec::Dialect,
 };
-use crate::results::FailureKind;
 
 /// A job is given up once this many polls in a row have failed, over at least `POLL_PATIENCE`.
 const FAILED_POLLS: u32 = 5;
@@ -28,20 +31,26 @@ struct Job {
     progress: Value,
     #[serde(default)]
     error: Value,
+    #[serde(default)]
+    inference_time_s: Value,
 }
 
 pub async fn request(
     connection: &mut Connection,
-    body: Bytes,
-    interval: Duration,
+    payload: Payload,
+    shape: &RequestShape,
     progress: &Cell<Instant>,
 ) -> Result<Reply, RequestError> {
     // On a new connection nothing is sent twice, so no job is made twice.
     connection.close();
-    let mut job = read_job(connection.fetch("/v1/videos", Some(body)).await?)?;
+    let mut job = read_job(connection.fetch("/v1/videos", Some(payload)).await?)?;
     let path = format!("/v1/videos/{}", job.id);
     let (mut failed_polls, mut answered) = (0, Instant::now());
+    let mut seen_running = None;
     while job.status != "completed" {
+        if job.status == "in_progress" {
+            seen_running.get_or_insert(answered);
+        }
         if !matches!(job.status.as_str(), "queued" | "in_progress") {
             let cause = job.error["message"].as_str().unwrap_or("no reason given");
             return Err(RequestError::new(
@@ -49,7 +58,7 @@ pub async fn request(
                 format!("the job ended as `{}`: {cause}", job.status),
             ));
         }
-        tokio::time::sleep(interval).await;
+        tokio::time::sleep(shape.poll_interval.0).await;
         match connection.fetch(&path, None).await.and_then(read_job) {
             Ok(polled) => {
                 (failed_polls, answered) = (0, Instant::now());
@@ -67,6 +76,11 @@ pub async fn request(
         }
     }
     let finished = Instant::now();
+    // SGLang's figure is exact. That of vllm-omni takes in the queue, so there only the polls can tell.
+    let reported = job.inference_time_s.as_f64().filter(|_| shape.dialect == Dialect::Json);
+    let generation = reported
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .or(seen_running.map(|since| finished - since));
 
     let mut content = connection.stream(&format!("{path}/content"), None).await?;
     let mut clip = Clip::default();
@@ -78,7 +92,10 @@ pub async fn request(
             FailureKind::Truncated,
             format!("the clip of {} bytes {defect}", clip.bytes),
         )),
-        None => Ok(Reply { finished, tokens: None }),
+        None => Ok(Reply {
+            finished,
+            detail: Detail::Video { generation, download: finished.elapsed() },
+        }),
     }
 }
 

@@ -2,22 +2,20 @@
 
 use std::{cell::Cell, time::Instant};
 
-use bytes::Bytes;
-
-use super::{
-    connection::Connection,
+use super::stream::Stream;
+use crate::client::{
+    connection::{Connection, Payload},
     outcome::{Reply, RequestError},
-    stream::Stream,
 };
 
 /// `progress` is moved on by each event. A keep-alive comment is not progress.
 pub async fn request(
     connection: &mut Connection,
-    path: &str,
-    body: Bytes,
+    route: &str,
+    payload: Payload,
     progress: &Cell<Instant>,
 ) -> Result<Reply, RequestError> {
-    let mut reply = connection.stream(path, Some(body)).await?;
+    let mut reply = connection.stream(route, Some(payload)).await?;
     let mut stream = Stream::default();
     loop {
         let chunk = match connection.chunk(&mut reply).await {

@@ -1,11 +1,13 @@
 //! Reads a streamed reply, in whatever pieces it arrives. Pure: the caller supplies the times.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde::{Deserialize, Deserializer, de};
 
-use super::outcome::{Reply, RequestError, Tokens};
-use crate::results::FailureKind;
+use crate::{
+    client::outcome::{self, Detail, Reply, RequestError, Tokens},
+    results::FailureKind,
+};
 
 /// The limit on one line, and on one event.
 pub const LONGEST_EVENT: usize = 1 << 20;
@@ -16,9 +18,7 @@ pub struct Stream {
     line: Vec<u8>,
     /// The data lines of the current event.
     data: Vec<u8>,
-    span: Option<(Instant, Instant)>,
-    gaps: Vec<Duration>,
-    usage: Option<(u64, u64)>,
+    tokens: Tokens,
     finish_reason: Option<String>,
     /// The latest event that was not `[DONE]`.
     pub last_event: Option<Instant>,
@@ -41,7 +41,7 @@ struct Choice {
     finish_reason: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Delta {
     #[serde(default)]
     content: Filled,
@@ -57,11 +57,17 @@ struct Delta {
 struct Usage {
     prompt_tokens: Option<u32>,
     completion_tokens: Option<u32>,
+    prompt_tokens_details: Option<PromptDetails>,
+}
+
+#[derive(Deserialize)]
+struct PromptDetails {
+    cached_tokens: Option<u32>,
 }
 
 /// Whether a string or list has anything in it, found without copying it.
 #[derive(Default)]
-struct Filled(bool);
+pub struct Filled(pub bool);
 
 impl<'de> Deserialize<'de> for Filled {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -141,19 +147,28 @@ impl Stream {
             ));
         }
         self.last_event = Some(now);
-        if let Some(Usage { prompt_tokens, completion_tokens: Some(output) }) = chunk.usage {
-            self.usage = Some((prompt_tokens.unwrap_or(0).into(), output.into()));
+        let tokens = &mut self.tokens;
+        if let Some(Usage {
+            prompt_tokens,
+            completion_tokens: Some(output),
+            prompt_tokens_details,
+        }) = chunk.usage
+        {
+            let cached = prompt_tokens_details.and_then(|details| details.cached_tokens);
+            tokens.usage =
+                Some(outcome::Usage { input: prompt_tokens.unwrap_or(0), output, cached });
         }
         for choice in chunk.choices.into_iter().flatten() {
-            let in_delta = |delta: Delta| {
-                delta.content.0
-                    || delta.reasoning.0
-                    || delta.reasoning_content.0
-                    || delta.tool_calls.0
-            };
-            if choice.text.0 || choice.delta.is_some_and(in_delta) {
-                self.gaps.extend(self.span.map(|(_, last)| now - last));
-                self.span = Some((self.span.map_or(now, |(first, _)| first), now));
+            let delta = choice.delta.unwrap_or_default();
+            let (answers, reasons) = (
+                choice.text.0 || delta.content.0 || delta.tool_calls.0,
+                delta.reasoning.0 || delta.reasoning_content.0,
+            );
+            if answers || reasons {
+                tokens.gaps.extend(tokens.span.map(|(_, last)| now - last));
+                tokens.span = Some((tokens.span.map_or(now, |(first, _)| first), now));
+                tokens.first_answer = tokens.first_answer.or(answers.then_some(now));
+                tokens.reasoned |= reasons;
             }
             self.finish_reason = choice.finish_reason.or(self.finish_reason.take());
         }
@@ -173,10 +188,7 @@ impl Stream {
                 FailureKind::ErrorEvent,
                 format!("the server finished with `{reason}`"),
             )),
-            (Some(_), Some(finished)) => Ok(Reply {
-                finished,
-                tokens: Some(Tokens { span: self.span, gaps: self.gaps, usage: self.usage }),
-            }),
+            (Some(_), Some(finished)) => Ok(Reply { finished, detail: Detail::Text(self.tokens) }),
             (_, None) => Err(RequestError::new(
                 FailureKind::Malformed,
                 "the reply is not a stream of events",

@@ -1,4 +1,4 @@
-//! The server's output: passed on in full with secrets blanked out, and its last lines kept.
+//! A child's output: passed on in full with secrets blanked out, and its last lines kept.
 
 use std::{
     collections::VecDeque,
@@ -22,23 +22,36 @@ const KEPT_LINE_BYTES: usize = 400;
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: usize = 1 << 20;
 
+/// Values to keep out of everything that is stored or shown.
+#[derive(Clone, Default)]
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn of_variables<'a>(names: impl IntoIterator<Item = &'a String>) -> Self {
+        let values: Vec<String> =
+            names.into_iter().filter_map(|name| std::env::var(name).ok()).collect();
+        // Output is handled line by line. A very short secret would blank out every number.
+        let mut lines: Vec<String> =
+            values.iter().flat_map(|value| value.lines()).map(|line| line.trim().into()).collect();
+        lines.retain(|line| line.len() >= 4);
+        lines.sort_by_key(|line| std::cmp::Reverse(line.len()));
+        Self(lines)
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.0.iter().fold(text.into(), |text: String, secret| text.replace(secret, "[secret]"))
+    }
+}
+
 pub struct Log {
-    secrets: Vec<String>,
+    pub secrets: Secrets,
     tail: Mutex<VecDeque<String>>,
     copy: Mutex<Option<File>>,
     closed: AtomicBool,
 }
 
 impl Log {
-    pub fn new(secrets: Vec<String>) -> Self {
-        // Output is handled line by line. A very short secret would blank out every number.
-        let mut secrets: Vec<String> = secrets
-            .iter()
-            .flat_map(|secret| secret.lines())
-            .map(|line| line.trim().into())
-            .collect();
-        secrets.retain(|secret| secret.len() >= 4);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    pub fn new(secrets: Secrets) -> Self {
         Self {
             secrets,
             tail: Mutex::default(),
@@ -47,7 +60,7 @@ impl Log {
         }
     }
 
-    /// Returns the pipe for the server to write to.
+    /// Returns the pipe for the child to write to.
     pub fn capture(self: &Arc<Self>, copy: Option<&Path>) -> anyhow::Result<PipeWriter> {
         if let Some(path) = copy {
             let file = path
@@ -85,7 +98,7 @@ impl Log {
         if line.is_empty() {
             return;
         }
-        let line = self.redact(&String::from_utf8_lossy(line));
+        let line = self.secrets.redact(&String::from_utf8_lossy(line));
         self.pass_on(&line);
         let mut tail = self.tail.lock();
         if tail.len() == KEPT_LINES {
@@ -103,13 +116,9 @@ impl Log {
 
     /// Adds a line of the agent's own to the log, but not to the tail.
     pub fn remark(&self, message: &str) {
-        self.pass_on(&self.redact(&format!("gpusweep {:.3} {message}", jiff::Timestamp::now())));
-    }
-
-    pub fn redact(&self, text: &str) -> String {
-        self.secrets
-            .iter()
-            .fold(text.into(), |text: String, secret| text.replace(secret, "[secret]"))
+        self.pass_on(
+            &self.secrets.redact(&format!("gpusweep {:.3} {message}", jiff::Timestamp::now())),
+        );
     }
 
     pub fn tail(&self, lines: usize) -> Vec<String> {

@@ -1,0 +1,126 @@
+//! Adds up lanes. Percentiles come from merged histograms, and are never averaged.
+
+use crate::{
+    protocol::{CommandResult, LaneResult, RequestShape, Samples, Window},
+    results::{EngineFigures, Figures, MeanAndPeak, Percentiles, Requests, Steady, rounded},
+    spec::Api,
+};
+
+/// A steady window that is a smaller part of its point says too little.
+const LEAST_STEADY: f64 = 0.2;
+
+pub fn merged(lanes: &[&LaneResult], samples: fn(&LaneResult) -> &Samples) -> Option<Percentiles> {
+    let mut all = Samples::default();
+    lanes.iter().for_each(|lane| all.merge(samples(lane)));
+    all.milliseconds()
+}
+
+pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Figures {
+    let total = |count: fn(&LaneResult) -> u64| lanes.iter().map(|lane| count(lane)).sum::<u64>();
+    let mut requests = Requests { ok: total(|lane| lane.ok), ..Requests::default() };
+    for (kind, count) in lanes.iter().flat_map(|lane| &lane.failed) {
+        requests.failed += count;
+        *requests.failed_by_kind.entry(*kind).or_default() += count;
+    }
+    let served = requests.ok > 0;
+    let per_second = |count: u64| {
+        (served && window.seconds() > 0.0).then(|| rounded(count as f64 / window.seconds()))
+    };
+    let counts_tokens = shape.api.is_text()
+        || lanes.iter().all(|lane| lane.command.is_some() && lane.output_tokens > 0);
+    let output_tokens = (served && counts_tokens).then(|| total(|lane| lane.output_tokens));
+    let reported = |figure: fn(&CommandResult) -> Option<Percentiles>| from_commands(lanes, figure);
+    let reasoned = lanes.iter().any(|lane| lane.reasoned);
+    Figures {
+        requests_per_second: per_second(requests.ok),
+        goodput_per_second: shape.slo.and_then(|_| per_second(total(|lane| lane.good))),
+        input_tokens: output_tokens
+            .filter(|_| total(|lane| lane.without_usage) == 0)
+            .map(|_| total(|lane| lane.input_tokens)),
+        cached_tokens: lanes
+            .iter()
+            .filter_map(|lane| lane.cached_tokens)
+            .reduce(u64::saturating_add),
+        output_tokens,
+        output_tokens_per_second: output_tokens.and_then(per_second),
+        ttft_ms: merged(lanes, |lane| &lane.all.ttft).or_else(|| reported(|command| command.ttft)),
+        first_answer_ms: merged(lanes, |lane| &lane.first_answer).filter(|_| reasoned),
+        tpot_ms: merged(lanes, |lane| &lane.all.tpot).or_else(|| reported(|command| command.tpot)),
+        itl_ms: merged(lanes, |lane| &lane.itl).or_else(|| reported(|command| command.itl)),
+        latency_ms: merged(lanes, |lane| &lane.all.latency)
+            .or_else(|| reported(|command| command.latency)),
+        queue_ms: merged(lanes, |lane| &lane.queue),
+        generation_ms: merged(lanes, |lane| &lane.generation),
+        download_ms: merged(lanes, |lane| &lane.download),
+        engine: lanes.iter().any(|lane| lane.engine.is_some()).then(|| engines(lanes)),
+        requests,
+    }
+}
+
+/// Result files have no histograms, so of several only the mean can be had.
+fn from_commands(
+    lanes: &[&LaneResult],
+    figure: fn(&CommandResult) -> Option<Percentiles>,
+) -> Option<Percentiles> {
+    let reported: Vec<(Percentiles, f64)> = lanes
+        .iter()
+        .map(|lane| Some((figure(lane.command.as_ref()?)?, lane.ok as f64)))
+        .collect::<Option<_>>()?;
+    if let [(only, _)] = reported[..] {
+        return Some(only);
+    }
+    let requests: f64 = reported.iter().map(|(_, requests)| requests).sum();
+    let sum: f64 = reported.iter().map(|(figure, requests)| figure.mean * requests).sum();
+    (requests > 0.0).then(|| Percentiles {
+        mean: rounded(sum / requests),
+        p50: None,
+        p90: None,
+        p99: None,
+    })
+}
+
+fn engines(lanes: &[&LaneResult]) -> EngineFigures {
+    let scraped: Vec<EngineFigures> = lanes.iter().filter_map(|lane| lane.engine).collect();
+    let level = |gauge: fn(&EngineFigures) -> Option<MeanAndPeak>| {
+        let each: Vec<MeanAndPeak> = scraped.iter().filter_map(gauge).collect();
+        let peak = each.iter().map(|level| level.peak).reduce(f64::max)?;
+        Some(MeanAndPeak {
+            mean: rounded(each.iter().map(|level| level.mean).sum::<f64>() / each.len() as f64),
+            peak,
+        })
+    };
+    let total = |counter: fn(&EngineFigures) -> Option<u64>| {
+        scraped.iter().map(counter).try_fold(0, |sum: u64, count| Some(sum.saturating_add(count?)))
+    };
+    EngineFigures {
+        queue_depth: level(|engine| engine.queue_depth),
+        kv_cache_usage: level(|engine| engine.kv_cache_usage),
+        preemptions: total(|engine| engine.preemptions),
+        prefix_cache_hits: total(|engine| engine.prefix_cache_hits),
+        prefix_cache_queries: total(|engine| engine.prefix_cache_queries),
+    }
+}
+
+/// The point without its ramp and its drain: from when every lane has had a reply, until the first
+/// lane has sent its last request.
+pub fn steady(lanes: &[&LaneResult], api: Api, whole: Window) -> Option<Steady> {
+    let window = Window {
+        from: lanes.iter().filter_map(|lane| lane.steady_from).max()?,
+        to: lanes.iter().filter_map(|lane| lane.steady_until).min()?,
+    };
+    let seconds = Some(window.seconds())
+        .filter(|seconds| *seconds > 0.0 && *seconds >= LEAST_STEADY * whole.seconds())?;
+    let work = lanes.iter().filter_map(|lane| {
+        let since_release = |instant| Some(Window { from: lane.released?, to: instant }.seconds());
+        Some(lane.timeline.work(since_release(window.from)?, since_release(window.to)?))
+    });
+    let (requests, tokens) = work.fold((0.0, 0.0), |sums, work| (sums.0 + work.0, sums.1 + work.1));
+    Some(Steady {
+        duration_seconds: rounded(seconds),
+        requests_per_second: rounded(requests / seconds),
+        output_tokens_per_second: api.is_text().then(|| rounded(tokens / seconds)),
+        ttft_ms: merged(lanes, |lane| &lane.steady.ttft),
+        tpot_ms: merged(lanes, |lane| &lane.steady.tpot),
+        latency_ms: merged(lanes, |lane| &lane.steady.latency),
+    })
+}

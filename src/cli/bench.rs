@@ -1,0 +1,280 @@
+//! `gpusweep bench`: the client alone, against a server that is already running.
+//!
+//! The flags are turned into a sweep of one replica, so they mean what its fields mean.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{BadInput, FAILED, print, tell};
+use crate::{
+    analysis::{self, Measurement},
+    client::{Running, Session},
+    plan::Plan,
+    protocol::{Job, JobState, LaneResult, Window},
+    report, resource,
+    results::Reason,
+    spec::Problem,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "The flags mean what a workload's fields mean; see docs/workloads.md.\n\
+    Exit codes: 0 measured (see whether it is valid), 1 no request succeeded, 2 bad input.")]
+pub struct Options {
+    /// The server, such as http://localhost:8000
+    #[arg(long)]
+    url: String,
+    #[arg(long, default_value = "chat", value_parser = ["chat", "completions", "video", "images"])]
+    api: String,
+    /// The model to name; by default, the first that the server lists
+    #[arg(long)]
+    model: Option<String>,
+    /// Print the point as JSON
+    #[arg(long)]
+    json: bool,
+    /// Add a line for each request to this file
+    #[arg(long, value_name = "FILE")]
+    records: Option<PathBuf>,
+    #[command(flatten)]
+    load: LoadFlags,
+    #[command(flatten)]
+    prompts: PromptFlags,
+    #[command(flatten)]
+    requests: RequestFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Load")]
+struct LoadFlags {
+    /// Requests in flight [default: 1]
+    #[arg(long, value_name = "N", conflicts_with_all = ["rate", "trace"])]
+    concurrency: Option<u32>,
+    /// Requests per second, sent whatever the replies do
+    #[arg(long, conflicts_with = "trace")]
+    rate: Option<f64>,
+    #[arg(long, requires = "rate", value_parser = ["poisson", "constant"])]
+    arrival: Option<String>,
+    /// A file of timestamped requests to replay
+    #[arg(long, value_name = "FILE")]
+    trace: Option<String>,
+    /// How many times faster than recorded
+    #[arg(long, requires = "trace")]
+    trace_speed: Option<f64>,
+    /// How many requests [default: enough for five request lifetimes]
+    #[arg(long, value_name = "N", conflicts_with = "duration")]
+    requests: Option<u32>,
+    /// How long to start new requests for, such as 2m
+    #[arg(long)]
+    duration: Option<String>,
+    /// Requests before timing starts [default: 1]
+    #[arg(long, value_name = "N")]
+    warmup_requests: Option<u32>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Prompts")]
+struct PromptFlags {
+    /// A number, or JSON such as '{"mean": 1024, "stddev": 200}' [default: 1024]
+    #[arg(long, value_name = "N", value_parser = json_value)]
+    input_tokens: Option<Value>,
+    /// In the same forms [default: 256]
+    #[arg(long, value_name = "N", value_parser = json_value)]
+    output_tokens: Option<Value>,
+    /// The share of each prompt that all begin with
+    #[arg(long, value_name = "SHARE")]
+    shared_prefix: Option<f64>,
+    /// A tokenizer.json, or its folder
+    #[arg(long, value_name = "PATH")]
+    tokenizer: Option<String>,
+    /// A JSON Lines or ShareGPT file
+    #[arg(long, value_name = "FILE")]
+    dataset: Option<String>,
+    /// Start the file again when it runs out
+    #[arg(long)]
+    reuse_prompts: bool,
+    /// [default: random, since the server may have cached the last run's prompts]
+    #[arg(long)]
+    seed: Option<u32>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Requests")]
+struct RequestFlags {
+    /// Merged into each request
+    #[arg(long, value_name = "JSON", value_parser = json_value)]
+    body: Option<Value>,
+    /// May be repeated
+    #[arg(long, value_name = "NAME: VALUE", value_parser = pair(':'))]
+    header: Vec<(String, String)>,
+    /// The variable that holds the API key
+    #[arg(long, value_name = "NAME")]
+    api_key_env: Option<String>,
+    /// How a video request is sent
+    #[arg(long, value_parser = ["json", "multipart"])]
+    dialect: Option<String>,
+    /// A file to upload; may be repeated
+    #[arg(long, value_name = "FIELD=PATH", value_parser = pair('='))]
+    file: Vec<(String, String)>,
+    /// Between polls of a video job [default: 1s]
+    #[arg(long)]
+    poll_interval: Option<String>,
+    /// For one request [default: 2h]
+    #[arg(long)]
+    timeout: Option<String>,
+    /// For any progress at all [default: 30m]
+    #[arg(long)]
+    stall_timeout: Option<String>,
+    /// The share that may fail in a valid point [default: 0.01]
+    #[arg(long, value_name = "SHARE")]
+    max_failed_share: Option<f64>,
+    /// Limits for goodput, such as ttft=500ms,tpot=50ms,latency=60s
+    #[arg(long, value_delimiter = ',', value_name = "LIMIT=VALUE", value_parser = pair('='))]
+    slo: Vec<(String, String)>,
+}
+
+fn json_value(text: &str) -> Result<Value, String> {
+    serde_json::from_str(text).map_err(|error| format!("not a number or JSON: {error}"))
+}
+
+fn pair(separator: char) -> impl Fn(&str) -> Result<(String, String), String> + Clone {
+    move |text| {
+        text.split_once(separator)
+            .map(|(name, value)| (name.trim().into(), value.trim().into()))
+            .ok_or(format!("expected a `{separator}`"))
+    }
+}
+
+impl Options {
+    fn plan(&self, seed: u32) -> Result<Plan, Vec<Problem>> {
+        let Self { load, prompts, requests, .. } = self;
+        let concurrency =
+            load.concurrency.or((load.rate.is_none() && load.trace.is_none()).then_some(1));
+        let files: Vec<Value> = requests
+            .file
+            .iter()
+            .map(|(field, path)| json!({"field": field, "path": path}))
+            .collect();
+        let limit = |(name, value): &(String, String)| {
+            (name.clone(), json_value(value).unwrap_or(value.as_str().into()))
+        };
+        let slo: serde_json::Map<_, _> = requests.slo.iter().map(limit).collect();
+        let workload = json!({
+            "api": self.api,
+            "concurrency": concurrency.map(|level| [level]),
+            "rate": load.rate.map(|rate| [rate]),
+            "arrival": load.arrival,
+            "trace": load.trace,
+            "traceSpeed": load.trace_speed.map(|speed| [speed]),
+            "requests": load.requests,
+            "duration": load.duration,
+            "warmupRequests": load.warmup_requests,
+            "inputTokens": prompts.input_tokens,
+            "outputTokens": prompts.output_tokens,
+            "sharedPrefix": prompts.shared_prefix,
+            "tokenizer": prompts.tokenizer,
+            "dataset": prompts.dataset,
+            "reusePrompts": prompts.reuse_prompts,
+            "seed": seed,
+            "body": requests.body,
+            "headers": std::collections::BTreeMap::from_iter(requests.header.clone()),
+            "apiKey": requests.api_key_env.as_ref().map(|name| json!({"env": name})),
+            "dialect": requests.dialect,
+            "files": (!files.is_empty()).then_some(files),
+            "pollInterval": requests.poll_interval,
+            "timeout": requests.timeout,
+            "stallTimeout": requests.stall_timeout,
+            "maxFailedShare": requests.max_failed_share,
+        });
+        // The command is never run, and the health timeout is how long warm-up keeps trying.
+        let server = json!({"command": ["true"], "model": self.model, "health": {"timeout": "3s"}});
+        let objective = (!slo.is_empty()).then(|| json!({"slo": slo}));
+        resource::plan_of_spec(
+            "bench",
+            json!({"gpus": 1, "server": server, "workload": workload, "objective": objective}),
+        )
+    }
+}
+
+/// Names the flag that stands for a problem's field.
+fn about_a_flag(problem: &Problem) -> String {
+    let field = problem.field.split(['.', '[']).nth(2).unwrap_or_default();
+    let flag: String = field
+        .chars()
+        .flat_map(|c| [c.is_uppercase().then_some('-'), Some(c.to_ascii_lowercase())])
+        .flatten()
+        .collect();
+    let flag =
+        if matches!(field, "headers" | "files") { flag.trim_end_matches('s') } else { &flag };
+    format!("--{flag}: {}", problem.message.replace(" (scenario default)", ""))
+}
+
+pub async fn run(options: &Options) -> anyhow::Result<u8> {
+    let seed = options.prompts.seed.unwrap_or_else(|| rand::random_range(0..1 << 31));
+    let plan = options.plan(seed).map_err(|problems| {
+        BadInput(problems.iter().map(about_a_flag).collect::<Vec<_>>().join("\n"))
+    })?;
+    plan.notes.iter().for_each(|note| tell("note", note));
+    let planned = plan
+        .candidates()
+        .next()
+        .and_then(|candidate| Some((candidate, candidate.next_point(&[])?)));
+    let (candidate, planned) =
+        planned.ok_or_else(|| BadInput("there is nothing to measure".into()))?;
+    let session = Arc::new(Session::new(candidate.client_config(
+        0,
+        std::slice::from_ref(&options.url),
+        options.records.clone(),
+    )));
+    session.check().map_err(|failure| BadInput(failure.message))?;
+
+    let mut lanes = Vec::new();
+    for job in candidate.warmup_jobs().into_iter().chain(candidate.point_jobs(&planned)) {
+        lanes = complete(&session, job).await?;
+    }
+    let lanes: Vec<&LaneResult> = lanes.iter().collect();
+    let window = Window::over(lanes.iter().copied())
+        .ok_or_else(|| anyhow::anyhow!("no request was sent"))?;
+    let point = analysis::point(&Measurement {
+        candidate,
+        planned: &planned,
+        attempt: 1,
+        node: None,
+        earlier: None,
+        window,
+        lanes: &lanes,
+        usage: &[],
+    });
+    let simulated = lanes.iter().any(|lane| lane.simulated);
+    if options.json {
+        let mut printed = json!(point);
+        json_patch::merge(
+            &mut printed,
+            &json!({"simulated": simulated, "seed": seed, "replicas": null, "attempt": null}),
+        );
+        print(&format!("{printed:#}\n"))?;
+    } else {
+        print(&format!("{}Seed {seed}\n", report::point(&point, simulated)))?;
+    }
+    Ok(if point.figures.requests.ok > 0 { 0 } else { FAILED })
+}
+
+async fn complete(session: &Arc<Session>, job: Job) -> anyhow::Result<Vec<LaneResult>> {
+    let progress =
+        indicatif::ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
+    let mut running = Running::prepare(session.clone(), job);
+    // With one client there is nobody to wait for.
+    running.start(Timestamp::now());
+    loop {
+        let report = running.report();
+        match report.state {
+            JobState::Done(lanes) => return Ok(lanes),
+            JobState::Failed(failure) if failure.reason == Reason::AccessDenied => {
+                anyhow::bail!("{}; see --api-key-env", failure.message)
+            }
+            JobState::Failed(failure) => anyhow::bail!("{}", failure.message),
+            _ => progress.set_message(format!("{} requests", report.finished)),
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}

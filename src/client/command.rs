@@ -1,0 +1,215 @@
+//! `api: command`: runs the user's own benchmark program against one replica.
+
+use std::{
+    collections::BTreeMap,
+    os::unix::process::{CommandExt, ExitStatusExt},
+    path::Path,
+    process::{Command, Stdio},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::session::Session;
+use crate::{
+    log::Log,
+    process,
+    protocol::{
+        CONFIG_VARIABLE, CommandResult, Lane, LaneResult, Length, OWN_PROGRAM, Pace, RequestShape,
+        Share, TOKEN_VARIABLE, Window, variables,
+    },
+    results::{Exit, Failure, FailureKind, Percentiles, Reason, rounded},
+};
+
+const RESULT_FILE: &str = "result.json";
+
+pub async fn run(
+    session: &Session,
+    lane: &Lane,
+    shape: &RequestShape,
+) -> Result<LaneResult, Failure> {
+    let replica = lane.replicas.first().copied().unwrap_or(0);
+    let failed = |message: String| {
+        Failure::new(Reason::ClientFailed, message)
+            .on_replica(replica)
+            .hint("Check workload.command, and read the log tail.")
+    };
+    let folder = tempfile::tempdir().map_err(|error| {
+        failed(format!("cannot make a folder for the command's result: {error}"))
+    })?;
+    let result_file = folder.path().join(RESULT_FILE);
+    let variables = variables_of(session, lane, shape, replica, &result_file)?;
+    let words: Vec<String> = shape
+        .command
+        .iter()
+        .map(|word| variables::expand(word, |name| variables.get(name).cloned()))
+        .collect();
+    let (program, arguments) =
+        words.split_first().ok_or_else(|| failed("the command is empty".into()))?;
+
+    let log = Arc::new(Log::new(session.secrets.clone()));
+    let spawn = || -> anyhow::Result<_> {
+        let output = log.capture(None)?;
+        let mut command =
+            Command::new(if program == OWN_PROGRAM { "/proc/self/exe" } else { program });
+        command
+            .arg0(program)
+            .args(arguments)
+            .envs(&variables)
+            .env_remove(CONFIG_VARIABLE)
+            .env_remove(TOKEN_VARIABLE);
+        Ok(command
+            .stdin(Stdio::null())
+            .stdout(output.try_clone()?)
+            .stderr(output)
+            .process_group(0)
+            .spawn()?)
+    };
+    let (started, from) = (Instant::now(), Timestamp::now());
+    let mut child =
+        spawn().map_err(|error| failed(format!("cannot start {program}: {error:#}")))?;
+    let status = loop {
+        match child.try_wait() {
+            Ok(None) if started.elapsed() < shape.timeout.0 => {
+                tokio::time::sleep(Duration::from_millis(5)).await
+            }
+            ended => break ended.ok().flatten(),
+        }
+    };
+    let window = Window { from, to: Timestamp::now() };
+    // Whatever it leaves behind would go on loading the server.
+    process::signal_group(child.id() as i32, rustix::process::Signal::KILL);
+    let _ = child.wait();
+    log.drain().await;
+
+    let tail = log.tail(40);
+    match status
+        .map(|status| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
+    {
+        None => Err(Failure {
+            reason: Reason::Stalled,
+            ..failed(format!("the command did not end within workload.timeout, {}", shape.timeout))
+        }
+        .with_log(&tail)),
+        Some(0) => match std::fs::read(&result_file) {
+            Ok(bytes) => read_result(&bytes, window)
+                .map_err(|why| failed(format!("the command's result file {why}")).with_log(&tail)),
+            Err(_) => Ok(LaneResult {
+                window: Some(window),
+                ok: lane.requests().filter(|_| shape.requests_are_set).unwrap_or(0),
+                ..LaneResult::default()
+            }),
+        },
+        Some(code) => {
+            let exit = Exit { code, oom_killed: false };
+            Err(exit.stamp(
+                failed(format!(
+                    "the command failed ({exit}): {}",
+                    tail.last().map_or("no output", String::as_str)
+                )),
+                &tail,
+            ))
+        }
+    }
+    .map(|result| LaneResult { replica, ..result })
+}
+
+fn variables_of(
+    session: &Session,
+    lane: &Lane,
+    shape: &RequestShape,
+    replica: u32,
+    result_file: &Path,
+) -> Result<BTreeMap<String, String>, Failure> {
+    let server = session.server(replica, shape)?;
+    let url = session
+        .config
+        .targets
+        .iter()
+        .find(|target| target.replica == replica)
+        .map(|target| target.url.clone());
+    let (concurrency, rate) = match (lane.pace, lane.share) {
+        (Pace::Closed { slots, .. }, _) => (Some(slots.to_string()), None),
+        (Pace::Rate(rate), Share::Every { of, .. }) => (None, Some((rate / of as f64).to_string())),
+        _ => (None, None),
+    };
+    let duration = match lane.length {
+        Some(Length::Duration(duration)) => Some(duration.0.as_secs_f64().to_string()),
+        _ => None,
+    };
+    let requests = lane.requests().map(|requests| requests.to_string());
+    let values = [
+        url,
+        Some(shape.scenario.clone()),
+        requests,
+        duration,
+        concurrency,
+        rate,
+        Some(result_file.display().to_string()),
+    ];
+    let own = [
+        (variables::HOST, server.host),
+        (variables::PORT, server.port.to_string()),
+        (variables::REPLICA, replica.to_string()),
+    ];
+    let mut all = session.config.variables.clone();
+    all.extend(
+        variables::COMMAND_NAMES
+            .into_iter()
+            .zip(values.map(Option::unwrap_or_default))
+            .chain(own)
+            .map(|(name, value)| (name.into(), value)),
+    );
+    Ok(all)
+}
+
+/// Reads the file of `vllm bench serve --save-result`. Its duration leaves out the program's own
+/// start-up, so the window is that much of the end of the run.
+fn read_result(bytes: &[u8], run: Window) -> Result<LaneResult, String> {
+    let file: Value =
+        serde_json::from_slice(bytes).map_err(|error| format!("is not JSON: {error}"))?;
+    let count = |name: &str| file[name].as_u64().filter(|count| *count < 1 << 48);
+    let (ok, duration) = count("completed")
+        .zip(
+            file["duration"]
+                .as_f64()
+                .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+                .filter(|duration| !duration.is_zero()),
+        )
+        .ok_or("needs `completed` and a `duration` in seconds")?;
+    let times = |metric: &str| {
+        let figure = |kind: &str| {
+            file[format!("{kind}_{metric}_ms")].as_f64().filter(|_| ok > 0).map(rounded)
+        };
+        Some(Percentiles {
+            mean: figure("mean")?,
+            p50: figure("median"),
+            p90: figure("p90"),
+            p99: figure("p99"),
+        })
+    };
+    Ok(LaneResult {
+        window: Some(Window {
+            from: run.to.checked_sub(duration).map_err(|_| "has an impossible `duration`")?,
+            ..run
+        }),
+        ok,
+        failed: count("failed")
+            .filter(|failed| *failed > 0)
+            .map(|failed| (FailureKind::Reported, failed))
+            .into_iter()
+            .collect(),
+        input_tokens: count("total_input_tokens").unwrap_or(0),
+        output_tokens: count("total_output_tokens").unwrap_or(0),
+        without_usage: u64::from(count("total_input_tokens").is_none()),
+        command: Some(CommandResult {
+            ttft: times("ttft"),
+            tpot: times("tpot"),
+            itl: times("itl"),
+            latency: times("e2el"),
+        }),
+        ..LaneResult::default()
+    })
+}

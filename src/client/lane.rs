@@ -1,0 +1,421 @@
+//! One lane while it runs: sends its schedule's requests, each to the replica with the fewest open.
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::{sync::Semaphore, task::JoinSet};
+
+use super::{
+    api,
+    connection::{Connection, Server},
+    outcome::{Reply, RequestError},
+    prompts::{Prepared, Prompts},
+    records::{Record, Records},
+    schedule::{Item, Schedule},
+    session::Session,
+    tally::{self, Exchange},
+};
+use crate::{
+    log::Secrets,
+    protocol::{JobId, JobReport, Lane, LaneResult, Pace, Window},
+    results::{Failure, FailureKind, Reason},
+};
+
+/// A closed loop's slots start this far apart. Started together they would queue in the server's
+/// socket, be timed as slow, and stay in step for the whole point.
+const SLOT_SPACING: Duration = Duration::from_millis(1);
+/// Keeps a loop of requests to a dead server from spinning.
+const AFTER_FAILURE: Duration = Duration::from_millis(20);
+/// How long warm-up bears with an error other than 503, which alone means "not yet".
+const SHORT_PATIENCE: Duration = Duration::from_secs(20);
+
+/// What a job's lanes have in common.
+pub struct Shared {
+    pub job: JobId,
+    pub report: Arc<Mutex<JobReport>>,
+    pub records: Option<Records>,
+    /// A permit for each request that an open loop may have open.
+    pub room: Arc<Semaphore>,
+    pub secrets: Secrets,
+    pub warmup_patience: Duration,
+}
+
+struct Replica {
+    server: Rc<Server>,
+    idle: RefCell<Vec<Connection>>,
+    open: Cell<u32>,
+    /// When it last showed a sign of work, or was last given some after having none.
+    progress: Cell<Instant>,
+    timed_out: Cell<bool>,
+    /// The first request due and the last reply.
+    span: Cell<Option<(Instant, Instant)>>,
+    result: RefCell<LaneResult>,
+}
+
+pub struct Run {
+    lane: Lane,
+    prompts: Prompts,
+    shared: Rc<Shared>,
+    replicas: Vec<Replica>,
+    schedule: RefCell<Schedule>,
+    /// That of a request in the scenario's previous job.
+    expected_lifetime: Option<Duration>,
+    /// The lane's start, on both clocks.
+    released: Cell<(Instant, Timestamp)>,
+    /// When the first reply ended, and how long it had taken.
+    first_reply: Cell<Option<(Instant, Duration)>>,
+    last_taken: Cell<Option<(Instant, u64)>>,
+    draining: Cell<bool>,
+    open: Cell<u32>,
+    peak_open: Cell<u32>,
+    next_replica: Cell<usize>,
+}
+
+impl Run {
+    pub fn new(
+        lane: &Lane,
+        prompts: Prompts,
+        servers: Vec<(u32, Rc<Server>)>,
+        expected_lifetime: Option<Duration>,
+        shared: Rc<Shared>,
+    ) -> Self {
+        let replica = |(replica, server)| Replica {
+            server,
+            idle: RefCell::default(),
+            open: Cell::new(0),
+            progress: Cell::new(Instant::now()),
+            timed_out: Cell::new(false),
+            span: Cell::new(None),
+            result: RefCell::new(LaneResult { replica, ..LaneResult::default() }),
+        };
+        Self {
+            lane: lane.clone(),
+            schedule: RefCell::new(Schedule::new(lane, prompts.shape.arrival, prompts.shape.seed)),
+            prompts,
+            shared,
+            replicas: servers.into_iter().map(replica).collect(),
+            expected_lifetime,
+            released: Cell::new((Instant::now(), Timestamp::now())),
+            first_reply: Cell::new(None),
+            last_taken: Cell::new(None),
+            draining: Cell::new(false),
+            open: Cell::new(0),
+            peak_open: Cell::new(0),
+            next_replica: Cell::new(0),
+        }
+    }
+
+    /// One at a time, to stay inside the server's accept queue. A failure shows again in a request.
+    pub async fn open_connections(&self) {
+        let wanted = match self.lane.pace {
+            _ if !self.prompts.shape.api.is_text() => 0,
+            Pace::Closed { slots, .. } => slots as usize,
+            // As many as are sent in the first second, or before the first reply frees one.
+            Pace::Rate(rate) => {
+                (rate
+                    * self
+                        .expected_lifetime
+                        .map_or(0.0, |lifetime| lifetime.as_secs_f64().min(1.0)))
+                    as usize
+                    + 1
+            }
+            Pace::Trace(_) => 1,
+        };
+        let room = if matches!(self.lane.pace, Pace::Closed { .. }) {
+            wanted
+        } else {
+            self.shared.room.available_permits() / 4
+        };
+        for replica in self.replicas.iter().cycle().take(wanted.min(room)) {
+            let mut connection = Connection::new(replica.server.clone());
+            if connection.connect().await.is_err() {
+                break;
+            }
+            replica.idle.borrow_mut().push(connection);
+        }
+    }
+
+    /// Sends everything, and returns one result for each replica.
+    pub async fn finish(self: Rc<Self>, session: &Session) -> Result<Vec<LaneResult>, Failure> {
+        self.released.set((Instant::now(), Timestamp::now()));
+        let mut tasks = JoinSet::new();
+        let sending = async {
+            match self.lane.pace {
+                Pace::Closed { slots, total } => self.start_slots(slots, total, &mut tasks).await,
+                _ => self.send_when_due(&mut tasks).await?,
+            }
+            while let Some(ended) = tasks.join_next().await {
+                joined(ended)?;
+            }
+            Ok(())
+        };
+        tokio::select! {
+            sent = sending => sent?,
+            failure = self.stalled() => return Err(failure),
+        }
+        let results = self.results();
+        if let Some(latency) = results.iter().find_map(|result| result.all.latency.milliseconds()) {
+            session
+                .lifetimes
+                .lock()
+                .insert(self.lane.scenario, Duration::from_secs_f64(latency.mean / 1e3));
+        }
+        Ok(results)
+    }
+
+    fn stamp(&self, instant: Instant) -> Timestamp {
+        let (released, wall_clock) = self.released.get();
+        wall_clock.saturating_add(instant - released).unwrap_or(wall_clock)
+    }
+
+    fn results(&self) -> Vec<LaneResult> {
+        let result = |(position, replica): (usize, &Replica)| LaneResult {
+            window: replica
+                .span
+                .get()
+                .map(|(from, to)| Window { from: self.stamp(from), to: self.stamp(to) }),
+            simulated: replica.server.simulated.get(),
+            released: Some(self.released.get().1),
+            steady_from: self.first_reply.get().map(|(ended, _)| self.stamp(ended)),
+            steady_until: self.last_taken.get().map(|(taken, _)| self.stamp(taken)),
+            sizing: self.prompts.sizing,
+            prompts_used: self
+                .prompts
+                .dataset
+                .as_ref()
+                .and(self.last_taken.get())
+                .map(|(_, number)| self.lane.prompts_used + number + 1),
+            ran_out_of_prompts: self.schedule.borrow().ran_out,
+            peak_open: if position == 0 { self.peak_open.get() } else { 0 },
+            ..replica.result.take()
+        };
+        self.replicas.iter().enumerate().map(result).collect()
+    }
+
+    async fn stalled(&self) -> Failure {
+        let limit = self.prompts.shape.stall_timeout;
+        loop {
+            tokio::time::sleep((limit.0 / 4).min(Duration::from_secs(1))).await;
+            let has_stalled = |replica: &&Replica| {
+                replica.open.get() > 0 && replica.progress.get().elapsed() >= limit.0
+            };
+            if let Some(replica) = self.replicas.iter().find(has_stalled) {
+                let message =
+                    format!("no progress on {} open request(s) for {limit}", replica.open.get());
+                return Failure::new(Reason::Stalled, message)
+                    .on_replica(replica.result.borrow().replica);
+            }
+        }
+    }
+
+    fn take(&self) -> Option<Item> {
+        let (released, _) = self.released.get();
+        let lifetime = self.first_reply.get().map(|(_, lifetime)| lifetime);
+        let item = self.schedule.borrow_mut().next(
+            |number| self.prompts.outline(number),
+            released.elapsed(),
+            lifetime,
+        );
+        match item {
+            Some(item) => self
+                .last_taken
+                .set(Some((item.due.map_or(Instant::now(), |due| released + due), item.number))),
+            None => self.draining.set(true),
+        }
+        item
+    }
+
+    async fn start_slots(
+        self: &Rc<Self>,
+        slots: u32,
+        total: u32,
+        tasks: &mut JoinSet<Result<(), Failure>>,
+    ) {
+        // All are open well before the first reply, and every lane of the point takes as long.
+        let ramp = self
+            .expected_lifetime
+            .map_or(SLOT_SPACING * total / 10, |lifetime| (SLOT_SPACING * total).min(lifetime / 5));
+        for slot in 0..slots {
+            let due = self.released.get().0 + ramp * slot / slots;
+            if due > Instant::now() {
+                tokio::time::sleep_until(due.into()).await;
+            }
+            let run = self.clone();
+            tasks.spawn_local(async move {
+                while let Some(item) = run.take() {
+                    run.converse(item, None).await?;
+                }
+                Ok(())
+            });
+        }
+    }
+
+    async fn send_when_due(
+        self: &Rc<Self>,
+        tasks: &mut JoinSet<Result<(), Failure>>,
+    ) -> Result<(), Failure> {
+        while let Some(item) = self.take() {
+            let due = self.released.get().0 + item.due.unwrap_or_default();
+            tokio::time::sleep_until(due.into()).await;
+            // With no room it waits here, and that wait is part of its latency.
+            let permit = self.shared.room.clone().acquire_owned().await;
+            let run = self.clone();
+            tasks.spawn_local(async move {
+                run.converse(item, Some(due)).await.inspect(|()| drop(permit))
+            });
+            while let Some(ended) = tasks.try_join_next() {
+                joined(ended)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ties go round, so that a light load does not all land on the first replica.
+    fn route(&self) -> &Replica {
+        let (count, first) = (self.replicas.len(), self.next_replica.get());
+        let chosen = (first..first + count)
+            .map(|index| index % count)
+            .min_by_key(|&index| self.replicas[index].open.get())
+            .unwrap_or(0);
+        self.next_replica.set(chosen + 1);
+        &self.replicas[chosen]
+    }
+
+    /// Sends a prompt's requests one after another to one replica, which has their history cached.
+    async fn converse(&self, item: Item, mut due: Option<Instant>) -> Result<(), Failure> {
+        let replica = self.route();
+        let on_replica = |failure: Failure| failure.on_replica(replica.result.borrow().replica);
+        for turn in 0..item.turns {
+            let request = self
+                .prompts
+                .request(item.number, turn)
+                .map_err(|message| Failure::new(Reason::ClientFailed, message))?;
+            while let Err(error) =
+                self.measure(replica, &request, due.take(), (item.number, turn)).await
+            {
+                if self.shared.job != JobId::Warmup {
+                    tokio::time::sleep(AFTER_FAILURE).await;
+                    break;
+                }
+                warmup_failure(
+                    &error,
+                    self.released.get().0.elapsed(),
+                    self.shared.warmup_patience,
+                )
+                .map(on_replica)
+                .map_or(Ok(()), Err)?;
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn measure(
+        &self,
+        replica: &Replica,
+        request: &Prepared,
+        due: Option<Instant>,
+        (prompt, turn): (u64, u32),
+    ) -> Result<(), RequestError> {
+        let began_steady = self.first_reply.get().is_some();
+        let sent = Instant::now();
+        let outcome = self.exchange(replica, request).await;
+        let ended = outcome.as_ref().map_or(Instant::now(), |reply| reply.finished);
+
+        let mut result = replica.result.borrow_mut();
+        due.into_iter().for_each(|due| result.send_lag.record(sent - due));
+        let due = due.unwrap_or(sent);
+        let exchange = Exchange {
+            request,
+            due,
+            ended,
+            is_steady: began_steady && !self.draining.get(),
+            outcome: &outcome,
+        };
+        let figures =
+            tally::count(&mut result, &exchange, self.prompts.shape.slo, self.released.get().0);
+        replica.span.update(|span| {
+            Some(span.map_or((due, ended), |(from, to)| (from.min(due), to.max(ended))))
+        });
+        self.first_reply.update(|first| first.or(Some((ended, ended - due))));
+        if let (Some(records), JobId::Point(point)) = (&self.shared.records, self.shared.job) {
+            records.add(Record {
+                point,
+                replica: result.replica,
+                prompt,
+                turn,
+                due_at: self.stamp(due),
+                send_lag_ms: tally::millis(sent - due),
+                figures,
+            });
+        }
+        let mut report = self.shared.report.lock();
+        report.finished += 1;
+        report.failing.retain(|replica| *replica != result.replica);
+        report.failing.extend(outcome.is_err().then_some(result.replica));
+        outcome.map(drop)
+    }
+
+    async fn exchange(&self, replica: &Replica, request: &Prepared) -> Result<Reply, RequestError> {
+        // A replica that only lets requests time out is making no progress.
+        if replica.open.get() == 0 && !replica.timed_out.get() {
+            replica.progress.set(Instant::now());
+        }
+        [&replica.open, &self.open].iter().for_each(|open| open.update(|open| open + 1));
+        self.peak_open.update(|peak| peak.max(self.open.get()));
+        let mut connection = replica
+            .idle
+            .borrow_mut()
+            .pop()
+            .unwrap_or_else(|| Connection::new(replica.server.clone()));
+        let progress_before = replica.progress.get();
+        let outcome =
+            api::request(&mut connection, &self.prompts.shape, request, &replica.progress).await;
+        [&replica.open, &self.open].iter().for_each(|open| open.update(|open| open - 1));
+
+        replica.timed_out.set(matches!(&outcome, Err(error) if error.kind == FailureKind::Timeout));
+        replica.result.borrow_mut().progressed |= replica.progress.get() > progress_before;
+        if !replica.timed_out.get() {
+            replica.progress.set(Instant::now());
+        }
+        if outcome.is_ok() && self.prompts.shape.api.is_text() {
+            replica.idle.borrow_mut().push(connection);
+        }
+        outcome.map_err(|error| error.redacted(&self.shared.secrets))
+    }
+}
+
+fn joined(ended: Result<Result<(), Failure>, tokio::task::JoinError>) -> Result<(), Failure> {
+    ended.map_err(|error| Failure::new(Reason::ClientFailed, error.to_string()))?
+}
+
+/// Whether a failed warm-up request ends the trial, or is worth sending again.
+fn warmup_failure(error: &RequestError, waited: Duration, patience: Duration) -> Option<Failure> {
+    let failure =
+        |reason| Failure::new(reason, format!("the warm-up request failed: {}", error.message));
+    let patience = if error.status == Some(503) { patience } else { patience.min(SHORT_PATIENCE) };
+    match (error.kind, error.status) {
+        (_, Some(404)) if error.message.to_lowercase().contains("model") => {
+            Some(failure(Reason::WrongModel))
+        }
+        (_, Some(401 | 403)) => Some(
+            failure(Reason::AccessDenied).hint("The server wants a key; check workload.apiKey."),
+        ),
+        (FailureKind::Refused | FailureKind::Malformed, _) => Some(failure(Reason::ClientFailed)),
+        (FailureKind::Timeout, _) => Some(failure(Reason::Stalled)),
+        _ if waited < patience => None,
+        (FailureKind::Connection, _) => Some(failure(Reason::ClientFailed).hint(
+            "Have the server listen on $(SWEEP_HOST), and let network policies admit the clients.",
+        )),
+        _ => Some(
+            failure(Reason::StartupTimeout)
+                .hint("The server is healthy but does not serve; read the log tail."),
+        ),
+    }
+}

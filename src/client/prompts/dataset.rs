@@ -1,0 +1,396 @@
+//! Reads a file of prompts: JSON Lines, or one JSON list as ShareGPT's is.
+
+use std::{
+    collections::HashSet,
+    fs::File,
+    hash::{DefaultHasher, Hash, Hasher},
+    io::{BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+};
+
+use rand::seq::SliceRandom;
+use serde::{Deserializer, de};
+use serde_json::{Map, Value};
+
+use super::generator;
+use crate::protocol::RequestShape;
+
+pub struct Dataset {
+    /// Never empty. A trace's are in order of time; others are distinct, and shuffled by the seed.
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Entry {
+    pub content: Content,
+    /// Seconds from the start of a trace.
+    pub at: Option<f64>,
+    pub input_tokens: Option<u32>,
+    pub output_tokens: Option<u32>,
+    /// Goes into the request as it is.
+    pub fields: Value,
+    /// Each form field, and the file to send in it.
+    pub files: Vec<(String, PathBuf)>,
+}
+
+#[derive(Debug, PartialEq, Hash)]
+pub enum Content {
+    /// The line gives at most the lengths.
+    Synthetic,
+    /// The prompt is among the entry's fields.
+    Body,
+    /// One request for each turn of the user's, with the recorded turns before it.
+    Conversation(Vec<Turn>),
+}
+
+#[derive(Debug, PartialEq, Hash)]
+pub struct Turn {
+    pub role: &'static str,
+    pub text: String,
+}
+
+impl Turn {
+    pub fn user(text: String) -> Self {
+        Self { role: "user", text }
+    }
+}
+
+/// Where each request of a conversation ends: at a turn of the user's that is answered or is last.
+fn request_ends(turns: &[Turn]) -> impl Iterator<Item = usize> {
+    (1..=turns.len()).filter(|&end| {
+        turns[end - 1].role == "user" && turns.get(end).is_none_or(|next| next.role != "user")
+    })
+}
+
+pub fn up_to(turns: &[Turn], request: u32) -> &[Turn] {
+    &turns[..request_ends(turns).nth(request as usize).unwrap_or(turns.len())]
+}
+
+impl Entry {
+    pub fn turns(&self) -> u32 {
+        match &self.content {
+            Content::Conversation(turns) => request_ends(turns).count() as u32,
+            _ => 1,
+        }
+    }
+
+    /// About as many as the recorded reply had, at four bytes each.
+    pub fn recorded_reply_tokens(&self, request: u32) -> Option<u32> {
+        let Content::Conversation(turns) = &self.content else { return None };
+        Some(turns.get(up_to(turns, request).len())?.text.len().div_ceil(4).max(1) as u32)
+    }
+
+    /// None for a conversation in which the user says nothing, of which ShareGPT has many.
+    fn parse(line: Value, folder: &Path, shape: &RequestShape) -> Result<Option<Self>, String> {
+        let mut fields = match line {
+            Value::String(prompt) => Map::from_iter([("prompt".into(), prompt.into())]),
+            Value::Object(fields) => fields,
+            _ => return Err("expected an object, or a prompt in quotes".into()),
+        };
+        let at = fields.remove("timestamp").map(|stamp| seconds(&stamp)).transpose()?;
+        if shape.is_trace && at.is_none() {
+            return Err("a trace needs a `timestamp`".into());
+        }
+        let mut length = |names: [&str; 2]| {
+            let given =
+                names.into_iter().filter_map(|name| Some((name, fields.remove(name)?))).last();
+            let count = |value: Value| {
+                value.as_u64().filter(|count| *count <= 10_000_000).map(|count| count.max(1) as u32)
+            };
+            given
+                .map(|(name, value)| {
+                    count(value)
+                        .ok_or(format!("`{name}` should be a whole number up to 10,000,000"))
+                })
+                .transpose()
+        };
+        let (input_tokens, output_tokens) =
+            (length(["input_length", "inputTokens"])?, length(["output_length", "outputTokens"])?);
+        let files = fields
+            .remove("files")
+            .map(|files| files_of(files, folder))
+            .transpose()?
+            .unwrap_or_default();
+        // The form of OpenAI's batch files.
+        if let Some(Value::Object(body)) = fields.remove("body") {
+            fields = body;
+        }
+        // The sweep chooses the model, and an id means nothing to the server.
+        fields.retain(|name, _| name != "model" && name != "id");
+
+        let content = match (fields.remove("conversations"), fields.remove("prompt")) {
+            (Some(turns), _) => Content::Conversation(conversation(turns)?),
+            (_, Some(Value::String(prompt))) if prompt.trim().is_empty() => {
+                return Err("`prompt` is empty".into());
+            }
+            (_, Some(Value::String(prompt))) => Content::Conversation(vec![Turn::user(prompt)]),
+            (_, Some(tokens @ Value::Array(_))) => {
+                fields.insert("prompt".into(), tokens);
+                Content::Body
+            }
+            (_, Some(_)) => return Err("`prompt` should be text".into()),
+            _ if fields.get("messages").is_some_and(Value::is_array) => Content::Body,
+            _ if input_tokens.is_some() || shape.is_trace => Content::Synthetic,
+            _ => {
+                return Err(
+                    "found no `prompt`, `messages`, `conversations` or `inputTokens`".into()
+                );
+            }
+        };
+        // Beside a recorded conversation or mere lengths, other fields are the dataset's own notes.
+        let is_request = matches!(&content, Content::Body)
+            || matches!(&content, Content::Conversation(turns) if turns.len() == 1);
+        let fields = Value::Object(if is_request { fields } else { Map::new() });
+        Ok(Some(Self { content, at, input_tokens, output_tokens, fields, files })
+            .filter(|entry| entry.turns() > 0))
+    }
+
+    /// The same for two entries that would send the same prompt.
+    fn fingerprint(&self, is_text: bool) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let fields = Some(&self.fields).filter(|_| !is_text || self.content == Content::Body);
+        (&self.content, fields, &self.files).hash(&mut hasher);
+        hasher.finish()
+    }
+}
+
+/// A number is milliseconds, as in Mooncake's traces; text is a date and time.
+fn seconds(stamp: &Value) -> Result<f64, String> {
+    let date =
+        |text: &str| text.parse::<jiff::Timestamp>().or_else(|_| format!("{text}Z").parse()).ok();
+    let seconds = stamp
+        .as_f64()
+        .map(|millis| millis / 1e3)
+        .or_else(|| Some(date(stamp.as_str()?)?.as_duration().as_secs_f64()));
+    seconds
+        .filter(|seconds| seconds.abs() < 1e10)
+        .ok_or("`timestamp` should be milliseconds, or a time such as 2026-01-31T12:00:00Z".into())
+}
+
+fn files_of(files: Value, folder: &Path) -> Result<Vec<(String, PathBuf)>, String> {
+    let expected = || "`files` should map each form field to a path or a list of paths".to_string();
+    let mut found = Vec::new();
+    for (field, paths) in files.as_object().ok_or_else(expected)? {
+        for path in paths.as_array().map_or(std::slice::from_ref(paths), Vec::as_slice) {
+            let path = folder.join(path.as_str().ok_or_else(expected)?);
+            File::open(&path)
+                .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+            found.push((field.clone(), path));
+        }
+    }
+    Ok(found)
+}
+
+fn conversation(turns: Value) -> Result<Vec<Turn>, String> {
+    let turn = |turn: &Value| {
+        let text = |names: [&str; 2]| {
+            names
+                .iter()
+                .find_map(|name| turn[name].as_str())
+                .ok_or(format!("a turn has no text in `{}`", names[0]))
+        };
+        let role = match text(["from", "role"])? {
+            "human" | "user" => "user",
+            "system" => "system",
+            _ => "assistant",
+        };
+        Ok(Turn { role, text: text(["value", "content"])?.into() })
+    };
+    let mut turns: Vec<Turn> = turns
+        .as_array()
+        .ok_or("`conversations` should be a list")?
+        .iter()
+        .map(turn)
+        .collect::<Result<_, String>>()?;
+    // Many chat templates refuse a conversation that the assistant opens.
+    let opening = turns.iter().take_while(|turn| turn.role == "assistant").count();
+    turns.drain(..opening);
+    Ok(turns)
+}
+
+/// Hands over a list's items one by one, since the whole of ShareGPT is too large to hold twice.
+struct Items<F>(F);
+
+impl<'de, F: FnMut(Value) -> Result<(), String>> de::Visitor<'de> for Items<F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
+        while let Some(item) = items.next_element()? {
+            (self.0)(item).map_err(de::Error::custom)?;
+        }
+        Ok(())
+    }
+}
+
+/// Calls `take` with each line or item. An error starts with its line's number.
+fn each_record(
+    source: impl Read,
+    mut take: impl FnMut(Value) -> Result<(), String>,
+) -> Result<(), String> {
+    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(source);
+    let mut reader = BufReader::new(decoded);
+    let located = |line: usize, error: &serde_json::Error| {
+        format!("{line}: {}", error.to_string().split(" at line ").next().unwrap_or_default())
+    };
+    let mut blank_lines = 0;
+    while let Some(&blank) = reader
+        .fill_buf()
+        .map_err(|error| format!("1: {error}"))?
+        .first()
+        .filter(|byte| byte.is_ascii_whitespace())
+    {
+        blank_lines += usize::from(blank == b'\n');
+        reader.consume(1);
+    }
+    if reader.buffer().starts_with(b"[") {
+        let mut list = serde_json::Deserializer::from_reader(reader);
+        return list
+            .deserialize_seq(Items(take))
+            .and_then(|()| list.end())
+            .map_err(|error| located(blank_lines + error.line(), &error));
+    }
+    for (number, line) in (blank_lines + 1..).zip(reader.lines()) {
+        let line = line.map_err(|error| format!("{number}: {error}"))?;
+        if !line.trim().is_empty() {
+            take(serde_json::from_str(&line).map_err(|error| located(number, &error))?)
+                .map_err(|message| format!("{number}: {message}"))?;
+        }
+    }
+    Ok(())
+}
+
+impl Dataset {
+    pub fn has_synthetic_prompts(&self) -> bool {
+        self.entries.iter().any(|entry| entry.content == Content::Synthetic)
+    }
+
+    pub fn read(path: &Path, shape: &RequestShape) -> Result<Self, String> {
+        let file =
+            File::open(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        Self::parse(file, path.parent().unwrap_or(Path::new("")), shape)
+            .map_err(|message| format!("{}:{message}", path.display()))
+    }
+
+    fn parse(source: impl Read, folder: &Path, shape: &RequestShape) -> Result<Self, String> {
+        let (mut entries, mut seen) = (Vec::new(), HashSet::new());
+        each_record(source, |record| {
+            let is_new = |entry: &Entry| {
+                shape.is_trace
+                    || entry.content == Content::Synthetic
+                    || seen.insert(entry.fingerprint(shape.api.is_text()))
+            };
+            entries.extend(Entry::parse(record, folder, shape)?.filter(is_new));
+            Ok(())
+        })?;
+        if shape.is_trace {
+            entries.sort_by(|a, b| a.at.unwrap_or(0.0).total_cmp(&b.at.unwrap_or(0.0)));
+            let start = entries.first().and_then(|entry| entry.at).unwrap_or(0.0);
+            entries.iter_mut().for_each(|entry| entry.at = entry.at.map(|at| at - start));
+        } else {
+            entries.shuffle(&mut generator([shape.seed.into(), 0, 0, u64::MAX]));
+        }
+        if entries.is_empty() {
+            Err("1: the file has no prompts".into())
+        } else {
+            Ok(Self { entries })
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::tests::planned;
+
+    fn parse(kind: &str, bytes: impl AsRef<[u8]>) -> Result<Vec<Entry>, String> {
+        let plan =
+            planned(&format!("gpus: 1, server: {{engine: simulated}}, workload: {{{kind}: f}}"))
+                .unwrap();
+        Dataset::parse(
+            bytes.as_ref(),
+            Path::new(""),
+            &plan.trials[0].candidate.variant.scenarios[0].shape,
+        )
+        .map(|dataset| dataset.entries)
+    }
+
+    #[test]
+    fn files_as_people_save_them_read_like_a_clean_one() {
+        let clean = "{\"prompt\": \"日本\"}\n\"two\"\n{\"messages\": [], \"outputTokens\": 3}\n";
+        let expected = parse("dataset", clean).unwrap();
+        assert_eq!(expected.len(), 3);
+        for bytes in [
+            format!("\u{feff}{}", clean.replace('\n', "\r\n\r\n")).into_bytes(),
+            format!("\n \n{}", clean.trim()).into_bytes(),
+            format!("\u{feff}\n[{}]", clean.trim().replace('\n', ",\n")).into_bytes(),
+            format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            clean.repeat(2).into_bytes(),
+        ] {
+            assert_eq!(parse("dataset", bytes).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn a_bad_line_is_named_by_number() {
+        for (kind, text, expected) in [
+            ("dataset", &b"\n\"a\"\n\n{\"prompt\": \n"[..], "4: EOF while parsing"),
+            ("dataset", b"\"a\"\n{\"question\": \"b\"}", "2: found no `prompt`"),
+            ("dataset", b"\"a\"\n\"caf\xe9\"", "2: stream did not contain valid UTF-8"),
+            ("dataset", b"[\n\"a\",\n7]", "3: expected an object"),
+            (
+                "dataset",
+                b"{\"prompt\": \"a\", \"files\": {\"f\": \"/no/such.png\"}}",
+                "1: cannot read /no/such.png",
+            ),
+            ("dataset", b"\n", "1: the file has no prompts"),
+            ("trace", b"{\"timestamp\": 1}\n{\"prompt\": \"a\"}", "2: a trace needs a `timestamp`"),
+        ] {
+            let error = parse(kind, text).unwrap_err();
+            assert!(error.starts_with(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_conversation_is_one_request_for_each_turn_of_the_user() {
+        let turns = ["gpt", "human", "gpt", "human", "human", "gpt"]
+            .map(|from| serde_json::json!({"from": from, "value": "12345678"}));
+        let entries = parse(
+            "dataset",
+            serde_json::json!([{"conversations": []}, {"conversations": turns}]).to_string(),
+        )
+        .unwrap();
+        let [entry @ Entry { content: Content::Conversation(turns), .. }] = &entries[..] else {
+            panic!()
+        };
+        assert_eq!(
+            (
+                entry.turns(),
+                up_to(turns, 0).len(),
+                up_to(turns, 1).len(),
+                entry.recorded_reply_tokens(1)
+            ),
+            (2, 1, 4, Some(2))
+        );
+    }
+
+    #[test]
+    fn a_trace_is_put_in_order_from_its_first_request() {
+        let times = |text: &str| {
+            parse("trace", text).unwrap().iter().map(|entry| entry.at.unwrap()).collect::<Vec<_>>()
+        };
+        assert_eq!(times("{\"timestamp\": 2500}\n{\"timestamp\": 1000}"), [0.0, 1.5]);
+        assert_eq!(
+            times(
+                "{\"timestamp\": \"2026-01-01 12:00:02\"}\n{\"timestamp\": \"2026-01-01T13:00:00+01:00\"}"
+            ),
+            [0.0, 2.0]
+        );
+    }
+}

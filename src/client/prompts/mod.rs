@@ -1,0 +1,166 @@
+//! What to send: synthetic prompts, or those of a file.
+//!
+//! A prompt depends only on the seed, its job and its number, so every layout gets the same ones.
+
+mod body;
+mod dataset;
+mod synthetic;
+
+use std::sync::Arc;
+
+pub use body::{Prepared, Upload};
+pub use dataset::Dataset;
+use dataset::{Content, Entry, Turn};
+use rand::SeedableRng;
+use rand_pcg::Pcg64Mcg;
+pub use synthetic::Vocabulary;
+
+use crate::{
+    protocol::{JobId, RequestShape},
+    results::Sizing,
+    spec::Tokens,
+};
+
+const DEFAULT_OUTPUT_TOKENS: u32 = 256;
+const MEDIA_PROMPT_WORDS: u32 = 24;
+
+/// The prompts of one scenario in one job. A prompt is one request, or one conversation.
+pub struct Prompts {
+    pub shape: RequestShape,
+    pub model: Option<String>,
+    pub vocabulary: Arc<Vocabulary>,
+    /// None where every prompt comes from a file.
+    pub sizing: Option<Sizing>,
+    pub uploads: Vec<Upload>,
+    pub dataset: Option<Arc<Dataset>>,
+    /// How many of the dataset's entries earlier points have used.
+    pub used: u64,
+    pub job: JobId,
+    pub scenario: usize,
+}
+
+/// What a schedule needs to know of a prompt.
+pub struct Outline {
+    pub turns: u32,
+    /// In a trace, seconds from its start.
+    pub at: Option<f64>,
+}
+
+/// A generator for one purpose. Nearby keys give unrelated numbers.
+pub fn generator(key: [u64; 4]) -> Pcg64Mcg {
+    let mix = |state: u64, part: u64| {
+        rand::RngExt::random::<u64>(&mut Pcg64Mcg::seed_from_u64(state ^ part))
+    };
+    Pcg64Mcg::seed_from_u64(key.into_iter().fold(0, mix))
+}
+
+impl Prompts {
+    /// The file's entry for a prompt: `Some(None)` if it is synthetic, and none past the file's end.
+    fn entry(&self, number: u64) -> Option<Option<&Entry>> {
+        let Some(entries) = self.dataset.as_ref().map(|dataset| &dataset.entries) else {
+            return Some(None);
+        };
+        let index = match self.job {
+            // A text prompt would be in the prefix cache when its turn came.
+            JobId::Warmup if self.shape.api.is_text() => return Some(None),
+            JobId::Warmup => number % entries.len() as u64,
+            _ if self.shape.is_trace => number,
+            _ if self.shape.reuse_prompts => (self.used + number) % entries.len() as u64,
+            _ => self.used + number,
+        };
+        entries.get(usize::try_from(index).ok()?).map(Some)
+    }
+
+    pub fn outline(&self, number: u64) -> Option<Outline> {
+        Some(self.entry(number)?.map_or(Outline { turns: 1, at: None }, |entry| Outline {
+            turns: entry.turns(),
+            at: entry.at,
+        }))
+    }
+
+    /// Why the file cannot supply a point of this many requests, if it cannot.
+    pub fn shortage(&self, requests: Option<u32>) -> Option<String> {
+        let (dataset, path) = self
+            .dataset
+            .as_ref()
+            .zip(self.shape.prompt_file.as_ref())
+            .filter(|_| self.job != JobId::Warmup && !self.shape.reuse_prompts)?;
+        if self.shape.is_trace {
+            let has_text =
+                dataset.entries.iter().any(|entry| !matches!(entry.content, Content::Synthetic));
+            return (self.used > 0 && has_text).then(|| {
+                format!("the prompts of {} were already sent in this trial", path.display())
+            });
+        }
+        let left: u64 = dataset
+            .entries
+            .iter()
+            .skip(self.used as usize)
+            .map(|entry| u64::from(entry.turns()))
+            .sum();
+        let needed = requests.unwrap_or(1);
+        (left < needed.into()).then(|| {
+            format!(
+                "{} has {left} distinct request(s) left, and this point needs {needed}",
+                path.display()
+            )
+        })
+    }
+
+    pub fn request(&self, number: u64, turn: u32) -> Result<Prepared, String> {
+        let shape = &self.shape;
+        let job = match self.job {
+            JobId::Warmup => u64::MAX,
+            JobId::Point(point) => point.into(),
+        };
+        let mut random = generator([shape.seed.into(), self.scenario as u64, job, number]);
+        let entry = self.entry(number).flatten();
+        let mut asked = |own: Option<u32>, tokens: Tokens| {
+            own.unwrap_or_else(|| synthetic::draw(tokens, &mut random))
+        };
+        let recorded = entry
+            .and_then(|entry| entry.recorded_reply_tokens(turn))
+            .unwrap_or(DEFAULT_OUTPUT_TOKENS);
+        let output_tokens = asked(
+            entry.and_then(|entry| entry.output_tokens),
+            shape.output_tokens.unwrap_or(Tokens::Fixed(recorded)),
+        );
+        let input_tokens = asked(entry.and_then(|entry| entry.input_tokens), shape.input_tokens);
+
+        let written;
+        let (turns, asked_input): (&[Turn], _) = match entry.map(|entry| &entry.content) {
+            Some(Content::Conversation(turns)) => (dataset::up_to(turns, turn), None),
+            Some(Content::Body) => (&[], None),
+            _ => {
+                let text = if shape.api.is_text() {
+                    let mut shared =
+                        generator([shape.seed.into(), self.scenario as u64, u64::MAX - 1, 0]);
+                    self.vocabulary.text(
+                        input_tokens,
+                        shape.shared_prefix,
+                        &mut shared,
+                        &mut random,
+                    )
+                } else {
+                    self.vocabulary.text(MEDIA_PROMPT_WORDS, 0.0, &mut random.clone(), &mut random)
+                };
+                written = [Turn::user(text)];
+                (&written, Some(input_tokens))
+            }
+        };
+        let own_files = entry
+            .iter()
+            .flat_map(|entry| &entry.files)
+            .map(|(field, path)| Upload::read(field, path));
+        let uploads =
+            self.uploads.iter().cloned().map(Ok).chain(own_files).collect::<Result<Vec<_>, _>>();
+        let parts = body::Parts {
+            turns,
+            output_tokens,
+            model: self.model.as_deref(),
+            own_fields: entry.map(|entry| &entry.fields),
+            uploads: &uploads?,
+        };
+        Ok(Prepared { asked_input, ..body::prepare(shape, &parts) })
+    }
+}

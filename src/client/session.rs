@@ -1,0 +1,141 @@
+//! What a client keeps from one job to the next: its files, its key, and what it has learnt.
+
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use parking_lot::Mutex;
+
+use super::{
+    connection::Server,
+    prompts::{Dataset, Upload, Vocabulary},
+};
+use crate::{
+    log::Secrets,
+    protocol::{ClientConfig, RequestShape},
+    results::{Failure, Reason},
+};
+
+pub struct Session {
+    pub config: ClientConfig,
+    pub(super) secrets: Secrets,
+    inputs: OnceLock<Result<Inputs, Failure>>,
+    /// By scenario.
+    pub(super) vocabularies: Mutex<HashMap<usize, Arc<Vocabulary>>>,
+    /// By scenario: the mean latency in its latest job.
+    pub(super) lifetimes: Mutex<HashMap<usize, Duration>>,
+}
+
+pub struct Inputs {
+    /// By scenario.
+    pub scenarios: Vec<ScenarioInputs>,
+    pub api_key: Option<String>,
+}
+
+pub struct ScenarioInputs {
+    pub dataset: Option<Arc<Dataset>>,
+    pub uploads: Vec<Upload>,
+    /// Made with the scenario's own tokenizer.
+    pub vocabulary: Option<Arc<Vocabulary>>,
+}
+
+impl Session {
+    pub fn new(config: ClientConfig) -> Self {
+        let secrets =
+            Secrets::of_variables(config.secret_variables.iter().chain(&config.api_key_variable));
+        Self {
+            config,
+            secrets,
+            inputs: OnceLock::new(),
+            vocabularies: Mutex::default(),
+            lifetimes: Mutex::default(),
+        }
+    }
+
+    /// Reads the scenarios' files on the first call, and blocks until they are read.
+    pub fn inputs(&self) -> Result<&Inputs, Failure> {
+        let read = || {
+            self.read_inputs().map_err(|message| {
+                Failure::new(Reason::LaunchFailed, message)
+                    .hint("Correct the file. On a cluster, mount it through workload.podTemplate.")
+            })
+        };
+        self.inputs.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    /// Finds what is wrong with the files, the key or the addresses, without sending anything.
+    pub fn check(&self) -> Result<(), Failure> {
+        self.inputs()?;
+        let mut pairs = self
+            .config
+            .targets
+            .iter()
+            .flat_map(|target| self.config.shapes.iter().map(|shape| (target.replica, shape)));
+        pairs.try_for_each(|(replica, shape)| self.server(replica, shape).map(drop))
+    }
+
+    pub(super) fn known_failure(&self) -> Option<Failure> {
+        self.inputs.get()?.as_ref().err().cloned()
+    }
+
+    fn read_inputs(&self) -> Result<Inputs, String> {
+        let mut datasets: HashMap<(PathBuf, bool, bool, u32), Arc<Dataset>> = HashMap::new();
+        let mut read = |shape: &RequestShape| -> Result<ScenarioInputs, String> {
+            let mut dataset = None;
+            if let Some(path) = &shape.prompt_file {
+                let key = (path.clone(), shape.is_trace, shape.api.is_text(), shape.seed);
+                let known = datasets
+                    .get(&key)
+                    .cloned()
+                    .map_or_else(|| Dataset::read(path, shape).map(Arc::new), Ok)?;
+                dataset = Some(datasets.entry(key).or_insert(known).clone());
+            }
+            Ok(ScenarioInputs {
+                dataset,
+                uploads: shape
+                    .files
+                    .iter()
+                    .map(|file| Upload::read(&file.field, file.path.as_ref()))
+                    .collect::<Result<_, _>>()?,
+                vocabulary: shape
+                    .tokenizer
+                    .as_deref()
+                    .map(Vocabulary::by_tokenizer)
+                    .transpose()?
+                    .map(Arc::new),
+            })
+        };
+        let scenarios = self.config.shapes.iter().map(&mut read).collect::<Result<_, _>>()?;
+        let key = |name: &String| match std::env::var(name).map(|key| key.trim().to_owned()) {
+            Ok(key) if !key.is_empty() && HeaderValue::from_str(&key).is_ok() => Ok(key),
+            _ => Err(format!(
+                "the variable {name} should hold the API key, but is unset, empty or not one line"
+            )),
+        };
+        Ok(Inputs {
+            scenarios,
+            api_key: self.config.api_key_variable.as_ref().map(key).transpose()?,
+        })
+    }
+
+    pub(super) fn server(&self, replica: u32, shape: &RequestShape) -> Result<Server, Failure> {
+        let unusable = |message: String| Failure::new(Reason::ClientFailed, message);
+        let target = self.config.targets.iter().find(|target| target.replica == replica);
+        let target = target
+            .ok_or_else(|| unusable(format!("this client was not made for replica {replica}")))?;
+        let mut headers =
+            HeaderMap::try_from(&HashMap::<String, String>::from_iter(shape.headers.clone()))
+                .map_err(|error| unusable(error.to_string()))?;
+        let key = &self.inputs()?.api_key;
+        headers.extend(
+            key.as_ref()
+                .and_then(|key| HeaderValue::from_str(&format!("Bearer {key}")).ok())
+                .map(|value| (AUTHORIZATION, value)),
+        );
+        Server::new(&target.url, headers).map_err(unusable)
+    }
+}

@@ -1,0 +1,149 @@
+//! Counts each request into its replica's result. Pure.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::{
+    outcome::{Detail, Reply, RequestError, Tokens},
+    prompts::Prepared,
+};
+use crate::{
+    protocol::{LaneResult, Timings},
+    results::FailureKind,
+    spec::{Slo, Span},
+};
+
+/// One request that has ended.
+pub struct Exchange<'a> {
+    pub request: &'a Prepared,
+    /// When it was due, which in a closed loop is when it was sent. Every time counts from here.
+    pub due: Instant,
+    pub ended: Instant,
+    pub is_steady: bool,
+    pub outcome: &'a Result<Reply, RequestError>,
+}
+
+/// A request's own figures, as its line in the file of requests has them.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Figures {
+    pub ok: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure: Option<FailureKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    met_slo: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input_tokens: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_tokens: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ttft_ms: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tpot_ms: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    latency_ms: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    generation_ms: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    download_ms: Option<f64>,
+}
+
+pub fn millis(duration: Duration) -> f64 {
+    duration.as_micros() as f64 / 1e3
+}
+
+/// `released` is the start of the lane.
+pub fn count(
+    result: &mut LaneResult,
+    exchange: &Exchange<'_>,
+    slo: Option<Slo>,
+    released: Instant,
+) -> Figures {
+    let Exchange { due, ended, .. } = *exchange;
+    let reply = match exchange.outcome {
+        Ok(reply) => reply,
+        Err(error) => {
+            *result.failed.entry(error.kind).or_default() += 1;
+            result.first_error.get_or_insert_with(|| error.message.clone());
+            return Figures {
+                failure: Some(error.kind),
+                error: Some(error.message.clone()),
+                met_slo: slo.map(|_| false),
+                ..Figures::default()
+            };
+        }
+    };
+    let latency = ended - due;
+    let mut figures = Figures { ok: true, latency_ms: Some(millis(latency)), ..Figures::default() };
+    let (mut ttft, mut tpot, mut generation, mut output) = (None, None, due..ended, 0);
+    match &reply.detail {
+        Detail::Text(tokens) => {
+            count_tokens(result, exchange, tokens);
+            (ttft, tpot, output) =
+                (tokens.span.map(|(first, _)| first - due), tokens.tpot(), tokens.output());
+            generation = tokens.span.map_or(generation, |(first, last)| first..last);
+            (figures.input_tokens, figures.output_tokens) =
+                tokens.usage.map(|usage| (usage.input, usage.output)).unzip();
+        }
+        Detail::Video { generation, download } => {
+            if let Some(generation) = generation.map(|generation| generation.min(latency)) {
+                result.generation.record(generation);
+                result.queue.record(latency - generation);
+                figures.generation_ms = Some(millis(generation));
+            }
+            result.download.record(*download);
+            figures.download_ms = Some(millis(*download));
+        }
+        Detail::None => {}
+    }
+    let record = |timings: &mut Timings| {
+        timings.latency.record(latency);
+        ttft.into_iter().for_each(|ttft| timings.ttft.record(ttft));
+        tpot.into_iter().for_each(|tpot| timings.tpot.record(tpot));
+    };
+    record(&mut result.all);
+    if exchange.is_steady {
+        record(&mut result.steady);
+    }
+    let seconds = |instant: Instant| (instant - released).as_secs_f64();
+    result.timeline.record(
+        seconds(due)..seconds(ended),
+        seconds(generation.start)..seconds(generation.end),
+        output as f64,
+    );
+
+    let within = |time: Option<Duration>, limit: Option<Span>| {
+        time.zip(limit).is_none_or(|(time, limit)| time <= limit.0)
+    };
+    // A text reply with no token in it kept its reader waiting to the end.
+    let first_sign = matches!(reply.detail, Detail::Text(_)).then(|| ttft.unwrap_or(latency));
+    let met_slo = slo.map(|slo| {
+        within(first_sign, slo.ttft) && within(tpot, slo.tpot) && within(Some(latency), slo.latency)
+    });
+    result.ok += 1;
+    result.good += u64::from(met_slo == Some(true));
+    Figures { met_slo, ttft_ms: ttft.map(millis), tpot_ms: tpot.map(millis), ..figures }
+}
+
+fn count_tokens(result: &mut LaneResult, exchange: &Exchange<'_>, tokens: &Tokens) {
+    let request = exchange.request;
+    result.without_usage += u64::from(tokens.usage.is_none());
+    result.from_file += u64::from(request.asked_input.is_none());
+    result.input_tokens += tokens.usage.map_or(0, |usage| u64::from(usage.input));
+    result.output_tokens += tokens.output();
+    result.asked_input_tokens += u64::from(request.asked_input.unwrap_or(0));
+    result.asked_output_tokens =
+        result.asked_output_tokens.saturating_add(request.asked_output.unwrap_or(tokens.output()));
+    if let Some(cached) = tokens.usage.and_then(|usage| usage.cached) {
+        *result.cached_tokens.get_or_insert(0) += u64::from(cached);
+    }
+    result.reasoned |= tokens.reasoned;
+    tokens
+        .first_answer
+        .into_iter()
+        .for_each(|first| result.first_answer.record(first - exchange.due));
+    tokens.gaps.iter().for_each(|gap| result.itl.record(*gap));
+}

@@ -1,0 +1,94 @@
+//! What a client measured. Its size does not grow with the number of requests.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Samples, Timeline, Window};
+use crate::results::{EngineFigures, FailureKind, Percentiles, Sizing};
+
+/// What one lane measured of one replica. Token counts and samples are of successful requests only.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LaneResult {
+    pub replica: u32,
+    /// From the first request sent to the last reply.
+    pub window: Option<Window>,
+    pub ok: u64,
+    /// Successful requests that met every limit of the SLO.
+    pub good: u64,
+    pub failed: BTreeMap<FailureKind, u64>,
+    pub first_error: Option<String>,
+    /// Whether the replica showed any sign of work.
+    pub progressed: bool,
+    pub simulated: bool,
+
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cached_tokens: Option<u64>,
+    pub asked_input_tokens: u64,
+    pub asked_output_tokens: u64,
+    /// Replies without `usage`, whose chunks were counted as tokens.
+    pub without_usage: u64,
+    /// Requests whose prompt came from a file.
+    pub from_file: u64,
+    /// Whether any reply began with reasoning.
+    pub reasoned: bool,
+
+    pub all: Timings,
+    /// Of the requests that were sent after the lane's first reply, and ended before its last request.
+    pub steady: Timings,
+    pub first_answer: Samples,
+    pub itl: Samples,
+    pub queue: Samples,
+    pub generation: Samples,
+    pub download: Samples,
+    /// From when each request of an open loop was due until it was sent.
+    pub send_lag: Samples,
+    /// Counted from `released`.
+    pub timeline: Timeline,
+    pub engine: Option<EngineFigures>,
+    pub command: Option<CommandResult>,
+
+    /// When the lane began.
+    pub released: Option<Timestamp>,
+    /// The lane's first reply, and its last request.
+    pub steady_from: Option<Timestamp>,
+    pub steady_until: Option<Timestamp>,
+    pub sizing: Option<Sizing>,
+    pub prompts_used: Option<u64>,
+    pub ran_out_of_prompts: bool,
+    /// The most requests that were in flight together. Given once per lane.
+    pub peak_open: u32,
+
+    /// How late a timer on the client's thread fired. Given once per client, as are the next two.
+    pub wake_delay: Samples,
+    /// The share of a core that the thread used.
+    pub client_cpu: Option<f64>,
+    pub records_error: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Timings {
+    pub ttft: Samples,
+    pub tpot: Samples,
+    pub latency: Samples,
+}
+
+/// The times in the result file of an `api: command`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CommandResult {
+    pub ttft: Option<Percentiles>,
+    pub tpot: Option<Percentiles>,
+    pub itl: Option<Percentiles>,
+    pub latency: Option<Percentiles>,
+}
+
+impl Window {
+    /// From the first request of any lane to the last reply of any.
+    pub fn over<'a>(lanes: impl IntoIterator<Item = &'a LaneResult>) -> Option<Self> {
+        lanes.into_iter().filter_map(|lane| lane.window).reduce(Self::union)
+    }
+}

@@ -1,0 +1,96 @@
+//! A number of tokens, fixed or drawn from a distribution.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+const LONGEST: u32 = 10_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, try_from = "Value")]
+pub enum Tokens {
+    Fixed(u32),
+    Drawn(Distribution),
+}
+
+// A structural schema cannot say "number or object", so deserializing checks it.
+super::values::inline_schema!(Tokens, {"title": Tokens::TITLE, "x-kubernetes-preserve-unknown-fields": true});
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Distribution {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distribution: Option<Family>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mean: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stddev: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Family {
+    Uniform,
+    Normal,
+    Lognormal,
+}
+
+impl Tokens {
+    /// Marks these fields in the schema.
+    pub const TITLE: &str = "number or distribution";
+}
+
+impl Distribution {
+    pub fn family(&self) -> Family {
+        self.distribution.unwrap_or(if self.mean.is_some() {
+            Family::Normal
+        } else {
+            Family::Uniform
+        })
+    }
+
+    /// Every draw is brought within these.
+    pub fn bounds(&self) -> (u32, u32) {
+        (self.min.unwrap_or(1), self.max.unwrap_or(LONGEST))
+    }
+}
+
+impl TryFrom<Value> for Tokens {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        if !value.is_object() {
+            let count = value
+                .as_u64()
+                .and_then(|count| u32::try_from(count).ok())
+                .filter(|count| (1..=LONGEST).contains(count));
+            return count.map(Self::Fixed).ok_or(format!(
+                "expected a whole number from 1 to {LONGEST}, {{min, max}} or {{mean, stddev}}"
+            ));
+        }
+        let drawn: Distribution =
+            serde_json::from_value(value).map_err(|error| error.to_string())?;
+        let (least, most) = drawn.bounds();
+        let within = |least: f64, number: f64| (least..=f64::from(LONGEST)).contains(&number);
+        match (drawn.family(), drawn.mean, drawn.stddev) {
+            _ if least == 0 || least > most || most > LONGEST => {
+                Err(format!("expected 1 ≤ min ≤ max ≤ {LONGEST}"))
+            }
+            (Family::Uniform, None, None) if drawn.min.and(drawn.max).is_some() => {
+                Ok(Self::Drawn(drawn))
+            }
+            (Family::Uniform, ..) => Err("a uniform distribution takes min and max".into()),
+            (_, Some(mean), Some(stddev)) if within(1.0, mean) && within(0.0, stddev) => {
+                Ok(Self::Drawn(drawn))
+            }
+            _ => {
+                Err("this distribution takes a mean of at least 1 and a stddev of at least 0"
+                    .into())
+            }
+        }
+    }
+}

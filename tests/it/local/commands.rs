@@ -1,0 +1,75 @@
+//! `api: command`: the user's own benchmark program.
+
+use serde_json::{Value, json};
+
+use crate::support::{machine::Machine, served::warning, *};
+
+fn with_script(script: &str, changes: &str) -> Value {
+    let mut sweep = sweep(
+        "{workload: {api: command, inputTokens: null, outputTokens: null, requests: 7, concurrencyPerReplica: [3]}}",
+    );
+    sweep["spec"]["workload"]["command"] = json!(["sh", "-c", script]);
+    json_patch::merge(&mut sweep["spec"]["workload"], &yaml(changes));
+    sweep
+}
+
+#[test]
+fn a_command_runs_once_per_replica_with_its_address_and_share_and_is_timed() {
+    let machine = Machine::new();
+    let script = "echo $(SWEEP_URL) $(SWEEP_REQUESTS) $SWEEP_CONCURRENCY $(SWEEP_PORT) >> ran-$(SWEEP_REPLICA); sleep 3600 & sleep 1";
+    let run = machine.run(&with_script(script, "{}"));
+    let line = |port: u16, requests: u32| format!("http://127.0.0.1:{port} {requests} 3 {port}\n");
+    assert_eq!(
+        [machine.read("ran-0"), machine.read("ran-1")],
+        [line(machine.port, 4), line(machine.port + 10, 3)]
+    );
+    let point = run.point();
+    assert!(number(&point["durationSeconds"]) >= 1.0 && point["latencyMs"].is_null());
+    assert_eq!((&point["requests"]["ok"], &point["valid"]), (&json!(7), &json!(true)));
+    assert_mentions(&warning(point, "CountsAssumed"), &["no result file"]);
+
+    let uncounted = Machine::new().run(&with_script("true", "{requests: null}"));
+    assert_eq!(
+        (&uncounted.point()["requestsPerSecond"], &uncounted.point()["valid"]),
+        (&json!(null), &json!(false))
+    );
+}
+
+#[test]
+fn a_result_file_is_read_and_its_percentiles_are_not_averaged() {
+    let script = r#"echo '{"duration": 100, "completed": $(SWEEP_REQUESTS), "failed": 0, "total_input_tokens": 50, "total_output_tokens": 1000,
+        "mean_ttft_ms": 1$(SWEEP_REPLICA), "median_ttft_ms": 9, "p99_ttft_ms": 30}' > $(SWEEP_RESULT_FILE)"#;
+    let run = Machine::new().run(&with_script(script, "{}"));
+    let point = run.point();
+    assert_eq!(
+        (&point["outputTokens"], &point["ttftMs"]),
+        (&json!(2000), &json!({"mean": 10.4286}))
+    );
+    assert_eq!(point["replicas"][1]["ttftMs"], json!({"mean": 11.0, "p50": 9.0, "p99": 30.0}));
+    assert!((number(&point["outputTokensPerSecond"]) - 20.0).abs() < 1.0, "{point}");
+}
+
+#[test]
+fn a_commands_failure_is_the_trials() {
+    let run = Machine::new().run(&with_script(
+        "[ $(SWEEP_REPLICA) = 0 ] && sleep 3600; echo no such dataset; exit 3",
+        "{}",
+    ));
+    let failure = run.failure("ClientFailed");
+    assert_eq!(
+        [&failure["replica"], &failure["exitCode"], &failure["logTail"]],
+        [&json!(1), &json!(3), &json!("no such dataset")]
+    );
+    assert_eq!(run.trials()[0]["attempt"], 1);
+
+    assert_mentions(
+        &Machine::new().run(&with_script("sleep 3600", "{timeout: 500ms}")).failure("Stalled")["message"],
+        &["did not end within"],
+    );
+    assert_mentions(
+        &Machine::new()
+            .run(&with_script("echo {} > $(SWEEP_RESULT_FILE)", "{}"))
+            .failure("ClientFailed")["message"],
+        &["needs `completed`"],
+    );
+}
