@@ -19,3 +19,5 @@ spec:
     outputTokens: 32
     concurrency: [2, 4]
     requests: 16
+    # Sampled freely, this small model sometimes writes broken UTF-8, which llama.cpp fails on.
+    body: {temperature: 0}

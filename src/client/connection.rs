@@ -1,29 +1,25 @@
 //! One HTTP/1.1 connection to a server, used by one request at a time.
 //!
-//! This uses hyper without a pool, so that connections can be opened before the clock starts, no
-//! proxy setting applies, and a chunk is timed in the task that read it.
+//! Connections are opened before the clock starts, and no proxy setting applies. Replies are read
+//! straight from the socket with httparse: a pooled client such as hyper's hands every token
+//! through a channel and keeps buffers for every stream, which costs a third more CPU.
 
 use std::{
     cell::Cell,
     future::poll_fn,
-    pin::{Pin, pin},
+    mem::MaybeUninit,
+    pin::Pin,
     rc::Rc,
     sync::Arc,
+    task::{Poll, ready},
     time::{Duration, Instant},
 };
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
-use hyper::{
-    HeaderMap, Method, Request, Response, StatusCode, Uri,
-    body::Incoming,
-    client::conn::http1::{self, SendRequest},
-    header::{self, HeaderValue},
-};
-use hyper_util::rt::TokioIo;
+use http::{HeaderMap, StatusCode, Uri, header};
 use rustls_platform_verifier::ConfigVerifierExt;
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf},
     net::TcpStream,
 };
 use tokio_rustls::{
@@ -31,14 +27,17 @@ use tokio_rustls::{
     rustls::{ClientConfig, pki_types::ServerName},
 };
 
-use super::outcome::RequestError;
-use crate::{protocol::SIMULATED_HEADER, results::FailureKind};
+use super::{
+    framing::{Body, Head},
+    outcome::RequestError,
+};
+use crate::results::FailureKind;
 
 /// Every engine closes a connection that has been idle for 5 s.
 const LONGEST_IDLE: Duration = Duration::from_secs(4);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// The limit on a reply that is read whole, unless its caller sets another.
-pub const SHORT_REPLY: usize = 4 << 20;
+const SHORT_REPLY: usize = 4 << 20;
 
 /// Where requests go, and what every one carries.
 pub struct Server {
@@ -47,23 +46,21 @@ pub struct Server {
     /// The URL's path, which comes before each route.
     prefix: String,
     tls: Option<TlsConnector>,
-    headers: HeaderMap,
+    /// As lines, ready to send.
+    headers: Vec<u8>,
     /// Whether a reply has said that it comes from the simulated engine.
     pub simulated: Cell<bool>,
 }
 
 #[derive(Clone)]
 pub struct Payload {
-    pub content_type: HeaderValue,
+    pub content_type: String,
     pub bytes: Bytes,
 }
 
 impl Payload {
     pub fn json(value: &serde_json::Value) -> Self {
-        Self {
-            content_type: HeaderValue::from_static("application/json"),
-            bytes: value.to_string().into(),
-        }
+        Self { content_type: "application/json".into(), bytes: value.to_string().into() }
     }
 }
 
@@ -92,6 +89,9 @@ impl Server {
             _ => return Err(invalid()),
         };
         headers.entry(header::HOST).or_insert(authority.as_str().parse().map_err(|_| invalid())?);
+        for ours in [header::CONTENT_TYPE, header::CONTENT_LENGTH, header::TRANSFER_ENCODING] {
+            headers.remove(ours);
+        }
         // People paste the URL of the API, or of one of its routes.
         let path = uri.path().trim_end_matches('/');
         Ok(Self {
@@ -104,7 +104,12 @@ impl Server {
                 .unwrap_or(path)
                 .into(),
             tls,
-            headers,
+            headers: headers
+                .iter()
+                .flat_map(|(name, value)| {
+                    [name.as_ref(), &b": "[..], value.as_bytes(), b"\r\n"].concat()
+                })
+                .collect(),
             simulated: Cell::new(false),
         })
     }
@@ -118,15 +123,40 @@ impl Server {
             ),
             None => Box::new(stream),
         };
-        let (sender, driver) = http1::handshake(TokioIo::new(stream)).await?;
-        Ok(Open { sender, driver: Some(Box::pin(driver)), idle_since: Some(Instant::now()) })
+        Ok(Open {
+            stream,
+            body: Body::Ended,
+            unread: Vec::new(),
+            keep: false,
+            idle_since: Some(Instant::now()),
+        })
+    }
+
+    fn request(&self, route: &str, payload: Option<&Payload>) -> Result<Vec<u8>, RequestError> {
+        // A video job's id comes from the server, and ends up here.
+        let path: Uri = format!("{}{route}", self.prefix)
+            .parse()
+            .map_err(|error| RequestError::caused(FailureKind::Malformed, error))?;
+        let (method, rest, body) = match payload {
+            Some(Payload { content_type, bytes }) => (
+                "POST",
+                format!("content-type: {content_type}\r\ncontent-length: {}\r\n\r\n", bytes.len()),
+                &bytes[..],
+            ),
+            None => ("GET", "\r\n".into(), &[][..]),
+        };
+        Ok([
+            format!("{method} {path} HTTP/1.1\r\n").as_bytes(),
+            &self.headers,
+            rest.as_bytes(),
+            body,
+        ]
+        .concat())
     }
 }
 
 trait Transport: AsyncRead + AsyncWrite + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Unpin> Transport for T {}
-
-type Driver = Pin<Box<http1::Connection<TokioIo<Box<dyn Transport>>, Full<Bytes>>>>;
 
 pub struct Connection {
     server: Rc<Server>,
@@ -134,34 +164,87 @@ pub struct Connection {
 }
 
 struct Open {
-    sender: SendRequest<Full<Bytes>>,
-    /// None once the peer has closed.
-    driver: Option<Driver>,
+    stream: Box<dyn Transport>,
+    body: Body,
+    /// What arrived together with the reply's head.
+    unread: Vec<u8>,
+    /// Whether the server will take another request after this one.
+    keep: bool,
     /// None while a reply is being read.
     idle_since: Option<Instant>,
 }
 
-/// Runs `work`, and with it the reading and writing that it waits for.
-async fn drive<T>(driver: &mut Option<Driver>, work: impl Future<Output = T>) -> T {
-    let mut work = pin!(work);
+/// Hands each read to `take` until that has a result. An empty read is the end of the stream.
+async fn read_until<T>(
+    stream: &mut dyn Transport,
+    mut take: impl FnMut(std::io::Result<&[u8]>) -> Option<T>,
+) -> T {
     poll_fn(|context| {
-        if driver.as_mut().is_some_and(|driver| driver.as_mut().poll(context).is_ready()) {
-            *driver = None;
+        // On the stack and not in the future, so that a waiting stream holds no buffer.
+        let mut space = [MaybeUninit::uninit(); 16 << 10];
+        loop {
+            let mut buffer = ReadBuf::uninit(&mut space);
+            let read = ready!(Pin::new(&mut *stream).poll_read(context, &mut buffer));
+            if let Some(result) = take(read.map(|()| buffer.filled())) {
+                return Poll::Ready(result);
+            }
         }
-        work.as_mut().poll(context)
     })
     .await
 }
 
 impl Open {
-    async fn send(&mut self, request: Request<Full<Bytes>>) -> hyper::Result<Response<Incoming>> {
+    async fn send(&mut self, request: &[u8]) -> Result<Head, RequestError> {
+        let broken = |error| RequestError::caused(FailureKind::Connection, error);
         self.idle_since = None;
-        let sender = &mut self.sender;
-        let exchange = async {
-            sender.ready().await?;
-            sender.send_request(request).await
+        self.stream.write_all(request).await.map_err(broken)?;
+        self.stream.flush().await.map_err(broken)?;
+        let unread = &mut self.unread;
+        let mut take = |read: std::io::Result<&[u8]>| {
+            match read.map_err(broken)? {
+                [] => {
+                    return Err(RequestError::new(
+                        FailureKind::Connection,
+                        "the connection closed before a reply",
+                    ));
+                }
+                bytes => unread.extend_from_slice(bytes),
+            }
+            while let Some(head) = Head::parse(unread)? {
+                unread.drain(..head.length);
+                // Anything lower is only a notice, and the reply follows.
+                if head.status >= 200 {
+                    return Ok(Some(head));
+                }
+            }
+            Ok(None)
         };
-        drive(&mut self.driver, exchange).await
+        read_until(&mut *self.stream, |read| take(read).transpose()).await
+    }
+
+    async fn read(
+        &mut self,
+        mut sink: impl FnMut(&[u8]) -> Result<(), RequestError>,
+    ) -> Result<(), RequestError> {
+        let body = &mut self.body;
+        body.feed(&std::mem::take(&mut self.unread), &mut sink)?;
+        if *body != Body::Ended {
+            let take = |read: std::io::Result<&[u8]>| match read {
+                Ok([]) | Err(_) if *body == Body::UntilClose => Some(Ok(())),
+                Ok([]) => Some(Err(RequestError::new(
+                    FailureKind::Truncated,
+                    "the connection closed in the middle of the reply",
+                ))),
+                Err(error) => Some(Err(RequestError::caused(FailureKind::Truncated, error))),
+                Ok(bytes) => body
+                    .feed(bytes, &mut sink)
+                    .map(|()| (*body == Body::Ended).then_some(()))
+                    .transpose(),
+            };
+            read_until(&mut *self.stream, take).await?;
+        }
+        self.idle_since = self.keep.then(Instant::now);
+        Ok(())
     }
 }
 
@@ -190,85 +273,58 @@ impl Connection {
         Ok(())
     }
 
-    /// Sends a request and returns the head of the reply. If a kept connection turns out to be
-    /// closed, the request is sent again on a new one; call `close` first where that must not happen.
+    /// Sends a request and returns the reply's status. If a kept connection turns out to be closed,
+    /// the request is sent again on a new one; call `close` first where that must not happen.
     async fn send(
         &mut self,
         route: &str,
         payload: Option<Payload>,
-    ) -> Result<Response<Incoming>, RequestError> {
-        let mut request = Request::new(Full::default());
-        *request.uri_mut() = format!("{}{route}", self.server.prefix)
-            .parse()
-            .map_err(|error| RequestError::caused(FailureKind::Malformed, error))?;
-        request.headers_mut().clone_from(&self.server.headers);
-        if let Some(Payload { content_type, bytes }) = payload {
-            request.headers_mut().insert(header::CONTENT_TYPE, content_type);
-            (*request.method_mut(), *request.body_mut()) = (Method::POST, Full::new(bytes));
-        }
-
-        let mut response = match self
+    ) -> Result<StatusCode, RequestError> {
+        let request = self.server.request(route, payload.as_ref())?;
+        let head = match self
             .open
             .as_mut()
             .filter(|open| open.idle_since.is_some_and(|since| since.elapsed() < LONGEST_IDLE))
         {
-            Some(kept) => kept.send(request.clone()).await.ok(),
+            Some(kept) => kept.send(&request).await.ok(),
             None => None,
         };
-        if response.is_none() {
+        if head.is_none() {
             self.connect().await?;
-            if let Some(new) = &mut self.open {
-                response = Some(
-                    new.send(request)
-                        .await
-                        .map_err(|error| RequestError::caused(FailureKind::Connection, error))?,
-                );
-            }
         }
-        let response = response
-            .ok_or_else(|| RequestError::new(FailureKind::Connection, "the connection closed"))?;
-        self.server
-            .simulated
-            .update(|before| before || response.headers().contains_key(SIMULATED_HEADER));
-        Ok(response)
+        let open = self.open.as_mut().ok_or_else(closed)?;
+        let head = match head {
+            Some(head) => head,
+            None => open.send(&request).await?,
+        };
+        (open.body, open.keep) = (head.body, head.keeps_connection);
+        self.server.simulated.update(|before| before || head.is_simulated);
+        StatusCode::from_u16(head.status)
+            .map_err(|error| RequestError::caused(FailureKind::Malformed, error))
     }
 
-    /// The next piece of a reply; none at its end.
-    pub async fn chunk(&mut self, body: &mut Incoming) -> Result<Option<Bytes>, RequestError> {
-        let Some(open) = &mut self.open else { return Ok(None) };
-        loop {
-            match drive(&mut open.driver, body.frame()).await {
-                Some(Ok(frame)) => match frame.into_data() {
-                    Ok(data) => return Ok(Some(data)),
-                    Err(_trailers) => continue,
-                },
-                Some(Err(error)) => {
-                    return Err(RequestError::caused(FailureKind::Truncated, error));
-                }
-                None => {
-                    open.idle_since = Some(Instant::now());
-                    return Ok(None);
-                }
-            }
-        }
-    }
-
-    pub async fn read_whole(
+    /// Hands each piece of the reply's body to `sink` as it arrives.
+    pub async fn read(
         &mut self,
-        mut body: Incoming,
-        limit: usize,
-    ) -> Result<Vec<u8>, RequestError> {
+        sink: impl FnMut(&[u8]) -> Result<(), RequestError>,
+    ) -> Result<(), RequestError> {
+        self.open.as_mut().ok_or_else(closed)?.read(sink).await
+    }
+
+    pub async fn read_whole(&mut self, limit: usize) -> Result<Vec<u8>, RequestError> {
         let mut bytes = Vec::new();
-        while let Some(chunk) = self.chunk(&mut body).await? {
-            bytes.extend_from_slice(&chunk);
+        let keep = |piece: &[u8]| {
+            bytes.extend_from_slice(piece);
             if bytes.len() > limit {
-                return Err(RequestError::new(
+                Err(RequestError::new(
                     FailureKind::Malformed,
                     format!("the reply is over {} MiB", limit >> 20),
-                ));
+                ))
+            } else {
+                Ok(())
             }
-        }
-        Ok(bytes)
+        };
+        self.read(keep).await.map(|()| bytes)
     }
 
     /// Sends a request whose reply is short, whatever its status.
@@ -277,8 +333,7 @@ impl Connection {
         route: &str,
         payload: Option<Payload>,
     ) -> Result<(StatusCode, Vec<u8>), RequestError> {
-        let (head, body) = self.send(route, payload).await?.into_parts();
-        Ok((head.status, self.read_whole(body, SHORT_REPLY).await?))
+        Ok((self.send(route, payload).await?, self.read_whole(SHORT_REPLY).await?))
     }
 
     /// For a question that the server need not be able to answer.
@@ -291,17 +346,21 @@ impl Connection {
         status.is_success().then_some(body)
     }
 
-    /// Sends a request whose reply is read piece by piece, and fails unless that is 2xx.
-    pub async fn stream(
+    /// Sends a request and fails unless the reply is 2xx, whose body is then still to be read.
+    pub async fn begin(
         &mut self,
         route: &str,
         payload: Option<Payload>,
-    ) -> Result<Incoming, RequestError> {
-        let (head, body) = self.send(route, payload).await?.into_parts();
-        if head.status.is_success() {
-            Ok(body)
+    ) -> Result<(), RequestError> {
+        let status = self.send(route, payload).await?;
+        if status.is_success() {
+            Ok(())
         } else {
-            Err(RequestError::of_status(head.status, &self.read_whole(body, SHORT_REPLY).await?))
+            Err(RequestError::of_status(status, &self.read_whole(SHORT_REPLY).await?))
         }
     }
+}
+
+fn closed() -> RequestError {
+    RequestError::new(FailureKind::Connection, "the connection is closed")
 }

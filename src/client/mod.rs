@@ -6,6 +6,7 @@ mod api;
 mod command;
 mod connection;
 mod engine_metrics;
+mod framing;
 mod job;
 mod lane;
 mod outcome;

@@ -78,8 +78,8 @@ impl RequestError {
         Self::new(kind, format!("{:#}", anyhow::Error::new(error)))
     }
 
-    pub fn of_status(status: hyper::StatusCode, body: &[u8]) -> Self {
-        let overloaded = status.is_server_error() || status == hyper::StatusCode::TOO_MANY_REQUESTS;
+    pub fn of_status(status: http::StatusCode, body: &[u8]) -> Self {
+        let overloaded = status.is_server_error() || status == http::StatusCode::TOO_MANY_REQUESTS;
         let kind = if overloaded { FailureKind::ServerError } else { FailureKind::Refused };
         let status = status.as_u16();
         Self {

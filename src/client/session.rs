@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use http::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use parking_lot::Mutex;
 
 use super::{

@@ -69,8 +69,8 @@ fn check_traffic(traffic: &Traffic, field: &str, findings: &mut Findings) {
         findings.unique(&format!("{field}.{name}"), levels.iter().map(String::as_str));
     }
     for (name, value) in traffic.headers.iter().flatten() {
-        if name.parse::<hyper::header::HeaderName>().is_err()
-            || value.parse::<hyper::header::HeaderValue>().is_err()
+        if name.parse::<http::header::HeaderName>().is_err()
+            || value.parse::<http::header::HeaderValue>().is_err()
         {
             findings.problem(format!("{field}.headers.{name}"), "is not a valid HTTP header");
         }

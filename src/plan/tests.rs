@@ -157,6 +157,19 @@ fn a_closed_loop_is_shared_out_whole_and_a_rate_has_one_router() {
     );
 }
 
+#[test]
+fn video_defaults_to_one_job_per_replica_and_outwaits_a_silent_twelve_minutes() {
+    let plan = planned("gpus: 8, layouts: [{tp: 2}], server: {engine: sglang-diffusion, model: m}")
+        .unwrap();
+    let candidate = &plan.trials[0].candidate;
+    let shape = &candidate.variant.scenarios[0].shape;
+    assert_eq!(
+        (shape.api, candidate.next_point(&[]).unwrap().load.concurrency),
+        (Api::Video, Some(4))
+    );
+    assert!(shape.timeout.min(shape.stall_timeout) > Span::seconds(12 * 60));
+}
+
 /// If this fails, an upgrade would run every stored trial again.
 #[test]
 fn trial_names_never_change() {

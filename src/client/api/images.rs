@@ -35,8 +35,8 @@ pub async fn request(
 ) -> Result<Reply, RequestError> {
     // On a new connection nothing is sent twice, so no image is made twice.
     connection.close();
-    let body = connection.stream(route, Some(payload)).await?;
-    let bytes = connection.read_whole(body, LARGEST_REPLY).await?;
+    connection.begin(route, Some(payload)).await?;
+    let bytes = connection.read_whole(LARGEST_REPLY).await?;
     let finished = Instant::now();
     match serde_json::from_slice(&bytes) {
         Ok(Images { data })

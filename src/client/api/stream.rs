@@ -132,13 +132,16 @@ impl Stream {
             self.done = true;
             return Ok(());
         }
-        let chunk: Chunk = serde_json::from_slice(data).map_err(|error| {
-            let start = String::from_utf8_lossy(&data[..data.len().min(100)]);
-            RequestError::new(
-                FailureKind::Malformed,
-                format!("an event is not a chunk ({error}): {start}"),
-            )
-        })?;
+        // Checked as a whole, which is quicker than string by string.
+        let chunk: Chunk = std::str::from_utf8(data)
+            .map_or_else(|_| serde_json::from_slice(data), serde_json::from_str)
+            .map_err(|error| {
+                let start = String::from_utf8_lossy(&data[..data.len().min(100)]);
+                RequestError::new(
+                    FailureKind::Malformed,
+                    format!("an event is not a chunk ({error}): {start}"),
+                )
+            })?;
         if let Some(error) = chunk.error {
             let message = error["message"].as_str().map_or_else(|| error.to_string(), Into::into);
             return Err(RequestError::new(

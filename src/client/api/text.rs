@@ -15,18 +15,19 @@ pub async fn request(
     payload: Payload,
     progress: &Cell<Instant>,
 ) -> Result<Reply, RequestError> {
-    let mut reply = connection.stream(route, Some(payload)).await?;
+    connection.begin(route, Some(payload)).await?;
     let mut stream = Stream::default();
-    loop {
-        let chunk = match connection.chunk(&mut reply).await {
-            Ok(Some(chunk)) => chunk,
-            Err(error) if !stream.done => return Err(error),
-            _ => return stream.finish(Instant::now()),
-        };
+    let take = |piece: &[u8]| {
         let now = Instant::now();
-        stream.feed(&chunk, now)?;
+        stream.feed(piece, now)?;
         if stream.last_event == Some(now) {
             progress.set(now);
         }
+        Ok(())
+    };
+    match connection.read(take).await {
+        // A connection that breaks after `[DONE]` has lost nothing.
+        Err(error) if !stream.done => Err(error),
+        _ => stream.finish(Instant::now()),
     }
 }

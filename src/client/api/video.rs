@@ -82,11 +82,13 @@ pub async fn request(
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
         .or(seen_running.map(|since| finished - since));
 
-    let mut content = connection.stream(&format!("{path}/content"), None).await?;
+    connection.begin(&format!("{path}/content"), None).await?;
     let mut clip = Clip::default();
-    while let Some(chunk) = connection.chunk(&mut content).await? {
-        clip.feed(&chunk);
-    }
+    let take = |piece: &[u8]| {
+        clip.feed(piece);
+        Ok(())
+    };
+    connection.read(take).await?;
     match clip.defect() {
         Some(defect) => Err(RequestError::new(
             FailureKind::Truncated,
@@ -100,7 +102,7 @@ pub async fn request(
 }
 
 /// vllm-omni sends a failed job with an error status, so the body is read first.
-fn read_job((status, body): (hyper::StatusCode, Vec<u8>)) -> Result<Job, RequestError> {
+fn read_job((status, body): (http::StatusCode, Vec<u8>)) -> Result<Job, RequestError> {
     match serde_json::from_slice::<Job>(&body) {
         Ok(job) if status.is_success() || job.status == "failed" => Ok(job),
         Err(error) if status.is_success() => Err(RequestError::new(

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use bytes::Bytes;
-use hyper::header::HeaderValue;
 use serde_json::{Value, json};
 
 use super::dataset::Turn;
@@ -139,9 +138,8 @@ fn form(body: &Value, uploads: &[Upload]) -> Payload {
         );
     }
     bytes.extend(format!("--{boundary}--\r\n").bytes());
-    let content_type = HeaderValue::from_str(&format!("multipart/form-data; boundary={boundary}"));
     Payload {
-        content_type: content_type.unwrap_or(HeaderValue::from_static("multipart/form-data")),
+        content_type: format!("multipart/form-data; boundary={boundary}"),
         bytes: bytes.into(),
     }
 }

@@ -93,10 +93,10 @@ fn ours(served: &Served, Load { streams, requests, input, output }: Load) -> Run
     run
 }
 
-fn peer(served: &Served, Load { streams, requests, input, output }: Load, seed: usize) -> Run {
+fn peer(served: &Served, Load { streams, requests, input, output }: Load, more: &str) -> Run {
     let flags = format!(
         "bench serve --backend openai --base-url {} --model m --dataset-name random --random-input-len {input} --random-output-len {output} \
-         --num-prompts {requests} --max-concurrency {streams} --seed {seed} --ignore-eos --disable-tqdm --save-result --result-dir . --result-filename peer.json",
+         --num-prompts {requests} --max-concurrency {streams} {more} --ignore-eos --disable-tqdm --save-result --result-dir . --result-filename peer.json",
         served.url
     );
     let mut command = served.machine.command(tools("peer").join("bin/vllm-rs"));
@@ -125,7 +125,7 @@ fn cpu_and_accuracy_at_256_streams() {
     for round in 0..ROUNDS {
         for (client, [cpu, error]) in ["gpusweep", "vllm-rs"].into_iter().zip(&mut figures) {
             let run =
-                if client == "gpusweep" { ours(&served, load) } else { peer(&served, load, round) };
+                if client == "gpusweep" { ours(&served, load) } else { peer(&served, load, "") };
             let truth = truth(&served);
             let mut ttfts: Vec<f64> = items(&truth["ttftMs"]).iter().map(number).collect();
             ttfts.sort_by(f64::total_cmp);
@@ -176,10 +176,18 @@ fn memory_at_10_000_streams() {
 #[test]
 #[ignore = "a benchmark"]
 fn agreement_on_real_llama_cpp() {
-    let served = Served::llama("--cpu-mask 1 --cpu-strict 1 --threads-batch 1 --cache-ram 0");
-    let load = Load { streams: 1, requests: 12, input: 64, output: 32 };
-    let runs: Vec<[Run; 2]> =
-        (0..ROUNDS).map(|round| [ours(&served, load), peer(&served, load, round)]).collect();
+    let served =
+        Served::llama("--cpu-mask 1 --cpu-strict 1 --threads-batch 1 --cache-ram 0 --log-disable");
+    let load = Load { streams: 1, requests: 6, input: 64, output: 16 };
+    // The peer cannot use llama.cpp's /tokenize, so it sends token ids.
+    let runs: Vec<[Run; 2]> = (0..ROUNDS)
+        .map(|round| {
+            [
+                ours(&served, load),
+                peer(&served, load, &format!("--seed {round} --prompt-token-ids")),
+            ]
+        })
+        .collect();
     for metric in ["ttftMs", "tpotMs"] {
         let [(our_mean, our_spread), (their_mean, their_spread)] = [0, 1].map(|client| {
             let means: Vec<f64> =

@@ -77,6 +77,32 @@ fn a_result_that_is_ready_during_an_api_outage_is_stored_after_it() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn an_upgrade_brings_the_crds_up_to_date() {
+    let namespace = Namespace::alone("upgrade");
+    let folder = tempfile::tempdir().unwrap();
+    succeed(
+        std::process::Command::new("cp")
+            .arg("-r")
+            .arg(repository("charts/gpusweep"))
+            .arg(folder.path()),
+    );
+    let definition = folder.path().join("gpusweep/definitions/inferencesweeps.yaml");
+    std::fs::write(
+        &definition,
+        std::fs::read_to_string(&definition).unwrap().replace("sharedPrefix", "olderField"),
+    )
+    .unwrap();
+    let has_the_field =
+        || namespace.get("crd inferencesweeps.gpusweep.dev").to_string().contains("sharedPrefix");
+
+    install_chart(&folder.path().join("gpusweep"), "");
+    assert!(!has_the_field());
+    install("");
+    assert!(has_the_field());
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn uninstalling_keeps_results_and_a_namespace_can_still_be_deleted() {
     let namespace = Namespace::alone("uninstall");
     namespace.apply(&sweep(

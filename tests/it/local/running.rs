@@ -51,7 +51,7 @@ fn real_llama_cpp_is_measured_on_its_own_cores() {
     sweep["spec"]["server"]["model"] = json!(tools("model").join("model.gguf"));
     sweep["spec"]["layouts"] = json!([{"tp": 1}]);
     sweep["spec"]["workload"] = yaml(
-        "{inputTokens: 24, outputTokens: 6, requests: 4, concurrency: [2], scenarios: [{name: chat}, {name: raw, api: completions}]}",
+        "{body: {temperature: 0}, inputTokens: 24, outputTokens: 6, requests: 4, concurrency: [2], scenarios: [{name: chat}, {name: raw, api: completions}]}",
     );
     let mut running = machine.start(&sweep, &[]);
     running.wait_for("all 2 replica(s) healthy");

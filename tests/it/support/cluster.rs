@@ -47,9 +47,13 @@ pub fn helm(line: &str) -> String {
 
 /// Installs or upgrades the chart, with the operator on the first node.
 pub fn install(flags: &str) {
+    install_chart(&repository("charts/gpusweep"), flags);
+}
+
+pub fn install_chart(chart: &std::path::Path, flags: &str) {
     let node = &nodes()[0];
     let mut command = tool("helm");
-    command.args(["upgrade", "--install", "gpusweep"]).arg(repository("charts/gpusweep"));
+    command.args(["upgrade", "--install", "gpusweep"]).arg(chart);
     command.args([
         "--namespace",
         OPERATOR_NAMESPACE,

@@ -53,7 +53,15 @@ impl Served {
             let mut command = machine.command(tools("llama").join("bin/llama-server"));
             command.arg("--model").arg(tools("model").join("model.gguf"));
             command
-                .args(["--threads", "1", "--metrics", "--port", &machine.port.to_string()])
+                .args([
+                    "--threads",
+                    "1",
+                    "--temp",
+                    "0",
+                    "--metrics",
+                    "--port",
+                    &machine.port.to_string(),
+                ])
                 .args(flags.split_whitespace());
             command
         })
