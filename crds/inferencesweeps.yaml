@@ -721,6 +721,7 @@ spec:
                             type: string
                           inputTokens:
                             description: "The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                            title: number or distribution
                             x-kubernetes-preserve-unknown-fields: true
                           maxFailedShare:
                             description: "A point is not valid if more than this share of its requests fail. Default: 0.01."
@@ -731,6 +732,7 @@ spec:
                             type: number
                           outputTokens:
                             description: "The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256."
+                            title: number or distribution
                             x-kubernetes-preserve-unknown-fields: true
                           podTemplate:
                             description: "A pod template, merged into each client pod. The container is named `client`."
@@ -878,6 +880,7 @@ spec:
                                   type: object
                                 inputTokens:
                                   description: "The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                                  title: number or distribution
                                   x-kubernetes-preserve-unknown-fields: true
                                 maxFailedShare:
                                   description: "A point is not valid if more than this share of its requests fail. Default: 0.01."
@@ -893,6 +896,7 @@ spec:
                                   type: string
                                 outputTokens:
                                   description: "The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256."
+                                  title: number or distribution
                                   x-kubernetes-preserve-unknown-fields: true
                                 pollInterval:
                                   description: "The time between polls of a video job, and so the resolution of its latency. Default: 1s."
@@ -1204,6 +1208,7 @@ spec:
                       type: string
                     inputTokens:
                       description: "The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                      title: number or distribution
                       x-kubernetes-preserve-unknown-fields: true
                     maxFailedShare:
                       description: "A point is not valid if more than this share of its requests fail. Default: 0.01."
@@ -1214,6 +1219,7 @@ spec:
                       type: number
                     outputTokens:
                       description: "The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256."
+                      title: number or distribution
                       x-kubernetes-preserve-unknown-fields: true
                     podTemplate:
                       description: "A pod template, merged into each client pod. The container is named `client`."
@@ -1361,6 +1367,7 @@ spec:
                             type: object
                           inputTokens:
                             description: "The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                            title: number or distribution
                             x-kubernetes-preserve-unknown-fields: true
                           maxFailedShare:
                             description: "A point is not valid if more than this share of its requests fail. Default: 0.01."
@@ -1376,6 +1383,7 @@ spec:
                             type: string
                           outputTokens:
                             description: "The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256."
+                            title: number or distribution
                             x-kubernetes-preserve-unknown-fields: true
                           pollInterval:
                             description: "The time between polls of a video job, and so the resolution of its latency. Default: 1s."

@@ -1,12 +1,21 @@
 //! Linux's view of processes: trees, exit codes, listening ports and OOM kills.
 
-use std::{collections::HashMap, fs, path::Path};
+use std::{
+    collections::HashMap,
+    fs,
+    io::PipeWriter,
+    os::unix::process::CommandExt,
+    path::Path,
+    process::{Command, Stdio},
+};
 
 use procfs::{
     net::TcpState,
     process::{FDTarget, Process},
 };
 use rustix::process::{Pid, Signal, WaitStatus};
+
+use crate::protocol::{CONFIG_VARIABLE, OWN_PROGRAM, TOKEN_VARIABLE};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Member {
@@ -57,6 +66,27 @@ pub fn kill_descendants(root: i32) {
 
 pub fn signal_group(group: i32, signal: Signal) {
     let _ = Pid::from_raw(group).map(|group| rustix::process::kill_process_group(group, signal));
+}
+
+/// A user's program in a process group of its own, writing to `output`, and without the worker's
+/// configuration and token.
+pub fn user_program(
+    program: &Path,
+    arguments: &[String],
+    output: &PipeWriter,
+) -> std::io::Result<Command> {
+    let mut command = Command::new(if program == Path::new(OWN_PROGRAM) {
+        Path::new("/proc/self/exe")
+    } else {
+        program
+    });
+    command.arg0(program).args(arguments).env_remove(CONFIG_VARIABLE).env_remove(TOKEN_VARIABLE);
+    command
+        .stdin(Stdio::null())
+        .stdout(output.try_clone()?)
+        .stderr(output.try_clone()?)
+        .process_group(0);
+    Ok(command)
 }
 
 /// The exit code as a shell gives it.

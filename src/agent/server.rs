@@ -4,14 +4,8 @@
 //! codes from any other.
 
 use std::{
-    cell::Cell,
-    collections::HashMap,
-    env, io,
-    os::unix::process::CommandExt,
-    path::PathBuf,
-    process::{Command, Stdio},
-    sync::Arc,
-    time::Duration,
+    cell::Cell, collections::HashMap, env, io, os::unix::process::CommandExt, path::PathBuf,
+    sync::Arc, time::Duration,
 };
 
 use rustix::{
@@ -22,9 +16,7 @@ use rustix::{
 use crate::{
     log::Log,
     process,
-    protocol::{
-        AgentConfig, CONFIG_VARIABLE, GpuSelection, OWN_PROGRAM, TOKEN_VARIABLE, variables,
-    },
+    protocol::{AgentConfig, GpuSelection, TOKEN_VARIABLE, variables},
     results::{Exit, Failure, Reason},
 };
 
@@ -63,26 +55,12 @@ impl Server {
         };
         let oom_kills_before = process::oom_kills();
         let spawn = |path: PathBuf| {
-            let mut command = Command::new(path);
-            command
-                .arg0(program)
-                .args(arguments)
-                .envs(&variables)
-                .env_remove(CONFIG_VARIABLE)
-                .env_remove(TOKEN_VARIABLE);
-            command
-                .stdin(Stdio::null())
-                .stdout(output.try_clone()?)
-                .stderr(output.try_clone()?)
-                .process_group(0);
+            let mut command = process::user_program(&path, arguments, &output)?;
+            command.envs(&variables);
             // SAFETY: the closure makes only system calls that are safe between fork and exec.
             unsafe { command.pre_exec(move || prepare_child(cores.as_ref())) }.spawn()
         };
-        let mut spawned = if program == OWN_PROGRAM {
-            spawn("/proc/self/exe".into())
-        } else {
-            spawn(program.into())
-        };
+        let mut spawned = spawn(program.into());
         for folder in &config.search_also {
             spawned = spawned.or_else(|error| spawn(folder.join(program)).map_err(|_| error));
         }

@@ -36,7 +36,8 @@ pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Fig
         goodput_per_second: shape.slo.and_then(|_| per_second(total(|lane| lane.good))),
         input_tokens: output_tokens
             .filter(|_| total(|lane| lane.without_usage) == 0)
-            .map(|_| total(|lane| lane.input_tokens)),
+            .map(|_| total(|lane| lane.input_tokens))
+            .filter(|tokens| *tokens > 0),
         cached_tokens: lanes
             .iter()
             .filter_map(|lane| lane.cached_tokens)

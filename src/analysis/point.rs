@@ -84,7 +84,7 @@ impl Measurement<'_> {
 
     /// The rates at which requests came and were served, if an open loop's queue was growing.
     ///
-    /// It was if the last requests took much longer than the first, by a share of the whole point.
+    /// It was if the last requests waited much longer than the first, by a share of the whole point.
     pub fn backlog(&self, point: &Point) -> Option<(f64, f64)> {
         let last_sent = self
             .lanes
@@ -94,7 +94,7 @@ impl Measurement<'_> {
             .filter(|_| point.load.concurrency.is_none())?;
         let arrivals = Window { from: self.window.from, to: last_sent }.seconds();
         let trends: Vec<(f64, f64)> =
-            self.lanes.iter().filter_map(|lane| lane.timeline.latency_trend()).collect();
+            self.lanes.iter().filter_map(|lane| lane.timeline.wait_trend()).collect();
         let (first, last) =
             trends.iter().fold((0.0, 0.0), |sums, trend| (sums.0 + trend.0, sums.1 + trend.1));
         let growth = (last - first) / trends.len().max(1) as f64;

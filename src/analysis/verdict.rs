@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::{Measurement, duration, number};
 use crate::{
-    protocol::{GPU_PERIOD, LaneResult, Samples},
+    protocol::{GPU_PERIOD, LaneResult, Length, Samples},
     results::{GpuUsage, Point, Warning, WarningReason, shorten},
     spec::{Api, Routing},
 };
@@ -40,7 +40,7 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>) -> (bool, Vec<Warning
     let mut verdict = Verdict::default();
     judge_requests(point, measurement, &mut verdict);
     if point.api == Api::Command {
-        judge_command(measurement, &mut verdict);
+        judge_command(point, measurement, &mut verdict);
     } else {
         judge_load(point, measurement, &mut verdict);
         judge_client(point, measurement, &mut verdict);
@@ -78,8 +78,18 @@ fn judge_requests(point: &Point, measurement: &Measurement<'_>, verdict: &mut Ve
     }
 }
 
-fn judge_command(measurement: &Measurement<'_>, verdict: &mut Verdict) {
+fn judge_command(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
     if measurement.lanes.iter().all(|lane| lane.command.is_some()) {
+        let sent = point.figures.requests.ok + point.figures.requests.failed;
+        let asked = measurement.scenario().length.and_then(Length::requests).unwrap_or(1);
+        if (sent as f64) < (1.0 - TOLERANCE) * f64::from(asked) {
+            verdict.reject(
+                WarningReason::LoadNotDelivered,
+                format!(
+                    "the command reports {sent} requests, where at least {asked} were expected"
+                ),
+            );
+        }
         return;
     }
     if measurement.scenario().shape.requests_are_set {
@@ -167,7 +177,10 @@ fn judge_tokens(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verd
         let message = format!(
             "{estimated} replies had no usage, so their token counts are estimates of one per chunk"
         );
-        return verdict.warn(WarningReason::TokensEstimated, message);
+        verdict.warn(WarningReason::TokensEstimated, message);
+    }
+    if point.figures.output_tokens == Some(0) {
+        return verdict.reject(WarningReason::TokenCountsOff, "no reply had a token in it".into());
     }
     let each = |tokens: f64| number(tokens / requests);
     let (asked, got) = (total(|lane| lane.asked_output_tokens), total(|lane| lane.output_tokens));

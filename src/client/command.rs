@@ -2,9 +2,8 @@
 
 use std::{
     collections::BTreeMap,
-    os::unix::process::{CommandExt, ExitStatusExt},
+    os::unix::process::ExitStatusExt,
     path::Path,
-    process::{Command, Stdio},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -17,8 +16,7 @@ use crate::{
     log::Log,
     process,
     protocol::{
-        CONFIG_VARIABLE, CommandResult, Lane, LaneResult, Length, OWN_PROGRAM, Pace, RequestShape,
-        Share, TOKEN_VARIABLE, Window, variables,
+        CommandResult, Lane, LaneResult, Length, Pace, RequestShape, Share, Window, variables,
     },
     results::{Exit, Failure, FailureKind, Percentiles, Reason, rounded},
 };
@@ -51,20 +49,8 @@ pub async fn run(
 
     let log = Arc::new(Log::new(session.secrets.clone()));
     let spawn = || -> anyhow::Result<_> {
-        let output = log.capture(None)?;
-        let mut command =
-            Command::new(if program == OWN_PROGRAM { "/proc/self/exe" } else { program });
-        command
-            .arg0(program)
-            .args(arguments)
+        Ok(process::user_program(program.as_ref(), arguments, &log.capture(None)?)?
             .envs(&variables)
-            .env_remove(CONFIG_VARIABLE)
-            .env_remove(TOKEN_VARIABLE);
-        Ok(command
-            .stdin(Stdio::null())
-            .stdout(output.try_clone()?)
-            .stderr(output)
-            .process_group(0)
             .spawn()?)
     };
     let (started, from) = (Instant::now(), Timestamp::now());
@@ -197,6 +183,7 @@ fn read_result(bytes: &[u8], run: Window) -> Result<LaneResult, String> {
         }),
         ok,
         failed: count("failed")
+            .or(count("num_prompts").map(|sent| sent.saturating_sub(ok)))
             .filter(|failed| *failed > 0)
             .map(|failed| (FailureKind::Reported, failed))
             .into_iter()

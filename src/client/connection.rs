@@ -35,6 +35,8 @@ use crate::results::FailureKind;
 
 /// Every engine closes a connection that has been idle for 5 s.
 const LONGEST_IDLE: Duration = Duration::from_secs(4);
+/// A kept connection that fails this soon was closing already. Later, the server dropped the request.
+const CLOSED_BEFORE: Duration = Duration::from_millis(100);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// The limit on a reply that is read whole, unless its caller sets another.
 const SHORT_REPLY: usize = 4 << 20;
@@ -286,7 +288,19 @@ impl Connection {
             .as_mut()
             .filter(|open| open.idle_since.is_some_and(|since| since.elapsed() < LONGEST_IDLE))
         {
-            Some(kept) => kept.send(&request).await.ok(),
+            Some(kept) => {
+                let sent = Instant::now();
+                match kept.send(&request).await {
+                    Err(error)
+                        if error.kind == FailureKind::Connection
+                            && kept.unread.is_empty()
+                            && sent.elapsed() < CLOSED_BEFORE =>
+                    {
+                        None
+                    }
+                    head => Some(head?),
+                }
+            }
             None => None,
         };
         if head.is_none() {

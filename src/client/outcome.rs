@@ -40,6 +40,7 @@ pub struct Tokens {
 /// The server's own counts.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Usage {
+    /// 0 if it gave none.
     pub input: u32,
     pub output: u32,
     pub cached: Option<u32>,
@@ -53,8 +54,9 @@ impl Tokens {
         })
     }
 
+    /// None for a reply in one chunk, whose pace cannot be seen.
     pub fn tpot(&self) -> Option<Duration> {
-        let (first, last) = self.span.filter(|_| self.output() > 1)?;
+        let (first, last) = self.span.filter(|_| self.output() > 1 && !self.gaps.is_empty())?;
         Some((last - first).div_f64((self.output() - 1) as f64))
     }
 }

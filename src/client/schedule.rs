@@ -88,6 +88,13 @@ impl Schedule {
                 return None;
             }
 
+            // Long conversations must leave some of the point's requests for every slot.
+            let turns = match (self.lane.pace, self.lane.length) {
+                (Pace::Closed { total, .. }, Some(Length::Requests(requests))) => {
+                    turns.min((requests / total.max(1)).max(1))
+                }
+                _ => turns,
+            };
             let item = Item { number: self.prompts, turns: u64::from(turns).min(left) as u32, due };
             let ours = match self.lane.share {
                 Share::Run { first, .. } => self.requests >= first,
@@ -178,6 +185,11 @@ mod tests {
                 items.len()
             );
         }
+    }
+
+    #[test]
+    fn long_conversations_still_fill_every_slot() {
+        assert_eq!(sent(2, "concurrency: [8]", 20).len(), 8);
     }
 
     #[test]

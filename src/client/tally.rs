@@ -85,8 +85,8 @@ pub fn count(
             (ttft, tpot, output) =
                 (tokens.span.map(|(first, _)| first - due), tokens.tpot(), tokens.output());
             generation = tokens.span.map_or(generation, |(first, last)| first..last);
-            (figures.input_tokens, figures.output_tokens) =
-                tokens.usage.map(|usage| (usage.input, usage.output)).unzip();
+            figures.input_tokens = tokens.usage.map(|usage| usage.input).filter(|count| *count > 0);
+            figures.output_tokens = tokens.usage.map(|usage| usage.output);
         }
         Detail::Video { generation, download } => {
             if let Some(generation) = generation.map(|generation| generation.min(latency)) {
@@ -113,6 +113,7 @@ pub fn count(
         seconds(due)..seconds(ended),
         seconds(generation.start)..seconds(generation.end),
         output as f64,
+        ttft.unwrap_or(latency).as_secs_f64(),
     );
 
     let within = |time: Option<Duration>, limit: Option<Span>| {
@@ -134,9 +135,13 @@ fn count_tokens(result: &mut LaneResult, exchange: &Exchange<'_>, tokens: &Token
     result.from_file += u64::from(request.asked_input.is_none());
     result.input_tokens += tokens.usage.map_or(0, |usage| u64::from(usage.input));
     result.output_tokens += tokens.output();
-    result.asked_input_tokens += u64::from(request.asked_input.unwrap_or(0));
-    result.asked_output_tokens =
-        result.asked_output_tokens.saturating_add(request.asked_output.unwrap_or(tokens.output()));
+    // What was asked is added only where there is a count to hold it against.
+    let asked_input =
+        request.asked_input.filter(|_| tokens.usage.is_some_and(|usage| usage.input > 0));
+    result.asked_input_tokens += u64::from(asked_input.unwrap_or(0));
+    result.asked_output_tokens = result.asked_output_tokens.saturating_add(
+        request.asked_output.filter(|_| tokens.usage.is_some()).unwrap_or(tokens.output()),
+    );
     if let Some(cached) = tokens.usage.and_then(|usage| usage.cached) {
         *result.cached_tokens.get_or_insert(0) += u64::from(cached);
     }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Findings, load::LADDER_STEPS, variants::check_text};
 use crate::{
     protocol::{Length, RequestShape, variables},
-    spec::{Api, Dialect, Engine, Routing, Slo, Span, Tokens, Traffic, Workload},
+    spec::{Api, Engine, Routing, Slo, Span, Tokens, Traffic, Workload},
 };
 
 /// Keeps a trial's status well inside what the API server stores.
@@ -121,6 +121,15 @@ pub fn resolve(
         scenarios.push(with_defaults("default", workload.traffic.clone(), engine, slo));
     }
     scenarios.iter().for_each(|scenario| check_resolved(scenario, workload, findings));
+    let reshuffles = |a: &RequestShape, b: &RequestShape| {
+        a.prompt_file.is_some() && a.prompt_file == b.prompt_file && a.seed != b.seed
+    };
+    if scenarios.iter().any(|a| scenarios.iter().any(|b| reshuffles(&a.shape, &b.shape))) {
+        findings.problem(
+            "spec.workload.scenarios",
+            "scenarios that share a file must share a seed, or they would repeat its prompts",
+        );
+    }
     if workload.image.is_some()
         && !scenarios.iter().any(|scenario| scenario.shape.api == Api::Command)
     {
@@ -147,7 +156,7 @@ pub fn resolve(
 fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findings) {
     let Scenario { name, shape, written, routing, .. } = scenario;
     let (api, is_command) = (shape.api, shape.api == Api::Command);
-    let uploads = api == Api::Images || (api == Api::Video && shape.dialect == Dialect::Multipart);
+    let uploads = shape.can_upload();
     let text_only_slo = shape.slo.is_some_and(|slo| slo.latency.is_none());
     for (field, broken, message) in [
         (

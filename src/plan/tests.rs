@@ -298,6 +298,10 @@ fn each_mistake_names_its_field() {
             "variants: [{name: v, args: [--tp_size, 2]}]",
             "spec.variants[0].args: `--tp_size` would override the preset",
         ),
+        (
+            "workload: {dataset: d, scenarios: [{name: a}, {name: b, seed: 1}]}",
+            "spec.workload.scenarios: scenarios that share a file",
+        ),
         ("resource: gpu", "spec.resource: expected `cpu`"),
         ("repeats: 2501", "spec: the sweep has 10004 trials"),
         (

@@ -75,6 +75,12 @@ pub struct RequestShape {
     pub stall_timeout: Span,
 }
 
+impl RequestShape {
+    pub fn can_upload(&self) -> bool {
+        self.api == Api::Images || (self.api == Api::Video && self.dialect == Dialect::Multipart)
+    }
+}
+
 /// Orders a trial's jobs: a client refuses to go back, so none is run twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -19,9 +19,9 @@ struct Bucket {
     /// Each request is spread over its lifetime, and its tokens over their generation.
     requests: f64,
     tokens: f64,
-    /// The requests that were sent in this bucket, and the sum of their latencies.
+    /// The requests that were sent in this bucket, and the sum of their waits.
     sent: f64,
-    latency: f64,
+    wait: f64,
 }
 
 impl Timeline {
@@ -29,14 +29,14 @@ impl Timeline {
         FIRST_WIDTH * 2_f64.powi(self.doublings.into())
     }
 
-    /// Times are seconds from the timeline's start.
-    pub fn record(&mut self, lifetime: Range<f64>, generation: Range<f64>, tokens: f64) {
+    /// Times are seconds from the timeline's start. `wait` is until the first sign of the reply.
+    pub fn record(&mut self, lifetime: Range<f64>, generation: Range<f64>, tokens: f64, wait: f64) {
         while lifetime.end.max(generation.end) >= self.width() * BUCKETS as f64 {
             let add = |a: Bucket, b: &Bucket| Bucket {
                 requests: a.requests + b.requests,
                 tokens: a.tokens + b.tokens,
                 sent: a.sent + b.sent,
-                latency: a.latency + b.latency,
+                wait: a.wait + b.wait,
             };
             self.buckets = self
                 .buckets
@@ -48,8 +48,7 @@ impl Timeline {
         self.spread(&generation, |bucket, share| bucket.tokens += tokens * share);
         self.spread(&lifetime, |bucket, share| bucket.requests += share);
         self.spread(&(lifetime.start..lifetime.start), |bucket, _| {
-            (bucket.sent, bucket.latency) =
-                (bucket.sent + 1.0, bucket.latency + lifetime.end - lifetime.start)
+            (bucket.sent, bucket.wait) = (bucket.sent + 1.0, bucket.wait + wait)
         });
     }
 
@@ -78,15 +77,15 @@ impl Timeline {
         })
     }
 
-    /// The mean latency of the first third of the requests, and of the last third.
-    pub fn latency_trend(&self) -> Option<(f64, f64)> {
+    /// The mean wait of the first third of the requests, and of the last third.
+    pub fn wait_trend(&self) -> Option<(f64, f64)> {
         let third = self.buckets.iter().map(|bucket| bucket.sent).sum::<f64>() / 3.0;
         let mean = |buckets: &mut dyn Iterator<Item = &Bucket>| {
             let mut sums = buckets.scan((0.0, 0.0), |sums, bucket| {
-                *sums = (sums.0 + bucket.sent, sums.1 + bucket.latency);
+                *sums = (sums.0 + bucket.sent, sums.1 + bucket.wait);
                 Some(*sums)
             });
-            sums.find(|(sent, _)| *sent >= third.max(1.0)).map(|(sent, latency)| latency / sent)
+            sums.find(|(sent, _)| *sent >= third.max(1.0)).map(|(sent, wait)| wait / sent)
         };
         mean(&mut self.buckets.iter()).zip(mean(&mut self.buckets.iter().rev()))
     }
@@ -106,7 +105,7 @@ mod tests {
         let mut timeline = Timeline::default();
         // Ten requests a second for 1,000 s, each lasting 2 s.
         for start in (0..10_000).map(|request| f64::from(request) / 10.0) {
-            timeline.record(start..start + 2.0, start + 1.0..start + 2.0, 50.0);
+            timeline.record(start..start + 2.0, start + 1.0..start + 2.0, 50.0, 2.0);
         }
         let ((all, _), (requests, tokens)) =
             (timeline.work(0.0, 2000.0), timeline.work(100.0, 900.0));
@@ -115,7 +114,7 @@ mod tests {
             (requests - 8000.0).abs() < 1.0 && (tokens - 400_000.0).abs() < 50.0,
             "{requests} {tokens}"
         );
-        let (first, last) = timeline.latency_trend().unwrap();
+        let (first, last) = timeline.wait_trend().unwrap();
         assert!((first - 2.0).abs() < 1e-9 && (last - 2.0).abs() < 1e-9);
     }
 }

@@ -1,18 +1,17 @@
-//! Reads a file of prompts: JSON Lines, or one JSON list as ShareGPT's is.
+//! What the lines of a dataset or a trace mean.
 
 use std::{
     collections::HashSet,
     fs::File,
     hash::{DefaultHasher, Hash, Hasher},
-    io::{BufRead, BufReader, Read},
+    io::Read,
     path::{Path, PathBuf},
 };
 
 use rand::seq::SliceRandom;
-use serde::{Deserializer, de};
 use serde_json::{Map, Value};
 
-use super::generator;
+use super::{generator, json_lines::each_record};
 use crate::protocol::RequestShape;
 
 pub struct Dataset {
@@ -33,7 +32,7 @@ pub struct Entry {
     pub files: Vec<(String, PathBuf)>,
 }
 
-#[derive(Debug, PartialEq, Hash)]
+#[derive(Debug, PartialEq)]
 pub enum Content {
     /// The line gives at most the lengths.
     Synthetic,
@@ -92,10 +91,17 @@ impl Entry {
             return Err("a trace needs a `timestamp`".into());
         }
         let mut length = |names: [&str; 2]| {
-            let given =
-                names.into_iter().filter_map(|name| Some((name, fields.remove(name)?))).last();
+            let given = names
+                .into_iter()
+                .filter_map(|name| {
+                    Some((name, fields.remove(name).filter(|value| !value.is_null())?))
+                })
+                .last();
             let count = |value: Value| {
-                value.as_u64().filter(|count| *count <= 10_000_000).map(|count| count.max(1) as u32)
+                value
+                    .as_f64()
+                    .filter(|count| (0.0..=1e7).contains(count) && count.fract() == 0.0)
+                    .map(|count| count.max(1.0) as u32)
             };
             given
                 .map(|(name, value)| {
@@ -111,6 +117,9 @@ impl Entry {
             .map(|files| files_of(files, folder))
             .transpose()?
             .unwrap_or_default();
+        if !files.is_empty() && !shape.can_upload() {
+            return Err("`files` needs `api: images`, or video with `dialect: multipart`".into());
+        }
         // The form of OpenAI's batch files.
         if let Some(Value::Object(body)) = fields.remove("body") {
             fields = body;
@@ -145,11 +154,15 @@ impl Entry {
             .filter(|entry| entry.turns() > 0))
     }
 
-    /// The same for two entries that would send the same prompt.
+    /// The same for two entries that would begin with the same request.
     fn fingerprint(&self, is_text: bool) -> u64 {
         let mut hasher = DefaultHasher::new();
         let fields = Some(&self.fields).filter(|_| !is_text || self.content == Content::Body);
-        (&self.content, fields, &self.files).hash(&mut hasher);
+        let opening = match &self.content {
+            Content::Conversation(turns) => up_to(turns, 0),
+            _ => &[],
+        };
+        (opening, fields, &self.files).hash(&mut hasher);
         hasher.finish()
     }
 }
@@ -206,64 +219,6 @@ fn conversation(turns: Value) -> Result<Vec<Turn>, String> {
     let opening = turns.iter().take_while(|turn| turn.role == "assistant").count();
     turns.drain(..opening);
     Ok(turns)
-}
-
-/// Hands over a list's items one by one, since the whole of ShareGPT is too large to hold twice.
-struct Items<F>(F);
-
-impl<'de, F: FnMut(Value) -> Result<(), String>> de::Visitor<'de> for Items<F> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("a list")
-    }
-
-    fn visit_seq<A: de::SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
-        while let Some(item) = items.next_element()? {
-            (self.0)(item).map_err(de::Error::custom)?;
-        }
-        Ok(())
-    }
-}
-
-/// Calls `take` with each line or item. An error starts with its line's number.
-fn each_record(
-    source: impl Read,
-    mut take: impl FnMut(Value) -> Result<(), String>,
-) -> Result<(), String> {
-    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(source);
-    let mut reader = BufReader::new(decoded);
-    let located = |line: usize, error: &serde_json::Error| {
-        format!("{line}: {}", error.to_string().split(" at line ").next().unwrap_or_default())
-    };
-    let mut blank_lines = 0;
-    while let Some(&blank) = reader
-        .fill_buf()
-        .map_err(|error| format!("1: {error}"))?
-        .first()
-        .filter(|byte| byte.is_ascii_whitespace())
-    {
-        blank_lines += usize::from(blank == b'\n');
-        reader.consume(1);
-    }
-    if reader.buffer().starts_with(b"[") {
-        let mut list = serde_json::Deserializer::from_reader(reader);
-        return list
-            .deserialize_seq(Items(take))
-            .and_then(|()| list.end())
-            .map_err(|error| located(blank_lines + error.line(), &error));
-    }
-    for (number, line) in (blank_lines + 1..).zip(reader.lines()) {
-        let line = line.map_err(|error| format!("{number}: {error}"))?;
-        if !line.trim().is_empty() {
-            take(serde_json::from_str(&line).map_err(|error| located(number, &error))?)
-                .map_err(|message| format!("{number}: {message}"))?;
-        }
-    }
-    Ok(())
 }
 
 impl Dataset {
@@ -332,6 +287,7 @@ mod tests {
             format!("\u{feff}\n[{}]", clean.trim().replace('\n', ",\n")).into_bytes(),
             format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
             clean.repeat(2).into_bytes(),
+            clean.replace(": 3", ": 3.0, \"inputTokens\": null").into_bytes(),
         ] {
             assert_eq!(parse("dataset", bytes).unwrap(), expected);
         }
@@ -348,6 +304,11 @@ mod tests {
                 "dataset",
                 b"{\"prompt\": \"a\", \"files\": {\"f\": \"/no/such.png\"}}",
                 "1: cannot read /no/such.png",
+            ),
+            (
+                "dataset",
+                b"{\"prompt\": \"a\", \"files\": {\"f\": \"Cargo.toml\"}}",
+                "1: `files` needs",
             ),
             ("dataset", b"\n", "1: the file has no prompts"),
             ("trace", b"{\"timestamp\": 1}\n{\"prompt\": \"a\"}", "2: a trace needs a `timestamp`"),

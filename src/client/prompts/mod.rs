@@ -4,6 +4,7 @@
 
 mod body;
 mod dataset;
+mod json_lines;
 mod synthetic;
 
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use crate::{
 };
 
 const DEFAULT_OUTPUT_TOKENS: u32 = 256;
-const MEDIA_PROMPT_WORDS: u32 = 24;
+const SHORT_PROMPT: u32 = 24;
 
 /// The prompts of one scenario in one job. A prompt is one request, or one conversation.
 pub struct Prompts {
@@ -125,7 +126,10 @@ impl Prompts {
             entry.and_then(|entry| entry.output_tokens),
             shape.output_tokens.unwrap_or(Tokens::Fixed(recorded)),
         );
-        let input_tokens = asked(entry.and_then(|entry| entry.input_tokens), shape.input_tokens);
+        // A warm-up in place of a file's prompts must fit any context that those do.
+        let stand_in = (self.dataset.is_some() && entry.is_none()).then_some(SHORT_PROMPT);
+        let input_tokens =
+            asked(entry.and_then(|entry| entry.input_tokens).or(stand_in), shape.input_tokens);
 
         let written;
         let (turns, asked_input): (&[Turn], _) = match entry.map(|entry| &entry.content) {
@@ -142,7 +146,7 @@ impl Prompts {
                         &mut random,
                     )
                 } else {
-                    self.vocabulary.text(MEDIA_PROMPT_WORDS, 0.0, &mut random.clone(), &mut random)
+                    self.vocabulary.text(SHORT_PROMPT, 0.0, &mut random.clone(), &mut random)
                 };
                 written = [Turn::user(text)];
                 (&written, Some(input_tokens))

@@ -184,6 +184,39 @@ fn a_server_that_closes_kept_connections_causes_no_failure_and_no_second_job() {
 }
 
 #[test]
+fn a_dropped_request_is_a_failure_and_a_body_left_open_after_done_is_not() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let served = Served {
+        machine: Machine::new(),
+        url: format!("http://{}", listener.local_addr().unwrap()),
+    };
+    std::thread::spawn(move || {
+        let (mut held, mut posts) = (Vec::new(), 0);
+        for mut stream in listener.incoming().flatten() {
+            let mut request = [0; 4096];
+            let length = stream.read(&mut request).unwrap_or(0);
+            if !request[..length].starts_with(b"POST /v1/completions") {
+                continue;
+            }
+            posts += 1;
+            if posts == 1 {
+                std::thread::sleep(Duration::from_millis(300));
+            } else {
+                write!(
+                    stream,
+                    "HTTP/1.1 200 OK\r\n\r\n{}data: [DONE]\n\n",
+                    any_api("POST /v1/completions")
+                )
+                .unwrap();
+                held.push(stream);
+            }
+        }
+    });
+    let point = served.bench("--api completions --model m --requests 3 --input-tokens 1 --warmup-requests 0 --timeout 20s");
+    assert_eq!(point["requests"], json!({"ok": 2, "failed": 1, "failedByKind": {"connection": 1}}));
+}
+
+#[test]
 fn https_is_verified_against_the_systems_certificates() {
     let machine = Machine::new();
     let openssl = |rest: &str| {

@@ -47,6 +47,16 @@ fn a_result_file_is_read_and_its_percentiles_are_not_averaged() {
     );
     assert_eq!(point["replicas"][1]["ttftMs"], json!({"mean": 11.0, "p50": 9.0, "p99": 30.0}));
     assert!((number(&point["outputTokensPerSecond"]) - 20.0).abs() < 1.0, "{point}");
+
+    let few = Machine::new().run(&with_script(
+        r#"echo '{"duration": 1, "completed": 1, "num_prompts": 2}' > $(SWEEP_RESULT_FILE)"#,
+        "{}",
+    ));
+    assert_eq!(
+        (&few.point()["requests"]["failed"], &few.point()["valid"]),
+        (&json!(2), &json!(false))
+    );
+    assert_mentions(&warning(few.point(), "LoadNotDelivered"), &["reports 4 requests"]);
 }
 
 #[test]
