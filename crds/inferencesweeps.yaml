@@ -1626,6 +1626,7 @@ spec:
                     description: "The candidate with the most throughput per GPU, or goodput under an SLO, for one variant and scenario."
                     properties:
                       api:
+                        description: "The scenario's API."
                         enum:
                           - chat
                           - completions
@@ -1634,6 +1635,7 @@ spec:
                           - command
                         type: string
                       candidate:
+                        description: The best candidate.
                         type: string
                       goodputPerSecond:
                         description: "The mean over its repeats, under an SLO."
@@ -1641,6 +1643,7 @@ spec:
                         nullable: true
                         type: number
                       layout:
+                        description: The name of its layout.
                         type: string
                       load:
                         description: The load at which it did best.
@@ -1672,6 +1675,7 @@ spec:
                         format: double
                         type: number
                       scenario:
+                        description: The scenario that this is the answer for.
                         type: string
                       simulated:
                         description: True if the figures come from the simulated engine.
@@ -1682,6 +1686,7 @@ spec:
                           type: string
                         type: array
                       variant:
+                        description: The variant that this is the answer for.
                         type: string
                     required:
                       - api
@@ -1701,20 +1706,25 @@ spec:
                     skipped: 0
                     succeeded: 0
                     total: 0
+                  description: "The trials of the current spec, counted by how they ended."
                   properties:
                     failed:
+                      description: "Those with a `failure`."
                       format: uint32
                       minimum: 0
                       type: integer
                     skipped:
+                      description: Those that other failures made pointless.
                       format: uint32
                       minimum: 0
                       type: integer
                     succeeded:
+                      description: Those that measured every point.
                       format: uint32
                       minimum: 0
                       type: integer
                     total:
+                      description: All that are planned.
                       format: uint32
                       minimum: 0
                       type: integer

@@ -7,13 +7,18 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GpuDevice {
+    /// As NVML gives it.
     pub uuid: String,
+    /// The product name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// The driver's version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub driver: Option<String>,
+    /// The limit in force.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub power_limit_watts: Option<f64>,
+    /// All of its memory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<u64>,
 }
@@ -29,9 +34,11 @@ pub struct MeanAndPeak {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct GpuUsage {
+    /// As NVML gives it.
     pub uuid: String,
     /// The index of the replica that had this GPU.
     pub replica: u32,
+    /// Absent unless readings cover the window.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub energy_joules: Option<f64>,
     /// True where the energy counter was missing, and power was integrated instead.

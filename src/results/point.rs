@@ -13,7 +13,9 @@ use crate::spec::{Api, Routing};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Point {
+    /// The scenario's name.
     pub scenario: String,
+    /// The API that was called.
     pub api: Api,
     pub load: Load,
     /// How requests were shared among the replicas.
@@ -51,6 +53,7 @@ pub struct Point {
     /// The energy of all the trial's GPUs; absent unless it is known for each.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub energy_joules: Option<f64>,
+    /// Per successful request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub energy_per_request_joules: Option<f64>,
     /// Per output token.
@@ -94,6 +97,7 @@ impl Point {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Figures {
+    /// The measured requests, without the warm-up.
     pub requests: Requests,
     /// Successful requests per second.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -110,6 +114,7 @@ pub struct Figures {
     /// Reply tokens of the successful requests, by the server's count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens: Option<u64>,
+    /// Reply tokens over the point's duration.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens_per_second: Option<f64>,
     /// Time to the first chunk with text, reasoning or a tool call.
@@ -144,8 +149,11 @@ pub struct Figures {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Steady {
+    /// The length of the steady part.
     pub duration_seconds: f64,
+    /// Each request is spread over its lifetime.
     pub requests_per_second: f64,
+    /// Each reply's tokens are spread over their generation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens_per_second: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -185,6 +193,7 @@ pub struct EngineFigures {
     /// The share of one replica's KV cache in use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kv_cache_usage: Option<MeanAndPeak>,
+    /// Running requests that the engine put back in its queue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preemptions: Option<u64>,
     /// Prompt tokens found in the prefix cache.
@@ -234,7 +243,9 @@ impl fmt::Display for Load {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Requests {
+    /// Those that succeeded.
     pub ok: u64,
+    /// Those that did not.
     pub failed: u64,
     /// The failed requests, counted by what went wrong.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -276,8 +287,10 @@ pub struct Percentiles {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Warning {
+    /// The kind of warning, in CamelCase.
     #[schemars(with = "String")]
     pub reason: WarningReason,
+    /// What was seen.
     pub message: String,
 }
 

@@ -60,6 +60,7 @@ pub struct SweepStatus {
     /// Finished trials out of all, such as `3/6`.
     #[serde(default)]
     pub progress: String,
+    /// The trials of the current spec, counted by how they ended.
     #[serde(default)]
     pub trials: TrialCounts,
     /// The recommended candidates so far, as `kubectl get` shows them.
@@ -81,9 +82,13 @@ pub struct SweepStatus {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TrialCounts {
+    /// All that are planned.
     pub total: u32,
+    /// Those that measured every point.
     pub succeeded: u32,
+    /// Those with a `failure`.
     pub failed: u32,
+    /// Those that other failures made pointless.
     pub skipped: u32,
 }
 
@@ -91,10 +96,15 @@ pub struct TrialCounts {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Recommendation {
+    /// The variant that this is the answer for.
     pub variant: String,
+    /// The scenario that this is the answer for.
     pub scenario: String,
+    /// The best candidate.
     pub candidate: String,
+    /// The name of its layout.
     pub layout: String,
+    /// The scenario's API.
     pub api: Api,
     /// The load at which it did best.
     pub load: Load,

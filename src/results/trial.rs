@@ -28,6 +28,7 @@ pub struct Trial {
 pub struct TrialSpec {
     /// The readable name of the layout, variant and matrix cell.
     pub candidate: String,
+    /// The variant's name.
     pub variant: String,
     /// The value of each matrix axis.
     #[serde(default)]
@@ -51,10 +52,15 @@ impl TrialSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Layout {
+    /// As written, or made from the numbers.
     pub name: String,
+    /// Tensor-parallel size.
     pub tp: u32,
+    /// Pipeline-parallel size.
     pub pp: u32,
+    /// Servers that run together.
     pub replicas: u32,
+    /// GPUs, or cores, of each.
     pub gpus_per_replica: u32,
     /// Nodes per replica.
     pub nodes: u32,
@@ -103,6 +109,7 @@ impl fmt::Display for Phase {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TrialStatus {
+    /// Succeeded, Failed and Skipped are final.
     pub phase: Phase,
     /// What the trial is doing or waiting for.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -116,10 +123,13 @@ pub struct TrialStatus {
     /// How many times the trial has been placed.
     #[serde(default)]
     pub attempt: u32,
+    /// The node of the latest attempt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
+    /// When the first attempt began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Timestamp>,
+    /// When the trial reached a final phase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<Timestamp>,
     /// The best valid point of the first scenario, as `kubectl get` shows it.
@@ -148,7 +158,9 @@ pub struct TrialStatus {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
+    /// With its unit.
     pub throughput: String,
+    /// The load that it was measured at.
     pub load: String,
     /// The median latency of a request.
     pub latency: String,
@@ -165,9 +177,13 @@ impl TrialStatus {
 /// Something that went wrong in one attempt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Incident {
+    /// The attempt that met it.
     pub attempt: u32,
+    /// The kind of failure.
     pub reason: Reason,
+    /// What happened.
     pub message: String,
+    /// Where it happened.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
 }
@@ -177,6 +193,7 @@ pub struct Incident {
 #[serde(default, rename_all = "camelCase")]
 pub struct Replica {
     pub index: u32,
+    /// The node that it ran on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
     /// UUIDs where NVML gives them; otherwise, on one machine, device or core numbers.

@@ -69,10 +69,12 @@ spec:
                   description: How the GPUs are carved.
                   properties:
                     gpusPerReplica:
+                      description: "GPUs, or cores, of each."
                       format: uint32
                       minimum: 0
                       type: integer
                     name:
+                      description: "As written, or made from the numbers."
                       type: string
                     nodes:
                       description: Nodes per replica.
@@ -80,14 +82,17 @@ spec:
                       minimum: 0
                       type: integer
                     pp:
+                      description: Pipeline-parallel size.
                       format: uint32
                       minimum: 0
                       type: integer
                     replicas:
+                      description: Servers that run together.
                       format: uint32
                       minimum: 0
                       type: integer
                     tp:
+                      description: Tensor-parallel size.
                       format: uint32
                       minimum: 0
                       type: integer
@@ -111,6 +116,7 @@ spec:
                   minimum: 0
                   type: integer
                 variant:
+                  description: "The variant's name."
                   type: string
               required:
                 - candidate
@@ -170,15 +176,19 @@ spec:
                     description: Something that went wrong in one attempt.
                     properties:
                       attempt:
+                        description: The attempt that met it.
                         format: uint32
                         minimum: 0
                         type: integer
                       message:
+                        description: What happened.
                         type: string
                       node:
+                        description: Where it happened.
                         nullable: true
                         type: string
                       reason:
+                        description: The kind of failure.
                         enum:
                           - ServerExited
                           - OutOfMemory
@@ -258,6 +268,7 @@ spec:
                     - reason
                   type: object
                 finishedAt:
+                  description: When the trial reached a final phase.
                   format: date-time
                   nullable: true
                   type: string
@@ -267,15 +278,19 @@ spec:
                     description: Something that went wrong in one attempt.
                     properties:
                       attempt:
+                        description: The attempt that met it.
                         format: uint32
                         minimum: 0
                         type: integer
                       message:
+                        description: What happened.
                         type: string
                       node:
+                        description: Where it happened.
                         nullable: true
                         type: string
                       reason:
+                        description: The kind of failure.
                         enum:
                           - ServerExited
                           - OutOfMemory
@@ -304,9 +319,11 @@ spec:
                   description: What the trial is doing or waiting for.
                   type: string
                 node:
+                  description: The node of the latest attempt.
                   nullable: true
                   type: string
                 phase:
+                  description: "Succeeded, Failed and Skipped are final."
                   enum:
                     - Pending
                     - Placing
@@ -325,6 +342,7 @@ spec:
                     description: "One scenario at one load level, measured on all replicas at once."
                     properties:
                       api:
+                        description: The API that was called.
                         enum:
                           - chat
                           - completions
@@ -380,6 +398,7 @@ spec:
                         nullable: true
                         type: number
                       energyPerRequestJoules:
+                        description: Per successful request.
                         format: double
                         nullable: true
                         type: number
@@ -407,6 +426,7 @@ spec:
                               - peak
                             type: object
                           preemptions:
+                            description: Running requests that the engine put back in its queue.
                             format: uint64
                             minimum: 0
                             nullable: true
@@ -502,6 +522,7 @@ spec:
                               description: "True where the energy counter was missing, and power was integrated instead."
                               type: boolean
                             energyJoules:
+                              description: Absent unless readings cover the window.
                               format: double
                               nullable: true
                               type: number
@@ -626,6 +647,7 @@ spec:
                               type: object
                             uuid:
                               default: ""
+                              description: As NVML gives it.
                               type: string
                             xids:
                               description: The XID events that were seen.
@@ -717,6 +739,7 @@ spec:
                         nullable: true
                         type: integer
                       outputTokensPerSecond:
+                        description: "Reply tokens over the point's duration."
                         format: double
                         nullable: true
                         type: number
@@ -814,6 +837,7 @@ spec:
                                     - peak
                                   type: object
                                 preemptions:
+                                  description: Running requests that the engine put back in its queue.
                                   format: uint64
                                   minimum: 0
                                   nullable: true
@@ -955,6 +979,7 @@ spec:
                               nullable: true
                               type: integer
                             outputTokensPerSecond:
+                              description: "Reply tokens over the point's duration."
                               format: double
                               nullable: true
                               type: number
@@ -981,8 +1006,10 @@ spec:
                                 - mean
                               type: object
                             requests:
+                              description: "The measured requests, without the warm-up."
                               properties:
                                 failed:
+                                  description: Those that did not.
                                   format: uint64
                                   minimum: 0
                                   type: integer
@@ -994,6 +1021,7 @@ spec:
                                   description: "The failed requests, counted by what went wrong."
                                   type: object
                                 ok:
+                                  description: Those that succeeded.
                                   format: uint64
                                   minimum: 0
                                   type: integer
@@ -1057,8 +1085,10 @@ spec:
                           type: object
                         type: array
                       requests:
+                        description: "The measured requests, without the warm-up."
                         properties:
                           failed:
+                            description: Those that did not.
                             format: uint64
                             minimum: 0
                             type: integer
@@ -1070,6 +1100,7 @@ spec:
                             description: "The failed requests, counted by what went wrong."
                             type: object
                           ok:
+                            description: Those that succeeded.
                             format: uint64
                             minimum: 0
                             type: integer
@@ -1090,6 +1121,7 @@ spec:
                           - leastOpen
                         type: string
                       scenario:
+                        description: "The scenario's name."
                         type: string
                       sendLagMs:
                         description: "How late requests were sent under `rate` or `trace`. Their latencies include this."
@@ -1137,6 +1169,7 @@ spec:
                         nullable: true
                         properties:
                           durationSeconds:
+                            description: The length of the steady part.
                             format: double
                             type: number
                           latencyMs:
@@ -1162,10 +1195,12 @@ spec:
                               - mean
                             type: object
                           outputTokensPerSecond:
+                            description: "Each reply's tokens are spread over their generation."
                             format: double
                             nullable: true
                             type: number
                           requestsPerSecond:
+                            description: Each request is spread over its lifetime.
                             format: double
                             type: number
                           tpotMs:
@@ -1269,8 +1304,10 @@ spec:
                         items:
                           properties:
                             message:
+                              description: What was seen.
                               type: string
                             reason:
+                              description: "The kind of warning, in CamelCase."
                               type: string
                           required:
                             - message
@@ -1343,21 +1380,26 @@ spec:
                           description: A GPU that a replica ran on.
                           properties:
                             driver:
+                              description: "The driver's version."
                               nullable: true
                               type: string
                             memoryBytes:
+                              description: All of its memory.
                               format: uint64
                               minimum: 0
                               nullable: true
                               type: integer
                             model:
+                              description: The product name.
                               nullable: true
                               type: string
                             powerLimitWatts:
+                              description: The limit in force.
                               format: double
                               nullable: true
                               type: number
                             uuid:
+                              description: As NVML gives it.
                               type: string
                           required:
                             - uuid
@@ -1387,6 +1429,7 @@ spec:
                         minimum: 0
                         type: integer
                       node:
+                        description: The node that it ran on.
                         nullable: true
                         type: string
                       port:
@@ -1426,6 +1469,7 @@ spec:
                   description: True if the figures come from the simulated engine.
                   type: boolean
                 startedAt:
+                  description: When the first attempt began.
                   format: date-time
                   nullable: true
                   type: string
@@ -1437,8 +1481,10 @@ spec:
                       description: The median latency of a request.
                       type: string
                     load:
+                      description: The load that it was measured at.
                       type: string
                     throughput:
+                      description: With its unit.
                       type: string
                   required:
                     - latency
