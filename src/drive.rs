@@ -34,6 +34,8 @@ pub struct Sighting {
     pub url: Option<String>,
     /// Where to ask a running worker, or else its state.
     pub reach: Result<Endpoint, State>,
+    /// What it is waiting for, should it not answer, if it is not known to be running yet.
+    pub starting: Option<String>,
 }
 
 pub struct LaunchError {
@@ -162,6 +164,7 @@ impl Driver {
             let state = match (&sighting.reach, report) {
                 (Err(state), _) => state.clone(),
                 (_, Some(report)) => State::Answered(report),
+                (_, None) if let Some(wait) = &sighting.starting => State::Waiting(wait.clone()),
                 (_, None) => {
                     let since =
                         silent_before.get(&sighting.id).copied().unwrap_or_else(Instant::now);

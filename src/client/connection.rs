@@ -2,7 +2,7 @@
 //!
 //! Connections are opened before the clock starts, and no proxy setting applies. Replies are read
 //! straight from the socket with httparse: a pooled client such as hyper's hands every token
-//! through a channel and keeps buffers for every stream, which costs a third more CPU.
+//! through a channel and keeps buffers for every stream, which takes three times the memory.
 
 use std::{
     cell::Cell,

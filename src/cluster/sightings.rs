@@ -17,12 +17,16 @@ use crate::{
     results::{Exit, Failure, Reason},
 };
 
+const PREPARING: &str = "pulling images, mounting volumes or running init containers";
+
 /// `log` is the end of the log of a container that has ended.
 pub fn of(pod: &Pod, log: &[String], now: Timestamp) -> Option<Sighting> {
     let id = labels::worker(pod.labels())?;
     let status = pod.status.clone().unwrap_or_default();
     let ip: Option<IpAddr> = status.pod_ip.as_ref().and_then(|ip| ip.parse().ok());
     let port = pod.annotations().get(pods::PORT_ANNOTATION).and_then(|port| port.parse().ok());
+    let running =
+        own_status(&status, id.role).and_then(|own| own.state.as_ref()?.running.as_ref()).is_some();
     let reach = match (&pod.metadata.deletion_timestamp, trouble(&status, id.role, log)) {
         // The deletion timestamp is the end of the grace period.
         (Some(deadline), _) => Err(State::Leaving { overdue: now > deadline.0 }),
@@ -34,6 +38,8 @@ pub fn of(pod: &Pod, log: &[String], now: Timestamp) -> Option<Sighting> {
         node: pod.spec.as_ref().and_then(|spec| spec.node_name.clone()),
         url: ip.zip(port).map(|address| format!("http://{}", SocketAddr::from(address))),
         reach,
+        // The status shows a start up to a second late, so a pod is asked as soon as it has an address.
+        starting: (!running).then(|| PREPARING.into()),
     })
 }
 
@@ -161,7 +167,7 @@ fn exit_failure(
     }
 }
 
-/// Where a running worker answers, or else what it is waiting for.
+/// Where a worker answers, or else what it is waiting for.
 fn endpoint(
     pod: &Pod,
     status: &PodStatus,
@@ -171,8 +177,6 @@ fn endpoint(
     if let Some(unscheduled) = condition(status, "PodScheduled", "False") {
         return Err(unscheduled.message.clone().or(unscheduled.reason.clone()).unwrap_or_default());
     }
-    let running =
-        own_status(status, role).and_then(|own| own.state.as_ref()?.running.as_ref()).is_some();
     let found = || {
         let container = pod
             .spec
@@ -194,14 +198,9 @@ fn endpoint(
             .clone()?;
         Some(Endpoint { address: (ip?, u16::try_from(port.container_port).ok()?).into(), token })
     };
-    found().filter(|_| running).ok_or_else(|| {
+    found().ok_or_else(|| {
         let scheduled = pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
-        if scheduled {
-            "pulling images, mounting volumes or running init containers"
-        } else {
-            "not scheduled yet"
-        }
-        .into()
+        if scheduled { PREPARING } else { "not scheduled yet" }.into()
     })
 }
 

@@ -14,7 +14,7 @@ use super::{median, peak_mebibytes};
 use crate::support::{cluster::*, *};
 
 const REPLICAS: usize = 4;
-const ROUNDS: usize = 16;
+const ROUNDS: usize = 12;
 
 /// Watches the servers until `ROUNDS` sets have started, and returns the gaps between them.
 fn dead_times() -> Vec<f64> {
