@@ -16,7 +16,7 @@ fn the_reference_run_finishes_and_leaves_no_pod() {
     namespace.kubectl("wait inferencesweep/reference --for=condition=Complete --timeout=10m");
 
     assert_reference_run(&namespace.trials());
-    assert_eq!(namespace.pods(""), [""; 0]);
+    namespace.has_no_pod_left();
     let table = namespace.kubectl("get inferencetrials");
     println!("{table}");
     assert_eq!(table.matches("clips/h (simulated)").count(), 6, "{table}");

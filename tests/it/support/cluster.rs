@@ -228,8 +228,22 @@ impl Namespace {
     #[track_caller]
     pub fn ends(&self, phase: &str) -> Value {
         self.reaches("test", phase);
-        assert_eq!(self.pods(""), [""; 0]);
+        self.has_no_pod_left();
         self.trials()
+    }
+
+    /// A trial does not wait for a pod that has outlasted its grace period, as one does while its
+    /// kubelet is slow. So a pod may still be there, but only on its way out.
+    #[track_caller]
+    pub fn has_no_pod_left(&self) {
+        let pods = self.get("pods");
+        assert!(
+            items(&pods["items"])
+                .iter()
+                .all(|pod| pod["metadata"]["deletionTimestamp"].is_string()),
+            "{pods}"
+        );
+        eventually("the pods to go", || self.pods("").is_empty().then_some(()));
     }
 
     /// The names of the pods with this role, or of all.
