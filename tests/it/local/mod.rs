@@ -1,6 +1,7 @@
 //! `gpusweep run` and `plan`, with real processes.
 
 mod apis;
+mod arguments;
 mod commands;
 mod conveniences;
 mod failures;
@@ -13,6 +14,8 @@ mod prompts;
 mod reports;
 mod running;
 mod searching;
+mod secrets;
 mod spanning;
 mod stopping;
+mod tokens;
 mod verdicts;

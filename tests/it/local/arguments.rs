@@ -1,0 +1,1 @@
+//! Server arguments, and what is checked before a model loads.
