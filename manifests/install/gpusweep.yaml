@@ -3379,7 +3379,8 @@ spec:
                       nullable: true
                       type: integer
                     itlMs:
-                      description: The gaps between chunks, pooled over requests.
+                      description: The gaps between chunks that hold tokens, pooled
+                        over requests.
                       nullable: true
                       properties:
                         mean:
@@ -3655,7 +3656,8 @@ spec:
                             nullable: true
                             type: integer
                           itlMs:
-                            description: The gaps between chunks, pooled over requests.
+                            description: The gaps between chunks that hold tokens,
+                              pooled over requests.
                             nullable: true
                             properties:
                               mean:
@@ -3736,6 +3738,14 @@ spec:
                           requests:
                             description: The measured requests, without the warm-up.
                             properties:
+                              assumed:
+                                description: 'Those that an `api: command` was told
+                                  to send, where neither it nor the engine counted
+                                  any. They are not in `ok`.'
+                                format: uint64
+                                minimum: 0
+                                nullable: true
+                                type: integer
                               failed:
                                 description: Those that did not.
                                 format: uint64
@@ -3759,13 +3769,22 @@ spec:
                             - ok
                             type: object
                           requestsPerSecond:
-                            description: Successful requests per second.
+                            description: Successful requests per second. It rests
+                              on `requests.assumed` where that is set.
                             format: double
                             nullable: true
                             type: number
+                          templateTokens:
+                            description: The tokens that the server adds to each synthetic
+                              prompt, such as a chat template.
+                            format: uint32
+                            minimum: 0
+                            nullable: true
+                            type: integer
                           tpotMs:
-                            description: (last chunk − first chunk) / (tokens − 1),
-                              one sample per request.
+                            description: The time from the first chunk to the last
+                              token, over the tokens after that chunk. One sample
+                              per streamed request.
                             nullable: true
                             properties:
                               mean:
@@ -3788,7 +3807,7 @@ spec:
                             type: object
                           ttftMs:
                             description: Time to the first chunk with text, reasoning
-                              or a tool call.
+                              or a tool call; in a reply with none, to its first token.
                             nullable: true
                             properties:
                               mean:
@@ -3818,6 +3837,14 @@ spec:
                     requests:
                       description: The measured requests, without the warm-up.
                       properties:
+                        assumed:
+                          description: 'Those that an `api: command` was told to send,
+                            where neither it nor the engine counted any. They are
+                            not in `ok`.'
+                          format: uint64
+                          minimum: 0
+                          nullable: true
+                          type: integer
                         failed:
                           description: Those that did not.
                           format: uint64
@@ -3840,7 +3867,8 @@ spec:
                       - ok
                       type: object
                     requestsPerSecond:
-                      description: Successful requests per second.
+                      description: Successful requests per second. It rests on `requests.assumed`
+                        where that is set.
                       format: double
                       nullable: true
                       type: number
@@ -4023,6 +4051,13 @@ spec:
                       - durationSeconds
                       - requestsPerSecond
                       type: object
+                    templateTokens:
+                      description: The tokens that the server adds to each synthetic
+                        prompt, such as a chat template.
+                      format: uint32
+                      minimum: 0
+                      nullable: true
+                      type: integer
                     throughputInterval:
                       description: The 95% interval of the throughput, in output tokens
                         per second for text and else in requests per second.
@@ -4049,8 +4084,9 @@ spec:
                       - low
                       type: object
                     tpotMs:
-                      description: (last chunk − first chunk) / (tokens − 1), one
-                        sample per request.
+                      description: The time from the first chunk to the last token,
+                        over the tokens after that chunk. One sample per streamed
+                        request.
                       nullable: true
                       properties:
                         mean:
@@ -4073,7 +4109,7 @@ spec:
                       type: object
                     ttftMs:
                       description: Time to the first chunk with text, reasoning or
-                        a tool call.
+                        a tool call; in a reply with none, to its first token.
                       nullable: true
                       properties:
                         mean:

@@ -26,21 +26,28 @@ pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Fig
         requests.failed += count;
         *requests.failed_by_kind.entry(*kind).or_default() += count;
     }
-    let served = requests.ok > 0;
+    requests.assumed = lanes.iter().filter_map(|lane| lane.assumed).reduce(u64::saturating_add);
+    let taken_as_served = requests.ok + requests.assumed.unwrap_or(0);
+    let served = taken_as_served > 0;
     let per_second = |count: u64| {
         (served && window.seconds() > 0.0).then(|| rounded(count as f64 / window.seconds()))
     };
     let counts_tokens = shape.api.is_text()
-        || lanes.iter().all(|lane| lane.command.is_some() && lane.output_tokens > 0);
+        || (shape.api == Api::Command && lanes.iter().all(|lane| lane.output_tokens > 0));
     let output_tokens = (served && counts_tokens).then(|| total(|lane| lane.output_tokens));
     let reported = |figure: fn(&CommandResult) -> Option<Percentiles>| from_commands(lanes, figure);
     let reasoned = lanes.iter().any(|lane| lane.reasoned);
     Figures {
-        requests_per_second: per_second(requests.ok),
+        requests_per_second: per_second(taken_as_served),
         goodput_per_second: shape.slo.and_then(|_| per_second(total(|lane| lane.good))),
         input_tokens: output_tokens
             .filter(|_| total(|lane| lane.without_usage) == 0)
             .map(|_| total(|lane| lane.input_tokens))
+            .filter(|tokens| *tokens > 0),
+        template_tokens: lanes
+            .iter()
+            .filter_map(|lane| lane.template_tokens)
+            .max()
             .filter(|tokens| *tokens > 0),
         cached_tokens: lanes
             .iter()

@@ -1,5 +1,7 @@
 //! Whether a point can be trusted, and what else to know about it.
 
+mod tokens;
+
 use std::{collections::BTreeSet, time::Duration};
 
 use super::{Measurement, duration, number};
@@ -11,8 +13,6 @@ use crate::{
 
 /// How far token counts and cache hits may be from what was asked, and how much of a point a client may miss.
 const TOLERANCE: f64 = 0.1;
-/// Room for what a chat template adds to a prompt.
-const TEMPLATE_TOKENS: f64 = 128.0;
 /// A replica this much slower than the median is a straggler.
 const STRAGGLER: f64 = 1.25;
 /// A GPU whose kernels ran for less of the time than this, while a sibling worked, sat idle.
@@ -44,7 +44,7 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>) -> (bool, Vec<Warning
     } else {
         judge_load(point, measurement, &mut verdict);
         judge_client(point, measurement, &mut verdict);
-        judge_tokens(point, measurement, &mut verdict);
+        tokens::judge(point, measurement, &mut verdict);
     }
     judge_replicas(point, measurement, &mut verdict);
     judge_gpus(point, measurement, &mut verdict);
@@ -79,23 +79,37 @@ fn judge_requests(point: &Point, measurement: &Measurement<'_>, verdict: &mut Ve
 }
 
 fn judge_command(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
-    if measurement.lanes.iter().all(|lane| lane.command.is_some()) {
-        let sent = point.figures.requests.ok + point.figures.requests.failed;
-        let asked = measurement.scenario().length.and_then(Length::requests).unwrap_or(1);
-        if (sent as f64) < (1.0 - TOLERANCE) * f64::from(asked) {
-            verdict.reject(
-                WarningReason::LoadNotDelivered,
-                format!(
-                    "the command reports {sent} requests, where at least {asked} were expected"
-                ),
-            );
+    let requests = &point.figures.requests;
+    if let Some(lane) = measurement.lanes.iter().find(|lane| lane.made_no_tokens) {
+        let message = format!(
+            "the command's requests to replica {} made {} output tokens, so the engine did not serve them; read the server's log",
+            lane.replica, lane.output_tokens
+        );
+        verdict.reject(WarningReason::TokenCountsOff, message);
+    }
+    if requests.assumed.is_some() {
+        let uncounted =
+            "the command wrote no result file and the engine's metrics count no requests";
+        if measurement.scenario().shape.requests_are_set {
+            let message =
+                format!("{uncounted}, so the rate assumes that workload.requests were served");
+            verdict.warn(WarningReason::CountsAssumed, message);
+        } else {
+            let message =
+                format!("{uncounted}, and workload.requests is not set, so only its time is known");
+            verdict.reject(WarningReason::CountsAssumed, message);
         }
         return;
     }
-    if measurement.scenario().shape.requests_are_set {
-        verdict.warn(WarningReason::CountsAssumed, "the command wrote no result file, so its exit code is taken to mean that its share of the requests succeeded".into());
-    } else {
-        verdict.reject(WarningReason::CountsAssumed, "the command wrote no result file and workload.requests is not set, so only its time is known".into());
+    let sent = requests.ok + requests.failed;
+    let asked = measurement.scenario().length.and_then(Length::requests).unwrap_or(1);
+    if (sent as f64) < (1.0 - TOLERANCE) * f64::from(asked) {
+        let has_files = measurement.lanes.iter().all(|lane| lane.command.is_some());
+        let source = if has_files { "command" } else { "engine" };
+        verdict.reject(
+            WarningReason::LoadNotDelivered,
+            format!("the {source} reports {sent} requests, where at least {asked} were expected"),
+        );
     }
 }
 
@@ -165,69 +179,6 @@ fn judge_client(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verd
         return;
     };
     verdict.reject(WarningReason::ClientBehind, format!("{cause}, so its own delays are in the figures; give it more CPU or open files, or raise workload.clients"));
-}
-
-fn judge_tokens(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
-    let total = |count: fn(&LaneResult) -> u64| {
-        measurement.lanes.iter().map(|lane| count(lane)).sum::<u64>() as f64
-    };
-    let (shape, requests) = (&measurement.scenario().shape, point.figures.requests.ok as f64);
-    let estimated = total(|lane| lane.without_usage);
-    if estimated > 0.0 {
-        let message = format!(
-            "{estimated} replies had no usage, so their token counts are estimates of one per chunk"
-        );
-        verdict.warn(WarningReason::TokensEstimated, message);
-    }
-    if point.figures.output_tokens == Some(0) {
-        return verdict.reject(WarningReason::TokenCountsOff, "no reply had a token in it".into());
-    }
-    let each = |tokens: f64| number(tokens / requests);
-    let (asked, got) = (total(|lane| lane.asked_output_tokens), total(|lane| lane.output_tokens));
-    if asked > 0.0 && (got - asked).abs() > TOLERANCE * asked {
-        verdict.warn(
-            WarningReason::TokenCountsOff,
-            format!(
-                "replies had {} tokens on average, where {} were asked for",
-                each(got),
-                each(asked)
-            ),
-        );
-        // Someone who lets replies end by themselves has set only a cap.
-        verdict.doubted |=
-            got > asked || shape.body.0.get("ignore_eos").is_none_or(|forced| *forced == true);
-    }
-
-    // A dataset's prompts have whatever length and common beginnings they have.
-    let (asked, got) = (total(|lane| lane.asked_input_tokens), total(|lane| lane.input_tokens));
-    if asked == 0.0 || total(|lane| lane.from_file) > 0.0 {
-        return;
-    }
-    let added = requests * if point.api == Api::Chat { TEMPLATE_TOKENS } else { 2.0 };
-    if got < (1.0 - TOLERANCE) * asked || got > (1.0 + TOLERANCE) * asked + added {
-        verdict.reject(
-            WarningReason::TokenCountsOff,
-            format!(
-                "prompts had {} tokens on average, where {} were asked for",
-                each(got),
-                each(asked)
-            ),
-        );
-    }
-    let hits = point
-        .figures
-        .cached_tokens
-        .max(point.figures.engine.and_then(|engine| engine.prefix_cache_hits))
-        .unwrap_or(0) as f64;
-    // The template is the same in every prompt, and a first word may be by chance.
-    if hits > (shape.shared_prefix + TOLERANCE) * asked + (got - asked).max(0.0) + requests {
-        let message = format!(
-            "{:.0}% of the prompt tokens came from the prefix cache, where sharedPrefix asks for {:.0}%",
-            100.0 * hits / got,
-            100.0 * shape.shared_prefix
-        );
-        verdict.reject(WarningReason::CacheHit, message);
-    }
 }
 
 fn judge_replicas(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {

@@ -22,7 +22,7 @@ use crate::{
 #[command(after_help = "The flags mean what a workload's fields mean; see docs/workloads.md.\n\
     Exit codes: 0 measured (see whether it is valid), 1 no request succeeded, 2 bad input.")]
 pub struct Options {
-    /// The server, such as http://localhost:8000
+    /// The server, such as http://localhost:8000, or the whole URL of its route
     #[arg(long)]
     url: String,
     #[arg(long, default_value = "chat", value_parser = ["chat", "completions", "video", "images"])]

@@ -9,14 +9,16 @@ use std::{
 };
 
 use jiff::Timestamp;
+use rand::RngExt;
 use serde_json::Value;
 
-use super::session::Session;
+use super::{engine_metrics::Served, prompts::generator, session::Session};
 use crate::{
     log::Log,
     process,
     protocol::{
-        CommandResult, Lane, LaneResult, Length, Pace, RequestShape, Share, Window, variables,
+        CommandResult, JobId, Lane, LaneResult, Length, Pace, RequestShape, Share, Window,
+        variables,
     },
     results::{Exit, Failure, FailureKind, Percentiles, Reason, rounded},
 };
@@ -25,6 +27,7 @@ const RESULT_FILE: &str = "result.json";
 
 pub async fn run(
     session: &Session,
+    job: JobId,
     lane: &Lane,
     shape: &RequestShape,
 ) -> Result<LaneResult, Failure> {
@@ -38,7 +41,7 @@ pub async fn run(
         failed(format!("cannot make a folder for the command's result: {error}"))
     })?;
     let result_file = folder.path().join(RESULT_FILE);
-    let variables = variables_of(session, lane, shape, replica, &result_file)?;
+    let variables = variables_of(session, job, lane, shape, replica, &result_file)?;
     let words: Vec<String> = shape
         .command
         .iter()
@@ -82,7 +85,7 @@ pub async fn run(
                 .map_err(|why| failed(format!("the command's result file {why}")).with_log(&tail)),
             Err(_) => Ok(LaneResult {
                 window: Some(window),
-                ok: lane.requests().filter(|_| shape.requests_are_set).unwrap_or(0),
+                assumed: Some(lane.requests().filter(|_| shape.requests_are_set).unwrap_or(0)),
                 ..LaneResult::default()
             }),
         },
@@ -100,8 +103,34 @@ pub async fn run(
     .map(|result| LaneResult { replica, ..result })
 }
 
+/// Gives a command that wrote no result file the engine's own counts, as far as it keeps them.
+pub fn count_by_engine(result: &mut LaneResult, served: Served) {
+    if result.assumed.is_none() {
+        return;
+    }
+    if let Some(ok) = served.requests {
+        (result.ok, result.assumed) = (ok, None);
+        result.failed.extend((served.failed > 0).then_some((FailureKind::Reported, served.failed)));
+    }
+    result.input_tokens = served.input_tokens.unwrap_or(0);
+    result.output_tokens = served.output_tokens.unwrap_or(0);
+    result.without_usage = served.input_tokens.is_none().into();
+    // Embeddings read tokens and make none.
+    result.made_no_tokens = served.output_tokens == Some(0) && result.input_tokens == 0;
+}
+
+/// Within 31 bits, which every program's seed flag takes.
+fn seed(shape: &RequestShape, scenario: usize, job: JobId, replica: u32) -> u32 {
+    let point = match job {
+        JobId::Warmup => u64::MAX,
+        JobId::Point(point) => point.into(),
+    };
+    generator([shape.seed.into(), scenario as u64, point, replica.into()]).random_range(0..1 << 31)
+}
+
 fn variables_of(
     session: &Session,
+    job: JobId,
     lane: &Lane,
     shape: &RequestShape,
     replica: u32,
@@ -132,10 +161,11 @@ fn variables_of(
         concurrency,
         rate,
         Some(result_file.display().to_string()),
+        Some(seed(shape, lane.scenario, job, replica).to_string()),
     ];
     let own = [
-        (variables::HOST, server.host),
-        (variables::PORT, server.port.to_string()),
+        (variables::HOST, server.host().into()),
+        (variables::PORT, server.port().to_string()),
         (variables::REPLICA, replica.to_string()),
     ];
     let mut all = session.config.variables.clone();
@@ -154,7 +184,10 @@ fn variables_of(
 fn read_result(bytes: &[u8], run: Window) -> Result<LaneResult, String> {
     let file: Value =
         serde_json::from_slice(bytes).map_err(|error| format!("is not JSON: {error}"))?;
-    let count = |name: &str| file[name].as_u64().filter(|count| *count < 1 << 48);
+    let count = |name: &str| {
+        let whole = |count: &f64| (0.0..1e14).contains(count) && count.fract() == 0.0;
+        file[name].as_f64().filter(whole).map(|count| count as u64)
+    };
     let (ok, duration) = count("completed")
         .zip(
             file["duration"]
@@ -188,6 +221,7 @@ fn read_result(bytes: &[u8], run: Window) -> Result<LaneResult, String> {
             .collect(),
         input_tokens: count("total_input_tokens").unwrap_or(0),
         output_tokens: count("total_output_tokens").unwrap_or(0),
+        made_no_tokens: count("total_output_tokens").is_some_and(|tokens| tokens < ok),
         without_usage: u64::from(count("total_input_tokens").is_none()),
         command: Some(CommandResult {
             ttft: times("ttft"),

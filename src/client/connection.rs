@@ -4,6 +4,8 @@
 //! straight from the socket with httparse: a pooled client such as hyper's hands every token
 //! through a channel and keeps buffers for every stream, which takes three times the memory.
 
+mod address;
+
 use std::{
     cell::Cell,
     future::poll_fn,
@@ -15,6 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use address::{Address, Origin};
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode, Uri, header};
 use rustls_platform_verifier::ConfigVerifierExt;
@@ -40,18 +43,18 @@ const CLOSED_BEFORE: Duration = Duration::from_millis(100);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// The limit on a reply that is read whole, unless its caller sets another.
 const SHORT_REPLY: usize = 4 << 20;
+const MAX_REDIRECTS: u32 = 5;
 
 /// Where requests go, and what every one carries.
 pub struct Server {
-    pub host: String,
-    pub port: u16,
-    /// The URL's path, which comes before each route.
-    prefix: String,
+    address: Address,
     tls: Option<TlsConnector>,
     /// As lines, ready to send.
     headers: Vec<u8>,
     /// Whether a reply has said that it comes from the simulated engine.
     pub simulated: Cell<bool>,
+    /// Whether it has refused to put a count of tokens in every chunk.
+    pub refuses_running_usage: Cell<bool>,
 }
 
 #[derive(Clone)]
@@ -68,43 +71,17 @@ impl Payload {
 
 impl Server {
     pub fn new(url: &str, mut headers: HeaderMap) -> Result<Self, String> {
-        let invalid =
-            || "the URL should look like http://host:8000, without a user or a query".to_string();
-        let uri: Uri = url.parse().map_err(|_| invalid())?;
-        let authority = uri
-            .authority()
-            .filter(|authority| !authority.as_str().contains('@') && uri.query().is_none())
-            .ok_or_else(invalid)?;
-        let (tls, default_port) = match uri.scheme_str() {
-            Some("http") => (None, 80),
-            // Only here is a CA bundle needed.
-            Some("https") => (
-                Some(
-                    Arc::new(
-                        ClientConfig::with_platform_verifier()
-                            .map_err(|error| error.to_string())?,
-                    )
-                    .into(),
-                ),
-                443,
-            ),
-            _ => return Err(invalid()),
-        };
-        headers.entry(header::HOST).or_insert(authority.as_str().parse().map_err(|_| invalid())?);
+        let invalid = || "the URL should look like http://host:8000, without a user".to_string();
+        let address = Address::parse(url).ok_or_else(invalid)?;
+        // Only here is a CA bundle needed.
+        let tls = address.origin.is_https.then(ClientConfig::with_platform_verifier).transpose();
+        let tls = tls.map_err(|error| error.to_string())?.map(|config| Arc::new(config).into());
+        headers.entry(header::HOST).or_insert(address.authority.parse().map_err(|_| invalid())?);
         for ours in [header::CONTENT_TYPE, header::CONTENT_LENGTH, header::TRANSFER_ENCODING] {
             headers.remove(ours);
         }
-        // People paste the URL of the API, or of one of its routes.
-        let path = uri.path().trim_end_matches('/');
         Ok(Self {
-            host: authority.host().trim_matches(['[', ']']).into(),
-            port: authority.port_u16().unwrap_or(default_port),
-            prefix: path
-                .rsplit_once("/v1/")
-                .map(|(prefix, _)| prefix)
-                .or(path.strip_suffix("/v1"))
-                .unwrap_or(path)
-                .into(),
+            address,
             tls,
             headers: headers
                 .iter()
@@ -113,15 +90,25 @@ impl Server {
                 })
                 .collect(),
             simulated: Cell::new(false),
+            refuses_running_usage: Cell::new(false),
         })
     }
 
+    pub fn host(&self) -> &str {
+        &self.address.origin.host
+    }
+
+    pub fn port(&self) -> u16 {
+        self.address.origin.port
+    }
+
     async fn open(&self) -> anyhow::Result<Open> {
-        let stream = TcpStream::connect((self.host.as_str(), self.port)).await?;
+        let stream = TcpStream::connect((self.host(), self.port())).await?;
         stream.set_nodelay(true)?;
         let stream: Box<dyn Transport> = match &self.tls {
             Some(tls) => Box::new(
-                Box::pin(tls.connect(ServerName::try_from(self.host.clone())?, stream)).await?,
+                Box::pin(tls.connect(ServerName::try_from(self.host().to_owned())?, stream))
+                    .await?,
             ),
             None => Box::new(stream),
         };
@@ -134,11 +121,10 @@ impl Server {
         })
     }
 
-    fn request(&self, route: &str, payload: Option<&Payload>) -> Result<Vec<u8>, RequestError> {
+    fn request(&self, target: &str, payload: Option<&Payload>) -> Result<Vec<u8>, RequestError> {
         // A video job's id comes from the server, and ends up here.
-        let path: Uri = format!("{}{route}", self.prefix)
-            .parse()
-            .map_err(|error| RequestError::caused(FailureKind::Malformed, error))?;
+        let path: Uri =
+            target.parse().map_err(|error| RequestError::caused(FailureKind::Malformed, error))?;
         let (method, rest, body) = match payload {
             Some(Payload { content_type, bytes }) => (
                 "POST",
@@ -255,13 +241,17 @@ impl Connection {
         Self { server, open: None }
     }
 
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
     pub fn close(&mut self) {
         self.open = None;
     }
 
     pub async fn connect(&mut self) -> Result<(), RequestError> {
         self.close();
-        let Server { host, port, .. } = &*self.server;
+        let Origin { host, port, .. } = &self.server.address.origin;
         let opened = tokio::time::timeout(CONNECT_TIMEOUT, Box::pin(self.server.open()))
             .await
             .map_err(Into::into)
@@ -275,14 +265,41 @@ impl Connection {
         Ok(())
     }
 
-    /// Sends a request and returns the reply's status. If a kept connection turns out to be closed,
-    /// the request is sent again on a new one; call `close` first where that must not happen.
+    /// Sends a request, follows redirects within the server, and returns the last reply's status.
     async fn send(
         &mut self,
         route: &str,
         payload: Option<Payload>,
     ) -> Result<StatusCode, RequestError> {
-        let request = self.server.request(route, payload.as_ref())?;
+        let (mut target, mut redirects) = (self.server.address.target(route), 0);
+        loop {
+            let (status, location) = self.send_once(&target, payload.as_ref()).await?;
+            let Some(location) = location else { return Ok(status) };
+            // The other redirects turn a POST into a GET.
+            let keeps_request = payload.is_none() || matches!(status.as_u16(), 307 | 308);
+            let next = self.server.address.redirected(&target, &location);
+            let Some(next) = next.filter(|_| keeps_request && redirects < MAX_REDIRECTS) else {
+                self.close();
+                let message = format!(
+                    "HTTP {}: the server redirects to {}, which is not followed; give the final URL",
+                    status.as_u16(),
+                    address::without_query(&location)
+                );
+                return Err(RequestError::new(FailureKind::Refused, message));
+            };
+            Box::pin(self.read_whole(SHORT_REPLY)).await?;
+            (target, redirects) = (next, redirects + 1);
+        }
+    }
+
+    /// Returns the reply's status, and where it redirects to. If a kept connection turns out to be
+    /// closed, the request is sent again on a new one; call `close` first where that must not happen.
+    async fn send_once(
+        &mut self,
+        target: &str,
+        payload: Option<&Payload>,
+    ) -> Result<(StatusCode, Option<String>), RequestError> {
+        let request = self.server.request(target, payload)?;
         let head = match self
             .open
             .as_mut()
@@ -313,8 +330,9 @@ impl Connection {
         };
         (open.body, open.keep) = (head.body, head.keeps_connection);
         self.server.simulated.update(|before| before || head.is_simulated);
-        StatusCode::from_u16(head.status)
-            .map_err(|error| RequestError::caused(FailureKind::Malformed, error))
+        let status = StatusCode::from_u16(head.status)
+            .map_err(|error| RequestError::caused(FailureKind::Malformed, error))?;
+        Ok((status, head.location))
     }
 
     /// Hands each piece of the reply's body to `sink` as it arrives.

@@ -1,6 +1,10 @@
 //! Scrapes an engine's own Prometheus metrics before, during and after a point.
 
+mod scrape;
+
 use std::time::{Duration, Instant};
+
+use scrape::Scrape;
 
 use super::connection::Connection;
 use crate::results::{EngineFigures, MeanAndPeak, rounded};
@@ -9,50 +13,14 @@ use crate::results::{EngineFigures, MeanAndPeak, rounded};
 const FIRST_PERIOD: Duration = Duration::from_millis(100);
 const PERIOD: Duration = Duration::from_secs(1);
 
-const QUEUE: &[&str] = &[
-    "vllm:num_requests_waiting",
-    "sglang:num_queue_reqs",
-    "sglang:diffusion_num_queue_reqs",
-    "llamacpp:requests_deferred",
-];
-const KV_USAGE: &[&str] = &["vllm:kv_cache_usage_perc", "sglang:token_usage"];
-const PREEMPTIONS: &[&str] = &["vllm:num_preemptions_total", "sglang:num_retracted_requests_total"];
-const CACHE_HITS: &[&str] = &["vllm:prefix_cache_hits_total", "sglang:cached_tokens_total"];
-const CACHE_QUERIES: &[&str] = &["vllm:prefix_cache_queries_total", "sglang:prompt_tokens_total"];
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Scrape {
-    queue: Option<f64>,
-    kv_usage: Option<f64>,
-    preemptions: Option<f64>,
-    cache_hits: Option<f64>,
-    cache_queries: Option<f64>,
-}
-
-impl Scrape {
-    /// A metric has one series for each of an engine's data-parallel ranks.
-    fn parse(text: &str) -> Self {
-        let mut scrape = Self::default();
-        for line in text.lines().filter(|line| !line.starts_with('#')) {
-            let name = &line[..line.find(['{', ' ']).unwrap_or(0)];
-            let (slot, combine): (_, fn(f64, f64) -> f64) = match name {
-                _ if QUEUE.contains(&name) => (&mut scrape.queue, |a, b| a + b),
-                _ if KV_USAGE.contains(&name) => (&mut scrape.kv_usage, f64::max),
-                _ if PREEMPTIONS.contains(&name) => (&mut scrape.preemptions, |a, b| a + b),
-                _ if CACHE_HITS.contains(&name) => (&mut scrape.cache_hits, |a, b| a + b),
-                _ if CACHE_QUERIES.contains(&name) => (&mut scrape.cache_queries, |a, b| a + b),
-                _ => continue,
-            };
-            let after_labels = &line[line.rfind('}').map_or(name.len(), |end| end + 1)..];
-            let value = after_labels
-                .split_whitespace()
-                .next()
-                .and_then(|value| value.parse::<f64>().ok())
-                .filter(|value| value.abs() < 1e30);
-            *slot = [*slot, value].into_iter().flatten().reduce(combine);
-        }
-        scrape
-    }
+/// What the engine counted during a point. A figure is none where it keeps no such count.
+#[derive(Clone, Copy)]
+pub struct Served {
+    /// Those that succeeded.
+    pub requests: Option<u64>,
+    pub failed: u64,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
 }
 
 /// A gauge over time.
@@ -134,7 +102,7 @@ impl Scraper {
         }
     }
 
-    pub async fn end(mut self) -> EngineFigures {
+    pub async fn end(mut self) -> (EngineFigures, Served) {
         let after = self.scrape().await;
         // A counter has no series until it is first counted, and goes back if the engine restarts.
         let growth = |counter: fn(&Scrape) -> Option<f64>| {
@@ -142,31 +110,19 @@ impl Scraper {
                 .filter(|growth| *growth >= 0.0)
                 .map(|growth| growth as u64)
         };
-        EngineFigures {
+        let served = Served {
+            requests: growth(|scrape| scrape.requests),
+            failed: growth(|scrape| scrape.failed).unwrap_or(0),
+            input_tokens: growth(|scrape| scrape.input_tokens),
+            output_tokens: growth(|scrape| scrape.output_tokens),
+        };
+        let figures = EngineFigures {
             queue_depth: self.queue.figure(),
             kv_cache_usage: self.kv_usage.figure(),
             preemptions: growth(|scrape| scrape.preemptions),
             prefix_cache_hits: growth(|scrape| scrape.cache_hits),
             prefix_cache_queries: growth(|scrape| scrape.cache_queries),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn series_are_combined_and_anything_else_is_passed_over() {
-        let text = "# HELP vllm:num_requests_waiting 9\n\
-            vllm:num_requests_waiting{engine=\"0\",model_name=\"a} b\"} 3.0\n\
-            vllm:num_requests_waiting{engine=\"1\"} 4 1700000000\n\
-            vllm:num_requests_waiting_by_reason{reason=\"x\"} 100\n\
-            vllm:kv_cache_usage_perc 0.5\nvllm:kv_cache_usage_perc 2.5e-1\n\
-            vllm:num_preemptions_total NaN\n\n{\"json\": true}\n";
-        assert_eq!(
-            Scrape::parse(text),
-            Scrape { queue: Some(7.0), kv_usage: Some(0.5), ..Scrape::default() }
-        );
+        };
+        (figures, served)
     }
 }

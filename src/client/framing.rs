@@ -13,6 +13,8 @@ pub struct Head {
     pub length: usize,
     pub keeps_connection: bool,
     pub is_simulated: bool,
+    /// Where a redirect leads.
+    pub location: Option<String>,
     pub body: Body,
 }
 
@@ -50,11 +52,12 @@ impl Head {
                 Ok(None)
             };
         };
-        let header = |name: &str| {
+        let as_written = |name: &str| {
             let found =
                 reply.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name))?;
-            Some(String::from_utf8_lossy(found.value).trim().to_ascii_lowercase())
+            Some(String::from_utf8_lossy(found.value).trim().to_owned())
         };
+        let header = |name: &str| as_written(name).map(|value| value.to_ascii_lowercase());
         let status = reply.code.unwrap_or(0);
         let body = match (header("transfer-encoding"), header("content-length")) {
             _ if matches!(status, 100..200 | 204 | 304) => Body::Ended,
@@ -73,6 +76,7 @@ impl Head {
             length,
             keeps_connection: reply.version == Some(1) && !closes && body != Body::UntilClose,
             is_simulated: header(crate::protocol::SIMULATED_HEADER).is_some(),
+            location: as_written("location").filter(|_| (300..400).contains(&status)),
             body,
         }))
     }

@@ -17,7 +17,7 @@ use super::{
     connection::Connection,
     engine_metrics::Scraper,
     lane::{Run, Shared},
-    prompts::{Prompts, Vocabulary},
+    prompts::{Prompts, Vocabulary, measure_template},
     records::Records,
     session::Session,
 };
@@ -151,8 +151,9 @@ async fn run(
 
     let (started, cpu_before, mut wake_delay) = (Instant::now(), thread_cpu(), Samples::default());
     let sending = try_join_all(runs.into_iter().map(|run| run.finish(session)));
-    let commands =
-        try_join_all(commands.into_iter().map(|(lane, shape)| command::run(session, lane, shape)));
+    let commands = try_join_all(
+        commands.into_iter().map(|(lane, shape)| command::run(session, job.id, lane, shape)),
+    );
     let watching = async {
         tokio::join!(
             time_wakes(&mut wake_delay),
@@ -170,10 +171,12 @@ async fn run(
     let mut results: Vec<LaneResult> = sent.into_iter().flatten().chain(commanded).collect();
     for (replica, scraper) in scrapers {
         if let Some(result) = results.iter_mut().find(|result| result.replica == replica) {
-            result.engine = Some(scraper.end().await);
+            let (figures, served) = scraper.end().await;
+            result.engine = Some(figures);
+            command::count_by_engine(result, served);
         }
     }
-    session.remember_timeouts(&results);
+    session.remember(&results);
     let records_error = Rc::into_inner(shared).and_then(|shared| shared.records?.close());
     if let Some(first) = results.first_mut() {
         (first.wake_delay, first.client_cpu, first.records_error) =
@@ -246,7 +249,20 @@ async fn prepare_lane(
                 .clone()
         }
     };
+    let known = session.templates.lock().get(&lane.scenario).copied();
+    let may_probe = is_synthetic && shared.job != JobId::Warmup && shape.warmup_requests > 0;
+    let template_tokens = match known {
+        Some(known) => known,
+        None if !may_probe => None,
+        // The simulated engine adds nothing, and its faults count every request.
+        None if session.is_simulated() || first.simulated.get() => Some(0),
+        None => {
+            let measured = measure_template(&mut connection, shape, model.as_deref()).await;
+            *session.templates.lock().entry(lane.scenario).or_insert(measured)
+        }
+    };
     let prompts = Prompts {
+        template_tokens,
         shape: shape.clone(),
         model,
         sizing: is_synthetic.then_some(vocabulary.sizing),

@@ -46,6 +46,7 @@ struct Client {
 
 pub async fn run(listen: Option<SocketAddr>) -> anyhow::Result<()> {
     let session = Arc::new(Session::new(control::own_config()?));
+    session.config.records.as_deref().into_iter().for_each(records::Records::clear);
     // Files are read while the model loads, so that a bad one costs no GPU time.
     let loading = session.clone();
     std::thread::spawn(move || loading.inputs().is_ok());

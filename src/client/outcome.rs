@@ -1,6 +1,9 @@
 //! How one request ended.
 
-use std::time::{Duration, Instant};
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
 
 use crate::{
     log::Secrets,
@@ -28,12 +31,22 @@ pub enum Detail {
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Tokens {
-    /// The first and last chunk that had content.
-    pub span: Option<(Instant, Instant)>,
+    /// The first chunk with text, or the first token of a reply that has none.
+    pub first: Option<Instant>,
     /// The first chunk that was not reasoning.
     pub first_answer: Option<Instant>,
     pub reasoned: bool,
+    /// Of all choices: by `usage`, or else estimated from the text.
+    pub output: u64,
+    /// Those of the first choice, which the next three describe.
+    pub timed: u64,
+    /// None for a reply of one token, and for one that arrived all at once.
+    pub tpot: Option<Duration>,
+    /// When the tokens were made, where there is a `tpot` to tell.
+    pub generation: Option<Range<Instant>>,
     pub gaps: Vec<Duration>,
+    /// Whether the model ended the reply, and not a limit or a filter of the server's.
+    pub stopped_by_model: bool,
     pub usage: Option<Usage>,
 }
 
@@ -42,23 +55,11 @@ pub struct Tokens {
 pub struct Usage {
     /// 0 if it gave none.
     pub input: u32,
+    /// With reasoning, wherever the server counts that.
     pub output: u32,
+    /// The part of `output` that the server left out of `completion_tokens`.
+    pub reasoning_apart: u32,
     pub cached: Option<u32>,
-}
-
-impl Tokens {
-    /// By `usage`, or else one for each chunk.
-    pub fn output(&self) -> u64 {
-        self.usage.map_or(self.span.map_or(0, |_| self.gaps.len() as u64 + 1), |usage| {
-            usage.output.into()
-        })
-    }
-
-    /// None for a reply in one chunk, whose pace cannot be seen.
-    pub fn tpot(&self) -> Option<Duration> {
-        let (first, last) = self.span.filter(|_| self.output() > 1 && !self.gaps.is_empty())?;
-        Some((last - first).div_f64((self.output() - 1) as f64))
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -39,6 +39,12 @@ pub struct Records {
 }
 
 impl Records {
+    /// Removes what an earlier run of the same trial left, since each point adds to the file.
+    pub fn clear(path: &Path) {
+        // There is usually none. A folder that cannot be changed is reported on writing to it.
+        let _ = fs::remove_file(path);
+    }
+
     pub fn open(path: &Path) -> Self {
         let (lines, queue) = mpsc::sync_channel::<Record>(BACKLOG);
         let (done, written) = mpsc::channel();

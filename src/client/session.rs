@@ -29,10 +29,14 @@ pub struct Session {
     inputs: OnceLock<Result<Inputs, Failure>>,
     /// By scenario.
     pub(super) vocabularies: Mutex<HashMap<usize, Arc<Vocabulary>>>,
+    /// By scenario: what the server adds to a prompt, or none if it would not say.
+    pub(super) templates: Mutex<HashMap<usize, Option<u32>>>,
     /// By scenario: the mean latency in its latest job.
     pub(super) lifetimes: Mutex<HashMap<usize, Duration>>,
     /// Whether the latest job gave up on requests, which the server may still be working on.
     timed_out: AtomicBool,
+    /// Whether a reply has come from the simulated engine.
+    simulated: AtomicBool,
 }
 
 pub struct Inputs {
@@ -57,15 +61,22 @@ impl Session {
             secrets,
             inputs: OnceLock::new(),
             vocabularies: Mutex::default(),
+            templates: Mutex::default(),
             lifetimes: Mutex::default(),
             timed_out: AtomicBool::new(false),
+            simulated: AtomicBool::new(false),
         }
     }
 
-    pub(super) fn remember_timeouts(&self, results: &[LaneResult]) {
+    pub(super) fn remember(&self, results: &[LaneResult]) {
         let timed_out =
             results.iter().any(|result| result.failed.contains_key(&FailureKind::Timeout));
         self.timed_out.store(timed_out, Ordering::Relaxed);
+        self.simulated.fetch_or(results.iter().any(|result| result.simulated), Ordering::Relaxed);
+    }
+
+    pub(super) fn is_simulated(&self) -> bool {
+        self.simulated.load(Ordering::Relaxed)
     }
 
     /// How long a server may take over one request that the latest job left in its queue.

@@ -145,11 +145,16 @@ fn write_point(page: &mut Page, labels: &Labels, point: &Point, role: Role) {
     ] {
         page.add(metric, labels, value);
     }
-    for (outcome, count) in [("ok", figures.requests.ok), ("failed", figures.requests.failed)] {
+    let counted = |requests: u64| point.has_counts().then_some(requests);
+    for (outcome, requests) in [
+        ("ok", counted(figures.requests.ok)),
+        ("failed", counted(figures.requests.failed)),
+        ("assumed", figures.requests.assumed),
+    ] {
         page.add(
             ("gpusweep_point_requests", "The measured requests, by how they ended."),
             &labels.with("outcome", outcome),
-            count as f64,
+            count(requests),
         );
     }
     for (metric, times) in [

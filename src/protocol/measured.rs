@@ -29,7 +29,17 @@ pub struct LaneResult {
     pub cached_tokens: Option<u64>,
     pub asked_input_tokens: u64,
     pub asked_output_tokens: u64,
-    /// Replies without `usage`, whose chunks were counted as tokens.
+    /// What the server adds to a synthetic prompt, if a request of its own measured that.
+    pub template_tokens: Option<u32>,
+    /// The least and the most by which the server's count exceeded a synthetic prompt's length.
+    pub added_tokens: Option<(i64, i64)>,
+    pub cut_prompts: CutShort,
+    pub cut_replies: CutShort,
+    /// Replies of several tokens that arrived all at once, and so have no TPOT.
+    pub buffered: u64,
+    /// Those of them that took too long in all to be known to meet the SLO's limit on TPOT.
+    pub tpot_unknown: u64,
+    /// Replies without `usage`, whose tokens were estimated from their text.
     pub without_usage: u64,
     /// Requests whose prompt came from a file.
     pub from_file: u64,
@@ -50,6 +60,10 @@ pub struct LaneResult {
     pub timeline: Timeline,
     pub engine: Option<EngineFigures>,
     pub command: Option<CommandResult>,
+    /// Of a command whose requests nothing counted: its share of them, or 0 if it was given none.
+    pub assumed: Option<u64>,
+    /// Whether a command's requests were counted, and found to have made less than a token each.
+    pub made_no_tokens: bool,
 
     /// When the lane began.
     pub released: Option<Timestamp>,
@@ -71,6 +85,24 @@ pub struct LaneResult {
     /// The share of a core that the thread used.
     pub client_cpu: Option<f64>,
     pub records_error: Option<String>,
+}
+
+/// The prompts or the replies that the server cut short.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CutShort {
+    pub requests: u64,
+    /// The tokens that they had, and those that they should have had.
+    pub tokens: u64,
+    pub expected: u64,
+}
+
+impl CutShort {
+    pub fn add(&mut self, tokens: u64, expected: u64) {
+        self.requests += 1;
+        self.tokens += tokens;
+        self.expected = self.expected.saturating_add(expected);
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -21,7 +21,7 @@ pub const NAMES: [&str; 13] = [
 ];
 
 /// What the program of `api: command` is told, beside the layout's variables.
-pub const COMMAND_NAMES: [&str; 7] = [
+pub const COMMAND_NAMES: [&str; 8] = [
     "SWEEP_URL",
     "SWEEP_SCENARIO",
     "SWEEP_REQUESTS",
@@ -29,6 +29,7 @@ pub const COMMAND_NAMES: [&str; 7] = [
     "SWEEP_CONCURRENCY",
     "SWEEP_RATE",
     "SWEEP_RESULT_FILE",
+    "SWEEP_SEED",
 ];
 
 /// Replaces each `$(NAME)` that `lookup` knows, and `$$` by `$`. Values are not expanded again.

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::table;
+use super::{table, units};
 use crate::{
     analysis::{self, duration, number},
     results::Point,
@@ -25,6 +25,8 @@ pub fn point(point: &Point, simulated: bool) -> String {
         ("Goodput", figures.goodput_per_second.map(rate)),
         ("Steady state", steady),
         ("Input tokens", figures.input_tokens.map(|tokens| tokens.to_string())),
+        ("Template", figures.template_tokens.map(|tokens| format!("{tokens} tokens a prompt"))),
+        ("Cache hits", figures.cache_hit_share().map(units::percent)),
         ("Output tokens", figures.output_tokens.map(|tokens| tokens.to_string())),
         (
             "Peak queue",

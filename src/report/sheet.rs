@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::results::{Point, Results, Trial, rounded, shorten};
+use crate::results::{Figures, Point, Results, Trial, rounded, shorten};
 
 /// Columns are named by their path in `results.json`, where they have one.
 pub fn csv(results: &Results) -> anyhow::Result<String> {
@@ -50,6 +50,8 @@ fn columns(
     let layout = spec.map(|spec| &spec.layout);
     let failure = status.and_then(|status| status.failure.as_ref());
     let figures = point.map(|point| &point.figures);
+    let engine = figures.and_then(|figures| figures.engine);
+    let counted = point.filter(|point| point.has_counts()).map(|point| &point.figures.requests);
     let gpus = layout.map(|layout| f64::from(layout.gpus().max(1)));
     let per_second = price.zip(gpus).map(|(price, gpus)| price * gpus / 3600.0);
     let cost = |rate: Option<f64>, count: f64| {
@@ -97,8 +99,8 @@ fn columns(
         "valid" => point.map(|point| point.valid),
         "startedAt" => point.map(|point| point.started_at),
         "durationSeconds" => point.map(|point| point.duration_seconds),
-        "requests.ok" => figures.map(|figures| figures.requests.ok),
-        "requests.failed" => figures.map(|figures| figures.requests.failed),
+        "requests.ok" => counted.map(|requests| requests.ok),
+        "requests.failed" => counted.map(|requests| requests.failed),
         "inputTokens" => figures.map(|figures| figures.input_tokens),
         "outputTokens" => figures.map(|figures| figures.output_tokens),
         "requestsPerSecond" => figures.map(|figures| figures.requests_per_second),
@@ -139,6 +141,12 @@ fn columns(
         "scenarioCutShort" => shortfalls,
         "failure.reason" => failure.map(|failure| failure.reason),
         "message" => status.map(|status| &status.message),
+        "requests.assumed" => figures.map(|figures| figures.requests.assumed),
+        "templateTokens" => figures.map(|figures| figures.template_tokens),
+        "cachedTokens" => figures.map(|figures| figures.cached_tokens),
+        "engine.prefixCacheHits" => engine.map(|engine| engine.prefix_cache_hits),
+        "engine.prefixCacheQueries" => engine.map(|engine| engine.prefix_cache_queries),
+        "cacheHitShare" => figures.map(Figures::cache_hit_share),
     }
     all
 }

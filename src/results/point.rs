@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GpuUsage, Interval, MeanAndPeak};
+use super::{GpuUsage, Interval, MeanAndPeak, rounded};
 use crate::spec::{Api, Routing};
 
 /// One scenario at one load level, measured on all replicas at once.
@@ -108,6 +108,11 @@ impl Point {
         self.warnings.iter().any(|warning| warning.reason == reason)
     }
 
+    /// False for a command whose requests nothing counted.
+    pub fn has_counts(&self) -> bool {
+        !self.warns_of(WarningReason::CountsAssumed)
+    }
+
     pub fn was_cut_for(&self, reason: CutReason) -> bool {
         self.cut_short.as_ref().is_some_and(|cut| cut.reason == reason)
     }
@@ -132,7 +137,7 @@ impl Point {
 pub struct Figures {
     /// The measured requests, without the warm-up.
     pub requests: Requests,
-    /// Successful requests per second.
+    /// Successful requests per second. It rests on `requests.assumed` where that is set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requests_per_second: Option<f64>,
     /// Requests per second that met every limit of the SLO.
@@ -141,6 +146,9 @@ pub struct Figures {
     /// Prompt tokens of the successful requests, by the server's count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input_tokens: Option<u64>,
+    /// The tokens that the server adds to each synthetic prompt, such as a chat template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template_tokens: Option<u32>,
     /// Prompt tokens that the server says came from its prefix cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cached_tokens: Option<u64>,
@@ -150,16 +158,16 @@ pub struct Figures {
     /// Reply tokens over the point's duration.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens_per_second: Option<f64>,
-    /// Time to the first chunk with text, reasoning or a tool call.
+    /// Time to the first chunk with text, reasoning or a tool call; in a reply with none, to its first token.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ttft_ms: Option<Percentiles>,
     /// Time to the first chunk of the answer, where a reply began with reasoning.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_answer_ms: Option<Percentiles>,
-    /// (last chunk − first chunk) / (tokens − 1), one sample per request.
+    /// The time from the first chunk to the last token, over the tokens after that chunk. One sample per streamed request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tpot_ms: Option<Percentiles>,
-    /// The gaps between chunks, pooled over requests.
+    /// The gaps between chunks that hold tokens, pooled over requests.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub itl_ms: Option<Percentiles>,
     /// From sending a request to its last chunk, or to the poll that shows a video job completed.
@@ -177,6 +185,17 @@ pub struct Figures {
     /// From the engine's own metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine: Option<EngineFigures>,
+}
+
+impl Figures {
+    /// The share of the prompt tokens that came from the prefix cache, by `usage` or else by metrics.
+    pub fn cache_hit_share(&self) -> Option<f64> {
+        let by_metrics = self
+            .engine
+            .and_then(|engine| engine.prefix_cache_hits.zip(engine.prefix_cache_queries));
+        let (hits, all) = self.cached_tokens.zip(self.input_tokens).or(by_metrics)?;
+        (all > 0).then(|| rounded(hits as f64 / all as f64))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -319,6 +338,22 @@ pub struct Requests {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, u64>")]
     pub failed_by_kind: BTreeMap<FailureKind, u64>,
+    /// Those that an `api: command` was told to send, where neither it nor the engine counted any. They are not in `ok`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assumed: Option<u64>,
+}
+
+impl fmt::Display for Requests {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.ok, self.failed, self.assumed) {
+            (0, 0, Some(0)) => write!(f, "requests not counted"),
+            (0, 0, Some(assumed)) => write!(f, "{assumed} requests assumed, not counted"),
+            (ok, failed, Some(assumed)) => {
+                write!(f, "{ok} ok, {failed} failed and {assumed} assumed")
+            }
+            (ok, failed, None) => write!(f, "{ok} ok and {failed} failed"),
+        }
+    }
 }
 
 /// What went wrong with one request.
@@ -337,7 +372,7 @@ pub enum FailureKind {
     /// The reply broke off, or ended without a finish reason.
     Truncated,
     Malformed,
-    /// Counted in the result file of an `api: command`.
+    /// Counted by the result file of an `api: command`, or by the engine's metrics.
     Reported,
 }
 
@@ -370,6 +405,7 @@ pub enum WarningReason {
     IdleReplica,
     TokensEstimated,
     TokenCountsOff,
+    NotStreamed,
     CacheHit,
     ClientBehind,
     QueueGrowing,

@@ -22,6 +22,10 @@ struct Sequence {
 pub struct Gauges {
     pub waiting: AtomicUsize,
     pub running: AtomicUsize,
+    /// Totals since the start.
+    pub finished: AtomicUsize,
+    pub prompt_tokens: AtomicUsize,
+    pub output_tokens: AtomicUsize,
 }
 
 pub struct Batcher {
@@ -68,8 +72,11 @@ async fn run(
                 .fold(0, u32::saturating_add);
             step_end += options.step(batch.len(), prefill);
             tokio::time::sleep_until(step_end).await;
+            gauges.prompt_tokens.fetch_add(prefill as usize, Relaxed);
+            gauges.output_tokens.fetch_add(batch.len(), Relaxed);
             batch.retain_mut(|sequence| {
                 sequence.remaining -= 1;
+                gauges.finished.fetch_add((sequence.remaining == 0).into(), Relaxed);
                 sequence.tokens.send(()).is_ok() && sequence.remaining > 0
             });
         }

@@ -1,4 +1,4 @@
-//! The routes for text. A word is a token.
+//! The routes for text. A word is a token, and so is an ideograph.
 
 use std::{convert::Infallible, sync::atomic::Ordering::Relaxed};
 
@@ -54,15 +54,28 @@ pub async fn tokenize(
 pub async fn metrics(State(engine): Shared) -> String {
     let gauges = &engine.batcher.gauges;
     let kv_usage = gauges.running.load(Relaxed) as f64 / engine.options.batch_limit() as f64;
-    format!(
+    let mut page = format!(
         "vllm:num_requests_waiting {}\nvllm:kv_cache_usage_perc {kv_usage}\nvllm:num_preemptions_total 0\n",
         gauges.waiting.load(Relaxed)
-    )
+    );
+    // These count text alone, so a server that has made only videos does not have them.
+    if let finished @ 1.. = gauges.finished.load(Relaxed) {
+        page += &format!(
+            "vllm:request_success_total {finished}\nvllm:prompt_tokens_total {}\nvllm:generation_tokens_total {}\n",
+            gauges.prompt_tokens.load(Relaxed),
+            gauges.output_tokens.load(Relaxed)
+        );
+    }
+    page
 }
 
 fn count_tokens(engine: &Engine, text: &str) -> u32 {
     let longest = engine.faults.value(Kind::SplitWords).unwrap_or(u64::MAX);
-    text.split_whitespace().map(|word| 1 + u32::from(word.len() as u64 > longest)).sum()
+    let tokens = |word: &str| {
+        let wide = word.chars().filter(|c| c.len_utf8() > 2).count() as u32;
+        wide.max(1) + u32::from(word.len() as u64 > longest)
+    };
+    text.split_whitespace().map(tokens).sum()
 }
 
 fn event(data: &Value) -> String {
@@ -75,7 +88,11 @@ async fn reply(engine: &Engine, body: Value, chat: bool) -> Result<Response, Ref
     let texts = request
         .messages
         .iter()
-        .filter_map(|message| message["content"].as_str())
+        .flat_map(|message| {
+            let content = &message["content"];
+            let parts = content.as_array().into_iter().flatten().map(|part| &part["text"]);
+            parts.chain([content]).filter_map(Value::as_str)
+        })
         .chain([request.prompt.as_str()]);
     let prompt_tokens = texts.map(|text| count_tokens(engine, text)).sum();
     let longest = engine.faults.value(Kind::ShortReplies).map_or(u32::MAX, |tokens| tokens as u32);

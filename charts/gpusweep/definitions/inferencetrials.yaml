@@ -796,7 +796,7 @@ spec:
                         nullable: true
                         type: integer
                       itlMs:
-                        description: "The gaps between chunks, pooled over requests."
+                        description: "The gaps between chunks that hold tokens, pooled over requests."
                         nullable: true
                         properties:
                           mean:
@@ -1060,7 +1060,7 @@ spec:
                               nullable: true
                               type: integer
                             itlMs:
-                              description: "The gaps between chunks, pooled over requests."
+                              description: "The gaps between chunks that hold tokens, pooled over requests."
                               nullable: true
                               properties:
                                 mean:
@@ -1139,6 +1139,12 @@ spec:
                             requests:
                               description: "The measured requests, without the warm-up."
                               properties:
+                                assumed:
+                                  description: "Those that an `api: command` was told to send, where neither it nor the engine counted any. They are not in `ok`."
+                                  format: uint64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
                                 failed:
                                   description: Those that did not.
                                   format: uint64
@@ -1161,12 +1167,18 @@ spec:
                                 - ok
                               type: object
                             requestsPerSecond:
-                              description: Successful requests per second.
+                              description: "Successful requests per second. It rests on `requests.assumed` where that is set."
                               format: double
                               nullable: true
                               type: number
+                            templateTokens:
+                              description: "The tokens that the server adds to each synthetic prompt, such as a chat template."
+                              format: uint32
+                              minimum: 0
+                              nullable: true
+                              type: integer
                             tpotMs:
-                              description: "(last chunk − first chunk) / (tokens − 1), one sample per request."
+                              description: "The time from the first chunk to the last token, over the tokens after that chunk. One sample per streamed request."
                               nullable: true
                               properties:
                                 mean:
@@ -1188,7 +1200,7 @@ spec:
                                 - mean
                               type: object
                             ttftMs:
-                              description: "Time to the first chunk with text, reasoning or a tool call."
+                              description: "Time to the first chunk with text, reasoning or a tool call; in a reply with none, to its first token."
                               nullable: true
                               properties:
                                 mean:
@@ -1218,6 +1230,12 @@ spec:
                       requests:
                         description: "The measured requests, without the warm-up."
                         properties:
+                          assumed:
+                            description: "Those that an `api: command` was told to send, where neither it nor the engine counted any. They are not in `ok`."
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
                           failed:
                             description: Those that did not.
                             format: uint64
@@ -1240,7 +1258,7 @@ spec:
                           - ok
                         type: object
                       requestsPerSecond:
-                        description: Successful requests per second.
+                        description: "Successful requests per second. It rests on `requests.assumed` where that is set."
                         format: double
                         nullable: true
                         type: number
@@ -1414,6 +1432,12 @@ spec:
                           - durationSeconds
                           - requestsPerSecond
                         type: object
+                      templateTokens:
+                        description: "The tokens that the server adds to each synthetic prompt, such as a chat template."
+                        format: uint32
+                        minimum: 0
+                        nullable: true
+                        type: integer
                       throughputInterval:
                         description: "The 95% interval of the throughput, in output tokens per second for text and else in requests per second."
                         nullable: true
@@ -1438,7 +1462,7 @@ spec:
                           - low
                         type: object
                       tpotMs:
-                        description: "(last chunk − first chunk) / (tokens − 1), one sample per request."
+                        description: "The time from the first chunk to the last token, over the tokens after that chunk. One sample per streamed request."
                         nullable: true
                         properties:
                           mean:
@@ -1460,7 +1484,7 @@ spec:
                           - mean
                         type: object
                       ttftMs:
-                        description: "Time to the first chunk with text, reasoning or a tool call."
+                        description: "Time to the first chunk with text, reasoning or a tool call; in a reply with none, to its first token."
                         nullable: true
                         properties:
                           mean:

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
-use super::stream::Filled;
+use super::events::Filled;
 use crate::{
     client::{
         connection::{Connection, Payload},

@@ -1,9 +1,11 @@
 //! One request of each API, from sending it to judging its reply.
 
 mod clip;
+mod events;
 mod images;
 mod stream;
 mod text;
+mod timing;
 mod video;
 
 use std::{cell::Cell, time::Instant};
@@ -28,7 +30,7 @@ pub async fn request(
         match shape.api {
             Api::Video => Box::pin(video::request(connection, payload, shape, progress)).await,
             Api::Images => Box::pin(images::request(connection, route, payload)).await,
-            _ => text::request(connection, route, payload, progress).await,
+            _ => text::request(connection, request, progress).await,
         }
     };
     let timed_out = |_| {

@@ -5,7 +5,7 @@ use std::path::Path;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::dataset::Turn;
+use super::{count_words, dataset::Turn};
 use crate::{
     client::connection::Payload,
     protocol::RequestShape,
@@ -17,7 +17,27 @@ pub struct Prepared {
     pub payload: Payload,
     /// None for a prompt from a file.
     pub asked_input: Option<u32>,
+    /// The fewest tokens that the prompt can have, without the chat template.
+    pub min_input: u32,
+    /// What the server is known to add to this prompt.
+    pub template_tokens: Option<u32>,
+    /// Of all choices together.
     pub asked_output: Option<u64>,
+    /// How many replies it asks for: at least 1.
+    pub choices: u64,
+    /// Whether the reply must go on to its limit.
+    pub ignores_eos: bool,
+}
+
+impl Prepared {
+    /// The payload for a server that refuses `continuous_usage_stats`.
+    pub fn without_running_usage(&self) -> Payload {
+        let mut body: Value = serde_json::from_slice(&self.payload.bytes).unwrap_or_default();
+        if let Some(options) = body.get_mut("stream_options").and_then(Value::as_object_mut) {
+            options.remove("continuous_usage_stats");
+        }
+        Payload::json(&body)
+    }
 }
 
 #[derive(Clone)]
@@ -57,7 +77,9 @@ pub struct Parts<'a> {
 pub fn prepare(shape: &RequestShape, parts: &Parts<'_>) -> Prepared {
     let mut body = match shape.api {
         Api::Chat | Api::Completions => {
-            json!({"max_tokens": parts.output_tokens, "ignore_eos": true, "stream_options": {"include_usage": true}})
+            // A count in every chunk shows how many tokens each holds.
+            let stream_options = json!({"include_usage": true, "continuous_usage_stats": true});
+            json!({"max_tokens": parts.output_tokens, "ignore_eos": true, "stream_options": stream_options})
         }
         // SGLang's default is a URL, which would leave the transfer out.
         Api::Images => json!({"response_format": "b64_json"}),
@@ -96,15 +118,45 @@ pub fn prepare(shape: &RequestShape, parts: &Parts<'_>) -> Prepared {
         Api::Images => ("/v1/images/generations", false),
         Api::Completions | Api::Command => ("/v1/completions", false),
     };
+    let choices = choices(&body);
     Prepared {
         route,
         asked_input: None,
+        min_input: min_prompt_tokens(&body),
+        template_tokens: None,
+        choices,
+        ignores_eos: body["ignore_eos"] == true,
         asked_output: body["max_completion_tokens"]
             .as_u64()
             .or(body["max_tokens"].as_u64())
-            .filter(|_| shape.api.is_text()),
+            .filter(|_| shape.api.is_text())
+            .map(|each| each.saturating_mul(choices)),
         payload: if is_form { form(&body, parts.uploads) } else { Payload::json(&body) },
     }
+}
+
+/// `n` for each prompt, of which `/v1/completions` takes a list.
+fn choices(body: &Value) -> u64 {
+    let listed = body["prompt"].as_array().filter(|items| !items.iter().any(Value::is_number));
+    let prompts = listed.map_or(1, Vec::len) as u64;
+    body["n"].as_u64().unwrap_or(1).saturating_mul(prompts).max(1)
+}
+
+/// A lower estimate of the tokens in a request's `prompt` or `messages`.
+fn min_prompt_tokens(body: &Value) -> u32 {
+    fn tokens(content: &Value) -> u32 {
+        match content {
+            // Chat templates leave out the reasoning of earlier turns.
+            Value::String(text) => count_words(text.rsplit("</think>").next().unwrap_or(text)),
+            Value::Number(_) => 1,
+            Value::Array(items) => items.iter().map(tokens).fold(0, u32::saturating_add),
+            Value::Object(fields) => fields.get("content").or(fields.get("text")).map_or(0, tokens),
+            _ => 0,
+        }
+    }
+    let all = tokens(body.get("messages").unwrap_or(&body["prompt"]));
+    let kept = body["truncate_prompt_tokens"].as_u64().and_then(|kept| kept.try_into().ok());
+    all.min(kept.unwrap_or(u32::MAX))
 }
 
 /// Each field of the body becomes a form field: text as it is, and anything else as JSON.

@@ -195,6 +195,7 @@ fn files_of(files: Value, folder: &Path) -> Result<Vec<(String, PathBuf)>, Strin
 }
 
 fn conversation(turns: Value) -> Result<Vec<Turn>, String> {
+    let mut unknown_role = None;
     let turn = |turn: &Value| {
         let text = |names: [&str; 2]| {
             names
@@ -202,10 +203,16 @@ fn conversation(turns: Value) -> Result<Vec<Turn>, String> {
                 .find_map(|name| turn[name].as_str())
                 .ok_or(format!("a turn has no text in `{}`", names[0]))
         };
-        let role = match text(["from", "role"])? {
-            "human" | "user" => "user",
-            "system" => "system",
-            _ => "assistant",
+        let written = text(["from", "role"])?;
+        let role = match written.trim().to_lowercase().as_str() {
+            "human" | "user" | "prompter" => "user",
+            "system" | "developer" => "system",
+            "gpt" | "assistant" | "chatgpt" | "bard" | "bing" | "bot" | "model" => "assistant",
+            // Datasets also call the assistant by its model's name.
+            _ => {
+                unknown_role.get_or_insert_with(|| written.to_owned());
+                "assistant"
+            }
         };
         Ok(Turn { role, text: text(["value", "content"])?.into() })
     };
@@ -215,6 +222,9 @@ fn conversation(turns: Value) -> Result<Vec<Turn>, String> {
         .iter()
         .map(turn)
         .collect::<Result<_, String>>()?;
+    if let Some(role) = unknown_role.filter(|_| turns.iter().all(|turn| turn.role != "user")) {
+        return Err(format!("no turn is the user's; write `human` or `user` in place of `{role}`"));
+    }
     // Many chat templates refuse a conversation that the assistant opens.
     let opening = turns.iter().take_while(|turn| turn.role == "assistant").count();
     turns.drain(..opening);
@@ -339,6 +349,22 @@ mod tests {
             ),
             (2, 1, 4, Some(2))
         );
+    }
+
+    #[test]
+    fn a_role_is_read_in_any_case_and_an_unknown_user_is_an_error() {
+        let line = |roles: &[&str]| {
+            let turns = roles.iter().map(|from| serde_json::json!({"from": from, "value": "a"}));
+            serde_json::json!({"conversations": Vec::from_iter(turns)}).to_string()
+        };
+        let entries = parse("dataset", line(&["System", "Human", "GPT", " USER", "claude"]));
+        let Content::Conversation(turns) = &entries.unwrap().remove(0).content else { panic!() };
+        assert_eq!(
+            Vec::from_iter(turns.iter().map(|turn| turn.role)),
+            ["system", "user", "assistant", "user", "assistant"]
+        );
+        let error = parse("dataset", line(&["Customer", "gpt"])).unwrap_err();
+        assert!(error.starts_with("1: no turn is the user's") && error.ends_with("`Customer`"));
     }
 
     #[test]

@@ -5,7 +5,9 @@
 mod body;
 mod dataset;
 mod json_lines;
+mod lengths;
 mod synthetic;
+mod words;
 
 use std::sync::Arc;
 
@@ -14,7 +16,8 @@ pub use dataset::Dataset;
 use dataset::{Content, Entry, Turn};
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
-pub use synthetic::Vocabulary;
+pub use synthetic::{Vocabulary, measure_template};
+pub use words::count_words;
 
 use crate::{
     protocol::{JobId, RequestShape},
@@ -32,6 +35,8 @@ pub struct Prompts {
     pub vocabulary: Arc<Vocabulary>,
     /// None where every prompt comes from a file.
     pub sizing: Option<Sizing>,
+    /// What the server adds to a synthetic prompt, if that was measured.
+    pub template_tokens: Option<u32>,
     pub uploads: Vec<Upload>,
     pub dataset: Option<Arc<Dataset>>,
     /// How many of the dataset's entries earlier points have used.
@@ -117,7 +122,7 @@ impl Prompts {
         let mut random = generator([shape.seed.into(), self.scenario as u64, job, number]);
         let entry = self.entry(number).flatten();
         let mut asked = |own: Option<u32>, tokens: Tokens| {
-            own.unwrap_or_else(|| synthetic::draw(tokens, &mut random))
+            own.unwrap_or_else(|| lengths::draw(tokens, &mut random))
         };
         let recorded = entry
             .and_then(|entry| entry.recorded_reply_tokens(turn))
@@ -165,6 +170,13 @@ impl Prompts {
             own_fields: entry.map(|entry| &entry.fields),
             uploads: &uploads?,
         };
-        Ok(Prepared { asked_input, ..body::prepare(shape, &parts) })
+        let prepared = body::prepare(shape, &parts);
+        Ok(Prepared {
+            asked_input,
+            min_input: prepared.min_input.min(asked_input.unwrap_or(u32::MAX)),
+            // A file's own system message may take the place of the template's.
+            template_tokens: asked_input.and(self.template_tokens),
+            ..prepared
+        })
     }
 }

@@ -6,11 +6,10 @@
 use std::{cell::Cell, path::Path, time::Instant};
 
 use rand::RngExt;
-use rand_distr::{Distribution, LogNormal, Normal};
 use rand_pcg::Pcg64Mcg;
 use serde_json::{Value, json};
 
-use super::{body, dataset::Turn, generator};
+use super::{body, dataset::Turn, generator, lengths::draw};
 use crate::{
     client::{
         api,
@@ -19,7 +18,6 @@ use crate::{
     },
     protocol::RequestShape,
     results::Sizing,
-    spec::{Family, Tokens},
 };
 
 const WORDS: &str = include_str!("words.txt");
@@ -96,26 +94,8 @@ impl Vocabulary {
         let mut counts = Vec::new();
         for words in [4, 4 + longer] {
             let mut random = generator([shape.seed.into(), u64::MAX, words.into(), 0]);
-            let turns = [Turn::user(plain.text(words, 0.0, &mut random.clone(), &mut random))];
-            let probe = body::prepare(
-                shape,
-                &body::Parts {
-                    turns: &turns,
-                    output_tokens: 1,
-                    model,
-                    own_fields: None,
-                    uploads: &[],
-                },
-            );
-            let progress = Cell::new(Instant::now());
-            let reply = tokio::time::timeout(
-                shape.stall_timeout.0,
-                api::request(connection, shape, &probe, &progress),
-            )
-            .await
-            .ok()?;
-            let Detail::Text(tokens) = reply.ok()?.detail else { return None };
-            counts.push(f64::from(tokens.usage?.input));
+            let text = plain.text(words, 0.0, &mut random.clone(), &mut random);
+            counts.push(f64::from(prompt_tokens(connection, shape, model, text).await?));
         }
         let tokens_per_word = (counts[1] - counts[0]) / f64::from(longer);
         (tokens_per_word >= 0.1).then_some(Self { tokens_per_word, sizing: Sizing::Usage, ..plain })
@@ -142,43 +122,29 @@ impl Vocabulary {
     }
 }
 
-pub fn draw(tokens: Tokens, random: &mut Pcg64Mcg) -> u32 {
-    let drawn = match tokens {
-        Tokens::Fixed(count) => return count,
-        Tokens::Drawn(drawn) => drawn,
-    };
-    let (least, most) = drawn.bounds();
-    let (mean, stddev) = (drawn.mean.unwrap_or(1.0), drawn.stddev.unwrap_or(0.0));
-    let value = match drawn.family() {
-        Family::Uniform => return random.random_range(least..=most),
-        Family::Normal => Normal::new(mean, stddev).map(|normal| normal.sample(random)),
-        Family::Lognormal => {
-            LogNormal::from_mean_cv(mean, stddev / mean).map(|lognormal| lognormal.sample(random))
-        }
-    };
-    (value.unwrap_or(mean).round() as u32).clamp(least, most)
+/// How many tokens the server adds to a prompt: its chat template, with any system prompt.
+pub async fn measure_template(
+    connection: &mut Connection,
+    shape: &RequestShape,
+    model: Option<&str>,
+) -> Option<u32> {
+    // One token in any vocabulary, and too short for a server to truncate.
+    prompt_tokens(connection, shape, model, "a".into()).await?.checked_sub(1)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_distribution_has_its_mean_and_spread() {
-        for (written, mean, stddev) in [
-            (json!({"min": 100, "max": 300}), 200.0, 58.0),
-            (json!({"mean": 500, "stddev": 50}), 500.0, 50.0),
-            (json!({"distribution": "lognormal", "mean": 1000, "stddev": 600}), 1000.0, 600.0),
-        ] {
-            let (tokens, mut random) = (Tokens::try_from(written).unwrap(), generator([1; 4]));
-            let draws: Vec<f64> = (0..20_000).map(|_| draw(tokens, &mut random).into()).collect();
-            let found = draws.iter().sum::<f64>() / 20_000.0;
-            let spread =
-                (draws.iter().map(|draw| (draw - found).powi(2)).sum::<f64>() / 20_000.0).sqrt();
-            assert!(
-                (found / mean - 1.0).abs() < 0.02 && (spread / stddev - 1.0).abs() < 0.05,
-                "{tokens:?}: {found}, {spread}"
-            );
-        }
-    }
+/// The server's count of a prompt, from a request for one token.
+async fn prompt_tokens(
+    connection: &mut Connection,
+    shape: &RequestShape,
+    model: Option<&str>,
+    text: String,
+) -> Option<u32> {
+    let turns = [Turn::user(text)];
+    let parts =
+        body::Parts { turns: &turns, output_tokens: 1, model, own_fields: None, uploads: &[] };
+    let (probe, progress) = (body::prepare(shape, &parts), Cell::new(Instant::now()));
+    let reply = api::request(connection, shape, &probe, &progress);
+    let reply = tokio::time::timeout(shape.stall_timeout.0, reply).await.ok()?.ok()?;
+    let Detail::Text(tokens) = reply.detail else { return None };
+    Some(tokens.usage?.input)
 }

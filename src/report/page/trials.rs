@@ -8,7 +8,7 @@ use crate::{
         document::{Block, figure, name, prose},
         units,
     },
-    results::{MeanAndPeak, Percentiles, Point, Results, Trial, rounded},
+    results::{MeanAndPeak, Percentiles, Point, Requests, Results, Trial, rounded},
 };
 
 const MOST_ROWS: usize = 200;
@@ -98,10 +98,22 @@ fn spread(times: Option<Percentiles>) -> Option<String> {
     })
 }
 
+fn counts(point: &Point, requests: &Requests) -> String {
+    if point.has_counts() {
+        format!("{} / {}", requests.ok, requests.failed)
+    } else {
+        "not counted".into()
+    }
+}
+
+fn throughput(point: &Point, rate: f64) -> String {
+    analysis::throughput(point.api, rate) + if point.has_counts() { "" } else { " (assumed)" }
+}
+
 fn points(points: &[Point]) -> Option<Block> {
     let several = points.iter().any(|point| point.scenario != points[0].scenario);
     Block::table(points.iter().map(|point| {
-        let (api, figures) = (point.api, &point.figures);
+        let figures = &point.figures;
         let invalid = (!point.valid).then(|| "not valid".to_owned());
         let step = point.search.map(|step| format!("{step:?}").to_lowercase());
         let cut = point.cut_short.as_ref().map(|cut| format!("cut short: {}", cut.message));
@@ -118,13 +130,14 @@ fn points(points: &[Point]) -> Option<Block> {
         [
             name("Scenario", several.then(|| point.scenario.clone())),
             name("Load", point.load.to_string()),
-            figure("OK / failed", format!("{} / {}", figures.requests.ok, figures.requests.failed)),
-            figure("Throughput", point.throughput().map(|rate| analysis::throughput(api, rate))),
+            figure("OK / failed", counts(point, &figures.requests)),
+            figure("Throughput", point.throughput().map(|rate| throughput(point, rate))),
             figure("Within the SLO", slo),
             figure("TTFT p50 / p99", spread(figures.ttft_ms)),
             figure("TPOT p50 / p99", spread(figures.tpot_ms)),
             figure("Queued p50 / p99", spread(figures.queue_ms)),
             figure("Latency p50 / p99", spread(figures.latency_ms)),
+            figure("Cache hits", figures.cache_hit_share().map(units::percent)),
             prose("Notes", notes.join("; ")),
         ]
     }))
@@ -138,13 +151,14 @@ fn replicas(point: &Point) -> Option<Block> {
         let rate = rate.or(figures.requests_per_second.filter(|_| !api.is_text()));
         [
             name("Replica", replica.index.to_string()),
-            figure("OK / failed", format!("{} / {}", figures.requests.ok, figures.requests.failed)),
-            figure("Throughput", rate.map(|rate| analysis::throughput(api, rate))),
+            figure("OK / failed", counts(point, &figures.requests)),
+            figure("Throughput", rate.map(|rate| throughput(point, rate))),
             figure("TTFT p50 / p99", spread(figures.ttft_ms)),
             figure("TPOT p50 / p99", spread(figures.tpot_ms)),
             figure("Latency p50 / p99", spread(figures.latency_ms)),
             figure("Peak queue", engine.queue_depth.map(|depth| rounded(depth.peak).to_string())),
             figure("Peak KV cache", engine.kv_cache_usage.map(|share| units::percent(share.peak))),
+            figure("Cache hits", figures.cache_hit_share().map(units::percent)),
             figure("Preemptions", engine.preemptions.map(|count| count.to_string())),
         ]
     }))

@@ -127,6 +127,38 @@ fn images_are_generated_or_edited_and_an_empty_one_is_a_failure() {
     );
 }
 
+#[test]
+fn a_url_may_be_a_whole_route_with_a_query() {
+    const ROUTE: &str = "/openai/deployments/large/chat/completions?api-version=2026-01-01";
+    let mut served = Served::scripted(|call| match call.target.as_str() {
+        ROUTE => call.answer(call.prompt_words(), call.limit()),
+        _ => call.whole("404 Not Found", ""),
+    });
+    served.url += ROUTE;
+    assert_eq!(served.bench("--model m --requests 2")["requests"], json!({"ok": 2, "failed": 0}));
+}
+
+#[test]
+fn a_redirect_is_followed_within_the_server_and_else_named() {
+    let redirecting = |head: &'static str| {
+        Served::scripted(move |call| match call.target.as_str() {
+            "/Moved" => call.answer(call.prompt_words(), call.limit()),
+            _ => call.whole(head, "moved"),
+        })
+    };
+    let point = redirecting("307 Redirect\r\nlocation: /Moved").bench("--model m --requests 2");
+    assert_eq!(point["requests"], json!({"ok": 2, "failed": 0}));
+    for (head, place) in [
+        ("302 Found\r\nlocation: /Moved", "/Moved"),
+        ("308 Redirect\r\nlocation: /again", "/again"),
+        ("307 Redirect\r\nlocation: https://127.0.0.1/Moved?key=k", "https://127.0.0.1/Moved"),
+    ] {
+        let (code, output) = redirecting(head).refused("--model m");
+        assert_eq!(code, Some(1));
+        assert_mentions(&output, &[&format!("redirects to {place},")]);
+    }
+}
+
 /// Answers one request with `reply`, as if it would keep the connection. Returns the request line.
 fn answer_once(stream: impl Read + Write, reply: impl Fn(&str) -> String) -> Option<String> {
     let mut stream = BufReader::new(stream);

@@ -1,5 +1,7 @@
 //! `api: command`: the user's own benchmark program.
 
+use std::collections::{BTreeSet, HashMap};
+
 use serde_json::{Value, json};
 
 use crate::support::{machine::Machine, served::warning, *};
@@ -11,6 +13,11 @@ fn with_script(script: &str, changes: &str) -> Value {
     sweep["spec"]["workload"]["command"] = json!(["sh", "-c", script]);
     json_patch::merge(&mut sweep["spec"]["workload"], &yaml(changes));
     sweep
+}
+
+fn csv_row(machine: &Machine) -> HashMap<String, String> {
+    let text = machine.read("out/results.csv");
+    csv::Reader::from_reader(text.as_bytes()).deserialize().next().unwrap().unwrap()
 }
 
 #[test]
@@ -25,7 +32,15 @@ fn a_command_runs_once_per_replica_with_its_address_and_share_and_is_timed() {
     );
     let point = run.point();
     assert!(number(&point["durationSeconds"]) >= 1.0 && point["latencyMs"].is_null());
-    assert_eq!((&point["requests"]["ok"], &point["valid"]), (&json!(7), &json!(true)));
+    assert_eq!(
+        (&point["requests"], &point["valid"]),
+        (&json!({"ok": 0, "failed": 0, "assumed": 7}), &json!(true))
+    );
+    let rate = number(&point["requestsPerSecond"]);
+    assert!((rate * number(&point["durationSeconds"]) - 7.0).abs() < 0.01, "{point}");
+    let row = csv_row(&machine);
+    assert_eq!([&row["requests.ok"], &row["requests.assumed"]], ["", "7"]);
+    assert_mentions(&machine.read("out/report.html"), &["not counted", "(assumed)"]);
     assert_mentions(&warning(point, "CountsAssumed"), &["no result file"]);
 
     let uncounted = Machine::new().run(&with_script("true", "{requests: null}"));
@@ -57,6 +72,60 @@ fn a_result_file_is_read_and_its_percentiles_are_not_averaged() {
         (&json!(2), &json!(false))
     );
     assert_mentions(&warning(few.point(), "LoadNotDelivered"), &["reports 4 requests"]);
+}
+
+#[test]
+fn without_a_result_file_the_engines_counts_are_taken() {
+    let sending = |requests: &str| {
+        let script = format!(
+            "{} bench --url $(SWEEP_URL) --requests {requests} --input-tokens 10 --output-tokens 4 --warmup-requests 0",
+            binary().display()
+        );
+        Machine::new().run(&with_script(&script, "{}")).point().clone()
+    };
+    let all = sending("$(SWEEP_REQUESTS)");
+    assert_eq!(
+        json!([all["requests"], all["inputTokens"], all["outputTokens"], all["warnings"]]),
+        json!([{"ok": 7, "failed": 0}, 70, 28, []])
+    );
+    let few = sending("1");
+    assert_eq!((&few["requests"]["ok"], &few["valid"]), (&json!(2), &json!(false)));
+    assert_mentions(&warning(&few, "LoadNotDelivered"), &["the engine reports 2 requests"]);
+}
+
+#[test]
+fn a_result_in_which_one_replica_made_no_tokens_is_not_valid() {
+    let script = r#"echo '{"duration": 1, "completed": $(SWEEP_REQUESTS), "total_output_tokens": $(SWEEP_REPLICA)e3}' > $(SWEEP_RESULT_FILE)"#;
+    let run = Machine::new().run(&with_script(script, "{}"));
+    assert_eq!(
+        (&run.point()["valid"], &run.results["recommendations"]),
+        (&json!(false), &json!([]))
+    );
+    assert_mentions(&warning(run.point(), "TokenCountsOff"), &["replica 0 made 0 output tokens"]);
+}
+
+#[test]
+fn an_slo_is_refused_since_a_commands_requests_cannot_be_judged() {
+    let mut sweep = with_script("true", "{}");
+    sweep["spec"]["objective"] = json!({"slo": {"latency": "1h"}});
+    let run = Machine::new().run(&sweep);
+    assert_eq!(run.code, Some(2));
+    assert_mentions(&run.output, &["objective.slo", "cannot be judged for a command"]);
+}
+
+#[test]
+fn the_seed_differs_by_replica_and_point_but_not_by_layout() {
+    let machine = Machine::new();
+    let mut sweep = with_script(
+        "echo $(SWEEP_SEED) >> seeds-$(SWEEP_TP)-$(SWEEP_REPLICA)",
+        "{concurrencyPerReplica: [1, 2]}",
+    );
+    sweep["spec"]["layouts"] = json!([{"tp": 1}, {"tp": 2}]);
+    machine.run(&sweep).trial();
+    assert_eq!(machine.read("seeds-1-0"), machine.read("seeds-2-0"));
+    let seeds = machine.read("seeds-1-0") + &machine.read("seeds-1-1");
+    let seeds = BTreeSet::from_iter(seeds.lines().map(|seed| seed.parse::<i32>().unwrap()));
+    assert!(seeds.len() == 4 && seeds.iter().all(|seed| *seed >= 0), "{seeds:?}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What is sent: synthetic prompts, datasets and traces.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -56,6 +56,19 @@ fn every_layout_gets_the_same_prompts_and_no_prefix_repeats_within_a_trial() {
 }
 
 #[test]
+fn a_trial_that_is_measured_afresh_has_only_its_new_lines() {
+    let (machine, sweep) = (Machine::new(), sweep("{}"));
+    let name = machine.run(&sweep).trial()["name"].as_str().unwrap().to_owned();
+    let file = format!("out/requests/{name}/attempt-1-client-0.jsonl");
+    let before = json_lines(&machine.read(&file));
+    std::fs::remove_file(machine.path(&format!("out/trials/{name}.json"))).unwrap();
+    let again = machine.run(&sweep);
+    let after = json_lines(&machine.read(&file));
+    assert_eq!(items(&after).len(), again.point()["replicas"][0]["requests"]["ok"]);
+    assert_ne!(after[0]["dueAt"], before[0]["dueAt"]);
+}
+
+#[test]
 fn a_shared_prefix_is_as_long_as_asked() {
     let served = Served::simulated("");
     served.bench("--requests 8 --input-tokens 40 --output-tokens 1 --shared-prefix 0.5 --warmup-requests 0 --seed 1");
@@ -67,6 +80,20 @@ fn a_shared_prefix_is_as_long_as_asked() {
             .len()
     };
     assert_eq!((distinct(20), distinct(22)), (1, 8));
+}
+
+#[test]
+fn cache_hits_are_in_the_report_and_the_csv() {
+    let machine = Machine::new();
+    let run = machine.run(&sweep(
+        "{server: {args: [--load-time=0s, --fault=cache-hits]}, workload: {sharedPrefix: 1}}",
+    ));
+    assert_eq!(run.point()["cachedTokens"], 64);
+    let text = machine.read("out/results.csv");
+    let row: BTreeMap<String, String> =
+        csv::Reader::from_reader(text.as_bytes()).deserialize().next().unwrap().unwrap();
+    assert_eq!([&row["cachedTokens"], &row["cacheHitShare"]], ["64", "1.0"]);
+    assert_mentions(&machine.read("out/report.html"), &["Cache hits"]);
 }
 
 #[test]

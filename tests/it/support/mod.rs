@@ -3,6 +3,7 @@
 pub mod cluster;
 pub mod machine;
 pub mod prometheus;
+pub mod scripted;
 pub mod served;
 mod stored;
 

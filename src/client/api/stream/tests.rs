@@ -3,6 +3,7 @@ use std::time::Duration;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
+use crate::client::connection::Payload;
 
 /// What real engines sent, with the prompt tokens that they counted. Each reply has six tokens.
 const RECORDED: [(&str, u32); 4] = [
@@ -20,18 +21,39 @@ impl Reply {
     }
 }
 
+fn asking(choices: u64, tokens: u64) -> Prepared {
+    Prepared {
+        route: "",
+        payload: Payload::json(&serde_json::Value::Null),
+        asked_input: None,
+        min_input: 0,
+        template_tokens: None,
+        asked_output: Some(choices * tokens),
+        choices,
+        ignores_eos: true,
+    }
+}
+
 fn read<'a>(
     pieces: impl IntoIterator<Item = &'a [u8]>,
     now: Instant,
 ) -> Result<Reply, RequestError> {
-    let mut stream = Stream::default();
+    let mut stream = Stream::new(&asking(1, 6), now);
     pieces.into_iter().try_for_each(|piece| stream.feed(piece, now))?;
     stream.finish(now)
 }
 
 /// Events with their times in milliseconds.
 fn timed(start: Instant, events: &[(u64, &str)]) -> Result<Reply, RequestError> {
-    let mut stream = Stream::default();
+    timed_for(&asking(1, 6), start, events)
+}
+
+fn timed_for(
+    request: &Prepared,
+    start: Instant,
+    events: &[(u64, impl std::fmt::Display)],
+) -> Result<Reply, RequestError> {
+    let mut stream = Stream::new(request, start);
     for (millis, event) in events {
         stream.feed(
             format!("data: {event}\n\n").as_bytes(),
@@ -53,6 +75,26 @@ fn real_streams_give_the_servers_own_counts() {
 }
 
 #[test]
+fn vllms_tokens_without_text_and_its_choices_are_counted_and_timed() {
+    // Its events are replayed 10 ms apart. The first of two choices spans five gaps for three tokens.
+    for (text, choices, first_ms, tpot_ms) in [
+        (include_str!("../../../../tests/streams/vllm-chat-textless-end.sse"), 1, 10, 10),
+        (include_str!("../../../../tests/streams/vllm-completions-textless.sse"), 1, 0, 10),
+        (include_str!("../../../../tests/streams/vllm-completions-two-choices.sse"), 2, 0, 16),
+    ] {
+        let (start, each) = (Instant::now(), if choices == 1 { 12 } else { 4 });
+        let lines = text.lines().filter_map(|line| line.strip_prefix("data: "));
+        let events = Vec::from_iter((0..).step_by(10).zip(lines));
+        let tokens = timed_for(&asking(choices, each), start, &events).unwrap().tokens();
+        assert_eq!((tokens.output, tokens.gaps.len() as u64), (choices * each, each - 1));
+        assert_eq!(
+            [tokens.first.unwrap() - start, tokens.tpot.unwrap()].map(|time| time.as_millis()),
+            [first_ms, tpot_ms]
+        );
+    }
+}
+
+#[test]
 fn the_first_token_is_reasoning_and_not_the_role() {
     let start = Instant::now();
     let events = [
@@ -62,7 +104,7 @@ fn the_first_token_is_reasoning_and_not_the_role() {
         (950, FINISH),
     ];
     let tokens = timed(start, &events).unwrap().tokens();
-    assert_eq!(tokens.span.unwrap().0 - start, Duration::from_millis(200));
+    assert_eq!(tokens.first.unwrap() - start, Duration::from_millis(200));
     assert_eq!(tokens.first_answer.unwrap() - start, Duration::from_millis(900));
 }
 
@@ -70,19 +112,80 @@ fn the_first_token_is_reasoning_and_not_the_role() {
 fn several_tokens_in_a_chunk_are_counted_by_usage() {
     let text = r#"{"choices":[{"text":"one two three"}]}"#;
     let usage = r#"{"choices":[],"usage":{"prompt_tokens":9,"completion_tokens":6}}"#;
-    let tokens = timed(Instant::now(), &[(100, text), (200, text), (200, FINISH), (201, usage)])
+    let tokens = timed(Instant::now(), &[(100, text), (160, text), (160, FINISH), (161, usage)])
         .unwrap()
         .tokens();
     assert_eq!(
-        (tokens.output(), tokens.tpot(), tokens.gaps),
-        (6, Some(Duration::from_millis(20)), vec![Duration::from_millis(100)])
+        (tokens.output, tokens.tpot, tokens.gaps),
+        (6, Some(Duration::from_millis(20)), vec![Duration::from_millis(60)])
     );
+}
+
+#[test]
+fn reasoning_is_counted_once_wherever_the_server_counts_it() {
+    let details = r#""completion_tokens_details":{"reasoning_tokens":4}"#;
+    for usage in [
+        format!(r#""completion_tokens":10,"total_tokens":19,{details}"#),
+        format!(r#""completion_tokens":6,"total_tokens":19,{details}"#),
+        format!(r#""completion_tokens":6,{details}"#),
+        r#""completion_tokens":6,"total_tokens":19"#.into(),
+        r#""completion_tokens":6,"total_tokens":15,"reasoning_tokens":4"#.into(),
+    ] {
+        let token = |number: u64| {
+            let field = if number < 4 { "reasoning_content" } else { "content" };
+            (10 * number, format!(r#"{{"choices":[{{"delta":{{"{field}":" a"}}}}]}}"#))
+        };
+        let ending =
+            [(90, FINISH.into()), (90, format!(r#"{{"usage":{{"prompt_tokens":9,{usage}}}}}"#))];
+        let events = Vec::from_iter((0..10).map(token).chain(ending));
+        let tokens = timed_for(&asking(1, 6), Instant::now(), &events).unwrap().tokens();
+        assert_eq!((tokens.output, tokens.tpot), (10, Some(Duration::from_millis(10))), "{usage}");
+    }
+}
+
+#[test]
+fn several_choices_are_timed_one_by_one_and_must_all_finish() {
+    let token = |number: u64| {
+        let finish = if number >= 20 { r#""length""# } else { "null" };
+        let choice = format!(r#"{{"index":{},"text":" a","finish_reason":{finish}}}"#, number % 4);
+        (20 * (number / 4), format!(r#"{{"choices":[{choice}]}}"#))
+    };
+    let usage = (100, r#"{"usage":{"prompt_tokens":9,"completion_tokens":24}}"#.into());
+    let events = Vec::from_iter((0..24).map(token).chain([usage]));
+    for events in [&events[..], &events[..24]] {
+        let tokens = timed_for(&asking(4, 6), Instant::now(), events).unwrap().tokens();
+        assert_eq!((tokens.output, tokens.tpot), (24, Some(Duration::from_millis(20))));
+    }
+    let unfinished = timed_for(&asking(4, 6), Instant::now(), &events[..23]);
+    assert_eq!(unfinished.unwrap_err().kind, FailureKind::Truncated);
+}
+
+#[test]
+fn an_error_field_with_nothing_in_it_is_no_error() {
+    for error in ["null", r#""""#, "false", "{}", "[]", r#"{"code":0,"message":""}"#] {
+        let event = format!(r#"{{"choices":[{{"text":"a","finish_reason":""}}],"error":{error}}}"#);
+        assert!(timed(Instant::now(), &[(0, &event), (1, FINISH)]).is_ok(), "{error}");
+    }
+}
+
+#[test]
+fn a_stream_that_never_ends_fails_whatever_it_sends() {
+    for (event, most) in [
+        (r#"{"choices":[{"text":"a"}]}"#, 200),
+        (r#"{"choices":[{"delta":{"reasoning":"a"}}]}"#, 70_000),
+        (r#"{"choices":[]}"#, 70_000),
+    ] {
+        let (now, event) = (Instant::now(), format!("data: {event}\n\n"));
+        let mut stream = Stream::new(&asking(1, 8), now);
+        let error = (0..most).find_map(|_| stream.feed(event.as_bytes(), now).err()).unwrap();
+        assert!(error.message.starts_with("the stream did not end"), "{}", error.message);
+    }
 }
 
 #[test]
 fn a_tool_call_is_content() {
     let events = [(0, r#"{"choices":[{"delta":{"tool_calls":[{"index":0}]}}]}"#), (5, FINISH)];
-    assert!(timed(Instant::now(), &events).unwrap().tokens().span.is_some());
+    assert!(timed(Instant::now(), &events).unwrap().tokens().first_answer.is_some());
 }
 
 #[test]
@@ -91,7 +194,10 @@ fn done_does_not_prove_success() {
     for (ending, kind) in [
         (r#"{"error":{"message":"failed","code":500}}"#, FailureKind::ErrorEvent),
         (r#"{"choices":[{"text":"","finish_reason":"abort"}]}"#, FailureKind::ErrorEvent),
+        (r#"{"error":"failed"}"#, FailureKind::ErrorEvent),
+        (r#"{"error":{"message":"","code":500}}"#, FailureKind::ErrorEvent),
         (text, FailureKind::Truncated),
+        (r#"{"choices":[{"text":"","finish_reason":""}]}"#, FailureKind::Truncated),
         ("<html>", FailureKind::Malformed),
     ] {
         assert_eq!(
@@ -104,7 +210,7 @@ fn done_does_not_prove_success() {
 
 #[test]
 fn an_endless_line_is_refused_at_the_limit() {
-    let mut stream = Stream::default();
+    let mut stream = Stream::new(&asking(1, 6), Instant::now());
     let accepted =
         (0..2000).take_while(|_| stream.feed(&[b'x'; 1024], Instant::now()).is_ok()).count();
     assert_eq!(accepted * 1024, LONGEST_EVENT);

@@ -1,0 +1,152 @@
+//! Whether the server did the work that a text point asked of it, and showed when it did it.
+
+use super::{TOLERANCE, Verdict};
+use crate::{
+    analysis::{Measurement, number},
+    protocol::LaneResult,
+    results::{Point, Sizing, WarningReason},
+    spec::Api,
+};
+
+/// The special tokens around a prompt that has no chat template.
+const MAX_SPECIAL_TOKENS: f64 = 2.0;
+
+pub(super) fn judge(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
+    let lanes = measurement.lanes;
+    let estimated = total(lanes, |lane| lane.without_usage);
+    if estimated > 0.0 {
+        let message = format!(
+            "{estimated} replies had no usage, so their tokens are estimated from their text, and their prompts' lengths are not known"
+        );
+        verdict.warn(WarningReason::TokensEstimated, message);
+    }
+    if point.figures.output_tokens == Some(0) {
+        return verdict.reject(WarningReason::TokenCountsOff, "no reply had a token in it".into());
+    }
+    judge_streaming(point, lanes, verdict);
+    judge_replies(point, lanes, verdict);
+    judge_prompts(point, measurement, verdict);
+}
+
+fn total(lanes: &[&LaneResult], count: fn(&LaneResult) -> u64) -> f64 {
+    lanes.iter().map(|lane| count(lane) as f64).sum()
+}
+
+fn judge_streaming(point: &Point, lanes: &[&LaneResult], verdict: &mut Verdict) {
+    let requests = point.figures.requests.ok as f64;
+    let (buffered, unknown) =
+        (total(lanes, |lane| lane.buffered), total(lanes, |lane| lane.tpot_unknown));
+    if unknown == 0.0 && buffered <= TOLERANCE * requests {
+        return;
+    }
+    let effect = if unknown > 0.0 { ", and count as missing the limit on it" } else { "" };
+    let message = format!(
+        "{buffered} of {requests} replies arrived all at once, so they have no TPOT{effect}; turn off buffering in any proxy, or lower the server's stream interval"
+    );
+    verdict.warn(WarningReason::NotStreamed, message);
+    // The point then says nothing about the SLO, at this load or any other.
+    verdict.doubted |= unknown > requests / 2.0;
+}
+
+fn judge_replies(point: &Point, lanes: &[&LaneResult], verdict: &mut Verdict) {
+    let requests = point.figures.requests.ok as f64;
+    let asked = total(lanes, |lane| lane.asked_output_tokens);
+    let got = total(lanes, |lane| lane.output_tokens);
+    let cut = total(lanes, |lane| lane.cut_replies.requests);
+    let missing = total(lanes, |lane| lane.cut_replies.expected - lane.cut_replies.tokens);
+    if asked == 0.0 || (cut == 0.0 && (got - asked).abs() <= TOLERANCE * asked) {
+        return;
+    }
+    let mut message = format!(
+        "replies had {} tokens on average, where {} were asked for",
+        number(got / requests),
+        number(asked / requests)
+    );
+    if cut > 0.0 {
+        message += &format!(
+            "; the server ended {cut} of {requests} early, so check that it honours ignore_eos and that its context holds prompt and reply"
+        );
+    }
+    verdict.warn(WarningReason::TokenCountsOff, message);
+    verdict.doubted |= got > (1.0 + TOLERANCE) * asked
+        || missing > TOLERANCE * asked
+        || cut > TOLERANCE * requests;
+}
+
+fn judge_prompts(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
+    let (lanes, shape) = (measurement.lanes, &measurement.scenario().shape);
+    let requests = point.figures.requests.ok as f64;
+    let asked = total(lanes, |lane| lane.asked_input_tokens);
+    let got = total(lanes, |lane| lane.input_tokens);
+    // A dataset's prompts have whatever length and common beginnings they have.
+    let is_synthetic = asked > 0.0 && total(lanes, |lane| lane.from_file) == 0.0;
+    let template = template_tokens(point, lanes);
+    let own = got - requests * template;
+    let is_off = is_synthetic
+        && (own < (1.0 - TOLERANCE) * asked
+            || own > (1.0 + TOLERANCE) * asked + requests * MAX_SPECIAL_TOKENS);
+
+    let cut = total(lanes, |lane| lane.cut_prompts.requests);
+    if cut > 0.0 {
+        let kept = total(lanes, |lane| lane.cut_prompts.tokens);
+        let sent = total(lanes, |lane| lane.cut_prompts.expected);
+        let message = format!(
+            "the server truncated {cut} of {requests} prompts: it counted {} tokens on average, where at least {} were asked for; raise its context length, or send shorter prompts",
+            number(kept / cut),
+            number(sent / cut)
+        );
+        verdict.warn(WarningReason::TokenCountsOff, message);
+        verdict.doubted |=
+            is_off || sent - kept > TOLERANCE * (got + sent - kept) || cut > TOLERANCE * requests;
+    } else if is_off {
+        let beside = if template > 0.0 {
+            format!(" beside a template of {}", number(template))
+        } else {
+            String::new()
+        };
+        let message = format!(
+            "prompts had {} tokens on average{beside}, where {} were asked for",
+            number(own / requests),
+            number(asked / requests)
+        );
+        verdict.reject(WarningReason::TokenCountsOff, message);
+    }
+
+    let by_metrics = point.figures.engine.and_then(|engine| engine.prefix_cache_hits);
+    let hits = point.figures.cached_tokens.max(by_metrics).unwrap_or(0) as f64;
+    // The template is the same in every prompt, also in another client's request to measure it.
+    let in_templates = (got - asked).max(0.0) + (lanes.len() as f64 - 1.0) * template;
+    // Each further choice of a request reads the prompt again.
+    let choices = shape.body.0.get("n").and_then(|n| n.as_f64()).unwrap_or(1.0).max(1.0);
+    let by_choices = by_metrics.map_or(0.0, |_| (choices - 1.0) * got);
+    // A first word may be the same by chance.
+    let explained =
+        (shape.shared_prefix + TOLERANCE) * asked + in_templates + by_choices + requests;
+    if is_synthetic && hits > explained {
+        let message = format!(
+            "{:.0}% of the prompt tokens came from the prefix cache, where sharedPrefix asks for {:.0}%",
+            100.0 * hits / (got + by_choices),
+            100.0 * shape.shared_prefix
+        );
+        verdict.reject(WarningReason::CacheHit, message);
+    }
+}
+
+/// What the server adds to each synthetic prompt: as measured, or else as the point's own prompts
+/// show it. A template adds the same to all of them, and an error in their lengths does not.
+fn template_tokens(point: &Point, lanes: &[&LaneResult]) -> f64 {
+    if let Some(measured) = lanes.iter().filter_map(|lane| lane.template_tokens).max() {
+        return measured.into();
+    }
+    let added = lanes.iter().filter_map(|lane| lane.added_tokens);
+    let range = added.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    let Some((least, most)) = range.filter(|_| point.api == Api::Chat) else { return 0.0 };
+    let template = match point.prompt_sizing {
+        // The lengths were exact, so a prompt that gained less than another has lost something.
+        Some(Sizing::Tokenizer | Sizing::Server) => most as f64,
+        // Words that are two tokens come at random, so their number is about its own variance,
+        // which is at most the square of half the range.
+        _ => least as f64 - ((most - least) as f64 / 2.0).powi(2),
+    };
+    template.max(0.0)
+}
