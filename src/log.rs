@@ -1,4 +1,6 @@
-//! A child's output: passed on in full with secrets blanked out, and its last lines kept.
+//! A child's output: passed on in full with secrets blanked out, and its last lines and errors kept.
+
+mod secrets;
 
 use std::{
     collections::VecDeque,
@@ -15,36 +17,18 @@ use std::{
 use anyhow::Context;
 use parking_lot::Mutex;
 
-use crate::results::shorten;
+pub use secrets::Secrets;
 
-pub const KEPT_LINES: usize = 400;
+use crate::results::{Errors, shorten};
+
+pub const KEPT_LINES: usize = 40;
 const KEPT_LINE_BYTES: usize = 400;
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: usize = 1 << 20;
 
-/// Values to keep out of everything that is stored or shown.
-#[derive(Clone, Default)]
-pub struct Secrets(Vec<String>);
-
-impl Secrets {
-    pub fn of_variables<'a>(names: impl IntoIterator<Item = &'a String>) -> Self {
-        let values: Vec<String> =
-            names.into_iter().filter_map(|name| std::env::var(name).ok()).collect();
-        // Output is handled line by line. A very short secret would blank out every number.
-        let mut lines: Vec<String> =
-            values.iter().flat_map(|value| value.lines()).map(|line| line.trim().into()).collect();
-        lines.retain(|line| line.len() >= 4);
-        lines.sort_by_key(|line| std::cmp::Reverse(line.len()));
-        Self(lines)
-    }
-
-    pub fn redact(&self, text: &str) -> String {
-        self.0.iter().fold(text.into(), |text: String, secret| text.replace(secret, "[secret]"))
-    }
-}
-
 pub struct Log {
     pub secrets: Secrets,
+    pub errors: Mutex<Errors>,
     tail: Mutex<VecDeque<String>>,
     copy: Mutex<Option<File>>,
     closed: AtomicBool,
@@ -54,6 +38,7 @@ impl Log {
     pub fn new(secrets: Secrets) -> Self {
         Self {
             secrets,
+            errors: Mutex::default(),
             tail: Mutex::default(),
             copy: Mutex::default(),
             closed: AtomicBool::new(false),
@@ -100,6 +85,7 @@ impl Log {
         }
         let line = self.secrets.redact(&String::from_utf8_lossy(line));
         self.pass_on(&line);
+        self.errors.lock().read(&line);
         let mut tail = self.tail.lock();
         if tail.len() == KEPT_LINES {
             tail.pop_front();

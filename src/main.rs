@@ -20,6 +20,7 @@ mod protocol;
 mod report;
 mod resource;
 mod results;
+mod secrets;
 mod simulate;
 mod spec;
 

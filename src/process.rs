@@ -1,5 +1,7 @@
 //! Linux's view of processes: trees, exit codes, listening ports and OOM kills.
 
+pub mod leftovers;
+
 use std::{
     collections::HashMap,
     fs,
@@ -15,13 +17,19 @@ use procfs::{
 };
 use rustix::process::{Pid, Signal};
 
-use crate::protocol::{CONFIG_VARIABLE, OWN_PROGRAM, TOKEN_VARIABLE};
+use crate::{
+    protocol::{CONFIG_VARIABLE, OWN_PROGRAM, TOKEN_VARIABLE},
+    secrets,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Member {
     pub pid: i32,
     pub parent: i32,
     pub group: i32,
+    /// In clock ticks since boot. With it, a process id that is used again is not mistaken.
+    pub started: u64,
+    pub is_zombie: bool,
 }
 
 /// Every process that we can see, zombies included.
@@ -30,7 +38,14 @@ pub fn all() -> Vec<Member> {
         .into_iter()
         .flatten()
         .filter_map(|process| process.ok()?.stat().ok());
-    stats.map(|stat| Member { pid: stat.pid, parent: stat.ppid, group: stat.pgrp }).collect()
+    let member = |stat: procfs::process::Stat| Member {
+        pid: stat.pid,
+        parent: stat.ppid,
+        group: stat.pgrp,
+        started: stat.starttime,
+        is_zombie: stat.state == 'Z' && stat.num_threads <= 1,
+    };
+    stats.map(member).collect()
 }
 
 /// Everything under `root`. Under a subreaper that includes orphans and other sessions.
@@ -68,8 +83,28 @@ pub fn signal_group(group: i32, signal: Signal) {
     let _ = Pid::from_raw(group).map(|group| rustix::process::kill_process_group(group, signal));
 }
 
-/// A user's program in a process group of its own, writing to `output`, and without the worker's
-/// configuration and token.
+/// Has the kernel send the command SIGTERM when the thread that starts it ends, however it ends.
+pub fn end_with_this_thread(command: &mut Command) {
+    let parent = rustix::process::getpid();
+    let ask = move || {
+        rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
+        if rustix::process::getppid() == Some(parent) {
+            Ok(())
+        } else {
+            Err(std::io::ErrorKind::Interrupted.into())
+        }
+    };
+    // SAFETY: the closure makes only system calls that are safe between fork and exec.
+    unsafe { command.pre_exec(ask) };
+}
+
+/// Whether a variable is a worker's own, and not for the programs that it starts.
+pub fn is_workers_own(name: &str) -> bool {
+    [CONFIG_VARIABLE, TOKEN_VARIABLE].contains(&name) || secrets::is_for_blanking(name)
+}
+
+/// A user's program in a process group of its own, writing to `output`, without the worker's own
+/// variables, and told to end if the worker is killed.
 pub fn user_program(
     program: &Path,
     arguments: &[String],
@@ -80,7 +115,13 @@ pub fn user_program(
     } else {
         program
     });
-    command.arg0(program).args(arguments).env_remove(CONFIG_VARIABLE).env_remove(TOKEN_VARIABLE);
+    command.arg0(program).args(arguments);
+    for (name, _) in
+        std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_workers_own))
+    {
+        command.env_remove(name);
+    }
+    end_with_this_thread(&mut command);
     command
         .stdin(Stdio::null())
         .stdout(output.try_clone()?)

@@ -5,16 +5,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Agent, seconds};
+use super::{Agent, engine, seconds};
 use crate::{
     control, process,
     protocol::{AgentPhase, SIMULATED_HEADER},
-    results::{Failure, Reason},
+    results::{Failure, Reason, shorten},
 };
 
 /// Some engines take 20 s to answer under load.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 const WHILE_SERVING: Duration = Duration::from_secs(2);
+/// A server that is still healthy this long after an error has survived it.
+const SURVIVED_AFTER: Duration = Duration::from_secs(10);
 
 pub fn check_port_is_free(port: u16) -> Result<(), Failure> {
     match TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)) {
@@ -85,13 +87,23 @@ pub async fn watch(agent: &Agent) -> Failure {
     if a_stranger_listens(port) {
         return port_in_use(port);
     }
+    let lines = || agent.log.errors.lock().lines();
+    let mut checkpoint = (Instant::now(), lines());
+    agent.log.errors.lock().started_after(checkpoint.1);
+    // Before it counts as healthy, so that the question is never part of a measurement.
+    let version = engine::version(&http, port).await;
     agent.update(|report| {
+        report.engine.version = version.map(|text| shorten(&agent.log.secrets.redact(&text), 100));
         (report.phase, report.replica.startup_seconds, report.unhealthy) =
             (AgentPhase::Healthy, Some(startup), None)
     });
     loop {
         // One bad answer may be a blip, so it takes two.
-        let mut bad_answer = probe().await.1;
+        let (healthy, mut bad_answer) = probe().await;
+        if healthy && checkpoint.0.elapsed() >= SURVIVED_AFTER {
+            agent.log.errors.lock().served_after(checkpoint.1);
+            checkpoint = (Instant::now(), lines());
+        }
         if bad_answer.is_some() {
             tokio::time::sleep(WHILE_SERVING / 4).await;
             bad_answer = probe().await.1;

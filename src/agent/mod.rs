@@ -3,6 +3,7 @@
 //! It checks the GPUs, starts the server when told to, watches it, and stops it by the ladder. It
 //! then stays to report until it gets SIGTERM, which runs the same ladder at any earlier point.
 
+mod engine;
 mod health;
 mod ladder;
 mod leader;
@@ -10,7 +11,12 @@ mod occupancy;
 mod server;
 
 use std::{
-    fs, net::SocketAddr, os::unix::fs::PermissionsExt, path::Path, sync::Arc, time::Duration,
+    fs,
+    net::SocketAddr,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
 };
 
 use anyhow::Context;
@@ -45,8 +51,16 @@ enum Order {
     Hurry,
 }
 
+#[derive(clap::Args)]
+pub struct Options {
+    /// Keep a record of the server's processes and shared memory here, and clear them up at its end
+    #[arg(long, value_name = "PATH")]
+    leftovers: Option<PathBuf>,
+}
+
 struct Agent {
     config: AgentConfig,
+    options: Options,
     gpus: gpu::Watch,
     log: Arc<log::Log>,
     report: Mutex<AgentReport>,
@@ -61,12 +75,12 @@ pub fn install(destination: &Path) -> anyhow::Result<()> {
         .with_context(|| format!("cannot copy the agent to {}", destination.display()))
 }
 
-pub async fn run(listen: Option<SocketAddr>) -> anyhow::Result<()> {
+pub async fn run(listen: Option<SocketAddr>, options: Options) -> anyhow::Result<()> {
     let config: AgentConfig = control::own_config()?;
     process::become_subreaper().context("cannot become a subreaper")?;
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let agent = Arc::new(Agent::new(config));
+    let agent = Arc::new(Agent::new(config, options));
     let routes = Router::new()
         .route("/status", get(status))
         .route("/start", post(async |State(agent): State<Arc<Agent>>| agent.obey(Order::Start)))
@@ -93,7 +107,8 @@ async fn status(
     Query(query): Query<StatusQuery>,
 ) -> Json<AgentReport> {
     let mut report = agent.report.lock().clone();
-    report.log_tail = agent.log.tail(40);
+    report.log_tail = agent.log.tail(log::KEPT_LINES);
+    report.first_error = agent.log.errors.lock().cause().map(Into::into);
     report.replica.gpu_note = agent.gpus.note();
     report.readings = agent.gpus.readings();
     report.usage = query
@@ -122,7 +137,7 @@ async fn stop(State(agent): State<Arc<Agent>>, Json(request): Json<StopRequest>)
 }
 
 impl Agent {
-    fn new(config: AgentConfig) -> Self {
+    fn new(config: AgentConfig, options: Options) -> Self {
         let gpus = match &config.gpus {
             GpuSelection::Uuids(labels) | GpuSelection::Unwatched { labels, .. } => labels.clone(),
             GpuSelection::Cores(cores) => cores.iter().map(usize::to_string).collect(),
@@ -137,17 +152,12 @@ impl Agent {
         };
         Self {
             gpus: gpu::Watch::start(&config.gpus),
-            log: Arc::new(log::Log::new(log::Secrets::of_variables(
-                config
-                    .declared
-                    .iter()
-                    .filter(|variable| variable.secret)
-                    .map(|variable| &variable.name),
-            ))),
+            log: Arc::new(log::Log::new(server::secrets_of(&config))),
             report: Mutex::new(AgentReport { replica, ..AgentReport::default() }),
             order: watch::Sender::new(Order::Wait),
             introduction: watch::Sender::new(None),
             config,
+            options,
         }
     }
 
@@ -191,6 +201,7 @@ impl Agent {
         self.update(|report| report.phase = AgentPhase::Stopping);
         if let Some((server, baseline)) = started {
             ladder::stop(self, &server, baseline).await;
+            server.clear_leftovers().await;
             self.log.drain().await;
         }
         self.update(|report| (report.phase, report.waiting) = (AgentPhase::Stopped, None));
@@ -211,7 +222,10 @@ impl Agent {
         let mut config = self.config.clone();
         let leader = self.introduction.borrow().as_ref().map(|known| known.leader.ip().to_string());
         config.variables.extend(leader.map(|address| (variables::LEADER.into(), address)));
-        let (server, _) = started.insert((Server::start(&config, &self.log)?, baseline));
+        let variables = engine::variables(&server::variables_of(&config), &self.log.secrets);
+        self.update(|report| report.engine.variables = variables);
+        let server = Server::start(&config, &self.log, self.options.leftovers.as_deref())?;
+        let (server, _) = started.insert((server, baseline));
         let follows = config.member.is_some_and(|member| member.rank > 0);
         // Only a leader serves, and its health speaks for the whole replica.
         self.update(|report| {
@@ -222,7 +236,8 @@ impl Agent {
             exit = server.exited() => {
                 self.update(|report| report.failed_at = Some(Timestamp::now()));
                 self.log.drain().await;
-                Ok(exit.of_server(&self.log.tail(log::KEPT_LINES)))
+                let tail = self.log.tail(log::KEPT_LINES);
+                Ok(exit.of_server(&self.log.errors.lock(), &tail))
             }
             failure = health::watch(self), if !follows => Ok(failure),
             failure = leader::follow(self), if follows => Ok(failure),

@@ -4,8 +4,14 @@
 //! codes from any other.
 
 use std::{
-    cell::Cell, collections::HashMap, env, io, os::unix::process::CommandExt, path::PathBuf,
-    sync::Arc, time::Duration,
+    cell::Cell,
+    collections::HashMap,
+    env, io,
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    sync::{Arc, mpsc},
+    thread::JoinHandle,
+    time::Duration,
 };
 
 use rustix::{
@@ -16,21 +22,30 @@ use rustix::{
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    log::Log,
-    process,
-    protocol::{AgentConfig, GpuSelection, TOKEN_VARIABLE, variables},
+    log::{Log, Secrets},
+    process::{self, leftovers},
+    protocol::{AgentConfig, GpuSelection, variables},
     results::{Exit, Failure, Reason},
+    secrets,
 };
+
+const CLEAR_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Server {
     /// Also the id of its process group.
     pub pid: i32,
     exit_code: Cell<Option<i32>>,
     oom_kills_before: Option<u64>,
+    /// The thread that tracks its leftovers, and clears them up once the sender is dropped.
+    tracking: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
 }
 
 impl Server {
-    pub fn start(config: &AgentConfig, log: &Arc<Log>) -> Result<Self, Failure> {
+    pub fn start(
+        config: &AgentConfig,
+        log: &Arc<Log>,
+        leftovers: Option<&Path>,
+    ) -> Result<Self, Failure> {
         let variables = variables_of(config);
         let words: Vec<String> = config
             .command
@@ -56,6 +71,8 @@ impl Server {
             _ => None,
         };
         let oom_kills_before = process::oom_kills();
+        let pipe = rustix::fs::fstat(&output).map_or(0, |pipe| pipe.st_ino);
+        let tracking = leftovers.map(|record| track(record.into(), pipe));
         let spawn = |path: PathBuf| {
             let mut command = process::user_program(&path, arguments, &output)?;
             command.envs(&variables);
@@ -74,7 +91,16 @@ impl Server {
             )
             .hint("Check that the program is installed where the server runs, and is on its PATH.")
         })?;
-        Ok(Self { pid: child.id() as i32, exit_code: Cell::new(None), oom_kills_before })
+        Ok(Self { pid: child.id() as i32, exit_code: Cell::new(None), oom_kills_before, tracking })
+    }
+
+    /// Call it once the server has been stopped.
+    pub async fn clear_leftovers(self) {
+        let Some((running, thread)) = self.tracking else { return };
+        drop(running);
+        // A process that is stuck in the driver can block whoever reads its memory map.
+        let _ = tokio::time::timeout(CLEAR_TIMEOUT, tokio::task::spawn_blocking(|| thread.join()))
+            .await;
     }
 
     /// Reaps every child that has ended. Returns whether any is left.
@@ -109,15 +135,38 @@ impl Server {
     }
 }
 
+fn track(record: PathBuf, output: u64) -> (mpsc::Sender<()>, JoinHandle<()>) {
+    let mut tracker = leftovers::Tracker::new(record.clone(), output);
+    let (running, stopped) = mpsc::channel();
+    let thread = std::thread::spawn(move || {
+        while stopped.recv_timeout(leftovers::PERIOD) == Err(mpsc::RecvTimeoutError::Timeout) {
+            tracker.look();
+        }
+        leftovers::clear(&record);
+    });
+    (running, thread)
+}
+
+/// Every secret that the server can print, as far as the agent can know it.
+pub fn secrets_of(config: &AgentConfig) -> Secrets {
+    let declared = config.declared.iter().filter(|variable| variable.secret);
+    // A value that refers to other variables reaches the server only once it is expanded.
+    let expanded = variables_of(config);
+    let expanded = expanded.iter().flat_map(|(name, value)| secrets::in_variable(name, value));
+    Secrets::of_variables(declared.map(|variable| &variable.name))
+        .with_values(expanded.map(Into::into))
+}
+
 /// The variables that `$(NAME)` can refer to. As in Kubernetes these are the declared ones, not
 /// those of the image or the shell, and each value sees only those declared before it.
-fn variables_of(config: &AgentConfig) -> HashMap<String, String> {
+pub fn variables_of(config: &AgentConfig) -> HashMap<String, String> {
     let mut known: HashMap<String, String> = HashMap::new();
     if config.all_declared {
         let inherited = env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let theirs = |name: &str| {
-            name != TOKEN_VARIABLE && !config.declared.iter().any(|variable| variable.name == name)
+            !process::is_workers_own(name)
+                && !config.declared.iter().any(|variable| variable.name == name)
         };
         known.extend(inherited.filter(|(name, _)| theirs(name)));
     }

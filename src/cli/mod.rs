@@ -88,6 +88,8 @@ enum Command {
         /// Only copy this binary to a path
         #[arg(long, value_name = "PATH")]
         install: Option<PathBuf>,
+        #[command(flatten)]
+        options: agent::Options,
     },
     /// Send one share of the load; sweeps start this themselves
     Client(ControlPort),
@@ -192,7 +194,7 @@ async fn dispatch(Cli { command, target }: Cli) -> anyhow::Result<u8> {
         Command::Simulate(options) => simulate::run(options).await,
         Command::Operator(options) => cluster::run(options).await,
         Command::Agent { install: Some(destination), .. } => agent::install(&destination),
-        Command::Agent { control, .. } => agent::run(control.listen).await,
+        Command::Agent { control, options, .. } => agent::run(control.listen, options).await,
         Command::Client(control) => client::run(control.listen).await,
         Command::Generate { root } => generate::run(&root),
     }

@@ -36,7 +36,7 @@ pub use {
 
 use crate::{
     control, process,
-    protocol::{ClientReport, CutOrder, Job, Start},
+    protocol::{ClientReport, CutOrder, Job, JobState, Start},
 };
 
 struct Client {
@@ -69,10 +69,13 @@ pub async fn run(listen: Option<SocketAddr>) -> anyhow::Result<()> {
 }
 
 async fn status(State(client): State<Arc<Client>>) -> Json<ClientReport> {
-    Json(ClientReport {
-        failure: client.session.known_failure(),
-        job: client.current.lock().as_ref().map(Running::report),
-    })
+    let (session, mut job) = (&client.session, client.current.lock().as_ref().map(Running::report));
+    // A failure may quote a file, a command or the server.
+    if let Some(JobState::Failed(failure)) = job.as_mut().map(|job| &mut job.state) {
+        *failure = session.secrets.redact_messages(failure.clone());
+    }
+    let failure = session.known_failure().map(|failure| session.secrets.redact_messages(failure));
+    Json(ClientReport { failure, job })
 }
 
 async fn prepare(State(client): State<Arc<Client>>, Json(job): Json<Job>) -> StatusCode {

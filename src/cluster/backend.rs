@@ -244,8 +244,8 @@ impl<'a> Cluster<'a> {
         }
         let params = LogParams {
             container: Some(container.name.clone()),
-            tail_lines: Some(400),
-            limit_bytes: Some(1 << 20),
+            tail_lines: Some(2000),
+            limit_bytes: Some(4 << 20),
             ..LogParams::default()
         };
         let fetched =

@@ -10,7 +10,9 @@ use super::{
 };
 use crate::{
     plan::{Candidate, TrialPlan},
-    results::{Ending, Failure, Incident, Phase, Reason, Replica, Trial, TrialStatus, shorten},
+    results::{
+        Ending, EngineInfo, Failure, Incident, Phase, Reason, Replica, Trial, TrialStatus, shorten,
+    },
 };
 
 /// How often a trial is tried again after faults of the infrastructure.
@@ -78,7 +80,10 @@ impl<'a> Attempt<'a> {
         match planned {
             _ if self.status.phase == Phase::Stopping => self.stopping(),
             None => self.stop(Ending::Pause, "the sweep was edited"),
-            Some(planned) => self.carry_on(&planned.candidate, siblings),
+            Some(planned) => {
+                self.carry_on(&planned.candidate, siblings);
+                self.point_to_the_log(&planned.candidate);
+            }
         }
         self.accounted()
     }
@@ -146,6 +151,12 @@ impl<'a> Attempt<'a> {
                 ..new
             };
             self.status.simulated |= agent.simulated;
+            if worker.id.index == 0 && agent.engine != EngineInfo::default() {
+                // An attempt that dies while loading says nothing of the points before it.
+                let earlier = self.status.engine.take().and_then(|engine| engine.version);
+                let version = agent.engine.version.clone().or(earlier);
+                self.status.engine = Some(EngineInfo { version, ..agent.engine.clone() });
+            }
             if let (None, Some(seconds)) = (old.startup_seconds, agent.replica.startup_seconds) {
                 self.note(
                     Weight::Detail,

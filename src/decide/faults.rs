@@ -152,9 +152,31 @@ impl Attempt<'_> {
     pub fn with_server_log(&self, failure: Failure) -> Failure {
         let server = |replica| self.trial.spec.layout.leader(replica) + failure.rank.unwrap_or(0);
         match failure.replica.and_then(|replica| self.crew.agent(server(replica))) {
-            Some(agent) if failure.log_tail.is_none() => failure.with_log(&agent.log_tail),
+            Some(agent) if failure.log_tail.is_none() => {
+                // A server's front end may live on after the worker behind it has died.
+                let hangs = matches!(failure.reason, Reason::Stalled | Reason::StartupTimeout);
+                match agent.first_error.as_ref().filter(|_| hangs) {
+                    Some(error) => failure.and(&format!("its log says: {error}")),
+                    None => failure,
+                }
+                .with_log(&agent.log_tail)
+            }
             _ => failure,
         }
+    }
+
+    /// Adds to the hint of a server's failure where its whole log is.
+    pub fn point_to_the_log(&mut self, candidate: &Candidate) {
+        let Some(failure) = &mut self.status.failure else { return };
+        let Some(replica) = failure.replica else { return };
+        let server = self.trial.spec.layout.leader(replica) + failure.rank.unwrap_or(0);
+        let log = self.crew.id(Role::Server, server).log_file();
+        let log = log.display();
+        failure.hint += &match (&self.crew.observed.site.only_node, &candidate.common.output) {
+            (Some(_), _) => format!(" The server's whole log is {log} in the output folder."),
+            (None, Some(_)) => format!(" The server's whole log is {log} on spec.output.volume."),
+            (None, None) => " Set spec.output.volume to keep the server's whole log.".into(),
+        };
     }
 }
 

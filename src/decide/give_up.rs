@@ -110,6 +110,8 @@ impl Pattern {
             Reason::ImagePullFailed => self.images.contains(&candidate.variant.image) && !proven,
             // Trials of this variant have found free GPUs elsewhere.
             Reason::GpuBusy if proven => false,
+            // The engine's own complaint depends on how much memory its flags ask for.
+            Reason::GpuBusy if self.failure.exit_code.is_some() => false,
             Reason::Unschedulable | Reason::GpuBusy => self.spreads.iter().any(|(size, failed)| {
                 let own = Spread::new(&candidate.layout, *size);
                 own.slots() >= failed.slots() && own.gpus_per_slot() >= failed.gpus_per_slot()

@@ -165,6 +165,7 @@ pub fn reopened(status: &TrialStatus) -> TrialStatus {
         attempt: status.attempt,
         simulated: status.simulated,
         started_at: status.started_at,
+        engine: status.engine.clone(),
         points: status.points[..kept].to_vec(),
         summary: status.summary.clone(),
         gpu_hours: status.gpu_hours,

@@ -6,7 +6,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io::{self, Read, Write},
     os::unix::fs::PermissionsExt,
     panic::{self, AssertUnwindSafe},
     path::{Path, PathBuf},
@@ -33,6 +33,8 @@ pub enum FolderError {
     Newer(PathBuf, u32),
     #[error("cannot read {0}: {1}; move it away to run without it")]
     Damaged(PathBuf, String),
+    #[error("{0} was not written by gpusweep, and would be overwritten; move it away")]
+    Foreign(PathBuf),
     #[error("cannot read the results in {0}: {1}")]
     Unreadable(PathBuf, String),
 }
@@ -55,6 +57,12 @@ pub struct Folder {
 impl Folder {
     pub fn open(path: &Path, sweep: &str) -> Result<Self, FolderError> {
         let unusable = |error| FolderError::Unusable(path.into(), error);
+        check_reports_are_ours(path)?;
+        // The draft of results.json, which a crash may have left at any length.
+        check_is_ours(&path.join("results.tmp"), |start| {
+            const START: &str = "{\n  \"formatVersion\":";
+            start.starts_with(START) || START.starts_with(start)
+        })?;
         fs::create_dir_all(path).map_err(unusable)?;
         let lock =
             File::options().create(true).append(true).open(path.join(".lock")).map_err(unusable)?;
@@ -161,15 +169,57 @@ fn reports_are_due(folder: &Path, results: &Results) -> bool {
         || age.is_none_or(|age| age.as_secs() >= points as u64 / 100)
 }
 
-/// Writes what is made from `results.json`. One that fails does not keep the others from being written.
+/// A file that is made from `results.json`.
+struct Report {
+    name: &'static str,
+    render: fn(&Results) -> anyhow::Result<String>,
+    /// Whether a file that starts with this text is such a report, of any sweep and release.
+    is_ours: fn(&str) -> bool,
+}
+
+const REPORTS: [Report; 3] = [
+    Report {
+        name: "results.csv",
+        render: report::csv,
+        is_ours: |start| start.starts_with("sweep,trial,candidate,variant,layout,"),
+    },
+    Report {
+        name: "summary.md",
+        render: |results| Ok(report::summary(results)),
+        is_ours: |start| {
+            let (title, rest) = start.split_once("\n\n").unwrap_or_default();
+            title.starts_with("# Sweep ") && rest.starts_with(&format!("{} ", &title[2..]))
+        },
+    },
+    Report {
+        name: "report.html",
+        render: report::html,
+        is_ours: |start| start.contains(" · gpusweep</title>"),
+    },
+];
+
+fn check_reports_are_ours(folder: &Path) -> Result<(), FolderError> {
+    REPORTS.iter().try_for_each(|report| check_is_ours(&folder.join(report.name), report.is_ours))
+}
+
+/// Judges a file by its first lines. Replacing an empty one loses nothing.
+fn check_is_ours(path: &Path, is_ours: fn(&str) -> bool) -> Result<(), FolderError> {
+    if !path.is_file() {
+        return Ok(());
+    }
+    let mut start = Vec::new();
+    match File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start)) {
+        Ok(length) if length == 0 || is_ours(&String::from_utf8_lossy(&start)) => Ok(()),
+        Ok(_) => Err(FolderError::Foreign(path.into())),
+        Err(error) => Err(FolderError::Damaged(path.into(), error.to_string())),
+    }
+}
+
+/// Writes what is made from `results.json`, unless that would replace a file of the user's.
+/// Otherwise one that fails does not keep the others from being written.
 pub fn write_reports(folder: &Path, results: &Results) -> anyhow::Result<()> {
-    type Render = fn(&Results) -> anyhow::Result<String>;
-    let reports: [(&str, Render); 3] = [
-        ("results.csv", report::csv),
-        ("summary.md", |results| Ok(report::summary(results))),
-        ("report.html", report::html),
-    ];
-    let write = |path: &Path, render: Render| {
+    check_reports_are_ours(folder)?;
+    let write = |path: &Path, render: fn(&Results) -> anyhow::Result<String>| {
         // A bug in a chart must not end a sweep that holds GPUs.
         let text = panic::catch_unwind(AssertUnwindSafe(|| render(results)))
             .map_err(|_| anyhow::anyhow!("rendering it panicked"))??;
@@ -181,7 +231,7 @@ pub fn write_reports(folder: &Path, results: &Results) -> anyhow::Result<()> {
         draft.persist(path).map_err(|refused| refused.error)?;
         anyhow::Ok(())
     };
-    let outcomes = reports.map(|(name, render)| {
+    let outcomes = REPORTS.map(|Report { name, render, .. }| {
         let path = folder.join(name);
         write(&path, render).with_context(|| format!("cannot write {}", path.display()))
     });

@@ -6,7 +6,7 @@ mod rules;
 mod screen;
 mod workers;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, path::Path, sync::Arc, time::Duration};
 
 pub use devices::Devices;
 
@@ -22,10 +22,12 @@ use crate::{
     control::Caller,
     decide::{self, Intent, Launch, Note, Site, Trials, WorkerId},
     drive::{Backend, Driver, LaunchError, Sighting},
+    log::Secrets,
     metrics::Exhibit,
-    plan::Plan,
+    plan::{Candidate, Plan, TrialPlan},
     report,
     results::{Results, SweepPhase, SweepStatus, Trial, TrialStatus},
+    secrets::Written,
 };
 
 struct Machine {
@@ -71,8 +73,21 @@ pub async fn run(
 
 /// The stored trials, and the planned ones that are new.
 fn resumed(plan: &Plan, folder: &Folder, retry_failed: bool) -> anyhow::Result<Trials> {
+    let written = Written::in_spec(&plan.spec);
+    let declared = plan.candidates().flat_map(Candidate::secrets).map(|variable| &variable.name);
+    let secrets = Secrets::of_variables(BTreeSet::from_iter(declared)).with_written(&written);
     let mut trials = Trials::new();
-    for mut trial in folder.trials()? {
+    for stored in folder.trials()? {
+        // An earlier release stored secrets, and an edit may have renumbered those of the matrix.
+        let spec = plan.trial(&stored.name).filter(|_| !written.in_matrix.is_empty());
+        let mut trial = Trial {
+            name: stored.name.clone(),
+            spec: written.conceal(spec.map_or_else(|| stored.spec.clone(), TrialPlan::spec)),
+            status: secrets.redact_messages(stored.status.clone()),
+        };
+        if trial != stored {
+            folder.store(&trial)?;
+        }
         if trial.status.phase.is_active() {
             trial.status = decide::abandoned(&trial.status, Timestamp::now());
             folder.store(&trial)?;
@@ -87,7 +102,7 @@ fn resumed(plan: &Plan, folder: &Folder, retry_failed: bool) -> anyhow::Result<T
         let new = || {
             Arc::new(Trial {
                 name: planned.name.clone(),
-                spec: planned.spec(),
+                spec: written.conceal(planned.spec()),
                 status: TrialStatus::default(),
             })
         };

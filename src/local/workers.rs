@@ -21,12 +21,19 @@ use crate::{
     decide::{Launch, Role, State, WorkerId},
     drive::Sighting,
     plan::{Network, Seat},
-    process,
+    process::{self, leftovers},
     protocol::{CONFIG_VARIABLE, TOKEN_VARIABLE},
     results::{Exit, Failure, shorten},
+    secrets::{KEY_COPY_PREFIX, WRITTEN_VARIABLE, Written},
 };
 
 const LOOPBACK: &str = "127.0.0.1";
+/// Within the output folder, where each agent records what its server would leave behind.
+const LEFTOVERS: &str = ".servers";
+/// How long a killed server of an earlier run is waited for. One that is stuck shows as a busy GPU.
+const KILL_TIMEOUT: Duration = Duration::from_secs(60);
+/// How much of the log of a worker that has died is searched for the cause.
+const MAX_LOG_BYTES: u64 = 1 << 20;
 
 struct Child {
     pid: i32,
@@ -48,6 +55,8 @@ pub struct Workers {
     inherited: Vec<i32>,
     /// Logs that were locked when this run began.
     earlier_logs: Vec<File>,
+    /// When the last worker of an earlier run was seen to be gone.
+    alone_since: Option<Instant>,
 }
 
 impl Workers {
@@ -58,20 +67,48 @@ impl Workers {
             .iter()
             .map(|member| member.pid)
             .collect();
-        let entries = |folder: &Path| {
-            fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-        };
         let earlier_logs = entries(&out.join("logs"))
             .flat_map(|trial| entries(&trial))
             .filter_map(|log| File::open(log).ok())
             .filter(is_locked)
             .collect();
-        Ok(Self { machine, devices, out, children: RefCell::default(), inherited, earlier_logs })
+        Ok(Self {
+            machine,
+            devices,
+            out,
+            children: RefCell::default(),
+            inherited,
+            earlier_logs,
+            alone_since: None,
+        })
     }
 
     /// Each worker holds a lock on its log for as long as it lives. Its own ladder bounds that.
-    pub fn earlier_run_lingers(&self) -> bool {
+    /// The servers of agents that were killed are killed here.
+    pub fn earlier_run_lingers(&mut self) -> bool {
         self.earlier_logs.iter().any(is_locked)
+            || (self.clear_leftovers()
+                && self.alone_since.get_or_insert_with(Instant::now).elapsed() < KILL_TIMEOUT)
+    }
+
+    fn leftovers_of(&self, id: &WorkerId) -> PathBuf {
+        self.out.join(LEFTOVERS).join(format!("{id}.json"))
+    }
+
+    /// Clears up after every agent that is gone. Returns whether a process was left.
+    fn clear_leftovers(&self) -> bool {
+        // Agents of an earlier run that are still stopping their servers clear up by themselves.
+        if self.earlier_logs.iter().any(is_locked) {
+            return false;
+        }
+        let children = self.children.borrow();
+        let alive = children.iter().filter(|(_, child)| child.ended.is_none());
+        let in_use: Vec<PathBuf> = alive.map(|(id, _)| self.leftovers_of(id)).collect();
+        entries(&self.out.join(LEFTOVERS))
+            .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+            .filter(|record| !in_use.contains(record) && leftovers::clear(record))
+            .count()
+            > 0
     }
 
     pub fn launch(&self, launch: &Launch) -> anyhow::Result<()> {
@@ -94,11 +131,14 @@ impl Workers {
             let environment = candidate.environment();
             let literal = environment.iter().filter(|variable| variable.value_from.is_none());
             command
-                .arg("agent")
+                .args(["agent", "--leftovers"])
+                .arg(self.leftovers_of(id))
                 .envs(literal.map(|variable| {
                     (&variable.name, variable.value.as_deref().unwrap_or_default())
                 }))
                 .envs(confinement);
+            let key = candidate.variant.api_key_variable().and_then(std::env::var_os);
+            command.envs(key.map(|key| (format!("{KEY_COPY_PREFIX}0"), key)));
             let seat = Seat { server: id.index, host: LOOPBACK, network, gpus, log_file: None };
             control::encode_config(&candidate.agent_config(seat, &environment))
         };
@@ -107,6 +147,8 @@ impl Workers {
         let open_log = || -> std::io::Result<File> {
             log.parent().map_or(Ok(()), fs::create_dir_all)?;
             let file = File::options().create(true).append(true).open(&log)?;
+            // Any lines there are of a trial whose record has been deleted.
+            file.set_len(0)?;
             file.lock_shared()?;
             Ok(file)
         };
@@ -115,15 +157,16 @@ impl Workers {
             TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot open a control port")?;
         let endpoint = Endpoint { address: listener.local_addr()?, token: control::new_token() };
         command.env(CONFIG_VARIABLE, config).env(TOKEN_VARIABLE, &endpoint.token);
+        let written = Written::in_spec(&candidate.common.spec);
+        command.env(WRITTEN_VARIABLE, control::encode_config(&written));
         // A group of its own keeps the terminal's Ctrl-C away from it.
         command
             .stdin(OwnedFd::from(listener))
             .stdout(output.try_clone()?)
             .stderr(output)
             .process_group(0);
-        let parent = rustix::process::getpid();
-        // SAFETY: the closure makes only system calls that are safe between fork and exec.
-        unsafe { command.pre_exec(move || end_with(parent)) };
+        // Workers are launched from the main thread, so they end when `gpusweep run` does.
+        process::end_with_this_thread(&mut command);
 
         let oom_kills_before = process::oom_kills();
         let pid = command
@@ -157,8 +200,8 @@ impl Workers {
             }
             child.ended = reap(child.pid).map(|code| child.failure(id.role, code));
         }
-        let orphans_remain =
-            children.values().any(|child| child.ended.is_some()) && self.kill_orphans();
+        let orphans_remain = children.values().any(|child| child.ended.is_some())
+            && (self.kill_orphans() || self.clear_leftovers());
         let children = self.children.get_mut();
         let overdue = |child: &Child| {
             child.removed.is_some_and(|at| at.elapsed() > child.grace + Duration::from_secs(10))
@@ -213,6 +256,8 @@ impl Workers {
         {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
+        // Only if it is empty.
+        let _ = fs::remove_dir(self.out.join(LEFTOVERS));
     }
 }
 
@@ -224,15 +269,8 @@ impl Child {
     }
 }
 
-/// Asks the kernel for SIGTERM when `gpusweep run` ends, however it ends. It is sent when the
-/// launching thread ends, so workers are launched from the main one.
-fn end_with(parent: Pid) -> std::io::Result<()> {
-    rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
-    if rustix::process::getppid() == Some(parent) {
-        Ok(())
-    } else {
-        Err(std::io::ErrorKind::Interrupted.into())
-    }
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 fn is_locked(log: &File) -> bool {
@@ -250,8 +288,8 @@ fn reap(pid: i32) -> Option<i32> {
 
 fn last_lines(log: &Path) -> std::io::Result<Vec<String>> {
     let mut file = File::open(log)?;
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(64 << 10)))?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_LOG_BYTES)))?;
     let mut bytes = Vec::new();
-    file.take(64 << 10).read_to_end(&mut bytes)?;
+    file.take(MAX_LOG_BYTES).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).lines().map(|line| shorten(line, 400)).collect())
 }

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    results::{Failure, GpuUsage, Replica},
+    results::{EngineInfo, Failure, GpuUsage, Replica},
     spec::{Span, Stop},
 };
 
@@ -116,6 +116,9 @@ pub struct AgentReport {
     /// The health route's answer, while that is bad.
     pub unhealthy: Option<String>,
     pub log_tail: Vec<String>,
+    /// The first error in the log that the server is not known to have survived.
+    pub first_error: Option<String>,
+    pub engine: EngineInfo,
     /// The GPUs over the window that was asked for, once it has been sampled.
     pub usage: Option<Vec<GpuUsage>>,
     /// The GPUs just now; empty if they are not watched, or have stopped answering.

@@ -1,275 +1,58 @@
-//! Keeps secrets that were written into a spec out of the results.
-//!
-//! A secret belongs in a Secret, where gpusweep never sees it. One that is written out is known by
-//! the name of its variable, header or flag, or by its own form.
+//! Keeps the secrets that were written into a spec out of the results' copy of it.
 
-use std::{cmp::Reverse, sync::LazyLock};
-
-use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use crate::{
-    protocol::variables,
     results::Results,
-    spec::{SweepSpec, names_a_secret},
+    secrets::{self, CONCEALED, MIN_LENGTH, Written},
+    spec::SweepSpec,
 };
-
-/// What stands in a secret's place.
-const CONCEALED: &str = "[secret]";
-
-/// A shorter value would match ordinary text.
-const SHORTEST_IN_TEXT: usize = 4;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is a constant")
-}
-
-static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z_-][A-Za-z0-9_-]*"));
-/// What follows a name in a shell line, a header, a query or JSON.
-static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"^(?<join>=|["']:\s*|:\s+|\s+)(?i:bearer |basic )?(?:"(?<a>[^"]*)"|'(?<b>[^']*)'|(?<c>[^\s"'&;]+))"#,
-    )
-});
-/// The password of a URL, and tokens whose prefix gives them away.
-static TELLTALE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"://[^/\s:@]*:(?<a>[^/\s@]+)@|\b(?<b>(?:hf|ghp|gho|ghs)_[A-Za-z0-9]{30,}|(?:sk|nvapi|glpat)-[A-Za-z0-9_-]{20,})",
-    )
-});
-
-/// A secret, and what replaces it.
-type Replacement = (String, String);
-
-#[derive(Default)]
-struct Found {
-    values: Vec<Replacement>,
-    /// Those that are part of candidates' names.
-    in_matrix: Vec<Replacement>,
-    /// Variables that a secret flag or variable refers to.
-    variables: Vec<String>,
-}
-
-impl Found {
-    /// Returns what may be shown in place of a value that has a secret's name.
-    fn take(&mut self, value: &str) -> String {
-        let bare = value.split_once(' ').map_or(value, |(scheme, rest)| {
-            if ["bearer", "basic"].contains(&&*scheme.to_lowercase()) { rest } else { value }
-        });
-        let is_switch = ["", "0", "1", "true", "false"].contains(&&*bare.to_lowercase());
-        let is_reference = bare.strip_prefix('$').is_some_and(|rest| {
-            let name = rest.trim_start_matches(['$', '(', '{']).trim_end_matches([')', '}']);
-            let is_name = NAME.find(name).is_some_and(|found| found.len() == name.len());
-            let refers = is_name && (name.len() < rest.len() || name == name.to_uppercase());
-            self.variables.extend(refers.then(|| name.into()));
-            refers
-        });
-        if is_switch || is_reference || bare.starts_with("[secret") {
-            return value.into();
-        }
-        // The server is given it with its `$$` made single.
-        self.values.push((variables::expand(bare, |_| None), CONCEALED.into()));
-        format!("{}{CONCEALED}", &value[..value.len() - bare.len()])
-    }
-
-    fn in_text(&mut self, text: &str) -> String {
-        let (mut shown, mut done) = (String::new(), 0);
-        for name in NAME.find_iter(text).filter(|name| names_a_secret(name.as_str())) {
-            let Some(found) = ASSIGNMENT.captures(&text[name.end()..]) else { continue };
-            let Some(value) = value_of(&found).filter(|_| name.start() >= done) else { continue };
-            let is_flags = name.as_str().starts_with('-') && !value.as_str().starts_with('-');
-            if is_flags || !found["join"].trim().is_empty() {
-                shown += &text[done..name.end() + value.start()];
-                shown += &self.take(value.as_str());
-                done = name.end() + value.end();
-            }
-        }
-        shown += &text[done..];
-        let conceal = |found: &Captures<'_>| match value_of(found) {
-            Some(value) => {
-                let (before, after) = found[0].split_at(value.start() - found.get_match().start());
-                format!("{before}{}{}", self.take(value.as_str()), &after[value.len()..])
-            }
-            None => found[0].into(),
-        };
-        TELLTALE.replace_all(&shown, conceal).into()
-    }
-
-    fn take_scalar(&mut self, value: &mut Value) {
-        let text = match &*value {
-            Value::String(text) => text.clone(),
-            Value::Number(number) => number.to_string(),
-            _ => return,
-        };
-        let shown = self.take(&text);
-        if shown != text {
-            *value = shown.into();
-        }
-    }
-
-    fn in_value(&mut self, value: &mut Value) {
-        match value {
-            Value::String(text) => *text = self.in_text(text),
-            Value::Array(words) => self.in_words(words),
-            Value::Object(fields) => {
-                let is_secret = |key: &str| {
-                    fields.get(key).and_then(Value::as_str).is_some_and(|name| {
-                        names_a_secret(name) || self.variables.iter().any(|known| known == name)
-                    })
-                };
-                let (variable, axis) = (is_secret("name"), is_secret("flag") || is_secret("env"));
-                for (key, field) in fields {
-                    match (key.as_str(), field) {
-                        ("values", Value::Array(values)) if axis => self.in_axis(values),
-                        ("value", field) if variable => self.take_scalar(field),
-                        (key, field @ Value::String(_)) if names_a_secret(key) => {
-                            self.take_scalar(field)
-                        }
-                        (_, field) => self.in_value(field),
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn in_words(&mut self, words: &mut [Value]) {
-        let mut secret_flag: Option<String> = None;
-        for word in words {
-            let flag = word.as_str().filter(|word| word.starts_with('-'));
-            if flag.is_none() && secret_flag.is_some() {
-                self.take_scalar(word);
-                // vLLM takes several keys after the one flag.
-                secret_flag.take_if(|flag| !flag.ends_with("key"));
-            } else {
-                let is_bare = |flag: &&str| !flag.contains(['=', ' ']) && names_a_secret(flag);
-                secret_flag = flag.filter(is_bare).map(Into::into);
-                self.in_value(word);
-            }
-        }
-    }
-
-    /// The values of an axis must stay different from each other.
-    fn in_axis(&mut self, values: &mut [Value]) {
-        for value in values {
-            let written = value.as_str().map_or_else(|| value.to_string(), Into::into);
-            if !Found::default().take(&written).contains(CONCEALED) {
-                continue;
-            }
-            let known = self.in_matrix.iter().position(|(secret, _)| *secret == written);
-            let shown = format!("[secret {}]", known.unwrap_or(self.in_matrix.len()) + 1);
-            self.in_matrix.extend(known.is_none().then(|| (written, shown.clone())));
-            *value = shown.into();
-        }
-    }
-}
-
-fn value_of<'t>(found: &Captures<'t>) -> Option<regex::Match<'t>> {
-    ["a", "b", "c"].into_iter().find_map(|group| found.name(group))
-}
-
-/// None if what is left is no spec, as when a duration was taken for a secret.
-fn search(spec: &SweepSpec) -> (Option<SweepSpec>, Found) {
-    let (mut value, mut found) = (json!(spec), Found::default());
-    let workloads = spec.variants.iter().flat_map(|variant| &variant.workload);
-    let keys = workloads.chain([&spec.workload]).flat_map(|workload| &workload.api_key);
-    found.variables.extend(keys.filter_map(|key| key.env.clone()));
-    // The second pass is for the variables that the first found references to.
-    found.in_value(&mut value);
-    found.in_value(&mut value);
-    (serde_json::from_value(value).ok(), found)
-}
 
 /// The spec with each secret replaced by [`CONCEALED`].
 pub fn without_secrets(spec: &SweepSpec) -> Option<SweepSpec> {
-    search(spec).0
+    secrets::search(spec).0
 }
 
 /// Adds the spec to the results, and takes its secrets out of both.
-pub fn with_spec(results: Results, spec: &SweepSpec) -> Results {
-    let (spec, Found { mut values, in_matrix, .. }) = search(spec);
-    values.extend(in_matrix.iter().cloned());
-    values.retain(|(secret, _)| secret.len() >= SHORTEST_IN_TEXT);
-    values.sort_by_key(|(secret, _)| Reverse(secret.len()));
-    if values.is_empty() && in_matrix.is_empty() {
+pub fn with_spec(mut results: Results, spec: &SweepSpec) -> Results {
+    let (spec, written) = secrets::search(spec);
+    for trial in results.trials.iter_mut().chain(&mut results.superseded_trials) {
+        trial.spec = written.conceal(trial.spec.clone());
+    }
+    if written.values.is_empty() {
         return Results { spec, ..results };
     }
     let mut scrubbed = json!(results);
-    scrub(&mut scrubbed, "", &values, &in_matrix);
+    scrub(&mut scrubbed, "", &written);
     // Only free text has changed, so this reads back.
     Results { spec, ..serde_json::from_value(scrubbed).unwrap_or(results) }
 }
 
-/// Servers print their arguments, and errors quote them.
-fn scrub(value: &mut Value, key: &str, all: &[Replacement], in_matrix: &[Replacement]) {
+/// On a cluster a candidate's name has its matrix values as written, and so has whatever quotes it.
+/// The messages of trials that an earlier release stored may have any secret.
+fn scrub(value: &mut Value, key: &str, written: &Written) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, key, all, in_matrix)),
+        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, key, written)),
         Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| {
-            scrub(field, if key == "matrix" { key } else { name }, all, in_matrix)
+            scrub(field, if key == "matrix" { key } else { name }, written)
         }),
         Value::String(text) => {
-            let (secrets, before) = match key {
-                "message" | "logTail" | "caveats" => (all, ""),
-                "candidate" | "runnerUp" | "tiedWith" => (in_matrix, "="),
-                "matrix" => (in_matrix, ""),
+            let (is_prose, before) = match key {
+                "message" | "logTail" | "caveats" => (true, "="),
+                "candidate" | "runnerUp" | "tiedWith" => (false, "="),
+                "matrix" => (false, ""),
                 _ => return,
             };
-            for (secret, shown) in secrets {
+            // The longest first, since one value may begin with another.
+            let mut in_matrix = Vec::from_iter(&written.in_matrix);
+            in_matrix.sort_by_key(|(secret, _)| std::cmp::Reverse(secret.len()));
+            for (secret, shown) in in_matrix {
                 *text = text.replace(&format!("{before}{secret}"), &format!("{before}{shown}"));
+            }
+            for secret in written.values.iter().filter(|s| is_prose && s.len() >= MIN_LENGTH) {
+                *text = text.replace(secret, CONCEALED);
             }
         }
         _ => {}
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::plan::{Plan, tests::planned};
-
-    fn shown(spec: &str) -> (SweepSpec, SweepSpec) {
-        let written = (*planned(&format!("gpus: 1, {spec}")).unwrap().spec).clone();
-        let shown = without_secrets(&written).unwrap();
-        assert!(Plan::new("s", &shown, "").is_ok(), "export plans it again");
-        (written, shown)
-    }
-
-    #[test]
-    fn a_secret_is_found_wherever_it_is_written() {
-        for spec in [
-            "server: {command: [x], env: [{name: HF_TOKEN, value: hunter2}]}",
-            "server: {command: [x], env: [{name: AWS_SECRET_ACCESS_KEY, value: $hunter2}]}",
-            "server: {command: [x, --api-key, hunter2, hunter2b, --port, 1]}",
-            "server: {command: [x, --api_key=hunter2]}",
-            "server: {command: [x, --api-key, $(K)], env: [{name: K, value: hunter2}]}",
-            "server: {command: [x], env: [{name: K, value: hunter2}]}, workload: {apiKey: {env: K}}",
-            r#"server: {command: [sh, -c, "HF_TOKEN='a hunter2' x --api-key hunter2; y"]}"#,
-            r#"server: {command: [curl, -H, "Authorization: Bearer hunter2"]}"#,
-            r#"server: {command: [x, '{"apiKey": "hunter2"}']}"#,
-            "server: {command: [x], model: 'https://me:hunter2@models.example/m'}",
-            "server: {command: [x], model: 'https://models.example/m?token=hunter2&a=b'}",
-            "server: {command: [x, hf_hunter2hunter2hunter2hunter2hunter2]}",
-            "server: {command: [x]}, layouts: [{args: [--hf-token, hunter2]}]",
-            "server: {command: [x]}, matrix: [{env: API_KEY, values: [hunter2, hunter2b]}]",
-            "server: {command: [x]}, workload: {body: {api_key: hunter2}, scenarios: [{name: a, headers: {X-Api-Key: hunter2}}]}",
-            "server: {command: [x]}, variants: [{name: v, workload: {headers: {Authorization: Bearer hunter2}}}]",
-            "server: {command: [x], podTemplate: {spec: {containers: [{name: c, image: i, env: [{name: DB_PASSWORD, value: hunter2}]}]}}}",
-        ] {
-            let text = json!(shown(spec).1).to_string();
-            assert!(!text.contains("hunter2") && text.contains("[secret"), "{spec}: {text}");
-        }
-    }
-
-    #[test]
-    fn what_only_sounds_like_a_secret_stays() {
-        let (written, shown) = shown(
-            r#"server: {image: "team/token:v1", model: hf_model,
-                command: [sh, -c, 'x --api-key "$KEY" --use-auth-token --port 1; echo token ready'],
-                args: [--max-num-batched-tokens, 8192, --tokenizer, t, --eos-token, </s>, --api-key, $(HF_TOKEN), --api-key-file, /k],
-                env: [{name: HF_HUB_DISABLE_IMPLICIT_TOKEN, value: "1"}, {name: HF_TOKEN, valueFrom: {secretKeyRef: {name: hf-token, key: token}}}],
-                podTemplate: {spec: {imagePullSecrets: [{name: pull-secret}], volumes: [{name: v, secret: {secretName: s}}]}}},
-               workload: {inputTokens: 5, body: {max_tokens: 3}, apiKey: {env: HF_TOKEN}}"#,
-        );
-        assert_eq!(shown, written);
     }
 }

@@ -1,26 +1,13 @@
 //! Turns the end of a process into a failure with a cause.
 
-use super::{Failure, Reason};
+mod errors;
+#[cfg(test)]
+mod tests;
 
-/// What engines print when a GPU is full, in lower case.
-const GPU_FULL: [&str; 8] = [
-    "cuda out of memory",
-    "cuda error: out of memory",
-    "cuda_error_out_of_memory",
-    "cudamalloc failed",
-    "hip out of memory",
-    "no available memory for the cache blocks",
-    "larger than the available kv cache memory",
-    "not enough memory. please try to increase --mem-fraction-static",
-];
-const ACCESS_DENIED: [&str; 5] = [
-    "gatedrepoerror",
-    "401 client error",
-    "401 unauthorized",
-    "invalid user token",
-    "access a gated repo",
-];
-const PORT_TAKEN: [&str; 2] = ["address already in use", "couldn't bind http server socket"];
+pub use errors::Errors;
+use errors::Known;
+
+use super::{Failure, Reason};
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,37 +19,34 @@ pub struct Exit {
 }
 
 impl Exit {
-    /// The failure of the server, given its last lines. Engines print the cause well before the
-    /// traceback that ends their log, so pass a few hundred.
-    pub fn of_server(self, log: &[String]) -> Failure {
-        let clue = |patterns: &[&str]| {
-            log.iter().rev().find(|line| {
-                let line = line.to_lowercase();
-                // Engines also mention these as they work round them.
-                let recovered =
-                    ["warn", "trying", "falling back"].iter().any(|word| line.contains(word));
-                !recovered && patterns.iter().any(|pattern| line.contains(pattern))
-            })
+    /// The failure of the server, given the errors of its whole log and the last lines.
+    pub fn of_server(self, errors: &Errors, log: &[String]) -> Failure {
+        let failure = |reason, what: &str, line: &str| {
+            Failure::new(reason, format!("{what} ({self}): {line}"))
         };
-        let failure = if self.oom_killed {
-            Failure::new(Reason::OutOfMemory, format!("the kernel killed the server for lack of host memory ({self})"))
-                .hint("This is RAM, not GPU memory: raise server.resourcesPerGpu.memory, or run fewer replicas.")
-        } else if let Some(line) = clue(&GPU_FULL) {
-            Failure::new(Reason::OutOfMemory, format!("the server ran out of GPU memory ({self}): {line}"))
-                .hint("This layout is too small: exclude it, or lower the batch size, context length or precision.")
-        } else if let Some(line) = clue(&ACCESS_DENIED) {
-            Failure::new(
-                Reason::AccessDenied,
-                format!("the server was refused its model ({self}): {line}"),
-            )
-        } else if let Some(line) = clue(&PORT_TAKEN) {
-            Failure::new(
-                Reason::PortInUse,
-                format!("the server could not bind a port ({self}): {line}"),
-            )
-        } else {
-            let last = log.last().map(|line| format!(": {line}")).unwrap_or_default();
-            Failure::new(Reason::ServerExited, format!("the server ended ({self}){last}"))
+        let failure = match errors.known() {
+            _ if self.oom_killed => {
+                Failure::new(Reason::OutOfMemory, format!("the kernel killed the server for lack of host memory ({self})"))
+                    .hint("This is RAM, not GPU memory: raise server.resourcesPerGpu.memory, or run fewer replicas.")
+            }
+            Some((Known::GpuFull, line)) => {
+                failure(Reason::OutOfMemory, "the server ran out of GPU memory", line)
+                    .hint("This layout is too small: exclude it, or lower the batch size, context length or precision.")
+            }
+            Some((Known::GpuTaken, line)) => {
+                failure(Reason::GpuBusy, "the server found too little of its GPU free", line)
+                    .hint("Stop whatever holds the GPU (see nvidia-smi), or lower --gpu-memory-utilization.")
+            }
+            Some((Known::AccessDenied, line)) => {
+                failure(Reason::AccessDenied, "the server was refused its model", line)
+            }
+            Some((Known::PortTaken, line)) => {
+                failure(Reason::PortInUse, "the server could not bind a port", line)
+            }
+            None => match errors.last_words() {
+                Some(line) => failure(Reason::ServerExited, "the server ended", line),
+                None => Failure::new(Reason::ServerExited, format!("the server ended ({self})")),
+            },
         };
         self.stamp(failure, log)
     }
@@ -73,7 +57,7 @@ impl Exit {
             0 if !self.oom_killed => {
                 Failure::new(Reason::Evicted, "the agent was told to terminate").with_log(log)
             }
-            _ => self.of_server(log),
+            _ => self.of_server(&Errors::in_log(log), log),
         }
     }
 
@@ -115,55 +99,5 @@ impl std::fmt::Display for Exit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "exit code {}", self.code)?;
         self.signal().map_or(Ok(()), |signal| write!(f, ", {signal}"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn diagnose(code: i32, oom_killed: bool, first_line: &str) -> Failure {
-        let log: Vec<String> =
-            [first_line.into()].into_iter().chain((0..200).map(|n| format!("frame {n}"))).collect();
-        Exit { code, oom_killed }.of_server(&log)
-    }
-
-    #[test]
-    fn host_and_gpu_memory_are_told_apart() {
-        let host = diagnose(137, true, "loading");
-        let gpu = diagnose(
-            1,
-            false,
-            "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB",
-        );
-        assert_eq!((host.reason, gpu.reason), (Reason::OutOfMemory, Reason::OutOfMemory));
-        assert!(
-            host.message.contains("host memory") && gpu.message.contains("Tried to allocate 2 GiB")
-        );
-    }
-
-    #[test]
-    fn a_kill_is_not_taken_for_lack_of_memory() {
-        let failure = diagnose(137, false, "loading");
-        assert_eq!(
-            (failure.reason, failure.signal.as_deref()),
-            (Reason::ServerExited, Some("SIGKILL"))
-        );
-    }
-
-    #[test]
-    fn trouble_that_the_server_worked_round_is_not_the_cause() {
-        assert_eq!(
-            diagnose(1, false, "Address already in use, trying 5556").reason,
-            Reason::ServerExited
-        );
-    }
-
-    #[test]
-    fn a_refused_download_is_named() {
-        assert_eq!(
-            diagnose(1, false, "GatedRepoError: 401 Client Error").reason,
-            Reason::AccessDenied
-        );
     }
 }

@@ -135,6 +135,11 @@ impl Failure {
         Self { hint: hint.into(), ..self }
     }
 
+    /// Adds a clause to the message.
+    pub fn and(self, clause: &str) -> Self {
+        Self { message: shorten(&format!("{}; {clause}", self.message), MESSAGE_BYTES), ..self }
+    }
+
     pub fn on_replica(self, replica: u32) -> Self {
         Self { replica: Some(replica), ..self }
     }

@@ -8,18 +8,20 @@ mod diagnosis;
 mod failure;
 mod gpu;
 mod point;
+mod provenance;
 mod spending;
 mod sweep;
 mod trial;
 
 pub use answer::{Basis, FrontierPoint, Interval, NearestMiss, Recommendation};
-pub use diagnosis::Exit;
+pub use diagnosis::{Errors, Exit};
 pub use failure::{Failure, Reason, shorten};
 pub use gpu::{GpuDevice, GpuUsage, MeanAndPeak};
 pub use point::{
     Cut, CutReason, EngineFigures, FailureKind, Figures, Load, Percentiles, Point, ReplicaPoint,
     Requests, SearchStep, Sizing, SloOutcome, Steady, Warning, WarningReason,
 };
+pub use provenance::EngineInfo;
 pub use spending::{GpuHours, Stint};
 pub use sweep::{
     FORMAT_VERSION, FailedNode, NodeUse, PendingNodes, Results, SweepPhase, SweepStatus,

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CutReason, Failure, GpuDevice, GpuHours, Point, Reason, Stint, is_false};
+use super::{CutReason, EngineInfo, Failure, GpuDevice, GpuHours, Point, Reason, Stint, is_false};
 use crate::spec::Budget;
 
 /// A trial as `results.json` holds it.
@@ -178,6 +178,8 @@ pub struct TrialStatus {
     /// The servers of the latest attempt.
     #[serde(default)]
     pub replicas: Vec<Replica>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine: Option<EngineInfo>,
     /// The finished points, of every attempt.
     #[serde(default)]
     pub points: Vec<Point>,

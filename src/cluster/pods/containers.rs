@@ -10,7 +10,7 @@ use k8s_openapi::{
     apimachinery::pkg::api::resource::Quantity,
 };
 
-use super::{CONTROL_PORT_NAME, OwnImage};
+use super::{CONTROL_PORT_NAME, OwnImage, secrets};
 use crate::{
     plan::{CLIENT_CONTAINER, Candidate, SERVER_CONTAINER},
     protocol::{API_KEY_VARIABLE, CONFIG_VARIABLE, TOKEN_VARIABLE},
@@ -89,9 +89,7 @@ pub fn client(candidate: &Candidate, own: &OwnImage) -> Container {
             ..EnvVarSource::default()
         }),
     });
-    // The client needs the server's secrets to blank them out of its errors. A third image does not get them.
-    let trusted =
-        candidate.variant.client_image().is_none_or(|image| Some(image) == candidate.variant.image);
+    let trusted = secrets::client_is_trusted(candidate);
     let secrets = secret.into_iter().chain(candidate.secrets().filter(|_| trusted).cloned());
     let requests = amounts(&[("cpu", "100m"), ("memory", "64Mi")]);
     match candidate.variant.client_image() {

@@ -6,6 +6,7 @@
 mod affinity;
 mod containers;
 pub mod export;
+mod secrets;
 #[cfg(test)]
 mod tests;
 
@@ -182,6 +183,7 @@ fn server(namespace: &str, launch: &Launch, own: &OwnImage, token: &str) -> (Obj
     };
     container.env =
         Some(config.variables.iter().map(literal).chain(declared).map(escaped).collect());
+    secrets::tell_agent(&mut container, candidate);
     container.command = Some(vec![format!("{AGENT_FOLDER}/gpusweep"), "agent".into()]);
     containers::add_control(
         &mut container,
@@ -286,6 +288,7 @@ fn client(launch: &Launch, own: &OwnImage, token: &str) -> (ObjectMeta, PodSpec)
             affinity::place(&mut spec, launch);
         }
     }
+    secrets::tell_client(&mut container, candidate);
     container.command = Some(vec![binary, "client".into()]);
     let records = output.as_ref().map(|_| Path::new(OUTPUT_FOLDER).join(id.records_file()));
     let config = control::encode_config(&candidate.client_config(id.index, urls, records));

@@ -142,3 +142,26 @@ fn replicas_on_the_hosts_network_get_different_ports() {
         (&json!("30030"), &json!(17002))
     );
 }
+
+#[test]
+fn workers_get_a_copy_of_each_secret_that_they_may_have_to_blank() {
+    let spec = |image: &str| {
+        format!(
+            "args: [--api-key, written], podTemplate: {{spec: {{containers: [{{name: server, envFrom: [{{secretRef: {{name: hub}}}}, {{configMapRef: {{name: plain}}}}]}}]}}}}}},
+             workload: {{api: command, command: [x], image: {image}, apiKey: {{env: MY_KEY}},
+               podTemplate: {{spec: {{containers: [{{name: client, envFrom: [{{prefix: MY_, secretRef: {{name: keys}}}}]}}]}}}}"
+        )
+    };
+    let container = |role, image| pod(role, 0, &spec(image))["spec"]["containers"][0].take();
+    let copy = |index: u32, name: &str| json!({"prefix": format!("GPUSWEEP_SECRET_{index}_"), "secretRef": {"name": name, "optional": true}});
+    let server = container(Role::Server, "theirs");
+    assert_eq!(server["envFrom"].as_array().unwrap()[2..], [copy(0, "hub")]);
+    let key = json!({"name": "GPUSWEEP_SECRET_KEY_0", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "KEY", "optional": true}}});
+    assert!(server["env"].as_array().unwrap().contains(&key), "{server}");
+
+    let client = container(Role::Client, "theirs");
+    assert_eq!(client["envFrom"].as_array().unwrap()[1..], [copy(0, "keys"), copy(1, "hub")]);
+    assert!(client.to_string().contains("written"));
+    let third = container(Role::Client, "third").to_string();
+    assert!(!third.contains("hub") && !third.contains("written"), "{third}");
+}

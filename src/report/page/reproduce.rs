@@ -22,9 +22,18 @@ pub fn section(results: &Results) -> Vec<Block> {
         Routing::EqualShares => "an equal share to each replica".to_owned(),
         Routing::LeastOpen => "to the replica with the fewest open requests".to_owned(),
     };
-    let facts: [(&str, BTreeSet<String>); 7] = [
+    let engines = results.trials.iter().filter_map(|trial| trial.status.engine.as_ref());
+    let variables = engines.clone().flat_map(|engine| &engine.variables);
+    let images: BTreeSet<String> =
+        replicas.clone().filter_map(|replica| replica.image_id.clone()).collect();
+    // The kubelet names the image of every server that it has run.
+    let ran_without_image = images.is_empty() && replicas.clone().next().is_some();
+    let none = ran_without_image.then(|| "none: one machine runs the engine that it has".into());
+    let facts: [(&str, BTreeSet<String>); 9] = [
         ("gpusweep", results.gpusweep_version.iter().cloned().collect()),
-        ("Images", replicas.clone().filter_map(|replica| replica.image_id.clone()).collect()),
+        ("Engine version", engines.filter_map(|engine| engine.version.clone()).collect()),
+        ("Engine variables", variables.map(|(name, value)| format!("{name}={value}")).collect()),
+        ("Images", images.into_iter().chain(none).collect()),
         ("GPUs", devices.clone().filter_map(model).collect()),
         ("Driver", devices.filter_map(|device| device.driver.clone()).collect()),
         ("Nodes", replicas.filter_map(|replica| replica.node.clone()).collect()),
@@ -49,7 +58,12 @@ pub fn section(results: &Results) -> Vec<Block> {
                 "spec": spec,
             }));
             let secrets = if file.contains("[secret") { " Fill in each [secret] first." } else { "" };
-            let text = format!("Save this for gpusweep run or kubectl apply.{secrets}");
+            let image = if ran_without_image && file.contains(" image: ") {
+                " Its image was not used: the engine that ran is the one above."
+            } else {
+                ""
+            };
+            let text = format!("Save this for gpusweep run or kubectl apply.{secrets}{image}");
             // Not `Block::code`, which would cut a long prompt short.
             let lines = file.lines().skip(1).map(|line| line.replace(char::is_control, " "));
             blocks.extend([Block::Text(text), Block::Code(lines.collect())]);

@@ -192,3 +192,43 @@ fn the_server_of_a_killed_agent_does_not_survive() {
     signal(machine.process("gpusweep agent"), Signal::KILL);
     assert_mentions(&running.finish().failure("ServerExited")["logTail"], &["model loaded"]);
 }
+
+#[test]
+fn a_crash_is_reported_by_its_first_error_and_says_where_the_log_is() {
+    let machine = Machine::new();
+    let mut sweep = sweep("{gpus: 1}");
+    // vLLM's leader exits with 0 when a worker is killed.
+    let log = repository("tests/logs/vllm-worker-killed.log");
+    sweep["spec"]["server"]["command"] = json!(["sh", "-c", "cat \"$0\"; seq 3000", log]);
+    let run = machine.run(&sweep);
+    let file = format!("logs/{}/attempt-1-server-0.log", run.trials()[0]["name"].as_str().unwrap());
+    assert_mentions(
+        &run.failure("ServerExited")["message"],
+        &["(exit code 0): Worker proc VllmWorker-1 died unexpectedly"],
+    );
+    assert_mentions(&run.output, &[&file]);
+    assert_mentions(&machine.read(&format!("out/{file}")), &["died unexpectedly"]);
+}
+
+#[test]
+fn a_server_that_hangs_after_an_error_is_reported_with_it() {
+    let mut sweep = sweep("{gpus: 1, server: {health: {timeout: 1s}}}");
+    let script = "echo 'RuntimeError: no kernel image'; seq 100; exec sleep 3600";
+    sweep["spec"]["server"]["command"] = json!(["sh", "-c", script]);
+    assert_mentions(
+        &Machine::new().run(&sweep).failure("StartupTimeout")["message"],
+        &["its log says: RuntimeError: no kernel image"],
+    );
+}
+
+#[test]
+fn a_gpu_that_the_engine_finds_partly_taken_is_tried_again() {
+    let mut sweep = sweep("{gpus: 1}");
+    let script = "mkdir tried && echo 'ValueError: Free memory is less than desired GPU memory utilization' && exit 1
+        exec \"$0\" simulate --port $(SWEEP_PORT) --load-time 0s";
+    sweep["spec"]["server"]["command"] = json!(["sh", "-c", script, binary()]);
+    assert_eq!(
+        each(&Machine::new().run(&sweep).trial()["incidents"], "/reason"),
+        json!(["GpuBusy"])
+    );
+}

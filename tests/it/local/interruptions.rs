@@ -1,11 +1,14 @@
 //! Ctrl-C, `kill -9`, and trouble with the output folder.
 
-use std::fs;
+use std::{fs, path::PathBuf};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{machine::Machine, *};
+use crate::support::{
+    machine::{Machine, signal},
+    *,
+};
 
 /// A quick point, and then one whose streams stay open for three seconds.
 fn two_points(server: &str) -> Value {
@@ -130,4 +133,119 @@ fn a_full_disk_is_named_and_harms_no_earlier_result() {
     assert_eq!((failed.code, &failed.results), (Some(1), &first.results));
     assert_mentions(&failed.output, &["cannot write out/results.json", "No space left on device"]);
     assert_eq!(machine.run(&more).trial(), first.trial());
+}
+
+#[test]
+fn no_file_of_the_users_is_overwritten() {
+    let machine = Machine::new();
+    machine.run(&sweep("{gpus: 1}"));
+    for name in ["results.csv", "summary.md", "report.html", "results.tmp"] {
+        let (folder, own) = (format!("with-{name}"), format!("with-{name}/{name}"));
+        fs::create_dir(machine.path(&folder)).unwrap();
+        fs::write(machine.path(&own), "# Sweep notes\n\nmine").unwrap();
+        // `report` writes no results.json, and so no draft of it.
+        let commands = [["run", "sweep.yaml"], ["report", "out"]];
+        for command in &commands[..if name == "results.tmp" { 1 } else { 2 }] {
+            let refused =
+                machine.gpusweep().args(command).args(["--out", &folder]).output().unwrap();
+            assert_eq!(refused.status.code(), Some(2));
+            assert_mentions(&text(&refused.stderr), &[&own, "was not written by gpusweep"]);
+            assert_eq!(machine.read(&own), "# Sweep notes\n\nmine");
+            assert_eq!(fs::read_dir(machine.path(&folder)).unwrap().count(), 1);
+        }
+    }
+    for _ in 0..2 {
+        succeed(machine.gpusweep().args(["report", "out", "--out", "copy"]));
+    }
+}
+
+/// Files in `/dev/shm` that are named after a machine, and go when its test ends.
+struct SharedFiles([PathBuf; 3]);
+
+impl SharedFiles {
+    fn of(machine: &Machine) -> Self {
+        let path = |name| format!("/dev/shm/gpusweep-test-{}-{name}", machine.port).into();
+        Self(["servers", "earlier", "strangers"].map(path))
+    }
+
+    fn exist(&self) -> [bool; 3] {
+        self.0.each_ref().map(|path| path.exists())
+    }
+}
+
+impl Drop for SharedFiles {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|path| drop(fs::remove_file(path)));
+    }
+}
+
+/// A server that ignores SIGTERM, with a worker that has a session and an environment of its own.
+/// The worker makes the first of the files, and opens the second.
+fn with_a_worker(files: &SharedFiles) -> Value {
+    let mut sweep = two_points("{args: null}");
+    let script = r#"(env -i GPUSWEEP_TEST_FOLDER="$GPUSWEEP_TEST_FOLDER" setsid sleep 3600 >/dev/null 2>&1 3>"$1" 4<"$2" &)
+        exec "$0" simulate --port $(SWEEP_PORT) --load-time 500ms --fault ignore-sigterm"#;
+    sweep["spec"]["gpus"] = 1.into();
+    sweep["spec"]["workload"]["scenarios"][1]["requests"] = 1.into();
+    sweep["spec"]["server"]["command"] =
+        json!(["sh", "-c", script, binary(), files.0[0], files.0[1]]);
+    fs::write(&files.0[1], "").unwrap();
+    sweep
+}
+
+#[test]
+fn only_what_a_killed_server_made_is_removed_from_shared_memory() {
+    for victim in ["simulate --port", "gpusweep agent"] {
+        let machine = Machine::new();
+        let files = SharedFiles::of(&machine);
+        let mut running = machine.start(&with_a_worker(&files), &[]);
+        running.wait_for("measuring quick");
+        fs::write(&files.0[2], "").unwrap();
+        running.wait_for("measuring slow");
+        assert_eq!(files.exist(), [true; 3]);
+        signal(machine.process(victim), Signal::KILL);
+        running.finish().failure("ServerExited");
+        assert_eq!(files.exist(), [false, true, true], "{victim}");
+    }
+}
+
+#[test]
+fn after_kill_9_of_the_agents_too_the_next_run_stops_the_old_servers() {
+    let machine = Machine::new();
+    let files = SharedFiles::of(&machine);
+    let sweep = with_a_worker(&files);
+    let mut running = machine.start(&sweep, &[]);
+    running.wait_for("measuring slow");
+    // Stopped first, so that it cannot clear up after its agent.
+    running.signal(Signal::STOP);
+    signal(machine.process("gpusweep agent"), Signal::KILL);
+    running.kill();
+    let run = machine.run(&sweep);
+    assert_eq!(
+        (each(&run.trial()["points"], "/attempt"), &run.trial()["incidents"]),
+        (json!([1, 2]), &json!(null))
+    );
+    assert_eq!((files.exist()[0], machine.path("out/.servers").exists()), (false, false));
+}
+
+#[test]
+fn a_server_ends_with_its_agent() {
+    let machine = Machine::new();
+    let mut running =
+        machine.start(&sweep("{gpus: 1, workload: {requests: null, duration: 1h}}"), &[]);
+    running.wait_for("measuring");
+    running.signal(Signal::STOP);
+    signal(machine.process("gpusweep agent"), Signal::KILL);
+    running.kill();
+    eventually("every process to end", || machine.processes().is_empty().then_some(()));
+}
+
+#[test]
+fn a_trial_whose_record_is_deleted_has_only_its_new_requests_on_file() {
+    let machine = Machine::new();
+    let name = machine.run(&sweep("{gpus: 1}")).trial()["name"].as_str().unwrap().to_owned();
+    fs::remove_file(machine.path(&format!("out/trials/{name}.json"))).unwrap();
+    machine.run(&sweep("{gpus: 1}"));
+    let requests = machine.read(&format!("out/requests/{name}/attempt-1-client-0.jsonl"));
+    assert_eq!(requests.lines().count(), 4);
 }
