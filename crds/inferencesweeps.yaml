@@ -373,6 +373,7 @@ spec:
                     idleGpuMemory: 512Mi
                     port: 30010
                     stop:
+                      idleTimeout: 30m
                       interruptGrace: 2m
                       releaseTimeout: 1m
                       terminateGrace: 30s
@@ -529,11 +530,18 @@ spec:
                       type: object
                     stop:
                       default:
+                        idleTimeout: 30m
                         interruptGrace: 2m
                         releaseTimeout: 1m
                         terminateGrace: 30s
                       description: The waits of the stop ladder.
                       properties:
+                        idleTimeout:
+                          default: 30m
+                          description: "How long a server without load may hear nothing from the operator. It then stops, and its trial goes on when an operator returns."
+                          maxLength: 32
+                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                          type: string
                         interruptGrace:
                           default: 2m
                           description: "The wait after SIGINT to the server, before SIGTERM to its process group."
@@ -1767,6 +1775,10 @@ spec:
                       format: double
                       type: number
                   type: object
+                inputsChecked:
+                  description: "The generation and retry request for which the workload's files were last checked for changes."
+                  nullable: true
+                  type: string
                 message:
                   default: ""
                   description: "What the sweep is doing, or why it ended as it did."

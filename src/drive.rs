@@ -69,6 +69,8 @@ pub struct Driver {
     last_step: Instant,
     /// As seen in the latest pass.
     pub workers: Vec<Worker>,
+    /// Set it to check whether the workload's files have changed. It is cleared when that is done.
+    pub input_check_since: Option<Instant>,
 }
 
 impl Driver {
@@ -80,6 +82,7 @@ impl Driver {
             refusals: HashMap::new(),
             last_step: Instant::now(),
             workers: Vec::new(),
+            input_check_since: None,
         }
     }
 
@@ -93,7 +96,9 @@ impl Driver {
         let sightings = backend.sightings().await;
         let workers = self.question(&sightings).await;
         let refusals = self.refusals.values().map(|(_, refusal)| refusal.clone()).collect();
-        let observed = Observed { intent, workers, refusals, site: backend.site(plan) };
+        let input_check = self.input_check_since.map(|since| since.elapsed());
+        let observed =
+            Observed { intent, workers, refusals, site: backend.site(plan), input_check };
         let decision = decide::decide(plan, &self.trials, &observed, Timestamp::now());
         self.workers = observed.workers;
 
@@ -114,6 +119,7 @@ impl Driver {
             backend.discard(&name).await?;
             self.trials.remove(&name);
         }
+        self.input_check_since.take_if(|_| !decision.checks_inputs);
         if stepped {
             self.last_step = Instant::now();
         }
@@ -242,6 +248,12 @@ impl Driver {
                     token: leader.token.clone(),
                 };
                 tell(member, "/leader", serde_json::json!(introduction)).await
+            }
+            Action::IntroduceClients { server, clients } => {
+                match clients.iter().map(endpoint_of).collect::<Option<Vec<_>>>() {
+                    Some(clients) => tell(server, "/clients", serde_json::json!(clients)).await,
+                    None => false,
+                }
             }
             Action::StartServer(id) => tell(id, "/start", serde_json::Value::Null).await,
             Action::StopServer(id, request) => tell(id, "/stop", serde_json::json!(request)).await,

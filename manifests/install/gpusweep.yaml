@@ -445,6 +445,7 @@ spec:
                   idleGpuMemory: 512Mi
                   port: 30010
                   stop:
+                    idleTimeout: 30m
                     interruptGrace: 2m
                     releaseTimeout: 1m
                     terminateGrace: 30s
@@ -645,11 +646,20 @@ spec:
                     type: object
                   stop:
                     default:
+                      idleTimeout: 30m
                       interruptGrace: 2m
                       releaseTimeout: 1m
                       terminateGrace: 30s
                     description: The waits of the stop ladder.
                     properties:
+                      idleTimeout:
+                        default: 30m
+                        description: How long a server without load may hear nothing
+                          from the operator. It then stops, and its trial goes on
+                          when an operator returns.
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
                       interruptGrace:
                         default: 2m
                         description: The wait after SIGINT to the server, before SIGTERM
@@ -2141,6 +2151,11 @@ spec:
                     format: double
                     type: number
                 type: object
+              inputsChecked:
+                description: The generation and retry request for which the workload's
+                  files were last checked for changes.
+                nullable: true
+                type: string
               message:
                 default: ""
                 description: What the sweep is doing, or why it ended as it did.
@@ -2808,6 +2823,22 @@ spec:
                   - reason
                   type: object
                 type: array
+              engine:
+                description: The engine that a trial's first server ran.
+                nullable: true
+                properties:
+                  variables:
+                    additionalProperties:
+                      type: string
+                    description: The variables that engines and their libraries read,
+                      declared or inherited. A secret is `[secret]`.
+                    type: object
+                  version:
+                    description: As the running server gave it; absent if it has no
+                      route for that.
+                    nullable: true
+                    type: string
+                type: object
               failure:
                 description: Why a trial failed.
                 nullable: true
@@ -2961,6 +2992,35 @@ spec:
                   - reason
                   type: object
                 type: array
+              inputs:
+                description: The dataset, trace, tokenizer and uploads that a trial's
+                  requests were made from.
+                nullable: true
+                properties:
+                  changed:
+                    description: The file that has changed, while the trial stops
+                      to start afresh.
+                    nullable: true
+                    type: string
+                  digests:
+                    additionalProperties:
+                      type: string
+                    default: {}
+                    description: The SHA-256 of each file, by its path. The trial
+                      is measured again when one changes.
+                    type: object
+                  readAt:
+                    description: When a client of the trial first had these.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  reruns:
+                    description: How often the trial has started afresh because a
+                      later one had other files.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                type: object
               message:
                 description: What the trial is doing or waiting for.
                 type: string

@@ -5,10 +5,12 @@
 
 use std::time::{Duration, Instant};
 
+use serde::de::IgnoredAny;
+
 use super::Agent;
 use crate::{
     control::{Caller, Endpoint},
-    protocol::{AgentReport, Introduction},
+    protocol::Introduction,
     results::{Failure, Reason},
 };
 
@@ -52,7 +54,7 @@ async fn reach(agent: &Agent) -> Result<(), Failure> {
     };
     let caller = Caller::new().map_err(|error| unreachable(&error))?;
     let (endpoint, began) = (Endpoint { address: leader, token }, Instant::now());
-    while let Err(error) = caller.get::<AgentReport>(&endpoint, "/status").await {
+    while let Err(error) = caller.get::<IgnoredAny>(&endpoint, "/alive").await {
         if error.status().is_some() {
             return Err(unreachable(&"another pod has that address"));
         }

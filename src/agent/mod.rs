@@ -2,9 +2,11 @@
 //!
 //! It checks the GPUs, starts the server when told to, watches it, and stops it by the ladder. It
 //! then stays to report until it gets SIGTERM, which runs the same ladder at any earlier point.
+//! If the controller has gone for long and there is no load, it stops and exits by itself.
 
 mod engine;
 mod health;
+mod idle;
 mod ladder;
 mod leader;
 mod occupancy;
@@ -16,7 +18,7 @@ use std::{
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::Context;
@@ -34,12 +36,13 @@ use tokio::{
 };
 
 use crate::{
-    control, gpu, log, process,
+    control::{self, Endpoint},
+    gpu, log, process,
     protocol::{
         AgentConfig, AgentPhase, AgentReport, GpuSelection, Introduction, StopRequest, Window,
         variables,
     },
-    results::{Failure, Reason, Replica},
+    results::{Exit, Failure, Reason, Replica},
 };
 
 /// What the agent has been told. It only ever moves down this list.
@@ -64,6 +67,7 @@ struct Agent {
     gpus: gpu::Watch,
     log: Arc<log::Log>,
     report: Mutex<AgentReport>,
+    contact: Mutex<idle::Contact>,
     order: watch::Sender<Order>,
     introduction: watch::Sender<Option<Introduction>>,
 }
@@ -75,7 +79,8 @@ pub fn install(destination: &Path) -> anyhow::Result<()> {
         .with_context(|| format!("cannot copy the agent to {}", destination.display()))
 }
 
-pub async fn run(listen: Option<SocketAddr>, options: Options) -> anyhow::Result<()> {
+/// Returns the exit code.
+pub async fn run(listen: Option<SocketAddr>, options: Options) -> anyhow::Result<u8> {
     let config: AgentConfig = control::own_config()?;
     process::become_subreaper().context("cannot become a subreaper")?;
     let (mut terminate, mut interrupt) =
@@ -84,16 +89,28 @@ pub async fn run(listen: Option<SocketAddr>, options: Options) -> anyhow::Result
     let routes = Router::new()
         .route("/status", get(status))
         .route("/start", post(async |State(agent): State<Arc<Agent>>| agent.obey(Order::Start)))
+        // For the other agents of its replica, whose calls are no sign of a controller.
+        .route("/alive", get(async || Json(true)))
         .route("/leader", post(introduce))
+        .route("/clients", post(introduce_clients))
         .route("/stop", post(stop));
     control::serve(routes.with_state(agent.clone()), listen).await?;
 
     let terminated = async {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        let code = tokio::select! {
+            _ = terminate.recv() => 0,
+            _ = interrupt.recv() => 0,
+            () = idle::wait(&agent) => {
+                let failure = Failure::left_idle();
+                agent.log.remark(&failure.message);
+                agent.update(|report| _ = report.failure.get_or_insert(failure));
+                Exit::LEFT_IDLE
+            }
+        };
         agent.obey(Order::Stop);
+        code
     };
-    tokio::join!(agent.supervise(), terminated);
-    Ok(())
+    Ok(tokio::join!(agent.supervise(), terminated).1)
 }
 
 #[derive(serde::Deserialize)]
@@ -106,6 +123,7 @@ async fn status(
     State(agent): State<Arc<Agent>>,
     Query(query): Query<StatusQuery>,
 ) -> Json<AgentReport> {
+    agent.contact.lock().at = Instant::now();
     let mut report = agent.report.lock().clone();
     report.log_tail = agent.log.tail(log::KEPT_LINES);
     report.first_error = agent.log.errors.lock().cause().map(Into::into);
@@ -132,6 +150,11 @@ async fn introduce(State(agent): State<Arc<Agent>>, Json(introduction): Json<Int
     agent.update(|report| report.introduced = true);
 }
 
+async fn introduce_clients(State(agent): State<Arc<Agent>>, Json(clients): Json<Vec<Endpoint>>) {
+    agent.contact.lock().clients = clients;
+    agent.update(|report| report.wants_clients = false);
+}
+
 async fn stop(State(agent): State<Arc<Agent>>, Json(request): Json<StopRequest>) {
     agent.obey(if request.hurry { Order::Hurry } else { Order::Stop });
 }
@@ -153,7 +176,12 @@ impl Agent {
         Self {
             gpus: gpu::Watch::start(&config.gpus),
             log: Arc::new(log::Log::new(server::secrets_of(&config))),
-            report: Mutex::new(AgentReport { replica, ..AgentReport::default() }),
+            report: Mutex::new(AgentReport {
+                replica,
+                wants_clients: true,
+                ..AgentReport::default()
+            }),
+            contact: Mutex::new(idle::Contact { at: Instant::now(), clients: Vec::new() }),
             order: watch::Sender::new(Order::Wait),
             introduction: watch::Sender::new(None),
             config,

@@ -194,7 +194,9 @@ async fn dispatch(Cli { command, target }: Cli) -> anyhow::Result<u8> {
         Command::Simulate(options) => simulate::run(options).await,
         Command::Operator(options) => cluster::run(options).await,
         Command::Agent { install: Some(destination), .. } => agent::install(&destination),
-        Command::Agent { control, options, .. } => agent::run(control.listen, options).await,
+        Command::Agent { control, options, .. } => {
+            return agent::run(control.listen, options).await;
+        }
         Command::Client(control) => client::run(control.listen).await,
         Command::Generate { root } => generate::run(&root),
     }

@@ -5,6 +5,7 @@
 mod api;
 mod command;
 mod connection;
+mod digests;
 mod engine_metrics;
 mod framing;
 mod job;
@@ -75,7 +76,7 @@ async fn status(State(client): State<Arc<Client>>) -> Json<ClientReport> {
         *failure = session.secrets.redact_messages(failure.clone());
     }
     let failure = session.known_failure().map(|failure| session.secrets.redact_messages(failure));
-    Json(ClientReport { failure, job })
+    Json(ClientReport { failure, job, digests: session.known_digests() })
 }
 
 async fn prepare(State(client): State<Arc<Client>>, Json(job): Json<Job>) -> StatusCode {

@@ -15,12 +15,13 @@ use parking_lot::Mutex;
 
 use super::{
     connection::Server,
+    digests,
     prompts::{Dataset, Upload, Vocabulary},
 };
 use crate::{
     log::Secrets,
     protocol::{ClientConfig, LaneResult, RequestShape},
-    results::{Failure, FailureKind, Reason},
+    results::{Digests, Failure, FailureKind, Reason},
 };
 
 pub struct Session {
@@ -43,6 +44,7 @@ pub struct Inputs {
     /// By scenario.
     pub scenarios: Vec<ScenarioInputs>,
     pub api_key: Option<String>,
+    digests: Digests,
 }
 
 pub struct ScenarioInputs {
@@ -112,7 +114,12 @@ impl Session {
         self.inputs.get()?.as_ref().err().cloned()
     }
 
+    pub(super) fn known_digests(&self) -> Option<Digests> {
+        Some(self.inputs.get()?.as_ref().ok()?.digests.clone())
+    }
+
     fn read_inputs(&self) -> Result<Inputs, String> {
+        let mut digests = digests::of_files(&self.config.shapes);
         let mut datasets: HashMap<(PathBuf, bool, bool, u32), Arc<Dataset>> = HashMap::new();
         let mut read = |shape: &RequestShape| -> Result<ScenarioInputs, String> {
             let mut dataset = None;
@@ -140,6 +147,9 @@ impl Session {
             })
         };
         let scenarios = self.config.shapes.iter().map(&mut read).collect::<Result<_, _>>()?;
+        digests.extend(
+            datasets.iter().filter_map(|((path, ..), read)| digests::of_uploads(path, read)),
+        );
         let key = |name: &String| match std::env::var(name).map(|key| key.trim().to_owned()) {
             Ok(key) if !key.is_empty() && HeaderValue::from_str(&key).is_ok() => Ok(key),
             _ => Err(format!(
@@ -148,6 +158,7 @@ impl Session {
         };
         Ok(Inputs {
             scenarios,
+            digests,
             api_key: self.config.api_key_variable.as_ref().map(key).transpose()?,
         })
     }

@@ -17,7 +17,8 @@ use kube::{
 };
 
 use super::{
-    caches::SweepKey, labels, operator::Context, pods, sightings, size, waiting::Seniority,
+    caches::SweepKey, labels, launched_spec, operator::Context, pods, sightings, size,
+    waiting::Seniority,
 };
 use crate::{
     control,
@@ -177,6 +178,11 @@ impl<'a> Cluster<'a> {
         Ok(())
     }
 
+    /// The plan that the running trials were launched from.
+    pub fn plan_of_pods(&self) -> Option<Plan> {
+        launched_spec::plan(&self.key.1, &self.context.pods.of(&self.key))
+    }
+
     /// Lets younger sweeps know whether this one is waiting for nodes. `plan` is none if it is not running.
     pub fn keep_its_place(&self, plan: Option<&Plan>, trials: &Trials) {
         let waits = trials.values().any(|trial| trial.status.waits_for_nodes());
@@ -326,6 +332,7 @@ impl Backend for Cluster<'_> {
         let (namespace, sweep) = (&self.key.0, &self.key.1);
         let mut pod =
             pods::build(namespace, sweep, launch, &self.context.image, &control::new_token());
+        launched_spec::attach(&mut pod, launch);
         let owner = self.ledger.newest.get(&launch.id.trial).map(|stored| OwnerReference {
             api_version: InferenceTrial::api_version(&()).into(),
             kind: InferenceTrial::kind(&()).into(),

@@ -7,6 +7,7 @@ pub mod eligibility;
 mod events;
 mod installed;
 mod labels;
+mod launched_spec;
 mod leader;
 mod metrics;
 pub mod nodes;

@@ -1,6 +1,9 @@
 //! One pass over one sweep: plan it, drive its trials, and write its status.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context as _;
 use jiff::Timestamp;
@@ -21,7 +24,7 @@ use crate::{
     decide::{self, Intent, Note, Trials, Weight},
     drive::Driver,
     metrics::Exhibit,
-    plan::Plan,
+    plan::{Plan, Scenario},
     resource::{InferenceSweep, RETRY_ANNOTATION},
     results::{SweepPhase, SweepStatus},
     spec::Problem,
@@ -44,6 +47,8 @@ pub struct Memory {
     planned: Option<(Option<i64>, Option<String>)>,
     /// The latest plan that was valid.
     plan: Option<Plan>,
+    /// In its place, if the spec has been invalid since the operator started.
+    plan_of_pods: Option<Plan>,
     problems: Vec<Problem>,
     /// As last written.
     status: SweepStatus,
@@ -67,6 +72,7 @@ pub async fn sweep(sweep: Arc<Sweep>, context: Arc<Context>) -> Result<Action, E
         ledger: Ledger::default(),
         planned: None,
         plan: None,
+        plan_of_pods: None,
         problems: Vec::new(),
         status: sweep.0.as_ref().ok().and_then(|sweep| sweep.status.clone()).unwrap_or_default(),
         exhibit: context.exporter.exhibit(
@@ -105,7 +111,9 @@ impl Memory {
             )]),
         };
         match planned {
-            Ok(plan) => (self.plan, self.problems) = (Some(plan), Vec::new()),
+            Ok(plan) => {
+                (self.plan, self.plan_of_pods, self.problems) = (Some(plan), None, Vec::new())
+            }
             Err(problems) => self.problems = problems,
         }
     }
@@ -126,7 +134,19 @@ impl Memory {
             &mut self.ledger,
         );
         cluster.catch_up(&mut self.driver.trials).await?;
-        let driven = self.driver.pass(&mut cluster, self.plan.as_ref(), intent).await;
+        if self.plan.is_none() && self.plan_of_pods.is_none() {
+            self.plan_of_pods = cluster.plan_of_pods();
+        }
+        // It may lack later edits, so it only serves to finish what is running.
+        let plan =
+            self.plan.as_ref().or(self.plan_of_pods.as_ref().filter(|_| intent == Intent::Drain));
+        let revision =
+            plan.filter(|plan| intent == Intent::Run && reads_files(plan)).map(|_| revision(sweep));
+        let must_check = revision.is_some() && revision != self.status.inputs_checked;
+        let since = self.driver.input_check_since.unwrap_or_else(Instant::now);
+        self.driver.input_check_since = must_check.then_some(since);
+        let driven = self.driver.pass(&mut cluster, plan, intent).await;
+        let is_checking = self.driver.input_check_since.is_some();
         cluster.keep_its_place(
             self.plan.as_ref().filter(|_| intent == Intent::Run),
             &self.driver.trials,
@@ -143,6 +163,9 @@ impl Memory {
             }
             _ => decide::refuse(&self.problems, &self.status, now),
         };
+        if must_check && !is_checking {
+            status.inputs_checked = revision;
+        }
         // A quota on trials, say, or a CRD older than this operator.
         if let Some(error) =
             driven.as_ref().err().or(created.as_ref().err()).filter(|error| is_refusal(error))
@@ -155,9 +178,13 @@ impl Memory {
             status.message = format!("{} ({outdated})", status.message);
         }
         self.exhibit.show(self.plan.as_ref(), &self.driver.trials, &self.driver.workers, &status);
-        self.write_status(sweep, context, status).await?;
+        // Whoever waits for this generation to finish must not be given the old files' answer.
+        if !(is_checking && status.phase.is_finished()) {
+            self.write_status(sweep, context, status).await?;
+        }
         let wait = created.and(driven)?;
         let at_rest = self.driver.workers.is_empty()
+            && !is_checking
             && !matches!(self.status.phase, SweepPhase::Pending | SweepPhase::Running);
         Ok(if at_rest { Action::await_change() } else { Action::requeue(wait) })
     }
@@ -214,6 +241,20 @@ impl Memory {
         self.status = status;
         Ok(())
     }
+}
+
+/// Changes with each edit and each retry request. The UID is for a sweep restored from a backup.
+fn revision(sweep: &Sweep) -> String {
+    let (uid, generation) = (sweep.uid().unwrap_or_default(), sweep.meta().generation.unwrap_or(0));
+    let retry = sweep.annotations().get(RETRY_ANNOTATION).map_or("", String::as_str);
+    format!("{uid}/{generation}/{}", crate::results::shorten(retry, 200))
+}
+
+fn reads_files(plan: &Plan) -> bool {
+    let mut scenarios = plan.candidates().flat_map(|candidate| &candidate.variant.scenarios);
+    scenarios.any(|Scenario { shape, .. }| {
+        shape.prompt_file.is_some() || shape.tokenizer.is_some() || !shape.files.is_empty()
+    })
 }
 
 fn api_status(error: &anyhow::Error) -> Option<&kube::core::Status> {

@@ -1,8 +1,10 @@
 //! Keeps each trial's timeline and GPU-hours.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
-use super::attempt::elapsed;
+use super::attempt::{after, elapsed};
 use crate::results::{GpuHours, Phase, Stint, TrialStatus};
 
 const KEPT_STINTS: usize = 64;
@@ -29,6 +31,17 @@ pub fn update(status: &mut TrialStatus, gpus: u32, has_node: bool, measured: f64
         status.timeline.push(Stint { phase, from: now, to: None, holds_gpus });
         status.timeline.drain(..status.timeline.len().saturating_sub(KEPT_STINTS));
     }
+}
+
+/// Ends the open stint `limit` after the last thing that was stored, if that is in the past, and
+/// returns whether it did. The rest of a controller's absence held no GPUs.
+pub fn close_after(status: &mut TrialStatus, gpus: u32, limit: Duration, now: Timestamp) -> bool {
+    let end = status.progress.accounted_until.map(|since| after(since, limit));
+    let Some(end) = end.filter(|end| *end < now) else { return false };
+    status.gpu_hours = Some(status.gpu_hours.unwrap_or_default() + owed(status, gpus, 0.0, end));
+    status.progress.accounted_until = None;
+    close(status, end);
+    true
 }
 
 pub fn close(status: &mut TrialStatus, at: Timestamp) {

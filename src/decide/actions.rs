@@ -30,6 +30,11 @@ pub enum Action {
         member: WorkerId,
         leader: WorkerId,
     },
+    /// Tells a server whom to ask whether it has load, should the controller go away.
+    IntroduceClients {
+        server: WorkerId,
+        clients: Vec<WorkerId>,
+    },
     StartServer(WorkerId),
     Prepare(WorkerId, Job),
     StartJob(WorkerId, Start),
@@ -80,6 +85,7 @@ pub fn wanted(
     observed: &Observed,
     nodes: &Nodes<'_>,
     thrift: Option<&Thrift<'_>>,
+    checking: &[WorkerId],
     now: Timestamp,
 ) -> Vec<Action> {
     let mut actions = Vec::new();
@@ -101,6 +107,7 @@ pub fn wanted(
     let leftovers = observed
         .workers
         .iter()
+        .filter(|worker| !checking.contains(&worker.id))
         .filter(|worker| !current.iter().any(|crew| crew.includes(&worker.id)));
     actions.extend(leftovers.filter_map(removal));
     actions
@@ -166,7 +173,19 @@ impl Orders<'_> {
                     .unwrap_or_default(),
             ),
         }
+        self.introduce_clients(candidate.clients());
         self.actions.extend(crew.of(Role::Scout).filter_map(removal));
+    }
+
+    fn introduce_clients(&mut self, count: u32) {
+        let crew = self.crew;
+        let wants = |server: &&Worker| server.agent().is_some_and(|agent| agent.wants_clients);
+        if crew.clients(count).is_some() {
+            self.actions.extend(crew.of(Role::Server).filter(wants).map(|server| {
+                let clients = (0..count).map(|index| crew.id(Role::Client, index)).collect();
+                Action::IntroduceClients { server: server.id.clone(), clients }
+            }));
+        }
     }
 
     /// Once a leader's agent answers, so that a follower's patience is not spent on an image pull.

@@ -77,6 +77,15 @@ impl<'a> Attempt<'a> {
         siblings: Siblings<'_>,
     ) -> (TrialStatus, Vec<Note>) {
         self.record_replicas();
+        self.record_inputs();
+        if let Some(planned) = planned.filter(|_| self.was_left_idle()) {
+            let limit = planned.candidate.common.spec.server.stop.idle_timeout.0;
+            let gpus = self.trial.spec.layout.gpus();
+            // In a pass of its own, since this one's budget still counts the whole absence.
+            if accounts::close_after(&mut self.status, gpus, limit, self.now) {
+                return (self.status, self.notes);
+            }
+        }
         match planned {
             _ if self.status.phase == Phase::Stopping => self.stopping(),
             None => self.stop(Ending::Pause, "the sweep was edited"),
@@ -109,6 +118,11 @@ impl<'a> Attempt<'a> {
         if self.status.phase == Phase::Measuring && self.collect_point(candidate, fault.as_ref()) {
             return;
         }
+        if self.was_left_idle() {
+            let message = Failure::left_idle().message;
+            self.note(Weight::Normal, "LeftIdle", format!("will start again: {message}"));
+            return self.stop(Ending::Pause, &message);
+        }
         let pausing = matches!(self.crew.observed.intent, Intent::Pause | Intent::Hurry);
         // A service manager signals the workers together with `gpusweep run`, which is no eviction.
         if let Some(fault) = fault.filter(|fault| !(pausing && fault.transient)) {
@@ -118,9 +132,13 @@ impl<'a> Attempt<'a> {
             return;
         }
         let spent = self.thrift.and_then(|thrift| thrift.purse.as_ref()?.exhausted());
+        let changed = self.status.inputs.as_ref().and_then(|inputs| inputs.changed.clone());
         match self.status.phase {
             _ if pausing => self.stop(Ending::Pause, "the sweep was suspended"),
             _ if let Some(why) = spent => self.stop(Ending::Pause, &why),
+            _ if let Some(file) = changed => {
+                self.stop(Ending::Pause, &format!("{file} has changed"))
+            }
             Phase::Placing => self.placing(candidate, siblings),
             Phase::Starting => self.starting(candidate),
             Phase::WarmingUp => self.warming_up(candidate),

@@ -84,6 +84,11 @@ impl Attempt<'_> {
             .map(|fault| Fault { failure: self.with_server_log(fault.failure), ..fault })
     }
 
+    /// Whether an agent has stopped by itself because the controller was away.
+    pub fn was_left_idle(&self) -> bool {
+        self.crew.all().filter_map(fault_of).any(|fault| fault.failure.is_left_idle())
+    }
+
     fn first_server_to_fail(&self) -> Option<Fault> {
         let (layout, site) = (&self.trial.spec.layout, &self.crew.observed.site);
         let fault = |server| {

@@ -47,7 +47,7 @@ impl Outlook {
     }
 
     fn learn(&mut self, candidate: &Candidate, trial: &Arc<Trial>) {
-        if trial.status.points.iter().any(|point| point.figures.requests.ok > 0)
+        if trial.status.points.iter().any(|point| point.figures.requests_per_second.is_some())
             && !self.proven.contains(&trial.spec.variant)
         {
             self.proven.insert(trial.spec.variant.clone());

@@ -13,6 +13,7 @@ mod forecast;
 mod give_up;
 #[cfg(test)]
 mod histories;
+mod inputs;
 mod measuring;
 mod nodes;
 mod observed;
@@ -56,6 +57,8 @@ pub struct Decision {
     /// Trials that left the sweep with nothing worth keeping.
     pub discard: Vec<String>,
     pub actions: Vec<Action>,
+    /// Whether a check of the workload's files is still going on.
+    pub checks_inputs: bool,
 }
 
 #[derive(Debug)]
@@ -124,8 +127,13 @@ pub fn decide(
             Attempt::new(trial, observed, thrift.as_ref(), now).advance(planned, siblings);
         pass.change(trial, status, notes);
     }
+    let mut check = None;
     if let Some(plan) = plan.filter(|_| observed.intent != Intent::Drain) {
         pass.follow_edits(plan);
+        if observed.intent == Intent::Run {
+            check = pass.check_inputs(plan, observed);
+            pass.follow_inputs(plan);
+        }
         pass.skip_and_restore(plan, &observed.site);
         if observed.intent == Intent::Run {
             pass.start_next(plan, observed);
@@ -136,8 +144,11 @@ pub fn decide(
         Some(plan) if !pass.decision.changes.is_empty() => Nodes::new(plan, &pass.trials),
         _ => nodes,
     };
-    let actions = actions::wanted(plan, &pass.trials, observed, &nodes, thrift.as_ref(), now);
-    Decision { actions, ..pass.decision }
+    let (checks_inputs, check) = (check.is_some(), check.unwrap_or_default());
+    let mut actions =
+        actions::wanted(plan, &pass.trials, observed, &nodes, thrift.as_ref(), &check.clients, now);
+    actions.extend(check.launches);
+    Decision { actions, checks_inputs, ..pass.decision }
 }
 
 /// The stored trials that the plan has, in its order.
@@ -166,6 +177,7 @@ pub fn reopened(status: &TrialStatus) -> TrialStatus {
         simulated: status.simulated,
         started_at: status.started_at,
         engine: status.engine.clone(),
+        inputs: status.inputs.clone(),
         points: status.points[..kept].to_vec(),
         summary: status.summary.clone(),
         gpu_hours: status.gpu_hours,

@@ -21,6 +21,8 @@ pub struct Observed {
     /// Of each trial, the latest launch that did not go through.
     pub refusals: Vec<Refusal>,
     pub site: Site,
+    /// How long ago a check of the workload's files was asked for, until it is done.
+    pub input_check: Option<Duration>,
 }
 
 /// What the user wants of the sweep now.

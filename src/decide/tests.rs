@@ -192,3 +192,35 @@ fn a_node_that_keeps_failing_where_others_serve_is_set_aside() {
         "{message}"
     );
 }
+
+#[test]
+fn a_week_without_an_operator_costs_no_retry_and_only_the_idle_timeout() {
+    let mut scene = Scene::new("layouts: [{tp: 8}], budget: {gpuHours: 10}", &["a"]);
+    scene.pass(1, &[waiting(Some("a"))]);
+    let exit = crate::results::Exit { code: 75, oom_killed: false };
+    let exited = [(Some("a"), State::Ended(exit.of_agent(&[])))];
+    scene.pass(7 * 24 * 3600, &exited);
+    scene.pass(0, &exited);
+    assert!(scene.again().is_some());
+    let trial = scene.trial(0);
+    assert_eq!((trial.attempt, trial.progress.retries, trial.incidents.len()), (2, 0, 0));
+    // Eight GPUs for 30 minutes.
+    assert_eq!(trial.gpu_hours.unwrap().total, 4.0);
+}
+
+#[test]
+fn a_check_of_the_files_that_cannot_run_ends_and_says_so() {
+    let mut scene = Scene::new("layouts: [{tp: 8}]", &["a"]);
+    let status = &mut Arc::make_mut(scene.trials.values_mut().next().unwrap()).status;
+    (status.phase, status.inputs) = (Phase::Succeeded, Some(Default::default()));
+    let after = |seconds| {
+        let input_check = Some(Duration::from_secs(seconds));
+        let observed = Observed { input_check, ..Observed::default() };
+        decide(Some(&scene.plan), &scene.trials, &observed, scene.now)
+    };
+    let (waiting, overdue) = (after(599), after(601));
+    assert!(matches!(&waiting.actions[..], [Action::Launch(launch)] if launch.id.attempt == 0));
+    assert_eq!((waiting.checks_inputs, overdue.checks_inputs), (true, false));
+    let status = &overdue.changes[0].trial.status;
+    assert!(status.phase == Phase::Succeeded && status.message.contains("cannot tell"));
+}

@@ -6,7 +6,12 @@ mod rules;
 mod screen;
 mod workers;
 
-use std::{collections::BTreeSet, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 pub use devices::Devices;
 
@@ -64,6 +69,7 @@ pub async fn run(
         stale: true,
     };
     let mut driver = Driver::new(trials, Caller::new()?);
+    driver.input_check_since = Some(Instant::now());
 
     let outcome = machine.sweep(plan, &mut driver, exhibit, interrupts).await;
     machine.workers.dismiss().await;
@@ -159,6 +165,7 @@ impl Machine {
             self.screen.show(&status);
             exhibit.show(Some(plan), &driver.trials, &driver.workers, &status);
             let over = driver.workers.is_empty()
+                && driver.input_check_since.is_none()
                 && (status.phase.is_finished() || status.phase == SweepPhase::Suspended);
             if std::mem::take(&mut self.stale) || over {
                 let results = report::results(plan, &driver.trials, status);

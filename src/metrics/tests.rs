@@ -169,7 +169,7 @@ fn client(trial: &str, index: u32, id: JobId, ok: u64) -> Worker {
         trial,
         Role::Client,
         index,
-        Report::Client(Box::new(ClientReport { job, failure: None })),
+        Report::Client(Box::new(ClientReport { job, ..ClientReport::default() })),
     )
 }
 

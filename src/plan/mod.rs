@@ -16,7 +16,7 @@ mod templates;
 pub mod tests;
 mod variants;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 pub use candidates::Candidate;
 pub use launch::{Network, Seat, port_of};
@@ -34,6 +34,7 @@ use crate::{
 };
 
 pub const MOST_TRIALS: usize = 10_000;
+const MIN_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Nobody reads more, and each is compared with all before it.
 const MOST_PROBLEMS: usize = 100;
 
@@ -96,6 +97,11 @@ impl Plan {
         let spec = Arc::new(spec.clone());
         let mut findings = Findings::default();
         identity::check_sweep_name(sweep, &mut findings);
+        if spec.server.stop.idle_timeout.0 < MIN_IDLE_TIMEOUT {
+            let message =
+                "expected at least 5s, or servers would stop between two calls of the operator";
+            findings.problem("spec.server.stop.idleTimeout", message);
+        }
         let mut candidates = candidates::resolve(&spec, retry, &mut findings);
         if !findings.problems.is_empty() {
             return Err(findings.problems);

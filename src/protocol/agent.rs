@@ -1,6 +1,6 @@
 //! The agent's configuration and report.
 //!
-//! `GET /status[?from=&to=]`, `POST /leader`, `POST /start`, `POST /stop`.
+//! `GET /status[?from=&to=]`, `GET /alive`, `POST /leader`, `POST /clients`, `POST /start`, `POST /stop`.
 
 use std::{
     collections::BTreeMap,
@@ -49,7 +49,7 @@ pub struct Member {
     pub patience: Span,
 }
 
-/// The one thing that an agent learns after its start. Only the first counts.
+/// Who leads an agent's replica. Only the first counts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Introduction {
     pub own: IpAddr,
@@ -111,6 +111,8 @@ pub struct AgentReport {
     pub failed_at: Option<Timestamp>,
     /// Whether it has been told who leads its replica.
     pub introduced: bool,
+    /// Whether it has yet to be told where the trial's clients are.
+    pub wants_clients: bool,
     /// What the stop could not undo.
     pub stop_failure: Option<Failure>,
     /// The health route's answer, while that is bad.

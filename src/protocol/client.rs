@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{LaneResult, Rounds};
 use crate::{
-    results::{Cut, Failure},
+    results::{Cut, Digests, Failure},
     spec::{Api, Arrival, Dialect, InputFile, Object, Slo, Span, Tokens},
 };
 
@@ -186,6 +186,9 @@ pub struct ClientReport {
     #[serde(default)]
     pub failure: Option<Failure>,
     pub job: Option<JobReport>,
+    /// Of the scenarios' files, once they are read.
+    #[serde(default)]
+    pub digests: Option<Digests>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

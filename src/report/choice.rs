@@ -1,5 +1,7 @@
 //! Which candidate to export, and what whoever deploys it should know.
 
+mod engine;
+
 use std::collections::BTreeSet;
 
 use crate::{
@@ -113,6 +115,8 @@ impl<'a> Choice<'a> {
         if !models.is_empty() {
             notes.push(format!("Measured on {}.", Vec::from_iter(models).join(" and ")));
         }
+        let versions = self.versions().join(" and ");
+        notes.extend((!versions.is_empty()).then(|| format!("Engine version {versions}.")));
         if layout.replicas > 1 {
             notes.extend(self.routing());
         }
@@ -136,7 +140,13 @@ impl<'a> Choice<'a> {
     /// The image by the digest that was measured, or else as written with a note of why.
     pub fn image(&self, written: &str) -> (String, Option<String>) {
         let ran: BTreeSet<&str> = self.replicas().filter_map(|r| r.image_id.as_deref()).collect();
-        pinned(written, &Vec::from_iter(ran))
+        match self.versions()[..] {
+            [version] if ran.is_empty() => {
+                let (image, note) = engine::image_of(version, written);
+                (image, Some(note))
+            }
+            _ => pinned(written, &Vec::from_iter(ran)),
+        }
     }
 }
 

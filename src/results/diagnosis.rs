@@ -18,7 +18,23 @@ pub struct Exit {
     pub oom_killed: bool,
 }
 
+impl Failure {
+    /// That of a server whose agent stopped it after `stop.idleTimeout`. It never fails a trial.
+    pub fn left_idle() -> Self {
+        let message =
+            "the server had no load and no word from its controller (server.stop.idleTimeout)";
+        Self { exit_code: Some(Exit::LEFT_IDLE.into()), ..Self::new(Reason::Evicted, message) }
+    }
+
+    pub fn is_left_idle(&self) -> bool {
+        (self.reason, self.exit_code) == (Reason::Evicted, Some(Exit::LEFT_IDLE.into()))
+    }
+}
+
 impl Exit {
+    /// The exit code of an agent after `stop.idleTimeout`: `EX_TEMPFAIL` of sysexits.h.
+    pub const LEFT_IDLE: u8 = 75;
+
     /// The failure of the server, given the errors of its whole log and the last lines.
     pub fn of_server(self, errors: &Errors, log: &[String]) -> Failure {
         let failure = |reason, what: &str, line: &str| {
@@ -57,6 +73,7 @@ impl Exit {
             0 if !self.oom_killed => {
                 Failure::new(Reason::Evicted, "the agent was told to terminate").with_log(log)
             }
+            code if code == i32::from(Self::LEFT_IDLE) => Failure::left_idle(),
             _ => self.of_server(&Errors::in_log(log), log),
         }
     }

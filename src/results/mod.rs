@@ -21,7 +21,7 @@ pub use point::{
     Cut, CutReason, EngineFigures, FailureKind, Figures, Load, Percentiles, Point, ReplicaPoint,
     Requests, SearchStep, Sizing, SloOutcome, Steady, Warning, WarningReason,
 };
-pub use provenance::EngineInfo;
+pub use provenance::{Digests, EngineInfo, InputFiles};
 pub use spending::{GpuHours, Stint};
 pub use sweep::{
     FORMAT_VERSION, FailedNode, NodeUse, PendingNodes, Results, SweepPhase, SweepStatus,

@@ -2,8 +2,39 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::trial::is_zero;
+
+/// `sha256:…` for each file, by its path.
+pub type Digests = BTreeMap<String, String>;
+
+/// The dataset, trace, tokenizer and uploads that a trial's requests were made from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct InputFiles {
+    /// The SHA-256 of each file, by its path. The trial is measured again when one changes.
+    pub digests: Digests,
+    /// When a client of the trial first had these.
+    pub read_at: Option<Timestamp>,
+    /// The file that has changed, while the trial stops to start afresh.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed: Option<String>,
+    /// How often the trial has started afresh because a later one had other files.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub reruns: u32,
+}
+
+impl InputFiles {
+    /// The first of these files that has another digest `now`.
+    pub fn first_change(&self, now: &Digests) -> Option<&String> {
+        let differs =
+            |(path, old): &(&String, &String)| now.get(*path).is_some_and(|new| new != *old);
+        self.digests.iter().find(differs).map(|(path, _)| path)
+    }
+}
 
 /// The engine that a trial's first server ran.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

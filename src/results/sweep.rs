@@ -101,6 +101,9 @@ pub struct SweepStatus {
     /// The generation of the spec that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
+    /// The generation and retry request for which the workload's files were last checked for changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs_checked: Option<String>,
     /// `Complete`, `Failed` and `Suspended`, as on a Job.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,

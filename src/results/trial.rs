@@ -7,7 +7,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CutReason, EngineInfo, Failure, GpuDevice, GpuHours, Point, Reason, Stint, is_false};
+use super::{
+    CutReason, EngineInfo, Failure, GpuDevice, GpuHours, InputFiles, Point, Reason, Stint, is_false,
+};
 use crate::spec::Budget;
 
 /// A trial as `results.json` holds it.
@@ -180,6 +182,8 @@ pub struct TrialStatus {
     pub replicas: Vec<Replica>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine: Option<EngineInfo>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<InputFiles>,
     /// The finished points, of every attempt.
     #[serde(default)]
     pub points: Vec<Point>,
@@ -390,7 +394,7 @@ impl Progress {
     }
 }
 
-fn is_zero(count: &u32) -> bool {
+pub(super) fn is_zero(count: &u32) -> bool {
     *count == 0
 }
 

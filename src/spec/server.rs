@@ -110,6 +110,8 @@ pub struct Stop {
     pub terminate_grace: Span,
     /// The wait for GPU memory to be free, after the processes are gone and before a server starts.
     pub release_timeout: Span,
+    /// How long a server without load may hear nothing from the operator. It then stops, and its trial goes on when an operator returns.
+    pub idle_timeout: Span,
 }
 
 impl Default for Stop {
@@ -118,6 +120,7 @@ impl Default for Stop {
             interrupt_grace: Span::seconds(120),
             terminate_grace: Span::seconds(30),
             release_timeout: Span::seconds(60),
+            idle_timeout: Span::seconds(1800),
         }
     }
 }

@@ -244,6 +244,20 @@ spec:
                       - reason
                     type: object
                   type: array
+                engine:
+                  description: "The engine that a trial's first server ran."
+                  nullable: true
+                  properties:
+                    variables:
+                      additionalProperties:
+                        type: string
+                      description: "The variables that engines and their libraries read, declared or inherited. A secret is `[secret]`."
+                      type: object
+                    version:
+                      description: As the running server gave it; absent if it has no route for that.
+                      nullable: true
+                      type: string
+                  type: object
                 failure:
                   description: Why a trial failed.
                   nullable: true
@@ -394,6 +408,31 @@ spec:
                       - reason
                     type: object
                   type: array
+                inputs:
+                  description: "The dataset, trace, tokenizer and uploads that a trial's requests were made from."
+                  nullable: true
+                  properties:
+                    changed:
+                      description: "The file that has changed, while the trial stops to start afresh."
+                      nullable: true
+                      type: string
+                    digests:
+                      additionalProperties:
+                        type: string
+                      default: {}
+                      description: "The SHA-256 of each file, by its path. The trial is measured again when one changes."
+                      type: object
+                    readAt:
+                      description: When a client of the trial first had these.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    reruns:
+                      description: How often the trial has started afresh because a later one had other files.
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                  type: object
                 message:
                   description: What the trial is doing or waiting for.
                   type: string

@@ -55,9 +55,13 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 
     let mut notes = choice.notes();
     let image = image(candidate, &choice, options, &mut notes)?;
+    let declared = candidate.environment();
+    let (inherited, about) =
+        choice.inherited_variables(|name| declared.iter().any(|own| own.name == name));
+    notes.extend(about);
     let name = options.name.clone().unwrap_or_else(|| default_name(&plan, candidate));
     let Manifests { objects, notes: more } =
-        Export { candidate, name: &name, image: &image }.manifests();
+        Export { candidate, name: &name, image: &image, inherited: &inherited }.manifests();
     let comments = notes.iter().chain(&more).map(|note| comment(note));
     print(&comments.chain(objects.iter().map(to_yaml)).collect::<String>())
 }

@@ -26,6 +26,8 @@ pub struct Export<'a> {
     /// Of the workload and its Service.
     pub name: &'a str,
     pub image: &'a str,
+    /// Variables that the server had without their being declared.
+    pub inherited: &'a BTreeMap<String, String>,
 }
 
 pub struct Manifests {
@@ -191,10 +193,17 @@ impl Export<'_> {
             value: Some(resolve(&format!("$({name})"))),
             value_from: None,
         });
+        let is_new = |(name, _): &(&String, _)| declared.iter().all(|own| own.name != **name);
+        let inherited =
+            Vec::from_iter(self.inherited.iter().filter(is_new).map(|(name, value)| EnvVar {
+                name: name.clone(),
+                value: Some(variables::escape(value)),
+                value_from: None,
+            }));
         let theirs = declared
             .into_iter()
             .map(|variable| EnvVar { value: variable.value.as_deref().map(resolve), ..variable });
-        server.env = Some(ours.chain(theirs).collect());
+        server.env = Some(ours.chain(theirs).chain(inherited).collect());
         server.args = Some(words.split_off(words.len().min(1))).filter(|args| !args.is_empty());
         server.command = Some(words);
     }
@@ -306,7 +315,13 @@ mod tests {
 
     fn exported(spec: &str) -> Manifests {
         let plan = planned(&format!("gpus: 8, layouts: [{{tp: 2}}], {spec}")).unwrap();
-        Export { candidate: &plan.trials[0].candidate, name: "llm", image: "i:1" }.manifests()
+        Export {
+            candidate: &plan.trials[0].candidate,
+            name: "llm",
+            image: "i:1",
+            inherited: &BTreeMap::new(),
+        }
+        .manifests()
     }
 
     #[test]
@@ -352,9 +367,14 @@ mod tests {
             "gpus: 32, layouts: [{tp: 8, pp: 2, nodes: 2}], server: {engine: vllm, model: m}",
         )
         .unwrap();
-        let objects = Export { candidate: &plan.trials[0].candidate, name: "llm", image: "i" }
-            .manifests()
-            .objects;
+        let objects = Export {
+            candidate: &plan.trials[0].candidate,
+            name: "llm",
+            image: "i",
+            inherited: &BTreeMap::new(),
+        }
+        .manifests()
+        .objects;
         let group = &objects[0]["spec"]["leaderWorkerTemplate"];
         assert_eq!((&objects[0]["spec"]["replicas"], &group["size"]), (&json!(2), &json!(2)));
         for (template, leads) in [("leaderTemplate", true), ("workerTemplate", false)] {

@@ -131,6 +131,7 @@ impl World {
             }
             Action::StartServer(id)
             | Action::Introduce { member: id, .. }
+            | Action::IntroduceClients { server: id, .. }
             | Action::Prepare(id, _)
             | Action::StartJob(id, _)
             | Action::CutJob(id, _)

@@ -24,15 +24,18 @@ pub fn section(results: &Results) -> Vec<Block> {
     };
     let engines = results.trials.iter().filter_map(|trial| trial.status.engine.as_ref());
     let variables = engines.clone().flat_map(|engine| &engine.variables);
+    let inputs = results.trials.iter().filter_map(|trial| trial.status.inputs.as_ref());
+    let digests = inputs.flat_map(|inputs| &inputs.digests);
     let images: BTreeSet<String> =
         replicas.clone().filter_map(|replica| replica.image_id.clone()).collect();
     // The kubelet names the image of every server that it has run.
     let ran_without_image = images.is_empty() && replicas.clone().next().is_some();
     let none = ran_without_image.then(|| "none: one machine runs the engine that it has".into());
-    let facts: [(&str, BTreeSet<String>); 9] = [
+    let facts: [(&str, BTreeSet<String>); 10] = [
         ("gpusweep", results.gpusweep_version.iter().cloned().collect()),
         ("Engine version", engines.filter_map(|engine| engine.version.clone()).collect()),
         ("Engine variables", variables.map(|(name, value)| format!("{name}={value}")).collect()),
+        ("Files", digests.map(|(path, digest)| format!("{path} {digest}")).collect()),
         ("Images", images.into_iter().chain(none).collect()),
         ("GPUs", devices.clone().filter_map(model).collect()),
         ("Driver", devices.filter_map(|device| device.driver.clone()).collect()),

@@ -1,4 +1,3 @@
-
 use super::*;
 
 fn diagnose(code: i32, oom_killed: bool, first_line: &str) -> Failure {

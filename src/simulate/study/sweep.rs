@@ -151,7 +151,7 @@ impl Sweep {
                 }
                 None => self.running.as_ref().map(|job| job.reports[id.index as usize].clone()),
             };
-            worker(id, Report::Client(Box::new(ClientReport { failure: None, job })))
+            worker(id, Report::Client(Box::new(ClientReport { job, ..ClientReport::default() })))
         });
         let site = Site { only_node: Some("machine".into()), ..Site::default() };
         Observed { workers: agents.chain(clients).collect(), site, ..Observed::default() }
@@ -169,6 +169,7 @@ impl Sweep {
                 self.agents.insert(launch.id, (AgentPhase::Ready, f64::INFINITY));
             }
             Action::Introduce { .. } => unreachable!("every replica here has one server"),
+            Action::IntroduceClients { .. } => unreachable!("no agent here asks for that"),
             Action::StartServer(id) => {
                 let loaded = self.now + model(&self.servers.as_ref().unwrap().0).load_seconds;
                 self.agents.insert(id, (AgentPhase::Loading, loaded));

@@ -180,3 +180,45 @@ fn a_trial_on_a_lost_node_is_retried_elsewhere_and_its_pod_is_not_forced() {
     assert_eq!(namespace.pods("server").len(), 1);
     assert_mentions(&trial["points"][1]["warnings"], &["HardwareChanged"]);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn without_an_operator_idle_servers_free_their_gpus_and_the_sweep_later_goes_on() {
+    let namespace = Namespace::alone("idle");
+    namespace.apply(&sweep(
+        "{server: {stop: {idleTimeout: 15s}}, workload: {scenarios: [{name: quick}, {name: slow, duration: 10s}, {name: slower, duration: 10s}]}}",
+    ));
+    let first = namespace.trial_shows("measuring slow ")["points"][0].clone();
+    helm("uninstall gpusweep --wait");
+    // The scheduler counts no GPU of a pod that has ended.
+    eventually("the servers' pods to end", || {
+        let pods = namespace.get("pods -l gpusweep.dev/role=server");
+        (each(&pods["items"], "/status/phase") == json!(["Failed", "Failed"])).then_some(())
+    });
+    install("");
+    let trial = &namespace.ends("Succeeded")[0];
+    assert_eq!(each(&trial["points"], "/scenario"), json!(["quick", "slow", "slower"]));
+    assert_eq!(
+        (&trial["points"][0], &trial["attempt"], &trial["incidents"]),
+        (&first, &json!(2), &json!(null))
+    );
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_invalid_edit_and_a_restart_together_do_not_stop_a_running_trial() {
+    let namespace = Namespace::alone("typo-restart");
+    let mut valid = sweep(
+        "{gpus: 1, workload: {requests: null, scenarios: [{name: first, duration: 20s}, {name: second, requests: 4}]}}",
+    );
+    namespace.apply(&valid);
+    namespace.trial_shows("measuring first");
+    let args = std::mem::replace(&mut valid["spec"]["server"]["args"], json!(["$(SWEEP_TYPO)"]));
+    namespace.apply(&valid);
+    assert_mentions(&namespace.reaches("test", "Failed"), &["InvalidSpec"]);
+    succeed(&mut kubectl(OPERATOR_NAMESPACE, "delete pods --all"));
+    namespace.trial_shows("\"phase\":\"Succeeded\"");
+    valid["spec"]["server"]["args"] = args;
+    namespace.apply(&valid);
+    assert_eq!(measured_once(&namespace), json!(["first", "second"]));
+}

@@ -1,6 +1,6 @@
 //! Sweeps that go well.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{cluster::*, *};
 
@@ -234,4 +234,60 @@ fn a_command_runs_in_the_users_image_against_its_own_replica() {
         each(&namespace.ends("Succeeded")[0]["points"][0]["replicas"], "/requests/ok"),
         json!([2, 2])
     );
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_edited_dataset_is_noticed_at_the_next_edit_or_retry_request() {
+    let namespace = Namespace::new("edited-dataset");
+    let write = |prompts: Value| {
+        let data = json!({"p.jsonl": prompts.to_string()});
+        let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "prompts"}, "data": data});
+        namespace.try_apply(&map).unwrap();
+    };
+    let with = |port: u16| {
+        sweep(&format!(
+            "{{gpus: 1, server: {{port: {port}}}, workload: {{inputTokens: null, api: completions, dataset: /data/p.jsonl,
+              podTemplate: {{spec: {{volumes: [{{name: data, configMap: {{name: prompts}}}}],
+                containers: [{{name: client, volumeMounts: [{{name: data, mountPath: /data}}]}}]}}}}}}}}"
+        ))
+    };
+    let tokens = || {
+        namespace.reaches("test", "Succeeded");
+        eventually("the pods to go", || namespace.pods("").is_empty().then_some(()));
+        let trial = &namespace.trials()[0];
+        json!([trial["attempt"], each(&trial["points"], "/inputTokens")])
+    };
+    write(json!(["a", "b", "c", "d"]));
+    namespace.apply(&with(8001));
+    assert_eq!(tokens(), json!([1, [4]]));
+    namespace.apply(&with(8002));
+    assert_eq!(tokens(), json!([1, [4]]));
+    write(json!(["a a", "b b", "c c", "d d"]));
+    namespace.apply(&with(8003));
+    assert_eq!(tokens(), json!([2, [8]]));
+    write(json!(["a a a", "b b b", "c c c", "d d d"]));
+    namespace.kubectl("annotate sweep test gpusweep.dev/retry=1");
+    namespace.trial_shows("\"inputTokens\":12");
+    assert_eq!(tokens(), json!([3, [12]]));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn secrets_from_env_from_and_the_api_key_reach_no_status_event_or_log() {
+    let namespace = Namespace::new("blanking");
+    namespace.kubectl("create secret generic whole --from-literal=PLAIN=madeup-whole");
+    namespace.kubectl("create secret generic key --from-literal=api=madeup-key");
+    // The simulated engine quotes a key that it refuses, and its parser a value that it cannot read.
+    namespace.apply(&sweep(
+        "{gpus: 1, server: {podTemplate: {spec: {containers: [{name: server, envFrom: [{secretRef: {name: whole}}]}]}}},
+          workload: {apiKey: {secretKeyRef: {name: key, key: api}}},
+          variants: [{name: prints, args: [--max-batch=$(PLAIN)]}, {name: replies, args: [--api-key=other-key]}]}",
+    ));
+    let trials = namespace.ends("Failed");
+    items(&trials)
+        .iter()
+        .for_each(|trial| assert_mentions(&trial["failure"]["message"], &["[secret]"]));
+    let stored = namespace.kubectl("get sweeps,trials,events -o json") + &operator_log();
+    assert!(!stored.contains("madeup"), "{stored}");
 }

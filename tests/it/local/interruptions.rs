@@ -241,11 +241,32 @@ fn a_server_ends_with_its_agent() {
 }
 
 #[test]
-fn a_trial_whose_record_is_deleted_has_only_its_new_requests_on_file() {
+fn without_its_controller_a_server_stops_once_idle_and_the_sweep_later_goes_on() {
     let machine = Machine::new();
-    let name = machine.run(&sweep("{gpus: 1}")).trial()["name"].as_str().unwrap().to_owned();
-    fs::remove_file(machine.path(&format!("out/trials/{name}.json"))).unwrap();
-    machine.run(&sweep("{gpus: 1}"));
-    let requests = machine.read(&format!("out/requests/{name}/attempt-1-client-0.jsonl"));
-    assert_eq!(requests.lines().count(), 4);
+    let mut running = machine.start(
+        &sweep(
+            "{gpus: 1, server: {stop: {idleTimeout: 5s}},
+              workload: {api: command, inputTokens: null, outputTokens: null, warmupRequests: 0, scenarios: [{name: a}, {name: b}],
+                command: [sh, -c, 'touch busy; until [ -e done ]; do sleep 0.1; done']}}",
+        ),
+        &[],
+    );
+    eventually("the load", || machine.path("busy").exists().then_some(()));
+    running.signal(Signal::STOP);
+    let runs = |name| machine.processes().iter().any(|(_, line)| line.contains(name));
+    // Longer than the timeout, but the server has load.
+    std::thread::sleep(std::time::Duration::from_secs(8));
+    assert!(runs("simulate"));
+    fs::write(machine.path("done"), "").unwrap();
+    eventually("the agent to exit", || {
+        (!runs("simulate") && !runs("gpusweep agent")).then_some(())
+    });
+
+    running.signal(Signal::CONT);
+    running.wait_for("server.stop.idleTimeout");
+    let run = running.finish();
+    assert_eq!(
+        (each(&run.trial()["points"], "/attempt"), &run.trial()["incidents"]),
+        (json!([1, 2]), &json!(null))
+    );
 }

@@ -4,6 +4,7 @@ mod apis;
 mod arguments;
 mod commands;
 mod conveniences;
+mod edited_files;
 mod failures;
 mod files;
 mod gpus;

@@ -102,7 +102,7 @@ fn the_engines_version_and_variables_are_recorded_without_secrets() {
     fs::write(machine.path("version"), r#"{"version": "9.8.7"}"#).unwrap();
     let run = machine.run(&scripted(
         "exec python3 -m http.server --bind 127.0.0.1 $(SWEEP_PORT)",
-        "{server: {engine: custom, image: 'engine:1.0', args: null, env: [{name: OMP_NUM_THREADS, value: $(SWEEP_GPUS)}]},
+        "{resource: cpu, server: {engine: custom, image: 'engine:1.0', args: null, env: [{name: OMP_NUM_THREADS, value: $(SWEEP_GPUS)}]},
           workload: {warmupRequests: 0}}",
     ));
     let engine = &run.trials()[0]["engine"];
@@ -117,4 +117,31 @@ fn the_engines_version_and_variables_are_recorded_without_secrets() {
         &["9.8.7", "VLLM_ATTENTION_BACKEND=inherited", "Its image was not used"],
     );
     assert_no_secret(&machine, &run);
+}
+
+#[test]
+fn the_export_has_the_version_and_the_variables_that_ran() {
+    let machine = Machine::new()
+        .env("VLLM_ATTENTION_BACKEND", "inherited")
+        .env("VLLM_HOST_IP", "127.0.0.1")
+        .env("VLLM_API_KEY", "madeup-key");
+    let script = "exec \"$0\" simulate --port $(SWEEP_PORT) --load-time 0s";
+    let mut results =
+        machine.run(&scripted(script, "{server: {image: 'vllm/vllm-openai:v0.11.0'}}")).results;
+    results["trials"][0]["engine"]["version"] = "0.32.0+cpu".into();
+    fs::write(machine.path("out/results.json"), results.to_string()).unwrap();
+    let exported = succeed(machine.gpusweep().args(["export", "out"]));
+    assert_mentions(
+        &exported,
+        &[
+            "# Engine version 0.32.0+cpu.",
+            "vllm/vllm-openai:v0.32.0",
+            "name: VLLM_ATTENTION_BACKEND",
+            "value: inherited",
+            "VLLM_API_KEY, VLLM_HOST_IP",
+        ],
+    );
+    for absent in ["v0.11.0", "madeup", "name: VLLM_HOST_IP", "name: VLLM_API_KEY"] {
+        assert!(!exported.contains(absent), "{absent}: {exported}");
+    }
 }
