@@ -17,7 +17,7 @@ pub struct Event {
 pub struct Choice {
     pub index: Option<u64>,
     #[serde(default)]
-    pub text: Words,
+    pub text: Text,
     pub delta: Option<Delta>,
     pub finish_reason: Option<String>,
 }
@@ -26,13 +26,13 @@ pub struct Choice {
 pub struct Delta {
     pub role: Option<de::IgnoredAny>,
     #[serde(default)]
-    pub content: Words,
+    pub content: Text,
     #[serde(default)]
-    pub reasoning: Words,
+    pub reasoning: Text,
     #[serde(default)]
-    pub reasoning_content: Words,
+    pub reasoning_content: Text,
     #[serde(default)]
-    pub tool_calls: Words,
+    pub tool_calls: Text,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -102,13 +102,17 @@ impl Counts {
     }
 }
 
-/// The words of a string, found without copying it: at least 1 if it or a list has anything in it.
-#[derive(Clone, Copy, Default)]
-pub struct Words(pub u32);
+/// The size of a string, found without copying it. A list with anything in it counts as one word.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Text {
+    /// At least 1 if there is any text.
+    pub words: u32,
+    pub bytes: usize,
+}
 
-impl<'de> Deserialize<'de> for Words {
+impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Measure(count_words)).map(Self)
+        deserializer.deserialize_any(Measure(count_words))
     }
 }
 
@@ -118,32 +122,33 @@ pub struct Filled(pub bool);
 
 impl<'de> Deserialize<'de> for Filled {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Measure(|_| 1)).map(|size| Self(size > 0))
+        deserializer.deserialize_any(Measure(|_| 1)).map(|text| Self(text.words > 0))
     }
 }
 
 struct Measure(fn(&str) -> u32);
 
 impl<'de> de::Visitor<'de> for Measure {
-    type Value = u32;
+    type Value = Text;
 
     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("text, a list or null")
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<u32, E> {
-        Ok(if text.is_empty() { 0 } else { self.0(text).max(1) })
+    fn visit_str<E>(self, text: &str) -> Result<Text, E> {
+        let words = if text.is_empty() { 0 } else { self.0(text).max(1) };
+        Ok(Text { words, bytes: text.len() })
     }
 
-    fn visit_unit<E>(self) -> Result<u32, E> {
-        Ok(0)
+    fn visit_unit<E>(self) -> Result<Text, E> {
+        Ok(Text::default())
     }
 
-    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<u32, A::Error> {
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<Text, A::Error> {
         let mut filled = false;
         while items.next_element::<de::IgnoredAny>()?.is_some() {
             filled = true;
         }
-        Ok(filled.into())
+        Ok(Text { words: filled.into(), bytes: 0 })
     }
 }

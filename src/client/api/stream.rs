@@ -1,6 +1,6 @@
 //! Reads a streamed reply, in whatever pieces it arrives. Pure: the caller supplies the times.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{
     events::{Choice, Counts, Event},
@@ -21,6 +21,8 @@ const MAX_EVENTS_PER_TOKEN: u64 = 5;
 const SPARE_EVENTS: u64 = 100;
 /// Room for what comes before the answer, since not every server holds reasoning to `max_tokens`.
 const MAX_REASONING_EVENTS: u64 = 1 << 16;
+/// Empty events that come faster than this are tokens, and not there to keep the connection alive.
+const MIN_KEEP_ALIVE_PERIOD: Duration = Duration::from_millis(500);
 /// The limit on a reply whose request sets none.
 const MAX_TOKENS: u64 = 1 << 18;
 
@@ -38,7 +40,7 @@ pub struct Stream {
     /// Over all choices: the chunks that had text, and the fewest tokens in all chunks.
     text_chunks: u32,
     min_tokens: u64,
-    /// All events, and those since the answer began.
+    /// All events, and those that `max_tokens` limits on any server.
     events: u64,
     answer_events: u64,
     first_text: Option<Instant>,
@@ -127,19 +129,21 @@ impl Stream {
                 format!("error event: {message}"),
             ));
         }
-        self.last_event = Some(now);
+        let pause = now - self.last_event.replace(now).unwrap_or(self.sent);
         let counts = event.usage.filter(|counts| counts.completion_tokens.is_some());
         self.counts = counts.or(self.counts);
         let choices = event.choices.unwrap_or_default();
-        self.count_events(choices.len().max(1) as u64)?;
+        self.count_events(choices.len().max(1) as u64, pause)?;
         choices.into_iter().for_each(|choice| self.take_choice(choice, counts, now));
         Ok(())
     }
 
     /// Fails a stream that has gone far past the length that was asked for.
-    fn count_events(&mut self, events: u64) -> Result<(), RequestError> {
+    fn count_events(&mut self, events: u64, pause: Duration) -> Result<(), RequestError> {
         self.events += events;
-        self.answer_events += self.first_answer.map_or(0, |_| events);
+        if self.first_answer.is_some() || (!self.reasoned && pause < MIN_KEEP_ALIVE_PERIOD) {
+            self.answer_events += events;
+        }
         let tokens = self.limit.unwrap_or(MAX_TOKENS);
         let allowed = tokens.saturating_mul(MAX_EVENTS_PER_TOKEN).saturating_add(SPARE_EVENTS);
         if self.answer_events > allowed
@@ -156,13 +160,13 @@ impl Stream {
 
     fn take_choice(&mut self, choice: Choice, counts: Option<Counts>, now: Instant) {
         let delta = choice.delta.unwrap_or_default();
-        let answer = choice.text.0.max(delta.content.0).max(delta.tool_calls.0);
+        let answer = choice.text.max(delta.content).max(delta.tool_calls);
         // Some servers send the same reasoning under both names.
-        let reasoning = delta.reasoning.0.max(delta.reasoning_content.0);
-        let words = u16::try_from(answer + reasoning).unwrap_or(u16::MAX);
+        let reasoning = delta.reasoning.max(delta.reasoning_content);
+        let words = u16::try_from(answer.words + reasoning.words).unwrap_or(u16::MAX);
         self.first_text = self.first_text.or((words > 0).then_some(now));
-        self.first_answer = self.first_answer.or((answer > 0).then_some(now));
-        self.reasoned |= reasoning > 0;
+        self.first_answer = self.first_answer.or((answer.words > 0).then_some(now));
+        self.reasoned |= reasoning.words > 0;
         self.text_chunks = self.text_chunks.saturating_add((words > 0).into());
 
         // Some servers number their chunks in `index`, so it counts only if there are choices.
@@ -183,6 +187,7 @@ impl Stream {
                 counts.completion_tokens.unwrap_or(0).saturating_add(apart)
             }),
             words,
+            bytes: u8::try_from(answer.bytes + reasoning.bytes).unwrap_or(u8::MAX),
             finishes: finishes.is_some(),
         };
         *finish_reason = finishes.or(finish_reason.take());

@@ -25,6 +25,8 @@ pub struct Chunk {
     pub counted: u32,
     /// At least 1 if it has any text.
     pub words: u16,
+    /// The length of its text, as far as fits: with this field, a chunk still takes 16 bytes.
+    pub bytes: u8,
     /// Whether it has the finish reason.
     pub finishes: bool,
 }
@@ -160,16 +162,37 @@ fn by_text(chunks: &[Chunk], total: u64) -> Vec<Progress> {
         held.pop_if(|chunk| chunk.only_finishes());
     }
     let per_word = total as f64 / fewest(&held) as f64;
+    let first = first_timed(&held);
+    let in_first = if per_word > 1.0 { first_by_length(&held[first..], total) } else { 0.0 };
     let mut made = 0.0;
     let progress = held.iter().enumerate().map(|(index, chunk)| {
         let share = per_word * chunk.min_tokens() as f64;
         made += share.clamp(1.0, chunk.max_tokens());
+        if index == first {
+            made = in_first.max(made);
+        }
         // Each later chunk holds a token at least, and the last holds all that are left.
         let later = (held.len() - 1 - index) as u64;
         let at_most = total.saturating_sub(later).max(1);
         (chunk.at(), if later == 0 { total } else { (made.round() as u64).min(at_most) })
     });
-    progress.skip(first_timed(&held)).collect()
+    progress.skip(first).collect()
+}
+
+/// The tokens of the first chunk, if its text was made at the pace of a typical later chunk's.
+/// Code, and other text with few spaces, has far more tokens than words.
+fn first_by_length(chunks: &[Chunk], total: u64) -> f64 {
+    let mut micros_per_byte: Vec<f64> = chunks
+        .windows(2)
+        .filter(|pair| pair[1].bytes > 0)
+        .map(|pair| (pair[1].micros - pair[0].micros) as f64 / f64::from(pair[1].bytes))
+        .collect();
+    micros_per_byte.sort_unstable_by(f64::total_cmp);
+    let median = micros_per_byte.get(micros_per_byte.len().saturating_sub(1) / 2);
+    let ([first, .., last], Some(median)) = (chunks, median) else { return 0.0 };
+    let before = median * f64::from(first.bytes);
+    let after = (last.micros - first.micros).max(1) as f64;
+    (total as f64 * before / (before + after)).min(first.bytes.into())
 }
 
 #[cfg(test)]
@@ -178,8 +201,13 @@ mod tests {
 
     /// Chunks from their time in milliseconds and their words. The last has the finish reason.
     fn chunks(arrivals: impl IntoIterator<Item = (u64, u16)>) -> Vec<Chunk> {
-        let chunk =
-            |(millis, words)| Chunk { micros: millis * 1000, counted: 0, words, finishes: false };
+        let chunk = |(millis, words): (u64, u16)| Chunk {
+            micros: millis * 1000,
+            counted: 0,
+            words,
+            bytes: (5 * words).try_into().unwrap(),
+            finishes: false,
+        };
         let mut chunks: Vec<Chunk> = arrivals.into_iter().map(chunk).collect();
         chunks.last_mut().unwrap().finishes = true;
         chunks
@@ -213,6 +241,24 @@ mod tests {
             ("empty chunks while queued", then(vec![(1, 0), (2, 0), (3, 0)], paced(|_| 1))),
         ] {
             assert_eq!(tpot_ms(&chunks(arrivals), 40), Some(20.0), "{name}");
+        }
+    }
+
+    #[test]
+    fn text_without_spaces_is_shared_out_by_its_length() {
+        for sizes in
+            [vec![10; 4], vec![1, 13, 13, 13], vec![30, 10], [vec![30], vec![1; 10]].concat()]
+        {
+            let made = sizes.iter().scan(0, |made, size| {
+                *made += u64::from(*size);
+                Some(*made)
+            });
+            let mut chunks = chunks(made.map(|made| (20 * made, 1)));
+            chunks
+                .iter_mut()
+                .zip(&sizes)
+                .for_each(|(chunk, size): (_, &u8)| chunk.bytes = 3 * size);
+            assert_eq!(tpot_ms(&chunks, 40), Some(20.0), "{sizes:?}");
         }
     }
 

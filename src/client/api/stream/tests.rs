@@ -173,13 +173,21 @@ fn a_stream_that_never_ends_fails_whatever_it_sends() {
     for (event, most) in [
         (r#"{"choices":[{"text":"a"}]}"#, 200),
         (r#"{"choices":[{"delta":{"reasoning":"a"}}]}"#, 70_000),
-        (r#"{"choices":[]}"#, 70_000),
+        (r#"{"choices":[{"text":""}]}"#, 200),
+        (r#"{"choices":[]}"#, 200),
     ] {
         let (now, event) = (Instant::now(), format!("data: {event}\n\n"));
         let mut stream = Stream::new(&asking(1, 8), now);
         let error = (0..most).find_map(|_| stream.feed(event.as_bytes(), now).err()).unwrap();
         assert!(error.message.starts_with("the stream did not end"), "{}", error.message);
     }
+}
+
+#[test]
+fn empty_events_that_keep_a_queued_request_alive_are_no_endless_stream() {
+    let waiting = (1..=1000).map(|second| (1000 * second, r#"{"choices":[{"text":""}]}"#));
+    let reply = [(1_001_000, r#"{"choices":[{"text":"a"}]}"#), (1_001_000, FINISH)];
+    assert!(timed(Instant::now(), &Vec::from_iter(waiting.chain(reply))).is_ok());
 }
 
 #[test]
