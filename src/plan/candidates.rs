@@ -8,13 +8,15 @@ use std::{
 use k8s_openapi::api::core::v1::EnvVar;
 
 use super::{
-    Findings, MOST_TRIALS, Scenario, identity, launch, layouts, presets,
+    Findings, MOST_TRIALS, Scenario,
+    arguments::{self, Part},
+    identity, launch, layouts, presets,
     variants::{self, Common, VariantPlan},
 };
 use crate::{
     protocol::{CONFIG_LIMIT, Length},
     results::Layout,
-    spec::{Axis, Exclusion, RankBy, Scalar, SweepSpec, suggestion},
+    spec::{Axis, Exclusion, Problem, RankBy, Scalar, SweepSpec, suggestion},
 };
 
 /// Bounds the work of planning a sweep that excludes most of what it crosses.
@@ -32,8 +34,8 @@ pub struct Candidate {
     pub retry_key: String,
     /// Its place among the matrix cells of its layout and variant.
     pub(super) cell: usize,
-    /// Of the server, the layout, the variant and the matrix, in that order.
-    pub(super) args: Vec<String>,
+    /// The arguments of the server, the layout, the variant and the matrix, in that order.
+    pub(super) parts: Vec<Part>,
     pub(super) env: Vec<EnvVar>,
 }
 
@@ -70,7 +72,7 @@ pub fn resolve(spec: &Arc<SweepSpec>, retry: &str, findings: &mut Findings) -> V
     }
 
     let mut candidates = Vec::new();
-    for (layout, layout_args) in &layouts {
+    for (index, layout) in layouts.iter().enumerate() {
         for variant in &variants {
             let retry_key = identity::retry_key(&common.spec, variant, retry);
             let wanted = |cell: &Cell<'_>| {
@@ -82,7 +84,7 @@ pub fn resolve(spec: &Arc<SweepSpec>, retry: &str, findings: &mut Findings) -> V
                     return Vec::new();
                 }
                 let candidate =
-                    Candidate::new(&common, layout, layout_args, variant, &cell, &retry_key);
+                    Candidate::new(&common, (index, layout), variant, &cell, &retry_key);
                 candidates.push(Arc::new(Candidate { cell: place, ..candidate }));
             }
         }
@@ -120,21 +122,12 @@ fn excludes(
 impl Candidate {
     fn new(
         common: &Arc<Common>,
-        layout: &Layout,
-        layout_args: &[Scalar],
+        (layout_index, layout): (usize, &Layout),
         variant: &Arc<VariantPlan>,
         cell: &Cell<'_>,
         retry_key: &str,
     ) -> Self {
         let spec = &common.spec;
-        let mut args: Vec<String> = spec
-            .server
-            .args
-            .iter()
-            .chain(layout_args)
-            .chain(&variant.args)
-            .map(Scalar::to_string)
-            .collect();
         let mut env = Vec::new();
         let mut name = if spec.variants.is_empty() {
             layout.name.clone()
@@ -143,16 +136,11 @@ impl Candidate {
         };
         for (axis, value) in cell {
             name += &format!("/{}={value}", axis.key().trim_start_matches('-'));
-            match (&axis.flag, value) {
-                (None, _) => env.push(EnvVar {
-                    name: axis.key().into(),
-                    value: Some(value.to_string()),
-                    value_from: None,
-                }),
-                (Some(_), Scalar::Bool(false)) => {}
-                (Some(flag), Scalar::Bool(true)) => args.push(flag.clone()),
-                (Some(flag), _) => args.extend([flag.clone(), value.to_string()]),
-            }
+            env.extend(axis.env.clone().map(|name| EnvVar {
+                name,
+                value: Some(value.to_string()),
+                value_from: None,
+            }));
         }
         Self {
             name,
@@ -165,7 +153,7 @@ impl Candidate {
             common: common.clone(),
             retry_key: retry_key.into(),
             cell: 0,
-            args,
+            parts: arguments::compose(spec, (layout_index, layout), variant, cell),
             env: variants::overlaid(&variant.env, &env, |variable| &variable.name),
         }
     }
@@ -174,7 +162,7 @@ impl Candidate {
 /// A misspelt name would exclude nothing, and spend GPU hours on what the user ruled out.
 fn check_exclusions(
     exclusions: &[Exclusion],
-    layouts: &[(Layout, Vec<Scalar>)],
+    layouts: &[Layout],
     variants: &[Arc<VariantPlan>],
     findings: &mut Findings,
 ) {
@@ -197,7 +185,7 @@ fn check_exclusions(
             found
         };
         if let Some(name) = &exclusion.layout {
-            known("layout", name, layouts.iter().map(|(layout, _)| layout.name.clone()).collect());
+            known("layout", name, layouts.iter().map(|layout| layout.name.clone()).collect());
         }
         if let Some(name) = &exclusion.variant {
             known("variant", name, variants.iter().map(|variant| variant.name.clone()).collect());
@@ -271,28 +259,6 @@ fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Finding
                 format!("engine {} cannot run layout {}: {why}", variant.engine, layout.name),
             );
         }
-        let values = candidate.args.iter().skip(1).map(String::as_str).chain([""]);
-        let overrides = |(flag, value): &(&String, &str)| {
-            presets::is_ours_to_set(flag) && !flag.contains("$(") && !value.starts_with("$(")
-        };
-        if let Some((flag, _)) =
-            candidate.args.iter().zip(values).find(overrides).filter(|_| variant.command.is_empty())
-        {
-            let message = format!(
-                "`{flag}` would override the preset in every layout; use spec.layouts and spec.server.port, or write server.command"
-            );
-            findings.problem(
-                format!(
-                    "{}.args",
-                    if spec.server.args.iter().any(|own| own.to_string() == *flag) {
-                        "spec.server"
-                    } else {
-                        &variant.field
-                    }
-                ),
-                message,
-            );
-        }
         if launch::port_of(spec.server.port, layout.servers()).is_none() {
             findings.problem(
                 "spec.server.port",
@@ -304,6 +270,10 @@ fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Finding
                 "spec.server.args",
                 "the command line is over 50 KiB; put long input in a file",
             );
+        } else {
+            for Problem { field, message } in candidate.settings().overrides() {
+                findings.problem(field, message);
+            }
         }
         for scenario in &variant.scenarios {
             let first = if scenario.is_searched() { 0 } else { layout.replicas };

@@ -43,6 +43,8 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
         })
         .collect();
     let layout = &candidate.layout;
+    let parts = candidate.parts.iter().filter(|part| part.is_in_name);
+    let args: Vec<&String> = parts.flat_map(|part| &part.words).collect();
     // How the results are ranked can change without measuring them again.
     let Objective { slo, search, .. } = spec.objective();
     let precision = spec.objective().precision();
@@ -60,7 +62,7 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
         "image": variant.image,
         "model": variant.model,
         "command": variant.command.iter().map(ToString::to_string).collect::<Vec<_>>(),
-        "args": candidate.args,
+        "args": args,
         "env": candidate.env,
         "resourcesPerGpu": spec.server.resources_per_gpu,
         "podTemplate": spec.server.pod_template,

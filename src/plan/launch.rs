@@ -66,22 +66,21 @@ impl Candidate {
     }
 
     fn command_at(&self, rank: u32, port: u16) -> Vec<String> {
-        let variant = &self.variant;
-        let mut command: Vec<String> = variant.command.iter().map(ToString::to_string).collect();
-        if command.is_empty() {
-            let model = variant.model.as_deref().unwrap_or_default();
-            let preset = presets::command(
-                variant.engine,
-                &self.layout,
-                rank,
-                model,
-                self.common.spec.carves_cores(),
-            );
-            command =
-                preset.iter().map(|argument| presets::with_side_ports(argument, port)).collect();
-        }
-        command.extend_from_slice(&self.args);
+        let mut command = self.program(rank, port);
+        command.extend(self.parts.iter().flat_map(|part| part.words.iter().cloned()));
         command
+    }
+
+    /// The preset's command or the user's own, without the arguments that are added to it.
+    pub(super) fn program(&self, rank: u32, port: u16) -> Vec<String> {
+        let variant = &self.variant;
+        if !variant.command.is_empty() {
+            return variant.command.iter().map(ToString::to_string).collect();
+        }
+        let model = variant.model.as_deref().unwrap_or_default();
+        let on_cores = self.common.spec.carves_cores();
+        let preset = presets::command(variant.engine, &self.layout, rank, model, on_cores);
+        preset.iter().map(|argument| presets::with_side_ports(argument, port)).collect()
     }
 
     /// The server's variables, but for the `SWEEP_…` ones.
@@ -114,10 +113,16 @@ impl Candidate {
             literal: variable.value_from.is_none(),
             secret: is_secret(variable) || is_written_secret(variable),
         });
+        let mut command = self.command_at(rank.unwrap_or(0), port);
+        // On one machine, the shell that started gpusweep has done what the launcher does.
+        if self.variant.command.is_empty() && matches!(seat.gpus, GpuSelection::Visible(_)) {
+            let launcher = presets::launcher(self.variant.engine);
+            command.splice(..0, launcher.iter().map(ToString::to_string));
+        }
         AgentConfig {
             replica,
             member: rank.map(|rank| Member { rank, patience: LEADER_PATIENCE }),
-            command: self.command_at(rank.unwrap_or(0), port),
+            command,
             search_also: presets::search_also(self.variant.engine),
             variables: self.variables(seat.server, seat.host, seat.network),
             declared: declared.collect(),
@@ -131,7 +136,12 @@ impl Candidate {
         }
     }
 
-    fn variables(&self, server: u32, host: &str, network: Network) -> BTreeMap<String, String> {
+    pub(super) fn variables(
+        &self,
+        server: u32,
+        host: &str,
+        network: Network,
+    ) -> BTreeMap<String, String> {
         let layout = &self.layout;
         let (replica, rank) = layout.seat(server);
         let values = [
@@ -163,10 +173,7 @@ impl Candidate {
         let target =
             |replica: u32| Some(Target { replica, url: urls.get(replica as usize)?.clone() });
         // A server that was given another name for its model is asked for it.
-        let renamed = self
-            .command(0)
-            .iter()
-            .any(|argument| argument.replace('_', "-").starts_with("--served-model-name"));
+        let renamed = self.settings().has(&["--served-model-name"]);
         ClientConfig {
             targets: self.replicas_of(client).into_iter().filter_map(target).collect(),
             model: self.variant.model.clone().filter(|_| !renamed),

@@ -3,11 +3,10 @@
 use super::Findings;
 use crate::{
     results::Layout,
-    spec::{LayoutSpec, Scalar, SweepSpec},
+    spec::{LayoutSpec, SweepSpec},
 };
 
-/// Each layout with the arguments that it adds.
-pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<(Layout, Vec<Scalar>)> {
+pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<Layout> {
     let powers_of_two = (0..=spec.gpus.trailing_zeros().min(12))
         .rev()
         .filter(|power| spec.placement.gpus_per_node.is_none_or(|size| 1 << power <= size))
@@ -17,11 +16,9 @@ pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<(Layout, Vec<Sc
     let layouts: Vec<_> = written
         .into_iter()
         .enumerate()
-        .map(|(index, layout)| {
-            (fill_in(&layout, spec, &format!("spec.layouts[{index}]"), findings), layout.args)
-        })
+        .map(|(index, layout)| fill_in(&layout, spec, &format!("spec.layouts[{index}]"), findings))
         .collect();
-    findings.unique("spec.layouts", layouts.iter().map(|(layout, _)| layout.name.as_str()));
+    findings.unique("spec.layouts", layouts.iter().map(|layout| layout.name.as_str()));
     layouts
 }
 

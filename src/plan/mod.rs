@@ -2,14 +2,18 @@
 //!
 //! A `Plan` exists only for a spec that is valid, so nothing after this point checks one again.
 
+mod arguments;
 mod candidates;
+mod flags;
 mod identity;
 mod launch;
 mod layouts;
 mod load;
+mod overrides;
 mod presets;
 mod scenarios;
 mod search;
+mod setting;
 mod spread;
 mod templates;
 #[cfg(test)]
@@ -21,6 +25,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 pub use candidates::Candidate;
 pub use launch::{Network, Seat, port_of};
 pub use load::NextPoint;
+pub use overrides::Settings;
 #[cfg(test)]
 pub use scenarios::MOST_POINTS;
 pub use scenarios::Scenario;

@@ -98,11 +98,59 @@ pub fn search_also(engine: Engine) -> Vec<PathBuf> {
     if engine == Engine::LlamaCpp { vec!["/app".into()] } else { Vec::new() }
 }
 
-/// Whether a flag would override what a preset takes from the layout or the seat.
-pub fn is_ours_to_set(flag: &str) -> bool {
-    const FLAGS: &str = "--port --tensor-parallel-size --pipeline-parallel-size --tp-size --pp-size --num-gpus --tp --pp -tp -pp";
-    let flag = flag.split('=').next().unwrap_or_default().replace('_', "-");
-    FLAGS.split(' ').any(|ours| ours == flag)
+/// The flags that belong to the layout, beside those that the preset fills from a variable. Each
+/// has the value that holds when the preset leaves it out, or none if no value agrees with that.
+pub fn reserved(
+    engine: Engine,
+    layout: &Layout,
+    on_cores: bool,
+) -> Vec<(&'static str, Option<&'static str>)> {
+    let mut flags = vec![
+        ("--tensor-parallel-size", Some("$(SWEEP_TP)")),
+        ("--pipeline-parallel-size", Some("$(SWEEP_PP)")),
+        ("--num-gpus", Some("$(SWEEP_GPUS)")),
+        ("--nnodes", Some("$(SWEEP_NODES)")),
+        ("--node-rank", Some("$(SWEEP_NODE_RANK)")),
+        ("--model", None),
+    ];
+    match engine {
+        Engine::Vllm => {
+            flags.extend(["--headless", "--uds", "--device-ids"].map(|flag| (flag, Some("false"))));
+        }
+        Engine::Sglang | Engine::SglangDiffusion => flags.extend([
+            ("--base-gpu-id", Some("0")),
+            ("--gpu-id-step", Some("1")),
+            ("--gpu-ids", None),
+        ]),
+        Engine::LlamaCpp => {
+            let models = ["--hf-repo", "--model-url", "--docker-repo"];
+            let cores = ["--cpu-mask", "--cpu-range", "--cpu-mask-batch", "--cpu-range-batch"];
+            flags.extend(models.into_iter().chain(["--rpc"]).map(|flag| (flag, None)));
+            if on_cores {
+                flags.extend(cores.map(|flag| (flag, None)));
+                flags.extend([
+                    ("--threads-batch", Some("$(SWEEP_GPUS)")),
+                    ("--n-gpu-layers", None),
+                    ("--device", Some("none")),
+                ]);
+            } else {
+                flags.push(("--device", None));
+                // On one GPU every way to split a model is the same layout.
+                flags.extend((layout.gpus_per_replica > 1).then_some(("--split-mode", None)));
+            }
+        }
+        Engine::Trtllm | Engine::Simulated | Engine::Custom => {}
+    }
+    flags
+}
+
+/// What goes before the engine's command in its makers' image.
+pub fn launcher(engine: Engine) -> &'static [&'static str] {
+    match engine {
+        // Its image sets LD_LIBRARY_PATH and PYTHONPATH in the file that BASH_ENV names.
+        Engine::Trtllm => &["bash", "-c", r#"exec "$0" "$@""#],
+        _ => &[],
+    }
 }
 
 /// Why the engine's own command cannot run this layout.

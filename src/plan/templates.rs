@@ -53,6 +53,10 @@ pub fn pod_template(
         if container.image.is_some() {
             findings.problem(format!("{field}.image"), "use server.image");
         }
+        if container.env.iter().flatten().any(|variable| variable.name == "CUDA_VISIBLE_DEVICES") {
+            let message = "cannot set CUDA_VISIBLE_DEVICES: the layout chooses each replica's GPUs";
+            findings.problem(format!("{field}.env"), message);
+        }
         let resources = container
             .resources
             .iter()

@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::api::core::v1::{EnvVar, PodTemplateSpec, SecretKeySelector, Volume};
 
-use super::{CLIENT_CONTAINER, Findings, SERVER_CONTAINER, Scenario, scenarios, templates};
+use super::{
+    CLIENT_CONTAINER, Findings, SERVER_CONTAINER, Scenario, flags::Syntax, scenarios, templates,
+};
 use crate::{
     protocol::{API_KEY_VARIABLE, CONFIG_LIMIT, variables},
     spec::{Amount, Api, ApiKey, Axis, Engine, Scalar, SweepSpec, Variant, Workload, suggestion},
@@ -39,6 +41,15 @@ pub struct VariantPlan {
 }
 
 impl VariantPlan {
+    pub(super) fn syntax(&self) -> &'static Syntax {
+        Syntax::of(self.engine, &Vec::from_iter(self.command.iter().map(Scalar::to_string)))
+    }
+
+    /// The variant without what it inherits; none for the default one.
+    pub(super) fn written<'a>(&self, spec: &'a SweepSpec) -> Option<&'a Variant> {
+        spec.variants.iter().find(|variant| variant.name == self.name)
+    }
+
     pub fn runs_a_command(&self) -> bool {
         self.scenarios.iter().any(|scenario| scenario.shape.api == Api::Command)
     }

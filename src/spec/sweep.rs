@@ -170,7 +170,7 @@ pub struct Variant {
     "message": "set exactly one of flag and env",
 }]))]
 pub struct Axis {
-    /// A flag, passed with each value. `true` passes it bare and `false` leaves it out.
+    /// A flag, passed with each value. `true` turns it on. `false` turns it off, also where `server.args` or the engine's default has it on.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 128))]
     pub flag: Option<String>,

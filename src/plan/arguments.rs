@@ -1,0 +1,125 @@
+//! Puts together a candidate's arguments: the server's, the layout's, the variant's and the matrix's.
+
+use super::{
+    flags::Syntax,
+    setting::{OFF, Precedence, Setting},
+    variants::VariantPlan,
+};
+use crate::{
+    results::Layout,
+    spec::{Axis, Engine, Scalar, SweepSpec},
+};
+
+/// Where a setting comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Origin {
+    /// The preset, or the user's own command.
+    Command,
+    /// Spells out a default of the engine, so that a configuration file cannot change it.
+    Default,
+    Server,
+    /// By its place in `spec.layouts`.
+    Layout(usize),
+    Variant,
+    /// By its place in the variant's matrix.
+    Axis(usize),
+    PodTemplate,
+    ConfigFile,
+    /// The environment that gpusweep was started in.
+    Inherited,
+}
+
+#[derive(Debug)]
+pub struct Part {
+    pub origin: Origin,
+    pub words: Vec<String>,
+    /// Words that only repeat what holds without them are no part of a trial's name.
+    pub is_in_name: bool,
+}
+
+impl Part {
+    fn new(origin: Origin, words: &[Scalar]) -> Self {
+        Self { origin, words: words.iter().map(Scalar::to_string).collect(), is_in_name: true }
+    }
+}
+
+pub type Cell<'a> = [(&'a Axis, &'a Scalar)];
+
+pub fn compose(
+    spec: &SweepSpec,
+    (layout_index, layout): (usize, &Layout),
+    variant: &VariantPlan,
+    cell: &Cell<'_>,
+) -> Vec<Part> {
+    let syntax = variant.syntax();
+    let layout_args = spec.layouts.get(layout_index).map_or(&[][..], |written| &written.args);
+    let mut parts = vec![
+        Part::new(Origin::Server, &spec.server.args),
+        Part::new(Origin::Layout(layout_index), layout_args),
+        Part::new(Origin::Variant, &variant.args),
+    ];
+    for (index, (axis, value)) in cell.iter().enumerate() {
+        let Some(flag) = &axis.flag else { continue };
+        let (words, is_in_name) = match value {
+            Scalar::Bool(true) => (syntax.on(flag), true),
+            Scalar::Bool(false) => turn_off(syntax, axis, &mut parts),
+            _ => (vec![flag.clone(), value.to_string()], true),
+        };
+        parts.push(Part { origin: Origin::Axis(index), words, is_in_name });
+    }
+    let names_a_file = |part: &Part| {
+        Setting::of_words(syntax, &part.words).iter().any(|(setting, _)| setting.name == "--config")
+    };
+    if variant.command.is_empty() && parts.iter().any(names_a_file) {
+        let words = defaults(variant.engine, layout);
+        parts.insert(0, Part { origin: Origin::Default, words, is_in_name: false });
+    }
+    parts
+}
+
+/// Takes an axis's flag out of `server.args`, the first of the parts. Returns the words that turn
+/// it off, and whether it would be on without them.
+fn turn_off(syntax: &Syntax, axis: &Axis, parts: &mut [Part]) -> (Vec<String>, bool) {
+    let is_switch = axis.values.contains(&Scalar::Bool(true));
+    let off = Setting::new(syntax, axis.key(), OFF, Precedence::Flag);
+    let mentions = |part: &Part| {
+        let all = Setting::of_words(syntax, &part.words).into_iter();
+        // A flag with other keys of the same JSON stays.
+        Vec::from_iter(all.filter(|(setting, _)| {
+            setting.overlaps(&off, syntax) && (setting.name == off.name || !off.name.contains('.'))
+        }))
+    };
+    let was_on = match parts.iter().flat_map(mentions).last() {
+        Some((setting, _)) => setting.value != off.value,
+        None if off.value == OFF => {
+            syntax.is_on_by_default(&off.name) || (is_switch && syntax.is_dotted(axis.key()))
+        }
+        // The axis is a `--no-` flag, whose opposite only vLLM is given.
+        None => syntax.engine == Engine::Vllm && !syntax.is_on_by_default(&off.name),
+    };
+    if was_on && let Some(server) = parts.first_mut() {
+        for (_, mut words) in mentions(server).into_iter().rev() {
+            // What follows a switch of an unknown program is an argument of its own.
+            if is_switch && syntax.engine == Engine::Custom {
+                words.end = words.start + 1;
+            }
+            server.words.drain(words);
+        }
+    }
+    (syntax.off(axis.key(), is_switch), was_on)
+}
+
+/// The sizes of 1 that a preset leaves to the engine's defaults.
+fn defaults(engine: Engine, layout: &Layout) -> Vec<String> {
+    let has_spare_gpus = layout.gpus_per_replica > layout.tp * layout.pp;
+    let pipeline = match engine {
+        _ if layout.pp > 1 => None,
+        Engine::Vllm => Some("--pipeline-parallel-size"),
+        Engine::Sglang => Some("--pp-size"),
+        Engine::Trtllm => Some("--pp_size"),
+        _ => None,
+    };
+    // SGLang's data parallelism may lie within TP, so a file is free to set it.
+    let data = (engine == Engine::Vllm && !has_spare_gpus).then_some("--data-parallel-size");
+    pipeline.into_iter().chain(data).flat_map(|flag| [flag.into(), "1".into()]).collect()
+}
