@@ -74,6 +74,11 @@ impl<'a> Choice<'a> {
         self.trials.iter().flat_map(|trial| &trial.status.replicas)
     }
 
+    /// Only a pod records its image.
+    pub fn ran_in_pods(&self) -> bool {
+        self.replicas().any(|replica| replica.image_id.is_some())
+    }
+
     pub fn notes(&self) -> Vec<String> {
         let (results, layout) = (self.results, &self.trials[0].spec.layout);
         let mut notes = vec![format!("Candidate {} of sweep {}.", self.candidate, results.sweep)];

@@ -1,6 +1,6 @@
 //! `gpusweep export`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::{
     cli::{BadInput, print, read_sweep},
@@ -11,6 +11,7 @@ use crate::{
     report::{self, Choice},
     resource::{plan_of_spec, to_yaml},
     results::{Results, shorten},
+    spec::Slo,
 };
 
 #[derive(clap::Args)]
@@ -54,16 +55,52 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         .ok_or_else(|| BadInput(format!("the spec has no candidate {}", choice.candidate)))?;
 
     let mut notes = choice.notes();
+    notes.splice(1..1, plan.spec.objective().slo.map(slo_note));
     let image = image(candidate, &choice, options, &mut notes)?;
     let declared = candidate.environment();
     let (inherited, about) =
         choice.inherited_variables(|name| declared.iter().any(|own| own.name == name));
     notes.extend(about);
     let name = options.name.clone().unwrap_or_else(|| default_name(&plan, candidate));
-    let Manifests { objects, notes: more } =
-        Export { candidate, name: &name, image: &image, inherited: &inherited }.manifests();
+    let local_paths = if choice.ran_in_pods() { Vec::new() } else { paths(candidate) };
+    let Manifests { objects, notes: more } = Export {
+        candidate,
+        name: &name,
+        image: &image,
+        inherited: &inherited,
+        local_paths: &local_paths,
+    }
+    .manifests();
     let comments = notes.iter().chain(&more).map(|note| comment(note));
     print(&comments.chain(objects.iter().map(to_yaml)).collect::<String>())
+}
+
+fn slo_note(slo: Slo) -> String {
+    let limits = [("TTFT", slo.ttft), ("TPOT", slo.tpot), ("latency", slo.latency)];
+    let limits =
+        limits.iter().filter_map(|(name, limit)| Some(format!("{name} at most {}", (*limit)?)));
+    let percent = (1e6 * slo.attainment()).round() / 1e4;
+    format!("The SLO was {}, for {percent}% of requests.", Vec::from_iter(limits).join(" and "))
+}
+
+/// The model and the words of the command that are paths, by their form or because they exist here.
+fn paths(candidate: &Candidate) -> Vec<String> {
+    let looks_like_one = |word: &str| {
+        ["/", "./", "../"].iter().any(|start| word.starts_with(start)) || word.ends_with(".gguf")
+    };
+    // A model's name has at most one slash.
+    let is_local = |model: &&String| {
+        looks_like_one(model) || model.matches('/').count() > 1 || Path::new(model).exists()
+    };
+    let mut paths = Vec::from_iter(candidate.variant.model.iter().filter(is_local).cloned());
+    for word in candidate.command(0) {
+        let value = word.split_once('=').filter(|_| word.starts_with('-')).map(|(_, value)| value);
+        let path = value.unwrap_or(&word).to_owned();
+        if (looks_like_one(&path) || Path::new(&path).is_file()) && !paths.contains(&path) {
+            paths.push(path);
+        }
+    }
+    paths
 }
 
 fn plan(results: &Results, choice: &Choice<'_>, options: &Options) -> anyhow::Result<Plan> {

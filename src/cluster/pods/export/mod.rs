@@ -1,5 +1,7 @@
 //! A candidate as one would deploy it: the server that was measured, with nothing of the sweep's.
 
+mod local_files;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::{
@@ -28,6 +30,8 @@ pub struct Export<'a> {
     pub image: &'a str,
     /// Variables that the server had without their being declared.
     pub inherited: &'a BTreeMap<String, String>,
+    /// The paths that the server was given, if it ran on one machine.
+    pub local_paths: &'a [String],
 }
 
 pub struct Manifests {
@@ -136,6 +140,7 @@ impl Export<'_> {
                 .extend(self.spans_nodes().then(|| (ours.into(), format!("\0({theirs})"))));
         }
         self.set_command(&mut server, &config, notes);
+        self.provide_local_files(&mut spec, &mut server, notes);
         if rank == 0 {
             expose(&mut server, &config);
         }
@@ -320,6 +325,7 @@ mod tests {
             name: "llm",
             image: "i:1",
             inherited: &BTreeMap::new(),
+            local_paths: &[],
         }
         .manifests()
     }
@@ -372,6 +378,7 @@ mod tests {
             name: "llm",
             image: "i",
             inherited: &BTreeMap::new(),
+            local_paths: &[],
         }
         .manifests()
         .objects;
