@@ -11,6 +11,7 @@ mod control;
 mod decide;
 mod drive;
 mod gpu;
+mod inspect;
 mod local;
 mod log;
 mod metrics;

@@ -203,8 +203,9 @@ spec:
                       nullable: true
                       type: string
                     flag:
-                      description: A flag, passed with each value. `true` passes it
-                        bare and `false` leaves it out.
+                      description: A flag, passed with each value. `true` turns it
+                        on. `false` turns it off, also where `server.args` or the
+                        engine's default has it on.
                       maxLength: 128
                       minLength: 1
                       nullable: true
@@ -852,8 +853,9 @@ spec:
                             nullable: true
                             type: string
                           flag:
-                            description: A flag, passed with each value. `true` passes
-                              it bare and `false` leaves it out.
+                            description: A flag, passed with each value. `true` turns
+                              it on. `false` turns it off, also where `server.args`
+                              or the engine's default has it on.
                             maxLength: 128
                             minLength: 1
                             nullable: true
@@ -2280,6 +2282,7 @@ spec:
                           - LaunchFailed
                           - AccessDenied
                           - Unreachable
+                          - Misconfigured
                           type: string
                         setAside:
                           description: False while the node is still used when no
@@ -2816,6 +2819,7 @@ spec:
                       - LaunchFailed
                       - AccessDenied
                       - Unreachable
+                      - Misconfigured
                       type: string
                   required:
                   - attempt
@@ -2886,6 +2890,7 @@ spec:
                     - LaunchFailed
                     - AccessDenied
                     - Unreachable
+                    - Misconfigured
                     type: string
                   replica:
                     description: The index of the replica at fault.
@@ -2985,6 +2990,7 @@ spec:
                       - LaunchFailed
                       - AccessDenied
                       - Unreachable
+                      - Misconfigured
                       type: string
                   required:
                   - attempt

@@ -37,7 +37,7 @@ use tokio::{
 
 use crate::{
     control::{self, Endpoint},
-    gpu, log, process,
+    gpu, inspect, log, process,
     protocol::{
         AgentConfig, AgentPhase, AgentReport, GpuSelection, Introduction, StopRequest, Window,
         variables,
@@ -128,6 +128,9 @@ async fn status(
     report.log_tail = agent.log.tail(log::KEPT_LINES);
     report.first_error = agent.log.errors.lock().cause().map(Into::into);
     report.replica.gpu_note = agent.gpus.note();
+    if report.phase != AgentPhase::Ready {
+        report.facts = Default::default();
+    }
     report.readings = agent.gpus.readings();
     report.usage = query
         .from
@@ -242,7 +245,11 @@ impl Agent {
     ) -> Result<Failure, Failure> {
         occupancy::await_free(self).await?;
         leader::join(self).await?;
-        self.update(|report| report.phase = AgentPhase::Ready);
+        // On another thread, since a network volume can be slow to answer.
+        let files = self.config.files.clone();
+        let facts = tokio::task::spawn_blocking(move || inspect::server(&files)).await;
+        let facts = facts.unwrap_or_default();
+        self.update(|report| (report.phase, report.facts) = (AgentPhase::Ready, facts));
         self.ordered(Order::Start).await;
         // The other replicas may have kept us waiting for long.
         let baseline = occupancy::await_free(self).await?;

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Context;
 
-use super::{BadInput, FAILED, INTERRUPTED, print, read_sweep, tell};
+use super::{BadInput, FAILED, INTERRUPTED, preflight, print, read_sweep, tell};
 use crate::{
     local,
     metrics::{self, Exporter},
@@ -63,6 +63,10 @@ pub async fn run(options: Options) -> anyhow::Result<u8> {
         .map_err(|problems| file.refusal(&problems))?
         .iter()
         .for_each(|note| tell("note", note));
+    // If only some candidates cannot run, their trials fail before they start a server.
+    if let Some(reasons) = preflight::refusal(plan) {
+        return Err(BadInput(reasons).into());
+    }
     let devices = local::Devices::find(plan, options.devices).map_err(BadInput)?;
     let exporter = Exporter::new(metrics::DEFAULT_SERIES);
     if let Some(address) = options.metrics {

@@ -17,7 +17,10 @@ mod schedule;
 mod session;
 mod tally;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{
+    net::SocketAddr,
+    sync::{Arc, OnceLock},
+};
 
 use axum::{
     Json, Router,
@@ -27,6 +30,7 @@ use axum::{
 };
 pub use job::Running;
 use parking_lot::Mutex;
+pub use prompts::survey;
 pub use session::Session;
 use tokio::signal::unix::{SignalKind, signal};
 #[cfg(test)]
@@ -37,20 +41,22 @@ pub use {
 
 use crate::{
     control, process,
-    protocol::{ClientReport, CutOrder, Job, JobState, Start},
+    protocol::{ClientReport, CutOrder, Job, JobState, PromptFacts, Start},
 };
 
 struct Client {
     session: Arc<Session>,
     current: Mutex<Option<Running>>,
+    prompts: Arc<OnceLock<Vec<PromptFacts>>>,
 }
 
 pub async fn run(listen: Option<SocketAddr>) -> anyhow::Result<()> {
     let session = Arc::new(Session::new(control::own_config()?));
     session.config.records.as_deref().into_iter().for_each(records::Records::clear);
-    // Files are read while the model loads, so that a bad one costs no GPU time.
-    let loading = session.clone();
-    std::thread::spawn(move || loading.inputs().is_ok());
+    // Files are read before the model loads, so that a bad one costs no GPU time.
+    let prompts = Arc::new(OnceLock::new());
+    let (loading, surveyed) = (session.clone(), prompts.clone());
+    std::thread::spawn(move || surveyed.set(loading.survey()));
     process::become_subreaper()?;
     let mut terminate = signal(SignalKind::terminate())?;
     let routes = Router::new()
@@ -59,7 +65,7 @@ pub async fn run(listen: Option<SocketAddr>) -> anyhow::Result<()> {
         .route("/start", post(start))
         .route("/cut", post(cut));
     control::serve(
-        routes.with_state(Arc::new(Client { session, current: Mutex::default() })),
+        routes.with_state(Arc::new(Client { session, current: Mutex::default(), prompts })),
         listen,
     )
     .await?;
@@ -70,13 +76,21 @@ pub async fn run(listen: Option<SocketAddr>) -> anyhow::Result<()> {
 }
 
 async fn status(State(client): State<Arc<Client>>) -> Json<ClientReport> {
+    // Before the failure, so that a file that could not be read is never reported as read well.
+    let prompts = client.prompts.get();
     let (session, mut job) = (&client.session, client.current.lock().as_ref().map(Running::report));
     // A failure may quote a file, a command or the server.
     if let Some(JobState::Failed(failure)) = job.as_mut().map(|job| &mut job.state) {
         *failure = session.secrets.redact_messages(failure.clone());
     }
     let failure = session.known_failure().map(|failure| session.secrets.redact_messages(failure));
-    Json(ClientReport { failure, job, digests: session.known_digests() })
+    Json(ClientReport {
+        failure,
+        digests: session.known_digests(),
+        is_reading: prompts.is_none(),
+        prompts: prompts.filter(|_| job.is_none()).cloned().unwrap_or_default(),
+        job,
+    })
 }
 
 async fn prepare(State(client): State<Arc<Client>>, Json(job): Json<Job>) -> StatusCode {

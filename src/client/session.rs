@@ -16,11 +16,11 @@ use parking_lot::Mutex;
 use super::{
     connection::Server,
     digests,
-    prompts::{Dataset, Upload, Vocabulary},
+    prompts::{Dataset, Upload, Vocabulary, survey},
 };
 use crate::{
     log::Secrets,
-    protocol::{ClientConfig, LaneResult, RequestShape},
+    protocol::{ClientConfig, LaneResult, PromptFacts, RequestShape},
     results::{Digests, Failure, FailureKind, Reason},
 };
 
@@ -108,6 +108,13 @@ impl Session {
             .iter()
             .flat_map(|target| self.config.shapes.iter().map(|shape| (target.replica, shape)));
         pairs.try_for_each(|(replica, shape)| self.server(replica, shape).map(drop))
+    }
+
+    /// What each scenario will send; nothing if a file cannot be read.
+    pub fn survey(&self) -> Vec<PromptFacts> {
+        let inputs = self.inputs().into_iter().flat_map(|inputs| &inputs.scenarios);
+        let scenarios = self.config.shapes.iter().zip(inputs);
+        scenarios.map(|(shape, inputs)| survey(shape, inputs.dataset.as_deref())).collect()
     }
 
     pub(super) fn known_failure(&self) -> Option<Failure> {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{
     Intent, Observed, Role, State, Thrift, Trials, Worker, WorkerId,
     attempt::{after, elapsed},
+    checking::{self, Readiness},
     nodes::Nodes,
     observed::Crew,
     placing, stopping,
@@ -160,8 +161,10 @@ impl Orders<'_> {
                 if let Some(urls) = (0..layout.replicas).map(url).collect::<Option<Vec<_>>>() {
                     launch(Role::Client, candidate.clients(), &|_| on(0), &urls);
                 }
+                let may_start = matches!(checking::readiness(crew, candidate), Readiness::Ready);
                 let ready = crew.of(Role::Server).filter(|worker| {
-                    worker.agent().is_some_and(|agent| agent.phase == AgentPhase::Ready)
+                    may_start
+                        && worker.agent().is_some_and(|agent| agent.phase == AgentPhase::Ready)
                 });
                 self.actions.extend(ready.map(|worker| Action::StartServer(worker.id.clone())));
             }

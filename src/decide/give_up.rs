@@ -121,6 +121,8 @@ impl Pattern {
             }
             // Memory is what layouts differ in.
             Reason::OutOfMemory => false,
+            // Each trial finds this out for itself, before its model loads.
+            Reason::Misconfigured => false,
             // The cause is unknown, so it must have been seen not to depend on whatever is new about
             // this candidate. Two layouts are not enough: TP 8 and 4 both fail on 14 heads, and 2 works.
             _ => {

@@ -8,6 +8,7 @@ mod accounts;
 mod actions;
 mod attempt;
 mod budget;
+mod checking;
 mod faults;
 mod forecast;
 mod give_up;

@@ -2,7 +2,12 @@
 
 use std::time::Duration;
 
-use super::{Role, Weight, attempt::Attempt, faults::Fault};
+use super::{
+    Role, Weight,
+    attempt::Attempt,
+    checking::{self, Readiness},
+    faults::Fault,
+};
 use crate::{
     plan::Candidate,
     protocol::{AgentPhase, JobId},
@@ -14,6 +19,11 @@ const CLIENT_WAIT: Duration = Duration::from_secs(600);
 
 impl Attempt<'_> {
     pub fn starting(&mut self, candidate: &Candidate) {
+        match checking::readiness(self.crew, candidate) {
+            Readiness::Impossible(failure) => return self.fail(failure),
+            Readiness::AwaitsClient => return self.await_client(0),
+            Readiness::Ready => {}
+        }
         let replicas = candidate.layout.replicas;
         let loading: Vec<u32> = self
             .status

@@ -9,7 +9,7 @@ use crate::spec::Engine;
 pub struct Syntax {
     /// `Custom` where the program is not known.
     pub engine: Engine,
-    /// Each spelling and the name that it stands for, those of the layout first.
+    /// Each spelling and the name that it stands for.
     spellings: Vec<(&'static str, &'static str)>,
     names: HashMap<&'static str, &'static str>,
     lists: Lists,
@@ -196,8 +196,9 @@ impl Syntax {
     pub fn name(&self, flag: &str) -> (String, bool) {
         let full = |flag: &str| {
             let shortened = || {
-                let mut all = self.spellings.iter().filter(|_| self.is_argparse());
-                all.find(|(spelling, _)| spelling.starts_with(flag)).map(|(_, name)| *name)
+                let all = self.spellings.iter().filter(|_| self.is_argparse());
+                let mut names = all.filter(|(own, _)| own.starts_with(flag)).map(|(_, name)| *name);
+                names.next().filter(|first| names.all(|other| other == *first))
             };
             self.listed(flag).or_else(shortened).unwrap_or(flag).to_owned()
         };

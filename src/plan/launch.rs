@@ -124,6 +124,7 @@ impl Candidate {
             member: rank.map(|rank| Member { rank, patience: LEADER_PATIENCE }),
             command,
             search_also: presets::search_also(self.variant.engine),
+            files: self.server_files(),
             variables: self.variables(seat.server, seat.host, seat.network),
             declared: declared.collect(),
             all_declared: false,

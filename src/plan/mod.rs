@@ -4,6 +4,8 @@
 
 mod arguments;
 mod candidates;
+mod checks;
+mod context;
 mod flags;
 mod identity;
 mod launch;
@@ -23,6 +25,7 @@ mod variants;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 pub use candidates::Candidate;
+pub use checks::Check;
 pub use launch::{Network, Seat, port_of};
 pub use load::NextPoint;
 pub use overrides::Settings;

@@ -51,6 +51,7 @@ pub struct Settings<'a> {
     all: Vec<(Origin, Setting)>,
     /// What the `$(NAME)` references stand for, where that is known.
     known: HashMap<String, String>,
+    has_file: bool,
 }
 
 impl Candidate {
@@ -61,10 +62,11 @@ impl Candidate {
                 || (name == "SWEEP_NODE_RANK" && self.layout.nodes == 1)
         });
         let syntax = self.variant.syntax();
-        let mut settings = Settings { candidate: self, syntax, all: Vec::new(), known };
+        let mut settings =
+            Settings { candidate: self, syntax, all: Vec::new(), known, has_file: false };
         settings.add_variables();
         settings.add_words(Origin::Command, &self.program(0, 0));
-        for part in self.parts.iter().filter(|part| part.origin != Origin::Default) {
+        for part in &self.parts {
             settings.add_words(part.origin, &part.words);
             if let (Origin::Axis(index), []) = (part.origin, &part.words[..]) {
                 let flag = self.variant.matrix[index].key();
@@ -124,8 +126,14 @@ impl Settings<'_> {
 
     /// Adds the content of the file that `--config` names.
     pub fn add_file(&mut self, content: &Value) {
+        self.has_file = true;
         let settings = Setting::of_file(self.syntax, content);
         self.all.extend(settings.into_iter().map(|setting| (Origin::ConfigFile, setting)));
+    }
+
+    /// Whether the server has a configuration file that was not added, which may set anything.
+    pub fn lacks_its_file(&self) -> bool {
+        !self.has_file && self.has(&["--config"])
     }
 
     /// Adds a variable that the server has without the sweep declaring it.
@@ -317,7 +325,7 @@ impl Settings<'_> {
             }
             Origin::PodTemplate => "spec.server.podTemplate".into(),
             Origin::ConfigFile => self.value(&["--config"]).unwrap_or("--config").into(),
-            Origin::Inherited => "this machine's environment".into(),
+            Origin::Inherited => "the server's environment".into(),
         }
     }
 }

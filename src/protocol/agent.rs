@@ -11,6 +11,7 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::{ServerFacts, ServerFiles};
 use crate::{
     results::{EngineInfo, Failure, GpuUsage, Replica},
     spec::{Span, Stop},
@@ -27,6 +28,9 @@ pub struct AgentConfig {
     pub command: Vec<String>,
     /// Folders searched for the program after `PATH`.
     pub search_also: Vec<PathBuf>,
+    /// Read before the server starts.
+    #[serde(default)]
+    pub files: ServerFiles,
     /// The `SWEEP_…` variables.
     pub variables: BTreeMap<String, String>,
     /// The user's variables, in order. Their values are in the agent's environment.
@@ -102,6 +106,8 @@ pub struct AgentReport {
     /// What is known of this replica so far, but for its node.
     pub replica: Replica,
     pub simulated: bool,
+    /// Only in the phase `Ready`.
+    pub facts: ServerFacts,
     /// How long the server has been loading.
     pub loading_seconds: f64,
     /// What the agent is waiting for, where that is not the server.

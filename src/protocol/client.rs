@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{LaneResult, Rounds};
+use super::{LaneResult, PromptFacts, Rounds};
 use crate::{
     results::{Cut, Digests, Failure},
     spec::{Api, Arrival, Dialect, InputFile, Object, Slo, Span, Tokens},
@@ -189,6 +189,12 @@ pub struct ClientReport {
     /// Of the scenarios' files, once they are read.
     #[serde(default)]
     pub digests: Option<Digests>,
+    /// Whether it is still reading its files.
+    #[serde(default)]
+    pub is_reading: bool,
+    /// By scenario, from when the files are read until the first job.
+    #[serde(default)]
+    pub prompts: Vec<PromptFacts>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@
 
 mod agent;
 mod client;
+mod facts;
 mod measured;
 mod rounds;
 mod samples;
@@ -23,6 +24,7 @@ pub use client::{
     ClientConfig, ClientReport, CutOrder, Job, JobId, JobReport, JobState, Lane, Length, Live,
     Pace, RequestShape, Share, Start, Target,
 };
+pub use facts::{PromptFacts, ServerFacts, ServerFiles};
 pub use measured::{CommandResult, LaneResult, Timings};
 pub use rounds::{Rounds, Work};
 pub use samples::Samples;

@@ -28,6 +28,7 @@ pub enum Reason {
     LaunchFailed,
     AccessDenied,
     Unreachable,
+    Misconfigured,
 }
 
 impl Reason {
@@ -76,6 +77,9 @@ impl Reason {
             }
             Self::Unreachable => {
                 "Let network policies admit the trial's server pods to each other."
+            }
+            Self::Misconfigured => {
+                "Correct the sweep; `gpusweep plan --check` makes the same checks."
             }
             Self::AccessDenied => {
                 "Check the token in server.env, and that its account may read the model."

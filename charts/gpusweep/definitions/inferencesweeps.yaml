@@ -159,7 +159,7 @@ spec:
                         nullable: true
                         type: string
                       flag:
-                        description: "A flag, passed with each value. `true` passes it bare and `false` leaves it out."
+                        description: "A flag, passed with each value. `true` turns it on. `false` turns it off, also where `server.args` or the engine's default has it on."
                         maxLength: 128
                         minLength: 1
                         nullable: true
@@ -689,7 +689,7 @@ spec:
                               nullable: true
                               type: string
                             flag:
-                              description: "A flag, passed with each value. `true` passes it bare and `false` leaves it out."
+                              description: "A flag, passed with each value. `true` turns it on. `false` turns it off, also where `server.args` or the engine's default has it on."
                               maxLength: 128
                               minLength: 1
                               nullable: true
@@ -1896,6 +1896,7 @@ spec:
                               - LaunchFailed
                               - AccessDenied
                               - Unreachable
+                              - Misconfigured
                             type: string
                           setAside:
                             description: False while the node is still used when no other is free.

@@ -237,6 +237,7 @@ spec:
                           - LaunchFailed
                           - AccessDenied
                           - Unreachable
+                          - Misconfigured
                         type: string
                     required:
                       - attempt
@@ -303,6 +304,7 @@ spec:
                         - LaunchFailed
                         - AccessDenied
                         - Unreachable
+                        - Misconfigured
                       type: string
                     replica:
                       description: The index of the replica at fault.
@@ -401,6 +403,7 @@ spec:
                           - LaunchFailed
                           - AccessDenied
                           - Unreachable
+                          - Misconfigured
                         type: string
                     required:
                       - attempt

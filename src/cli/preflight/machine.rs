@@ -59,6 +59,11 @@ pub fn check(file: &SweepFile, asked: Option<Vec<String>>) -> (Findings, Option<
     (findings, memory)
 }
 
+pub fn memory() -> Option<u64> {
+    use procfs::Current;
+    procfs::Meminfo::current().ok().map(|memory| memory.mem_total)
+}
+
 fn idle(gpus: &[Found], plan: &Plan) -> Verdict {
     let limit = plan.candidates().next().map_or(0, |candidate| candidate.common.idle_gpu_bytes);
     let nvml = gpu::open().ok();

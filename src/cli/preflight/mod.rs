@@ -2,6 +2,7 @@
 //!
 //! A check changes nothing and downloads nothing. What it could not look at is reported as such.
 
+mod checkpoint;
 mod cluster;
 mod demand;
 mod finding;
@@ -12,10 +13,12 @@ mod operator;
 mod quota;
 mod references;
 mod weights;
+mod workload;
 
 use std::path::PathBuf;
 
 pub use finding::Findings;
+pub use workload::refusal;
 
 use super::BadInput;
 use crate::{cluster::access::Target, resource::SweepFile, spec::Amount};
@@ -35,7 +38,7 @@ pub struct Options {
     /// Also check that the sweep can run on the cluster, or on this machine
     #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "auto", conflicts_with = "pods")]
     check: Option<Place>,
-    /// The model's config.json, or its folder, to check heads and weights; once for each model
+    /// The model's config.json, or its folder, to check heads, weights, context and chat template; once for each model
     #[arg(long, requires = "check", value_name = "[VARIANT=]PATH")]
     model_config: Vec<PathBuf>,
     /// The memory of one GPU, such as 80Gi; by default, as NVML or the nodes' labels give it
@@ -113,6 +116,9 @@ pub async fn run(
         machine::check(file, options.devices)
     };
     let memory = options.gpu_memory.map(|bytes| GpuMemory { least: bytes, most: bytes }).or(memory);
-    models.check(&file.plan, memory, &mut findings);
+    let memory = model::Memory { gpu: memory, host: machine::memory().filter(|_| !on_cluster) };
+    let mut reader = workload::Reader::new(!on_cluster);
+    models.check(&file.plan, memory, &mut reader, &mut findings);
+    workload::check(&file.plan, &models, &mut reader, &mut findings);
     Ok(Some(findings))
 }

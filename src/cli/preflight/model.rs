@@ -2,32 +2,36 @@
 
 use std::{
     collections::HashMap,
-    fs::File,
-    io::Read,
     path::{Path, PathBuf},
     rc::Rc,
 };
 
-use serde_json::Value;
-
 use super::{
-    GpuMemory,
+    GpuMemory, checkpoint,
     finding::{Findings, Outcome, Verdict},
     weights::Model,
+    workload::Reader,
 };
 use crate::{
-    plan::{Candidate, Plan},
+    inspect,
+    plan::{Candidate, Plan, Settings},
+    protocol::ServerFacts,
     results::Layout,
     spec::{Engine, suggestion},
 };
 
-/// The index of a model with hundreds of experts takes several MiB.
-const LARGEST_FILE: u64 = 64 << 20;
 /// About what the engines take of a GPU by default, for weights and cache together.
 const USABLE_SHARE: f64 = 0.9;
 
 /// By the variant's name.
-pub struct Configs(HashMap<String, Rc<Model>>);
+pub struct Configs(HashMap<String, Rc<(Model, ServerFacts)>>);
+
+/// What there is to hold the weights, where that is known.
+#[derive(Clone, Copy)]
+pub struct Memory {
+    pub gpu: Option<GpuMemory>,
+    pub host: Option<u64>,
+}
 
 impl Configs {
     /// On this machine, a model that is a folder has its own.
@@ -89,7 +93,19 @@ impl Configs {
         Ok(Self(configs))
     }
 
-    pub fn check(&self, plan: &Plan, memory: Option<GpuMemory>, findings: &mut Findings) {
+    /// Adds to what the server's own files say what `--model-config` does.
+    pub fn complete(&self, candidate: &Candidate, found: ServerFacts) -> ServerFacts {
+        let Some((_, given)) = self.0.get(&candidate.variant.name).map(Rc::as_ref) else {
+            return found;
+        };
+        ServerFacts {
+            context_tokens: found.context_tokens.or(given.context_tokens),
+            has_chat_template: found.has_chat_template.or(given.has_chat_template),
+            ..found
+        }
+    }
+
+    pub fn check(&self, plan: &Plan, memory: Memory, reader: &mut Reader, findings: &mut Findings) {
         for candidate in plan.candidates() {
             let mut add =
                 |check, verdict| findings.add_for([candidate.name.as_str()], check, verdict);
@@ -99,48 +115,29 @@ impl Configs {
                     add("weights", (Outcome::Unchecked, format!("a config.json does not say how {engine} splits a model")));
                 }
                 (None, _) => add("weights", (Outcome::Unchecked, "give --model-config to check that TP divides the heads, and that the weights fit".into())),
-                (Some(model), _) => {
-                    let command = candidate.command(0);
-                    add("heads", heads(model, &candidate.layout, &command));
-                    add("weights", weights(model, candidate, &command, memory));
+                (Some(config), _) => {
+                    let settings = candidate.settings_with(&reader.server(candidate));
+                    add("heads", heads(&config.0, &candidate.layout, &settings));
+                    add("weights", weights(&config.0, candidate, &settings, memory));
                 }
             }
         }
     }
 }
 
-fn read_model(path: &Path) -> Result<Model, String> {
-    let path = if path.is_dir() { path.join("config.json") } else { path.into() };
-    let config = read_json(&path)?;
-    if !config.is_object() {
-        return Err(format!("{} is not a model's config.json", path.display()));
-    }
-    let index = read_json(&path.with_file_name("model.safetensors.index.json")).unwrap_or_default();
-    Ok(Model {
-        config,
-        stored_bytes: index["metadata"]["total_size"].as_f64().filter(|bytes| *bytes > 0.0),
-    })
+fn read_model(path: &Path) -> Result<(Model, ServerFacts), String> {
+    let (model, folder) = checkpoint::read(path)?;
+    let facts = inspect::folder_with(&folder, &model.config);
+    Ok((model, facts))
 }
 
-fn read_json(path: &Path) -> Result<Value, String> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes))
-        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
-        .map_err(|error| format!("{} is not JSON: {error}", path.display()))
+/// Whether ranks may each take whole requests through attention, and so need not split its heads.
+fn may_have_data_parallel_attention(settings: &Settings<'_>) -> bool {
+    settings.has(&["--enable-dp-attention", "--enable-attention-dp"])
+        || settings.value(&["--attn-dp-size"]).is_some_and(|size| size != "1")
 }
 
-/// The last value that a command gives any of these flags; empty for a bare flag at its end.
-fn flag<'a>(command: &'a [String], names: &[&str]) -> Option<&'a str> {
-    command.iter().enumerate().rev().find_map(|(index, word)| {
-        let next = command.get(index + 1).map_or("", String::as_str);
-        let (name, value) = word.split_once('=').unwrap_or((word, next));
-        names.contains(&name.replace('_', "-").as_str()).then_some(value)
-    })
-}
-
-fn heads(model: &Model, layout: &Layout, command: &[String]) -> Verdict {
+fn heads(model: &Model, layout: &Layout, settings: &Settings<'_>) -> Verdict {
     let (tp, pp) = (u64::from(layout.tp), u64::from(layout.pp));
     let Some(heads) = model.heads() else {
         return (Outcome::Unchecked, "the config.json has no num_attention_heads".into());
@@ -148,8 +145,16 @@ fn heads(model: &Model, layout: &Layout, command: &[String]) -> Verdict {
     let shared = model.key_value_heads().unwrap_or(heads);
     if let Some(layers) = model.layers().filter(|layers| *layers < pp) {
         (Outcome::Failed, format!("PP {pp} is more than the model's {layers} layers"))
-    } else if flag(command, &["--enable-dp-attention", "--attn-dp-size"]).is_some() {
+    } else if may_have_data_parallel_attention(settings) {
         (Outcome::Unchecked, "data-parallel attention splits the heads in its own way".into())
+    } else if !heads.is_multiple_of(tp)
+        && settings.lacks_its_file()
+        && settings.engine() != Engine::Vllm
+    {
+        let message = format!(
+            "TP {tp} does not divide the model's {heads} attention heads, so the server's configuration file must turn on data-parallel attention"
+        );
+        (Outcome::Warning, message)
     } else if !heads.is_multiple_of(tp) {
         (Outcome::Failed, format!("TP {tp} does not divide the model's {heads} attention heads"))
     // With more ranks than key-value heads, the engines give each head to several ranks.
@@ -165,29 +170,43 @@ fn heads(model: &Model, layout: &Layout, command: &[String]) -> Verdict {
     }
 }
 
+fn gibibytes(bytes: f64) -> String {
+    format!("{:.1} GiB", bytes / f64::from(1 << 30))
+}
+
+/// On cores, every replica has its own copy of the weights in the host's memory.
+fn weights_on_host(each: f64, source: &str, replicas: u32, memory: Option<u64>) -> Verdict {
+    let Some(memory) = memory.map(|bytes| bytes as f64) else {
+        let message = format!("whether host memory holds {} for each replica", gibibytes(each));
+        return (Outcome::Unchecked, message);
+    };
+    let all = each * f64::from(replicas);
+    let (outcome, verb) =
+        if all > memory { (Outcome::Failed, "is more than") } else { (Outcome::Ok, "fits") };
+    let (all, memory) = (gibibytes(all), gibibytes(memory));
+    (outcome, format!("{all} for {replicas} replica(s) ({source}) {verb} this machine's {memory}"))
+}
+
 fn weights(
     model: &Model,
     candidate: &Candidate,
-    command: &[String],
-    memory: Option<GpuMemory>,
+    settings: &Settings<'_>,
+    memory: Memory,
 ) -> Verdict {
     let size =
-        match model.size(flag(command, &["--quantization", "-q"]), flag(command, &["--dtype"])) {
+        match model.size(settings.value(&["--quantization", "-q"]), settings.value(&["--dtype"])) {
             Ok(size) => size,
             Err(why) => return (Outcome::Unchecked, why),
         };
-    let gibibytes = |bytes: f64| format!("{:.1} GiB", bytes / f64::from(1 << 30));
     let layout = &candidate.layout;
     let each = size.bytes / (f64::from(layout.tp) * f64::from(layout.pp));
     let share =
         format!("{} per GPU ({} in all, {})", gibibytes(each), gibibytes(size.bytes), size.source);
-    let memory = memory.map(|memory| (memory.least as f64, memory.most as f64));
-    match memory {
-        _ if candidate.common.spec.carves_cores() => (
-            Outcome::Unchecked,
-            format!("whether host memory holds {} for each replica", gibibytes(size.bytes)),
-        ),
-        _ if flag(command, &["--cpu-offload-gb"]).is_some() => {
+    match memory.gpu.map(|memory| (memory.least as f64, memory.most as f64)) {
+        _ if candidate.common.spec.carves_cores() => {
+            weights_on_host(size.bytes, size.source, layout.replicas, memory.host)
+        }
+        _ if settings.has(&["--cpu-offload-gb"]) => {
             (Outcome::Unchecked, format!("{share}, less what is offloaded"))
         }
         // Experts can be spread over the GPUs that TP and PP leave.

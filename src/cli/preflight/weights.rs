@@ -21,10 +21,23 @@ const COUNTED: [&str; 15] = [
     "qwen3_moe",
 ];
 
+/// Some indexes of quantized checkpoints count every parameter as 16 bits. Scales and layers that
+/// are left unquantized explain a total up to this many times the estimate.
+const MAX_INDEX_OVER_ESTIMATE: f64 = 1.5;
+
 pub struct Model {
     pub config: Value,
-    /// The total of its safetensors index.
-    pub stored_bytes: Option<f64>,
+    pub stored: Option<Stored>,
+}
+
+/// The weights as they are on disk.
+#[derive(Clone, Copy)]
+pub struct Stored {
+    pub bytes: f64,
+    /// For each parameter of a checkpoint that is not quantized, where its files say.
+    pub bits: Option<f64>,
+    /// Whether the size is that of the files, and not what their index states.
+    pub is_measured: bool,
 }
 
 #[derive(Debug)]
@@ -107,8 +120,15 @@ impl Model {
     fn quantized_bits(&self) -> Option<f64> {
         let settings = &self.config["quantization_config"];
         let group = settings["config_groups"].as_object().and_then(|groups| groups.values().next());
+        // ModelOpt's names, such as NVFP4, W4A8_AWQ and FP8_PER_CHANNEL_PER_TOKEN.
+        let algorithm = [settings, &settings["quantization"]].map(|own| own["quant_algo"].as_str());
+        let is_like = |parts: [&str; 3]| {
+            algorithm.iter().flatten().any(|name| parts.iter().any(|part| name.contains(part)))
+        };
         let named = match settings["quant_method"].as_str() {
             Some("fp8" | "fbgemm_fp8") => Some(8.0),
+            _ if is_like(["FP4", "W4", "INT4"]) => Some(4.0),
+            _ if is_like(["FP8", "W8", "INT8"]) => Some(8.0),
             _ if settings["load_in_4bit"] == true => Some(4.0),
             _ if settings["load_in_8bit"] == true => Some(8.0),
             _ => None,
@@ -125,24 +145,33 @@ impl Model {
         // Unless told otherwise, the engines load a 32-bit checkpoint in 16 bits.
         let plain_bits = if matches!(dtype, Some("float32" | "float")) { 32.0 } else { 16.0 };
         let is_wide = ["torch_dtype", "dtype"].iter().any(|name| self.config[name] == "float32");
-        let stored_bits = if is_wide { 32.0 } else { 16.0 };
+        let stated_bits = if is_wide { 32.0 } else { 16.0 };
+        let stored_bits = self.stored.and_then(|stored| stored.bits).unwrap_or(stated_bits);
         let bits = match quantization {
             _ if is_quantized => self.quantized_bits(),
             None => Some(plain_bits),
             Some("fp8") => Some(8.0),
             Some(other) => return Err(format!("what --quantization {other} makes of the weights")),
         };
-        let indexed = |bytes| Ok(Size { bytes, source: "by the safetensors index" });
-        match (self.stored_bytes, self.parameters(), bits) {
-            (Some(bytes), ..) if is_quantized => indexed(bytes),
-            (Some(bytes), ..) if quantization.is_none() => indexed(bytes * plain_bits / stored_bits),
-            (_, Some(count), Some(bits)) => Ok(Size {
-                bytes: (count.embeddings * plain_bits + count.layers * bits) / 8.0,
-                source: "estimated from config.json",
+        let estimate = self.parameters().zip(bits).map(|(count, bits)| Size {
+            bytes: (count.embeddings * plain_bits + count.layers * bits) / 8.0,
+            source: "estimated from config.json",
+        });
+        let unknown = "this config.json does not give the size of the weights; put them, or model.safetensors.index.json, beside it";
+        let Some(Stored { bytes, is_measured, .. }) = self.stored else {
+            return estimate.ok_or(unknown.into());
+        };
+        let source = if is_measured { "by the weights' files" } else { "by the safetensors index" };
+        let is_overstated =
+            |own: &Size| !is_measured && bytes > MAX_INDEX_OVER_ESTIMATE * own.bytes;
+        Ok(match bits {
+            _ if is_quantized => estimate.filter(is_overstated).unwrap_or(Size { bytes, source }),
+            Some(bits) if quantization.is_some() => estimate.unwrap_or(Size {
+                bytes: bytes * bits / stored_bits,
+                source: "estimated from the stored size",
             }),
-            (Some(bytes), _, Some(bits)) => Ok(Size { bytes: bytes * bits / stored_bits, source: "estimated from the safetensors index" }),
-            _ => Err("this config.json does not give the size of the weights; put model.safetensors.index.json beside it".into()),
-        }
+            _ => Size { bytes: bytes * plain_bits / stored_bits, source },
+        })
     }
 }
 
@@ -155,7 +184,8 @@ mod tests {
         num_key_value_heads: 8, num_hidden_layers: 32, vocab_size: 128256";
 
     fn model(fields: &str, stored_bytes: Option<f64>) -> Model {
-        Model { config: parsed(&format!("{{{fields}}}")), stored_bytes }
+        let stored = stored_bytes.map(|bytes| Stored { bytes, bits: None, is_measured: false });
+        Model { config: parsed(&format!("{{{fields}}}")), stored }
     }
 
     #[test]

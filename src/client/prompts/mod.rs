@@ -6,6 +6,7 @@ mod body;
 mod dataset;
 mod json_lines;
 mod lengths;
+mod survey;
 mod synthetic;
 mod words;
 
@@ -16,6 +17,7 @@ pub use dataset::Dataset;
 use dataset::{Content, Entry, Turn};
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
+pub use survey::survey;
 pub use synthetic::{Vocabulary, measure_template};
 pub use words::count_words;
 

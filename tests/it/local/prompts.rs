@@ -191,19 +191,21 @@ fn a_datasets_prompts_are_not_repeated_across_points_unless_asked() {
     .unwrap();
     let with = |more: &str| {
         sweep(&format!(
-            "{{server: {{args: [--load-time=0s, --request-log=sent]}}, workload: {{inputTokens: null, dataset: prompts.jsonl, concurrencyPerReplica: [1, 2, 3], {more}}}}}"
+            "{{server: {{args: [--load-time=0s, --request-log=sent]}}, workload: {{inputTokens: null, dataset: prompts.jsonl, concurrencyPerReplica: null, concurrency: [1, 2, 3], {more}}}}}"
         ))
     };
-    let run = machine.run(&with(""));
+    let refused = machine.run(&with(""));
+    assert_eq!((refused.code, machine.read("sent")), (Some(2), String::new()));
     assert_mentions(
-        &run.failure("ClientFailed")["message"],
-        &["has 2 distinct request(s) left, and this point needs 4"],
+        &refused.output,
+        &["has 10 distinct request(s), and a trial needs at least 12"],
     );
+    machine.run(&with("requests: 3")).trial();
     let asked: Vec<String> = prompts(&json_lines(&machine.read("sent")))
         .into_iter()
         .filter(|prompt| prompt.starts_with("question ") && prompt.len() == 10)
         .collect();
-    assert_eq!((asked.len(), BTreeSet::from_iter(&asked).len()), (8, 8));
+    assert_eq!((asked.len(), BTreeSet::from_iter(&asked).len()), (9, 9));
     assert_eq!(items(&machine.run(&with("reusePrompts: true")).trial()["points"]).len(), 3);
 
     std::fs::write(machine.path("prompts.jsonl"), "\"fine\"\n\n{oops}\n").unwrap();

@@ -1,0 +1,198 @@
+//! Judges whether a candidate can run its workload, from what is known before its model loads.
+
+use std::{collections::BTreeMap, path::Path};
+
+use super::{Candidate, Scenario, Settings, context::Context, flags::Syntax};
+use crate::{
+    protocol::{Length, PromptFacts, ServerFacts, ServerFiles},
+    results::{Failure, Load, Reason},
+    spec::{Api, Engine},
+};
+
+/// With one of these, the template need not come from the model's folder.
+const TEMPLATE_FLAGS: [&str; 6] = [
+    "--chat-template",
+    "--tokenizer",
+    "--tokenizer-path",
+    "--tokenizer-mode",
+    "--custom-tokenizer",
+    "--hf-overrides",
+];
+
+#[derive(Debug, PartialEq)]
+pub enum Check {
+    Passed(String),
+    /// With what is missing to tell.
+    Unknown(String),
+    Failed(Failure),
+}
+
+fn failed(message: String, hint: &str) -> Check {
+    Check::Failed(Failure::new(Reason::Misconfigured, message).hint(hint))
+}
+
+impl Candidate {
+    pub fn server_files(&self) -> ServerFiles {
+        ServerFiles {
+            model: self.variant.model.as_ref().filter(|_| self.command_is_known()).map(Into::into),
+            config: self.settings().value(&["--config"]).map(Into::into),
+        }
+    }
+
+    /// Whether a known engine gets `server.model` directly. A script may add any flag.
+    pub(super) fn command_is_known(&self) -> bool {
+        let words = self.program(0, 0);
+        let is_model = |word: &String| {
+            word.ends_with("$(SWEEP_MODEL)") || Some(word) == self.variant.model.as_ref()
+        };
+        self.variant.engine != Engine::SglangDiffusion
+            && Syntax::of(Engine::Custom, &words).engine != Engine::Custom
+            && words.iter().any(is_model)
+    }
+
+    /// The settings, with those that the server finds where it runs.
+    pub fn settings_with(&self, server: &ServerFacts) -> Settings<'_> {
+        let mut settings = self.settings();
+        server.config.iter().for_each(|content| settings.add_file(content));
+        server.variables.iter().for_each(|(name, value)| settings.add_inherited(name, value));
+        settings
+    }
+
+    /// Whether any check depends on what the scenarios will send.
+    pub fn checks_prompts(&self, server: &ServerFacts) -> bool {
+        let shapes = || self.variant.scenarios.iter().map(|scenario| &scenario.shape);
+        shapes().any(|shape| shape.prompt_file.is_some())
+            || (shapes().any(|shape| shape.api.is_text())
+                && Context::of(self, &self.settings_with(server), server).is_some())
+    }
+
+    /// Each check that applies, by its name. `prompts` is by scenario, and none where not known.
+    pub fn checks(
+        &self,
+        server: &ServerFacts,
+        prompts: &[Option<PromptFacts>],
+    ) -> Vec<(&'static str, Check)> {
+        let settings = self.settings_with(server);
+        let facts = |index: usize| prompts.get(index).and_then(Option::as_ref);
+        let scenarios = self.variant.scenarios.iter().enumerate();
+        let scenarios = Vec::from_iter(scenarios.map(|(index, own)| (own, facts(index))));
+
+        let overrides = settings.overrides().into_iter().map(|problem| {
+            let hint = "Take the setting out of the server's configuration file or environment.";
+            ("arguments", failed(problem.to_string(), hint))
+        });
+        let mut checks = Vec::from_iter(overrides);
+        let context = Context::of(self, &settings, server);
+        for (scenario, facts) in scenarios.iter().filter(|(own, _)| own.shape.api.is_text()) {
+            let check = match &context {
+                Some(context) => context.check(scenario, *facts),
+                None if self.command_is_known() => Check::Unknown(
+                    "no flag gives the context length, and the model's files are not here".into(),
+                ),
+                None => break,
+            };
+            checks.push(("context", check));
+        }
+        checks.extend(self.chat_template(&settings, server).map(|check| ("template", check)));
+        let mut readers: BTreeMap<&Path, Vec<_>> = BTreeMap::new();
+        for (scenario, facts) in scenarios.into_iter().filter(|(own, _)| !own.shape.reuse_prompts) {
+            if let Some(file) = &scenario.shape.prompt_file {
+                readers.entry(file).or_default().push((scenario, facts));
+            }
+        }
+        let supplies = readers.iter().filter_map(|(file, readers)| self.supply(file, readers));
+        checks.extend(supplies.map(|check| ("dataset", check)));
+        checks
+    }
+
+    /// Why a trial of this candidate is certain to fail, if it is.
+    pub fn obstacle(
+        &self,
+        server: &ServerFacts,
+        prompts: &[Option<PromptFacts>],
+    ) -> Option<Failure> {
+        self.checks(server, prompts).into_iter().find_map(|(_, check)| match check {
+            Check::Failed(failure) => Some(failure),
+            _ => None,
+        })
+    }
+
+    fn chat_template(&self, settings: &Settings<'_>, server: &ServerFacts) -> Option<Check> {
+        let needs_one = |scenario: &&Scenario| {
+            scenario.shape.api == Api::Chat && !scenario.shape.body.0.contains_key("chat_template")
+        };
+        let scenario = self.variant.scenarios.iter().find(needs_one)?;
+        let model = self.variant.model.as_ref().filter(|_| self.command_is_known())?;
+        let has_own = match settings.engine() {
+            // It falls back on ChatML.
+            Engine::LlamaCpp => true,
+            Engine::Sglang => model.to_lowercase().contains("vicuna"),
+            _ => false,
+        };
+        if has_own || settings.has(&TEMPLATE_FLAGS) {
+            return None;
+        }
+        Some(match server.has_chat_template.filter(|_| !settings.lacks_its_file()) {
+            Some(true) => Check::Passed(format!("{model} has a chat template")),
+            None => Check::Unknown(format!("whether {model} has a chat template")),
+            Some(false) => failed(
+                format!(
+                    "{model} has no chat template, and scenario {} uses `api: chat`",
+                    scenario.name
+                ),
+                "Set workload.api to completions, or add --chat-template to server.args.",
+            ),
+        })
+    }
+
+    /// Whether a file has enough prompts for the scenarios that share it, since none is sent twice.
+    fn supply(&self, file: &Path, readers: &[(&Scenario, Option<&PromptFacts>)]) -> Option<Check> {
+        let (file, (first, facts)) = (file.display(), readers.first()?);
+        let Some(facts) = facts else {
+            return Some(Check::Unknown(format!("whether {file} has enough prompts")));
+        };
+        let alike = readers.iter().filter(|(own, _)| own.shape.is_trace == first.shape.is_trace);
+        let points = Vec::from_iter(alike.flat_map(|(own, _)| self.min_requests(own)));
+        if first.shape.is_trace {
+            return (facts.file_has_text && points.len() > 1).then(|| {
+                failed(
+                    format!(
+                        "a trial replays {file} {} times, and would repeat its prompts",
+                        points.len()
+                    ),
+                    "Replay it once, or set workload.reusePrompts.",
+                )
+            });
+        }
+        let objective = self.common.spec.objective();
+        // A point that ends early leaves the rest of its prompts to the next.
+        let needed = match objective.precision() {
+            Some(_) => points.iter().copied().max().unwrap_or(0),
+            None => points.iter().sum(),
+        };
+        let has = facts.file_requests?;
+        let message =
+            format!("{file} has {has} distinct request(s), and a trial needs at least {needed}");
+        Some(match has < needed {
+            true => failed(
+                message,
+                "Use a larger file or fewer requests, or set workload.reusePrompts.",
+            ),
+            false => Check::Passed(message),
+        })
+    }
+
+    /// The fewest requests of each point that a scenario is certain to measure.
+    fn min_requests(&self, scenario: &Scenario) -> Vec<u64> {
+        let asked = scenario.length.and_then(Length::requests);
+        let of_load = |load: &Load| asked.or(load.concurrency).unwrap_or(1).into();
+        match self.listed_loads(scenario) {
+            Some(loads) => loads.iter().map(of_load).collect(),
+            // A ladder and a search adapt their later points to what the file has left.
+            None => vec![asked.unwrap_or(1).max(self.layout.replicas).into()],
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
