@@ -12,10 +12,10 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 # Two builds at once only slow each other down.
 .NOTPARALLEL:
-.PHONY: help demo test test-gpu soak bench portable image dist generate verify lint prerequisites unoptimized
+.PHONY: help demo test test-engines test-gpu soak bench portable image dist generate verify lint prerequisites unoptimized
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' Makefile
 
 prerequisites:
 	@command -v cargo >/dev/null || { echo "cargo is missing. Install Rust 1.95 or newer: https://rustup.rs"; exit 1; }
@@ -35,6 +35,11 @@ unoptimized: prerequisites
 test: unoptimized ## Run every test, on a cluster that it starts
 	scripts/cargo test --locked -- --test-threads 3
 	scripts/with-cluster "$(UNOPTIMIZED)" cluster:: --test-threads 5
+
+test-engines: prerequisites ## Sweep real vLLM on two cores; installs a third party's CPU build (6 GB)
+	scripts/cargo test --locked --no-run & build=$$!; \
+	for group in vllm gpt2; do scripts/tools $$group >/dev/null; done; wait $$build
+	scripts/cargo test --locked --test it -- --ignored real_vllm:: --nocapture --test-threads 1
 
 test-gpu: portable ## Test against this machine's real NVIDIA GPUs; needs PyTorch
 	GPUSWEEP_TEST_BINARY="$(PORTABLE)" scripts/cargo test --locked --test it -- --ignored real_gpu:: --nocapture --test-threads 1
