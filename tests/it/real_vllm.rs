@@ -33,7 +33,9 @@ fn shared_memory_files() -> BTreeSet<OsString> {
 impl Vllm {
     fn new() -> Self {
         let path = format!("{}/bin:{}", tools("vllm").display(), std::env::var("PATH").unwrap());
-        Self { machine: Machine::new().env("PATH", path), shared_before: shared_memory_files() }
+        // vLLM's processes otherwise write their titles over the variable by which the test finds them.
+        let machine = Machine::new().env("PATH", path).env("SPT_NOENV", 1);
+        Self { machine, shared_before: shared_memory_files() }
     }
 
     /// A small batch keeps the ladder short.
@@ -176,5 +178,8 @@ fn a_killed_worker_is_named_as_the_cause() {
     signal(vllm.machine.process("Worker_TP1"), Signal::KILL);
     let run = vllm.finish(running);
     assert_eq!(run.code, Some(1));
-    assert_mentions(&run.failure("ServerExited")["message"], &["VllmWorker-1 died unexpectedly"]);
+    // vLLM stops answering some seconds before it exits, and the trial ends at whichever shows first.
+    let failure = &run.trials()[0]["failure"];
+    assert!(failure["reason"] == "ServerExited" || failure["reason"] == "Stalled", "{failure}");
+    assert_mentions(&failure["message"], &["VllmWorker-1 died unexpectedly"]);
 }

@@ -165,3 +165,19 @@ fn a_sidecar_that_never_ends_holds_nothing_up() {
     )));
     namespace.ends("Succeeded");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_dataset_that_is_too_small_fails_the_trial_before_its_server_starts() {
+    let namespace = Namespace::new("small-dataset");
+    namespace.kubectl(r#"create configmap prompts --from-literal=p.jsonl=["one","two","three"]"#);
+    // A server that was started would exit at once, and be named as the cause.
+    namespace.apply(&sweep(
+        "{gpus: 1, server: {args: [--no-such-flag]}, workload: {inputTokens: null, dataset: /data/p.jsonl,
+          podTemplate: {spec: {volumes: [{name: data, configMap: {name: prompts}}],
+            containers: [{name: client, volumeMounts: [{name: data, mountPath: /data}]}]}}}}",
+    ));
+    let failure = &namespace.ends("Failed")[0]["failure"];
+    assert_eq!(failure["reason"], "Misconfigured");
+    assert_mentions(&failure["message"], &["has 3 distinct request(s)", "needs at least 4"]);
+}
