@@ -791,7 +791,7 @@ spec:
                             nullable: true
                             type: array
                           concurrency:
-                            description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, doubling until throughput stops growing."
+                            description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, a ladder that finds the best."
                             items:
                               format: uint32
                               maximum: 1000000
@@ -899,7 +899,7 @@ spec:
                             nullable: true
                             type: array
                           requests:
-                            description: "Requests per point, over all replicas. Default: enough for five request lifetimes, or the whole `trace`."
+                            description: "Requests per point, over all replicas; with no load given, the least that a point has. Default: enough for the spread of the lengths and for the SLO, or the whole `trace`."
                             format: uint32
                             maximum: 1000000000
                             minimum: 1
@@ -954,7 +954,7 @@ spec:
                                   nullable: true
                                   type: array
                                 concurrency:
-                                  description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, doubling until throughput stops growing."
+                                  description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, a ladder that finds the best."
                                   items:
                                     format: uint32
                                     maximum: 1000000
@@ -1058,7 +1058,7 @@ spec:
                                   nullable: true
                                   type: array
                                 requests:
-                                  description: "Requests per point, over all replicas. Default: enough for five request lifetimes, or the whole `trace`."
+                                  description: "Requests per point, over all replicas; with no load given, the least that a point has. Default: enough for the spread of the lengths and for the SLO, or the whole `trace`."
                                   format: uint32
                                   maximum: 1000000000
                                   minimum: 1
@@ -1077,7 +1077,7 @@ spec:
                                   nullable: true
                                   type: string
                                 seed:
-                                  description: "Seeds prompts, lengths, order and arrivals. Default: 0."
+                                  description: "Seeds prompts, lengths, order and arrivals. Each repeat derives its own from it. Default: 0."
                                   format: uint32
                                   maximum: 2147483647
                                   minimum: 0
@@ -1124,7 +1124,7 @@ spec:
                                   nullable: true
                                   type: array
                                 warmupRequests:
-                                  description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1, or 0 for `command`."
+                                  description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route, and leaves out each point's own warm-up too. Default: 1, or 0 for `command`."
                                   format: uint32
                                   maximum: 100000
                                   minimum: 0
@@ -1141,7 +1141,7 @@ spec:
                             maxItems: 64
                             type: array
                           seed:
-                            description: "Seeds prompts, lengths, order and arrivals. Default: 0."
+                            description: "Seeds prompts, lengths, order and arrivals. Each repeat derives its own from it. Default: 0."
                             format: uint32
                             maximum: 2147483647
                             minimum: 0
@@ -1188,7 +1188,7 @@ spec:
                             nullable: true
                             type: array
                           warmupRequests:
-                            description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1, or 0 for `command`."
+                            description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route, and leaves out each point's own warm-up too. Default: 1, or 0 for `command`."
                             format: uint32
                             maximum: 100000
                             minimum: 0
@@ -1278,7 +1278,7 @@ spec:
                       nullable: true
                       type: array
                     concurrency:
-                      description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, doubling until throughput stops growing."
+                      description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, a ladder that finds the best."
                       items:
                         format: uint32
                         maximum: 1000000
@@ -1386,7 +1386,7 @@ spec:
                       nullable: true
                       type: array
                     requests:
-                      description: "Requests per point, over all replicas. Default: enough for five request lifetimes, or the whole `trace`."
+                      description: "Requests per point, over all replicas; with no load given, the least that a point has. Default: enough for the spread of the lengths and for the SLO, or the whole `trace`."
                       format: uint32
                       maximum: 1000000000
                       minimum: 1
@@ -1441,7 +1441,7 @@ spec:
                             nullable: true
                             type: array
                           concurrency:
-                            description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, doubling until throughput stops growing."
+                            description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, a ladder that finds the best."
                             items:
                               format: uint32
                               maximum: 1000000
@@ -1545,7 +1545,7 @@ spec:
                             nullable: true
                             type: array
                           requests:
-                            description: "Requests per point, over all replicas. Default: enough for five request lifetimes, or the whole `trace`."
+                            description: "Requests per point, over all replicas; with no load given, the least that a point has. Default: enough for the spread of the lengths and for the SLO, or the whole `trace`."
                             format: uint32
                             maximum: 1000000000
                             minimum: 1
@@ -1564,7 +1564,7 @@ spec:
                             nullable: true
                             type: string
                           seed:
-                            description: "Seeds prompts, lengths, order and arrivals. Default: 0."
+                            description: "Seeds prompts, lengths, order and arrivals. Each repeat derives its own from it. Default: 0."
                             format: uint32
                             maximum: 2147483647
                             minimum: 0
@@ -1611,7 +1611,7 @@ spec:
                             nullable: true
                             type: array
                           warmupRequests:
-                            description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1, or 0 for `command`."
+                            description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route, and leaves out each point's own warm-up too. Default: 1, or 0 for `command`."
                             format: uint32
                             maximum: 100000
                             minimum: 0
@@ -1628,7 +1628,7 @@ spec:
                       maxItems: 64
                       type: array
                     seed:
-                      description: "Seeds prompts, lengths, order and arrivals. Default: 0."
+                      description: "Seeds prompts, lengths, order and arrivals. Each repeat derives its own from it. Default: 0."
                       format: uint32
                       maximum: 2147483647
                       minimum: 0
@@ -1675,7 +1675,7 @@ spec:
                       nullable: true
                       type: array
                     warmupRequests:
-                      description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1, or 0 for `command`."
+                      description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route, and leaves out each point's own warm-up too. Default: 1, or 0 for `command`."
                       format: uint32
                       maximum: 100000
                       minimum: 0
@@ -1795,6 +1795,26 @@ spec:
                       candidate:
                         description: The candidate that came nearest.
                         type: string
+                      excluded:
+                        description: "Every candidate, and why it did not compete."
+                        items:
+                          description: A candidate that has no place in a ranking.
+                          properties:
+                            candidate:
+                              description: "The candidate's name."
+                              type: string
+                            message:
+                              description: What happened.
+                              type: string
+                            reason:
+                              description: "The reason of its failure, such as `OutOfMemory`, or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
+                              type: string
+                          required:
+                            - candidate
+                            - message
+                            - reason
+                          type: object
+                        type: array
                       load:
                         description: The load at which it did.
                         properties:
@@ -1964,6 +1984,26 @@ spec:
                         format: double
                         nullable: true
                         type: number
+                      excluded:
+                        description: "Every candidate that did not compete, and why."
+                        items:
+                          description: A candidate that has no place in a ranking.
+                          properties:
+                            candidate:
+                              description: "The candidate's name."
+                              type: string
+                            message:
+                              description: What happened.
+                              type: string
+                            reason:
+                              description: "The reason of its failure, such as `OutOfMemory`, or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
+                              type: string
+                          required:
+                            - candidate
+                            - message
+                            - reason
+                          type: object
+                        type: array
                       frontier:
                         description: "The loads at which no other candidate or load has both a lower latency and more throughput per GPU, fastest first."
                         items:
@@ -2077,7 +2117,7 @@ spec:
                           - cost
                         type: string
                       requestsPerSecond:
-                        description: The mean over its repeats.
+                        description: "The mean over its repeats. This and the next two are of the steady part, where there is one."
                         format: double
                         type: number
                       runnerUp:
@@ -2096,7 +2136,12 @@ spec:
                         description: True if the figures come from the simulated engine.
                         type: boolean
                       tiedWith:
-                        description: "Candidates that the data cannot separate from it, or that are within `tieMargin`."
+                        description: "Candidates within `tieMargin` of it, and those within 10% that the data cannot separate from it."
+                        items:
+                          type: string
+                        type: array
+                      undecided:
+                        description: "Candidates that scored over 10% less, but were measured too little to rule them out."
                         items:
                           type: string
                         type: array

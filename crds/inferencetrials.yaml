@@ -881,6 +881,11 @@ spec:
                         required:
                           - mean
                         type: object
+                      lengthSpread:
+                        description: "The standard deviation of the prompts' or the replies' lengths over their mean, whichever is larger."
+                        format: double
+                        nullable: true
+                        type: number
                       load:
                         description: The load over all replicas. One field is set.
                         properties:
@@ -926,12 +931,26 @@ spec:
                           - ~
                         nullable: true
                         type: string
+                      promptsLeft:
+                        description: The requests that its dataset had left by then.
+                        format: uint64
+                        minimum: 0
+                        nullable: true
+                        type: integer
                       promptsUsed:
                         description: How far into its dataset the trial had come by the end of this point.
                         format: uint64
                         minimum: 0
                         nullable: true
                         type: integer
+                      purpose:
+                        description: "The point's part in a ladder or a search. Short ones `explore`, and long ones `confirm` and give the score."
+                        enum:
+                          - explore
+                          - confirm
+                          - ~
+                        nullable: true
+                        type: string
                       queueMs:
                         description: "Video: the time before generation began."
                         nullable: true
@@ -954,6 +973,11 @@ spec:
                         required:
                           - mean
                         type: object
+                      rateError:
+                        description: "The standard error, as a share, of the rate that a search finds with points of this length."
+                        format: double
+                        nullable: true
+                        type: number
                       replicas:
                         description: The same figures for each replica.
                         items:
@@ -1354,7 +1378,7 @@ spec:
                             format: double
                             type: number
                           interval:
-                            description: The 95% interval of that share.
+                            description: The 95% interval of the attainment.
                             nullable: true
                             properties:
                               basis:
@@ -1377,8 +1401,13 @@ spec:
                               - low
                             type: object
                           met:
-                            description: "Whether that share is the one asked for, with a queue that is not growing."
+                            description: "Whether the attainment is the one asked for, with a queue that is not growing."
                             type: boolean
+                          needed:
+                            description: The share that the SLO asks for.
+                            format: double
+                            nullable: true
+                            type: number
                         required:
                           - attainment
                           - met
@@ -1388,12 +1417,40 @@ spec:
                         format: date-time
                         type: string
                       steady:
-                        description: "The part of the point after every loop's first reply and before its last request; absent if that is under a fifth of it."
+                        description: "The part of the point after every loop's ramp and before any loop's drain; absent if that is too short to go by."
                         nullable: true
                         properties:
                           durationSeconds:
                             description: The length of the steady part.
                             format: double
+                            type: number
+                          goodputInterval:
+                            description: "The 95% interval of this part's goodput."
+                            nullable: true
+                            properties:
+                              basis:
+                                description: "Only `acrossRestarts` includes the difference between one start of a server and the next."
+                                enum:
+                                  - withinRun
+                                  - acrossRestarts
+                                type: string
+                              high:
+                                description: Its upper end.
+                                format: double
+                                type: number
+                              low:
+                                description: Its lower end.
+                                format: double
+                                type: number
+                            required:
+                              - basis
+                              - high
+                              - low
+                            type: object
+                          goodputPerSecond:
+                            description: Requests per second that met every limit of the SLO.
+                            format: double
+                            nullable: true
                             type: number
                           latencyMs:
                             description: "A percentile is absent where a `command` did not give it, or gave it only for each replica."
@@ -1418,14 +1475,40 @@ spec:
                               - mean
                             type: object
                           outputTokensPerSecond:
-                            description: "Each reply's tokens are spread over their generation."
+                            description: "Each chunk's tokens are spread over the time since the chunk before it."
                             format: double
                             nullable: true
                             type: number
+                          ranked:
+                            description: "True if the point's score comes from this part. Points that an earlier release stored are ranked by their whole."
+                            type: boolean
                           requestsPerSecond:
-                            description: Each request is spread over its lifetime.
+                            description: Each request is spread over the time in which it was served.
                             format: double
                             type: number
+                          throughputInterval:
+                            description: "The 95% interval of this part's throughput."
+                            nullable: true
+                            properties:
+                              basis:
+                                description: "Only `acrossRestarts` includes the difference between one start of a server and the next."
+                                enum:
+                                  - withinRun
+                                  - acrossRestarts
+                                type: string
+                              high:
+                                description: Its upper end.
+                                format: double
+                                type: number
+                              low:
+                                description: Its lower end.
+                                format: double
+                                type: number
+                            required:
+                              - basis
+                              - high
+                              - low
+                            type: object
                           tpotMs:
                             description: "A percentile is absent where a `command` did not give it, or gave it only for each replica."
                             nullable: true
@@ -1550,6 +1633,12 @@ spec:
                       valid:
                         description: Whether the figures can be trusted. Only valid points are ranked.
                         type: boolean
+                      warmupRequests:
+                        description: "Requests at the point's load that led into the measured ones. Only the engine's figures include them."
+                        format: uint64
+                        minimum: 0
+                        nullable: true
+                        type: integer
                       warnings:
                         default: []
                         description: "Why the point is not valid, and what else to know about it."

@@ -974,7 +974,7 @@ spec:
                         concurrency:
                           description: 'Requests in flight over all replicas, one
                             point each. Default: one per replica for video; for text,
-                            doubling until throughput stops growing.'
+                            a ladder that finds the best.'
                           items:
                             format: uint32
                             maximum: 1000000
@@ -1099,8 +1099,10 @@ spec:
                           nullable: true
                           type: array
                         requests:
-                          description: 'Requests per point, over all replicas. Default:
-                            enough for five request lifetimes, or the whole `trace`.'
+                          description: 'Requests per point, over all replicas; with
+                            no load given, the least that a point has. Default: enough
+                            for the spread of the lengths and for the SLO, or the
+                            whole `trace`.'
                           format: uint32
                           maximum: 1000000000
                           minimum: 1
@@ -1168,7 +1170,7 @@ spec:
                               concurrency:
                                 description: 'Requests in flight over all replicas,
                                   one point each. Default: one per replica for video;
-                                  for text, doubling until throughput stops growing.'
+                                  for text, a ladder that finds the best.'
                                 items:
                                   format: uint32
                                   maximum: 1000000
@@ -1290,9 +1292,10 @@ spec:
                                 nullable: true
                                 type: array
                               requests:
-                                description: 'Requests per point, over all replicas.
-                                  Default: enough for five request lifetimes, or the
-                                  whole `trace`.'
+                                description: 'Requests per point, over all replicas;
+                                  with no load given, the least that a point has.
+                                  Default: enough for the spread of the lengths and
+                                  for the SLO, or the whole `trace`.'
                                 format: uint32
                                 maximum: 1000000000
                                 minimum: 1
@@ -1317,7 +1320,7 @@ spec:
                                 type: string
                               seed:
                                 description: 'Seeds prompts, lengths, order and arrivals.
-                                  Default: 0.'
+                                  Each repeat derives its own from it. Default: 0.'
                                 format: uint32
                                 maximum: 2147483647
                                 minimum: 0
@@ -1377,7 +1380,8 @@ spec:
                               warmupRequests:
                                 description: 'Requests of each scenario to each replica
                                   before timing starts, never counted. 0 trusts the
-                                  health route. Default: 1, or 0 for `command`.'
+                                  health route, and leaves out each point''s own warm-up
+                                  too. Default: 1, or 0 for `command`.'
                                 format: uint32
                                 maximum: 100000
                                 minimum: 0
@@ -1398,7 +1402,7 @@ spec:
                           type: array
                         seed:
                           description: 'Seeds prompts, lengths, order and arrivals.
-                            Default: 0.'
+                            Each repeat derives its own from it. Default: 0.'
                           format: uint32
                           maximum: 2147483647
                           minimum: 0
@@ -1455,7 +1459,8 @@ spec:
                         warmupRequests:
                           description: 'Requests of each scenario to each replica
                             before timing starts, never counted. 0 trusts the health
-                            route. Default: 1, or 0 for `command`.'
+                            route, and leaves out each point''s own warm-up too. Default:
+                            1, or 0 for `command`.'
                           format: uint32
                           maximum: 100000
                           minimum: 0
@@ -1562,8 +1567,8 @@ spec:
                     type: array
                   concurrency:
                     description: 'Requests in flight over all replicas, one point
-                      each. Default: one per replica for video; for text, doubling
-                      until throughput stops growing.'
+                      each. Default: one per replica for video; for text, a ladder
+                      that finds the best.'
                     items:
                       format: uint32
                       maximum: 1000000
@@ -1686,8 +1691,9 @@ spec:
                     nullable: true
                     type: array
                   requests:
-                    description: 'Requests per point, over all replicas. Default:
-                      enough for five request lifetimes, or the whole `trace`.'
+                    description: 'Requests per point, over all replicas; with no load
+                      given, the least that a point has. Default: enough for the spread
+                      of the lengths and for the SLO, or the whole `trace`.'
                     format: uint32
                     maximum: 1000000000
                     minimum: 1
@@ -1754,7 +1760,7 @@ spec:
                         concurrency:
                           description: 'Requests in flight over all replicas, one
                             point each. Default: one per replica for video; for text,
-                            doubling until throughput stops growing.'
+                            a ladder that finds the best.'
                           items:
                             format: uint32
                             maximum: 1000000
@@ -1873,8 +1879,10 @@ spec:
                           nullable: true
                           type: array
                         requests:
-                          description: 'Requests per point, over all replicas. Default:
-                            enough for five request lifetimes, or the whole `trace`.'
+                          description: 'Requests per point, over all replicas; with
+                            no load given, the least that a point has. Default: enough
+                            for the spread of the lengths and for the SLO, or the
+                            whole `trace`.'
                           format: uint32
                           maximum: 1000000000
                           minimum: 1
@@ -1898,7 +1906,7 @@ spec:
                           type: string
                         seed:
                           description: 'Seeds prompts, lengths, order and arrivals.
-                            Default: 0.'
+                            Each repeat derives its own from it. Default: 0.'
                           format: uint32
                           maximum: 2147483647
                           minimum: 0
@@ -1955,7 +1963,8 @@ spec:
                         warmupRequests:
                           description: 'Requests of each scenario to each replica
                             before timing starts, never counted. 0 trusts the health
-                            route. Default: 1, or 0 for `command`.'
+                            route, and leaves out each point''s own warm-up too. Default:
+                            1, or 0 for `command`.'
                           format: uint32
                           maximum: 100000
                           minimum: 0
@@ -1975,8 +1984,8 @@ spec:
                     maxItems: 64
                     type: array
                   seed:
-                    description: 'Seeds prompts, lengths, order and arrivals. Default:
-                      0.'
+                    description: 'Seeds prompts, lengths, order and arrivals. Each
+                      repeat derives its own from it. Default: 0.'
                     format: uint32
                     maximum: 2147483647
                     minimum: 0
@@ -2030,8 +2039,9 @@ spec:
                     type: array
                   warmupRequests:
                     description: 'Requests of each scenario to each replica before
-                      timing starts, never counted. 0 trusts the health route. Default:
-                      1, or 0 for `command`.'
+                      timing starts, never counted. 0 trusts the health route, and
+                      leaves out each point''s own warm-up too. Default: 1, or 0 for
+                      `command`.'
                     format: uint32
                     maximum: 100000
                     minimum: 0
@@ -2176,6 +2186,28 @@ spec:
                     candidate:
                       description: The candidate that came nearest.
                       type: string
+                    excluded:
+                      description: Every candidate, and why it did not compete.
+                      items:
+                        description: A candidate that has no place in a ranking.
+                        properties:
+                          candidate:
+                            description: The candidate's name.
+                            type: string
+                          message:
+                            description: What happened.
+                            type: string
+                          reason:
+                            description: The reason of its failure, such as `OutOfMemory`,
+                              or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`,
+                              `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`.
+                            type: string
+                        required:
+                        - candidate
+                        - message
+                        - reason
+                        type: object
+                      type: array
                     load:
                       description: The load at which it did.
                       properties:
@@ -2354,6 +2386,28 @@ spec:
                       format: double
                       nullable: true
                       type: number
+                    excluded:
+                      description: Every candidate that did not compete, and why.
+                      items:
+                        description: A candidate that has no place in a ranking.
+                        properties:
+                          candidate:
+                            description: The candidate's name.
+                            type: string
+                          message:
+                            description: What happened.
+                            type: string
+                          reason:
+                            description: The reason of its failure, such as `OutOfMemory`,
+                              or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`,
+                              `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`.
+                            type: string
+                        required:
+                        - candidate
+                        - message
+                        - reason
+                        type: object
+                      type: array
                     frontier:
                       description: The loads at which no other candidate or load has
                         both a lower latency and more throughput per GPU, fastest
@@ -2474,7 +2528,8 @@ spec:
                       - cost
                       type: string
                     requestsPerSecond:
-                      description: The mean over its repeats.
+                      description: The mean over its repeats. This and the next two
+                        are of the steady part, where there is one.
                       format: double
                       type: number
                     runnerUp:
@@ -2495,8 +2550,14 @@ spec:
                       description: True if the figures come from the simulated engine.
                       type: boolean
                     tiedWith:
-                      description: Candidates that the data cannot separate from it,
-                        or that are within `tieMargin`.
+                      description: Candidates within `tieMargin` of it, and those
+                        within 10% that the data cannot separate from it.
+                      items:
+                        type: string
+                      type: array
+                    undecided:
+                      description: Candidates that scored over 10% less, but were
+                        measured too little to rule them out.
                       items:
                         type: string
                       type: array
@@ -3490,6 +3551,12 @@ spec:
                       required:
                       - mean
                       type: object
+                    lengthSpread:
+                      description: The standard deviation of the prompts' or the replies'
+                        lengths over their mean, whichever is larger.
+                      format: double
+                      nullable: true
+                      type: number
                     load:
                       description: The load over all replicas. One field is set.
                       properties:
@@ -3538,6 +3605,12 @@ spec:
                       - null
                       nullable: true
                       type: string
+                    promptsLeft:
+                      description: The requests that its dataset had left by then.
+                      format: uint64
+                      minimum: 0
+                      nullable: true
+                      type: integer
                     promptsUsed:
                       description: How far into its dataset the trial had come by
                         the end of this point.
@@ -3545,6 +3618,15 @@ spec:
                       minimum: 0
                       nullable: true
                       type: integer
+                    purpose:
+                      description: The point's part in a ladder or a search. Short
+                        ones `explore`, and long ones `confirm` and give the score.
+                      enum:
+                      - explore
+                      - confirm
+                      - null
+                      nullable: true
+                      type: string
                     queueMs:
                       description: 'Video: the time before generation began.'
                       nullable: true
@@ -3567,6 +3649,12 @@ spec:
                       required:
                       - mean
                       type: object
+                    rateError:
+                      description: The standard error, as a share, of the rate that
+                        a search finds with points of this length.
+                      format: double
+                      nullable: true
+                      type: number
                     replicas:
                       description: The same figures for each replica.
                       items:
@@ -3990,7 +4078,7 @@ spec:
                           format: double
                           type: number
                         interval:
-                          description: The 95% interval of that share.
+                          description: The 95% interval of the attainment.
                           nullable: true
                           properties:
                             basis:
@@ -4014,9 +4102,14 @@ spec:
                           - low
                           type: object
                         met:
-                          description: Whether that share is the one asked for, with
-                            a queue that is not growing.
+                          description: Whether the attainment is the one asked for,
+                            with a queue that is not growing.
                           type: boolean
+                        needed:
+                          description: The share that the SLO asks for.
+                          format: double
+                          nullable: true
+                          type: number
                       required:
                       - attainment
                       - met
@@ -4026,14 +4119,44 @@ spec:
                       format: date-time
                       type: string
                     steady:
-                      description: The part of the point after every loop's first
-                        reply and before its last request; absent if that is under
-                        a fifth of it.
+                      description: The part of the point after every loop's ramp and
+                        before any loop's drain; absent if that is too short to go
+                        by.
                       nullable: true
                       properties:
                         durationSeconds:
                           description: The length of the steady part.
                           format: double
+                          type: number
+                        goodputInterval:
+                          description: The 95% interval of this part's goodput.
+                          nullable: true
+                          properties:
+                            basis:
+                              description: Only `acrossRestarts` includes the difference
+                                between one start of a server and the next.
+                              enum:
+                              - withinRun
+                              - acrossRestarts
+                              type: string
+                            high:
+                              description: Its upper end.
+                              format: double
+                              type: number
+                            low:
+                              description: Its lower end.
+                              format: double
+                              type: number
+                          required:
+                          - basis
+                          - high
+                          - low
+                          type: object
+                        goodputPerSecond:
+                          description: Requests per second that met every limit of
+                            the SLO.
+                          format: double
+                          nullable: true
                           type: number
                         latencyMs:
                           description: A percentile is absent where a `command` did
@@ -4059,14 +4182,45 @@ spec:
                           - mean
                           type: object
                         outputTokensPerSecond:
-                          description: Each reply's tokens are spread over their generation.
+                          description: Each chunk's tokens are spread over the time
+                            since the chunk before it.
                           format: double
                           nullable: true
                           type: number
+                        ranked:
+                          description: True if the point's score comes from this part.
+                            Points that an earlier release stored are ranked by their
+                            whole.
+                          type: boolean
                         requestsPerSecond:
-                          description: Each request is spread over its lifetime.
+                          description: Each request is spread over the time in which
+                            it was served.
                           format: double
                           type: number
+                        throughputInterval:
+                          description: The 95% interval of this part's throughput.
+                          nullable: true
+                          properties:
+                            basis:
+                              description: Only `acrossRestarts` includes the difference
+                                between one start of a server and the next.
+                              enum:
+                              - withinRun
+                              - acrossRestarts
+                              type: string
+                            high:
+                              description: Its upper end.
+                              format: double
+                              type: number
+                            low:
+                              description: Its lower end.
+                              format: double
+                              type: number
+                          required:
+                          - basis
+                          - high
+                          - low
+                          type: object
                         tpotMs:
                           description: A percentile is absent where a `command` did
                             not give it, or gave it only for each replica.
@@ -4200,6 +4354,13 @@ spec:
                       description: Whether the figures can be trusted. Only valid
                         points are ranked.
                       type: boolean
+                    warmupRequests:
+                      description: Requests at the point's load that led into the
+                        measured ones. Only the engine's figures include them.
+                      format: uint64
+                      minimum: 0
+                      nullable: true
+                      type: integer
                     warnings:
                       default: []
                       description: Why the point is not valid, and what else to know

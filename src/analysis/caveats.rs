@@ -1,21 +1,21 @@
 //! What to know before acting on a ranking.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
+    capacity,
     ranking::{Entry, Ranking, grouped},
+    standing::Standing,
     statistics,
 };
 use crate::{
     plan::Bracket,
-    results::{CutReason, Phase, Trial, WarningReason, shorten},
-    spec::{Objective, RankBy},
+    results::{CutReason, Load, Phase, Point, Trial, WarningReason, shorten},
+    spec::{Api, Objective, RankBy},
 };
 
 /// A node is named if its repeats reach less than this share of the others.
 const SLOW_NODE: f64 = 0.9;
-/// Four times the 50 at which `simulate::study` finds a search about a sixth too high.
-const ENOUGH_FOR_A_RATE: u64 = 200;
 
 pub(super) fn of(
     ranking: &Ranking<'_>,
@@ -31,10 +31,12 @@ pub(super) fn of(
         limit_not_found(entries),
         over_budget(ranking, trials),
         shortened(entries),
-        unranked(ranking, entries),
+        assumed_counts(entries),
+        below_capacity(ranking, entries),
+        not_steady(ranking),
         invalid_but_better(ranking, entries),
         brief_search(ranking),
-        few_requests(ranking),
+        undecided(ranking),
         spoilt_best(ranking),
         no_interval(ranking),
     ];
@@ -150,28 +152,69 @@ fn shortened(entries: &[Entry<'_>]) -> Option<String> {
     Some(format!("The budget shortened points of {names}."))
 }
 
-fn unranked(ranking: &Ranking<'_>, entries: &[Entry<'_>]) -> Option<String> {
-    let ranked: BTreeSet<&String> =
-        ranking.standings.iter().map(|own| &own.trial.spec.candidate).collect();
-    let missed = |(trial, point): &Entry<'_>| {
-        point.valid
-            && point.slo.is_some_and(|slo| !slo.met)
-            && !ranked.contains(&trial.spec.candidate)
-    };
+fn assumed_counts(entries: &[Entry<'_>]) -> Option<String> {
+    let names = candidates(entries, |(_, point)| point.valid && !point.has_counts())?;
     Some(format!(
-        "{} met the SLO at no load, or not in every repeat.",
-        candidates(entries, missed)?
+        "Nothing counted the requests of {names}, so their rates assume that workload.requests were served. Have the command write SWEEP_RESULT_FILE."
     ))
+}
+
+fn below_capacity(ranking: &Ranking<'_>, entries: &[Entry<'_>]) -> Option<String> {
+    let mut measured: HashMap<&String, Vec<&Point>> = HashMap::new();
+    for (trial, point) in entries {
+        measured.entry(&trial.spec.candidate).or_default().push(point);
+    }
+    let curves = ranking.curves.iter();
+    let curves: HashMap<_, _> =
+        curves.filter_map(|curve| Some((&curve.first()?.trial.spec.candidate, curve))).collect();
+    let missing = ranking.standings.iter().filter_map(|own| {
+        let name = &own.trial.spec.candidate;
+        let load = capacity::load_to_add(own, curves.get(name)?, measured.get(name)?)?;
+        (!own.trial.status.ran_out_in(ranking.scenario)).then_some((own, load))
+    });
+    let missing: Vec<(&Standing<'_>, Load)> = missing.collect();
+    let names = listed(missing.iter().map(|(own, _)| own.trial.spec.candidate.as_str()))?;
+    let loads = grouped(missing.iter().map(|(_, load)| load.to_string()), String::clone);
+    let loads = Vec::from_iter(loads.iter().filter_map(|same| same.first()).take(3).cloned());
+    Some(format!(
+        "Capacity was not reached by {names}: a higher load may serve more than the score says. Add {}.",
+        loads.join(" and ")
+    ))
+}
+
+/// One request at a time has no ramp and no drain, and a command's are not known.
+fn not_steady(ranking: &Ranking<'_>) -> Option<String> {
+    let has_drain = |own: &&Standing<'_>| {
+        own.points.iter().any(|point| {
+            let overlaps =
+                point.load.concurrency.is_none_or(|all| all > own.trial.spec.layout.replicas);
+            overlaps
+                && point.api != Api::Command
+                && point.ranked_part().is_none()
+                && point.search.is_none()
+        })
+    };
+    let whole = ranking.standings.iter().filter(has_drain);
+    Some(format!(
+        "The scores of {} include the ramp and the drain, and may be below capacity. Their points were too short for a steady part, or are from an earlier release. Measure them afresh with more requests.",
+        listed(whole.map(|own| own.trial.spec.candidate.as_str()))?
+    ))
+}
+
+fn undecided(ranking: &Ranking<'_>) -> Option<String> {
+    let undecided = ranking.standings.iter().filter(|own| own.undecided);
+    let names = listed(undecided.map(|own| own.trial.spec.candidate.as_str()))?;
+    Some(format!("Too little was measured to rule out {names}; add requests or repeats."))
 }
 
 /// A moment's noise can spoil the very point that would have won.
 fn invalid_but_better(ranking: &Ranking<'_>, entries: &[Entry<'_>]) -> Option<String> {
     let best = ranking.standings.first()?;
     let better = |(trial, point): &Entry<'_>| {
-        let work = point
-            .slo
-            .map_or(point.throughput(), |slo| point.figures.goodput_per_second.filter(|_| slo.met));
+        let work = point.slo.map_or(point.throughput(), |slo| point.goodput().filter(|_| slo.met));
+        // A ladder has measured such a load again, if that could help.
         !point.valid
+            && (point.purpose.is_none() || point.blames_the_client())
             && trial.spec.candidate != best.trial.spec.candidate
             && work > Some(best.per_gpu * f64::from(trial.spec.layout.gpus()))
     };
@@ -187,15 +230,6 @@ fn brief_search(ranking: &Ranking<'_>) -> Option<String> {
     let lifetimes = point.duration_seconds * 1e3 / point.figures.latency_ms?.mean;
     (lifetimes < 8.0 || point.duration_seconds < 4.0).then(|| {
         "The winning point was too short to show that its rate can be kept up; give it more requests.".into()
-    })
-}
-
-/// A point begins with no queue, and over few requests that flatters its rate.
-fn few_requests(ranking: &Ranking<'_>) -> Option<String> {
-    let point = ranking.standings.first()?.point().filter(|point| point.search.is_some())?;
-    let requests = point.figures.requests.ok;
-    (requests < ENOUGH_FOR_A_RATE).then(|| {
-        format!("The rate was found with {requests} requests, and so few tend to read high. Size a deployment by the interval's low end, or raise workload.requests.")
     })
 }
 

@@ -1,11 +1,12 @@
 //! The stored answer: a recommendation for each contest, or what came nearest to the SLO.
 
 use super::{
-    duration, number,
+    duration, exclusions, number,
     ranking::{self, Entry, Ranking},
+    standing::Standing,
 };
 use crate::{
-    results::{NearestMiss, Point, Recommendation, Trial, rounded},
+    results::{Exclusion, NearestMiss, Point, Recommendation, Trial, rounded},
     spec::{Objective, Slo},
 };
 
@@ -17,7 +18,10 @@ pub fn conclude(
     for entries in ranking::contests(trials, objective) {
         match ranking::rank(&entries, trials, objective) {
             Some(ranking) => recommendations.extend(recommend(ranking, objective)),
-            None => misses.extend(objective.slo.and_then(|slo| nearest_miss(&entries, slo))),
+            None => misses.extend(objective.slo.and_then(|slo| {
+                let excluded = exclusions::of(&entries, &[], trials, objective);
+                nearest_miss(&entries, slo, excluded)
+            })),
         }
     }
     (recommendations, misses)
@@ -26,13 +30,15 @@ pub fn conclude(
 fn recommend(ranking: Ranking<'_>, objective: &Objective) -> Option<Recommendation> {
     let (best, others) = ranking.standings.split_first()?;
     let (spec, runner_up) = (&best.trial.spec, others.first());
-    let requests_per_second = best.mean(|point| point.figures.requests_per_second)?;
-    let output_tokens_per_second = best.mean(|point| point.figures.output_tokens_per_second);
+    let requests_per_second = best.mean(Point::request_rate)?;
+    let output_tokens_per_second = best.mean(Point::token_rate);
     let cost_of = |per_second: f64| {
         let per_hour = objective.price_per_gpu_hour? * f64::from(spec.layout.gpus());
         Some(rounded(per_hour / 3600.0 / per_second)).filter(|cost| cost.is_finite())
     };
-    let tied = others.iter().filter(|other| other.tied);
+    let names = |which: fn(&Standing<'_>) -> bool| {
+        others.iter().filter(|own| which(own)).map(|own| own.trial.spec.candidate.clone()).collect()
+    };
     Some(Recommendation {
         variant: spec.variant.clone(),
         scenario: ranking.scenario.into(),
@@ -42,7 +48,10 @@ fn recommend(ranking: Ranking<'_>, objective: &Objective) -> Option<Recommendati
         load: best.point()?.load,
         requests_per_second,
         output_tokens_per_second,
-        goodput_per_second: best.mean(|point| point.figures.goodput_per_second),
+        goodput_per_second: best.mean(|point| {
+            let steady = point.ranked_part().and_then(|steady| steady.goodput_per_second);
+            steady.or(point.figures.goodput_per_second)
+        }),
         ranked_by: ranking.ranked_by,
         score: Some(best.score),
         interval: best.interval,
@@ -50,7 +59,9 @@ fn recommend(ranking: Ranking<'_>, objective: &Objective) -> Option<Recommendati
         margin: runner_up.map(|second| rounded(best.score / second.score - 1.0)),
         cost_per_request: cost_of(requests_per_second),
         cost_per_million_tokens: output_tokens_per_second.and_then(|tokens| cost_of(tokens / 1e6)),
-        tied_with: tied.map(|other| other.trial.spec.candidate.clone()).collect(),
+        tied_with: names(|other| other.tied),
+        undecided: names(|other| other.undecided),
+        excluded: ranking.excluded,
         simulated: best.trial.status.simulated,
         frontier: ranking.frontier,
         caveats: ranking.caveats,
@@ -73,7 +84,7 @@ fn broken_limits(point: &Point, slo: Slo) -> impl Iterator<Item = (&'static str,
     limits.into_iter().filter_map(pair).filter(|(_, time, limit)| time > limit)
 }
 
-fn nearest_miss(entries: &[Entry<'_>], slo: Slo) -> Option<NearestMiss> {
+fn nearest_miss(entries: &[Entry<'_>], slo: Slo, excluded: Vec<Exclusion>) -> Option<NearestMiss> {
     let excess = |point: &Point| {
         broken_limits(point, slo).map(|(_, time, limit)| time / limit).fold(1.0, f64::max)
     };
@@ -108,5 +119,6 @@ fn nearest_miss(entries: &[Entry<'_>], slo: Slo) -> Option<NearestMiss> {
         load: point.load,
         attainment,
         message,
+        excluded,
     })
 }

@@ -2,9 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Ranking, Standing, intervals, standing::luck, statistics};
+use super::{Ranking, Standing, intervals, sample::Sample, statistics};
 use crate::{
-    plan::Bracket,
     protocol::{Rounds, Work},
     results::Point,
     spec::{Api, RankBy},
@@ -26,20 +25,20 @@ pub fn estimate(loops: &[&Rounds], api: Api, under_slo: bool) -> Option<Estimate
     let amount = if under_slo { |work: &Work| work.good } else { intervals::served(api) };
     let rates = intervals::batch_rates(loops, amount);
     let (range, mean) = (statistics::of_mean(&rates)?, statistics::mean(&rates)?);
-    // The point's figure also counts the end, when slots sit idle until the slowest request is done.
+    // The first requests to end are the short ones, so the first rounds say little if lengths vary.
     let slots: f64 = loops.iter().map(|own| f64::from(own.slots)).sum();
     let all: Work = loops.iter().flat_map(|own| &own.batches).copied().sum();
     let spread = (all.squared_seconds * all.requests / all.seconds.powi(2) - 1.0).max(0.0).sqrt();
-    let drain = spread * (2.0 * slots.ln()).sqrt() / (all.requests / slots + 1.0);
-    Some(Estimate { doubt: f64::max(range.end() / mean - 1.0, drain), range })
+    let bias = spread * (2.0 * slots.ln()).sqrt() / (all.requests / slots + 1.0);
+    Some(Estimate { doubt: f64::max(range.end() / mean - 1.0, bias), range })
 }
 
 /// The most that a search may still find, once it has a rate that passed and one that failed.
-pub fn search_ceiling<'a>(points: impl Iterator<Item = &'a Point> + Clone) -> Option<f64> {
-    let Bracket { passed, failed } = Bracket::of(points);
+pub fn search_ceiling<'a>(points: impl Iterator<Item = &'a Point>) -> Option<f64> {
+    let sample = Sample::best(&Vec::from_iter(points))?;
     // A rate that the client could not send says nothing about the server.
-    let failed = failed.filter(|point| point.valid)?;
-    Some(failed.load.level() * (1.0 + luck(passed?)))
+    sample.failed.filter(|point| point.valid && point.search.is_some())?;
+    Some(sample.point.load.level() * sample.range?.end())
 }
 
 impl<'a> Ranking<'a> {
@@ -62,7 +61,7 @@ impl<'a> Ranking<'a> {
     /// The leader, if more repeats of this candidate cannot change the answer.
     pub fn outclasses(&self, candidate: &str, margin: f64) -> Option<&Standing<'a>> {
         let own = self.standings.iter().find(|own| own.trial.spec.candidate == candidate)?;
-        self.beats(*own.envelope.as_ref().filter(|_| !own.tied)?.end(), margin)
+        self.beats(*own.envelope.as_ref().filter(|_| !own.tied && !own.undecided)?.end(), margin)
     }
 
     /// The GPU models that its standings were measured on.

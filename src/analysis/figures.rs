@@ -10,7 +10,7 @@ use crate::{
     spec::Api,
 };
 
-/// A steady window that is a smaller part of its point says too little.
+/// A steady window that is a smaller part of the time in which requests were sent says too little.
 const LEAST_STEADY: f64 = 0.2;
 
 pub fn merged(lanes: &[&LaneResult], samples: fn(&LaneResult) -> &Samples) -> Option<Percentiles> {
@@ -113,14 +113,15 @@ fn engines(lanes: &[&LaneResult]) -> EngineFigures {
     }
 }
 
-/// The point without its ramp and its drain: from when every lane has had a reply, until the first
-/// lane has sent its last request.
+/// The point without its ramp and its drain: from the end of the last lane's ramp, until the first
+/// lane has nothing more to send.
 pub fn steady_window(lanes: &[&LaneResult], whole: Window) -> Option<Window> {
-    let window = Window {
-        from: lanes.iter().filter_map(|lane| lane.steady_from).max()?,
-        to: lanes.iter().filter_map(|lane| lane.steady_until).min()?,
-    };
-    (window.seconds() > 0.0 && window.seconds() >= LEAST_STEADY * whole.seconds()).then_some(window)
+    let ends = || lanes.iter().filter_map(|lane| lane.steady_until);
+    let from = lanes.iter().filter_map(|lane| lane.steady_from).max()?;
+    let (window, sending) =
+        (Window { from, to: ends().min()? }, Window { to: ends().max()?, ..whole });
+    (window.seconds() > 0.0 && window.seconds() >= LEAST_STEADY * sending.seconds())
+        .then_some(window)
 }
 
 /// The requests and tokens that were served in a span of seconds after `origin`.
@@ -138,6 +139,10 @@ pub fn steady(lanes: &[&LaneResult], api: Api, whole: Window) -> Option<Steady> 
     let (requests, tokens) = work(lanes, window.from, 0.0..seconds);
     Some(Steady {
         duration_seconds: rounded(seconds),
+        ranked: true,
+        goodput_per_second: None,
+        throughput_interval: None,
+        goodput_interval: None,
         requests_per_second: rounded(requests / seconds),
         output_tokens_per_second: api.is_text().then(|| rounded(tokens / seconds)),
         ttft_ms: merged(lanes, |lane| &lane.steady.ttft),

@@ -4,13 +4,15 @@ use std::ops::RangeInclusive;
 
 use super::{figures, statistics};
 use crate::{
-    protocol::{LaneResult, Rounds, Window, Work},
+    protocol::{LaneResult, RequestShape, Rounds, Window, Work},
     results::{Basis, CutReason, Interval, Point, rounded},
     spec::Api,
 };
 
-/// Into how many slices an open loop's steady part is cut, if each can last a request's lifetime.
+/// Into how many slices the steady part is cut, if each can last two lifetimes of a request.
 const MOST_SLICES: f64 = 10.0;
+/// Lengths that vary by less than this share count as equal.
+const EQUAL_LENGTHS: f64 = 0.1;
 
 impl Interval {
     pub(super) fn new(range: RangeInclusive<f64>, basis: Basis) -> Self {
@@ -38,44 +40,57 @@ pub fn batch_rates(loops: &[&Rounds], amount: fn(&Work) -> f64) -> Vec<f64> {
     (ends..count - ends).map(|index| loops.iter().map(|own| rate(own, index)).sum()).collect()
 }
 
+/// 95% intervals of throughput and of goodput.
+type Ranges = (Option<RangeInclusive<f64>>, Option<RangeInclusive<f64>>);
+
 /// Fills in the intervals of a point that has its figures.
 pub fn add(point: &mut Point, lanes: &[&LaneResult], window: Window, precision: Option<f64>) {
-    let requests = (point.figures.requests.ok + point.figures.requests.failed).max(1) as f64;
-    let share = point.slo.map(|slo| statistics::of_share(slo.attainment, requests));
+    let share =
+        point.slo.map(|slo| statistics::of_share(slo.attainment, point.sent().max(1) as f64));
     let loops: Vec<&Rounds> = lanes.iter().filter_map(|lane| lane.rounds.as_ref()).collect();
-    let (throughput, goodput) = if point.load.concurrency.is_some() {
-        let of = |amount| statistics::of_mean(&batch_rates(&loops, amount));
-        (of(served(point.api)), of(|work| work.good))
-    } else {
-        let (requests, tokens) = slice_rates(point, lanes, window);
-        let goodput = statistics::of_mean(&requests).zip(share.clone());
-        (
-            statistics::of_mean(if point.api.is_text() { &tokens } else { &requests }),
-            goodput.map(|(rate, share)| rate.start() * share.start()..=rate.end() * share.end()),
-        )
-    };
+    let of_rounds = |amount| statistics::of_mean(&batch_rates(&loops, amount));
+    let by_rounds: Ranges = (of_rounds(served(point.api)), of_rounds(|work| work.good));
+    let by_slices = by_slices(point, lanes, window);
+    let is_closed = point.load.concurrency.is_some();
+    // Replies of one length can come in waves, which slices of time would take for noise. Those of
+    // many lengths end out of order, so that a round is no sample of its own.
+    let in_rounds =
+        is_closed && (point.length_spread < Some(EQUAL_LENGTHS) || by_slices.0.is_none());
+    let steady = if in_rounds { by_rounds.clone() } else { by_slices.clone() };
+    let whole = if is_closed { by_rounds } else { by_slices };
+
     // A point that ends as soon as it looks precise tends to end when chance has made it look so.
     let ended_precise = point.was_cut_for(CutReason::PreciseEnough);
     let least = precision.filter(|_| ended_precise).unwrap_or(0.0);
-    // The figure includes the ramp and the drain, so it can lie outside what the steady part shows.
-    let around = |figure: Option<f64>, range: Option<RangeInclusive<f64>>| {
+    let including = |figure: Option<f64>, range: Option<RangeInclusive<f64>>| {
         let (figure, range) = figure.zip(range)?;
         let (low, high) = (figure * (1.0 - least), figure * (1.0 + least));
         Some(Interval::new(range.start().min(low)..=range.end().max(high), Basis::WithinRun))
     };
-    point.throughput_interval = around(point.throughput(), throughput);
-    point.goodput_interval = around(point.figures.goodput_per_second, goodput);
+    // These figures include the ramp and the drain, so they can lie outside what the rest shows.
+    let figures = &point.figures;
+    let throughput = if point.api.is_text() {
+        figures.output_tokens_per_second
+    } else {
+        figures.requests_per_second
+    };
+    point.throughput_interval = including(throughput, whole.0);
+    point.goodput_interval = including(figures.goodput_per_second, whole.1);
+    let intervals = (including(point.throughput(), steady.0), including(point.goodput(), steady.1));
+    if let Some(steady) = &mut point.steady {
+        (steady.throughput_interval, steady.goodput_interval) = intervals;
+    }
     if let Some(slo) = &mut point.slo {
         slo.interval = share.map(|share| Interval::new(share, Basis::WithinRun));
     }
 }
 
-/// Requests and tokens per second in equal slices of an open loop's steady part.
-fn slice_rates(point: &Point, lanes: &[&LaneResult], whole: Window) -> (Vec<f64>, Vec<f64>) {
+/// From equal slices of the steady part.
+fn by_slices(point: &Point, lanes: &[&LaneResult], whole: Window) -> Ranges {
     let Some((steady, latency)) =
         figures::steady_window(lanes, whole).zip(point.figures.latency_ms)
     else {
-        return Default::default();
+        return (None, None);
     };
     // A request's work is spread over its lifetime, which would make shorter slices look alike.
     let slices = (steady.seconds() * 1e3 / (2.0 * latency.mean)).min(MOST_SLICES) as u32;
@@ -85,5 +100,38 @@ fn slice_rates(point: &Point, lanes: &[&LaneResult], whole: Window) -> (Vec<f64>
         let (requests, tokens) = figures::work(lanes, steady.from, start..start + width);
         (requests / width, tokens / width)
     };
-    (0..slices).map(rates).unzip()
+    let (requests, tokens): (Vec<f64>, Vec<f64>) = (0..slices).map(rates).unzip();
+    // What smoothing is left takes a third of a lifetime per slice out of their variance.
+    let smoothed = 1.0 - latency.mean / 1e3 / (3.0 * width);
+    let of_slices = |rates: &[f64]| {
+        let (mean, range) = statistics::mean(rates).zip(statistics::of_mean(rates))?;
+        let reach = (range.end() - mean) / smoothed.sqrt();
+        Some((mean - reach).max(0.0)..=mean + reach)
+    };
+    let goodput = of_slices(&requests).zip(point.slo).map(|(rate, slo)| {
+        // The errors of the rate and of the share that met the SLO add as squares.
+        let share = (slo.attainment / (1.0 - point.failed_share())).min(1.0);
+        let shares = statistics::of_share(share, point.figures.requests.ok.max(1) as f64);
+        let (mean, reach) = (rate.start().midpoint(*rate.end()), (rate.end() - rate.start()) / 2.0);
+        let towards = |end: f64| (reach * share).hypot(mean * (end - share));
+        (mean * share - towards(*shares.start())).max(0.0)..=mean * share + towards(*shares.end())
+    });
+    (of_slices(if point.api.is_text() { &tokens } else { &requests }), goodput)
+}
+
+/// The standard error, as a share, of the rate at which a search's verdict changes.
+///
+/// Near its limit a server's backlog moves like a reflected Brownian motion, and a request misses
+/// when the backlog is above some level. For a miss share m, with L = ln(1/m), the share of time
+/// above that level then varies as much as if the rate had been off by k·√(v/n), where
+/// k² = 2(1 − m − mL) / (mL²), and v is the relative variance of the gaps plus that of the lengths.
+/// The gaps' own mean adds no error, since a point is sent at exactly its rate.
+pub fn rate_error(point: &Point, shape: &RequestShape, arrivals: u64) -> Option<f64> {
+    let slo = shape.slo.filter(|_| point.search.and(point.load.rate).is_some())?;
+    let arrivals = arrivals.max(1) as f64;
+    let share = (1.0 - slo.attainment() - point.failed_share()).max(1.0 / arrivals).min(0.5);
+    let log = -share.ln();
+    let factor = 2.0 * (1.0 - share - share * log) / (share * log * log);
+    let (gaps, lengths) = (shape.arrival.variance(), point.length_spread.unwrap_or(0.0).powi(2));
+    Some(rounded((((gaps + lengths) * factor - gaps) / arrivals).sqrt()))
 }

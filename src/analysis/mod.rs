@@ -1,14 +1,17 @@
 //! From what clients and agents measured to points, verdicts and rankings. Pure.
 
+mod capacity;
 mod caveats;
 mod conclusion;
 pub mod early;
+mod exclusions;
 mod figures;
 mod frontier;
 mod intervals;
 mod point;
 mod ranking;
 mod roles;
+mod sample;
 mod standing;
 mod statistics;
 #[cfg(test)]
@@ -17,6 +20,7 @@ mod verdict;
 mod wording;
 
 pub use conclusion::conclude;
+pub use exclusions::unusable_scenario;
 pub use point::{Measurement, point};
 pub use ranking::{Ranking, rankings};
 pub use roles::{Role, Roles};

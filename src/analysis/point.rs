@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{figures, intervals, verdict};
 use crate::{
     plan::{Candidate, NextPoint, Scenario},
-    protocol::{GPU_PERIOD, LaneResult, Window},
+    protocol::{GPU_PERIOD, LaneResult, LengthSpread, Window},
     results::{CutReason, GpuUsage, Point, Replica, ReplicaPoint, SloOutcome, rounded},
 };
 
@@ -62,6 +62,14 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         throughput_interval: None,
         goodput_interval: None,
         search: planned.search,
+        purpose: planned.purpose,
+        rate_error: None,
+        warmup_requests: Some(lanes.iter().map(|lane| lane.warmup_requests).sum())
+            .filter(|requests| *requests > 0),
+        length_spread: (lanes.iter().map(|lane| lane.length_spread).reduce(LengthSpread::merged))
+            .and_then(LengthSpread::relative)
+            .map(rounded),
+        prompts_left: lanes.iter().filter_map(|lane| lane.prompts_left).min(),
         cut_short: lanes.iter().find_map(|lane| lane.cut.clone()),
         prompt_sizing: lanes.iter().filter_map(|lane| lane.sizing).max(),
         prompts_used: lanes.iter().filter_map(|lane| lane.prompts_used).max(),
@@ -86,6 +94,9 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         point.load.rate = measurement.arrival_rate(&point).or(point.load.rate);
     }
     point.slo = measurement.slo_outcome(&point);
+    let goodput = measurement.steady_goodput(&point);
+    point.steady.iter_mut().for_each(|steady| steady.goodput_per_second = goodput);
+    point.rate_error = intervals::rate_error(&point, &scenario.shape, measurement.arrivals(&point));
     intervals::add(&mut point, lanes, window, candidate.common.spec.objective().precision());
     (point.valid, point.warnings) = verdict::judge(&point, measurement);
     point
@@ -100,6 +111,19 @@ impl Measurement<'_> {
         Vec::from_iter(BTreeSet::from_iter(
             self.servers.iter().filter_map(|server| server.gpu_model.clone()),
         ))
+    }
+
+    /// The requests that were sent at a time of their own, and not after another's reply.
+    fn arrivals(&self, point: &Point) -> u64 {
+        point.sent().saturating_sub(self.lanes.iter().map(|lane| lane.later_turns).sum())
+    }
+
+    fn steady_goodput(&self, point: &Point) -> Option<f64> {
+        let served = point.steady.as_ref()?.requests_per_second / (1.0 - point.failed_share());
+        // A backlog that is still filling, or later turns that wait for replies, make a search's
+        // rate more than what was served.
+        let rate = point.search.and(point.load.rate).map_or(served, |offered| offered.min(served));
+        Some(rounded(rate * point.slo?.attainment)).filter(|goodput| goodput.is_finite())
     }
 
     fn arrival_rate(&self, point: &Point) -> Option<f64> {
@@ -137,6 +161,7 @@ impl Measurement<'_> {
             good as f64 / (point.figures.requests.ok + point.figures.requests.failed).max(1) as f64;
         Some(SloOutcome {
             attainment: rounded(attainment),
+            needed: Some(wanted),
             interval: None,
             met: attainment >= wanted && self.backlog(point).is_none(),
         })

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    caveats, frontier,
+    caveats, exclusions, frontier,
     standing::{Level, Scale, Standing},
 };
 use crate::{
-    results::{Failure, FrontierPoint, Phase, Point, Reason, SearchStep, Trial},
+    results::{Exclusion, FrontierPoint, Phase, Point, SearchStep, Trial},
     spec::{Api, Objective, RankBy},
 };
 
@@ -23,6 +23,7 @@ pub struct Ranking<'a> {
     pub device: &'static str,
     /// The best first.
     pub standings: Vec<Standing<'a>>,
+    pub excluded: Vec<Exclusion>,
     /// Each candidate's valid loads, lowest first.
     pub curves: Vec<Vec<Level<'a>>>,
     pub frontier: Vec<FrontierPoint>,
@@ -43,12 +44,9 @@ pub fn rankings<'a>(trials: &[&'a Trial], objective: &Objective) -> Vec<Ranking<
 /// Only those of trials that succeeded do, and none of a candidate that crashed or hung in another
 /// repeat: that is no answer.
 pub(super) fn contests<'a>(trials: &[&'a Trial], objective: &Objective) -> Vec<Vec<Entry<'a>>> {
-    let own_fault = |failure: &Failure| {
-        matches!(failure.reason, Reason::ServerExited | Reason::OutOfMemory | Reason::Stalled)
-    };
     let unreliable: HashSet<&String> = trials
         .iter()
-        .filter(|trial| trial.status.failure.as_ref().is_some_and(own_fault))
+        .filter(|trial| trial.status.failure.as_ref().is_some_and(exclusions::disqualifies))
         .map(|trial| &trial.spec.candidate)
         .collect();
     let entries = trials
@@ -64,7 +62,7 @@ pub(super) fn contests<'a>(trials: &[&'a Trial], objective: &Objective) -> Vec<V
     })
 }
 
-fn contest_variant<'a>(trial: &'a Trial, objective: &Objective) -> Option<&'a str> {
+pub(super) fn contest_variant<'a>(trial: &'a Trial, objective: &Objective) -> Option<&'a str> {
     (objective.across_variants != Some(true)).then_some(&trial.spec.variant)
 }
 
@@ -79,9 +77,10 @@ pub(super) fn rank<'a>(
     let mut standings: Vec<Standing<'a>> =
         candidates.iter().filter_map(|own| Standing::of(own, scale)).collect();
     standings.sort_by(|a, b| b.score.total_cmp(&a.score));
+    Standing::pool_spreads(&mut standings);
     let (best, others) = standings.split_first_mut()?;
     for other in others {
-        other.tied = other.cannot_be_told_from(best, objective.tie_margin());
+        other.compare_with(best, objective.tie_margin());
     }
     let curves: Vec<_> = candidates.iter().map(|own| Level::all(own)).collect();
     let mut ranking = Ranking {
@@ -91,6 +90,7 @@ pub(super) fn rank<'a>(
         ranked_by: scale.rank_by,
         under_slo: point.slo.is_some(),
         device: "GPU",
+        excluded: exclusions::of(entries, &standings, trials, objective),
         standings,
         frontier: frontier::of(&curves),
         curves,

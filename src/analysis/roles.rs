@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use super::{
     ranking::{self, grouped},
-    standing::{Level, Scale, Standing},
+    standing::{Level, Scale, Standing, by_load},
 };
 use crate::{
-    results::{Point, Trial},
+    results::{Point, Purpose, Trial},
     spec::Objective,
 };
 
@@ -15,7 +15,7 @@ use crate::{
 pub struct Role {
     /// It is valid and no probe, its trial succeeded, and its candidate crashed in no repeat.
     pub eligible: bool,
-    /// It competes: it is eligible, and every repeat met any SLO at its load.
+    /// It competes: it is eligible, not only explores, and every repeat met any SLO at its load.
     pub ranked: bool,
     /// Its candidate ranks best at its load or, if it is ranked at none, came nearest to the SLO.
     pub best: bool,
@@ -33,18 +33,20 @@ impl Roles {
                 let (levels, standing) = (Level::all(&own), Standing::of(&own, scale));
                 let best = standing.as_ref().map(|standing| &standing.points);
                 let best = best.or_else(|| Some(&nearest(&levels)?.points));
-                for level in &levels {
-                    let all_met = level.points.iter().all(|point| point.score().is_some());
-                    for &point in &level.points {
-                        // Each repeat of a search has loads of its own.
-                        let met = all_met || (point.search.is_some() && point.score().is_some());
-                        let role = Role {
-                            eligible: true,
-                            ranked: standing.is_some() && met,
-                            best: best.into_iter().flatten().any(|own| std::ptr::eq(*own, point)),
-                        };
-                        roles.insert(std::ptr::from_ref(point), role);
-                    }
+                let counted = by_load(&own).concat();
+                let passed_always = |point: &Point| {
+                    let mut same = counted.iter().filter(|(_, other)| other.load == point.load);
+                    same.all(|(_, other)| other.score().is_some())
+                };
+                for &(_, point) in own.iter().filter(|(_, point)| point.valid) {
+                    // Each repeat of a ladder or a search has loads of its own.
+                    let is_listed = point.search.is_none() && point.purpose.is_none();
+                    let met = point.score().is_some() && (!is_listed || passed_always(point));
+                    let best = best.into_iter().flatten().any(|own| std::ptr::eq(*own, point));
+                    let competes = met && (best || point.purpose != Some(Purpose::Explore));
+                    let role =
+                        Role { eligible: true, ranked: standing.is_some() && competes, best };
+                    roles.insert(std::ptr::from_ref(point), role);
                 }
             }
         }

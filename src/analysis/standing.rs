@@ -4,13 +4,16 @@ use std::ops::RangeInclusive;
 
 use super::{
     ranking::{Entry, grouped},
+    sample::{Sample, latest},
     statistics,
 };
 use crate::{
-    plan::Bracket,
     results::{Basis, Interval, Point, Trial, rounded},
     spec::{Objective, RankBy},
 };
+
+/// A candidate that is further behind than this share is not called tied, however little is known.
+const MAX_TIE: f64 = 0.1;
 
 /// What work is divided by to make a score.
 #[derive(Clone, Copy)]
@@ -52,7 +55,8 @@ pub struct Level<'a> {
 
 impl<'a> Level<'a> {
     pub(super) fn all(own: &[Entry<'a>]) -> Vec<Self> {
-        let level = |repeats: Vec<Entry<'a>>| {
+        let level = |mut repeats: Vec<Entry<'a>>| {
+            repeats.retain(|(_, point)| point.valid);
             let points = repeats.iter().map(|(_, point)| *point).collect();
             Some(Self { trial: repeats.first()?.0, points })
         };
@@ -68,9 +72,21 @@ impl<'a> Level<'a> {
     }
 }
 
-fn by_load<'a>(own: &[Entry<'a>]) -> Vec<Vec<Entry<'a>>> {
-    let valid = own.iter().copied().filter(|(_, point)| point.valid);
-    grouped(valid, |(_, point)| point.load.level().to_bits())
+/// Each trial with its points.
+fn by_repeat<'a>(own: &[Entry<'a>]) -> Vec<(&'a Trial, Vec<&'a Point>)> {
+    let repeats = grouped(own.iter().copied(), |(trial, _)| &trial.name);
+    let split =
+        |own: &Vec<Entry<'a>>| Some((own.first()?.0, own.iter().map(|entry| entry.1).collect()));
+    repeats.iter().filter_map(split).collect()
+}
+
+/// Each repeat's latest point at each load. One that the client spoilt says nothing of the server.
+pub(super) fn by_load<'a>(own: &[Entry<'a>]) -> Vec<Vec<Entry<'a>>> {
+    let entries = by_repeat(own).into_iter().flat_map(|(trial, mut points)| {
+        points.retain(|point| !point.blames_the_client());
+        latest(&points).into_iter().map(move |point| (trial, point))
+    });
+    grouped(entries, |(_, point)| point.load.level().to_bits())
 }
 
 fn mean_of(points: &[&Point], figure: impl Fn(&Point) -> Option<f64>) -> Option<f64> {
@@ -82,7 +98,7 @@ fn mean_of(points: &[&Point], figure: impl Fn(&Point) -> Option<f64>) -> Option<
 pub struct Standing<'a> {
     /// Its first repeat.
     pub trial: &'a Trial,
-    /// One for each repeat. Under a search, each repeat has a load of its own.
+    /// One for each repeat. On a ladder or in a search, each repeat has a load of its own.
     pub points: Vec<&'a Point>,
     /// The mean of [`Point::score`] over the candidate's GPUs.
     pub per_gpu: f64,
@@ -91,87 +107,83 @@ pub struct Standing<'a> {
     pub interval: Option<Interval>,
     /// From the lowest end of any repeat's own interval to the highest, which more repeats hardly move.
     pub envelope: Option<RangeInclusive<f64>>,
-    /// Whether it is behind the best, but not by enough to tell them apart.
+    /// Whether it is near the best, and not far enough behind to tell them apart.
     pub tied: bool,
-}
-
-/// One repeat's best point, and the range that its [`Point::score`] may truly be in.
-struct Sample<'a> {
-    entry: Entry<'a>,
-    range: Option<RangeInclusive<f64>>,
-    /// How many times higher a search would have had to look to find a rate that fails; infinite if none did.
-    untried: f64,
+    /// Whether it is far behind the best, but too little was measured to rule it out.
+    pub undecided: bool,
+    /// Each repeat's score.
+    scores: Vec<f64>,
+    /// What the interval across restarts takes in at least, as multiples of the score. Repeats of a
+    /// search often end on the same rate, which does not make it exact. None if a search found no limit.
+    least_range: Option<RangeInclusive<f64>>,
 }
 
 impl<'a> Standing<'a> {
     /// `own` is every point of one candidate in one scenario.
     pub(super) fn of(own: &[Entry<'a>], scale: Scale) -> Option<Self> {
-        if own.iter().any(|(_, point)| point.search.is_some()) {
-            let repeats = grouped(own.iter().copied(), |(trial, _)| &trial.name);
-            // A repeat that measured nothing valid says nothing. One that met no SLO says no.
-            let heard = repeats.iter().filter(|own| own.iter().any(|(_, point)| point.valid));
-            // One that the budget ended in mid-search counts only if there is no other.
-            let is_whole = |own: &&Vec<Entry<'_>>| {
-                own.iter().all(|(trial, point)| !trial.status.ran_out_in(&point.scenario))
-            };
-            let any_whole = heard.clone().any(|own| is_whole(&own));
-            let heard = heard.filter(|own| !any_whole || is_whole(own));
-            return Self::over(heard.map(|own| searched(own)).collect::<Option<_>>()?, scale);
+        if own.iter().any(|(_, point)| point.search.is_some() || point.purpose.is_some()) {
+            return Self::over(best_of_each_repeat(own)?, scale);
         }
-        let sample = |entry: Entry<'a>| {
-            let point = entry.1;
-            let interval = if point.slo.is_some() {
-                point.goodput_interval
-            } else {
-                point.throughput_interval
-            };
-            Sample {
-                entry,
-                range: interval.map(|interval| interval.low..=interval.high),
-                untried: 1.0,
-            }
+        let at_load = |repeats: Vec<Entry<'a>>| {
+            let samples = repeats.into_iter().map(|(trial, point)| (trial, Sample::at(point)));
+            Self::over(samples.collect(), scale)
         };
-        by_load(own)
-            .into_iter()
-            .filter_map(|repeats| Self::over(repeats.into_iter().map(sample).collect(), scale))
-            .max_by(|a, b| a.score.total_cmp(&b.score))
+        by_load(own).into_iter().filter_map(at_load).max_by(|a, b| a.score.total_cmp(&b.score))
     }
 
     /// None unless every repeat has a score: a load that met the SLO once in three is no answer.
-    fn over(samples: Vec<Sample<'a>>, scale: Scale) -> Option<Self> {
-        let score =
-            |sample: &Sample<'_>| Some(sample.entry.1.score()? / scale.spent(sample.entry)?);
+    fn over(samples: Vec<(&'a Trial, Sample<'a>)>, scale: Scale) -> Option<Self> {
+        let score = |(trial, sample): &(&Trial, Sample<'_>)| {
+            Some(sample.point.score()? / scale.spent((trial, sample.point))?)
+        };
         let scores: Vec<f64> = samples.iter().map(score).collect::<Option<_>>()?;
-        let (first, score) = (samples.first()?, statistics::mean(&scores)?);
-        let own_range = |sample: &Sample<'_>| {
-            let (range, spent) = sample.range.as_ref().zip(scale.spent(sample.entry))?;
-            Some(range.start() / spent..=range.end() / spent)
+        let (trial, first) = samples.first()?;
+        let ranges: Option<Vec<_>> = samples.iter().map(|(_, own)| own.range.clone()).collect();
+        let envelope = ranges.as_ref().and_then(|ranges| {
+            let each = ranges.iter().zip(&scores);
+            let each = each.map(|(range, score)| range.start() * score..=range.end() * score);
+            each.reduce(|a, b| a.start().min(*b.start())..=a.end().max(*b.end()))
+        });
+        let least_range = match first.point.search {
+            Some(_) => ranges.as_deref().and_then(range_of_mean),
+            None => Some(1.0..=1.0),
         };
-        let envelope = samples.iter().map(own_range).reduce(|a, b| {
-            a.zip(b).map(|(a, b)| a.start().min(*b.start())..=a.end().max(*b.end()))
-        })?;
-        let is_open_ended = samples.iter().any(|sample| sample.untried.is_infinite());
-        let envelope = envelope.filter(|_| !is_open_ended);
-        let interval = match statistics::of_mean(&scores).filter(|_| !is_open_ended) {
-            // Repeats of a search often end on the same rate, which does not make it exact.
-            Some(range) => {
-                let untried: Vec<f64> = samples.iter().map(|sample| sample.untried).collect();
-                let high = range.end() * statistics::mean(&untried)?;
-                Some(Interval::new(*range.start()..=high, Basis::AcrossRestarts))
-            }
-            None => envelope.clone().map(|range| Interval::new(range, Basis::WithinRun)),
-        };
-        let (trial, points) =
-            (first.entry.0, Vec::from_iter(samples.iter().map(|sample| sample.entry.1)));
-        Some(Self {
+        let points = Vec::from_iter(samples.iter().map(|(_, sample)| sample.point));
+        let mut standing = Self {
             per_gpu: mean_of(&points, Point::score)? / f64::from(trial.spec.layout.gpus().max(1)),
-            score: rounded(score),
+            score: rounded(statistics::mean(&scores)?),
+            interval: envelope.clone().map(|range| Interval::new(range, Basis::WithinRun)),
             trial,
             points,
-            interval,
             envelope,
             tied: false,
-        })
+            undecided: false,
+            scores,
+            least_range,
+        };
+        if let Some(range) = statistics::of_mean(&standing.scores) {
+            standing.set_interval_across_restarts(range);
+        }
+        Some(standing)
+    }
+
+    fn set_interval_across_restarts(&mut self, range: RangeInclusive<f64>) {
+        self.interval = self.least_range.as_ref().map(|least| {
+            let (low, high) = (least.start() * self.score, least.end() * self.score);
+            Interval::new(range.start().min(low)..=range.end().max(high), Basis::AcrossRestarts)
+        });
+    }
+
+    /// Two repeats say next to nothing about their spread, so those take that of all candidates.
+    pub(super) fn pool_spreads(all: &mut [Self]) {
+        let logs = |own: &Self| own.scores.iter().map(|score| score.ln()).collect();
+        let Some(reach) = statistics::pooled_reach(&Vec::from_iter(all.iter().map(logs))) else {
+            return;
+        };
+        let factor = (reach / 2_f64.sqrt()).exp();
+        for own in all.iter_mut().filter(|own| own.scores.len() == 2) {
+            own.set_interval_across_restarts(own.score / factor..=own.score * factor);
+        }
     }
 
     /// A figure's mean over the repeats that have it.
@@ -179,34 +191,52 @@ impl<'a> Standing<'a> {
         mean_of(&self.points, figure)
     }
 
-    /// The point to deploy for: under a search with repeats, that of the lowest rate found.
+    /// The point to deploy for: of the loads that its repeats found, the lowest.
     pub fn point(&self) -> Option<&'a Point> {
         self.points.iter().copied().min_by(|a, b| a.load.level().total_cmp(&b.load.level()))
     }
 
     /// The errors of two measurements add as squares, so intervals may overlap a little and still differ.
-    pub(super) fn cannot_be_told_from(&self, best: &Self, margin: f64) -> bool {
+    pub(super) fn compare_with(&mut self, best: &Self, margin: f64) {
         let down = best.interval.map_or(0.0, |interval| best.score - interval.low);
         let up = self.interval.map_or(0.0, |interval| interval.high - self.score);
-        best.score - self.score <= down.hypot(up).max(margin * best.score)
+        let gap = best.score - self.score;
+        self.tied = gap <= down.hypot(up).min(MAX_TIE * best.score).max(margin * best.score);
+        self.undecided = !self.tied && gap <= down.hypot(up);
     }
 }
 
-/// The highest rate at which one repeat met the SLO.
-fn searched<'a>(own: &[Entry<'a>]) -> Option<Sample<'a>> {
-    let bracket = Bracket::of(own.iter().map(|(_, point)| *point));
-    let (passed, trial) = (bracket.passed?, own.first()?.0);
-    let untried =
-        bracket.failed.map_or(f64::INFINITY, |failed| failed.load.level() / passed.load.level());
-    let (score, luck) = (passed.score()?, luck(passed));
-    let range = score / (1.0 + luck)..=score * untried * (1.0 + luck);
-    Some(Sample { entry: (trial, passed), range: Some(range), untried })
+/// The range of the mean of repeats that each have such a range.
+fn range_of_mean(ranges: &[RangeInclusive<f64>]) -> Option<RangeInclusive<f64>> {
+    let mean = |end: fn(&RangeInclusive<f64>) -> &f64| {
+        statistics::mean(&Vec::from_iter(ranges.iter().map(|range| end(range).ln())))
+    };
+    let (low, high) = (mean(RangeInclusive::start)?, mean(RangeInclusive::end)?);
+    let (middle, reach) = (low.midpoint(high), (high - low) / 2.0 / (ranges.len() as f64).sqrt());
+    // More repeats do not narrow the step between the rate that passed and the one that failed.
+    Some((middle - reach).min(0.0).exp()..=(middle + reach).max(2.0 * middle).exp())
 }
 
-/// How far chance can move the rate at which a search's verdict flips.
-///
-/// A rate that is counted from so many random arrivals would be off by Z/√n. Misses come in runs,
-/// which makes a verdict less sure than that; the factor is what covers 95% in `simulate::study`.
-pub(super) fn luck(point: &Point) -> f64 {
-    1.2 * statistics::Z / (point.figures.requests.ok.max(1) as f64).sqrt()
+/// Of a ladder or a search. None if a repeat passed at no load.
+fn best_of_each_repeat<'a>(own: &[Entry<'a>]) -> Option<Vec<(&'a Trial, Sample<'a>)>> {
+    let mut repeats = by_repeat(own);
+    repeats.retain(|(_, points)| points.iter().any(|point| !point.blames_the_client()));
+    // One that the budget ended half-way counts only if there is no other.
+    let is_whole = |(trial, points): &(&Trial, Vec<&Point>)| {
+        points.iter().all(|point| !trial.status.ran_out_in(&point.scenario))
+    };
+    if repeats.iter().any(is_whole) {
+        repeats.retain(is_whole);
+    }
+    let best =
+        |(trial, points): &(&'a Trial, Vec<&'a Point>)| Some((*trial, Sample::best(points)?));
+    let samples: Vec<(&Trial, Sample<'_>)> = repeats.iter().map(best).collect::<Option<_>>()?;
+    // A load that failed in another repeat is not met, so that repeat's best counts in its place.
+    let upheld = |(trial, sample): &(&'a Trial, Sample<'a>)| {
+        let others = samples.iter().map(|(_, other)| other);
+        let lower = others.filter(|other| sample.is_contradicted_by(other));
+        let lowest = lower.min_by(|a, b| a.point.load.level().total_cmp(&b.point.load.level()));
+        (*trial, lowest.unwrap_or(sample).clone())
+    };
+    Some(samples.iter().map(upheld).collect())
 }

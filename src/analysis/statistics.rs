@@ -14,11 +14,23 @@ pub fn mean(samples: &[f64]) -> Option<f64> {
 /// Student's interval for the mean of independent samples; none for fewer than two.
 pub fn of_mean(samples: &[f64]) -> Option<RangeInclusive<f64>> {
     let (count, mean) = (samples.len() as f64, mean(samples)?);
-    let quantile = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.975);
-    let variance =
-        samples.iter().map(|sample| (sample - mean).powi(2)).sum::<f64>() / (count - 1.0);
-    let reach = quantile * (variance / count).sqrt();
+    let reach = quantile(count - 1.0)? * (squares(samples) / (count - 1.0) / count).sqrt();
     reach.is_finite().then(|| (mean - reach).max(0.0)..=mean + reach)
+}
+
+/// How far from its mean one sample lies 95 times in 100, if every group varies alike.
+pub fn pooled_reach(groups: &[Vec<f64>]) -> Option<f64> {
+    let freedom = groups.iter().map(|group| group.len().saturating_sub(1)).sum::<usize>() as f64;
+    Some(quantile(freedom)? * (groups.iter().map(|own| squares(own)).sum::<f64>() / freedom).sqrt())
+}
+
+fn quantile(degrees_of_freedom: f64) -> Option<f64> {
+    Some(StudentsT::new(0.0, 1.0, degrees_of_freedom).ok()?.inverse_cdf(0.975))
+}
+
+/// The sum of the squared distances from the mean.
+fn squares(samples: &[f64]) -> f64 {
+    mean(samples).map_or(0.0, |mean| samples.iter().map(|sample| (sample - mean).powi(2)).sum())
 }
 
 /// Wilson's interval for a share, which stays honest at 0 and 1.
@@ -41,5 +53,7 @@ mod tests {
         assert_eq!(shown(of_share(0.9, 100.0)), "0.826..=0.945");
         assert_eq!(shown(of_share(1.0, 20.0)), "0.839..=1.000");
         assert_eq!(of_mean(&[1.0]), None);
+        let reach = pooled_reach(&[vec![9.0, 11.0], vec![4.0, 6.0], vec![1.0]]).unwrap();
+        assert_eq!(format!("{:.3}", reach / 2_f64.sqrt()), "4.303");
     }
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::conclude;
-use crate::results::{Recommendation, Trial};
+use crate::results::{CutReason, Failure, Phase, Reason, Recommendation, Shortfall, Trial};
 
 /// A trial of one repeat whose points are `points`, each merged over a valid one.
 fn trial(candidate: &str, gpus: u32, points: Value) -> Trial {
@@ -23,6 +23,10 @@ fn trial(candidate: &str, gpus: u32, points: Value) -> Trial {
 
 fn answers(trials: &[Trial], objective: Value) -> Vec<Recommendation> {
     conclude(&Vec::from_iter(trials), &serde_json::from_value(objective).unwrap()).0
+}
+
+fn excluded(answer: &Recommendation) -> Vec<(&str, &str)> {
+    answer.excluded.iter().map(|own| (own.candidate.as_str(), own.reason.as_str())).collect()
 }
 
 #[test]
@@ -78,12 +82,9 @@ fn a_better_point_that_is_not_valid_and_a_candidate_that_never_passed_are_named(
         trial("v/noisy", 1, point(9, true, false)),
         trial("v/slow", 1, point(9, false, true)),
     ];
-    let caveats = answers(&trials, json!({})).remove(0).caveats;
-    assert!(
-        caveats[0].starts_with("v/slow met the SLO at no load")
-            && caveats[1].starts_with("A point of v/noisy"),
-        "{caveats:?}"
-    );
+    let answer = answers(&trials, json!({})).remove(0);
+    assert!(answer.caveats[0].starts_with("A point of v/noisy"), "{answer:?}");
+    assert_eq!(excluded(&answer), [("v/noisy", "NoValidPoint"), ("v/slow", "SloMissed")]);
 }
 
 #[test]
@@ -121,4 +122,75 @@ fn unlike_gpus_and_a_slow_node_are_named() {
         "{caveats:?}"
     );
     assert_eq!(caveats[1], "Repeats on n2 were 30% slower than on other nodes.");
+}
+
+#[test]
+fn a_load_whose_requests_failed_in_one_repeat_is_no_answer_unless_the_client_was_at_fault() {
+    for (reason, best) in [("RequestsFailed", 4), ("ClientBehind", 16)] {
+        let spoilt = json!({"load": {"concurrency": 16}, "requestsPerSecond": 3, "valid": false, "warnings": [{"reason": reason, "message": ""}]});
+        let at = |concurrency: u32| json!({"load": {"concurrency": concurrency}, "requestsPerSecond": concurrency});
+        let repeats =
+            [trial("v/a", 1, json!([at(4), at(16)])), trial("v/a", 1, json!([at(4), spoilt]))];
+        assert_eq!(answers(&repeats, json!({}))[0].load.concurrency, Some(best));
+    }
+}
+
+#[test]
+fn too_little_data_is_said_as_such_and_is_not_a_tie() {
+    let within = |rate: f64| json!([{"requestsPerSecond": rate, "throughputInterval": {"low": rate / 2.0, "high": rate * 1.5, "basis": "withinRun"}}]);
+    let trials = [("v/a", 100.0), ("v/near", 95.0), ("v/far", 58.0), ("v/out", 20.0)];
+    let answer =
+        answers(&trials.map(|(name, rate)| trial(name, 1, within(rate))), json!({})).remove(0);
+    assert_eq!((answer.tied_with, answer.undecided), (vec!["v/near".into()], vec!["v/far".into()]));
+    assert_eq!(
+        answer.caveats,
+        ["Too little was measured to rule out v/far; add requests or repeats."]
+    );
+}
+
+#[test]
+fn every_candidate_that_does_not_compete_is_excluded_with_its_reason() {
+    let served = json!([{"requestsPerSecond": 5}]);
+    let ended = |name: &str, phase: Phase, reason: Option<Reason>| {
+        let mut trial = trial(name, 1, served.clone());
+        (trial.status.phase, trial.status.failure) =
+            (phase, reason.map(|own| Failure::new(own, "x")));
+        trial
+    };
+    let mut over_budget =
+        trial("v/late", 1, json!([{"scenario": "first", "requestsPerSecond": 5}]));
+    let cut = Shortfall { scenario: "s".into(), reason: CutReason::Budget, message: String::new() };
+    over_budget.status.cut_short.push(cut);
+    let trials = [
+        trial("v/a", 1, served.clone()),
+        ended("v/running", Phase::Measuring, None),
+        ended("v/died-in-the-second-scenario", Phase::Failed, Some(Reason::ServerExited)),
+        trial("v/once", 1, served.clone()),
+        ended("v/once", Phase::Failed, Some(Reason::OutOfMemory)),
+        ended("v/no-node", Phase::Failed, Some(Reason::Unschedulable)),
+        ended("v/skipped", Phase::Skipped, None),
+        over_budget,
+        ended("w/other", Phase::Failed, Some(Reason::Stalled)),
+    ];
+    let expected = [
+        ("v/died-in-the-second-scenario", "ServerExited"),
+        ("v/once", "OutOfMemory"),
+        ("v/no-node", "Unschedulable"),
+        ("v/skipped", "Skipped"),
+        ("v/late", "NotMeasured"),
+        ("v/running", "NotFinished"),
+    ];
+    assert_eq!(excluded(&answers(&trials, json!({}))[0]), expected);
+}
+
+#[test]
+fn a_growing_queue_is_named_as_the_cause_and_an_interval_has_one_unit() {
+    let growing = json!([{"requestsPerSecond": 1, "slo": {"attainment": 1, "met": false}, "warnings": [{"reason": "QueueGrowing", "message": ""}]}]);
+    let described = super::describe(&trial("v/a", 1, growing).status.points[0], false);
+    assert!(described.contains("missed because the queue was growing"), "{described}");
+
+    let slow = trial("v/a", 1, json!([{"api": "images", "requestsPerSecond": 0.2}]));
+    let ranking = super::rankings(&[&slow], &Default::default()).remove(0);
+    let ends = [0.0, 0.409].map(|end| super::score(&ranking, end));
+    assert_eq!(ends, ["0 requests/s per GPU", "0.409 requests/s per GPU"]);
 }

@@ -1,8 +1,8 @@
 //! Figures as people read them, the same in logs, tables and `kubectl get`.
 
-use super::Ranking;
+use super::{Ranking, sample::Sample};
 use crate::{
-    results::{Point, Recommendation, SearchStep, Summary, shorten},
+    results::{Point, Recommendation, SearchStep, Summary, WarningReason, shorten},
     spec::{Api, RankBy},
 };
 
@@ -22,9 +22,14 @@ pub fn throughput(api: Api, per_second: f64) -> String {
 }
 
 pub fn request_rate(api: Api, per_second: f64) -> String {
+    request_rate_like(api, per_second, per_second)
+}
+
+/// In the unit that suits the rate `like`.
+fn request_rate_like(api: Api, per_second: f64, like: f64) -> String {
     match api {
         Api::Video => format!("{} clips/h", number(per_second * 3600.0)),
-        _ if per_second < 0.1 => format!("{} requests/h", number(per_second * 3600.0)),
+        _ if like < 0.1 => format!("{} requests/h", number(per_second * 3600.0)),
         _ => format!("{} requests/s", number(per_second)),
     }
 }
@@ -37,7 +42,7 @@ pub fn duration(milliseconds: f64) -> String {
     }
 }
 
-/// A value of [`super::Standing::score`], with its unit.
+/// A value of [`super::Standing::score`], in one unit for the whole ranking.
 pub fn score(ranking: &Ranking<'_>, value: f64) -> String {
     let in_tokens = ranking.api.is_text() && !ranking.under_slo;
     let work = match ranking.api {
@@ -48,7 +53,10 @@ pub fn score(ranking: &Ranking<'_>, value: f64) -> String {
     let device = ranking.device;
     match ranking.ranked_by {
         RankBy::Gpu if in_tokens => format!("{} per {device}", throughput(ranking.api, value)),
-        RankBy::Gpu => format!("{} per {device}", request_rate(ranking.api, value)),
+        RankBy::Gpu => {
+            let best = ranking.standings.first().map_or(value, |best| best.score);
+            format!("{} per {device}", request_rate_like(ranking.api, value, best))
+        }
         RankBy::Energy if in_tokens => format!("{} tokens/J", number(value)),
         RankBy::Energy => format!("{} {work}/kWh", number(value * 3.6e6)),
         RankBy::Cost => format!("{} {work} per unit of money", number(value)),
@@ -71,9 +79,10 @@ pub fn answer(ranking: &Ranking<'_>) -> String {
     let lead = match (others.first(), &tied[..]) {
         (None, _) => "No other candidate has a result to compare it with.".into(),
         (Some(second), []) => format!(
-            "That is {}% more than {}.",
+            "That is {}% more than {}{}.",
             number(100.0 * (best.score / second.score - 1.0)),
-            name(second)
+            name(second),
+            if second.undecided { ", but too little was measured to be sure of it" } else { "" }
         ),
         (_, [a, b, c, rest @ ..]) if !rest.is_empty() => {
             format!("It is tied with {a}, {b}, {c} and {} more.", rest.len())
@@ -88,25 +97,27 @@ fn labelled(text: String, simulated: bool) -> String {
 }
 
 fn throughput_of(point: &Point, simulated: bool) -> String {
-    point
-        .throughput()
-        .map_or("no throughput".into(), |rate| labelled(throughput(point.api, rate), simulated))
+    let assumed = if point.has_counts() { "" } else { " (assumed)" };
+    let shown = |rate: f64| labelled(throughput(point.api, rate) + assumed, simulated);
+    point.throughput().map_or("no throughput".into(), shown)
 }
 
 pub fn describe(point: &Point, simulated: bool) -> String {
     let requests = &point.figures.requests;
     format!(
-        "{} at {}: {}, {} ok and {} failed in {} s{}{}",
+        "{} at {}: {}, {requests} in {} s{}{}",
         point.scenario,
         point.load,
         throughput_of(point, simulated),
-        requests.ok,
-        requests.failed,
         number(point.duration_seconds),
         match point.slo {
             _ if !point.valid => "; not valid".into(),
             _ if point.search == Some(SearchStep::Probe) =>
                 "; a probe, for the search to start from".into(),
+            Some(slo) if point.warns_of(WarningReason::QueueGrowing) => format!(
+                "; the SLO is missed because the queue was growing, with {}% within its limits",
+                number(100.0 * slo.attainment)
+            ),
             Some(slo) => format!(
                 "; {}% within the SLO, which is {}",
                 number(100.0 * slo.attainment),
@@ -125,15 +136,15 @@ pub fn describe(point: &Point, simulated: bool) -> String {
 /// The best valid point of the first scenario.
 pub fn summary(points: &[Point], simulated: bool) -> Option<Summary> {
     let first = points.first()?;
-    let valid = points.iter().filter(|point| point.scenario == first.scenario && point.valid);
-    let Some(best) = valid
-        .clone()
-        .filter_map(|point| Some((point, point.score()?)))
-        .max_by(|a, b| a.1.total_cmp(&b.1))
-        .map(|(point, _)| point)
-    else {
+    let own = Vec::from_iter(points.iter().filter(|point| point.scenario == first.scenario));
+    let Some(Sample { point: best, .. }) = Sample::best(&own) else {
         return Some(Summary {
-            throughput: if valid.count() == 0 { "no valid point" } else { "SLO not met" }.into(),
+            throughput: if own.iter().any(|point| point.valid) {
+                "SLO not met"
+            } else {
+                "no valid point"
+            }
+            .into(),
             load: String::new(),
             latency: String::new(),
         });

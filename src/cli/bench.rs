@@ -223,6 +223,7 @@ pub async fn run(options: &Options) -> anyhow::Result<u8> {
         planned.ok_or_else(|| BadInput("there is nothing to measure".into()))?;
     let session = Arc::new(Session::new(candidate.client_config(
         0,
+        0,
         std::slice::from_ref(&options.url),
         options.records.clone(),
     )));

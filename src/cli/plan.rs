@@ -85,6 +85,7 @@ pub fn launch(trial: &TrialPlan, role: Role, index: u32, placement: Placement) -
     Launch {
         id: WorkerId { trial: trial.name.clone(), attempt: 1, role, index },
         candidate: candidate.clone(),
+        repeat: trial.repeat,
         placement,
         spread: spread(trial),
         lane: 0,

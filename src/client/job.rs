@@ -126,6 +126,7 @@ async fn run(
     for (place, lane) in (0..).zip(lanes) {
         runs.push(prepare_lane(session, place, lane, &shared).await?);
     }
+    try_join_all(runs.iter().map(|run| run.clone().warm_up())).await?;
     let mut scrapers = Vec::new();
     for (lane, &replica) in
         job.lanes.iter().flat_map(|lane| lane.scrapes.iter().map(move |replica| (lane, replica)))
@@ -273,7 +274,8 @@ async fn prepare_lane(
         job: shared.job,
         scenario: lane.scenario,
     };
-    if let Some(message) = prompts.shortage(lane.length.and_then(Length::requests)) {
+    let least = lane.default_length.map(|length| length.least);
+    if let Some(message) = prompts.shortage(least.or(lane.length.and_then(Length::requests))) {
         return Err(Failure::new(Reason::ClientFailed, message)
             .hint("Use a larger file or fewer requests, or set workload.reusePrompts."));
     }

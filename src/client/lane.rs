@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    ops::RangeInclusive,
     rc::Rc,
     sync::Arc,
     time::{Duration, Instant},
@@ -19,6 +20,7 @@ use super::{
     records::{Record, Records},
     schedule::{Item, Schedule},
     session::Session,
+    steady::{self, Marks},
     tally::{self, Exchange},
 };
 use crate::{
@@ -36,6 +38,8 @@ const AFTER_FAILURE: Duration = Duration::from_millis(20);
 const CUT_NOTICE: Duration = Duration::from_millis(200);
 /// How long warm-up bears with an error other than 503, which alone means "not yet".
 const SHORT_PATIENCE: Duration = Duration::from_secs(20);
+/// The bounds of the batch, on each replica, with which an open loop is warmed up.
+const OPEN_LOOP_WARMUP: RangeInclusive<usize> = 4..=256;
 
 /// What a job's lanes have in common.
 pub struct Shared {
@@ -72,13 +76,13 @@ pub struct Run {
     expected_lifetime: Option<Duration>,
     /// The lane's start, on both clocks.
     released: Cell<(Instant, Timestamp)>,
-    /// When the first reply ended, and how long it had taken.
-    first_reply: Cell<Option<(Instant, Duration)>>,
-    last_taken: Cell<Option<(Instant, u64)>>,
+    marks: Cell<Marks>,
+    /// How many requests have ended, and how long they took together.
+    ended: Cell<(u32, Duration)>,
+    last_taken: Cell<Option<u64>>,
     sent: Cell<u64>,
     /// The order that kept a request from being sent.
     cut: RefCell<Option<Cut>>,
-    draining: Cell<bool>,
     open: Cell<u32>,
     peak_open: Cell<u32>,
     next_replica: Cell<usize>,
@@ -102,6 +106,10 @@ impl Run {
             span: Cell::new(None),
             result: RefCell::new(LaneResult { replica, ..LaneResult::default() }),
         };
+        let lane = &prompts.prompts_left().map_or_else(|| lane.clone(), |left| lane.fitted(left));
+        if lane.default_length.is_some() {
+            shared.report.lock().planned = lane.length.and_then(|own| prompts.requests_in(own));
+        }
         if let Pace::Closed { slots, .. } = lane.pace {
             shared.report.lock().rounds.insert(place, Rounds::new(slots));
         }
@@ -116,13 +124,60 @@ impl Run {
             replicas: servers.into_iter().map(replica).collect(),
             expected_lifetime,
             released: Cell::new((Instant::now(), Timestamp::now())),
-            first_reply: Cell::new(None),
+            marks: Cell::default(),
+            ended: Cell::default(),
             last_taken: Cell::new(None),
-            draining: Cell::new(false),
             open: Cell::new(0),
             peak_open: Cell::new(0),
             next_replica: Cell::new(0),
         }
+    }
+
+    /// Sends the round that comes before the point, if it has one. A failure shows again in the point.
+    pub async fn warm_up(self: Rc<Self>) -> Result<(), Failure> {
+        let replicas = self.replicas.len();
+        let wanted = match self.lane.pace {
+            _ if !self.lane.warmup.before => 0,
+            Pace::Closed { slots, .. } => slots as usize,
+            pace => {
+                let rate = if let Pace::Rate(rate) = pace { rate } else { 0.0 };
+                let open = rate * self.expected_lifetime.unwrap_or_default().as_secs_f64();
+                let (least, most) = OPEN_LOOP_WARMUP.into_inner();
+                ((2.0 * open) as usize)
+                    .clamp(least * replicas, most * replicas)
+                    .min(self.shared.room.available_permits() / 4)
+            }
+        };
+        let count = self.lane.requests().map_or(wanted, |requests| wanted.min(requests as usize));
+        // The trial's own warm-up has covered a batch of one.
+        if count <= replicas {
+            return Ok(());
+        }
+        let mut tasks = JoinSet::new();
+        let sending = async {
+            let start = Instant::now();
+            for nth in 0..count as u32 {
+                let due = start + self.ramp(count as u32) * nth / count as u32;
+                if due > Instant::now() {
+                    tokio::time::sleep_until(due.into()).await;
+                }
+                let run = self.clone();
+                tasks.spawn_local(async move {
+                    let number = run.schedule.borrow().warmup_number(nth.into());
+                    let _ = run.exchange(run.route(), &run.request(number, 0)?).await;
+                    Ok(())
+                });
+            }
+            join_all(&mut tasks).await
+        };
+        tokio::select! {
+            sent = sending => sent?,
+            failure = self.stalled() => return Err(failure),
+        }
+        self.peak_open.set(0);
+        self.next_replica.set(0);
+        self.replicas.iter().for_each(|replica| replica.idle.borrow_mut().clear());
+        Ok(())
     }
 
     /// One at a time, to stay inside the server's accept queue. A failure shows again in a request.
@@ -164,10 +219,7 @@ impl Run {
                 Pace::Closed { slots, total } => self.start_slots(slots, total, &mut tasks).await,
                 _ => self.send_when_due(&mut tasks).await?,
             }
-            while let Some(ended) = tasks.join_next().await {
-                joined(ended)?;
-            }
-            Ok(())
+            join_all(&mut tasks).await
         };
         tokio::select! {
             sent = sending => sent?,
@@ -188,7 +240,17 @@ impl Run {
         wall_clock.saturating_add(instant - released).unwrap_or(wall_clock)
     }
 
+    fn mark(&self, mark: fn(&mut Marks, f64), at: Instant) {
+        let mut marks = self.marks.get();
+        mark(&mut marks, (at - self.released.get().0).as_secs_f64());
+        self.marks.set(marks);
+    }
+
     fn results(&self) -> Vec<LaneResult> {
+        let steady = self.marks.get().steady(&self.lane);
+        let stamp =
+            |seconds: f64| self.stamp(self.released.get().0 + Duration::from_secs_f64(seconds));
+        let taken = self.last_taken.get().map(|number| number + 1);
         let result = |(position, replica): (usize, &Replica)| LaneResult {
             window: replica
                 .span
@@ -196,15 +258,12 @@ impl Run {
                 .map(|(from, to)| Window { from: self.stamp(from), to: self.stamp(to) }),
             simulated: replica.server.simulated.get(),
             released: Some(self.released.get().1),
-            steady_from: self.first_reply.get().map(|(ended, _)| self.stamp(ended)),
-            steady_until: self.last_taken.get().map(|(taken, _)| self.stamp(taken)),
+            steady_from: steady.as_ref().map(|steady| stamp(steady.start)),
+            steady_until: steady.as_ref().map(|steady| stamp(steady.end)),
             sizing: self.prompts.sizing,
-            prompts_used: self
-                .prompts
-                .dataset
-                .as_ref()
-                .and(self.last_taken.get())
-                .map(|(_, number)| self.lane.prompts_used + number + 1),
+            prompts_used: (self.prompts.dataset.as_ref().and(taken))
+                .map(|taken| self.lane.prompts_used + taken),
+            prompts_left: taken.and_then(|taken| self.prompts.requests_left_after(taken)),
             ran_out_of_prompts: self.schedule.borrow().ran_out,
             peak_open: if position == 0 { self.peak_open.get() } else { 0 },
             rounds: self
@@ -239,13 +298,16 @@ impl Run {
 
     fn take(&self) -> Option<Item> {
         let (released, _) = self.released.get();
-        let lifetime = self.first_reply.get().map(|(_, lifetime)| lifetime);
+        let (ended, total) = self.ended.get();
+        let lifetime = total.checked_div(ended);
         let item = self.schedule.borrow_mut().next(
             |number| self.prompts.outline(number),
             released.elapsed(),
             lifetime,
         );
-        self.draining.update(|draining| draining || item.is_none());
+        if item.is_none() {
+            self.mark(Marks::ran_out, Instant::now());
+        }
         item
     }
 
@@ -256,9 +318,15 @@ impl Run {
             report.cut.as_ref().and_then(|order| order.stops(self.lane.pace, self.sent.get()));
         if cut.is_some() {
             self.cut.replace(cut.cloned());
-            self.draining.set(true);
+            self.mark(Marks::ran_out, Instant::now());
         }
         cut.is_some()
+    }
+
+    /// Over how long so many slots start. All are open well before the first reply.
+    fn ramp(&self, slots: u32) -> Duration {
+        self.expected_lifetime
+            .map_or(SLOT_SPACING * slots / 10, |lifetime| (SLOT_SPACING * slots).min(lifetime / 5))
     }
 
     async fn start_slots(
@@ -267,18 +335,22 @@ impl Run {
         total: u32,
         tasks: &mut JoinSet<Result<(), Failure>>,
     ) {
-        // All are open well before the first reply, and every lane of the point takes as long.
-        let ramp = self
-            .expected_lifetime
-            .map_or(SLOT_SPACING * total / 10, |lifetime| (SLOT_SPACING * total).min(lifetime / 5));
+        // Every lane of the point takes as long.
+        let planned = self.lane.warmup.ramp_seconds.map(Duration::try_from_secs_f64);
+        let planned = planned.and_then(Result::ok);
+        let ramp = planned.unwrap_or_else(|| self.ramp(total));
         for slot in 0..slots {
             let due = self.released.get().0 + ramp * slot / slots;
-            if due > Instant::now() {
+            // A planned ramp is a guess, and must not outlast the warm-up.
+            let is_late = planned.is_some() && self.marks.get().is_measuring();
+            if due > Instant::now() && !is_late {
                 tokio::time::sleep_until(due.into()).await;
             }
             let run = self.clone();
             tasks.spawn_local(async move {
-                while let Some(item) = run.take().filter(|_| !run.is_cut()) {
+                while let Some(item) =
+                    run.take().filter(|item| !item.is_measured() || !run.is_cut())
+                {
                     run.converse(item, None).await?;
                 }
                 Ok(())
@@ -323,17 +395,44 @@ impl Run {
         &self.replicas[chosen]
     }
 
+    fn request(&self, number: u64, turn: u32) -> Result<Prepared, Failure> {
+        let request = self.prompts.request(number, turn);
+        request.map_err(|message| Failure::new(Reason::ClientFailed, message))
+    }
+
+    /// Only the timeline learns of it, since it is still being served when the steady part begins.
+    async fn send_unmeasured(&self, replica: &Replica, number: u64) -> Result<(), Failure> {
+        let sent = Instant::now();
+        let outcome = self.exchange(replica, &self.request(number, 0)?).await;
+        self.mark(Marks::replied, Instant::now());
+        replica.result.borrow_mut().warmup_requests += 1;
+        match outcome {
+            Ok(reply) => {
+                let timeline = &mut replica.result.borrow_mut().timeline;
+                steady::record_work(timeline, &reply, sent, self.released.get().0)
+            }
+            Err(_) => tokio::time::sleep(AFTER_FAILURE).await,
+        }
+        Ok(())
+    }
+
     /// Sends a prompt's requests one after another to one replica, which has their history cached.
     async fn converse(&self, item: Item, mut due: Option<Instant>) -> Result<(), Failure> {
         let replica = self.route();
-        self.last_taken.set(Some((due.unwrap_or_else(Instant::now), item.number)));
+        if !item.is_measured() {
+            return self.send_unmeasured(replica, item.number).await;
+        }
+        self.last_taken.set(Some(item.number));
+        self.mark(Marks::sent, due.unwrap_or_else(Instant::now));
+        self.marks.update(|mut marks| {
+            marks.has_conversations |= item.turns > 1;
+            marks
+        });
         let on_replica = |failure: Failure| failure.on_replica(replica.result.borrow().replica);
         for turn in (0..item.turns).take_while(|turn| *turn == 0 || !self.is_cut()) {
             self.sent.update(|sent| sent + 1);
-            let request = self
-                .prompts
-                .request(item.number, turn)
-                .map_err(|message| Failure::new(Reason::ClientFailed, message))?;
+            replica.result.borrow_mut().later_turns += u64::from(turn > 0);
+            let request = self.request(item.number, turn)?;
             while let Err(error) =
                 self.measure(replica, &request, due.take(), (item.number, turn)).await
             {
@@ -361,7 +460,7 @@ impl Run {
         due: Option<Instant>,
         (prompt, turn): (u64, u32),
     ) -> Result<(), RequestError> {
-        let began_steady = self.first_reply.get().is_some();
+        let began_steady = self.marks.get().has_reply();
         let sent = Instant::now();
         let outcome = self.exchange(replica, request).await;
         let ended = outcome.as_ref().map_or(Instant::now(), |reply| reply.finished);
@@ -374,7 +473,7 @@ impl Run {
             request,
             due,
             ended,
-            is_steady: began_steady && !self.draining.get(),
+            is_steady: began_steady && !self.marks.get().is_draining(),
             outcome: &outcome,
         };
         let figures =
@@ -390,7 +489,8 @@ impl Run {
         replica.span.update(|span| {
             Some(span.map_or((due, ended), |(from, to)| (from.min(due), to.max(ended))))
         });
-        self.first_reply.update(|first| first.or(Some((ended, ended - due))));
+        self.mark(Marks::replied, ended);
+        self.ended.update(|(count, total)| (count.saturating_add(1), total + (ended - due)));
         if let (Some(records), JobId::Point(point)) = (&self.shared.records, self.shared.job) {
             records.add(Record {
                 point,
@@ -442,6 +542,13 @@ impl Run {
         }
         outcome.map_err(|error| error.redacted(&self.shared.secrets))
     }
+}
+
+async fn join_all(tasks: &mut JoinSet<Result<(), Failure>>) -> Result<(), Failure> {
+    while let Some(ended) = tasks.join_next().await {
+        joined(ended)?;
+    }
+    Ok(())
 }
 
 fn joined(ended: Result<Result<(), Failure>, tokio::task::JoinError>) -> Result<(), Failure> {

@@ -15,6 +15,7 @@ mod prompts;
 mod records;
 mod schedule;
 mod session;
+mod steady;
 mod tally;
 
 use std::{
@@ -35,8 +36,9 @@ pub use session::Session;
 use tokio::signal::unix::{SignalKind, signal};
 #[cfg(test)]
 pub use {
-    prompts::Outline,
+    prompts::{Outline, synthetic_lengths},
     schedule::{Item, Schedule},
+    steady::{Marks, progress},
 };
 
 use crate::{

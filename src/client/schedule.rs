@@ -8,7 +8,7 @@ use std::time::Duration;
 use rand_distr::{Distribution, Exp1};
 use rand_pcg::Pcg64Mcg;
 
-use super::prompts::{Outline, generator};
+use super::prompts::{FIRST_WARMUP_NUMBER, Outline, generator};
 use crate::{
     protocol::{Lane, Length, Pace, Share},
     spec::Arrival,
@@ -16,8 +16,8 @@ use crate::{
 
 /// With no length given, a rate runs for this many lifetimes, and at least this long and this many requests.
 const LIFETIMES: u32 = 5;
-const SHORTEST: Duration = Duration::from_secs(10);
-const FEWEST_REQUESTS: u64 = 20;
+const MIN_DURATION: Duration = Duration::from_secs(10);
+const MIN_REQUESTS: u64 = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Item {
@@ -28,55 +28,121 @@ pub struct Item {
     pub due: Option<Duration>,
 }
 
+impl Item {
+    pub fn is_measured(self) -> bool {
+        self.number < FIRST_WARMUP_NUMBER
+    }
+}
+
+/// Gaps between arrivals, whose mean is 1.
+#[derive(Clone)]
+struct Gaps(Option<Pcg64Mcg>);
+
+impl Gaps {
+    fn next(&mut self) -> f64 {
+        self.0.as_mut().map_or(1.0, |random| Exp1.sample(random))
+    }
+}
+
 pub struct Schedule {
     lane: Lane,
-    arrival: Arrival,
-    random: Pcg64Mcg,
-    /// Multiplies every gap between arrivals.
+    /// Apart, so that the length of the warm-up does not change the measured arrivals.
+    gaps: Gaps,
+    warmup_gaps: Gaps,
+    /// Multiplies every gap between measured arrivals.
     stretch: f64,
+    warmed: u64,
     prompts: u64,
-    requests: u64,
+    /// Requests so far, or prompts where the length counts those.
+    counted: u64,
     clock: f64,
+    /// When the first measured prompt was taken.
+    start: Option<Duration>,
     /// Whether the prompts ended before the point did.
     pub ran_out: bool,
 }
 
 impl Schedule {
     pub fn new(lane: &Lane, arrival: Arrival, seed: u32) -> Self {
-        let random = generator([seed.into(), 0, u64::MAX, u64::MAX]);
+        let gaps = |purpose: u64| {
+            let random = generator([seed.into(), purpose, u64::MAX, u64::MAX]);
+            Gaps((arrival == Arrival::Poisson).then_some(random))
+        };
         let stretch = match lane.length {
-            Some(Length::Requests(requests @ 2..))
-                if lane.exact_rate && arrival == Arrival::Poisson =>
-            {
-                let gaps = Exp1.sample_iter(random.clone()).take(requests as usize - 1);
-                f64::from(requests - 1) / gaps.fold(0.0, |sum, gap: f64| sum + gap)
+            Some(Length::Requests(requests @ 2..)) if lane.exact_rate => {
+                let mut gaps = gaps(0);
+                f64::from(requests - 1) / (1..requests).map(|_| gaps.next()).sum::<f64>()
             }
             _ => 1.0,
         };
         Self {
             lane: lane.clone(),
-            arrival,
-            random,
+            gaps: gaps(0),
+            warmup_gaps: gaps(1),
             stretch,
+            warmed: 0,
             prompts: 0,
-            requests: 0,
+            counted: 0,
             clock: 0.0,
+            start: None,
             ran_out: false,
         }
     }
 
-    /// `elapsed` ends a closed loop by duration, and `lifetime` is that of the lane's first reply.
+    /// `elapsed` ends a closed loop by duration, and `lifetime` is the mean of the lane's replies.
     pub fn next(
         &mut self,
         outline: impl Fn(u64) -> Option<Outline>,
         elapsed: Duration,
         lifetime: Option<Duration>,
     ) -> Option<Item> {
+        self.next_of_warmup().or_else(|| self.next_measured(outline, elapsed, lifetime))
+    }
+
+    /// The number of this lane's `nth` warm-up prompt, which no other lane has.
+    pub fn warmup_number(&self, nth: u64) -> u64 {
+        let lane = match self.lane.share {
+            Share::Run { first, .. } => first,
+            Share::Every { nth, .. } => nth,
+        };
+        FIRST_WARMUP_NUMBER + (lane << 30) + nth
+    }
+
+    fn next_of_warmup(&mut self) -> Option<Item> {
+        let requests = self.lane.warmup.overlapping;
+        loop {
+            let (nth, clock) = (self.warmed, self.clock);
+            let item = match (self.lane.pace, self.lane.share) {
+                (Pace::Closed { slots, .. }, _) if nth < u64::from(requests) * u64::from(slots) => {
+                    Some(Item { number: self.warmup_number(nth), turns: 1, due: None })
+                }
+                (Pace::Rate(rate), Share::Every { nth: ours, of }) if nth < requests.into() => {
+                    self.clock += self.warmup_gaps.next() / rate;
+                    let due = Duration::try_from_secs_f64(clock).ok();
+                    let item = Item { number: FIRST_WARMUP_NUMBER + nth, turns: 1, due };
+                    (nth % of.max(1) == ours).then_some(item)
+                }
+                _ => return None,
+            };
+            self.warmed += 1;
+            if item.is_some() {
+                return item;
+            }
+        }
+    }
+
+    fn next_measured(
+        &mut self,
+        outline: impl Fn(u64) -> Option<Outline>,
+        elapsed: Duration,
+        lifetime: Option<Duration>,
+    ) -> Option<Item> {
+        let counts_prompts = self.lane.default_length.is_some();
         loop {
             let left = match (self.lane.length, self.lane.share) {
-                (_, Share::Run { first, count }) if self.requests >= first + count => return None,
+                (_, Share::Run { first, count }) if self.counted >= first + count => return None,
                 (Some(Length::Requests(total)), _) => {
-                    u64::from(total).checked_sub(self.requests).filter(|left| *left > 0)?
+                    u64::from(total).checked_sub(self.counted).filter(|left| *left > 0)?
                 }
                 _ => u64::MAX,
             };
@@ -90,53 +156,54 @@ impl Schedule {
                 Pace::Trace(speed) => Some(at.unwrap_or(0.0) / speed),
             };
             let due = due.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default());
+            let now = due.unwrap_or(elapsed);
             let end = match (self.lane.length, self.lane.pace) {
                 (Some(Length::Duration(duration)), _) => duration.0,
-                (None, Pace::Rate(_)) if self.requests >= FEWEST_REQUESTS => {
-                    lifetime.map_or(Duration::MAX, |lifetime| SHORTEST.max(lifetime * LIFETIMES))
+                (None, Pace::Rate(_)) if self.counted >= MIN_REQUESTS => {
+                    lifetime.map_or(Duration::MAX, |reply| {
+                        MIN_DURATION.max(reply.saturating_mul(LIFETIMES).mul_f64(self.mean_turns()))
+                    })
                 }
                 _ => Duration::MAX,
             };
-            if due.unwrap_or(elapsed) >= end {
+            if now.saturating_sub(*self.start.get_or_insert(now)) >= end {
                 return None;
             }
 
-            // Long conversations must leave some of the point's requests for every slot.
             let turns = match (self.lane.pace, self.lane.length) {
+                _ if counts_prompts => turns,
+                // Long conversations must leave some of the point's requests for every slot.
                 (Pace::Closed { total, .. }, Some(Length::Requests(requests))) => {
-                    turns.min((requests / total.max(1)).max(1))
+                    turns.min((requests / total.max(1)).max(1)).min(left as u32)
                 }
-                _ => turns,
+                _ => u64::from(turns).min(left) as u32,
             };
-            let item = Item { number: self.prompts, turns: u64::from(turns).min(left) as u32, due };
+            let item = Item { number: self.prompts, turns, due };
             let ours = match self.lane.share {
-                Share::Run { first, .. } => self.requests >= first,
+                Share::Run { first, .. } => self.counted >= first,
                 Share::Every { nth, of } => self.prompts % of.max(1) == nth,
             };
             self.prompts += 1;
-            self.requests += u64::from(item.turns);
+            self.counted += if counts_prompts { 1 } else { turns.into() };
             if let Pace::Rate(rate) = self.lane.pace {
-                // A conversation takes up as many arrivals as it has requests, so the rate is one of requests.
-                let mut gap = || {
-                    if self.arrival == Arrival::Poisson {
-                        Exp1.sample(&mut self.random)
-                    } else {
-                        1.0
-                    }
-                };
-                self.clock += (0..item.turns).map(|_| gap()).sum::<f64>() * self.stretch / rate;
+                // The rate is one of requests, so a conversation's gap is as many times longer as it has turns.
+                self.clock += self.gaps.next() * f64::from(turns) * self.stretch / rate;
             }
             if ours {
                 return Some(item);
             }
         }
     }
+
+    fn mean_turns(&self) -> f64 {
+        self.counted as f64 / self.prompts.max(1) as f64
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::tests::planned;
+    use crate::{plan::tests::planned, protocol::PointWarmup};
 
     /// Everything that a layout's lanes send together, when every prompt has `turns` turns.
     fn sent(tp: u32, workload: &str, turns: u32) -> Vec<Item> {
@@ -157,6 +224,7 @@ mod tests {
                 )
             }));
         }
+        items.retain(|item| item.is_measured());
         items.sort_by_key(|item| item.number);
         items
     }
@@ -211,20 +279,33 @@ mod tests {
             share: Share::Every { nth: 0, of: 1 },
             prompts_used: 0,
             exact_rate: true,
+            default_length: None,
+            warmup: PointWarmup { overlapping: 5, ..PointWarmup::default() },
         };
         let mut schedule = Schedule::new(&lane, Arrival::Poisson, 7);
         let next = || schedule.next(|_| Some(Outline { turns: 1, at: None }), Duration::ZERO, None);
-        let last = std::iter::from_fn(next).last().unwrap();
-        assert_eq!((last.number, (last.due.unwrap().as_secs_f64() * 1e3).round()), (20, 10_000.0));
+        let items: Vec<Item> = std::iter::from_fn(next).collect();
+        let (warmup, [first, .., last]) = items.split_at(5) else { panic!() };
+        let span = last.due.unwrap() - first.due.unwrap();
+        assert!(warmup.iter().all(|item| !item.is_measured() && item.due < first.due));
+        assert_eq!((last.number, (span.as_secs_f64() * 1e3).round()), (20, 10_000.0));
     }
 
     #[test]
     fn long_conversations_still_fill_every_slot() {
-        assert_eq!(sent(2, "concurrency: [8]", 20).len(), 8);
+        assert_eq!(sent(2, "concurrency: [8], requests: 40", 20).len(), 8);
+    }
+
+    #[test]
+    fn a_point_of_default_length_sends_its_conversations_whole() {
+        let items = sent(2, "concurrency: [8]", 20);
+        assert!(items.len() == 40 && items.iter().all(|item| item.turns == 20));
     }
 
     #[test]
     fn a_rate_with_no_length_lasts_five_lifetimes() {
         assert_eq!(sent(8, "rate: [4], arrival: constant", 1).len(), 80);
+        // A conversation of three turns lives three times as long, and a third as many begin.
+        assert_eq!(sent(8, "rate: [4], arrival: constant", 3).len(), 80);
     }
 }

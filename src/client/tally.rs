@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{
     outcome::{Detail, Reply, RequestError, Tokens},
     prompts::Prepared,
+    steady::record_work,
 };
 use crate::{
     protocol::{LaneResult, Live, Timings},
@@ -97,7 +98,7 @@ pub fn count(
     };
     let latency = ended - due;
     let mut figures = Figures { ok: true, latency_ms: Some(millis(latency)), ..Figures::default() };
-    let (mut ttft, mut tpot, mut generation, mut output) = (None, None, due..ended, 0);
+    let (mut ttft, mut tpot) = (None, None);
     // The longest that a token can have taken, where the stream does not show how long it took.
     let mut max_tpot = None;
     match &reply.detail {
@@ -105,9 +106,9 @@ pub fn count(
             count_tokens(result, exchange, tokens);
             let prompt_was_cut = count_prompt(result, exchange.request, tokens);
             figures.cut_short = count_reply(result, exchange.request, tokens) || prompt_was_cut;
-            (ttft, tpot, output) =
-                (tokens.first.map(|first| first - due), tokens.tpot, tokens.output);
-            generation = tokens.generation.clone().unwrap_or(generation);
+            (ttft, tpot) = (tokens.first.map(|first| first - due), tokens.tpot);
+            let input = tokens.usage.map_or(0, |usage| usage.input);
+            result.length_spread.record(input.into(), tokens.output as f64);
             max_tpot = (tpot.is_none() && tokens.timed > 1)
                 .then(|| latency.div_f64((tokens.timed - 1) as f64));
             figures.input_tokens = tokens.usage.map(|usage| usage.input).filter(|count| *count > 0);
@@ -133,13 +134,10 @@ pub fn count(
     if exchange.is_steady {
         record(&mut result.steady);
     }
-    let seconds = |instant: Instant| (instant - released).as_secs_f64();
-    result.timeline.record(
-        seconds(due)..seconds(ended),
-        seconds(generation.start)..seconds(generation.end),
-        output as f64,
-        ttft.unwrap_or(latency).as_secs_f64(),
-    );
+    record_work(&mut result.timeline, reply, due, released);
+    result
+        .timeline
+        .record_wait((due - released).as_secs_f64(), ttft.unwrap_or(latency).as_secs_f64());
 
     let within = |time: Option<Duration>, limit: Option<Span>| {
         time.zip(limit).is_none_or(|(time, limit)| time <= limit.0)

@@ -19,7 +19,11 @@ pub fn fit_trial(status: &mut TrialStatus) {
                 .iter_mut()
                 .for_each(|warning| warning.message = shorten(&warning.message, 40))
         },
-        |point| point.steady = None,
+        |point| {
+            if let Some(steady) = &mut point.steady {
+                (steady.ttft_ms, steady.tpot_ms, steady.latency_ms) = (None, None, None);
+            }
+        },
         |point| point.warnings.iter_mut().for_each(|warning| warning.message.clear()),
     ];
     let mut size = bytes(status);
@@ -45,9 +49,20 @@ pub fn fit_trial(status: &mut TrialStatus) {
 pub fn fit_sweep(status: &mut SweepStatus) {
     for recommendation in &mut status.recommendations {
         recommendation.tied_with.truncate(20);
+        recommendation.undecided.truncate(20);
         recommendation.frontier.truncate(20);
     }
     status.nearest_misses.truncate(50);
+    let answers = status.recommendations.len() + status.nearest_misses.len();
+    let recommended = status.recommendations.iter_mut().map(|best| &mut best.excluded);
+    let missed = status.nearest_misses.iter_mut().map(|miss| &mut miss.excluded);
+    for excluded in recommended.chain(missed) {
+        let mut size = 0;
+        excluded.retain(|exclusion| {
+            size += bytes(exclusion);
+            size <= LARGEST_STATUS / 8 / answers
+        });
+    }
     let mut size = 0;
     status.recommendations.retain(|recommendation| {
         size += bytes(recommendation);

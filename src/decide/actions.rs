@@ -48,6 +48,7 @@ pub enum Action {
 pub struct Launch {
     pub id: WorkerId,
     pub candidate: Arc<Candidate>,
+    pub repeat: u32,
     /// Where the trial's GPUs are, or may be.
     pub placement: Placement,
     pub spread: Spread,
@@ -94,7 +95,13 @@ pub fn wanted(
     for trial in trials.values().filter(|trial| trial.status.phase.is_active()) {
         let crew = Crew { observed, trial: &trial.name, attempt: trial.status.attempt };
         current.push(crew);
-        let mut orders = Orders { crew, status: &trial.status, actions: &mut actions, now };
+        let mut orders = Orders {
+            crew,
+            status: &trial.status,
+            repeat: trial.spec.repeat,
+            actions: &mut actions,
+            now,
+        };
         match plan.and_then(|plan| plan.trial(&trial.name)) {
             Some(planned) if trial.status.phase != Phase::Stopping => {
                 orders.carry_on(&planned.candidate, &|| nodes.search(trial, &observed.site));
@@ -121,6 +128,7 @@ fn removal(worker: &Worker) -> Option<Action> {
 struct Orders<'a> {
     crew: Crew<'a>,
     status: &'a TrialStatus,
+    repeat: u32,
     actions: &'a mut Vec<Action>,
     now: Timestamp,
 }
@@ -140,6 +148,7 @@ impl Orders<'_> {
                     Action::Launch(Launch {
                         id: crew.id(role, index),
                         candidate: candidate.clone(),
+                        repeat: self.repeat,
                         placement: placement(index),
                         spread,
                         lane: self.status.progress.lane,

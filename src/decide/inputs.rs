@@ -203,6 +203,7 @@ fn launch(planned: &TrialPlan, id: WorkerId) -> Action {
     Action::Launch(Launch {
         id,
         candidate: planned.candidate.clone(),
+        repeat: planned.repeat,
         placement: Placement::default(),
         spread: Spread::new(&planned.candidate.layout, None),
         lane: 0,

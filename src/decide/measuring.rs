@@ -131,9 +131,13 @@ impl<'a> Attempt<'a> {
             return self.next_point_or_stop(candidate);
         };
         let jobs = self.crew.of(Role::Client).filter_map(|worker| worker.client()?.job.as_ref());
-        let finished: u64 = jobs.filter(|job| job.id == next.id).map(|job| job.finished).sum();
-        let progress = match next.length {
-            Some(Length::Requests(requests)) => format!("{finished}/{requests} requests"),
+        let jobs: Vec<_> = jobs.filter(|job| job.id == next.id).collect();
+        let finished: u64 = jobs.iter().map(|job| job.finished).sum();
+        let planned = jobs.iter().find_map(|job| job.planned);
+        let progress = match next.size.length {
+            Some(Length::Requests(requests)) => {
+                format!("{finished}/{} requests", planned.unwrap_or(requests.into()))
+            }
             Some(Length::Duration(duration)) => {
                 format!("{finished} requests of a {duration} point")
             }
@@ -149,7 +153,9 @@ impl<'a> Attempt<'a> {
 /// A replica that failed every request will fail the next point too. The exception is overload:
 /// timeouts on a replica that is working, and that `has_stood` another load.
 fn served_nothing(lane: &LaneResult, all: &[&LaneResult], has_stood: bool) -> Option<Failure> {
-    let served = all.iter().any(|other| other.replica == lane.replica && other.ok > 0);
+    // The timeline has the warm-up too, which may be all that an overloaded replica had room for.
+    let has_served = |other: &LaneResult| other.ok > 0 || other.timeline.has_work();
+    let served = all.iter().any(|other| other.replica == lane.replica && has_served(other));
     let kind = lane
         .failed
         .keys()

@@ -118,10 +118,12 @@ pub fn refuse(problems: &[Problem], previous: &SweepStatus, now: Timestamp) -> S
 
 fn verdict(trials: &[&Trial], counts: TrialCounts) -> (SweepPhase, String) {
     let TrialCounts { succeeded, failed, skipped, .. } = counts;
-    let unusable = trials
-        .iter()
-        .filter(|trial| trial.status.phase == Phase::Succeeded && trial.status.is_worth_retrying())
-        .count();
+    let finished = || trials.iter().filter(|trial| trial.status.phase == Phase::Succeeded);
+    let unusable = finished().filter(|trial| trial.status.is_worth_retrying()).count();
+    let first_unusable = finished().find_map(|trial| {
+        let (scenario, why) = analysis::unusable_scenario(&trial.status.points)?;
+        Some(format!("; {}, scenario {scenario}: {why}", trial.spec.candidate))
+    });
     let caveat =
         if unusable > 0 { format!(" ({unusable} with no valid point)") } else { String::new() };
     let tally = format!("{succeeded} succeeded{caveat}, {failed} failed, {skipped} skipped");
@@ -131,7 +133,7 @@ fn verdict(trials: &[&Trial], counts: TrialCounts) -> (SweepPhase, String) {
         .map(|trial| trial.spec.variant.as_str())
         .collect();
     match trials.iter().find(|trial| !served.contains(trial.spec.variant.as_str())) {
-        None => (SweepPhase::Succeeded, tally),
+        None => (SweepPhase::Succeeded, tally + &first_unusable.unwrap_or_default()),
         Some(first) => {
             let cause = format!(
                 "variant {} has no trial that succeeded; {}: {}",

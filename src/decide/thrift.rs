@@ -9,7 +9,7 @@ use crate::{
     analysis::{self, Ranking, Standing, early, number},
     plan::{Candidate, NextPoint, Plan, Scenario},
     protocol::{CutOrder, JobReport, Length, Live, Rounds},
-    results::{Cut, CutReason, Phase, Point, SearchStep, Shortfall, Trial, TrialStatus},
+    results::{Cut, CutReason, Phase, Point, Purpose, SearchStep, Shortfall, Trial, TrialStatus},
     spec::Objective,
 };
 
@@ -156,13 +156,16 @@ impl<'a> Thrift<'a> {
         let loops: Vec<&Rounds> = jobs.iter().flat_map(|job| job.rounds.values()).collect();
         let estimate = early::estimate(&loops, scenario.shape.api, scenario.shape.slo.is_some());
         let precise = || {
-            let precision = self.objective.precision()?;
+            // Rare misses need the whole point to show.
+            let judges_slo =
+                point.purpose == Some(Purpose::Confirm) && scenario.shape.slo.is_some();
+            let precision = self.objective.precision().filter(|_| !judges_slo)?;
             (estimate.as_ref()?.doubt <= precision)
                 .then(|| format!("it is known to within {}%", number(100.0 * precision)))
         };
         let lost = || self.has_lost(trial, candidate, scenario, *estimate.as_ref()?.range.end());
         let (reason, message) = [
-            (CutReason::SloMissed, self.missed(scenario, point, &live)),
+            (CutReason::SloMissed, self.missed(scenario, point, jobs)),
             (CutReason::PreciseEnough, precise()),
             (CutReason::CannotWin, lost()),
             (CutReason::Budget, self.overdue(trial, candidate, point, &live)),
@@ -175,11 +178,20 @@ impl<'a> Thrift<'a> {
     }
 
     /// Only a point that can no longer pass is cut, so cutting never changes a verdict.
-    fn missed(&self, scenario: &Scenario, point: &NextPoint, live: &[&Live]) -> Option<String> {
-        let wanted = point.search.is_some() || self.objective.drops_losers();
+    fn missed(
+        &self,
+        scenario: &Scenario,
+        point: &NextPoint,
+        jobs: &[&JobReport],
+    ) -> Option<String> {
+        let wanted = point.search.is_some()
+            || point.purpose == Some(Purpose::Confirm)
+            || (point.purpose.is_none() && self.objective.drops_losers());
         let slo = scenario.shape.slo.filter(|_| wanted)?;
-        let planned = f64::from(point.length.and_then(Length::requests)?);
-        let ended = ended(live);
+        let length = point.size.length.and_then(Length::requests)?;
+        let planned = jobs.iter().find_map(|job| job.planned).unwrap_or(length.into()) as f64;
+        let live: Vec<&Live> = jobs.iter().flat_map(|job| job.live.values()).collect();
+        let ended = ended(&live);
         let misses = ended.saturating_sub(live.iter().map(|live| live.good).sum());
         (ended >= FEWEST_FOR_A_MISS && (planned - misses as f64) / planned < slo.attainment()).then(|| {
             format!("{misses} of its first {ended} requests missed the SLO, more than all {planned} may")

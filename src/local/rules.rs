@@ -84,7 +84,7 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
         .candidates()
         .filter(|candidate| problems.is_empty() && read.insert(&candidate.variant.name))
     {
-        Session::new(candidate.client_config(0, &[], None))
+        Session::new(candidate.client_config(0, 0, &[], None))
             .check()
             .map_err(|failure| vec![Problem::new("spec.workload", failure.message)])?;
     }

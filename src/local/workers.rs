@@ -122,6 +122,7 @@ impl Workers {
         let config = if id.role == Role::Client {
             command.arg("client");
             control::encode_config(&candidate.client_config(
+                launch.repeat,
                 id.index,
                 urls,
                 Some(self.out.join(id.records_file())),

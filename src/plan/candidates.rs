@@ -276,8 +276,7 @@ fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Finding
             }
         }
         for scenario in &variant.scenarios {
-            let first = if scenario.is_searched() { 0 } else { layout.replicas };
-            let highest = candidate.listed_loads(scenario).map_or(first, |loads| {
+            let highest = candidate.listed_loads(scenario).map_or(0, |loads| {
                 loads.iter().filter_map(|load| load.concurrency).max().unwrap_or(0)
             });
             if let Some(Length::Requests(requests)) = scenario

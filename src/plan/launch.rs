@@ -167,6 +167,7 @@ impl Candidate {
     /// `urls` has the address of each replica.
     pub fn client_config(
         &self,
+        repeat: u32,
         client: u32,
         urls: &[String],
         records: Option<PathBuf>,
@@ -178,7 +179,7 @@ impl Candidate {
         ClientConfig {
             targets: self.replicas_of(client).into_iter().filter_map(target).collect(),
             model: self.variant.model.clone().filter(|_| !renamed),
-            shapes: self.variant.scenarios.iter().map(|scenario| scenario.shape.clone()).collect(),
+            shapes: self.shapes(repeat),
             warmup_patience: self.common.spec.server.health.timeout,
             api_key_variable: self.variant.api_key_variable(),
             secret_variables: self.secrets().map(|variable| variable.name.clone()).collect(),

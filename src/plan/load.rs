@@ -1,140 +1,24 @@
-//! Which point a trial measures next, and how its load is shared among replicas and clients.
+//! How a point's load is shared among replicas and clients.
 
-use super::{
-    Candidate,
-    scenarios::{Levels, Scenario},
-};
+use super::{Candidate, NextPoint};
 use crate::{
-    protocol::{Job, JobId, Lane, Length, Pace, Share},
-    results::{Load, Point, SearchStep, TrialStatus},
+    protocol::{Job, JobId, Lane, Length, Pace, PointWarmup, RequestShape, Share},
+    results::Load,
     spec::Routing,
 };
-
-/// From 1 to 1,024 requests per replica.
-pub const LADDER_STEPS: usize = 11;
-/// How many points a ladder or a search tends to take.
-const USUAL_STEPS: usize = 6;
-/// The ladder ends at a doubling that gains less than this.
-const LADDER_GAIN: f64 = 1.05;
-/// Requests per slot in a point whose length is not given.
-const LIFETIMES: u32 = 5;
-/// The same where the point ends by itself once it is precise enough.
-const LIFETIMES_TO_BE_PRECISE: u32 = 20;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct NextPoint {
-    pub id: JobId,
-    /// An index into the candidate's scenarios.
-    pub scenario: usize,
-    pub load: Load,
-    /// If none, a trace runs to its end, and the clients end a rate after several lifetimes.
-    pub length: Option<Length>,
-    /// How many of its file's prompts earlier points have used.
-    pub prompts_used: u64,
-    pub search: Option<SearchStep>,
-}
 
 /// A client, and the replicas that one of its lanes sends to.
 type Route = (u32, Vec<u32>);
 
-fn concurrency(level: u32) -> Load {
-    Load { concurrency: Some(level), ..Load::default() }
-}
-
 impl Candidate {
-    /// The point that follows those that a trial has; none once it is complete.
-    pub fn next_point(&self, status: &TrialStatus) -> Option<NextPoint> {
-        let (scenarios, measured) = (&self.variant.scenarios, &status.points);
-        scenarios.iter().enumerate().find_map(|(index, scenario)| {
-            if status.cut_short.iter().any(|cut| cut.scenario == scenario.name) {
-                return None;
-            }
-            let own: Vec<&Point> =
-                measured.iter().filter(|point| point.scenario == scenario.name).collect();
-            let (search, load, length) = match scenario.levels {
-                Levels::Search(search) => {
-                    let (step, load, length) = self.search_step(search, scenario, &own)?;
-                    (Some(step), load, Some(length))
-                }
-                _ => {
-                    let load = self.next_load(scenario, &own)?;
-                    (None, load, scenario.length.or(self.default_length(load)))
-                }
-            };
-            let same_file = |point: &&Point| {
-                scenarios.iter().any(|other| {
-                    other.name == point.scenario
-                        && other.shape.prompt_file == scenario.shape.prompt_file
-                })
-            };
-            Some(NextPoint {
-                id: JobId::Point(measured.len() as u32),
-                scenario: index,
-                load,
-                length,
-                search,
-                prompts_used: measured
-                    .iter()
-                    .filter(same_file)
-                    .filter_map(|point| point.prompts_used)
-                    .max()
-                    .unwrap_or(0),
-            })
-        })
-    }
-
-    /// About how many points a trial has still to measure, the current one included.
-    pub fn points_left(&self, status: &TrialStatus) -> usize {
-        let current = self.next_point(status).map_or(usize::MAX, |next| next.scenario);
-        let left = |scenario: &Scenario| {
-            let measured = status.points.iter().filter(|point| point.scenario == scenario.name);
-            let all = self.listed_loads(scenario).map_or(USUAL_STEPS, |loads| loads.len());
-            all.saturating_sub(measured.count()).max(1)
-        };
-        self.variant.scenarios.iter().skip(current).map(left).sum()
-    }
-
-    fn default_length(&self, load: Load) -> Option<Length> {
-        let lifetimes =
-            self.common.spec.objective().precision().map_or(LIFETIMES, |_| LIFETIMES_TO_BE_PRECISE);
-        load.concurrency.map(|slots| Length::Requests(slots.saturating_mul(lifetimes)))
-    }
-
-    fn next_load(&self, scenario: &Scenario, measured: &[&Point]) -> Option<Load> {
-        if let Some(loads) = self.listed_loads(scenario) {
-            return loads.get(measured.len()).copied();
-        }
-        let growing = match measured {
-            [] => true,
-            [only] => only.valid,
-            [.., before, last] => {
-                last.valid && last.throughput() > before.throughput().map(|rate| rate * LADDER_GAIN)
-            }
-        };
-        let next = self.layout.replicas << measured.len().min(LADDER_STEPS);
-        let enough_requests =
-            !matches!(scenario.length, Some(Length::Requests(requests)) if requests < next);
-        (measured.is_empty() || (growing && enough_requests && measured.len() < LADDER_STEPS))
-            .then_some(concurrency(next))
-    }
-
-    /// A scenario's loads over all replicas; none if each depends on the last.
-    pub fn listed_loads(&self, scenario: &Scenario) -> Option<Vec<Load>> {
-        Some(match &scenario.levels {
-            Levels::Total(levels) => levels.iter().copied().map(concurrency).collect(),
-            Levels::PerReplica(levels) => levels
-                .iter()
-                .map(|level| concurrency(level.saturating_mul(self.layout.replicas)))
-                .collect(),
-            Levels::Rates(rates) => {
-                rates.iter().map(|rate| Load { rate: Some(*rate), ..Load::default() }).collect()
-            }
-            Levels::TraceSpeeds(speeds) => speeds
-                .iter()
-                .map(|speed| Load { trace_speed: Some(*speed), ..Load::default() })
-                .collect(),
-            Levels::Ladder | Levels::Search(_) => return None,
-        })
+    /// Each repeat draws lengths and arrivals of its own, and every layout gets those of its repeat.
+    pub fn shapes(&self, repeat: u32) -> Vec<RequestShape> {
+        // Far apart, so that a repeat is not the first of another small seed.
+        let offset = repeat.wrapping_mul(0x9E37_79B9);
+        let shapes = self.variant.scenarios.iter().map(|scenario| scenario.shape.clone());
+        shapes
+            .map(|shape| RequestShape { seed: shape.seed.wrapping_add(offset), ..shape })
+            .collect()
     }
 
     pub fn clients(&self) -> u32 {
@@ -155,7 +39,7 @@ impl Candidate {
     fn routes(&self, routing: Routing) -> Vec<Route> {
         let (replicas, clients) = (self.layout.replicas, self.clients());
         match routing {
-            // Dealt round, until each replica and each client has a lane.
+            // Assigned round-robin, until each replica and each client has a lane.
             Routing::EqualShares => (0..replicas.max(clients))
                 .map(|lane| (lane % clients, vec![lane % replicas]))
                 .collect(),
@@ -187,6 +71,8 @@ impl Candidate {
                     share: Share::Run { first: u64::from(each * replica), count: each.into() },
                     prompts_used: 0,
                     exact_rate: false,
+                    default_length: None,
+                    warmup: PointWarmup::default(),
                 };
                 (
                     if scenario.routing == Routing::LeastOpen {
@@ -224,7 +110,7 @@ impl Candidate {
                 Load { trace_speed: Some(speed), .. } => Pace::Trace(speed),
                 _ => Pace::Closed { slots: slots[rank as usize], total },
             };
-            let share = match (pace, point.length) {
+            let share = match (pace, point.size.length) {
                 (Pace::Closed { .. }, Some(Length::Requests(requests))) => {
                     let count =
                         weighted_share(weighted_share(requests, &group_slots, group), &slots, rank)
@@ -245,7 +131,9 @@ impl Candidate {
                     scrapes,
                     scenario: point.scenario,
                     pace,
-                    length: point.length,
+                    length: point.size.length,
+                    default_length: point.size.default_length,
+                    warmup: point.size.warmup,
                     share,
                     prompts_used: point.prompts_used,
                     exact_rate: point.search.is_some(),

@@ -8,9 +8,13 @@ mod checks;
 mod context;
 mod flags;
 mod identity;
+mod ladder;
 mod launch;
 mod layouts;
+mod length;
 mod load;
+mod next;
+mod outcome;
 mod overrides;
 mod presets;
 mod scenarios;
@@ -26,8 +30,9 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 pub use candidates::Candidate;
 pub use checks::Check;
+pub use ladder::MIN_GAIN;
 pub use launch::{Network, Seat, port_of};
-pub use load::NextPoint;
+pub use next::NextPoint;
 pub use overrides::Settings;
 #[cfg(test)]
 pub use scenarios::MOST_POINTS;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Findings, load::LADDER_STEPS, search, variants::check_text};
+use super::{Findings, ladder::MAX_DOUBLINGS, search, variants::check_text};
 use crate::{
     protocol::{Length, RequestShape, variables},
     spec::{Api, Engine, Objective, Routing, Search, Span, Tokens, Traffic, Workload},
@@ -36,7 +36,7 @@ pub enum Levels {
     PerReplica(Vec<u32>),
     Rates(Vec<f64>),
     TraceSpeeds(Vec<f64>),
-    /// Doubling from one request per replica, until throughput stops growing.
+    /// Doubling from one request per replica, until throughput is saturated.
     Ladder,
     Search(Search),
 }
@@ -152,8 +152,8 @@ pub fn resolve(
         .map(|scenario| match &scenario.levels {
             Levels::Total(levels) | Levels::PerReplica(levels) => levels.len(),
             Levels::Rates(levels) | Levels::TraceSpeeds(levels) => levels.len(),
-            Levels::Ladder => LADDER_STEPS,
-            Levels::Search(_) => search::MOST_STEPS,
+            Levels::Ladder => MAX_DOUBLINGS,
+            Levels::Search(_) => search::MAX_STEPS,
         })
         .sum();
     if points > MOST_POINTS {

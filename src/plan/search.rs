@@ -1,32 +1,31 @@
 //! The search for the highest arrival rate that meets the SLO: probe, bracket, bisect.
 //!
-//! Each step follows from the trial's stored points alone, so a restart carries on where it was.
+//! Short points find the answer roughly, and long ones that start from there decide it. Each step
+//! follows from the trial's stored points alone, so a restart carries on where it was.
 
-use super::{Candidate, Scenario};
+use super::{Candidate, Scenario, length::Sizer};
 use crate::{
-    protocol::Length,
-    results::{Load, Point, SearchStep},
+    results::{FailureKind, Point, Purpose, SearchStep},
     spec::Search,
 };
 
 /// A probe, and enough for the widest bracket at the finest precision.
-pub const MOST_STEPS: usize = 16;
+pub const MAX_STEPS: usize = 16;
+/// The short points that may come before those.
+const MAX_EXPLORING: usize = 8;
 const PROBE_SLOTS_PER_GPU: u32 = 32;
 const PROBE_SLOTS_PER_CORE: u32 = 4;
 /// Few SLOs hold at saturation, so the first rate is this share of the probe's.
 const FIRST_SHARE: f64 = 0.75;
 /// The first stride is short, since the answer is usually near; later ones cover more ground.
 const STRIDES: [f64; 3] = [1.47, 2.15, 4.7];
+const STRIDES_AFTER_EXPLORING: [f64; 5] = [1.1, 1.1, 1.22, 1.47, 2.15];
+/// Short points cannot tell rates apart that are nearer than this.
+const EXPLORING_RATIO: f64 = 1.25;
 /// With fewer requests than this in flight on a replica they hardly meet, and a lower rate is no help.
-const LONELY: f64 = 0.05;
-
-/// A point lasts this many request lifetimes, and this many seconds, so that a queue has time to show.
-const LIFETIMES: f64 = 12.0;
-const SHORTEST: f64 = 5.0;
-/// It aims at enough requests for the SLO to allow this many misses, but for no longer than `PATIENCE`.
-const MISSES: f64 = 10.0;
-const PATIENCE: f64 = 300.0;
-const FEWEST_REQUESTS: f64 = 50.0;
+const MIN_IN_FLIGHT_PER_REPLICA: f64 = 0.05;
+/// Failures that are due to load become much rarer when the rate is lowered by a stride.
+const UNCHANGED_FAILURES: f64 = 0.7;
 
 /// The two points between which the SLO breaks, as far as they are known.
 #[derive(Clone, Copy)]
@@ -35,14 +34,39 @@ pub struct Bracket<'a> {
     pub failed: Option<&'a Point>,
 }
 
+fn by_rate(a: &&Point, b: &&Point) -> std::cmp::Ordering {
+    a.load.level().total_cmp(&b.load.level())
+}
+
+fn explores(point: &Point) -> bool {
+    point.purpose == Some(Purpose::Explore)
+}
+
 impl<'a> Bracket<'a> {
+    /// What a search has found. Its short points count only where no long one says anything.
+    ///
     /// A point that is not valid counts as failed: nothing shows that its rate can be served.
     pub fn of(points: impl Iterator<Item = &'a Point> + Clone) -> Self {
         let rates = points.filter(|point| point.search.is_some() && point.load.rate.is_some());
-        let by_rate = |a: &&Point, b: &&Point| a.load.level().total_cmp(&b.load.level());
+        let passes = |point: &Point| point.score().is_some();
+        let long = Self::by(rates.clone().filter(|point| !explores(point)), passes);
+        let short = rates.filter(|point| explores(point));
+        let is_below = |a: Option<&Point>, b: Option<&Point>| {
+            a.zip(b).is_none_or(|(a, b)| by_rate(&a, &b).is_lt())
+        };
+        let lower = short.clone().filter(|point| is_below(Some(point), long.failed));
+        let passed = long.passed.or(Self::by(lower, passes).passed);
+        let higher = short.filter(|point| is_below(passed, Some(point)));
+        Self { passed, failed: long.failed.or(Self::by(higher, passes).failed) }
+    }
+
+    fn by(
+        points: impl Iterator<Item = &'a Point> + Clone,
+        passes: impl Fn(&Point) -> bool,
+    ) -> Self {
         Self {
-            passed: rates.clone().filter(|point| point.score().is_some()).max_by(by_rate),
-            failed: rates.filter(|point| point.score().is_none()).min_by(by_rate),
+            passed: points.clone().filter(|point| passes(point)).max_by(by_rate),
+            failed: points.filter(|point| !passes(point)).min_by(by_rate),
         }
     }
 }
@@ -60,85 +84,90 @@ impl Rates {
         format!("{exact:.3e}").parse().unwrap_or(exact).clamp(self.least, self.most)
     }
 
-    fn between(&self, low: f64, high: f64) -> Option<f64> {
-        // Rounding to four digits can put neighbours a little further apart than the ratio.
-        let apart = high / low > self.ratio * 1.001;
-        Some(self.nearest((low * high).sqrt())).filter(|rate| apart && low < *rate && *rate < high)
+    /// The rate to try after a bracket; none if its ends are within `ratio`, or at a limit.
+    fn next(&self, bracket: Bracket<'_>, stride: f64, ratio: f64) -> Option<(SearchStep, f64)> {
+        let (stride, level) = (stride.max(self.ratio), |point: &Point| point.load.level());
+        let (step, low, high, rate) = match (bracket.passed.map(level), bracket.failed.map(level)) {
+            // Rounding to four digits can put neighbours a little further apart than the ratio.
+            (Some(low), Some(high)) if high / low > ratio * 1.001 => {
+                (SearchStep::Bisect, low, high, (low * high).sqrt())
+            }
+            (Some(low), None) => (SearchStep::Bracket, low, f64::INFINITY, low * stride),
+            (None, Some(high)) => (SearchStep::Bracket, 0.0, high, high / stride),
+            _ => return None,
+        };
+        Some((step, self.nearest(rate))).filter(|(_, rate)| low < *rate && *rate < high)
     }
 }
 
 impl Candidate {
-    /// The step after `measured`, the scenario's points so far; none once the search has ended.
-    pub(super) fn search_step(
+    /// Video and image servers run one request at a time; text servers batch many.
+    pub(super) fn probe_slots(&self, scenario: &Scenario) -> u32 {
+        match scenario.shape.api.is_text() {
+            true if self.common.spec.carves_cores() => PROBE_SLOTS_PER_CORE * self.layout.gpus(),
+            true => PROBE_SLOTS_PER_GPU * self.layout.gpus(),
+            false => self.layout.replicas,
+        }
+    }
+
+    /// The rate after the probe and the rates so far; none once the search has ended.
+    pub(super) fn next_rate(
         &self,
         search: Search,
-        scenario: &Scenario,
-        measured: &[&Point],
-    ) -> Option<(SearchStep, Load, Length)> {
-        let Some((probe, tried)) = measured.split_first() else {
-            return Some(self.probe(scenario));
-        };
+        sizer: &Sizer<'_>,
+    ) -> Option<(SearchStep, Purpose, f64)> {
+        let (scenario, (probe, tried)) = (sizer.scenario, sizer.measured.split_first()?);
         let rates = Rates {
             ratio: 1.0 + search.precision.unwrap_or(0.05),
             least: search.min_rate.unwrap_or(0.00001),
             most: search.max_rate.unwrap_or(1e6),
         };
-        let saturated = probe.figures.requests_per_second?;
-        let stride = STRIDES[tried.len().saturating_sub(1).min(STRIDES.len() - 1)].max(rates.ratio);
-        let Bracket { passed, failed } = Bracket::of(tried.iter().copied());
-        let level = |point: &Point| point.load.level();
-        let (step, rate) = match (passed.map(level), failed) {
-            _ if measured.len() >= MOST_STEPS => return None,
-            (Some(low), Some(high)) => (SearchStep::Bisect, rates.between(low, level(high))?),
-            (None, None) => (SearchStep::Bracket, rates.nearest(FIRST_SHARE * saturated)),
-            (Some(low), None) => {
-                (SearchStep::Bracket, Some(rates.nearest(low * stride)).filter(|rate| *rate > low)?)
-            }
-            (None, Some(high)) if search.min_rate.is_none() && self.is_lonely(high, saturated) => {
-                return None;
-            }
-            (None, Some(high)) => {
-                let lower = Some(rates.nearest(level(high) / stride));
-                (SearchStep::Bracket, lower.filter(|rate| *rate < level(high))?)
-            }
+        let saturated = probe.request_rate()?;
+        let Some(last) = tried.last() else {
+            let rate = rates.nearest(FIRST_SHARE * saturated);
+            let purpose =
+                if sizer.search_explores(rate) { Purpose::Explore } else { Purpose::Confirm };
+            return Some((SearchStep::Bracket, purpose, rate));
         };
-        let load = Load { rate: Some(rate), ..Load::default() };
-        Some((step, load, Length::Requests(requests_at(rate, scenario, probe))))
+        let (short, long): (Vec<&Point>, Vec<&Point>) = tried.iter().partition(|own| explores(own));
+        let stride =
+            |strides: &[f64], tried: &[&Point]| strides[tried.len().min(strides.len()) - 1];
+        let passes = |point: &Point| {
+            point.score().is_some() || (explores(point) && scenario.missed_by_chance(point))
+        };
+        let bracket =
+            Bracket::by(if long.is_empty() { &short } else { &long }.iter().copied(), passes);
+        let no_lower_rate_helps = (search.min_rate.is_none() && self.is_idle(last, saturated))
+            || scenario.is_invalid_at_any_load(sizer.measured)
+            || fails_at_any_rate(scenario, tried);
+        if (bracket.passed.is_none() && no_lower_rate_helps) || long.len() + 1 >= MAX_STEPS {
+            return None;
+        }
+        if long.is_empty() {
+            let next = rates.next(bracket, stride(&STRIDES, &short), EXPLORING_RATIO);
+            return match next.filter(|_| short.len() < MAX_EXPLORING) {
+                Some((step, rate)) => Some((step, Purpose::Explore, rate)),
+                None => Some((SearchStep::Bracket, Purpose::Confirm, bracket.passed?.load.level())),
+            };
+        }
+        let strides: &[f64] = if short.is_empty() { &STRIDES } else { &STRIDES_AFTER_EXPLORING };
+        let (step, rate) = rates.next(bracket, stride(strides, &long), rates.ratio)?;
+        Some((step, Purpose::Confirm, rate))
     }
 
-    /// Video and image servers run one request at a time; text servers batch many.
-    fn probe(&self, scenario: &Scenario) -> (SearchStep, Load, Length) {
-        let (slots, rounds) = match scenario.shape.api.is_text() {
-            true if self.common.spec.carves_cores() => {
-                (PROBE_SLOTS_PER_CORE * self.layout.gpus(), 2)
-            }
-            true => (PROBE_SLOTS_PER_GPU * self.layout.gpus(), 2),
-            false => (self.layout.replicas, 1),
-        };
-        let load = Load { concurrency: Some(slots), ..Load::default() };
-        (SearchStep::Probe, load, Length::Requests(slots * rounds))
-    }
-
-    fn is_lonely(&self, point: &Point, saturated: f64) -> bool {
+    fn is_idle(&self, point: &Point, saturated: f64) -> bool {
         let rate = point.load.level();
         let in_flight = point.figures.latency_ms.map(|latency| rate * latency.mean / 1e3);
-        rate < saturated / 200.0
-            || in_flight.is_some_and(|open| open < LONELY * f64::from(self.layout.replicas))
+        let least = MIN_IN_FLIGHT_PER_REPLICA * f64::from(self.layout.replicas);
+        rate < saturated / 200.0 || in_flight.is_some_and(|open| open < least)
     }
 }
 
-/// A search's points are counted in requests, so that the misses that they allow are known ahead.
-fn requests_at(rate: f64, scenario: &Scenario, probe: &Point) -> u32 {
-    let slo = scenario.shape.slo.unwrap_or_default();
-    let lifetime = probe.figures.latency_ms.map_or(0.0, |latency| latency.mean / 1e3);
-    let lifetime = slo.latency.map_or(lifetime, |limit| lifetime.min(limit.0.as_secs_f64()));
-    let requests = match scenario.length {
-        Some(Length::Requests(requests)) => return requests,
-        Some(Length::Duration(duration)) => rate * duration.0.as_secs_f64(),
-        None => (MISSES / (1.0 - slo.attainment()).max(0.001))
-            .min(rate * PATIENCE)
-            .max(rate * SHORTEST.max(LIFETIMES * lifetime))
-            .max(FEWEST_REQUESTS),
-    };
-    requests.round().clamp(1.0, 1e9) as u32
+/// Whether lowering the rate has left the share of failed requests as it was.
+fn fails_at_any_rate(scenario: &Scenario, tried: &[&Point]) -> bool {
+    tried.last_chunk().is_some_and(|[higher, lower]| {
+        [higher, lower].iter().all(|point| scenario.clearly_too_many_failed(point))
+            && !lower.figures.requests.failed_by_kind.contains_key(&FailureKind::Timeout)
+            && lower.failed_share() >= UNCHANGED_FAILURES * higher.failed_share()
+    })
 }

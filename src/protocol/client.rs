@@ -115,6 +115,36 @@ pub struct Lane {
     /// Whether random arrivals are stretched so that the point as a whole has exactly its rate.
     #[serde(default)]
     pub exact_rate: bool,
+    /// Set where gpusweep chose the length. It then counts prompts, so conversations are sent whole.
+    #[serde(default)]
+    pub default_length: Option<DefaultLength>,
+    #[serde(default)]
+    pub warmup: PointWarmup,
+}
+
+/// How far a point is shortened if its file has too few prompts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DefaultLength {
+    /// The requests that it needs at least.
+    pub least: u32,
+    /// Beyond those, it takes one part in this many of the prompts that are left.
+    pub file_parts: u32,
+}
+
+/// Requests at a point's own load that are not measured. An engine compiles at each new batch size,
+/// and its queues start empty.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PointWarmup {
+    /// Whether one round is sent, and ends, before the point starts.
+    pub before: bool,
+    /// The measured requests follow these with no pause. They are this many for each slot of a
+    /// closed loop, or for the whole of an open one.
+    pub overlapping: u32,
+    /// Over how long a closed loop's slots start. Slots that start together and get replies of one
+    /// length stay in step, and each of their prompts then waits for all the others.
+    pub ramp_seconds: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -147,6 +177,27 @@ impl Lane {
             }
             _ => None,
         }
+    }
+
+    /// This lane of a point that has been shortened to fit a file with `prompts_left`.
+    pub fn fitted(&self, prompts_left: u64) -> Self {
+        let (Some(DefaultLength { least, file_parts }), Some(Length::Requests(wanted))) =
+            (self.default_length, self.length)
+        else {
+            return self.clone();
+        };
+        let allowed = (prompts_left / u64::from(file_parts.max(1))).max(least.into());
+        let round = if let Pace::Closed { total, .. } = self.pace { total.max(1) } else { 1 };
+        let prompts = allowed.min(prompts_left).min(wanted.into()) as u32;
+        let prompts = if prompts >= round { prompts / round * round } else { prompts };
+        let scaled = |number: u64| number * u64::from(prompts) / u64::from(wanted.max(1));
+        let share = match self.share {
+            Share::Run { first, count } => {
+                Share::Run { first: scaled(first), count: scaled(first + count) - scaled(first) }
+            }
+            every => every,
+        };
+        Self { length: Some(Length::Requests(prompts)), share, ..self.clone() }
     }
 }
 
@@ -215,6 +266,10 @@ pub struct JobReport {
     /// The first such order that arrived.
     #[serde(default)]
     pub cut: Option<CutOrder>,
+    /// The requests of the whole point, where its conversations or its file made them another
+    /// number than its length.
+    #[serde(default)]
+    pub planned: Option<u64>,
 }
 
 impl JobReport {
@@ -227,6 +282,7 @@ impl JobReport {
             live: BTreeMap::new(),
             rounds: BTreeMap::new(),
             cut: None,
+            planned: None,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Rounds, Samples, Timeline, Window};
+use super::{LengthSpread, Rounds, Samples, Timeline, Window};
 use crate::results::{Cut, EngineFigures, FailureKind, Percentiles, Sizing};
 
 /// What one lane measured of one replica. Token counts and samples are of successful requests only.
@@ -67,12 +67,19 @@ pub struct LaneResult {
 
     /// When the lane began.
     pub released: Option<Timestamp>,
-    /// The lane's first reply, and its last request.
+    /// The end of the lane's ramp, and the start of its drain.
     pub steady_from: Option<Timestamp>,
     pub steady_until: Option<Timestamp>,
     pub sizing: Option<Sizing>,
     pub prompts_used: Option<u64>,
+    /// The requests that its file has left; none if they are used again.
+    pub prompts_left: Option<u64>,
     pub ran_out_of_prompts: bool,
+    pub length_spread: LengthSpread,
+    /// Requests that followed another in their conversation.
+    pub later_turns: u64,
+    /// Those that led into the measured ones. The timeline and the engine's figures include them.
+    pub warmup_requests: u64,
     /// The most requests that were in flight together. Given once per lane.
     pub peak_open: u32,
     /// Of a closed loop. Given once per lane.

@@ -13,6 +13,7 @@ mod facts;
 mod measured;
 mod rounds;
 mod samples;
+mod spread;
 mod timeline;
 pub mod variables;
 
@@ -21,13 +22,14 @@ pub use agent::{
     StopRequest, Window,
 };
 pub use client::{
-    ClientConfig, ClientReport, CutOrder, Job, JobId, JobReport, JobState, Lane, Length, Live,
-    Pace, RequestShape, Share, Start, Target,
+    ClientConfig, ClientReport, CutOrder, DefaultLength, Job, JobId, JobReport, JobState, Lane,
+    Length, Live, Pace, PointWarmup, RequestShape, Share, Start, Target,
 };
 pub use facts::{PromptFacts, ServerFacts, ServerFiles};
 pub use measured::{CommandResult, LaneResult, Timings};
 pub use rounds::{Rounds, Work};
 pub use samples::Samples;
+pub use spread::LengthSpread;
 pub use timeline::Timeline;
 
 pub const CONFIG_VARIABLE: &str = "GPUSWEEP_CONFIG";

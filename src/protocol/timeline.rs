@@ -1,4 +1,6 @@
 //! Work done over time, in a fixed number of buckets that widen as a point goes on.
+//!
+//! Times are seconds from the timeline's start.
 
 use std::ops::Range;
 
@@ -16,7 +18,7 @@ pub struct Timeline {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Bucket {
-    /// Each request is spread over its lifetime, and its tokens over their generation.
+    /// Each request, and its tokens, are spread over the time in which they were served.
     requests: f64,
     tokens: f64,
     /// The requests that were sent in this bucket, and the sum of their waits.
@@ -29,9 +31,23 @@ impl Timeline {
         FIRST_WIDTH * 2_f64.powi(self.doublings.into())
     }
 
-    /// Times are seconds from the timeline's start. `wait` is until the first sign of the reply.
-    pub fn record(&mut self, lifetime: Range<f64>, generation: Range<f64>, tokens: f64, wait: f64) {
-        while lifetime.end.max(generation.end) >= self.width() * BUCKETS as f64 {
+    /// A request that was sent at `sent`, and saw the first sign of its reply after `wait`.
+    pub fn record_wait(&mut self, sent: f64, wait: f64) {
+        self.spread(&(sent..sent), |bucket, _| {
+            (bucket.sent, bucket.wait) = (bucket.sent + 1.0, bucket.wait + wait)
+        });
+    }
+
+    /// A `share` of a request that has `tokens` in all, which was served during `span`.
+    pub fn record_work(&mut self, span: &Range<f64>, share: f64, tokens: f64) {
+        self.spread(span, |bucket, part| {
+            bucket.requests += share * part;
+            bucket.tokens += tokens * share * part;
+        });
+    }
+
+    fn widen_to(&mut self, end: f64) {
+        while end >= self.width() * BUCKETS as f64 {
             let add = |a: Bucket, b: &Bucket| Bucket {
                 requests: a.requests + b.requests,
                 tokens: a.tokens + b.tokens,
@@ -45,14 +61,10 @@ impl Timeline {
                 .collect();
             self.doublings += 1;
         }
-        self.spread(&generation, |bucket, share| bucket.tokens += tokens * share);
-        self.spread(&lifetime, |bucket, share| bucket.requests += share);
-        self.spread(&(lifetime.start..lifetime.start), |bucket, _| {
-            (bucket.sent, bucket.wait) = (bucket.sent + 1.0, bucket.wait + wait)
-        });
     }
 
     fn spread(&mut self, span: &Range<f64>, add: impl Fn(&mut Bucket, f64)) {
+        self.widen_to(span.end);
         let width = self.width();
         let (first, last) = ((span.start / width) as usize, (span.end / width) as usize);
         self.buckets.resize(self.buckets.len().max(last + 1), Bucket::default());
@@ -66,6 +78,10 @@ impl Timeline {
                 },
             );
         }
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.buckets.iter().any(|bucket| bucket.requests > 0.0)
     }
 
     /// The requests and tokens that were served between two times.
@@ -105,7 +121,8 @@ mod tests {
         let mut timeline = Timeline::default();
         // Ten requests a second for 1,000 s, each lasting 2 s.
         for start in (0..10_000).map(|request| f64::from(request) / 10.0) {
-            timeline.record(start..start + 2.0, start + 1.0..start + 2.0, 50.0, 2.0);
+            timeline.record_work(&(start..start + 2.0), 1.0, 50.0);
+            timeline.record_wait(start, 2.0);
         }
         let ((all, _), (requests, tokens)) =
             (timeline.work(0.0, 2000.0), timeline.work(100.0, 900.0));

@@ -1,12 +1,14 @@
 //! The answer and the ranked tables, as every format shows them.
 
 use super::{
-    document::{Block, figure, name},
+    document::{Block, figure, name, prose},
     text, troubles, units,
 };
 use crate::{
     analysis::{self, Ranking, Standing, number},
-    results::{NearestMiss, Percentiles, Phase, Point, Results, SearchStep, Trial},
+    results::{
+        Exclusion, NearestMiss, Percentiles, Phase, Point, Purpose, Results, SearchStep, Trial,
+    },
     spec::{Objective, RankBy, SweepSpec},
 };
 
@@ -95,6 +97,7 @@ fn contests(results: &Results, rows: usize) -> Vec<Block> {
     for miss in &results.nearest_misses {
         blocks.push(labelled(title_of_miss(miss, &objective), results.simulated));
         blocks.push(Block::Text(miss.message.clone()));
+        blocks.extend(excluded(&miss.excluded, rows));
     }
     blocks
 }
@@ -131,6 +134,7 @@ pub fn caveats(ranking: &Ranking<'_>, results: &Results) -> Vec<String> {
         !point.valid
             && point.scenario == ranking.scenario
             && point.search != Some(SearchStep::Probe)
+            && point.purpose != Some(Purpose::Explore)
     });
     let counts =
         [(failed, "trial(s) that failed"), (spoilt.count(), "point(s) that are not valid")];
@@ -159,7 +163,11 @@ pub fn standings(ranking: &Ranking<'_>, objective: &Objective, most: usize) -> V
     let row = |(rank, standing): (usize, &Standing<'_>)| {
         let gpus = f64::from(standing.trial.spec.layout.gpus());
         let share = |value: f64| format!("{:.0}%", 100.0 * value / best);
-        let tied = if standing.tied { " (tied)" } else { "" };
+        let tied = match standing {
+            Standing { tied: true, .. } => " (tied)",
+            Standing { undecided: true, .. } => " (too little data)",
+            _ => "",
+        };
         let throughput = standing.mean(Point::throughput);
         let ranked = (ranking.ranked_by != RankBy::Gpu).then_some(standing.score);
         [
@@ -190,5 +198,19 @@ pub fn standings(ranking: &Ranking<'_>, objective: &Objective, most: usize) -> V
         ]
     };
     let table = Block::table((1..).zip(all).take(most).map(row));
-    table.into_iter().chain(Block::left_out(all.len(), most, "candidates")).collect()
+    let ranked = table.into_iter().chain(Block::left_out(all.len(), most, "candidates"));
+    ranked.chain(excluded(&ranking.excluded, most)).collect()
+}
+
+/// The first `most` candidates that did not compete.
+pub fn excluded(all: &[Exclusion], most: usize) -> Vec<Block> {
+    let row = |exclusion: &Exclusion| {
+        [
+            name("Excluded", exclusion.candidate.clone()),
+            name("Reason", exclusion.reason.clone()),
+            prose("Why", exclusion.message.clone()),
+        ]
+    };
+    let table = Block::table(all.iter().take(most).map(row));
+    table.into_iter().chain(Block::left_out(all.len(), most, "excluded")).collect()
 }

@@ -65,8 +65,8 @@ fn troubles(results: &Results) -> Vec<Trouble<'_>> {
 }
 
 fn of_point(point: &Point, simulated: bool) -> Vec<(Kind, String)> {
-    // A search has to overload the server, so that is no trouble there. Its trial's points show it.
-    let searched = point.search.is_some();
+    // A search or a ladder has to overload the server, so that is no trouble there.
+    let searched = point.search.is_some() || point.purpose.is_some();
     let is_expected = |reason: WarningReason| match reason {
         // Nearly every short point has this one, and the tables show medians.
         WarningReason::FewSamples => true,

@@ -22,7 +22,7 @@ pub struct Recommendation {
     pub api: Api,
     /// The load at which it did best.
     pub load: Load,
-    /// The mean over its repeats.
+    /// The mean over its repeats. This and the next two are of the steady part, where there is one.
     pub requests_per_second: f64,
     /// The mean over its repeats.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,10 +57,27 @@ pub struct Recommendation {
     /// What to know before acting on this.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub caveats: Vec<String>,
-    /// Candidates that the data cannot separate from it, or that are within `tieMargin`.
+    /// Candidates within `tieMargin` of it, and those within 10% that the data cannot separate from it.
     pub tied_with: Vec<String>,
+    /// Candidates that scored over 10% less, but were measured too little to rule them out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undecided: Vec<String>,
+    /// Every candidate that did not compete, and why.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excluded: Vec<Exclusion>,
     /// True if the figures come from the simulated engine.
     pub simulated: bool,
+}
+
+/// A candidate that has no place in a ranking.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Exclusion {
+    /// The candidate's name.
+    pub candidate: String,
+    /// The reason of its failure, such as `OutOfMemory`, or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`.
+    pub reason: String,
+    /// What happened.
+    pub message: String,
 }
 
 /// A 95% confidence interval.
@@ -120,4 +137,7 @@ pub struct NearestMiss {
     pub attainment: f64,
     /// The same in a sentence, with the limits that it missed.
     pub message: String,
+    /// Every candidate, and why it did not compete.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excluded: Vec<Exclusion>,
 }

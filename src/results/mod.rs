@@ -13,13 +13,13 @@ mod spending;
 mod sweep;
 mod trial;
 
-pub use answer::{Basis, FrontierPoint, Interval, NearestMiss, Recommendation};
+pub use answer::{Basis, Exclusion, FrontierPoint, Interval, NearestMiss, Recommendation};
 pub use diagnosis::{Errors, Exit};
 pub use failure::{Failure, Reason, shorten};
 pub use gpu::{GpuDevice, GpuUsage, MeanAndPeak};
 pub use point::{
-    Cut, CutReason, EngineFigures, FailureKind, Figures, Load, Percentiles, Point, ReplicaPoint,
-    Requests, SearchStep, Sizing, SloOutcome, Steady, Warning, WarningReason,
+    Cut, CutReason, EngineFigures, FailureKind, Figures, Load, Percentiles, Point, Purpose,
+    ReplicaPoint, Requests, SearchStep, Sizing, SloOutcome, Steady, Warning, WarningReason,
 };
 pub use provenance::{Digests, EngineInfo, InputFiles};
 pub use spending::{GpuHours, Stint};

@@ -35,7 +35,7 @@ pub struct Point {
     pub duration_seconds: f64,
     #[serde(flatten)]
     pub figures: Figures,
-    /// The part of the point after every loop's first reply and before its last request; absent if that is under a fifth of it.
+    /// The part of the point after every loop's ramp and before any loop's drain; absent if that is too short to go by.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steady: Option<Steady>,
     /// How the point did against `objective.slo`.
@@ -50,6 +50,18 @@ pub struct Point {
     /// The point's part in `objective.search`. A `probe` is not ranked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search: Option<SearchStep>,
+    /// The point's part in a ladder or a search. Short ones `explore`, and long ones `confirm` and give the score.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<Purpose>,
+    /// The standard error, as a share, of the rate that a search finds with points of this length.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate_error: Option<f64>,
+    /// Requests at the point's load that led into the measured ones. Only the engine's figures include them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warmup_requests: Option<u64>,
+    /// The standard deviation of the prompts' or the replies' lengths over their mean, whichever is larger.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub length_spread: Option<f64>,
     /// Why the point ended before its planned length.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cut_short: Option<Cut>,
@@ -59,6 +71,9 @@ pub struct Point {
     /// How far into its dataset the trial had come by the end of this point.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompts_used: Option<u64>,
+    /// The requests that its dataset had left by then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompts_left: Option<u64>,
     /// How late requests were sent under `rate` or `trace`. Their latencies include this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub send_lag_ms: Option<Percentiles>,
@@ -93,12 +108,7 @@ impl Point {
     pub fn score(&self) -> Option<f64> {
         match self.slo {
             _ if !self.valid || self.search == Some(SearchStep::Probe) => None,
-            // Over the time in which the requests arrived: the drain after it is longer for slower
-            // replies, and says nothing about the rate that can be kept up.
-            Some(slo) if self.search.is_some() => {
-                self.load.rate.filter(|_| slo.met).map(|rate| rate * slo.attainment)
-            }
-            Some(slo) => self.figures.goodput_per_second.filter(|_| slo.met),
+            Some(slo) => self.goodput().filter(|_| slo.met),
             None => self.throughput(),
         }
         .filter(|score| *score > 0.0)
@@ -122,12 +132,51 @@ impl Point {
         !self.was_cut_for(CutReason::SloMissed) && !self.warns_of(WarningReason::QueueGrowing)
     }
 
+    /// Whether the client, and not the server, is why it is not valid.
+    pub fn blames_the_client(&self) -> bool {
+        self.warns_of(WarningReason::ClientBehind) || self.warns_of(WarningReason::ClientsOutOfStep)
+    }
+
+    pub fn sent(&self) -> u64 {
+        self.figures.requests.ok + self.figures.requests.failed
+    }
+
+    pub fn failed_share(&self) -> f64 {
+        self.figures.requests.failed as f64 / self.sent().max(1) as f64
+    }
+
+    /// The steady part, if the point is ranked by it. The next four figures are then its.
+    pub fn ranked_part(&self) -> Option<&Steady> {
+        self.steady.as_ref().filter(|steady| steady.ranked)
+    }
+
     /// Output tokens per second for text, else requests per second.
     pub fn throughput(&self) -> Option<f64> {
-        if self.api.is_text() {
-            self.figures.output_tokens_per_second
-        } else {
-            self.figures.requests_per_second
+        if self.api.is_text() { self.token_rate() } else { self.request_rate() }
+    }
+
+    pub fn request_rate(&self) -> Option<f64> {
+        let steady = self.ranked_part().map(|steady| steady.requests_per_second);
+        steady.or(self.figures.requests_per_second)
+    }
+
+    pub fn token_rate(&self) -> Option<f64> {
+        let steady = self.ranked_part().and_then(|steady| steady.output_tokens_per_second);
+        steady.or(self.figures.output_tokens_per_second)
+    }
+
+    pub fn goodput(&self) -> Option<f64> {
+        let steady = self.ranked_part().and_then(|steady| steady.goodput_per_second);
+        // The drain after a search's point says nothing about the rate that can be kept up.
+        let offered = || Some(self.search.and(self.load.rate)? * self.slo?.attainment);
+        steady.or_else(offered).or(self.figures.goodput_per_second)
+    }
+
+    /// The 95% intervals of [`Self::throughput`] and [`Self::goodput`].
+    pub fn intervals(&self) -> (Option<Interval>, Option<Interval>) {
+        match self.ranked_part() {
+            Some(steady) => (steady.throughput_interval, steady.goodput_interval),
+            None => (self.throughput_interval, self.goodput_interval),
         }
     }
 }
@@ -203,11 +252,23 @@ impl Figures {
 pub struct Steady {
     /// The length of the steady part.
     pub duration_seconds: f64,
-    /// Each request is spread over its lifetime.
+    /// True if the point's score comes from this part. Points that an earlier release stored are ranked by their whole.
+    #[serde(default, skip_serializing_if = "super::is_false")]
+    pub ranked: bool,
+    /// Each request is spread over the time in which it was served.
     pub requests_per_second: f64,
-    /// Each reply's tokens are spread over their generation.
+    /// Each chunk's tokens are spread over the time since the chunk before it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens_per_second: Option<f64>,
+    /// Requests per second that met every limit of the SLO.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goodput_per_second: Option<f64>,
+    /// The 95% interval of this part's throughput.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throughput_interval: Option<Interval>,
+    /// The 95% interval of this part's goodput.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goodput_interval: Option<Interval>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ttft_ms: Option<Percentiles>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -220,9 +281,12 @@ pub struct Steady {
 pub struct SloOutcome {
     /// The share of requests that met every limit.
     pub attainment: f64,
-    /// Whether that share is the one asked for, with a queue that is not growing.
+    /// The share that the SLO asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needed: Option<f64>,
+    /// Whether the attainment is the one asked for, with a queue that is not growing.
     pub met: bool,
-    /// The 95% interval of that share.
+    /// The 95% interval of the attainment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Interval>,
 }
@@ -233,6 +297,13 @@ pub enum SearchStep {
     Probe,
     Bracket,
     Bisect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    Explore,
+    Confirm,
 }
 
 /// Why a point ended early.

@@ -83,7 +83,7 @@ pub struct Traffic {
     /// Start the file again when it runs out, though a prefix cache may then serve its prompts. Default: false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reuse_prompts: Option<bool>,
-    /// Seeds prompts, lengths, order and arrivals. Default: 0.
+    /// Seeds prompts, lengths, order and arrivals. Each repeat derives its own from it. Default: 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 2_147_483_647))]
     pub seed: Option<u32>,
@@ -104,14 +104,14 @@ pub struct Traffic {
     /// Merged into each request's JSON. A null removes a field that gpusweep would send.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<Object>,
-    /// Requests per point, over all replicas. Default: enough for five request lifetimes, or the whole `trace`.
+    /// Requests per point, over all replicas; with no load given, the least that a point has. Default: enough for the spread of the lengths and for the SLO, or the whole `trace`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1_000_000_000))]
     pub requests: Option<u32>,
     /// In place of `requests`: how long a point starts new requests. Those in flight then finish and count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration: Option<Span>,
-    /// Requests in flight over all replicas, one point each. Default: one per replica for video; for text, doubling until throughput stops growing.
+    /// Requests in flight over all replicas, one point each. Default: one per replica for video; for text, a ladder that finds the best.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 100), inner(range(min = 1, max = 1_000_000)))]
     pub concurrency: Option<Vec<u32>>,
@@ -141,7 +141,7 @@ pub struct Traffic {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
     pub max_failed_share: Option<f64>,
-    /// Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route. Default: 1, or 0 for `command`.
+    /// Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route, and leaves out each point's own warm-up too. Default: 1, or 0 for `command`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 100_000))]
     pub warmup_requests: Option<u32>,

@@ -113,7 +113,10 @@ fn judge_prompts(point: &Point, measurement: &Measurement<'_>, verdict: &mut Ver
     }
 
     let by_metrics = point.figures.engine.and_then(|engine| engine.prefix_cache_hits);
-    let hits = point.figures.cached_tokens.max(by_metrics).unwrap_or(0) as f64;
+    // The engine's metrics count the requests that led into the measured ones too.
+    let measured = requests / (requests + point.warmup_requests.unwrap_or(0) as f64).max(1.0);
+    let by_usage = point.figures.cached_tokens.unwrap_or(0) as f64;
+    let hits = by_usage.max(by_metrics.unwrap_or(0) as f64 * measured);
     // The template is the same in every prompt, also in another client's request to measure it.
     let in_templates = (got - asked).max(0.0) + (lanes.len() as f64 - 1.0) * template;
     // Each further choice of a request reads the prompt again.

@@ -46,7 +46,7 @@ impl Reader {
     fn prompts(&mut self, candidate: &Candidate) -> &[Option<PromptFacts>] {
         let variant = &candidate.variant;
         self.prompts.entry(variant.name.clone()).or_insert_with(|| {
-            let session = Session::new(candidate.client_config(0, &[], None));
+            let session = Session::new(candidate.client_config(0, 0, &[], None));
             if self.is_here && session.inputs().is_ok() {
                 return session.survey().into_iter().map(Some).collect();
             }

@@ -1,6 +1,7 @@
 //! What to send: synthetic prompts, or those of a file.
 //!
-//! A prompt depends only on the seed, its job and its number, so every layout gets the same ones.
+//! A prompt's lengths depend only on the seed and its number, so every layout gets the same work
+//! however many points it has measured before. Its words depend on the job too, so that none repeats.
 
 mod body;
 mod dataset;
@@ -22,13 +23,14 @@ pub use synthetic::{Vocabulary, measure_template};
 pub use words::count_words;
 
 use crate::{
-    protocol::{JobId, RequestShape},
+    protocol::{JobId, Length, RequestShape},
     results::Sizing,
-    spec::Tokens,
 };
 
 const DEFAULT_OUTPUT_TOKENS: u32 = 256;
 const SHORT_PROMPT: u32 = 24;
+/// Prompts from this number on warm a point up. They take nothing from a file of text.
+pub const FIRST_WARMUP_NUMBER: u64 = 1 << 62;
 
 /// The prompts of one scenario in one job. A prompt is one request, or one conversation.
 pub struct Prompts {
@@ -62,16 +64,23 @@ pub fn generator(key: [u64; 4]) -> Pcg64Mcg {
     Pcg64Mcg::seed_from_u64(key.into_iter().fold(0, mix))
 }
 
+/// The input and output tokens of a prompt whose file does not give them.
+pub fn synthetic_lengths(shape: &RequestShape, scenario: usize, number: u64) -> (u32, Option<u32>) {
+    let mut random = generator([shape.seed.into(), scenario as u64, u64::MAX - 2, number]);
+    let output = shape.output_tokens.map(|tokens| lengths::draw(tokens, &mut random));
+    (lengths::draw(shape.input_tokens, &mut random), output)
+}
+
 impl Prompts {
     /// The file's entry for a prompt: `Some(None)` if it is synthetic, and none past the file's end.
     fn entry(&self, number: u64) -> Option<Option<&Entry>> {
         let Some(entries) = self.dataset.as_ref().map(|dataset| &dataset.entries) else {
             return Some(None);
         };
-        let index = match self.job {
+        let index = match self.job == JobId::Warmup || number >= FIRST_WARMUP_NUMBER {
             // A text prompt would be in the prefix cache when its turn came.
-            JobId::Warmup if self.shape.api.is_text() => return Some(None),
-            JobId::Warmup => number % entries.len() as u64,
+            true if self.shape.api.is_text() => return Some(None),
+            true => number % entries.len() as u64,
             _ if self.shape.is_trace => number,
             _ if self.shape.reuse_prompts => (self.used + number) % entries.len() as u64,
             _ => self.used + number,
@@ -84,6 +93,35 @@ impl Prompts {
             turns: entry.turns(),
             at: entry.at,
         }))
+    }
+
+    /// The entries that no point has used; none if the file cannot run out.
+    fn unused(&self) -> Option<&[Entry]> {
+        let runs_out = !self.shape.reuse_prompts && !self.shape.is_trace;
+        let entries = &self.dataset.as_ref().filter(|_| runs_out)?.entries;
+        Some(entries.get(self.used as usize..).unwrap_or_default())
+    }
+
+    pub fn prompts_left(&self) -> Option<u64> {
+        Some(self.unused()?.len() as u64)
+    }
+
+    pub fn requests_left_after(&self, prompts: u64) -> Option<u64> {
+        let left = self.unused()?.iter().skip(prompts as usize);
+        Some(left.map(|entry| u64::from(entry.turns())).sum())
+    }
+
+    /// The requests in a length that counts prompts, if they come from a file.
+    pub fn requests_in(&self, length: Length) -> Option<u64> {
+        let prompts = self.dataset.as_ref().and(length.requests())?;
+        let outlines = (0..prompts.into()).map_while(|number| self.outline(number));
+        Some(outlines.map(|outline| u64::from(outline.turns)).sum())
+    }
+
+    /// The entry whose lengths a point's warm-up prompt takes, so that it loads the server alike.
+    fn model_for(&self, number: u64) -> Option<&Entry> {
+        let entries = &self.dataset.as_ref().filter(|_| number >= FIRST_WARMUP_NUMBER)?.entries;
+        entries.get((number % entries.len() as u64) as usize)
     }
 
     /// Why the file cannot supply a point of this many requests, if it cannot.
@@ -123,20 +161,23 @@ impl Prompts {
         };
         let mut random = generator([shape.seed.into(), self.scenario as u64, job, number]);
         let entry = self.entry(number).flatten();
-        let mut asked = |own: Option<u32>, tokens: Tokens| {
-            own.unwrap_or_else(|| lengths::draw(tokens, &mut random))
-        };
-        let recorded = entry
-            .and_then(|entry| entry.recorded_reply_tokens(turn))
+        let (drawn_input, drawn_output) = synthetic_lengths(shape, self.scenario, number);
+        let like = entry.or_else(|| self.model_for(number));
+        let output_tokens = (like.and_then(|entry| entry.output_tokens).or(drawn_output))
+            .or_else(|| like?.recorded_reply_tokens(turn))
             .unwrap_or(DEFAULT_OUTPUT_TOKENS);
-        let output_tokens = asked(
-            entry.and_then(|entry| entry.output_tokens),
-            shape.output_tokens.unwrap_or(Tokens::Fixed(recorded)),
-        );
         // A warm-up in place of a file's prompts must fit any context that those do.
-        let stand_in = (self.dataset.is_some() && entry.is_none()).then_some(SHORT_PROMPT);
+        let stand_in = || match like.map(|entry| &entry.content) {
+            _ if self.dataset.is_none() || entry.is_some() => None,
+            Some(Content::Synthetic) => None,
+            Some(Content::Conversation(turns)) => {
+                let words = dataset::up_to(turns, 0).iter().flat_map(|t| t.text.split_whitespace());
+                Some(words.count().max(1) as u32)
+            }
+            Some(Content::Body) | None => Some(SHORT_PROMPT),
+        };
         let input_tokens =
-            asked(entry.and_then(|entry| entry.input_tokens).or(stand_in), shape.input_tokens);
+            like.and_then(|entry| entry.input_tokens).or_else(stand_in).unwrap_or(drawn_input);
 
         let written;
         let (turns, asked_input): (&[Turn], _) = match entry.map(|entry| &entry.content) {

@@ -291,7 +291,8 @@ fn client(launch: &Launch, own: &OwnImage, token: &str) -> (ObjectMeta, PodSpec)
     secrets::tell_client(&mut container, candidate);
     container.command = Some(vec![binary, "client".into()]);
     let records = output.as_ref().map(|_| Path::new(OUTPUT_FOLDER).join(id.records_file()));
-    let config = control::encode_config(&candidate.client_config(id.index, urls, records));
+    let config =
+        control::encode_config(&candidate.client_config(launch.repeat, id.index, urls, records));
     containers::add_control(
         &mut container,
         control_port(CLIENT_PORT, id.index, &spec),

@@ -28,7 +28,7 @@ const MOST_PASSES: u32 = 3000;
 fn plans() -> Vec<Plan> {
     let spec = |rest: &str| {
         planned(&format!(
-            "gpus: 2, server: {{engine: simulated}}, workload: {{concurrency: [2, 4]}}, {rest}"
+            "gpus: 2, server: {{engine: simulated}}, workload: {{concurrency: [2, 4], requests: 20}}, {rest}"
         ))
         .unwrap()
     };

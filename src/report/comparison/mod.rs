@@ -39,6 +39,10 @@ impl Comparison {
 
 /// A change counts if it is beyond both sweeps' intervals, and more than the share `threshold`.
 pub fn compare(a: (&str, &Results), b: (&str, &Results), threshold: f64) -> Comparison {
+    let by_whole = [a.1, b.1].map(is_ranked_by_whole);
+    // A steady part reads higher than a whole point, which would hide a loss or feign a gain.
+    let wholes = (by_whole[0] != by_whole[1]).then(|| [a.1, b.1].map(ranked_by_whole));
+    let (a, b) = wholes.as_ref().map_or((a, b), |[first, second]| ((a.0, first), (b.0, second)));
     // Whatever each was ranked by, work per GPU is what both have.
     let per_gpu = Objective::default();
     let (before, after) = (ranking::rankings(a.1, &per_gpu), ranking::rankings(b.1, &per_gpu));
@@ -83,10 +87,26 @@ pub fn compare(a: (&str, &Results), b: (&str, &Results), threshold: f64) -> Comp
         "A change counts if it is over {} and beyond the two 95% intervals.",
         units::percent(threshold)
     );
+    let method =
+        "One is from an earlier release, so both are judged by whole points, with ramp and drain.";
     let facts = [side("A", a), side("B", b), rule].into_iter();
+    let facts = facts.chain(wholes.is_some().then(|| method.into()));
     blocks.push(Block::List(facts.chain(differences(a.1, b.1, &before, &after)).collect()));
     blocks.extend(tables);
     Comparison { title: format!("{} against {}", b.0, a.0), blocks, judged, regressions }
+}
+
+/// Whether a release that did not rank by the steady part measured any of it.
+fn is_ranked_by_whole(results: &Results) -> bool {
+    let mut points = results.trials.iter().flat_map(|trial| &trial.status.points);
+    points.any(|point| point.steady.as_ref().is_some_and(|steady| !steady.ranked))
+}
+
+fn ranked_by_whole(results: &Results) -> Results {
+    let mut results = results.clone();
+    let points = results.trials.iter_mut().flat_map(|trial| &mut trial.status.points);
+    points.filter_map(|point| point.steady.as_mut()).for_each(|steady| steady.ranked = false);
+    results
 }
 
 fn table(rows: &[Row]) -> Option<Block> {

@@ -119,7 +119,7 @@ impl Bars<'_> {
 /// Student's interval over the repeats, or else the one point's own.
 fn throughput_interval(standing: &Standing<'_>) -> Option<(Range<f64>, Basis)> {
     if let [only] = standing.points[..] {
-        return only.throughput_interval.map(|own| (own.low..own.high, own.basis));
+        return only.intervals().0.map(|own| (own.low..own.high, own.basis));
     }
     let rates = Vec::from_iter(standing.points.iter().filter_map(|point| point.throughput()));
     crate::analysis::of_mean(&rates)

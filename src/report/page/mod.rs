@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     analysis::{self, Ranking, Standing, number},
-    results::{Point, Results, SearchStep, Trial, shorten},
+    results::{Exclusion, Point, Results, SearchStep, Trial, shorten},
     spec::{Objective, Slo},
 };
 
@@ -255,6 +255,7 @@ fn answers(results: &Results, rankings: &[Ranking<'_>], objective: &Objective) -
     let missed = results.nearest_misses.iter().map(|miss| Answer {
         about: about((!across).then_some(&miss.variant), &miss.scenario),
         sentence: miss.message.clone(),
+        notes: excluded(&miss.excluded),
         ..Answer::default()
     });
     let mut answers: Vec<Answer> = found.chain(missed).take(MOST_ANSWERS).collect();
@@ -280,6 +281,13 @@ fn answers(results: &Results, rankings: &[Ranking<'_>], objective: &Objective) -
         texts.for_each(|text| *text = shorten(text, 2000));
     }
     answers
+}
+
+fn excluded(all: &[Exclusion]) -> Vec<String> {
+    let note = |Exclusion { candidate, reason, message }: &Exclusion| {
+        format!("{candidate} is excluded ({reason}): {message}")
+    };
+    all.iter().take(MOST_ANSWERS).map(note).collect()
 }
 
 /// The variants that have neither a winner nor a nearest miss.

@@ -1,12 +1,12 @@
 //! The intervals against the truth.
 
-use super::{Model, plan, sweep::Sweep, text, truth, video};
+use super::{Model, plan, shape, sweep::Sweep, text, truth::Truth, video};
 use crate::results::{Basis, Recommendation};
 
 /// The recommendation of each of so many seeded sweeps, whose layouts all have this model.
 fn answers(spec: &str, model: Model, sweeps: u64) -> Vec<Recommendation> {
     let answer = |seed: u64| {
-        let plan = plan(&spec.replace("SEED", &seed.to_string()));
+        let plan = plan(&spec.replace("VARIED", VARIED).replace("SEED", &seed.to_string()));
         Sweep::new(seed).run(&plan, &|_| model).status.recommendations.remove(0)
     };
     (0..sweeps).map(answer).collect()
@@ -20,14 +20,17 @@ fn noisy_video() -> Model {
     Model { request_noise: 0.05, ..video(100.0) }
 }
 
+const VARIED: &str = "outputTokens: {distribution: lognormal, mean: 200, stddev: 60}, seed: SEED";
+
 fn varied_text() -> Model {
-    Model { length_spread: 0.3, request_noise: 0.1, ..text(1.0, 16) }
+    Model { request_noise: 0.1, ..text(1.0, 16) }
 }
 
 #[test]
 fn intervals_cover_the_truth_about_95_times_in_100() {
     let restarts = Model { restart_noise: 0.05, ..noisy_video() };
-    let tokens = 200.0 * truth::throughput(varied_text(), 1, 8);
+    let varied = plan(&format!("gpus: 1, workload: {{{}}}", VARIED.replace("SEED", "0")));
+    let tokens = Truth::new(varied_text(), shape(&varied), 20_000).tokens(8);
     for (spec, model, per_gpu, basis) in [
         ("gpus: 1, workload: {api: video, requests: 8}", noisy_video(), 0.01, Basis::WithinRun),
         ("gpus: 4, workload: {api: video, requests: 32}", noisy_video(), 0.01, Basis::WithinRun),
@@ -38,13 +41,13 @@ fn intervals_cover_the_truth_about_95_times_in_100() {
             Basis::WithinRun,
         ),
         (
-            "gpus: 1, workload: {concurrency: [8], requests: 80}",
+            "gpus: 1, workload: {concurrency: [8], requests: 80, VARIED}",
             varied_text(),
             tokens,
             Basis::WithinRun,
         ),
         (
-            "gpus: 1, workload: {rate: [0.5], requests: 150, seed: SEED}",
+            "gpus: 1, workload: {rate: [0.5], requests: 150, VARIED}",
             varied_text(),
             100.0,
             Basis::WithinRun,
@@ -68,7 +71,7 @@ fn intervals_cover_the_truth_about_95_times_in_100() {
 }
 
 #[test]
-fn a_searchs_interval_covers_the_truth_about_95_times_in_100() {
+fn a_search_reads_true_and_its_interval_covers_the_truth_about_95_times_in_100() {
     const SWEEPS: u64 = 200;
     let spec = |pace: f64, seed: u64| {
         let slo = format!("slo: {{latency: {:.3}s, attainment: 0.9}}", 300.0 * pace);
@@ -76,32 +79,39 @@ fn a_searchs_interval_covers_the_truth_about_95_times_in_100() {
             "gpus: 4, layouts: [{{tp: 1}}], workload: {{api: video, seed: {seed}}}, objective: {{{slo}, search: {{}}}}"
         ))
     };
-    let per_gpu =
-        truth::highest_rate(noisy_video(), 4, spec(1.0, 0).spec.objective().slo.unwrap()) / 4.0;
+    let (rate, goodput) = Truth::new(noisy_video(), shape(&spec(1.0, 0)), 100_000).highest_rate(4);
     let measure = |seed: u64| {
         // A search tries rates 5% apart, so the truth is moved through every place between two.
         let pace = 1.05_f64.powf(seed as f64 / SWEEPS as f64);
         let model = Model { step_seconds: noisy_video().step_seconds * pace, ..noisy_video() };
         let answer =
             Sweep::new(seed).run(&spec(pace, seed), &|_| model).status.recommendations.remove(0);
-        assert!(answer.caveats.iter().any(|caveat| caveat.contains("tend to read high")));
-        let (interval, truth) = (answer.interval.unwrap(), per_gpu / pace);
-        ((interval.low..=interval.high).contains(&truth), answer.score.unwrap() / truth)
+        let (interval, truth) = (answer.interval.unwrap(), goodput / 4.0 / pace);
+        let covers = (interval.low..=interval.high).contains(&truth);
+        [covers.into(), answer.load.level() * pace / rate, answer.score.unwrap() / truth]
     };
-    let (covers, ratios): (Vec<bool>, Vec<f64>) = (0..SWEEPS).map(measure).unzip();
-    let covered = covers.iter().filter(|covers| **covers).count() as f64 / SWEEPS as f64;
-    let bias = ratios.iter().sum::<f64>() / SWEEPS as f64;
-    println!("{covered:.3} covered: a search, whose score is {bias:.2} of the truth on average");
+    let sweeps: Vec<[f64; 3]> = (0..SWEEPS).map(measure).collect();
+    let [covered, rate_found, score] =
+        [0, 1, 2].map(|figure| sweeps.iter().map(|own| own[figure]).sum::<f64>() / SWEEPS as f64);
+    println!(
+        "{covered:.3} covered: a search, with {rate_found:.2} of the true rate and {score:.2} of the true score"
+    );
     assert!((0.92..=0.99).contains(&covered), "{covered} covered");
+    assert!((0.97..=1.03).contains(&rate_found), "{rate_found} of the true rate");
+    // A rate passes more often when few requests happen to miss, but that adds no more than the misses.
+    assert!((0.97..rate / goodput).contains(&score), "{score} of the true score");
 }
 
 #[test]
-fn identical_layouts_come_out_tied_and_different_ones_do_not() {
+fn identical_layouts_are_not_told_apart_and_different_ones_are() {
     let twins = "gpus: 2, layouts: [{name: a}, {name: b}]";
     let restarts = Model { restart_noise: 0.05, ..noisy_video() };
     for (spec, model) in [
         ("workload: {api: video, requests: 16}, objective: {tieMargin: 0}", noisy_video()),
-        ("workload: {concurrency: [8], requests: 48}, objective: {tieMargin: 0}", varied_text()),
+        (
+            "workload: {concurrency: [8], requests: 48, VARIED}, objective: {tieMargin: 0}",
+            varied_text(),
+        ),
         ("workload: {api: video, requests: 4}, repeats: 3, objective: {tieMargin: 0}", restarts),
         (
             "workload: {api: video}, objective: {slo: {latency: 300s, attainment: 0.9}, search: {}}",
@@ -109,7 +119,7 @@ fn identical_layouts_come_out_tied_and_different_ones_do_not() {
         ),
     ] {
         let tied = share(&answers(&format!("{twins}, {spec}"), model, 60), |answer| {
-            answer.tied_with.len() == 1
+            answer.tied_with.len() + answer.undecided.len() == 1
         });
         println!("{tied:.3} tied: {spec}");
         assert!(tied >= 0.93, "{tied} tied: {spec}");

@@ -2,9 +2,12 @@
 //!
 //! Here the truth is known, so the intervals and the search can be held against it.
 
+mod accuracy;
+mod answers;
 mod coverage;
 mod engine;
 mod load;
+mod released;
 mod savings;
 mod sweep;
 mod thrift;
@@ -12,13 +15,18 @@ mod truth;
 
 use engine::Model;
 
-use crate::plan::Plan;
+use crate::{plan::Plan, protocol::RequestShape};
 
 fn plan(spec: &str) -> Plan {
     // Not through the schema, whose rules take longer to check than a sweep takes here.
     let spec: serde_json::Value =
         serde_yaml::from_str(&format!("{{server: {{engine: simulated}}, {spec}}}")).unwrap();
     Plan::new("study", &serde_json::from_value(spec).unwrap(), "").unwrap()
+}
+
+/// The requests of a plan's first scenario.
+fn shape(plan: &Plan) -> &RequestShape {
+    &plan.trials[0].candidate.variant.scenarios[0].shape
 }
 
 fn video(clip_seconds: f64) -> Model {
@@ -28,22 +36,22 @@ fn video(clip_seconds: f64) -> Model {
         step_seconds: clip_seconds,
         batch_cost: 0.0,
         max_batch: 1,
-        steps: 1.0,
-        length_spread: 0.0,
+        speculation: (0, 1.0),
+        compile_seconds: 0.0,
+        error_share: 0.0,
         request_noise: 0.0,
         restart_noise: 0.0,
     }
 }
 
-/// A replica that is `speed` times as fast as one that decodes a token in 30 ms.
+/// A replica that is `speed` times as fast as one that decodes a token in 30 ms, and reads 1,000 in 100 ms.
 fn text(speed: f64, max_batch: usize) -> Model {
     Model {
         load_seconds: 120.0,
-        prefill_seconds: 0.1 / speed,
+        prefill_seconds: 0.0001 / speed,
         step_seconds: 0.03 / speed,
         batch_cost: 0.02,
         max_batch,
-        steps: 200.0,
         ..video(0.0)
     }
 }

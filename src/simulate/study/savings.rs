@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::{Model, plan, sweep::Sweep, text, truth, video};
+use super::{Model, plan, shape, sweep::Sweep, text, truth::Truth, video};
 use crate::plan::Candidate;
 
 const SCENARIOS: u64 = 120;
@@ -40,16 +40,16 @@ fn scenario(seed: u64) -> Scenario {
     let disturbed = |model| Model { load_seconds, request_noise, restart_noise, ..model };
     let (speeds, clip) = (speeds(random, near_tie), random.random_range(100.0..1000.0));
     let clips = speeds.iter().map(|&(tp, speed)| (tp, disturbed(video(clip / speed))));
-    let (batch, length_spread) = (random.random_range(12..48), if noisy { 0.4 } else { 0.0 });
+    let batch = random.random_range(12..48);
+    let chat = match noisy {
+        true => "api: chat, outputTokens: {distribution: lognormal, mean: 200, stddev: 83}",
+        false => "api: chat, outputTokens: 200",
+    };
     let tokens = speeds.iter().map(|&(tp, speed)| {
         let model = text(speed.sqrt(), batch * tp as usize);
         // A larger replica is faster per step, and is slowed less by each request in its batch.
-        let model = Model {
-            prefill_seconds: 0.1 / speed,
-            batch_cost: 0.02 / speed.sqrt(),
-            length_spread,
-            ..model
-        };
+        let model =
+            Model { prefill_seconds: 0.0001 / speed, batch_cost: 0.02 / speed.sqrt(), ..model };
         (tp, disturbed(model))
     });
     let (family, models, workload, slo): (_, BTreeMap<_, _>, _, _) = match seed % 6 {
@@ -59,7 +59,7 @@ fn scenario(seed: u64) -> Scenario {
             (
                 "text, SLO",
                 tokens.collect(),
-                "api: chat",
+                chat,
                 Some(format!("ttft: {ttft}ms, tpot: {tpot}ms, attainment: {attainment}")),
             )
         }
@@ -119,14 +119,14 @@ impl Scenario {
 
     /// By layout.
     fn truth(&self) -> BTreeMap<String, f64> {
-        let slo = self.slo.as_ref().and_then(|slo| {
-            plan(&format!("gpus: 1, objective: {{slo: {{{slo}}}}}")).spec.objective().slo
-        });
+        let slo = self.slo.as_ref().map_or(String::new(), |slo| format!("slo: {{{slo}}}"));
+        let plan = plan(&format!("gpus: 1, workload: {{{}}}, objective: {{{slo}}}", self.workload));
         let served = |(tp, model): (&u32, &Model)| {
-            let rate = slo.map_or_else(
-                || truth::throughput(*model, 8 / tp, 1),
-                |slo| truth::highest_rate(*model, 8 / tp, slo),
-            );
+            let truth = Truth::new(*model, shape(&plan), 50_000);
+            let rate = match self.slo {
+                Some(_) => truth.highest_rate(8 / tp).1,
+                None => f64::from(8 / tp) * truth.requests(1),
+            };
             (format!("tp{tp}x{}", 8 / tp), rate)
         };
         self.models.iter().map(served).collect()
@@ -146,15 +146,14 @@ impl Scenario {
             .take_while(|rate| *rate < 1.25 * best)
             .collect();
         let answer = &ours.status.recommendations[0];
-        let points = ours
+        let mut points = ours
             .trials
             .values()
             .filter(|trial| trial.spec.candidate == answer.candidate)
             .flat_map(|trial| &trial.status.points);
         let requests = points
-            .filter(|point| point.load == answer.load)
-            .map(|point| point.figures.requests.ok)
-            .sum::<u64>();
+            .rfind(|point| point.load == answer.load)
+            .map_or(0, |point| point.figures.requests.ok);
         let grid =
             format!(", rate: {rates:?}, duration: {:.0}s", requests as f64 / answer.load.level());
         let grid = self.sweep(seed, &grid, &format!("slo: {{{slo}}}"));

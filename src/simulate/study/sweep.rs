@@ -16,7 +16,8 @@ use crate::{
     results::{SweepStatus, Trial},
 };
 
-const STOP_SECONDS: f64 = 15.0;
+pub const STOP_SECONDS: f64 = 15.0;
+const POLL_SECONDS: f64 = 1.0;
 /// The time that one pass of the controller takes to have its effect.
 const PASS_SECONDS: f64 = 0.25;
 
@@ -28,6 +29,7 @@ pub struct Sweep {
     pub now: f64,
     random: Pcg64Mcg,
     servers: Option<(Arc<Candidate>, Engines)>,
+    repeat: u32,
     /// Each agent's phase, and when it reaches the next.
     agents: BTreeMap<WorkerId, (AgentPhase, f64)>,
     clients: BTreeMap<WorkerId, Option<Job>>,
@@ -43,6 +45,7 @@ impl Sweep {
             now: 0.0,
             random: Pcg64Mcg::seed_from_u64(seed),
             servers: None,
+            repeat: 0,
             agents: BTreeMap::new(),
             clients: BTreeMap::new(),
             running: None,
@@ -65,8 +68,8 @@ impl Sweep {
                 .spec
                 .objective
                 .as_ref()
-                .is_some_and(|own| own.search.is_some() || own.early_stop.is_some());
-        let poll = if watched { 1.0 } else { f64::INFINITY };
+                .is_some_and(|own| own.slo.is_some() || own.early_stop.is_some());
+        let poll = if watched { POLL_SECONDS } else { f64::INFINITY };
         // While nothing happens, only a budget can run out.
         let longest = plan.spec.budget.map_or(f64::INFINITY, |_| 10.0);
         for _ in 0..1_000_000 {
@@ -165,7 +168,7 @@ impl Sweep {
             Action::Launch(launch) => {
                 let (candidate, random) = (launch.candidate, Pcg64Mcg::from_rng(&mut self.random));
                 let engines = Engines::start(model(&candidate), candidate.layout.replicas, random);
-                self.servers = Some((candidate, engines));
+                (self.servers, self.repeat) = (Some((candidate, engines)), launch.repeat);
                 self.agents.insert(launch.id, (AgentPhase::Ready, f64::INFINITY));
             }
             Action::Introduce { .. } => unreachable!("every replica here has one server"),
@@ -183,9 +186,8 @@ impl Sweep {
                 if let Some((candidate, engines)) =
                     self.servers.as_mut().filter(|_| !jobs.is_empty())
                 {
-                    let shapes =
-                        candidate.variant.scenarios.iter().map(|scenario| scenario.shape.clone());
-                    self.running = Some(Running::start(&jobs, shapes.collect(), engines, self.now));
+                    let shapes = candidate.shapes(self.repeat);
+                    self.running = Some(Running::start(&jobs, shapes, engines, self.now));
                 }
             }
             Action::CutJob(id, order) => {

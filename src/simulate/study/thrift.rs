@@ -1,6 +1,6 @@
 //! What the search, early stopping and budgets do to a sweep.
 
-use super::{Model, plan, sweep::Sweep, text, truth, video};
+use super::{Model, plan, shape, sweep::Sweep, text, truth::Truth, video};
 use crate::{
     plan::Candidate,
     results::{CutReason, Phase, SearchStep, SweepPhase, Trial},
@@ -27,7 +27,9 @@ fn trials<'a>(sweep: &'a Sweep, candidate: &str) -> Vec<&'a Trial> {
 }
 
 fn searching(search: &str, slo: &str) -> Sweep {
-    let plan = plan(&format!("gpus: 1, objective: {{slo: {{{slo}}}, search: {{{search}}}}}"));
+    let plan = plan(&format!(
+        "gpus: 1, workload: {{outputTokens: 200}}, objective: {{slo: {{{slo}}}, search: {{{search}}}}}"
+    ));
     Sweep::new(0).run(&plan, &|_| text(1.0, 32))
 }
 
@@ -48,10 +50,11 @@ fn a_search_narrows_to_its_precision_on_one_start_and_cuts_only_what_has_failed(
         .map(|point| point.load.level())
         .filter(|rate| *rate > found)
         .fold(f64::MAX, f64::min);
-    let slo =
-        plan("gpus: 1, objective: {slo: {tpot: 50ms, ttft: 1s}}").spec.objective().slo.unwrap();
+    let same =
+        plan("gpus: 1, workload: {outputTokens: 200}, objective: {slo: {tpot: 50ms, ttft: 1s}}");
+    let (truth, _) = Truth::new(text(1.0, 32), shape(&same), 20_000).highest_rate(1);
     assert!(failed / found < 1.021, "{found} {failed}");
-    assert!((found / truth::highest_rate(text(1.0, 32), 1, slo) - 1.0).abs() < 0.15, "{found}");
+    assert!((found / truth - 1.0).abs() < 0.15, "{found}");
 }
 
 #[test]

@@ -1,60 +1,141 @@
-//! What a layout really serves, from runs far longer than a sweep's, that use none of its code.
+//! What a layout really serves, by arithmetic or from runs far longer than a sweep's. They share
+//! only the drawing of lengths with the product.
 
 use rand::SeedableRng;
 use rand_distr::{Distribution, Exp1};
 use rand_pcg::Pcg64Mcg;
 
-use super::engine::{Engines, Model};
-use crate::spec::Slo;
+use super::engine::{Engines, Model, Request, lengths};
+use crate::protocol::RequestShape;
 
-fn steady(model: Model, replicas: u32) -> Engines {
-    Engines::start(Model { restart_noise: 0.0, ..model }, replicas, Pcg64Mcg::seed_from_u64(1))
+pub struct Truth {
+    model: Model,
+    shape: RequestShape,
+    /// The lengths of a run's requests, which are not those of any sweep.
+    lengths: Vec<(u32, u32)>,
+    mean_input: f64,
+    mean_output: f64,
 }
 
-/// Requests per second of all replicas, each with this many in flight.
-pub fn throughput(model: Model, replicas: u32, slots: usize) -> f64 {
-    let mut engines = steady(model, 1);
-    (0..slots).for_each(|_| engines.send(0, 0, 0.0));
-    let mut serve = |requests: usize| {
-        for _ in 0..requests {
-            let ended = engines.end(0).ended;
-            engines.send(0, 0, ended);
+impl Truth {
+    /// Each run has this many requests.
+    pub fn new(model: Model, shape: &RequestShape, requests: u64) -> Self {
+        let lengths: Vec<_> = (0..requests).map(|number| lengths(shape, 99, number)).collect();
+        let mean = |of: fn(&(u32, u32)) -> u32| {
+            lengths.iter().map(|own| f64::from(of(own))).sum::<f64>() / requests as f64
+        };
+        Self {
+            model: Model { restart_noise: 0.0, compile_seconds: 0.0, ..model },
+            shape: shape.clone(),
+            mean_input: mean(|own| own.0),
+            mean_output: mean(|own| own.1),
+            lengths,
         }
-        engines.next_end().0
-    };
-    let requests = 20_000_usize.next_multiple_of(slots);
-    let (from, to) = (serve(5 * slots), serve(requests));
-    f64::from(replicas) * requests as f64 / (to - from)
-}
+    }
 
-/// The highest rate of random arrivals, each sent to the emptiest replica, that meets the SLO.
-pub fn highest_rate(model: Model, replicas: u32, slo: Slo) -> f64 {
-    const REQUESTS: usize = 20_000;
-    let passes = |rate: f64| {
-        let (mut engines, mut random) = (steady(model, replicas), Pcg64Mcg::seed_from_u64(2));
-        let (mut arrival, mut ended, mut misses) = (0.0, 0, 0.0);
-        while ended < REQUESTS && misses <= (1.0 - slo.attainment()) * REQUESTS as f64 {
-            let (end, replica) = engines.next_end();
-            if end < arrival {
-                misses += f64::from(!engines.end(replica).meets(slo));
-                ended += 1;
-            } else {
-                let emptiest = (0..replicas as usize).min_by_key(|&replica| engines.open(replica));
-                engines.send(0, emptiest.unwrap(), arrival);
-                let gap: f64 = Exp1.sample(&mut random);
-                arrival += gap / rate;
+    /// Requests per second of a replica with this many in flight.
+    pub fn requests(&self, slots: usize) -> f64 {
+        let batch = slots.min(self.model.max_batch);
+        let decode = self.mean_output * self.model.step(batch) / batch as f64;
+        1.0 / (decode + self.mean_input * self.model.prefill_seconds)
+    }
+
+    /// Output tokens per second of the same.
+    pub fn tokens(&self, slots: usize) -> f64 {
+        self.requests(slots) * self.mean_output
+    }
+
+    /// The best score of a replica at any concurrency.
+    pub fn capacity(&self) -> f64 {
+        let Some(slo) = self.shape.slo else {
+            return (1..=self.model.max_batch).map(|slots| self.tokens(slots)).fold(0.0, f64::max);
+        };
+        let (mut low, mut high) = (0, 2 * self.model.max_batch);
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            *(if self.attainment(middle) >= slo.attainment() { &mut low } else { &mut high }) =
+                middle;
+        }
+        // Just below the limit fewer requests miss, which can be worth more than the throughput.
+        let lower = (0..16).map(|step| (low as f64 * 0.975_f64.powi(step)) as usize);
+        let mut best = 0.0_f64;
+        for slots in lower.chain([self.model.speculation.0.min(low), self.model.max_batch.min(low)])
+        {
+            if slots > 0 && self.requests(slots) > best {
+                best =
+                    best.max(self.requests(slots) * self.attainment(slots) / self.served_share());
             }
         }
-        ended == REQUESTS
-    };
-    let mut high = throughput(model, replicas, model.max_batch);
-    let mut low = high / 64.0;
-    if !passes(low) {
-        return 0.0;
+        best
     }
-    while high / low > 1.01 {
-        let middle = (low * high).sqrt();
-        *(if passes(middle) { &mut low } else { &mut high }) = middle;
+
+    fn served_share(&self) -> f64 {
+        1.0 - self.model.error_share
     }
-    low
+
+    fn engines(&self, replicas: u32) -> Engines {
+        Engines::start(self.model, replicas, Pcg64Mcg::seed_from_u64(1))
+    }
+
+    /// The share of requests that meet the SLO with this many in flight on a replica.
+    fn attainment(&self, slots: usize) -> f64 {
+        let (mut engines, slo) = (self.engines(1), self.shape.slo.unwrap());
+        let (first, rest) = self.lengths.split_at(slots);
+        first.iter().for_each(|lengths| engines.send(Request::new(0, 0, *lengths, 0.0)));
+        let met = rest.iter().map(|lengths| {
+            let request = engines.end(0);
+            engines.send(Request::new(0, 0, *lengths, request.ended));
+            f64::from(request.meets(slo))
+        });
+        let settling = rest.len() / 3;
+        met.skip(settling).sum::<f64>() / (rest.len() - settling) as f64 * self.served_share()
+    }
+
+    /// The same for random arrivals that go to the emptiest replica, or zero if it is too low.
+    fn attainment_at(&self, replicas: u32, rate: f64) -> f64 {
+        let (mut engines, slo) = (self.engines(replicas), self.shape.slo.unwrap());
+        let (mut random, all) = (Pcg64Mcg::seed_from_u64(2), self.lengths.len() as f64);
+        let (mut arrival, mut misses) = (0.0, self.model.error_share * all);
+        for lengths in &self.lengths {
+            while let (end, replica) = engines.next_end()
+                && end < arrival
+            {
+                misses += f64::from(!engines.end(replica).meets(slo));
+            }
+            if misses > (1.0 - slo.attainment()) * all {
+                return 0.0;
+            }
+            let emptiest = (0..replicas as usize).min_by_key(|&replica| engines.open(replica));
+            engines.send(Request::new(0, emptiest.unwrap(), *lengths, arrival));
+            let gap: f64 = Exp1.sample(&mut random);
+            arrival += gap / rate;
+        }
+        1.0 - misses / all
+    }
+
+    /// The highest rate of random arrivals that meets the SLO, and the most goodput up to there.
+    pub fn highest_rate(&self, replicas: u32) -> (f64, f64) {
+        let fastest =
+            self.requests(self.model.max_batch).max(self.requests(self.model.speculation.0.max(1)));
+        let mut high = f64::from(replicas) * fastest;
+        let mut low = (high / 64.0, self.attainment_at(replicas, high / 64.0));
+        while low.1 > 0.0 && high / low.0 > 1.003 {
+            let middle = (low.0 * high).sqrt();
+            match self.attainment_at(replicas, middle) {
+                0.0 => high = middle,
+                attainment => low = (middle, attainment),
+            }
+        }
+        if low.1 == 0.0 {
+            return (0.0, 0.0);
+        }
+        let mut best = low.0 * low.1;
+        for rate in (1..).map(|step| low.0 * 0.99_f64.powi(step)) {
+            if rate <= best {
+                break;
+            }
+            best = best.max(rate * self.attainment_at(replicas, rate));
+        }
+        (low.0, best)
+    }
 }

@@ -114,18 +114,19 @@ fn an_slo_is_refused_since_a_commands_requests_cannot_be_judged() {
 }
 
 #[test]
-fn the_seed_differs_by_replica_and_point_but_not_by_layout() {
+fn the_seed_differs_by_replica_point_and_repeat_but_not_by_layout() {
     let machine = Machine::new();
     let mut sweep = with_script(
         "echo $(SWEEP_SEED) >> seeds-$(SWEEP_TP)-$(SWEEP_REPLICA)",
         "{concurrencyPerReplica: [1, 2]}",
     );
     sweep["spec"]["layouts"] = json!([{"tp": 1}, {"tp": 2}]);
+    sweep["spec"]["repeats"] = json!(2);
     machine.run(&sweep).trial();
     assert_eq!(machine.read("seeds-1-0"), machine.read("seeds-2-0"));
     let seeds = machine.read("seeds-1-0") + &machine.read("seeds-1-1");
     let seeds = BTreeSet::from_iter(seeds.lines().map(|seed| seed.parse::<i32>().unwrap()));
-    assert!(seeds.len() == 4 && seeds.iter().all(|seed| *seed >= 0), "{seeds:?}");
+    assert!(seeds.len() == 8 && seeds.iter().all(|seed| *seed >= 0), "{seeds:?}");
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn a_failed_trial_keeps_its_finished_points_and_goes_on_from_them_on_request() {
     let machine = Machine::new();
     // One warm-up and four requests pass; the second point kills the server.
     let sweep = sweep(
-        "{gpus: 1, server: {args: [--load-time=0s, --fault=exit-after=6]}, workload: {concurrencyPerReplica: [1, 2]}}",
+        "{gpus: 1, server: {args: [--load-time=0s, --fault=exit-after=6]}, workload: {concurrencyPerReplica: [1, 2], warmupRequests: 1}}",
     );
     let failed = machine.run(&sweep);
     failed.failure("ServerExited");

@@ -35,12 +35,15 @@ fn with_no_load_given_the_ladder_climbs_until_the_batch_is_full() {
         "{gpus: 1, server: {args: [--load-time=0s, --max-batch=2, --step-time=50ms]},
           workload: {concurrencyPerReplica: null, requests: null, outputTokens: 4}}",
     ));
-    let loads = each(&run.trial()["points"], "/load/concurrency");
+    let points = &run.trial()["points"];
+    let loads = each(points, "/load/concurrency");
     // A busy test machine can slow one step enough for the next to look like a gain.
-    assert!(
-        items(&loads).starts_with(&[json!(1), json!(2), json!(4)]) && items(&loads).len() < 6,
-        "{loads}"
-    );
+    assert!(items(&loads).starts_with(&[1, 2, 4, 8].map(|load| json!(load))), "{loads}");
+    assert!(items(&loads).iter().all(|load| number(load) <= 32.0), "{loads}");
+    let (last, answer) = (items(points).last().unwrap(), &run.results["recommendations"][0]);
+    assert_eq!((&last["purpose"], &last["load"]), (&json!("confirm"), &answer["load"]));
+    // Two tokens in a step of at least 50 ms.
+    assert!((20.0..40.5).contains(&number(&answer["score"])), "{answer}");
 }
 
 #[test]

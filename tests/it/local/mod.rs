@@ -2,6 +2,7 @@
 
 mod apis;
 mod arguments;
+mod capacity;
 mod commands;
 mod conveniences;
 mod edited_files;

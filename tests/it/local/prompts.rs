@@ -26,7 +26,7 @@ fn every_layout_gets_the_same_prompts_and_no_prefix_repeats_within_a_trial() {
     let machine = Machine::new();
     let run = machine.run(&sweep(
         "{gpus: 4, layouts: [{tp: 4}, {tp: 1}], server: {args: [--load-time=0s, '--request-log=sent-$(SWEEP_TP)']},
-          workload: {inputTokens: {min: 8, max: 40}, concurrencyPerReplica: null, concurrency: [4, 8], requests: 16,
+          workload: {inputTokens: {min: 8, max: 40}, concurrencyPerReplica: null, concurrency: [4, 8], requests: 16, warmupRequests: 1,
                      scenarios: [{name: a}, {name: b, api: completions, rate: [100]}]}}",
     ));
     let [one, four] = ["sent-4", "sent-1"].map(|log| prompts(&json_lines(&machine.read(log))));

@@ -214,6 +214,23 @@ fn a_folder_of_the_first_release_is_reported_exported_and_resumed() {
 }
 
 #[test]
+fn a_sweep_is_compared_with_an_earlier_releases_by_whole_points() {
+    let (machine, old) = with_old_folder();
+    let mut new = old.clone();
+    for trial in new["trials"].as_array_mut().unwrap() {
+        for point in trial["points"].as_array_mut().unwrap() {
+            let faster = 2.0 * number(&point["outputTokensPerSecond"]);
+            json_patch::merge(
+                point,
+                &json!({"steady": {"ranked": true, "outputTokensPerSecond": faster}}),
+            );
+        }
+    }
+    std::fs::write(machine.path("new.json"), new.to_string()).unwrap();
+    expect(&machine, "report out new.json", 0, &["0 worse, 0 better", "judged by whole points"]);
+}
+
+#[test]
 fn a_comparison_fails_only_on_a_loss_beyond_the_noise() {
     let (machine, old) = with_old_folder();
     // The first candidate at `share` of its throughput, give or take `reach`.

@@ -39,7 +39,7 @@ fn failures_are_misses_for_the_slo_and_their_allowed_share_can_be_set() {
     assert_eq!(
         (&point["slo"], &point["valid"]),
         (
-            &json!({"attainment": 0.75, "met": false, "interval": {"low": 0.409275, "high": 0.928521, "basis": "withinRun"}}),
+            &json!({"attainment": 0.75, "needed": 0.99, "met": false, "interval": {"low": 0.409275, "high": 0.928521, "basis": "withinRun"}}),
             &json!(true)
         ),
         "{point}"
@@ -64,7 +64,7 @@ fn under_an_slo_only_loads_that_meet_it_compete() {
     let best = &run.results["recommendations"][0];
     assert_eq!(
         (&best["load"], &best["goodputPerSecond"]),
-        (&json!({"concurrency": 1}), &run.point()["goodputPerSecond"])
+        (&json!({"concurrency": 1}), &run.point()["steady"]["goodputPerSecond"])
     );
     assert_mentions(&run.output, &["GOODPUT", "within the SLO, which is missed"]);
 }

@@ -1,0 +1,67 @@
+//! Whether a candidate's score is its capacity, and if not, which load would tell.
+
+use super::standing::{Level, Standing};
+use crate::{
+    plan::MIN_GAIN,
+    results::{Load, Point, WarningReason, rounded},
+};
+
+/// Loads that are nearer than this factor leave nothing worth measuring between them.
+const NEAR: f64 = 1.1;
+
+/// The load to add, if the candidate may serve more than its score. `measured` is all of its
+/// points, and `curve` its valid ones.
+pub fn load_to_add(
+    standing: &Standing<'_>,
+    curve: &[Level<'_>],
+    measured: &[&Point],
+) -> Option<Load> {
+    // A search that found no limit has a caveat of its own.
+    let best = standing.point().filter(|point| point.search.is_none())?;
+    let level = best.load.level();
+    let higher = measured.iter().filter(|point| point.load.level() > level);
+    let next = higher
+        .filter(|point| !point.blames_the_client())
+        .min_by(|a, b| a.load.level().total_cmp(&b.load.level()));
+    match next {
+        // A ladder has narrowed down on its limit already.
+        Some(next) if best.purpose.is_none() && hides_a_better_load(best, next) => {
+            Some(like(best.load, level.midpoint(next.load.level())))
+                .filter(|load| *load != best.load)
+        }
+        Some(_) => None,
+        None => still_gains(standing, best, curve).then(|| like(best.load, 2.0 * level)),
+    }
+}
+
+fn hides_a_better_load(best: &Point, next: &Point) -> bool {
+    let serves_more = next.throughput() > best.throughput().map(|own| own * MIN_GAIN);
+    next.score().is_none() && serves_more && next.load.level() > NEAR * best.load.level()
+}
+
+/// Whether nothing shows that the servers were saturated at `best`, the highest load measured.
+fn still_gains(standing: &Standing<'_>, best: &Point, curve: &[Level<'_>]) -> bool {
+    let waiting = best.figures.engine.and_then(|engine| engine.queue_depth);
+    if best.warns_of(WarningReason::QueueGrowing) || waiting.is_some_and(|queue| queue.mean >= 1.0)
+    {
+        return false;
+    }
+    let gains_on = |lower: &Level<'_>| {
+        let doublings = (best.load.level() / lower.mean(|point| Some(point.load.level()))?).log2();
+        let gain = standing.mean(Point::throughput)? / lower.mean(Point::throughput)?;
+        Some(gain > MIN_GAIN.powf(doublings.min(1.0)))
+    };
+    let is_lower =
+        |own: &&Level<'_>| own.points.iter().all(|point| point.load.level() < best.load.level());
+    // Only text servers batch, and a trace at one speed is not a question about capacity.
+    let alone = best.load.rate.is_some() || (best.api.is_text() && best.load.concurrency.is_some());
+    curve.iter().rfind(is_lower).and_then(gains_on).unwrap_or(alone)
+}
+
+fn like(load: Load, level: f64) -> Load {
+    Load {
+        concurrency: load.concurrency.map(|_| level as u32),
+        rate: load.rate.map(|_| rounded(level)),
+        trace_speed: load.trace_speed.map(|_| rounded(level)),
+    }
+}

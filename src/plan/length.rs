@@ -1,0 +1,289 @@
+//! How long a point is, and how it is warmed up.
+
+use super::Scenario;
+use crate::{
+    protocol::{DefaultLength, Length, PointWarmup},
+    results::Point,
+    spec::{Api, Arrival, Family, Tokens},
+};
+
+/// A round is one request for each slot. These are the rounds of a point whose lengths are all alike.
+const EXPLORE_ROUNDS: f64 = 3.0;
+const LISTED_ROUNDS: f64 = 5.0;
+const CONFIRM_ROUNDS: f64 = 10.0;
+/// The rounds of a point that `earlyStop.precision` may end sooner.
+const EARLY_STOP_ROUNDS: f64 = 20.0;
+/// Bounds what a low concurrency spends on reaching a number of requests.
+const MAX_ROUNDS: f64 = 100.0;
+/// A brief disturbance of the machine must not decide a score.
+const MIN_CONFIRM_SECONDS: f64 = 2.0;
+
+/// The standard error to reach in the mean length. Goodput counts requests, so it has all of that
+/// error. Tokens per second have only the part that is due to prefill.
+const LENGTH_ERROR_FOR_GOODPUT: f64 = 0.02;
+const LENGTH_ERROR_FOR_TOKENS: f64 = 0.04;
+/// Taken for a file's lengths until a point has measured them.
+const ASSUMED_SPREAD: f64 = 1.0;
+const MAX_SPREAD: f64 = 3.0;
+/// Lengths that vary this much take slots out of step within a round or two.
+const SPREAD_THAT_PARTS_SLOTS: f64 = 0.3;
+
+/// How many misses or failures a point is to allow. With four allowed and none seen, the limit
+/// holds with 95% confidence. Thirty tell a share that is a third below the limit from the limit.
+const ALLOWED_WHEN_NONE_SEEN: f64 = 4.0;
+const ALLOWED_WHEN_SOME_SEEN: f64 = 30.0;
+/// An SLO for every request is judged as one for 99.9% is.
+const MIN_MISS_SHARE: f64 = 0.001;
+
+/// The least that a search's point has, so that a queue has time to show.
+const MIN_SEARCH_REQUESTS: f64 = 50.0;
+const MIN_SEARCH_SECONDS: f64 = 5.0;
+const MIN_SEARCH_LIFETIMES: f64 = 12.0;
+/// An exploring point allows this many misses, if that takes no longer than this.
+const EXPLORE_MISSES: f64 = 3.0;
+const MAX_EXPLORE_SECONDS: f64 = 120.0;
+/// Most misses come from a few bursts. A point too short to contain any passes at too high a rate,
+/// so a confirming one allows this many misses for each unit of variance in arrivals and lengths.
+const CONFIRM_MISSES: f64 = 50.0;
+/// Slow requests get no more than this time, unless that is too few of them.
+const MAX_CONFIRM_SECONDS: f64 = 900.0;
+const MIN_CONFIRM_REQUESTS: f64 = 400.0;
+/// The share of a search's point that is sent first to fill the queues, and not measured.
+const SEARCH_WARMUP_SHARE: f64 = 0.1;
+/// Its bounds, in lifetimes of a request.
+const SEARCH_WARMUP_LIFETIMES: [f64; 2] = [2.0, 20.0];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct PointSize {
+    /// If none, a trace runs to its end, and the clients end a rate after several lifetimes.
+    pub length: Option<Length>,
+    pub default_length: Option<DefaultLength>,
+    pub warmup: PointWarmup,
+}
+
+impl PointSize {
+    /// Takes less of a file that so many more scenarios read.
+    pub(super) fn leaving_prompts_for(mut self, scenarios: u32) -> Self {
+        if let Some(length) = &mut self.default_length {
+            length.file_parts *= scenarios + 1;
+        }
+        self
+    }
+}
+
+/// Sizes the points of one scenario, from those that a trial has measured in it.
+pub(super) struct Sizer<'a> {
+    pub scenario: &'a Scenario,
+    pub measured: &'a [&'a Point],
+    pub stops_when_precise: bool,
+}
+
+impl Sizer<'_> {
+    /// A listed load, of which `loads_left` are still to come, this one included.
+    pub fn listed(&self, slots: Option<u32>, loads_left: u32, is_second_try: bool) -> PointSize {
+        let Scenario { length, shape, written, .. } = self.scenario;
+        let Some(slots) = slots.filter(|_| length.is_none()) else {
+            let before = shape.api.is_text() && written.warmup_requests.is_none();
+            let warmup = PointWarmup { before, ..PointWarmup::default() };
+            return PointSize { length: *length, default_length: None, warmup };
+        };
+        let least = if self.stops_when_precise { EARLY_STOP_ROUNDS } else { LISTED_ROUNDS };
+        if !shape.api.is_text() {
+            let length = Some(Length::Requests(slots.saturating_mul(least as u32)));
+            return PointSize { length, ..PointSize::default() };
+        }
+        let variance = self.spread().powi(2);
+        let for_spread = (self.requests_for_spread() / f64::from(slots)).min(25.0 * variance);
+        let for_limits = if is_second_try { self.rounds_for_limits(slots) } else { 0.0 };
+        let rounds = (least + 2.0 * variance).max(for_spread.min(MAX_ROUNDS)).max(for_limits);
+        self.closed(slots, rounds, 1.0 + variance, loads_left)
+    }
+
+    /// A short point of the ladder, which only has to show where throughput is going.
+    pub fn exploring(&self, slots: u32) -> PointSize {
+        let variance = self.spread().powi(2);
+        let size = self.closed(slots, EXPLORE_ROUNDS + 2.0 * variance, 1.0 + variance, 4);
+        match self.scenario.length {
+            length @ Some(Length::Duration(_)) => {
+                PointSize { length, default_length: None, ..size }
+            }
+            _ => size,
+        }
+    }
+
+    /// The long point of the ladder that gives the score. `rate` is what a short one served.
+    pub fn confirming(&self, slots: u32, rate: f64) -> PointSize {
+        let seconds = match self.scenario.length {
+            Some(Length::Duration(duration)) => duration.0.as_secs_f64(),
+            _ => 0.0,
+        };
+        let variance = self.spread().powi(2);
+        let rounds = (self.requests_for_spread() / f64::from(slots))
+            .min(MAX_ROUNDS)
+            .max(CONFIRM_ROUNDS + 4.0 * variance)
+            .max(self.rounds_for_limits(slots))
+            .max(rate * seconds.max(MIN_CONFIRM_SECONDS) / f64::from(slots));
+        self.closed(slots, rounds, 2.0 + 2.0 * variance, 2)
+    }
+
+    /// The point with which a search finds where to start.
+    pub fn probe(&self, slots: u32) -> PointSize {
+        let rounds = if self.scenario.shape.api.is_text() { 2 } else { 1 };
+        let length = Some(Length::Requests(slots * rounds));
+        PointSize { length, ..self.listed(None, 1, false) }
+    }
+
+    /// A search's point. It is counted in requests, so that the misses that it allows are known ahead.
+    pub fn at_rate(&self, rate: f64, confirms: bool) -> PointSize {
+        let (requests, default_length) = match self.scenario.length {
+            Some(Length::Requests(requests)) => (requests.into(), None),
+            Some(Length::Duration(duration)) => (rate * duration.0.as_secs_f64(), None),
+            None => {
+                let least = MIN_SEARCH_REQUESTS as u32;
+                let requests = self.search_requests(rate, confirms);
+                (requests, Some(DefaultLength { least, file_parts: if confirms { 4 } else { 10 } }))
+            }
+        };
+        let [least, most] = SEARCH_WARMUP_LIFETIMES.map(|count| count * rate * self.lifetime());
+        let warmup = (SEARCH_WARMUP_SHARE * requests).min(most).max(least);
+        PointSize {
+            length: Some(Length::Requests(requests.round().clamp(1.0, 1e9) as u32)),
+            default_length,
+            warmup: self.overlapping(warmup.min(requests)),
+        }
+    }
+
+    /// Whether confirming points at about this rate would be much longer than exploring ones.
+    pub fn search_explores(&self, rate: f64) -> bool {
+        self.scenario.length.is_none()
+            && self.search_requests(rate, true) > 2.0 * self.search_requests(rate, false)
+    }
+
+    /// Whether the scenario's file, if it has one, can still supply the least of such a point.
+    pub fn has_prompts_for(&self, size: PointSize) -> bool {
+        let left = self.measured.last().and_then(|point| point.prompts_left);
+        left.zip(size.default_length).is_none_or(|(left, length)| left >= length.least.into())
+    }
+
+    fn closed(&self, slots: u32, rounds: f64, warmup_rounds: f64, file_parts: u32) -> PointSize {
+        let asked = self.scenario.length.and_then(Length::requests).unwrap_or(0);
+        // Whole rounds, since slots with replies of one length keep in step, and serve in waves.
+        let requests = slots.saturating_mul((rounds.ceil() as u32).max(asked.div_ceil(slots)));
+        let least = slots.saturating_mul(EXPLORE_ROUNDS as u32).max(asked);
+        PointSize {
+            length: Some(Length::Requests(requests)),
+            default_length: Some(DefaultLength { least, file_parts }),
+            warmup: self.closed_warmup(slots, warmup_rounds),
+        }
+    }
+
+    fn closed_warmup(&self, slots: u32, rounds: f64) -> PointWarmup {
+        let shape = &self.scenario.shape;
+        if shape.warmup_requests == 0 {
+            return PointWarmup::default();
+        }
+        let lower = self.measured.iter().filter(|point| point.load.level() <= f64::from(slots));
+        let nearest = lower.max_by_key(|point| point.load.concurrency);
+        let limits_ttft = shape.slo.is_some_and(|slo| slo.ttft.is_some());
+        PointWarmup {
+            // A compile during the ramp would put the slots back in step.
+            before: limits_ttft && self.spread() < SPREAD_THAT_PARTS_SLOTS,
+            ramp_seconds: nearest.and_then(|point| Some(point.figures.latency_ms?.mean / 1e3)),
+            ..self.overlapping(if limits_ttft { rounds.max(2.0) } else { rounds })
+        }
+    }
+
+    fn overlapping(&self, requests: f64) -> PointWarmup {
+        let wanted = self.scenario.shape.warmup_requests > 0;
+        let overlapping = if wanted { requests.ceil() as u32 } else { 0 };
+        PointWarmup { overlapping, ..PointWarmup::default() }
+    }
+
+    fn requests_for_spread(&self) -> f64 {
+        let has_slo = self.scenario.shape.slo.is_some();
+        let error = if has_slo { LENGTH_ERROR_FOR_GOODPUT } else { LENGTH_ERROR_FOR_TOKENS };
+        (self.spread() / error).powi(2)
+    }
+
+    /// Enough to judge the SLO's attainment and, once requests have failed, `maxFailedShare`.
+    fn rounds_for_limits(&self, slots: u32) -> f64 {
+        let scenario = self.scenario;
+        let any_failed = self.measured.iter().any(|point| {
+            point.figures.requests.failed > 0 && !scenario.clearly_too_many_failed(point)
+        });
+        let any_unclear = self.measured.iter().any(|point| {
+            point.slo.is_some_and(|slo| slo.attainment < 1.0) && !scenario.clearly_fails(point)
+        });
+        let allowed = match any_failed || any_unclear {
+            true => ALLOWED_WHEN_SOME_SEEN,
+            false => ALLOWED_WHEN_NONE_SEEN,
+        };
+        let failed_share = any_failed.then_some(scenario.max_failed_share.max(MIN_MISS_SHARE));
+        let share = self.miss_share().into_iter().chain(failed_share).reduce(f64::min);
+        share.map_or(0.0, |share| (allowed / share / f64::from(slots)).min(MAX_ROUNDS))
+    }
+
+    fn search_requests(&self, rate: f64, confirms: bool) -> f64 {
+        let share = self.miss_share().unwrap_or(1.0);
+        let exploring = (EXPLORE_MISSES / share)
+            .min(rate * MAX_EXPLORE_SECONDS)
+            .max(rate * MIN_SEARCH_SECONDS.max(MIN_SEARCH_LIFETIMES * self.lifetime()))
+            .max(MIN_SEARCH_REQUESTS);
+        let variance = self.scenario.shape.arrival.variance() + self.spread().powi(2);
+        let for_bursts = (CONFIRM_MISSES * variance / share)
+            .min(MIN_CONFIRM_REQUESTS.max(rate * MAX_CONFIRM_SECONDS));
+        let for_failures = match self.measured.iter().any(|p| self.scenario.missed_by_chance(p)) {
+            true => (ALLOWED_WHEN_SOME_SEEN / share).min(rate * MAX_CONFIRM_SECONDS),
+            false => 0.0,
+        };
+        if confirms { exploring.max(for_bursts).max(for_failures) } else { exploring }
+    }
+
+    /// A request's seconds in the search's probe, but no more than the SLO allows.
+    fn lifetime(&self) -> f64 {
+        let latency = self.measured.first().and_then(|probe| probe.figures.latency_ms);
+        let lifetime = latency.map_or(0.0, |latency| latency.mean / 1e3);
+        let limit = self.scenario.shape.slo.and_then(|slo| slo.latency);
+        limit.map_or(lifetime, |limit| lifetime.min(limit.0.as_secs_f64()))
+    }
+
+    fn miss_share(&self) -> Option<f64> {
+        self.scenario.shape.slo.map(|slo| (1.0 - slo.attainment()).max(MIN_MISS_SHARE))
+    }
+
+    /// The standard deviation of the lengths over their mean: that of prompts or of replies,
+    /// whichever is larger.
+    ///
+    /// Where the spec gives it, it is the same for every layout, and so are the points' lengths.
+    fn spread(&self) -> f64 {
+        let shape = &self.scenario.shape;
+        if !matches!(shape.api, Api::Chat | Api::Completions) {
+            return 0.0;
+        }
+        let ends_by_itself = shape.body.0.get("ignore_eos").is_some_and(|forced| *forced != true);
+        let spread = if shape.prompt_file.is_some() || ends_by_itself {
+            let largest = self.measured.iter().filter(|point| point.figures.requests.ok >= 20);
+            let largest = largest.max_by_key(|point| point.figures.requests.ok);
+            largest.and_then(|point| point.length_spread).unwrap_or(ASSUMED_SPREAD)
+        } else {
+            spread_of(shape.input_tokens).max(shape.output_tokens.map_or(0.0, spread_of))
+        };
+        spread.min(MAX_SPREAD)
+    }
+}
+
+fn spread_of(tokens: Tokens) -> f64 {
+    let Tokens::Drawn(drawn) = tokens else { return 0.0 };
+    let (least, most) = drawn.bounds();
+    match drawn.family() {
+        Family::Uniform => f64::from(most - least) / f64::from(most + least) / 3_f64.sqrt(),
+        _ => drawn.stddev.zip(drawn.mean).map_or(0.0, |(stddev, mean)| stddev / mean),
+    }
+}
+
+impl Arrival {
+    /// The variance of the gaps between arrivals, over the square of their mean.
+    pub fn variance(self) -> f64 {
+        if self == Self::Poisson { 1.0 } else { 0.0 }
+    }
+}

@@ -1,0 +1,169 @@
+//! Which point a trial measures next.
+
+use super::{
+    Candidate,
+    ladder::Ladder,
+    length::{PointSize, Sizer},
+    scenarios::{Levels, Scenario},
+};
+use crate::{
+    protocol::JobId,
+    results::{Load, Point, Purpose, SearchStep, TrialStatus},
+    spec::Search,
+};
+
+/// How many points a ladder or a search tends to take.
+const USUAL_STEPS: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NextPoint {
+    pub id: JobId,
+    /// An index into the candidate's scenarios.
+    pub scenario: usize,
+    pub load: Load,
+    pub size: PointSize,
+    /// How many of its file's prompts earlier points have used.
+    pub prompts_used: u64,
+    pub search: Option<SearchStep>,
+    pub purpose: Option<Purpose>,
+}
+
+/// The part of a [`NextPoint`] that its scenario's own points decide.
+struct Step {
+    load: Load,
+    size: PointSize,
+    search: Option<SearchStep>,
+    purpose: Option<Purpose>,
+}
+
+fn concurrency(level: u32) -> Load {
+    Load { concurrency: Some(level), ..Load::default() }
+}
+
+impl Candidate {
+    /// The point that follows those that a trial has; none once it is complete.
+    pub fn next_point(&self, status: &TrialStatus) -> Option<NextPoint> {
+        let (scenarios, measured) = (&self.variant.scenarios, &status.points);
+        scenarios.iter().enumerate().find_map(|(index, scenario)| {
+            if status.cut_short.iter().any(|cut| cut.scenario == scenario.name) {
+                return None;
+            }
+            let own: Vec<&Point> =
+                measured.iter().filter(|point| point.scenario == scenario.name).collect();
+            let stops_when_precise = self.common.spec.objective().precision().is_some();
+            let sizer = Sizer { scenario, measured: &own, stops_when_precise };
+            let Step { load, size, search, purpose } = match scenario.levels {
+                Levels::Search(search) => self.search_step(search, &sizer),
+                Levels::Ladder => self.ladder_step(&sizer),
+                _ => self.listed_step(&sizer),
+            }?;
+            let same_file = |point: &&Point| {
+                scenarios.iter().any(|other| {
+                    other.name == point.scenario
+                        && other.shape.prompt_file == scenario.shape.prompt_file
+                })
+            };
+            let used = measured.iter().filter(same_file).filter_map(|point| point.prompts_used);
+            Some(NextPoint {
+                id: JobId::Point(measured.len() as u32),
+                scenario: index,
+                load,
+                size: size.leaving_prompts_for(self.later_readers(index)),
+                search,
+                purpose,
+                prompts_used: used.max().unwrap_or(0),
+            })
+        })
+    }
+
+    /// About how many points a trial has still to measure, the current one included.
+    pub fn points_left(&self, status: &TrialStatus) -> usize {
+        let current = self.next_point(status).map_or(usize::MAX, |next| next.scenario);
+        let left = |scenario: &Scenario| {
+            let measured = status.points.iter().filter(|point| point.scenario == scenario.name);
+            let all = self.listed_loads(scenario).map_or(USUAL_STEPS, |loads| loads.len());
+            all.saturating_sub(measured.count()).max(1)
+        };
+        self.variant.scenarios.iter().skip(current).map(left).sum()
+    }
+
+    /// How many of the scenarios after this one take their prompts from the same file.
+    fn later_readers(&self, index: usize) -> u32 {
+        let file = &self.variant.scenarios[index].shape.prompt_file;
+        let later = &self.variant.scenarios[index + 1..];
+        later.iter().filter(|other| other.shape.prompt_file == *file).count() as u32
+    }
+
+    fn search_step(&self, search: Search, sizer: &Sizer<'_>) -> Option<Step> {
+        if sizer.measured.is_empty() {
+            let slots = self.probe_slots(sizer.scenario);
+            let (load, size) = (concurrency(slots), sizer.probe(slots));
+            return Some(Step { load, size, search: Some(SearchStep::Probe), purpose: None });
+        }
+        let (step, purpose, rate) = self.next_rate(search, sizer)?;
+        let size = sizer.at_rate(rate, purpose == Purpose::Confirm);
+        let load = Load { rate: Some(rate), ..Load::default() };
+        let step = Step { load, size, search: Some(step), purpose: Some(purpose) };
+        sizer.has_prompts_for(size).then_some(step)
+    }
+
+    fn ladder_step(&self, sizer: &Sizer<'_>) -> Option<Step> {
+        let Sizer { scenario, measured, .. } = *sizer;
+        let ladder = Ladder { scenario, measured, replicas: self.layout.replicas };
+        // As many prompts again are kept for confirming.
+        let may_explore = |slots: u32| sizer.has_prompts_for(sizer.exploring(2 * slots));
+        let (purpose, slots) = ladder.next(may_explore)?;
+        let load = concurrency(slots);
+        let size = match purpose {
+            Purpose::Explore => sizer.exploring(slots),
+            Purpose::Confirm => {
+                let short = measured.iter().find(|point| point.load == load);
+                sizer.confirming(slots, short.and_then(|point| point.request_rate()).unwrap_or(0.0))
+            }
+        };
+        let step = Step { load, size, search: None, purpose: Some(purpose) };
+        sizer.has_prompts_for(size).then_some(step)
+    }
+
+    /// Each load once. One whose length is ours to choose is measured a second time, for longer, if
+    /// a few failed requests spoilt it.
+    fn listed_step(&self, sizer: &Sizer<'_>) -> Option<Step> {
+        let Sizer { scenario, measured, .. } = *sizer;
+        let loads = self.listed_loads(scenario)?;
+        let is_closed_twice =
+            |pair: &&[&Point]| pair[0].load == pair[1].load && pair[0].load.concurrency.is_some();
+        let done = measured.len() - measured.windows(2).filter(is_closed_twice).count();
+        let loads_left = loads.len().saturating_sub(done) as u32;
+        let step = |load: Load, size| Step { load, size, search: None, purpose: None };
+        let again = measured.last().and_then(|last| {
+            let size = sizer.listed(last.load.concurrency, loads_left + 1, true);
+            let is_first = measured.iter().filter(|point| point.load == last.load).count() == 1;
+            let spoilt = last.score().is_none() && scenario.missed_by_chance(last);
+            (is_first && spoilt && size.default_length.is_some() && sizer.has_prompts_for(size))
+                .then(|| step(last.load, size))
+        });
+        again.or_else(|| {
+            let load = *loads.get(done)?;
+            Some(step(load, sizer.listed(load.concurrency, loads_left, false)))
+        })
+    }
+
+    /// A scenario's loads over all replicas; none if each depends on the last.
+    pub fn listed_loads(&self, scenario: &Scenario) -> Option<Vec<Load>> {
+        Some(match &scenario.levels {
+            Levels::Total(levels) => levels.iter().copied().map(concurrency).collect(),
+            Levels::PerReplica(levels) => levels
+                .iter()
+                .map(|level| concurrency(level.saturating_mul(self.layout.replicas)))
+                .collect(),
+            Levels::Rates(rates) => {
+                rates.iter().map(|rate| Load { rate: Some(*rate), ..Load::default() }).collect()
+            }
+            Levels::TraceSpeeds(speeds) => speeds
+                .iter()
+                .map(|speed| Load { trace_speed: Some(*speed), ..Load::default() })
+                .collect(),
+            Levels::Ladder | Levels::Search(_) => return None,
+        })
+    }
+}
