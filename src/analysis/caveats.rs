@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     plan::Bracket,
-    results::{CutReason, Load, Phase, Point, Trial, WarningReason, shorten},
+    results::{CutReason, Load, Phase, Point, Purpose, Trial, WarningReason, shorten},
     spec::{Api, Objective, RankBy},
 };
 
@@ -28,14 +28,17 @@ pub(super) fn of(
         shared_gpus(entries),
         slow_node(ranking),
         energy_unknown(ranking, entries, objective),
+        few_prompts(entries),
         limit_not_found(entries),
         over_budget(ranking, trials),
         shortened(entries),
         assumed_counts(entries),
         below_capacity(ranking, entries),
         not_steady(ranking),
+        unconfirmed(ranking),
         invalid_but_better(ranking, entries),
         brief_search(ranking),
+        too_few_for_the_slo(ranking),
         undecided(ranking),
         spoilt_best(ranking),
         no_interval(ranking),
@@ -152,6 +155,35 @@ fn shortened(entries: &[Entry<'_>]) -> Option<String> {
     Some(format!("The budget shortened points of {names}."))
 }
 
+fn few_prompts(entries: &[Entry<'_>]) -> Option<String> {
+    let names = candidates(entries, |(_, point)| point.warns_of(WarningReason::FewPrompts))?;
+    Some(format!(
+        "The dataset was too small to measure {names} in full. Add prompts, or set workload.reusePrompts."
+    ))
+}
+
+fn unconfirmed(ranking: &Ranking<'_>) -> Option<String> {
+    let explored = ranking
+        .standings
+        .iter()
+        .filter(|own| own.points.iter().any(|point| point.purpose == Some(Purpose::Explore)));
+    let names = listed(explored.map(|own| own.trial.spec.candidate.as_str()))?;
+    Some(format!("No long point confirmed the score of {names}, which is that of a short one."))
+}
+
+/// With no miss in n requests, up to 3/n of them may still miss (95%).
+fn too_few_for_the_slo(ranking: &Ranking<'_>) -> Option<String> {
+    let best = ranking.standings.first()?;
+    let requests: u64 = best.points.iter().map(|point| point.sent()).sum();
+    let needed = best.point()?.slo?.needed.filter(|needed| *needed < 1.0)?;
+    let enough = (3.0 / (1.0 - needed)).round();
+    ((requests as f64) < enough).then(|| {
+        format!(
+            "The SLO was judged on {requests} requests, and showing its attainment takes {enough}."
+        )
+    })
+}
+
 fn assumed_counts(entries: &[Entry<'_>]) -> Option<String> {
     let names = candidates(entries, |(_, point)| point.valid && !point.has_counts())?;
     Some(format!(
@@ -196,7 +228,7 @@ fn not_steady(ranking: &Ranking<'_>) -> Option<String> {
     };
     let whole = ranking.standings.iter().filter(has_drain);
     Some(format!(
-        "The scores of {} include the ramp and the drain, and may be below capacity. Their points were too short for a steady part, or are from an earlier release. Measure them afresh with more requests.",
+        "The scores of {} include the ramp and the drain, and may be below capacity. Either their points need more requests, or an earlier release measured them and they need measuring afresh.",
         listed(whole.map(|own| own.trial.spec.candidate.as_str()))?
     ))
 }

@@ -14,7 +14,7 @@ use crate::{
     spec::{Objective, RankBy},
 };
 
-const NOT_FINISHED: &str = "NotFinished";
+pub(super) const NOT_FINISHED: &str = "NotFinished";
 
 /// Whether a failure in one repeat keeps the others from competing too.
 pub(super) fn disqualifies(failure: &Failure) -> bool {

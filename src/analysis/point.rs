@@ -114,7 +114,7 @@ impl Measurement<'_> {
     }
 
     /// The requests that were sent at a time of their own, and not after another's reply.
-    fn arrivals(&self, point: &Point) -> u64 {
+    pub fn arrivals(&self, point: &Point) -> u64 {
         point.sent().saturating_sub(self.lanes.iter().map(|lane| lane.later_turns).sum())
     }
 

@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, time::Duration};
 use super::{Measurement, duration, number};
 use crate::{
     protocol::{GPU_PERIOD, LaneResult, Length, Samples},
-    results::{GpuUsage, Point, Warning, WarningReason, shorten},
+    results::{GpuUsage, Point, Purpose, Warning, WarningReason, shorten},
     spec::{Api, Routing},
 };
 
@@ -128,6 +128,16 @@ fn judge_load(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdic
             "the dataset ran out; use a larger one, or set reusePrompts".into(),
         );
     }
+    let (size, prompts) = (measurement.planned.size, measurement.arrivals(point));
+    let chosen = size.default_length.and(point.prompts_left).and(size.length);
+    let is_ladder_step = point.purpose == Some(Purpose::Explore) && point.search.is_none();
+    if let Some(planned) = chosen.and_then(Length::requests).filter(|all| prompts < (*all).into())
+        && point.cut_short.is_none()
+        && !is_ladder_step
+    {
+        let message = format!("the dataset had room for {prompts} of its {planned} prompts");
+        verdict.warn(WarningReason::FewPrompts, message);
+    }
     let starts = || lanes.iter().filter_map(|lane| lane.released);
     let spread = starts()
         .max()
@@ -188,6 +198,10 @@ fn judge_replicas(point: &Point, measurement: &Measurement<'_>, verdict: &mut Ve
             WarningReason::IdleReplica,
             format!("this load reaches only {} of the {replicas} replicas", point.replicas.len()),
         );
+    }
+    // A short point's replicas differ by the lengths that they happened to get.
+    if point.purpose == Some(Purpose::Explore) {
+        return;
     }
     // Replicas that were given different concurrencies differ for that reason.
     if point.routing == Routing::EqualShares

@@ -1,6 +1,6 @@
 //! Figures as people read them, the same in logs, tables and `kubectl get`.
 
-use super::{Ranking, sample::Sample};
+use super::{Ranking, exclusions::NOT_FINISHED, sample::Sample};
 use crate::{
     results::{Point, Recommendation, SearchStep, Summary, WarningReason, shorten},
     spec::{Api, RankBy},
@@ -89,7 +89,9 @@ pub fn answer(ranking: &Ranking<'_>) -> String {
         }
         _ => format!("It is tied with {}.", tied.join(" and ")),
     };
-    format!("Deploy {}: it serves {figure}{within}{load}. {lead}", name(best))
+    let is_final = ranking.excluded.iter().all(|other| other.reason != NOT_FINISHED);
+    let verb = if is_final { "Deploy" } else { "The best so far is" };
+    format!("{verb} {}: it serves {figure}{within}{load}. {lead}", name(best))
 }
 
 fn labelled(text: String, simulated: bool) -> String {

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, path::Path};
 
 use super::{Candidate, Scenario, Settings, context::Context, flags::Syntax};
 use crate::{
-    protocol::{Length, PromptFacts, ServerFacts, ServerFiles},
-    results::{Failure, Load, Reason},
+    protocol::{PromptFacts, ServerFacts, ServerFiles},
+    results::{Failure, Reason},
     spec::{Api, Engine},
 };
 
@@ -180,17 +180,6 @@ impl Candidate {
             ),
             false => Check::Passed(message),
         })
-    }
-
-    /// The fewest requests of each point that a scenario is certain to measure.
-    fn min_requests(&self, scenario: &Scenario) -> Vec<u64> {
-        let asked = scenario.length.and_then(Length::requests);
-        let of_load = |load: &Load| asked.or(load.concurrency).unwrap_or(1).into();
-        match self.listed_loads(scenario) {
-            Some(loads) => loads.iter().map(of_load).collect(),
-            // A ladder and a search adapt their later points to what the file has left.
-            None => vec![asked.unwrap_or(1).max(self.layout.replicas).into()],
-        }
     }
 }
 

@@ -41,7 +41,7 @@ fn throughput(point: &Point) -> f64 {
 }
 
 /// The throughput that met any SLO. In tokens, which vary much less with the lengths than requests do.
-fn work(point: &Point) -> f64 {
+fn useful_throughput(point: &Point) -> f64 {
     let served = (1.0 - point.failed_share()).max(f64::EPSILON);
     throughput(point) * point.slo.map_or(1.0, |slo| slo.attainment / served)
 }
@@ -59,14 +59,14 @@ impl<'a> Ladder<'a> {
             return None;
         }
         if self.of(Purpose::Confirm).next().is_some() {
-            return Some((Purpose::Confirm, self.confirm_again()?));
+            return Some((Purpose::Confirm, self.next_confirmation()?));
         }
-        let exploring = self.doubled().or_else(|| self.narrowed());
+        let exploring = self.next_doubling().or_else(|| self.next_bisection());
         match exploring.filter(|slots| self.measured.len() < MAX_EXPLORING && may_explore(*slots)) {
             Some(slots) => Some((Purpose::Explore, slots)),
             None => {
-                let enough = work(self.best()?) / AS_GOOD;
-                let as_good = self.usable().filter(|point| work(point) >= enough);
+                let enough = useful_throughput(self.best()?) / AS_GOOD;
+                let as_good = self.usable().filter(|point| useful_throughput(point) >= enough);
                 Some((Purpose::Confirm, as_good.map(slots).min()?))
             }
         }
@@ -91,13 +91,13 @@ impl<'a> Ladder<'a> {
     }
 
     fn best(&self) -> Option<&'a Point> {
-        self.usable().max_by(|a, b| work(a).total_cmp(&work(b)))
+        self.usable().max_by(|a, b| useful_throughput(a).total_cmp(&useful_throughput(b)))
     }
 
     /// Throughput can stay level for a doubling or two and then grow again, as when an engine stops
     /// speculating. So it takes three doublings without gain, or two if the last only made a queue
     /// or failed.
-    fn doubled(&self) -> Option<u32> {
+    fn next_doubling(&self) -> Option<u32> {
         let (points, count) = (self.measured, self.measured.len());
         let only_doubled = (0..).zip(points).all(|(step, own)| slots(own) == self.replicas << step);
         if count >= MAX_DOUBLINGS || !only_doubled {
@@ -118,9 +118,13 @@ impl<'a> Ladder<'a> {
 
     /// Halfway from the best load to a neighbour, if a load between them may do better. It may where
     /// misses cost the higher one some of its throughput, or where that one failed or served less.
-    fn narrowed(&self) -> Option<u32> {
+    fn next_bisection(&self) -> Option<u32> {
         let (best, explored) = (self.best()?, self.of(Purpose::Explore));
-        let loses_to_misses = |higher: &Point| throughput(higher) > NEAR_THROUGHPUT * work(best);
+        let loses_to_misses = |higher: &Point| {
+            let misses = self.scenario.clearly_fails(higher)
+                || throughput(higher) > NEAR_THROUGHPUT * useful_throughput(higher);
+            misses && throughput(higher) > NEAR_THROUGHPUT * useful_throughput(best)
+        };
         let above = explored.clone().filter(|point| slots(point) > slots(best));
         let above = above.min_by_key(|point| slots(point)).filter(|above| {
             let overloaded = !above.valid && self.scenario.clearly_fails(above);
@@ -138,7 +142,7 @@ impl<'a> Ladder<'a> {
     }
 
     /// A long point shows rare misses that a short one hid, and the limit is then found with long ones.
-    fn confirm_again(&self) -> Option<u32> {
+    fn next_confirmation(&self) -> Option<u32> {
         let confirming = self.of(Purpose::Confirm);
         let last = confirming.clone().last()?;
         let at = |level: u32| confirming.clone().filter(move |point| slots(point) == level);
@@ -163,5 +167,34 @@ impl<'a> Ladder<'a> {
         (self.scenario.is_invalid_by_chance(point) && !point.was_cut_for(CutReason::SloMissed))
             || point.blames_the_client()
             || (slower && point.score().is_some())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{plan::tests::planned, results::TrialStatus};
+
+    /// The ladder's loads, where throughput grows with the load and only those up to `limit` are valid.
+    fn loads(limit: u32) -> Vec<u32> {
+        let plan = planned("gpus: 1, server: {engine: simulated}").unwrap();
+        let mut status = TrialStatus::default();
+        while let Some(next) = plan.trials[0].candidate.next_point(&status) {
+            let slots = next.load.concurrency.unwrap();
+            let point = json!({
+                "scenario": "default", "api": "chat", "load": next.load, "purpose": next.purpose, "attempt": 1,
+                "startedAt": "2026-01-01T00:00:00Z", "durationSeconds": 1, "requests": {"ok": 100, "failed": 0},
+                "outputTokensPerSecond": 10 * slots, "valid": slots <= limit,
+            });
+            status.points.push(serde_json::from_value(point).unwrap());
+        }
+        status.points.iter().filter_map(|point| point.load.concurrency).collect()
+    }
+
+    #[test]
+    fn invalid_points_end_the_ladder_only_if_no_load_was_valid() {
+        assert_eq!(loads(15), [1, 2, 4, 8, 16, 32, 12, 14, 15, 15]);
+        assert_eq!(loads(0), [1, 2]);
     }
 }

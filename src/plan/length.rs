@@ -62,12 +62,18 @@ pub struct PointSize {
 }
 
 impl PointSize {
-    /// Takes less of a file that so many more scenarios read.
-    pub(super) fn leaving_prompts_for(mut self, scenarios: u32) -> Self {
+    /// Takes less of a file that so many more scenarios read, and leaves `prompts` in it.
+    pub(super) fn leaving(mut self, scenarios: u32, prompts: u64) -> Self {
         if let Some(length) = &mut self.default_length {
             length.file_parts *= scenarios + 1;
+            length.reserved += prompts;
         }
         self
+    }
+
+    /// The requests that it has however small its file, where they are known.
+    pub(super) fn least(self) -> Option<u32> {
+        self.default_length.map(|length| length.least).or(self.length.and_then(Length::requests))
     }
 }
 
@@ -141,7 +147,14 @@ impl Sizer<'_> {
             None => {
                 let least = MIN_SEARCH_REQUESTS as u32;
                 let requests = self.search_requests(rate, confirms);
-                (requests, Some(DefaultLength { least, file_parts: if confirms { 4 } else { 10 } }))
+                (
+                    requests,
+                    Some(DefaultLength {
+                        least,
+                        reserved: 0,
+                        file_parts: if confirms { 4 } else { 10 },
+                    }),
+                )
             }
         };
         let [least, most] = SEARCH_WARMUP_LIFETIMES.map(|count| count * rate * self.lifetime());
@@ -162,7 +175,8 @@ impl Sizer<'_> {
     /// Whether the scenario's file, if it has one, can still supply the least of such a point.
     pub fn has_prompts_for(&self, size: PointSize) -> bool {
         let left = self.measured.last().and_then(|point| point.prompts_left);
-        left.zip(size.default_length).is_none_or(|(left, length)| left >= length.least.into())
+        left.zip(size.default_length)
+            .is_none_or(|(left, length)| left >= u64::from(length.least) + length.reserved)
     }
 
     fn closed(&self, slots: u32, rounds: f64, warmup_rounds: f64, file_parts: u32) -> PointSize {
@@ -172,7 +186,7 @@ impl Sizer<'_> {
         let least = slots.saturating_mul(EXPLORE_ROUNDS as u32).max(asked);
         PointSize {
             length: Some(Length::Requests(requests)),
-            default_length: Some(DefaultLength { least, file_parts }),
+            default_length: Some(DefaultLength { least, reserved: 0, file_parts }),
             warmup: self.closed_warmup(slots, warmup_rounds),
         }
     }

@@ -64,11 +64,14 @@ impl Candidate {
                 })
             };
             let used = measured.iter().filter(same_file).filter_map(|point| point.prompts_used);
+            let later = scenarios[index + 1..].iter();
+            let later = later.filter(|other| other.shape.prompt_file == scenario.shape.prompt_file);
+            let later = Vec::from_iter(later.map(|other| self.min_requests(other)));
             Some(NextPoint {
                 id: JobId::Point(measured.len() as u32),
                 scenario: index,
                 load,
-                size: size.leaving_prompts_for(self.later_readers(index)),
+                size: size.leaving(later.len() as u32, later.iter().flatten().sum()),
                 search,
                 purpose,
                 prompts_used: used.max().unwrap_or(0),
@@ -87,11 +90,23 @@ impl Candidate {
         self.variant.scenarios.iter().skip(current).map(left).sum()
     }
 
-    /// How many of the scenarios after this one take their prompts from the same file.
-    fn later_readers(&self, index: usize) -> u32 {
-        let file = &self.variant.scenarios[index].shape.prompt_file;
-        let later = &self.variant.scenarios[index + 1..];
-        later.iter().filter(|other| other.shape.prompt_file == *file).count() as u32
+    /// The fewest requests of each point that a scenario needs for an answer.
+    pub(super) fn min_requests(&self, scenario: &Scenario) -> Vec<u64> {
+        let sizer = Sizer { scenario, measured: &[], stops_when_precise: false };
+        let of_load =
+            |load: &Load| sizer.listed(load.concurrency, 1, false).least().or(load.concurrency);
+        let least = match (self.listed_loads(scenario), scenario.is_searched()) {
+            (Some(loads), _) => loads.iter().map(of_load).collect(),
+            // A search and a ladder adapt their later points to what the file has left.
+            (None, true) => {
+                vec![
+                    sizer.probe(self.probe_slots(scenario)).least(),
+                    sizer.at_rate(0.0, false).least(),
+                ]
+            }
+            (None, false) => vec![sizer.exploring(self.layout.replicas).least()],
+        };
+        least.into_iter().map(|requests| requests.unwrap_or(1).into()).collect()
     }
 
     fn search_step(&self, search: Search, sizer: &Sizer<'_>) -> Option<Step> {
@@ -135,8 +150,11 @@ impl Candidate {
         let done = measured.len() - measured.windows(2).filter(is_closed_twice).count();
         let loads_left = loads.len().saturating_sub(done) as u32;
         let step = |load: Load, size| Step { load, size, search: None, purpose: None };
+        let needed_from = |index: usize| self.min_requests(scenario).iter().skip(index).sum();
         let again = measured.last().and_then(|last| {
-            let size = sizer.listed(last.load.concurrency, loads_left + 1, true);
+            let size = sizer
+                .listed(last.load.concurrency, loads_left + 1, true)
+                .leaving(0, needed_from(done));
             let is_first = measured.iter().filter(|point| point.load == last.load).count() == 1;
             let spoilt = last.score().is_none() && scenario.missed_by_chance(last);
             (is_first && spoilt && size.default_length.is_some() && sizer.has_prompts_for(size))
@@ -144,7 +162,10 @@ impl Candidate {
         });
         again.or_else(|| {
             let load = *loads.get(done)?;
-            Some(step(load, sizer.listed(load.concurrency, loads_left, false)))
+            Some(step(
+                load,
+                sizer.listed(load.concurrency, loads_left, false).leaving(0, needed_from(done + 1)),
+            ))
         })
     }
 

@@ -1,7 +1,7 @@
 //! What a point says about its load, for choosing the next one.
 
 use super::Scenario;
-use crate::results::{Point, WarningReason};
+use crate::results::{Point, SearchStep, WarningReason};
 
 /// Whether `count` of `requests` is above a share by more than chance explains.
 ///
@@ -49,12 +49,14 @@ impl Scenario {
             && !self.clearly_fails(point)
     }
 
-    /// Whether the last two points are not valid for a reason that no other load would remove,
-    /// such as replies of the wrong length.
+    /// Whether no load has been valid, and the last two not for a reason that another load would
+    /// remove, but for one such as replies of the wrong length.
     pub(super) fn is_invalid_at_any_load(&self, measured: &[&Point]) -> bool {
         let whatever_the_load = |point: &&Point| {
             !point.valid && !self.too_many_failed(point) && !point.blames_the_client()
         };
-        measured.last_chunk::<2>().is_some_and(|last| last.iter().all(whatever_the_load))
+        let mut loads = measured.iter().filter(|point| point.search != Some(SearchStep::Probe));
+        loads.all(|point| !point.valid)
+            && measured.last_chunk::<2>().is_some_and(|last| last.iter().all(whatever_the_load))
     }
 }

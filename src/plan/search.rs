@@ -132,8 +132,10 @@ impl Candidate {
         let (short, long): (Vec<&Point>, Vec<&Point>) = tried.iter().partition(|own| explores(own));
         let stride =
             |strides: &[f64], tried: &[&Point]| strides[tried.len().min(strides.len()) - 1];
+        // A point that was cut has too few requests to show that its failures were rare.
         let passes = |point: &Point| {
-            point.score().is_some() || (explores(point) && scenario.missed_by_chance(point))
+            let is_whole = explores(point) && point.cut_short.is_none();
+            point.score().is_some() || (is_whole && scenario.missed_by_chance(point))
         };
         let bracket =
             Bracket::by(if long.is_empty() { &short } else { &long }.iter().copied(), passes);

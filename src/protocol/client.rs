@@ -128,7 +128,9 @@ pub struct Lane {
 pub struct DefaultLength {
     /// The requests that it needs at least.
     pub least: u32,
-    /// Beyond those, it takes one part in this many of the prompts that are left.
+    /// The prompts that later points need at least.
+    pub reserved: u64,
+    /// Of the others that are left, it takes one part in this many.
     pub file_parts: u32,
 }
 
@@ -181,12 +183,13 @@ impl Lane {
 
     /// This lane of a point that has been shortened to fit a file with `prompts_left`.
     pub fn fitted(&self, prompts_left: u64) -> Self {
-        let (Some(DefaultLength { least, file_parts }), Some(Length::Requests(wanted))) =
+        let (Some(DefaultLength { least, reserved, file_parts }), Some(Length::Requests(wanted))) =
             (self.default_length, self.length)
         else {
             return self.clone();
         };
-        let allowed = (prompts_left / u64::from(file_parts.max(1))).max(least.into());
+        let allowed = (prompts_left.saturating_sub(reserved) / u64::from(file_parts.max(1)))
+            .max(least.into());
         let round = if let Pace::Closed { total, .. } = self.pace { total.max(1) } else { 1 };
         let prompts = allowed.min(prompts_left).min(wanted.into()) as u32;
         let prompts = if prompts >= round { prompts / round * round } else { prompts };

@@ -59,6 +59,7 @@ fn columns(
     };
     let throughput = point.and_then(|point| point.throughput_interval);
     let goodput = point.and_then(|point| point.goodput_interval);
+    let steady = point.and_then(|point| point.steady.as_ref());
     let cut = point.and_then(|point| point.cut_short.as_ref());
     let warnings = point.map(|point| {
         point.warnings.iter().map(|w| w.reason.to_string()).collect::<Vec<_>>().join(" ")
@@ -147,6 +148,10 @@ fn columns(
         "engine.prefixCacheHits" => engine.map(|engine| engine.prefix_cache_hits),
         "engine.prefixCacheQueries" => engine.map(|engine| engine.prefix_cache_queries),
         "cacheHitShare" => figures.map(Figures::cache_hit_share),
+        "purpose" => point.map(|point| point.purpose),
+        "steady.requestsPerSecond" => steady.map(|steady| steady.requests_per_second),
+        "steady.outputTokensPerSecond" => steady.map(|steady| steady.output_tokens_per_second),
+        "steady.goodputPerSecond" => steady.map(|steady| steady.goodput_per_second),
     }
     all
 }

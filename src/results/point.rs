@@ -491,6 +491,7 @@ pub enum WarningReason {
     GpuReadingsMissing,
     DetailDropped,
     GpuShared,
+    FewPrompts,
 }
 
 impl fmt::Display for WarningReason {

@@ -116,10 +116,11 @@ fn points(points: &[Point]) -> Option<Block> {
         let figures = &point.figures;
         let invalid = (!point.valid).then(|| "not valid".to_owned());
         let step = point.search.map(|step| format!("{step:?}").to_lowercase());
+        let purpose = point.purpose.map(|purpose| format!("{purpose:?}").to_lowercase());
         let cut = point.cut_short.as_ref().map(|cut| format!("cut short: {}", cut.message));
         let warnings = point.warnings.iter().map(|warning| warning.reason.to_string());
         let notes: Vec<String> =
-            [invalid, step, cut].into_iter().flatten().chain(warnings).collect();
+            [invalid, step, purpose, cut].into_iter().flatten().chain(warnings).collect();
         let slo = point.slo.map(|slo| {
             format!(
                 "{}, {}",

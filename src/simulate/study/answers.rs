@@ -78,6 +78,25 @@ fn a_dip_and_a_compile_do_not_end_the_ladder_or_lower_the_score() {
 }
 
 #[test]
+fn noise_beyond_saturation_does_not_raise_the_recommended_load() {
+    let plan = plan("gpus: 1, workload: {inputTokens: 32, outputTokens: 16}");
+    for seed in 0..20 {
+        let sweep = Sweep::new(seed).run(&plan, &|_| Model { request_noise: 0.1, ..text(1.0, 8) });
+        let loads = Vec::from_iter(points(&sweep).iter().map(|point| point.load.level()));
+        assert!(sweep.status.recommendations[0].load.level() <= 32.0, "{loads:?}");
+    }
+}
+
+#[test]
+fn a_search_goes_down_from_a_rate_whose_short_point_was_cut_for_failures() {
+    let plan =
+        plan("gpus: 1, workload: {outputTokens: 16}, objective: {slo: {ttft: 1s}, search: {}}");
+    let sweep = Sweep::new(0).run(&plan, &|_| Model { error_share: 0.04, ..text(1.0, 16) });
+    let rates = Vec::from_iter(points(&sweep)[1..3].iter().map(|point| point.load.level()));
+    assert!(rates[1] < rates[0] && sweep.status.recommendations.is_empty(), "{rates:?}");
+}
+
+#[test]
 fn under_an_slo_the_ladder_narrows_down_on_the_limit() {
     // A step at these batches takes just under the limit.
     let holding = |streams: f64| Model {

@@ -86,8 +86,20 @@ fn a_ladder_makes_do_with_a_small_file_and_says_that_capacity_was_not_reached() 
     assert!(last["purpose"] == "confirm" && number(&last["promptsUsed"]) <= 60.0, "{last}");
     assert_mentions(
         &run.results["recommendations"][0]["caveats"],
-        &["Capacity was not reached by tp1x1"],
+        &["Capacity was not reached by tp1x1", "The dataset was too small"],
     );
+}
+
+#[test]
+fn an_early_point_leaves_enough_of_a_small_file_for_the_later_ones() {
+    let machine = Machine::new();
+    write_conversations(&machine, 3 * (2 + 4 + 16), 1);
+    let run = machine.run(&sweep(
+        "{gpus: 1, server: {args: [--load-time=0s]},
+          workload: {dataset: chats.jsonl, inputTokens: null, outputTokens: 4, requests: null,
+                     scenarios: [{name: a, concurrency: [2, 4]}, {name: b, concurrency: [16]}]}}",
+    ));
+    assert_eq!(each(&run.trial()["points"], "/requests/ok"), json!([6, 12, 48]));
 }
 
 #[test]
