@@ -8,7 +8,7 @@ use super::{
     engine::{Engines, Model, Request, lengths},
     sweep::STOP_SECONDS,
 };
-use crate::protocol::RequestShape;
+use crate::protocol::{RequestShape, Timeline};
 
 /// One start of one layout.
 pub struct Released<'a> {
@@ -29,6 +29,8 @@ struct Counts {
     tokens: f64,
     latency: f64,
     seconds: f64,
+    start: f64,
+    waits: Timeline,
 }
 
 impl Counts {
@@ -67,6 +69,7 @@ impl<'a> Released<'a> {
         counts.good += f64::from(self.shape.slo.is_some_and(|slo| request.meets(slo)));
         counts.tokens += f64::from(request.tokens);
         counts.latency += request.ended - request.sent;
+        counts.waits.record_wait(request.sent - counts.start, request.first_token - request.sent);
         Some(replica)
     }
 
@@ -107,6 +110,7 @@ impl<'a> Released<'a> {
     fn open(&mut self, rate: f64, requests: f64, wanted: f64) -> f64 {
         let gaps: Vec<f64> = Exp1.sample_iter(&mut self.random).take(requests as usize).collect();
         let (stretch, mut counts) = (requests / gaps.iter().sum::<f64>() / rate, Counts::default());
+        counts.start = self.seconds;
         for gap in gaps {
             let due = self.seconds + gap * stretch;
             while self.end(due, &mut counts).is_some() {}
@@ -119,7 +123,13 @@ impl<'a> Released<'a> {
         }
         while self.end(f64::INFINITY, &mut counts).is_some() {}
         let attainment = counts.good / requests.floor();
-        if attainment >= wanted && counts.is_valid() { rate * attainment } else { 0.0 }
+        let (first, last) = counts.waits.wait_trend().unwrap_or_default();
+        let queue_grew = last > 1.5 * first && last - first > 0.05 * requests / rate;
+        if attainment >= wanted && counts.is_valid() && !queue_grew {
+            rate * attainment
+        } else {
+            0.0
+        }
     }
 
     /// Probes, brackets and bisects to 5%. Returns the score.
