@@ -2,7 +2,6 @@
 
 use std::{
     cell::{Cell, RefCell},
-    ops::RangeInclusive,
     rc::Rc,
     sync::Arc,
     time::{Duration, Instant},
@@ -38,8 +37,6 @@ const AFTER_FAILURE: Duration = Duration::from_millis(20);
 const CUT_NOTICE: Duration = Duration::from_millis(200);
 /// How long warm-up bears with an error other than 503, which alone means "not yet".
 const SHORT_PATIENCE: Duration = Duration::from_secs(20);
-/// The bounds of the batch, on each replica, with which an open loop is warmed up.
-const OPEN_LOOP_WARMUP: RangeInclusive<usize> = 4..=256;
 
 /// What a job's lanes have in common.
 pub struct Shared {
@@ -135,22 +132,9 @@ impl Run {
 
     /// Sends the round that comes before the point, if it has one. A failure shows again in the point.
     pub async fn warm_up(self: Rc<Self>) -> Result<(), Failure> {
-        let replicas = self.replicas.len();
-        let wanted = match self.lane.pace {
-            _ if !self.lane.warmup.before => 0,
-            Pace::Closed { slots, .. } => slots as usize,
-            pace => {
-                let rate = if let Pace::Rate(rate) = pace { rate } else { 0.0 };
-                let open = rate * self.expected_lifetime.unwrap_or_default().as_secs_f64();
-                let (least, most) = OPEN_LOOP_WARMUP.into_inner();
-                ((2.0 * open) as usize)
-                    .clamp(least * replicas, most * replicas)
-                    .min(self.shared.room.available_permits() / 4)
-            }
-        };
-        let count = self.lane.requests().map_or(wanted, |requests| wanted.min(requests as usize));
-        // The trial's own warm-up has covered a batch of one.
-        if count <= replicas {
+        let room = self.shared.room.available_permits() / 4;
+        let count = self.lane.round_before(self.expected_lifetime.unwrap_or_default(), room);
+        if count == 0 {
             return Ok(());
         }
         let mut tasks = JoinSet::new();

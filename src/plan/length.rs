@@ -87,10 +87,9 @@ pub(super) struct Sizer<'a> {
 impl Sizer<'_> {
     /// A listed load, of which `loads_left` are still to come, this one included.
     pub fn listed(&self, slots: Option<u32>, loads_left: u32, is_second_try: bool) -> PointSize {
-        let Scenario { length, shape, written, .. } = self.scenario;
+        let Scenario { length, shape, .. } = self.scenario;
         let Some(slots) = slots.filter(|_| length.is_none()) else {
-            let before = shape.api.is_text() && written.warmup_requests.is_none();
-            let warmup = PointWarmup { before, ..PointWarmup::default() };
+            let warmup = PointWarmup { before: self.warms_up_before(), ..PointWarmup::default() };
             return PointSize { length: *length, default_length: None, warmup };
         };
         let least = if self.stops_when_precise { EARLY_STOP_ROUNDS } else { LISTED_ROUNDS };
@@ -162,7 +161,11 @@ impl Sizer<'_> {
         PointSize {
             length: Some(Length::Requests(requests.round().clamp(1.0, 1e9) as u32)),
             default_length,
-            warmup: self.overlapping(warmup.min(requests)),
+            // A later burst may reach a batch size that the warm-up at this rate did not.
+            warmup: PointWarmup {
+                before: self.warms_up_before(),
+                ..self.overlapping(warmup.min(requests))
+            },
         }
     }
 
@@ -205,6 +208,10 @@ impl Sizer<'_> {
             ramp_seconds: nearest.and_then(|point| Some(point.figures.latency_ms?.mean / 1e3)),
             ..self.overlapping(if limits_ttft { rounds.max(2.0) } else { rounds })
         }
+    }
+
+    fn warms_up_before(&self) -> bool {
+        self.scenario.shape.api.is_text() && self.scenario.written.warmup_requests.is_none()
     }
 
     fn overlapping(&self, requests: f64) -> PointWarmup {

@@ -3,7 +3,7 @@
 //! `GET /status`, `POST /job`, `POST /start`, `POST /cut`. A job is prepared first and started later, so that all
 //! of a trial's clients can start at one instant. Its result stays until the next job arrives.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -169,6 +169,9 @@ pub enum Share {
     Every { nth: u64, of: u64 },
 }
 
+/// The bounds of the batch, on each replica, with which an open loop is warmed up.
+const OPEN_LOOP_WARMUP: [usize; 2] = [4, 256];
+
 impl Lane {
     /// How many requests this lane sends, where that is known. Conversations can shift a few.
     pub fn requests(&self) -> Option<u64> {
@@ -179,6 +182,24 @@ impl Lane {
             }
             _ => None,
         }
+    }
+
+    /// The requests of the round that comes before the point. An open loop sends twice what it
+    /// expects to have in flight, but no more than `room`.
+    pub fn round_before(&self, lifetime: Duration, room: usize) -> usize {
+        let replicas = self.replicas.len();
+        let wanted = match self.pace {
+            _ if !self.warmup.before => 0,
+            Pace::Closed { slots, .. } => slots as usize,
+            pace => {
+                let rate = if let Pace::Rate(rate) = pace { rate } else { 0.0 };
+                let [least, most] = OPEN_LOOP_WARMUP.map(|batch| batch * replicas);
+                ((2.0 * rate * lifetime.as_secs_f64()) as usize).clamp(least, most).min(room)
+            }
+        };
+        let count = self.requests().map_or(wanted, |requests| wanted.min(requests as usize));
+        // The trial's own warm-up has covered a batch of one.
+        if count > replicas { count } else { 0 }
     }
 
     /// This lane of a point that has been shortened to fit a file with `prompts_left`.

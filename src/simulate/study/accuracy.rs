@@ -9,7 +9,7 @@ use super::{Model, plan, released::Released, shape, sweep::Sweep, text, truth::T
 use crate::plan::Plan;
 
 /// The product was tuned on seeds below this one. Give `GPUSWEEP_STUDY_SEED` another when you tune it.
-const FIRST_SEED: u64 = 1_000_000;
+const FIRST_SEED: u64 = 2_000_000;
 const SWEEPS: u64 = 600;
 const TRUTH_REQUESTS: u64 = 150_000;
 

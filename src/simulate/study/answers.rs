@@ -78,6 +78,18 @@ fn a_dip_and_a_compile_do_not_end_the_ladder_or_lower_the_score() {
 }
 
 #[test]
+fn a_compile_at_a_new_batch_size_does_not_lower_what_a_search_finds() {
+    let plan = plan(
+        "gpus: 1, workload: {inputTokens: 32, outputTokens: 64}, objective: {slo: {ttft: 300ms}, search: {}}",
+    );
+    let [warm, cold] = [0.0, 20.0].map(|compile_seconds| {
+        let model = Model { compile_seconds, batch_cost: 0.005, ..text(1.0, 96) };
+        Sweep::new(0).run(&plan, &|_| model).status.recommendations[0].load.level()
+    });
+    assert!(cold > warm / 1.06, "{cold} {warm}");
+}
+
+#[test]
 fn noise_beyond_saturation_does_not_raise_the_recommended_load() {
     let plan = plan("gpus: 1, workload: {inputTokens: 32, outputTokens: 16}");
     for seed in 0..20 {

@@ -100,6 +100,8 @@ pub struct Engines {
     slowness: f64,
     replicas: Vec<Replica>,
     random: Pcg64Mcg,
+    /// How many requests have ended, and their seconds.
+    ended: (f64, f64),
 }
 
 impl Engines {
@@ -107,7 +109,13 @@ impl Engines {
         let idle =
             |_| Replica { next_end: f64::INFINITY, largest_compiled: 1, ..Replica::default() };
         let slowness = 1.0 / jitter(model.restart_noise, &mut random);
-        Self { model, slowness, replicas: (0..replicas).map(idle).collect(), random }
+        Self {
+            model,
+            slowness,
+            replicas: (0..replicas).map(idle).collect(),
+            random,
+            ended: (0.0, 0.0),
+        }
     }
 
     pub fn open(&self, replica: usize) -> usize {
@@ -123,6 +131,12 @@ impl Engines {
             }
         }
         first
+    }
+
+    /// Of the requests that have ended since it was last taken.
+    pub fn take_mean_lifetime(&mut self) -> f64 {
+        let (requests, seconds) = std::mem::take(&mut self.ended);
+        seconds / requests.max(1.0)
     }
 
     /// Whether the next request fails.
@@ -155,6 +169,7 @@ impl Engines {
         self.catch_up(replica, ended);
         let request = self.replicas[replica].running.pop().unwrap();
         self.admit(replica);
+        self.ended = (self.ended.0 + 1.0, self.ended.1 + ended - request.sent);
         Request { ended, first_token: request.first_token.min(ended), ..request }
     }
 

@@ -54,13 +54,9 @@ impl Loop {
 
 /// Sends the round that comes before a point, and returns when it has ended.
 fn warm_up(jobs: &[Job], shapes: &[RequestShape], engines: &mut Engines, mut now: f64) -> f64 {
-    for lane in jobs.iter().flat_map(|job| &job.lanes).filter(|lane| lane.warmup.before) {
-        let count = match lane.pace {
-            Pace::Closed { slots, .. } => slots as usize,
-            _ => 4 * lane.replicas.len(),
-        };
-        let replicas =
-            lane.replicas.iter().cycle().take(count).filter(|_| count > lane.replicas.len());
+    let lifetime = Duration::from_secs_f64(engines.take_mean_lifetime());
+    for lane in jobs.iter().flat_map(|job| &job.lanes) {
+        let replicas = lane.replicas.iter().cycle().take(lane.round_before(lifetime, usize::MAX));
         for (number, &replica) in (u64::MAX / 2..).zip(replicas) {
             let lengths = lengths(&shapes[lane.scenario], lane.scenario, number);
             engines.send(Request::new(0, replica as usize, lengths, now));
@@ -71,6 +67,7 @@ fn warm_up(jobs: &[Job], shapes: &[RequestShape], engines: &mut Engines, mut now
     {
         now = engines.end(replica).ended;
     }
+    engines.take_mean_lifetime();
     now
 }
 
