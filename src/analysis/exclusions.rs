@@ -8,9 +8,7 @@ use super::{
     standing::Standing,
 };
 use crate::{
-    results::{
-        Exclusion, Failure, Phase, Point, Reason, SearchStep, Trial, WarningReason, shorten,
-    },
+    results::{Exclusion, Failure, Phase, Point, Reason, Trial, WarningReason, shorten},
     spec::{Objective, RankBy},
 };
 
@@ -60,7 +58,7 @@ fn cause(repeats: &[&Trial], example: &Point, objective: &Objective) -> Option<(
     let points: Vec<&Point> = succeeded().flat_map(|own| &own.points).filter(competes).collect();
     let mut cuts = succeeded().flat_map(|status| &status.cut_short);
     let left_out = cuts.find(|cut| cut.scenario == example.scenario);
-    let (reason, message) = if points.iter().any(|point| !is_probe(point)) {
+    let (reason, message) = if points.iter().any(|point| !point.is_probe()) {
         without_a_score(&points, objective)
     } else if let Some(cut) = left_out {
         ("NotMeasured", cut.message.clone())
@@ -90,7 +88,7 @@ fn without_a_score(points: &[&Point], objective: &Objective) -> (&'static str, S
             false => ("FailedInSomeRepeats", why_not_valid(points)),
         };
     }
-    let judged = points.iter().filter(|point| point.valid && !is_probe(point));
+    let judged = points.iter().filter(|point| point.valid && !point.is_probe());
     let judged = judged.filter_map(|point| Some((point, point.slo?.attainment)));
     match judged.rev().max_by(|a, b| a.1.total_cmp(&b.1)) {
         Some((point, attainment)) => {
@@ -113,13 +111,9 @@ pub fn unusable_scenario(points: &[Point]) -> Option<(&str, String)> {
     let scenarios = grouped(points, |point| &point.scenario);
     let unusable = scenarios.iter().find(|own| {
         own.iter().any(|point| !point.valid)
-            && own.iter().all(|point| !point.valid || is_probe(point))
+            && own.iter().all(|point| !point.valid || point.is_probe())
     })?;
     Some((&unusable.first()?.scenario, why_not_valid(unusable)))
-}
-
-fn is_probe(point: &Point) -> bool {
-    point.search == Some(SearchStep::Probe)
 }
 
 /// The warnings of the last of these points that is not valid.

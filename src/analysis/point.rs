@@ -128,7 +128,7 @@ impl Measurement<'_> {
 
     fn arrival_rate(&self, point: &Point) -> Option<f64> {
         let last_sent = self.lanes.iter().filter_map(|lane| lane.steady_until).max()?;
-        let gaps = (point.figures.requests.ok + point.figures.requests.failed).saturating_sub(1);
+        let gaps = point.sent().saturating_sub(1);
         let rate = gaps as f64 / Window { from: self.window.from, to: last_sent }.seconds();
         Some(rounded(rate)).filter(|rate| rate.is_normal())
     }
@@ -149,7 +149,7 @@ impl Measurement<'_> {
         let (first, last) =
             trends.iter().fold((0.0, 0.0), |sums, trend| (sums.0 + trend.0, sums.1 + trend.1));
         let growth = (last - first) / trends.len().max(1) as f64;
-        let requests = (point.figures.requests.ok + point.figures.requests.failed) as f64;
+        let requests = point.sent() as f64;
         (last > 1.5 * first && growth > 0.05 * arrivals && requests >= 20.0)
             .then(|| (requests / arrivals, requests / (arrivals + growth)))
     }
@@ -157,8 +157,7 @@ impl Measurement<'_> {
     fn slo_outcome(&self, point: &Point) -> Option<SloOutcome> {
         let wanted = self.scenario().shape.slo?.attainment();
         let good: u64 = self.lanes.iter().map(|lane| lane.good).sum();
-        let attainment =
-            good as f64 / (point.figures.requests.ok + point.figures.requests.failed).max(1) as f64;
+        let attainment = good as f64 / point.sent().max(1) as f64;
         Some(SloOutcome {
             attainment: rounded(attainment),
             needed: Some(wanted),

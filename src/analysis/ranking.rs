@@ -7,7 +7,7 @@ use super::{
     standing::{Level, Scale, Standing},
 };
 use crate::{
-    results::{Exclusion, FrontierPoint, Phase, Point, SearchStep, Trial},
+    results::{Exclusion, FrontierPoint, Phase, Point, Trial},
     spec::{Api, Objective, RankBy},
 };
 
@@ -55,7 +55,7 @@ pub(super) fn contests<'a>(trials: &[&'a Trial], objective: &Objective) -> Vec<V
             trial.status.phase == Phase::Succeeded && !unreliable.contains(&trial.spec.candidate)
         })
         .flat_map(|trial| trial.status.points.iter().map(move |point| (*trial, point)))
-        .filter(|(_, point)| point.search != Some(SearchStep::Probe));
+        .filter(|(_, point)| !point.is_probe());
     // Tokens never compete with clips, even across variants.
     grouped(entries, |(trial, point)| {
         (contest_variant(trial, objective), &point.scenario, point.api.is_text())

@@ -196,13 +196,19 @@ impl<'a> Standing<'a> {
         self.points.iter().copied().min_by(|a, b| a.load.level().total_cmp(&b.load.level()))
     }
 
-    /// The errors of two measurements add as squares, so intervals may overlap a little and still differ.
-    pub(super) fn compare_with(&mut self, best: &Self, margin: f64) {
-        let down = best.interval.map_or(0.0, |interval| best.score - interval.low);
+    /// How far below `higher` chance alone could put this score. The errors of two measurements add
+    /// as squares, so intervals may overlap a little and still differ.
+    pub fn chance_gap_to(&self, higher: &Standing<'_>) -> f64 {
+        let down = higher.interval.map_or(0.0, |interval| higher.score - interval.low);
         let up = self.interval.map_or(0.0, |interval| interval.high - self.score);
+        down.hypot(up)
+    }
+
+    pub(super) fn compare_with(&mut self, best: &Self, margin: f64) {
+        let by_chance = self.chance_gap_to(best);
         let gap = best.score - self.score;
-        self.tied = gap <= down.hypot(up).min(MAX_TIE * best.score).max(margin * best.score);
-        self.undecided = !self.tied && gap <= down.hypot(up);
+        self.tied = gap <= by_chance.min(MAX_TIE * best.score).max(margin * best.score);
+        self.undecided = !self.tied && gap <= by_chance;
     }
 }
 

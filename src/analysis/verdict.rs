@@ -174,7 +174,7 @@ fn judge_client(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verd
         measurement.lanes.iter().map(move |lane| samples(lane).total_over(tolerance).as_secs_f64())
     };
     let frozen = lost(|lane| &lane.wake_delay).fold(0.0, f64::max);
-    let requests = (point.figures.requests.ok + point.figures.requests.failed).max(1);
+    let requests = point.sent().max(1);
     let queued = lost(|lane| &lane.send_lag).sum::<f64>() / requests as f64;
     let cause = if point.client_cpu > Some(0.9) {
         "a client used a whole core".into()

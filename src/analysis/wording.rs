@@ -2,7 +2,7 @@
 
 use super::{Ranking, exclusions::NOT_FINISHED, sample::Sample};
 use crate::{
-    results::{Point, Recommendation, SearchStep, Summary, WarningReason, shorten},
+    results::{Point, Recommendation, Summary, WarningReason, shorten},
     spec::{Api, RankBy},
 };
 
@@ -114,8 +114,7 @@ pub fn describe(point: &Point, simulated: bool) -> String {
         number(point.duration_seconds),
         match point.slo {
             _ if !point.valid => "; not valid".into(),
-            _ if point.search == Some(SearchStep::Probe) =>
-                "; a probe, for the search to start from".into(),
+            _ if point.is_probe() => "; a probe, for the search to start from".into(),
             Some(slo) if point.warns_of(WarningReason::QueueGrowing) => format!(
                 "; the SLO is missed because the queue was growing, with {}% within its limits",
                 number(100.0 * slo.attainment)

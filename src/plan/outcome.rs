@@ -1,7 +1,7 @@
 //! What a point says about its load, for choosing the next one.
 
 use super::Scenario;
-use crate::results::{Point, SearchStep, WarningReason};
+use crate::results::{Point, WarningReason};
 
 /// Whether `count` of `requests` is above a share by more than chance explains.
 ///
@@ -55,7 +55,7 @@ impl Scenario {
         let whatever_the_load = |point: &&Point| {
             !point.valid && !self.too_many_failed(point) && !point.blames_the_client()
         };
-        let mut loads = measured.iter().filter(|point| point.search != Some(SearchStep::Probe));
+        let mut loads = measured.iter().filter(|point| !point.is_probe());
         loads.all(|point| !point.valid)
             && measured.last_chunk::<2>().is_some_and(|last| last.iter().all(whatever_the_load))
     }

@@ -6,9 +6,7 @@ use super::{
 };
 use crate::{
     analysis::{self, Ranking, Standing, number},
-    results::{
-        Exclusion, NearestMiss, Percentiles, Phase, Point, Purpose, Results, SearchStep, Trial,
-    },
+    results::{Exclusion, NearestMiss, Percentiles, Phase, Point, Purpose, Results, Trial},
     spec::{Objective, RankBy, SweepSpec},
 };
 
@@ -133,7 +131,7 @@ pub fn caveats(ranking: &Ranking<'_>, results: &Results) -> Vec<String> {
     let spoilt = trials.flat_map(|trial| &trial.status.points).filter(|point| {
         !point.valid
             && point.scenario == ranking.scenario
-            && point.search != Some(SearchStep::Probe)
+            && !point.is_probe()
             && point.purpose != Some(Purpose::Explore)
     });
     let counts =

@@ -107,11 +107,15 @@ impl Point {
     /// cannot compete.
     pub fn score(&self) -> Option<f64> {
         match self.slo {
-            _ if !self.valid || self.search == Some(SearchStep::Probe) => None,
+            _ if !self.valid || self.is_probe() => None,
             Some(slo) => self.goodput().filter(|_| slo.met),
             None => self.throughput(),
         }
         .filter(|score| *score > 0.0)
+    }
+
+    pub fn is_probe(&self) -> bool {
+        self.search == Some(SearchStep::Probe)
     }
 
     pub fn warns_of(&self, reason: WarningReason) -> bool {

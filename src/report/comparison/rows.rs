@@ -227,12 +227,9 @@ fn judge(before: Placed<'_>, after: Placed<'_>, threshold: f64) -> Verdict {
         return Verdict::Unjudged("not the same figure");
     }
     let (lower, higher) = if b.score < a.score { (b, a) } else { (a, b) };
-    // The errors of two measurements add as squares.
-    let down = higher.interval.map_or(0.0, |interval| higher.score - interval.low);
-    let up = lower.interval.map_or(0.0, |interval| interval.high - lower.score);
     // Only an interval says how much less a short point is worth.
     let is_too_short = |side: Placed<'_>| is_shortened(side) && side.1.interval.is_none();
-    if higher.score - lower.score <= down.hypot(up).max(threshold * a.score) {
+    if higher.score - lower.score <= lower.chance_gap_to(higher).max(threshold * a.score) {
         Verdict::Same
     } else if is_too_short(after) {
         CUT_IN_B

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     analysis::{self, Ranking, Standing, number},
-    results::{Exclusion, Point, Results, SearchStep, Trial, shorten},
+    results::{Exclusion, Point, Results, Trial, shorten},
     spec::{Objective, Slo},
 };
 
@@ -158,7 +158,7 @@ fn missed(results: &Results, rankings: &[Ranking<'_>]) -> Vec<Trial> {
         let is_missed = |point: &&Point| {
             let variant = &trial.spec.variant;
             point.slo.is_some()
-                && point.search != Some(SearchStep::Probe)
+                && !point.is_probe()
                 && !rankings.iter().any(|won| won.is_for(variant, &point.scenario, point.api))
         };
         let unjudged = |point: &Point| Point { slo: None, search: None, ..point.clone() };
