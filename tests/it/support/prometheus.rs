@@ -96,8 +96,13 @@ impl Prometheus {
     /// Each series since the start, as its labels and its highest `value`.
     #[track_caller]
     pub fn peaks(&self, query: &str) -> Vec<Value> {
-        let (start, end) = (self.started.to_string(), jiff::Timestamp::now().to_string());
-        let range = [("query", query), ("start", &start), ("end", &end), ("step", "0.2")];
+        // Steps count from the start. The last must fall on the end, or it misses the latest scrape.
+        const STEP_MS: i64 = 200;
+        let end = jiff::Timestamp::now().as_millisecond();
+        let steps = (end - self.started.as_millisecond()) / STEP_MS + 1;
+        let [start, end, step] =
+            [end - steps * STEP_MS, end, STEP_MS].map(|ms| format!("{:.3}", ms as f64 / 1e3));
+        let range = [("query", query), ("start", &start), ("end", &end), ("step", &step)];
         let flat = |series: &Value| {
             let values = items(&series["values"]).iter().map(|pair| pair[1].as_str().unwrap());
             let mut flat = series["metric"].clone();
