@@ -2,28 +2,23 @@
 //!
 //! `docs/architecture.md` is the map. The crate is a binary alone, and exports nothing.
 
-mod agent;
 mod analysis;
+mod api;
+mod backend;
 mod cli;
-mod client;
-mod cluster;
-mod control;
-mod decide;
-mod drive;
-mod gpu;
-mod inspect;
-mod local;
-mod log;
-mod metrics;
+mod controller;
+mod manifests;
+mod output;
 mod plan;
-mod process;
+mod preflight;
 mod protocol;
-mod report;
-mod resource;
-mod results;
 mod secrets;
-mod simulate;
-mod spec;
+mod sim;
+#[cfg(test)]
+#[path = "../tests/simulation/mod.rs"]
+mod simulation;
+mod system;
+mod worker;
 
 fn main() -> std::process::ExitCode {
     cli::main()

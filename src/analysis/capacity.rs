@@ -1,9 +1,9 @@
 //! Whether a candidate's score is its capacity, and if not, which load would tell.
 
-use super::standing::{Level, Standing};
+use super::standing::{CandidateScore, Level};
 use crate::{
+    api::status::{Load, Point, WarningReason, rounded},
     plan::MIN_GAIN,
-    results::{Load, Point, WarningReason, rounded},
 };
 
 /// Loads that are nearer than this factor leave nothing worth measuring between them.
@@ -12,7 +12,7 @@ const NEAR: f64 = 1.1;
 /// The load to add, if the candidate may serve more than its score. `measured` is all of its
 /// points, and `curve` its valid ones.
 pub fn load_to_add(
-    standing: &Standing<'_>,
+    standing: &CandidateScore<'_>,
     curve: &[Level<'_>],
     measured: &[&Point],
 ) -> Option<Load> {
@@ -40,7 +40,7 @@ fn hides_a_better_load(best: &Point, next: &Point) -> bool {
 }
 
 /// Whether nothing shows that the servers were saturated at `best`, the highest load measured.
-fn still_gains(standing: &Standing<'_>, best: &Point, curve: &[Level<'_>]) -> bool {
+fn still_gains(standing: &CandidateScore<'_>, best: &Point, curve: &[Level<'_>]) -> bool {
     let waiting = best.figures.engine.and_then(|engine| engine.queue_depth);
     if best.warns_of(WarningReason::QueueGrowing) || waiting.is_some_and(|queue| queue.mean >= 1.0)
     {

@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::{
     capacity,
     ranking::{Entry, Ranking, grouped},
-    standing::Standing,
+    standing::CandidateScore,
     statistics,
 };
 use crate::{
+    api::{
+        spec::{Api, Objective, RankBy},
+        status::{CutReason, Load, Phase, Point, Purpose, Trial, WarningReason, shorten},
+    },
     plan::Bracket,
-    results::{CutReason, Load, Phase, Point, Purpose, Trial, WarningReason, shorten},
-    spec::{Api, Objective, RankBy},
 };
 
 /// A node is named if its repeats reach less than this share of the others.
@@ -204,7 +206,7 @@ fn below_capacity(ranking: &Ranking<'_>, entries: &[Entry<'_>]) -> Option<String
         let load = capacity::load_to_add(own, curves.get(name)?, measured.get(name)?)?;
         (!own.trial.status.ran_out_in(ranking.scenario)).then_some((own, load))
     });
-    let missing: Vec<(&Standing<'_>, Load)> = missing.collect();
+    let missing: Vec<(&CandidateScore<'_>, Load)> = missing.collect();
     let names = listed(missing.iter().map(|(own, _)| own.trial.spec.candidate.as_str()))?;
     let loads = grouped(missing.iter().map(|(_, load)| load.to_string()), String::clone);
     let loads = Vec::from_iter(loads.iter().filter_map(|same| same.first()).take(3).cloned());
@@ -216,7 +218,7 @@ fn below_capacity(ranking: &Ranking<'_>, entries: &[Entry<'_>]) -> Option<String
 
 /// One request at a time has no ramp and no drain, and a command's are not known.
 fn not_steady(ranking: &Ranking<'_>) -> Option<String> {
-    let has_drain = |own: &&Standing<'_>| {
+    let has_drain = |own: &&CandidateScore<'_>| {
         own.points.iter().any(|point| {
             let overlaps =
                 point.load.concurrency.is_none_or(|all| all > own.trial.spec.layout.replicas);

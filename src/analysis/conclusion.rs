@@ -3,11 +3,11 @@
 use super::{
     duration, exclusions, number,
     ranking::{self, Entry, Ranking},
-    standing::Standing,
+    standing::CandidateScore,
 };
-use crate::{
-    results::{Exclusion, NearestMiss, Point, Recommendation, Trial, rounded},
+use crate::api::{
     spec::{Objective, Slo},
+    status::{Exclusion, NearestMiss, Point, Recommendation, Trial, rounded},
 };
 
 pub fn conclude(
@@ -36,7 +36,7 @@ fn recommend(ranking: Ranking<'_>, objective: &Objective) -> Option<Recommendati
         let per_hour = objective.price_per_gpu_hour? * f64::from(spec.layout.gpus());
         Some(rounded(per_hour / 3600.0 / per_second)).filter(|cost| cost.is_finite())
     };
-    let names = |which: fn(&Standing<'_>) -> bool| {
+    let names = |which: fn(&CandidateScore<'_>) -> bool| {
         others.iter().filter(|own| which(own)).map(|own| own.trial.spec.candidate.clone()).collect()
     };
     Some(Recommendation {
@@ -78,8 +78,8 @@ fn broken_limits(point: &Point, slo: Slo) -> impl Iterator<Item = (&'static str,
     ];
     let pair = |(name, times, limit): (
         _,
-        Option<crate::results::Percentiles>,
-        Option<crate::spec::Span>,
+        Option<crate::api::status::Percentiles>,
+        Option<crate::api::spec::Span>,
     )| { Some((name, times?.p99?, limit?.0.as_secs_f64() * 1e3)) };
     limits.into_iter().filter_map(pair).filter(|(_, time, limit)| time > limit)
 }

@@ -2,11 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Ranking, Standing, intervals, sample::Sample, statistics};
+use super::{CandidateScore, Ranking, intervals, sample::Sample, statistics};
 use crate::{
+    api::{
+        spec::{Api, RankBy},
+        status::Point,
+    },
     protocol::{Rounds, Work},
-    results::Point,
-    spec::{Api, RankBy},
 };
 
 /// How much better or worse than one start of a server another may turn out. A candidate is only
@@ -43,7 +45,7 @@ pub fn search_ceiling<'a>(points: impl Iterator<Item = &'a Point>) -> Option<f64
 
 impl<'a> Ranking<'a> {
     /// The surest of the leaders, if a candidate whose score is at most `ceiling` can neither win nor tie.
-    fn beats(&self, ceiling: f64, margin: f64) -> Option<&Standing<'a>> {
+    fn beats(&self, ceiling: f64, margin: f64) -> Option<&CandidateScore<'a>> {
         let floors =
             self.standings.iter().filter_map(|own| Some((own, own.envelope.as_ref()?.start())));
         let (leader, floor) =
@@ -53,13 +55,13 @@ impl<'a> Ranking<'a> {
     }
 
     /// The same for a ceiling on [`Point::score`] per GPU, which says nothing about energy.
-    pub fn beats_per_gpu(&self, ceiling: f64, margin: f64) -> Option<&Standing<'a>> {
+    pub fn beats_per_gpu(&self, ceiling: f64, margin: f64) -> Option<&CandidateScore<'a>> {
         let leader = self.standings.first().filter(|_| self.ranked_by != RankBy::Energy)?;
         self.beats(ceiling * leader.score / leader.per_gpu, margin)
     }
 
     /// The leader, if more repeats of this candidate cannot change the answer.
-    pub fn outclasses(&self, candidate: &str, margin: f64) -> Option<&Standing<'a>> {
+    pub fn outclasses(&self, candidate: &str, margin: f64) -> Option<&CandidateScore<'a>> {
         let own = self.standings.iter().find(|own| own.trial.spec.candidate == candidate)?;
         self.beats(*own.envelope.as_ref().filter(|_| !own.tied && !own.undecided)?.end(), margin)
     }

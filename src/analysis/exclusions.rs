@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use super::{
     number,
     ranking::{Entry, contest_variant, grouped},
-    standing::Standing,
+    standing::CandidateScore,
 };
-use crate::{
-    results::{Exclusion, Failure, Phase, Point, Reason, Trial, WarningReason, shorten},
+use crate::api::{
     spec::{Objective, RankBy},
+    status::{Exclusion, Failure, Phase, Point, Reason, Trial, WarningReason, shorten},
 };
 
 pub(super) const NOT_FINISHED: &str = "NotFinished";
@@ -22,7 +22,7 @@ pub(super) fn disqualifies(failure: &Failure) -> bool {
 /// `entries` are the points that compete. Candidates that have yet to finish come last.
 pub(super) fn of(
     entries: &[Entry<'_>],
-    standings: &[Standing<'_>],
+    standings: &[CandidateScore<'_>],
     trials: &[&Trial],
     objective: &Objective,
 ) -> Vec<Exclusion> {

@@ -5,9 +5,11 @@ use std::ops::Range;
 use jiff::Timestamp;
 
 use crate::{
+    api::{
+        spec::Api,
+        status::{EngineFigures, Figures, MeanAndPeak, Percentiles, Requests, Steady, rounded},
+    },
     protocol::{CommandResult, LaneResult, RequestShape, Samples, Window},
-    results::{EngineFigures, Figures, MeanAndPeak, Percentiles, Requests, Steady, rounded},
-    spec::Api,
 };
 
 /// A steady window that is a smaller part of the time in which requests were sent says too little.

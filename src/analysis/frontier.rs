@@ -1,7 +1,7 @@
 //! The Pareto frontier of latency against throughput.
 
 use super::standing::Level;
-use crate::results::{FrontierPoint, Point, rounded};
+use crate::api::status::{FrontierPoint, Point, rounded};
 
 /// The levels that no other beats on both counts, fastest first.
 pub fn of(curves: &[Vec<Level<'_>>]) -> Vec<FrontierPoint> {

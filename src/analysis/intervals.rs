@@ -4,13 +4,15 @@ use std::ops::RangeInclusive;
 
 use super::{figures, statistics};
 use crate::{
+    api::{
+        spec::Api,
+        status::{Basis, CutReason, Interval, Point, rounded},
+    },
     protocol::{LaneResult, RequestShape, Rounds, Window, Work},
-    results::{Basis, CutReason, Interval, Point, rounded},
-    spec::Api,
 };
 
 /// Into how many slices the steady part is cut, if each can last two lifetimes of a request.
-const MOST_SLICES: f64 = 10.0;
+const MAX_SLICES: f64 = 10.0;
 /// Lengths that vary by less than this share count as equal.
 const EQUAL_LENGTHS: f64 = 0.1;
 
@@ -93,7 +95,7 @@ fn by_slices(point: &Point, lanes: &[&LaneResult], whole: Window) -> Ranges {
         return (None, None);
     };
     // A request's work is spread over its lifetime, which would make shorter slices look alike.
-    let slices = (steady.seconds() * 1e3 / (2.0 * latency.mean)).min(MOST_SLICES) as u32;
+    let slices = (steady.seconds() * 1e3 / (2.0 * latency.mean)).min(MAX_SLICES) as u32;
     let width = steady.seconds() / f64::from(slices);
     let rates = |slice: u32| {
         let start = f64::from(slice) * width;

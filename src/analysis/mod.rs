@@ -24,7 +24,7 @@ pub use exclusions::unusable_scenario;
 pub use point::{Measurement, point};
 pub use ranking::{Ranking, rankings};
 pub use roles::{Role, Roles};
-pub use standing::{Level, Standing};
+pub use standing::{CandidateScore, Level};
 pub use statistics::of_mean;
 pub use wording::{
     answer, describe, duration, headline, number, request_rate, score, summary, throughput,

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{figures, intervals, verdict};
 use crate::{
+    api::status::{CutReason, GpuUsage, Point, Replica, ReplicaPoint, SloOutcome, rounded},
     plan::{Candidate, NextPoint, Scenario},
     protocol::{GPU_PERIOD, LaneResult, LengthSpread, Window},
-    results::{CutReason, GpuUsage, Point, Replica, ReplicaPoint, SloOutcome, rounded},
 };
 
 pub struct Measurement<'a> {

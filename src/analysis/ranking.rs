@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     caveats, exclusions, frontier,
-    standing::{Level, Scale, Standing},
+    standing::{CandidateScore, Level, Scale},
 };
-use crate::{
-    results::{Exclusion, FrontierPoint, Phase, Point, Trial},
+use crate::api::{
     spec::{Api, Objective, RankBy},
+    status::{Exclusion, FrontierPoint, Phase, Point, Trial},
 };
 
 pub struct Ranking<'a> {
@@ -22,7 +22,7 @@ pub struct Ranking<'a> {
     /// What a score is per, in words. Trials do not record it, so a report sets it from the spec.
     pub device: &'static str,
     /// The best first.
-    pub standings: Vec<Standing<'a>>,
+    pub standings: Vec<CandidateScore<'a>>,
     pub excluded: Vec<Exclusion>,
     /// Each candidate's valid loads, lowest first.
     pub curves: Vec<Vec<Level<'a>>>,
@@ -74,10 +74,10 @@ pub(super) fn rank<'a>(
     let (trial, point) = *entries.first()?;
     let scale = Scale::new(objective, entries);
     let candidates = grouped(entries.iter().copied(), |(trial, _)| &trial.spec.candidate);
-    let mut standings: Vec<Standing<'a>> =
-        candidates.iter().filter_map(|own| Standing::of(own, scale)).collect();
+    let mut standings: Vec<CandidateScore<'a>> =
+        candidates.iter().filter_map(|own| CandidateScore::of(own, scale)).collect();
     standings.sort_by(|a, b| b.score.total_cmp(&a.score));
-    Standing::pool_spreads(&mut standings);
+    CandidateScore::pool_spreads(&mut standings);
     let (best, others) = standings.split_first_mut()?;
     for other in others {
         other.compare_with(best, objective.tie_margin());

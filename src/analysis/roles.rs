@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use super::{
     ranking::{self, grouped},
-    standing::{Level, Scale, Standing, by_load},
+    standing::{CandidateScore, Level, Scale, by_load},
 };
-use crate::{
-    results::{Point, Purpose, Trial},
+use crate::api::{
     spec::Objective,
+    status::{Point, Purpose, Trial},
 };
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,7 +30,7 @@ impl Roles {
         for entries in ranking::contests(trials, objective) {
             let scale = Scale::new(objective, &entries);
             for own in grouped(entries, |(trial, _)| &trial.spec.candidate) {
-                let (levels, standing) = (Level::all(&own), Standing::of(&own, scale));
+                let (levels, standing) = (Level::all(&own), CandidateScore::of(&own, scale));
                 let best = standing.as_ref().map(|standing| &standing.points);
                 let best = best.or_else(|| Some(&nearest(&levels)?.points));
                 let counted = by_load(&own).concat();

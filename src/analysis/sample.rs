@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use super::statistics::Z;
 use crate::{
+    api::status::{Point, Purpose},
     plan::{Bracket, MIN_GAIN},
-    results::{Point, Purpose},
 };
 
 /// What one repeat says of its candidate.

@@ -7,9 +7,9 @@ use super::{
     sample::{Sample, latest},
     statistics,
 };
-use crate::{
-    results::{Basis, Interval, Point, Trial, rounded},
+use crate::api::{
     spec::{Objective, RankBy},
+    status::{Basis, Interval, Point, Trial, rounded},
 };
 
 /// A candidate that is further behind than this share is not called tied, however little is known.
@@ -95,7 +95,7 @@ fn mean_of(points: &[&Point], figure: impl Fn(&Point) -> Option<f64>) -> Option<
 }
 
 /// A candidate at the load where it did best.
-pub struct Standing<'a> {
+pub struct CandidateScore<'a> {
     /// Its first repeat.
     pub trial: &'a Trial,
     /// One for each repeat. On a ladder or in a search, each repeat has a load of its own.
@@ -118,7 +118,7 @@ pub struct Standing<'a> {
     least_range: Option<RangeInclusive<f64>>,
 }
 
-impl<'a> Standing<'a> {
+impl<'a> CandidateScore<'a> {
     /// `own` is every point of one candidate in one scenario.
     pub(super) fn of(own: &[Entry<'a>], scale: Scale) -> Option<Self> {
         if own.iter().any(|(_, point)| point.search.is_some() || point.purpose.is_some()) {
@@ -198,7 +198,7 @@ impl<'a> Standing<'a> {
 
     /// How far below `higher` chance alone could put this score. The errors of two measurements add
     /// as squares, so intervals may overlap a little and still differ.
-    pub fn chance_gap_to(&self, higher: &Standing<'_>) -> f64 {
+    pub fn chance_gap_to(&self, higher: &CandidateScore<'_>) -> f64 {
         let down = higher.interval.map_or(0.0, |interval| higher.score - interval.low);
         let up = self.interval.map_or(0.0, |interval| interval.high - self.score);
         down.hypot(up)

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::conclude;
-use crate::results::{CutReason, Failure, Phase, Reason, Recommendation, Shortfall, Trial};
+use crate::api::status::{CutReason, Failure, Phase, Reason, Recommendation, Shortfall, Trial};
 
 /// A trial of one repeat whose points are `points`, each merged over a valid one.
 fn trial(candidate: &str, gpus: u32, points: Value) -> Trial {

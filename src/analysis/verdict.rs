@@ -6,9 +6,11 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::{Measurement, duration, number};
 use crate::{
+    api::{
+        spec::{Api, Routing},
+        status::{GpuUsage, Point, Purpose, Warning, WarningReason, shorten},
+    },
     protocol::{GPU_PERIOD, LaneResult, Length, Samples},
-    results::{GpuUsage, Point, Purpose, Warning, WarningReason, shorten},
-    spec::{Api, Routing},
 };
 
 /// How far token counts and cache hits may be from what was asked, and how much of a point a client may miss.
@@ -209,7 +211,7 @@ fn judge_replicas(point: &Point, measurement: &Measurement<'_>, verdict: &mut Ve
     {
         return;
     }
-    let mean_latency = |replica: &crate::results::ReplicaPoint| {
+    let mean_latency = |replica: &crate::api::status::ReplicaPoint| {
         Some((replica.figures.latency_ms?.mean, replica.index))
     };
     let mut latencies: Vec<(f64, u32)> = point.replicas.iter().filter_map(mean_latency).collect();

@@ -1,9 +1,9 @@
 //! Figures as people read them, the same in logs, tables and `kubectl get`.
 
 use super::{Ranking, exclusions::NOT_FINISHED, sample::Sample};
-use crate::{
-    results::{Point, Recommendation, Summary, WarningReason, shorten},
+use crate::api::{
     spec::{Api, RankBy},
+    status::{Point, Recommendation, Summary, WarningReason, shorten},
 };
 
 /// At least three significant digits.
@@ -42,7 +42,7 @@ pub fn duration(milliseconds: f64) -> String {
     }
 }
 
-/// A value of [`super::Standing::score`], in one unit for the whole ranking.
+/// A value of [`super::CandidateScore::score`], in one unit for the whole ranking.
 pub fn score(ranking: &Ranking<'_>, value: f64) -> String {
     let in_tokens = ranking.api.is_text() && !ranking.under_slo;
     let work = match ranking.api {
@@ -66,7 +66,7 @@ pub fn score(ranking: &Ranking<'_>, value: f64) -> String {
 /// What to deploy, and how sure that is, in a sentence or two.
 pub fn answer(ranking: &Ranking<'_>) -> String {
     let Some((best, others)) = ranking.standings.split_first() else { return String::new() };
-    let name = |standing: &super::Standing<'_>| standing.trial.spec.candidate.clone();
+    let name = |standing: &super::CandidateScore<'_>| standing.trial.spec.candidate.clone();
     let figure = labelled(score(ranking, best.score), best.trial.status.simulated);
     let within = if ranking.under_slo { " within the SLO" } else { "" };
     let load = best.point().map_or(String::new(), |lowest| {

@@ -10,12 +10,11 @@ use serde_json::{Value, json};
 use super::{BadInput, FAILED, print, tell};
 use crate::{
     analysis::{self, Measurement},
-    client::{Running, Session},
+    api::{spec::Problem, status::Reason},
+    output::report,
     plan::Plan,
     protocol::{Job, JobState, LaneResult, Window},
-    report, resource,
-    results::Reason,
-    spec::Problem,
+    worker::client::{Running, Session},
 };
 
 #[derive(clap::Args)]
@@ -189,7 +188,7 @@ impl Options {
         // The command is never run, and the health timeout is how long warm-up keeps trying.
         let server = json!({"command": ["true"], "model": self.model, "health": {"timeout": "3s"}});
         let objective = (!slo.is_empty()).then(|| json!({"slo": slo}));
-        resource::plan_of_spec(
+        crate::plan::file::plan_of_spec(
             "bench",
             json!({"gpus": 1, "server": server, "workload": workload, "objective": objective}),
         )

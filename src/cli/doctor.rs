@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::print;
 use crate::{
-    gpu::{self, Found, Reading},
-    spec::{Amount, Server},
+    api::spec::{Amount, Server},
+    system::gpu::{self, Found, Reading},
 };
 
 #[derive(clap::Args)]

@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::{BadInput, print, tell};
 use crate::{
-    resource::{self, SweepFile},
-    spec::{Engine, SweepSpec},
+    api::spec::{Engine, SweepSpec},
+    plan::file::SweepFile,
 };
 
 const ENGINES: [&str; 7] =
@@ -71,7 +71,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 
 /// A user's text as one YAML value.
 fn scalar(text: &str) -> String {
-    let plain = resource::to_yaml(&text).trim_start_matches("---").trim().to_owned();
+    let plain = crate::plan::file::to_yaml(&text).trim_start_matches("---").trim().to_owned();
     let is_safe = text.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.:@".contains(c));
     if is_safe { plain } else { json!(text).to_string() }
 }
@@ -269,7 +269,7 @@ mod tests {
 
     #[test]
     fn every_engine_is_offered() {
-        let schema = resource::sweep_schema();
+        let schema = crate::plan::file::sweep_schema();
         let known = schema.pointer("/properties/spec/properties/server/properties/engine/enum");
         assert_eq!(known, Some(&json!(ENGINES)));
     }

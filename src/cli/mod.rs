@@ -4,8 +4,7 @@ mod bench;
 mod doctor;
 mod generate;
 mod init;
-mod plan;
-mod preflight;
+pub mod plan;
 mod results;
 mod run;
 mod shell;
@@ -24,16 +23,18 @@ use shell::Calling;
 use tracing_subscriber::{layer::SubscriberExt, util::SubscriberInitExt};
 
 use crate::{
-    agent, client,
-    cluster::{
-        self,
-        access::{NoCluster, Target},
-        remote::NoSuchSweep,
+    backend::{
+        cluster::{
+            self,
+            access::{NoCluster, Target},
+            remote::NoSuchSweep,
+        },
+        local::FolderError,
     },
-    local::FolderError,
-    report,
-    resource::{self, BadFile, SweepFile},
-    simulate,
+    output::report,
+    plan::file::{BadFile, SweepFile},
+    sim,
+    worker::{agent, client},
 };
 
 const FAILED: u8 = 1;
@@ -78,7 +79,7 @@ enum Command {
     #[command(alias = "completions")]
     Completion { shell: clap_complete::Shell },
     /// Serve a simulated engine, for trying things out
-    Simulate(simulate::Options),
+    Simulate(sim::Options),
     /// Run sweeps on a cluster; the Helm chart starts this
     Operator(cluster::Options),
     /// Supervise one server; sweeps start this themselves
@@ -114,7 +115,7 @@ struct ControlPort {
 /// A mistake in what the user asked for, found before anything started.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct BadInput(String);
+pub struct BadInput(pub String);
 
 pub fn main() -> ExitCode {
     let parser = match Calling::detect() {
@@ -185,13 +186,13 @@ async fn dispatch(Cli { command, target }: Cli) -> anyhow::Result<u8> {
         Command::Init(options) => init::run(&options),
         Command::Doctor(options) => doctor::run(&options),
         Command::Schema { of: Schema::Sweep } => {
-            print(&format!("{:#}\n", resource::sweep_schema()))
+            print(&format!("{:#}\n", crate::plan::file::sweep_schema()))
         }
         Command::Schema { of: Schema::Results } => {
             print(&format!("{:#}\n", report::results_schema()))
         }
         Command::Completion { shell } => print(&shell::script(shell, Cli::command())),
-        Command::Simulate(options) => simulate::run(options).await,
+        Command::Simulate(options) => sim::run(options).await,
         Command::Operator(options) => cluster::run(options).await,
         Command::Agent { install: Some(destination), .. } => agent::install(&destination),
         Command::Agent { control, options, .. } => {
@@ -220,7 +221,7 @@ fn read_sweep(path: &Path) -> anyhow::Result<SweepFile> {
 }
 
 fn tell(kind: &str, message: &str) {
-    let _ = writeln!(std::io::stderr(), "{kind}: {}", crate::results::shorten(message, 4000));
+    let _ = writeln!(std::io::stderr(), "{kind}: {}", crate::api::status::shorten(message, 4000));
 }
 
 /// A reader that has gone, as `head` does, is no error.

@@ -4,16 +4,14 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{BAD_INPUT, preflight, print, read_sweep};
+use super::{BAD_INPUT, print, read_sweep};
 use crate::{
-    cluster::{
-        access::Target,
-        pods::{self, OwnImage},
-    },
-    decide::{Launch, Placement, Role, WorkerId},
-    plan::{Network, Plan, Spread, TrialPlan},
-    report,
-    resource::to_yaml,
+    backend::cluster::access::Target,
+    controller::decide::{Launch, Placement, Role, WorkerId},
+    manifests::{self, OwnImage},
+    output::report,
+    plan::{Network, Plan, Spread, TrialPlan, file::to_yaml},
+    preflight,
 };
 
 #[derive(clap::Args)]
@@ -39,12 +37,12 @@ pub async fn run(options: Options, leading: Target) -> anyhow::Result<u8> {
     let plan = &file.plan;
     let findings = preflight::run(options.preflight, leading, &file, &options.image).await?;
     if options.pods {
-        pods::check(plan).map_err(|problems| file.refusal(&problems))?;
+        manifests::check(plan).map_err(|problems| file.refusal(&problems))?;
         let own = OwnImage::named(options.image);
         let namespace = file.namespace.as_deref().unwrap_or("default");
         let launches = plan.trials.iter().flat_map(|trial| launches(plan, trial));
         let mut pods =
-            launches.map(|launch| pods::build(namespace, &plan.sweep, &launch, &own, "TOKEN"));
+            launches.map(|launch| manifests::build(namespace, &plan.sweep, &launch, &own, "TOKEN"));
         if options.json {
             print(&format!(
                 "{:#}\n",

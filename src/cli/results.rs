@@ -9,16 +9,18 @@ use serde::Deserialize;
 
 use super::{BadInput, print, tell};
 use crate::{
-    cluster::{
-        access::{CallError, Target},
-        remote::{Remote, StoredSweep},
+    api::status::{FORMAT_VERSION, Results},
+    backend::{
+        cluster::{
+            access::{CallError, Target},
+            remote::{Remote, StoredSweep},
+        },
+        local::{
+            FolderError,
+            folder::{self, Folder},
+        },
     },
-    local::{
-        FolderError,
-        folder::{self, Folder},
-    },
-    report,
-    results::{FORMAT_VERSION, Results},
+    output::report,
 };
 
 #[derive(clap::Args)]

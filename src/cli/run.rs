@@ -8,13 +8,16 @@ use std::{
 
 use anyhow::Context;
 
-use super::{BadInput, FAILED, INTERRUPTED, preflight, print, read_sweep, tell};
+use super::{BadInput, FAILED, INTERRUPTED, print, read_sweep, tell};
 use crate::{
-    local,
-    metrics::{self, Exporter},
+    api::status::{Results, SweepPhase},
+    backend::local,
+    output::{
+        metrics::{self, Exporter},
+        report,
+    },
     plan::Plan,
-    report,
-    results::{Results, SweepPhase},
+    preflight,
 };
 
 /// The label `namespace` of a sweep that is in none.

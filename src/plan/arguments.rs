@@ -5,9 +5,9 @@ use super::{
     setting::{OFF, Precedence, Setting},
     variants::VariantPlan,
 };
-use crate::{
-    results::Layout,
+use crate::api::{
     spec::{Axis, Engine, Scalar, SweepSpec},
+    status::Layout,
 };
 
 /// Where a setting comes from.

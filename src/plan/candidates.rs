@@ -8,19 +8,21 @@ use std::{
 use k8s_openapi::api::core::v1::EnvVar;
 
 use super::{
-    Findings, MOST_TRIALS, Scenario,
+    Findings, MAX_TRIALS, Scenario,
     arguments::{self, Part},
     identity, launch, layouts, presets,
     variants::{self, Common, VariantPlan},
 };
 use crate::{
+    api::{
+        spec::{Axis, Exclusion, Problem, RankBy, Scalar, SweepSpec, suggestion},
+        status::Layout,
+    },
     protocol::{CONFIG_LIMIT, Length},
-    results::Layout,
-    spec::{Axis, Exclusion, Problem, RankBy, Scalar, SweepSpec, suggestion},
 };
 
 /// Bounds the work of planning a sweep that excludes most of what it crosses.
-const MOST_CROSSED: usize = 10 * MOST_TRIALS;
+const MAX_CROSSED: usize = 10 * MAX_TRIALS;
 
 /// Something one could deploy: a layout, a variant and a matrix cell.
 #[derive(Debug)]
@@ -55,17 +57,17 @@ pub fn resolve(spec: &Arc<SweepSpec>, retry: &str, findings: &mut Findings) -> V
         .map(|variant| cell_count(variant))
         .fold(0, usize::saturating_add)
         .saturating_mul(layouts.len());
-    if crossed > MOST_CROSSED {
+    if crossed > MAX_CROSSED {
         findings.problem(
             "spec.matrix",
-            format!("the axes cross to {crossed} candidates; the limit is {MOST_TRIALS} trials"),
+            format!("the axes cross to {crossed} candidates; the limit is {MAX_TRIALS} trials"),
         );
     }
     // Found before any candidate is made, since each has a copy of the arguments.
     let trials = crossed.saturating_mul(spec.repeats as usize);
-    if spec.exclude.is_empty() && crossed <= MOST_CROSSED && trials > MOST_TRIALS {
+    if spec.exclude.is_empty() && crossed <= MAX_CROSSED && trials > MAX_TRIALS {
         findings
-            .problem("spec", format!("the sweep has {trials} trials; the limit is {MOST_TRIALS}"));
+            .problem("spec", format!("the sweep has {trials} trials; the limit is {MAX_TRIALS}"));
     }
     if !findings.problems.is_empty() {
         return Vec::new();
@@ -79,8 +81,8 @@ pub fn resolve(spec: &Arc<SweepSpec>, retry: &str, findings: &mut Findings) -> V
                 !spec.exclude.iter().any(|exclusion| excludes(exclusion, layout, variant, cell))
             };
             for (place, cell) in cells(&variant.matrix).into_iter().filter(wanted).enumerate() {
-                if candidates.len() == MOST_TRIALS {
-                    findings.problem("spec", format!("more than {MOST_TRIALS} candidates are left; the limit is {MOST_TRIALS} trials"));
+                if candidates.len() == MAX_TRIALS {
+                    findings.problem("spec", format!("more than {MAX_TRIALS} candidates are left; the limit is {MAX_TRIALS} trials"));
                     return Vec::new();
                 }
                 let candidate =
@@ -230,10 +232,10 @@ fn check_objective(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &m
 fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Findings) {
     match candidates.len().saturating_mul(spec.repeats as usize) {
         0 => findings.problem("spec.exclude", "every candidate is excluded"),
-        trials if trials > MOST_TRIALS => {
+        trials if trials > MAX_TRIALS => {
             return findings.problem(
                 "spec",
-                format!("the sweep has {trials} trials; the limit is {MOST_TRIALS}"),
+                format!("the sweep has {trials} trials; the limit is {MAX_TRIALS}"),
             );
         }
         _ => {}

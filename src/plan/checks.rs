@@ -4,9 +4,11 @@ use std::{collections::BTreeMap, path::Path};
 
 use super::{Candidate, Scenario, Settings, context::Context, flags::Syntax};
 use crate::{
+    api::{
+        spec::{Api, Engine},
+        status::{Failure, Reason},
+    },
     protocol::{PromptFacts, ServerFacts, ServerFiles},
-    results::{Failure, Reason},
-    spec::{Api, Engine},
 };
 
 /// With one of these, the template need not come from the model's folder.

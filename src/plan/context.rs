@@ -2,9 +2,11 @@
 
 use super::{Candidate, Check, Scenario, Settings};
 use crate::{
+    api::{
+        spec::Engine,
+        status::{Failure, Reason},
+    },
     protocol::{PromptFacts, ServerFacts},
-    results::{Failure, Reason},
-    spec::Engine,
 };
 
 const LENGTH_FLAGS: [&str; 4] =

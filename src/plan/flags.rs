@@ -4,7 +4,7 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use crate::spec::Engine;
+use crate::api::spec::Engine;
 
 pub struct Syntax {
     /// `Custom` where the program is not known.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Candidate, Findings, variants::VariantPlan};
-use crate::spec::{EarlyStop, Engine, Objective, SweepSpec, Traffic};
+use crate::api::spec::{EarlyStop, Engine, Objective, SweepSpec, Traffic};
 
 /// Change this only to run every stored trial again.
 const VERSION: &str = "1";

@@ -5,7 +5,7 @@
 //! Each step follows from the trial's stored points alone, so a restart carries on where it was.
 
 use super::Scenario;
-use crate::results::{CutReason, Point, Purpose};
+use crate::api::status::{CutReason, Point, Purpose};
 
 /// From 1 to 1,024 requests per replica.
 pub const MAX_DOUBLINGS: usize = 11;
@@ -174,7 +174,7 @@ impl<'a> Ladder<'a> {
 mod tests {
     use serde_json::json;
 
-    use crate::{plan::tests::planned, results::TrialStatus};
+    use crate::{api::status::TrialStatus, plan::tests::planned};
 
     /// The ladder's loads, where throughput grows with the load and only those up to `limit` are valid.
     fn loads(limit: u32) -> Vec<u32> {

@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::EnvVar;
 
 use super::{Candidate, presets, variants::overlaid};
 use crate::{
+    api::spec::{Span, names_a_secret},
     protocol::{AgentConfig, ClientConfig, Declared, GpuSelection, Member, Target, variables},
-    spec::{Span, names_a_secret},
 };
 
 /// SGLang's diffusion server also takes the ports just above its own.

@@ -1,9 +1,9 @@
 //! Fills in each layout's numbers and name.
 
 use super::Findings;
-use crate::{
-    results::Layout,
+use crate::api::{
     spec::{LayoutSpec, SweepSpec},
+    status::Layout,
 };
 
 pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<Layout> {

@@ -2,9 +2,11 @@
 
 use super::Scenario;
 use crate::{
+    api::{
+        spec::{Api, Arrival, Family, Tokens},
+        status::Point,
+    },
     protocol::{DefaultLength, Length, PointWarmup},
-    results::Point,
-    spec::{Api, Arrival, Family, Tokens},
 };
 
 /// A round is one request for each slot. These are the rounds of a point whose lengths are all alike.

@@ -2,9 +2,8 @@
 
 use super::{Candidate, NextPoint};
 use crate::{
+    api::{spec::Routing, status::Load},
     protocol::{Job, JobId, Lane, Length, Pace, PointWarmup, RequestShape, Share},
-    results::Load,
-    spec::Routing,
 };
 
 /// A client, and the replicas that one of its lanes sends to.

@@ -6,6 +6,7 @@ mod arguments;
 mod candidates;
 mod checks;
 mod context;
+pub mod file;
 mod flags;
 mod identity;
 mod ladder;
@@ -35,21 +36,24 @@ pub use launch::{Network, Seat, port_of};
 pub use next::NextPoint;
 pub use overrides::Settings;
 #[cfg(test)]
-pub use scenarios::MOST_POINTS;
+pub use scenarios::MAX_POINTS;
 pub use scenarios::Scenario;
 pub use search::Bracket;
 pub use spread::Spread;
 pub use templates::{CLIENT_CONTAINER, SERVER_CONTAINER};
 
-use crate::{
-    results::TrialSpec,
+use kube::ResourceExt;
+
+use crate::api::{
+    resources::{InferenceSweep, RETRY_ANNOTATION},
     spec::{Problem, SweepSpec},
+    status::TrialSpec,
 };
 
-pub const MOST_TRIALS: usize = 10_000;
+pub const MAX_TRIALS: usize = 10_000;
 const MIN_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Nobody reads more, and each is compared with all before it.
-const MOST_PROBLEMS: usize = 100;
+const MAX_PROBLEMS: usize = 100;
 
 #[derive(Debug)]
 pub struct Plan {
@@ -80,7 +84,7 @@ struct Findings {
 impl Findings {
     fn problem(&mut self, field: impl Into<String>, message: impl Into<String>) {
         let problem = Problem::new(field, message);
-        if self.problems.len() < MOST_PROBLEMS && !self.problems.contains(&problem) {
+        if self.problems.len() < MAX_PROBLEMS && !self.problems.contains(&problem) {
             self.problems.push(problem);
         }
     }
@@ -105,6 +109,11 @@ impl Findings {
 }
 
 impl Plan {
+    pub fn of(sweep: &InferenceSweep) -> Result<Self, Vec<Problem>> {
+        let retry = sweep.annotations().get(RETRY_ANNOTATION).map_or("", String::as_str);
+        Self::new(&sweep.name_any(), &sweep.spec.0, retry)
+    }
+
     /// A change of `retry` runs the failed trials again.
     pub fn new(sweep: &str, spec: &SweepSpec, retry: &str) -> Result<Self, Vec<Problem>> {
         let spec = Arc::new(spec.clone());

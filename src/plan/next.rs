@@ -7,9 +7,11 @@ use super::{
     scenarios::{Levels, Scenario},
 };
 use crate::{
+    api::{
+        spec::Search,
+        status::{Load, Point, Purpose, SearchStep, TrialStatus},
+    },
     protocol::JobId,
-    results::{Load, Point, Purpose, SearchStep, TrialStatus},
-    spec::Search,
 };
 
 /// How many points a ladder or a search tends to take.

@@ -1,7 +1,7 @@
 //! What a point says about its load, for choosing the next one.
 
 use super::Scenario;
-use crate::results::{Point, WarningReason};
+use crate::api::status::{Point, WarningReason};
 
 /// Whether `count` of `requests` is above a share by more than chance explains.
 ///

@@ -13,8 +13,8 @@ use super::{
     setting::{OFF, ON, Precedence, Setting},
 };
 use crate::{
+    api::spec::{Engine, Problem},
     protocol::variables,
-    spec::{Engine, Problem},
 };
 
 /// The variables that have one value in all of a candidate's servers, on either back end.

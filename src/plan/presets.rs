@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::{protocol::OWN_PROGRAM, results::Layout, spec::Engine};
+use crate::{
+    api::{spec::Engine, status::Layout},
+    protocol::OWN_PROGRAM,
+};
 
 const LISTEN: &str = "--host $(SWEEP_HOST) --port $(SWEEP_PORT)";
 

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::{Findings, ladder::MAX_DOUBLINGS, search, variants::check_text};
 use crate::{
+    api::spec::{Api, Engine, Objective, Routing, Search, Span, Tokens, Traffic, Workload},
     protocol::{Length, RequestShape, variables},
-    spec::{Api, Engine, Objective, Routing, Search, Span, Tokens, Traffic, Workload},
 };
 
 /// Keeps a trial's status well inside what the API server stores.
-pub const MOST_POINTS: usize = 100;
+pub const MAX_POINTS: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -156,9 +156,9 @@ pub fn resolve(
             Levels::Search(_) => search::MAX_STEPS,
         })
         .sum();
-    if points > MOST_POINTS {
+    if points > MAX_POINTS {
         let message = format!(
-            "a trial could have {points} points (scenarios × loads); the limit is {MOST_POINTS}"
+            "a trial could have {points} points (scenarios × loads); the limit is {MAX_POINTS}"
         );
         findings.problem("spec.workload.scenarios", message);
     }

@@ -4,9 +4,9 @@
 //! follows from the trial's stored points alone, so a restart carries on where it was.
 
 use super::{Candidate, Scenario, length::Sizer};
-use crate::{
-    results::{FailureKind, Point, Purpose, SearchStep},
+use crate::api::{
     spec::Search,
+    status::{FailureKind, Point, Purpose, SearchStep},
 };
 
 /// A probe, and enough for the widest bracket at the finest precision.

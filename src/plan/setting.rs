@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::flags::Syntax;
-use crate::spec::Engine;
+use crate::api::spec::Engine;
 
 /// The value of a bare flag.
 pub const ON: &str = "true";

@@ -1,6 +1,6 @@
 //! How a trial's servers are dealt over nodes.
 
-use crate::results::Layout;
+use crate::api::status::Layout;
 
 /// Each node of a trial is a slot. The servers of one replica are in different slots, and servers
 /// of the same rank share one as far as they fit.

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Findings;
-use crate::spec::{Object, SweepSpec};
+use crate::api::spec::{Object, SweepSpec};
 
 pub const SERVER_CONTAINER: &str = "server";
 pub const CLIENT_CONTAINER: &str = "client";

@@ -1,8 +1,7 @@
-use super::*;
+use super::{file::SweepFile, *};
 use crate::{
+    api::spec::{Api, Span},
     protocol::{Length, Pace},
-    resource::SweepFile,
-    spec::{Api, Span},
 };
 
 /// Plans a spec as `gpusweep plan` does.

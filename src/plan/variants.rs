@@ -8,8 +8,10 @@ use super::{
     CLIENT_CONTAINER, Findings, SERVER_CONTAINER, Scenario, flags::Syntax, scenarios, templates,
 };
 use crate::{
+    api::spec::{
+        Amount, Api, ApiKey, Axis, Engine, Scalar, SweepSpec, Variant, Workload, suggestion,
+    },
     protocol::{API_KEY_VARIABLE, CONFIG_LIMIT, variables},
-    spec::{Amount, Api, ApiKey, Axis, Engine, Scalar, SweepSpec, Variant, Workload, suggestion},
 };
 
 /// What all of a sweep's servers have in common.

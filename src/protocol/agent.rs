@@ -12,9 +12,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{ServerFacts, ServerFiles};
-use crate::{
-    results::{EngineInfo, Failure, GpuUsage, Replica},
+use crate::api::{
     spec::{Span, Stop},
+    status::{EngineInfo, Failure, GpuUsage, Replica},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

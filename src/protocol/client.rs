@@ -9,9 +9,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{LaneResult, PromptFacts, Rounds};
-use crate::{
-    results::{Cut, Digests, Failure},
+use crate::api::{
     spec::{Api, Arrival, Dialect, InputFile, Object, Slo, Span, Tokens},
+    status::{Cut, Digests, Failure},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{LengthSpread, Rounds, Samples, Timeline, Window};
-use crate::results::{Cut, EngineFigures, FailureKind, Percentiles, Sizing};
+use crate::api::status::{Cut, EngineFigures, FailureKind, Percentiles, Sizing};
 
 /// What one lane measured of one replica. Token counts and samples are of successful requests only.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

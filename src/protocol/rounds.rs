@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 /// At this many, neighbours are merged. Longer batches also depend less on one another.
-const MOST_BATCHES: usize = 20;
+const MAX_BATCHES: usize = 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Work {
@@ -74,7 +74,7 @@ impl Rounds {
             return;
         }
         self.batches.push(std::mem::take(&mut self.filling));
-        if self.batches.len() == MOST_BATCHES {
+        if self.batches.len() == MAX_BATCHES {
             self.batches = self.batches.chunks(2).map(|pair| pair.iter().copied().sum()).collect();
             self.rounds_per_batch *= 2;
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
-use crate::results::{Percentiles, rounded};
+use crate::api::status::{Percentiles, rounded};
 
 /// Percentiles are good to 0.1%; the mean is exact.
 const DIGITS: u8 = 3;

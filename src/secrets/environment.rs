@@ -1,7 +1,7 @@
 //! Which of a worker's variables hold secrets.
 
 use super::{MIN_DISTINCTIVE_LENGTH, by_form, is_switch};
-use crate::spec::names_a_secret;
+use crate::api::spec::names_a_secret;
 
 /// Holds a sweep's [`Written`](super::Written) secrets, as JSON.
 pub const WRITTEN_VARIABLE: &str = "GPUSWEEP_WRITTEN_SECRETS";

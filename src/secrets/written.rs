@@ -11,9 +11,11 @@ use serde_json::{Value, json};
 
 use super::{CONCEALED, MIN_DISTINCTIVE_LENGTH, TELLTALE, is_switch, pattern, value_of};
 use crate::{
+    api::{
+        spec::{SweepSpec, names_a_secret},
+        status::TrialSpec,
+    },
     protocol::variables,
-    results::TrialSpec,
-    spec::{SweepSpec, names_a_secret},
 };
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z_-][A-Za-z0-9_-]*"));

@@ -3,9 +3,11 @@
 use super::{TOLERANCE, Verdict};
 use crate::{
     analysis::{Measurement, number},
+    api::{
+        spec::Api,
+        status::{Point, Sizing, WarningReason},
+    },
     protocol::LaneResult,
-    results::{Point, Sizing, WarningReason},
-    spec::Api,
 };
 
 /// The special tokens around a prompt that has no chat template.

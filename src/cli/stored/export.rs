@@ -3,15 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
+    api::{
+        spec::Slo,
+        status::{Results, shorten},
+    },
+    backend::local::folder,
     cli::{BadInput, print, read_sweep},
-    cluster::pods::export::{Export, Manifests},
-    local::folder,
-    plan::{Candidate, Plan},
+    manifests::export::{Export, Manifests},
+    output::report::{self, Choice},
+    plan::{
+        Candidate, Plan,
+        file::{plan_of_spec, to_yaml},
+    },
     protocol::OWN_PROGRAM,
-    report::{self, Choice},
-    resource::{plan_of_spec, to_yaml},
-    results::{Results, shorten},
-    spec::Slo,
 };
 
 #[derive(clap::Args)]

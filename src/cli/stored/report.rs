@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 
 use crate::{
+    api::status::shorten,
+    backend::local::folder,
     cli::{BadInput, FAILED, print},
-    local::folder,
-    report,
-    results::shorten,
+    output::report,
 };
 
 #[derive(clap::Args)]

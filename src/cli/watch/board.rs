@@ -6,10 +6,9 @@ use jiff::Timestamp;
 
 use crate::{
     analysis,
-    cluster::remote::StoredSweep,
-    decide::Trials,
-    report,
-    results::{Phase, SweepPhase, SweepStatus, Trial, shorten},
+    api::status::{Phase, SweepPhase, SweepStatus, Trial, Trials, shorten},
+    backend::cluster::remote::StoredSweep,
+    output::report,
 };
 
 const BAR: u32 = 20;
@@ -181,7 +180,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::results::{GpuHours, Layout, TrialCounts, TrialSpec, TrialStatus};
+    use crate::api::status::{GpuHours, Layout, TrialCounts, TrialSpec, TrialStatus};
 
     fn board(phases: &[Phase]) -> Board {
         let layout = Layout {

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 
 use super::board::{self, Board};
 use crate::{
+    api::status::{Phase, Results, Trial, shorten},
     cli::print,
-    report,
-    results::{Phase, Results, Trial, shorten},
+    output::report,
 };
 
 #[derive(Clone, Copy, PartialEq)]

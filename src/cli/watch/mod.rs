@@ -14,17 +14,19 @@ use futures::StreamExt;
 
 use super::{FAILED, INTERRUPTED, results};
 use crate::{
-    cluster::{
+    api::{
+        spec::Span,
+        status::{Results, SweepPhase},
+    },
+    backend::cluster::{
         access::{CallError, Target},
         remote::Remote,
     },
-    results::{Results, SweepPhase},
-    spec::Span,
 };
 
 const PERIOD: Duration = Duration::from_secs(1);
 /// Bounds the wait for the trials of a sweep that has ended.
-const MOST_FETCHES: u32 = 10;
+const MAX_FETCHES: u32 = 10;
 
 #[derive(clap::Args)]
 #[command(after_help = "Ending this command does nothing to the sweep.\n\
@@ -78,9 +80,9 @@ async fn follow(
             fetches += 1;
             match results::fetch(remote, &sweep).await {
                 // A trial has been reopened since the sweep was read.
-                Ok(results) if !board::is_at_rest(results.phase) && fetches < MOST_FETCHES => {}
+                Ok(results) if !board::is_at_rest(results.phase) && fetches < MAX_FETCHES => {}
                 Ok(results) => return Ok(Some(Results { phase: board.status.phase, ..results })),
-                Err(error) if is_passing(&error) && fetches < MOST_FETCHES => {}
+                Err(error) if is_passing(&error) && fetches < MAX_FETCHES => {}
                 Err(error) => return Err(error.into()),
             }
         }

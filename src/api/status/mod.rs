@@ -1,0 +1,74 @@
+//! What a sweep records: the status of sweeps and trials, and `results.json`.
+//!
+//! These types are stored, so every later version must read them: add only fields that have a
+//! default. A figure that was not measured is `None`, never zero.
+
+mod answer;
+mod diagnosis;
+mod failure;
+mod gpu;
+mod point;
+mod provenance;
+mod spending;
+mod sweep;
+mod trial;
+
+pub use answer::{Basis, Exclusion, FrontierPoint, Interval, NearestMiss, Recommendation};
+pub use diagnosis::{Errors, Exit};
+pub use failure::{Failure, Reason, shorten};
+pub use gpu::{GpuDevice, GpuUsage, MeanAndPeak};
+pub use point::{
+    Cut, CutReason, EngineFigures, FailureKind, Figures, Load, Percentiles, Point, Purpose,
+    ReplicaPoint, Requests, SearchStep, Sizing, SloOutcome, Steady, Warning, WarningReason,
+};
+pub use provenance::{Digests, EngineInfo, InputFiles};
+pub use spending::{GpuHours, PhaseTime};
+pub use sweep::{
+    FORMAT_VERSION, FailedNode, NodeUse, PendingNodes, Results, SweepPhase, SweepStatus,
+    TrialCounts,
+};
+pub use trial::{
+    Ending, Incident, Layout, Phase, Progress, Replica, Shortfall, Signal, Summary, Trial,
+    TrialSpec, TrialStatus, Trials, server_name,
+};
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+
+/// Sets a condition, moving its transition time only if it flips.
+pub fn set_condition(
+    conditions: &mut Vec<Condition>,
+    kind: &str,
+    holds: bool,
+    reason: &str,
+    message: &str,
+    now: Timestamp,
+) {
+    let status = if holds { "True" } else { "False" };
+    let position = conditions.iter().position(|condition| condition.type_ == kind);
+    let unchanged = position.map(|index| &conditions[index]).filter(|old| old.status == status);
+    // Conditions are stored in whole seconds; a finer time would never compare equal to its copy.
+    let whole_second = Timestamp::from_second(now.as_second()).unwrap_or(now);
+    let condition = Condition {
+        type_: kind.into(),
+        status: status.into(),
+        reason: reason.into(),
+        message: message.into(),
+        last_transition_time: unchanged
+            .map_or(Time(whole_second), |old| old.last_transition_time.clone()),
+        observed_generation: None,
+    };
+    match position {
+        Some(index) => conditions[index] = condition,
+        None => conditions.push(condition),
+    }
+}
+
+fn is_false(value: &bool) -> bool {
+    !value
+}
+
+/// Rounds to six significant digits: finer than any measurement, and short to store and read.
+pub fn rounded(value: f64) -> f64 {
+    format!("{value:.5e}").parse().unwrap_or(value)
+}

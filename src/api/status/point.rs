@@ -1,0 +1,505 @@
+//! One scenario at one load level.
+
+use std::{collections::BTreeMap, fmt};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{GpuUsage, Interval, MeanAndPeak, rounded};
+use crate::api::spec::{Api, Routing};
+
+/// One scenario at one load level, measured on all replicas at once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Point {
+    /// The scenario's name.
+    pub scenario: String,
+    /// The API that was called.
+    pub api: Api,
+    pub load: Load,
+    /// How requests were shared among the replicas.
+    #[serde(default)]
+    pub routing: Routing,
+    /// The trial's attempt, and so the start of its servers, that this was measured in.
+    pub attempt: u32,
+    /// The node that the servers of that attempt ran on; the first, if there were several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// The models of the GPUs that it was measured on, where they are known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gpu_models: Vec<String>,
+    /// When the first request was sent.
+    pub started_at: Timestamp,
+    /// From the first request sent to the last reply.
+    pub duration_seconds: f64,
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// The part of the point after every loop's ramp and before any loop's drain; absent if that is too short to go by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steady: Option<Steady>,
+    /// How the point did against `objective.slo`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slo: Option<SloOutcome>,
+    /// The 95% interval of the throughput, in output tokens per second for text and else in requests per second.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throughput_interval: Option<Interval>,
+    /// The 95% interval of the goodput.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goodput_interval: Option<Interval>,
+    /// The point's part in `objective.search`. A `probe` is not ranked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<SearchStep>,
+    /// The point's part in a ladder or a search. Short ones `explore`, and long ones `confirm` and give the score.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<Purpose>,
+    /// The standard error, as a share, of the rate that a search finds with points of this length.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate_error: Option<f64>,
+    /// Requests at the point's load that led into the measured ones. Only the engine's figures include them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warmup_requests: Option<u64>,
+    /// The standard deviation of the prompts' or the replies' lengths over their mean, whichever is larger.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub length_spread: Option<f64>,
+    /// Why the point ended before its planned length.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cut_short: Option<Cut>,
+    /// What made the synthetic prompts as long as asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt_sizing: Option<Sizing>,
+    /// How far into its dataset the trial had come by the end of this point.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompts_used: Option<u64>,
+    /// The requests that its dataset had left by then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompts_left: Option<u64>,
+    /// How late requests were sent under `rate` or `trace`. Their latencies include this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub send_lag_ms: Option<Percentiles>,
+    /// The share of one core that the busiest client used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_cpu: Option<f64>,
+    /// The energy of all the trial's GPUs; absent unless it is known for each.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub energy_joules: Option<f64>,
+    /// Per successful request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub energy_per_request_joules: Option<f64>,
+    /// Per output token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub energy_per_token_joules: Option<f64>,
+    /// Whether the figures can be trusted. Only valid points are ranked.
+    pub valid: bool,
+    /// Why the point is not valid, and what else to know about it.
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
+    /// The same figures for each replica.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replicas: Vec<ReplicaPoint>,
+    /// Each GPU over the measured window.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gpus: Vec<GpuUsage>,
+}
+
+impl Point {
+    /// What candidates are ranked by: goodput under an SLO, else throughput. None if this point
+    /// cannot compete.
+    pub fn score(&self) -> Option<f64> {
+        match self.slo {
+            _ if !self.valid || self.is_probe() => None,
+            Some(slo) => self.goodput().filter(|_| slo.met),
+            None => self.throughput(),
+        }
+        .filter(|score| *score > 0.0)
+    }
+
+    pub fn is_probe(&self) -> bool {
+        self.search == Some(SearchStep::Probe)
+    }
+
+    pub fn warns_of(&self, reason: WarningReason) -> bool {
+        self.warnings.iter().any(|warning| warning.reason == reason)
+    }
+
+    /// False for a command whose requests nothing counted.
+    pub fn has_counts(&self) -> bool {
+        !self.warns_of(WarningReason::CountsAssumed)
+    }
+
+    pub fn was_cut_for(&self, reason: CutReason) -> bool {
+        self.cut_short.as_ref().is_some_and(|cut| cut.reason == reason)
+    }
+
+    /// Whether its latencies would stay as they are if the load went on.
+    pub fn is_sustainable(&self) -> bool {
+        !self.was_cut_for(CutReason::SloMissed) && !self.warns_of(WarningReason::QueueGrowing)
+    }
+
+    /// Whether the client, and not the server, is why it is not valid.
+    pub fn blames_the_client(&self) -> bool {
+        self.warns_of(WarningReason::ClientBehind) || self.warns_of(WarningReason::ClientsOutOfStep)
+    }
+
+    pub fn sent(&self) -> u64 {
+        self.figures.requests.ok + self.figures.requests.failed
+    }
+
+    pub fn failed_share(&self) -> f64 {
+        self.figures.requests.failed as f64 / self.sent().max(1) as f64
+    }
+
+    /// The steady part, if the point is ranked by it. The next four figures are then its.
+    pub fn ranked_part(&self) -> Option<&Steady> {
+        self.steady.as_ref().filter(|steady| steady.ranked)
+    }
+
+    /// Output tokens per second for text, else requests per second.
+    pub fn throughput(&self) -> Option<f64> {
+        if self.api.is_text() { self.token_rate() } else { self.request_rate() }
+    }
+
+    pub fn request_rate(&self) -> Option<f64> {
+        let steady = self.ranked_part().map(|steady| steady.requests_per_second);
+        steady.or(self.figures.requests_per_second)
+    }
+
+    pub fn token_rate(&self) -> Option<f64> {
+        let steady = self.ranked_part().and_then(|steady| steady.output_tokens_per_second);
+        steady.or(self.figures.output_tokens_per_second)
+    }
+
+    pub fn goodput(&self) -> Option<f64> {
+        let steady = self.ranked_part().and_then(|steady| steady.goodput_per_second);
+        // The drain after a search's point says nothing about the rate that can be kept up.
+        let offered = || Some(self.search.and(self.load.rate)? * self.slo?.attainment);
+        steady.or_else(offered).or(self.figures.goodput_per_second)
+    }
+
+    /// The 95% intervals of [`Self::throughput`] and [`Self::goodput`].
+    pub fn intervals(&self) -> (Option<Interval>, Option<Interval>) {
+        match self.ranked_part() {
+            Some(steady) => (steady.throughput_interval, steady.goodput_interval),
+            None => (self.throughput_interval, self.goodput_interval),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Figures {
+    /// The measured requests, without the warm-up.
+    pub requests: Requests,
+    /// Successful requests per second. It rests on `requests.assumed` where that is set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requests_per_second: Option<f64>,
+    /// Requests per second that met every limit of the SLO.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goodput_per_second: Option<f64>,
+    /// Prompt tokens of the successful requests, by the server's count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_tokens: Option<u64>,
+    /// The tokens that the server adds to each synthetic prompt, such as a chat template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template_tokens: Option<u32>,
+    /// Prompt tokens that the server says came from its prefix cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cached_tokens: Option<u64>,
+    /// Reply tokens of the successful requests, by the server's count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_tokens: Option<u64>,
+    /// Reply tokens over the point's duration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_tokens_per_second: Option<f64>,
+    /// Time to the first chunk with text, reasoning or a tool call; in a reply with none, to its first token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ttft_ms: Option<Percentiles>,
+    /// Time to the first chunk of the answer, where a reply began with reasoning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_answer_ms: Option<Percentiles>,
+    /// The time from the first chunk to the last token, over the tokens after that chunk. One sample per streamed request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tpot_ms: Option<Percentiles>,
+    /// The gaps between chunks that hold tokens, pooled over requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub itl_ms: Option<Percentiles>,
+    /// From sending a request to its last chunk, or to the poll that shows a video job completed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<Percentiles>,
+    /// Video: the time before generation began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_ms: Option<Percentiles>,
+    /// Video: the time generating.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generation_ms: Option<Percentiles>,
+    /// Video: the time downloading the clip, which is not part of the latency.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub download_ms: Option<Percentiles>,
+    /// From the engine's own metrics.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine: Option<EngineFigures>,
+}
+
+impl Figures {
+    /// The share of the prompt tokens that came from the prefix cache, by `usage` or else by metrics.
+    pub fn cache_hit_share(&self) -> Option<f64> {
+        let by_metrics = self
+            .engine
+            .and_then(|engine| engine.prefix_cache_hits.zip(engine.prefix_cache_queries));
+        let (hits, all) = self.cached_tokens.zip(self.input_tokens).or(by_metrics)?;
+        (all > 0).then(|| rounded(hits as f64 / all as f64))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Steady {
+    /// The length of the steady part.
+    pub duration_seconds: f64,
+    /// True if the point's score comes from this part. Points that an earlier release stored are ranked by their whole.
+    #[serde(default, skip_serializing_if = "super::is_false")]
+    pub ranked: bool,
+    /// Each request is spread over the time in which it was served.
+    pub requests_per_second: f64,
+    /// Each chunk's tokens are spread over the time since the chunk before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_tokens_per_second: Option<f64>,
+    /// Requests per second that met every limit of the SLO.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goodput_per_second: Option<f64>,
+    /// The 95% interval of this part's throughput.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throughput_interval: Option<Interval>,
+    /// The 95% interval of this part's goodput.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goodput_interval: Option<Interval>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ttft_ms: Option<Percentiles>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tpot_ms: Option<Percentiles>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<Percentiles>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SloOutcome {
+    /// The share of requests that met every limit.
+    pub attainment: f64,
+    /// The share that the SLO asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needed: Option<f64>,
+    /// Whether the attainment is the one asked for, with a queue that is not growing.
+    pub met: bool,
+    /// The 95% interval of the attainment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval: Option<Interval>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SearchStep {
+    Probe,
+    Bracket,
+    Bisect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    Explore,
+    Confirm,
+}
+
+/// Why a point ended early.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cut {
+    /// The kind of reason.
+    pub reason: CutReason,
+    /// The figures behind it.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum CutReason {
+    SloMissed,
+    PreciseEnough,
+    CannotWin,
+    Budget,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Sizing {
+    Tokenizer,
+    Server,
+    Usage,
+    Words,
+}
+
+/// What an engine's `/metrics` said during a point.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EngineFigures {
+    /// Requests waiting in one replica.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_depth: Option<MeanAndPeak>,
+    /// The share of one replica's KV cache in use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kv_cache_usage: Option<MeanAndPeak>,
+    /// Running requests that the engine put back in its queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preemptions: Option<u64>,
+    /// Prompt tokens found in the prefix cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prefix_cache_hits: Option<u64>,
+    /// Prompt tokens looked up there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prefix_cache_queries: Option<u64>,
+}
+
+/// One replica's part of a point.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReplicaPoint {
+    pub index: u32,
+    /// From its first request to its last reply.
+    pub duration_seconds: f64,
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+/// The load over all replicas. One field is set.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Load {
+    /// Requests in flight.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub concurrency: Option<u32>,
+    /// Requests per second.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate: Option<f64>,
+    /// How many times faster than recorded a trace was replayed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace_speed: Option<f64>,
+}
+
+impl Load {
+    /// The field that is set.
+    pub fn level(&self) -> f64 {
+        self.concurrency.map(f64::from).or(self.rate).or(self.trace_speed).unwrap_or(1.0)
+    }
+}
+
+impl fmt::Display for Load {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.concurrency, self.rate) {
+            (Some(concurrency), _) => write!(f, "concurrency {concurrency}"),
+            (_, Some(rate)) => write!(f, "{rate} requests/s"),
+            _ => write!(f, "trace speed {}", self.trace_speed.unwrap_or(1.0)),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Requests {
+    /// Those that succeeded.
+    pub ok: u64,
+    /// Those that did not.
+    pub failed: u64,
+    /// The failed requests, counted by what went wrong.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, u64>")]
+    pub failed_by_kind: BTreeMap<FailureKind, u64>,
+    /// Those that an `api: command` was told to send, where neither it nor the engine counted any. They are not in `ok`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assumed: Option<u64>,
+}
+
+impl fmt::Display for Requests {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.ok, self.failed, self.assumed) {
+            (0, 0, Some(0)) => write!(f, "requests not counted"),
+            (0, 0, Some(assumed)) => write!(f, "{assumed} requests assumed, not counted"),
+            (ok, failed, Some(assumed)) => {
+                write!(f, "{ok} ok, {failed} failed and {assumed} assumed")
+            }
+            (ok, failed, None) => write!(f, "{ok} ok and {failed} failed"),
+        }
+    }
+}
+
+/// What went wrong with one request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum FailureKind {
+    /// No connection, or it closed before a reply began.
+    Connection,
+    Timeout,
+    /// HTTP 4xx: the server will not take this request.
+    Refused,
+    /// HTTP 5xx or 429.
+    ServerError,
+    /// An error event inside HTTP 200, or a failed video job.
+    ErrorEvent,
+    /// The reply broke off, or ended without a finish reason.
+    Truncated,
+    Malformed,
+    /// Counted by the result file of an `api: command`, or by the engine's metrics.
+    Reported,
+}
+
+/// A percentile is absent where a `command` did not give it, or gave it only for each replica.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Percentiles {
+    pub mean: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p50: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p90: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p99: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Warning {
+    /// The kind of warning, in CamelCase.
+    #[schemars(with = "String")]
+    pub reason: WarningReason,
+    /// What was seen.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WarningReason {
+    RequestsFailed,
+    ClientsOutOfStep,
+    LoadNotDelivered,
+    IdleReplica,
+    TokensEstimated,
+    TokenCountsOff,
+    NotStreamed,
+    CacheHit,
+    ClientBehind,
+    QueueGrowing,
+    FewSamples,
+    Straggler,
+    CountsAssumed,
+    RecordsIncomplete,
+    Throttled,
+    IdleGpu,
+    GpuErrors,
+    HardwareChanged,
+    GpuReadingsMissing,
+    DetailDropped,
+    GpuShared,
+    FewPrompts,
+}
+
+impl fmt::Display for WarningReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

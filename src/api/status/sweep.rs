@@ -1,0 +1,156 @@
+//! The sweep as a whole: its status, and the shape of `results.json`.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{GpuHours, NearestMiss, Reason, Recommendation, Trial};
+use crate::api::spec::SweepSpec;
+
+/// The version of `results.json` and of the trial files beside it.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// What a sweep measured and concluded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Results {
+    pub format_version: u32,
+    pub sweep: String,
+    pub phase: SweepPhase,
+    pub message: String,
+    /// True if any figure comes from the simulated engine.
+    pub simulated: bool,
+    pub trials: Vec<Trial>,
+    pub recommendations: Vec<Recommendation>,
+    /// Where nothing met the SLO.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nearest_misses: Vec<NearestMiss>,
+    /// What the sweep itself has used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu_hours: Option<GpuHours>,
+    /// The spec that these results are of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec: Option<SweepSpec>,
+    /// The version of gpusweep that wrote this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpusweep_version: Option<String>,
+    /// Trials that an edit took out of the sweep.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub superseded_trials: Vec<Trial>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum SweepPhase {
+    #[default]
+    Pending,
+    Running,
+    Suspended,
+    Succeeded,
+    Failed,
+}
+
+impl SweepPhase {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
+}
+
+impl std::fmt::Display for SweepPhase {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Where a sweep stands, and its answer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SweepStatus {
+    /// Succeeded means finished, with a trial that succeeded for each variant.
+    pub phase: SweepPhase,
+    /// What the sweep is doing, or why it ended as it did.
+    #[serde(default)]
+    pub message: String,
+    /// Finished trials out of all, such as `3/6`.
+    #[serde(default)]
+    pub progress: String,
+    /// The trials of the current spec, counted by how they ended.
+    #[serde(default)]
+    pub trials: TrialCounts,
+    /// The recommended candidates so far, as `kubectl get` shows them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub best: Option<String>,
+    /// The best candidate so far for each variant and scenario.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recommendations: Vec<Recommendation>,
+    /// Each variant and scenario in which no candidate has met the SLO.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nearest_misses: Vec<NearestMiss>,
+    /// What the sweep has used, up to each trial's latest change of phase.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu_hours: Option<GpuHours>,
+    /// When the sweep should end, judged by its finished trials and its budget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimated_finish: Option<Timestamp>,
+    /// The nodes that the sweep has, is waiting for, and has had trouble with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<NodeUse>,
+    /// Nodes that this sweep no longer uses: a GPU there failed or was not released, or set-up kept failing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes_set_aside: Vec<String>,
+    /// The generation of the spec that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The generation and retry request for which the workload's files were last checked for changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs_checked: Option<String>,
+    /// `Complete`, `Failed` and `Suspended`, as on a Job.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TrialCounts {
+    /// All that are planned.
+    pub total: u32,
+    /// Those that ended with their measurements.
+    pub succeeded: u32,
+    /// Those with a `failure`.
+    pub failed: u32,
+    /// Those that failures, a lead too large to close, or the budget left out.
+    pub skipped: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeUse {
+    /// Those that running trials have.
+    pub in_use: Vec<String>,
+    /// The first trials that are waiting for nodes.
+    pub pending: Vec<PendingNodes>,
+    /// Those that are set aside, or have had an incident since their last point.
+    pub recently_failed: Vec<FailedNode>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PendingNodes {
+    /// The trial's name.
+    pub trial: String,
+    /// How many nodes it needs.
+    pub nodes: u32,
+    /// Why it does not have them, in the scheduler's words.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FailedNode {
+    /// The node's name.
+    pub node: String,
+    /// The kind of failure.
+    pub reason: Reason,
+    /// What happened.
+    pub message: String,
+    /// False while the node is still used when no other is free.
+    pub set_aside: bool,
+}

@@ -1,0 +1,54 @@
+//! Publishes Events in the background, so that a slow API server never keeps GPUs waiting.
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::runtime::events::{Event, EventType, Recorder};
+use tokio::sync::mpsc;
+
+use crate::{
+    api::status::shorten,
+    controller::decide::{Note, Severity},
+};
+
+pub struct Events(mpsc::Sender<(ObjectReference, Note)>);
+
+impl Events {
+    pub fn start(client: kube::Client) -> Self {
+        let (sender, mut queue) = mpsc::channel::<(ObjectReference, Note)>(1000);
+        tokio::spawn(async move {
+            while let Some((regarding, note)) = queue.recv().await {
+                let event = Event {
+                    type_: if note.severity == Severity::Warning {
+                        EventType::Warning
+                    } else {
+                        EventType::Normal
+                    },
+                    reason: note.reason,
+                    note: Some(shorten(&note.message, 1000)),
+                    action: "Sweep".into(),
+                    secondary: None,
+                };
+                // A recorder folds Events of one reason into the first, and would lose this one's text.
+                if let Err(error) = Recorder::new(client.clone(), "gpusweep".into())
+                    .publish(&event, &regarding)
+                    .await
+                {
+                    tracing::warn!(%error, "cannot publish an Event");
+                }
+            }
+        });
+        Self(sender)
+    }
+
+    /// Logs the note, and unless it is a detail makes an Event of it.
+    pub fn publish(&self, regarding: ObjectReference, note: Note) {
+        let (namespace, name) = (
+            regarding.namespace.as_deref().unwrap_or_default(),
+            regarding.name.as_deref().unwrap_or_default(),
+        );
+        tracing::info!(namespace, name, "{}", note.message);
+        if note.severity != Severity::Detail {
+            // Events are a courtesy: the status has everything that matters.
+            let _ = self.0.try_send((regarding, note));
+        }
+    }
+}

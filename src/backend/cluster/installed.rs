@@ -1,0 +1,120 @@
+//! Whether the installed CRDs are as new as this operator. The API server silently drops a field
+//! that its CRD lacks, from a sweep and from a result alike.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::operator::Context;
+use crate::api::resources;
+
+/// Anyone may read this, whereas reading a CRD takes a ClusterRole.
+const PUBLISHED: &str = "/openapi/v3/apis/gpusweep.dev/v1alpha1";
+/// The pause doubles while all is well. A CRD is most likely to change as the operator starts.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// While a CRD is old, or the API server cannot say.
+const UNTIL_MENDED: Duration = Duration::from_secs(10);
+
+/// Keeps `context.outdated` true to the cluster, for ever.
+pub async fn watch(context: &Context) {
+    let mut pauses =
+        std::iter::successors(Some(SHORTEST_PAUSE), |pause| Some(LONGEST_PAUSE.min(*pause * 2)));
+    loop {
+        let published = tokio::time::timeout(Duration::from_secs(30), fetch(&context.client)).await;
+        let Ok(Some(published)) = published else {
+            tokio::time::sleep(UNTIL_MENDED).await;
+            continue;
+        };
+        let complaint = complaint(&published);
+        let pause = pauses.next().filter(|_| complaint.is_none()).unwrap_or(UNTIL_MENDED);
+        context.health.crds_outdated.set(complaint.is_some().into());
+        match (std::mem::replace(&mut *context.outdated.lock(), complaint.clone()), complaint) {
+            (_, Some(complaint)) => tracing::warn!("{complaint}"),
+            (Some(_), None) => tracing::info!("the CRDs are up to date now"),
+            (None, None) => {}
+        }
+        drop(published);
+        tokio::time::sleep(pause).await;
+    }
+}
+
+/// None if the API server cannot say, which the watches complain of.
+async fn fetch(client: &kube::Client) -> Option<Value> {
+    match client.request(http::Request::get(PUBLISHED).body(Vec::new()).ok()?).await {
+        Err(kube::Error::Api(status)) if status.code == 404 => Some(Value::Null),
+        answer => answer.ok(),
+    }
+}
+
+fn complaint(published: &Value) -> Option<String> {
+    const REMEDY: &str = "run `helm upgrade` with crds.install=true, or apply this version's crds/";
+    let mut missing = Vec::new();
+    for (_, definition) in resources::definitions() {
+        let kind = definition["spec"]["names"]["kind"].as_str()?;
+        let installed =
+            &published["components"]["schemas"][format!("dev.gpusweep.v1alpha1.{kind}")];
+        if installed.is_null() {
+            return Some(format!("the CRD of {kind} is not installed; {REMEDY}"));
+        }
+        let needed = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        find_missing(needed, installed, kind, &mut missing);
+    }
+    let first = missing.first()?;
+    let others = match missing.len() - 1 {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    Some(format!(
+        "the installed CRDs are older than the operator, and lack {first}{others}; {REMEDY}"
+    ))
+}
+
+fn find_missing(needed: &Value, installed: &Value, path: &str, missing: &mut Vec<String>) {
+    for (name, field) in needed["properties"].as_object().into_iter().flatten() {
+        match &installed["properties"][name] {
+            Value::Null => missing.push(format!("{path}.{name}")),
+            there => find_missing(field, there, &format!("{path}.{name}"), missing),
+        }
+    }
+    for inner in ["items", "additionalProperties"].into_iter().filter(|key| needed[key].is_object())
+    {
+        find_missing(&needed[inner], &installed[inner], &format!("{path}[]"), missing);
+    }
+    if let Some((needed, known)) = needed["enum"].as_array().zip(installed["enum"].as_array()) {
+        let unknown =
+            needed.iter().filter(|value| !known.contains(value)).filter_map(Value::as_str);
+        missing.extend(unknown.map(|value| format!("{path}={value}")));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// The complaint about our own CRDs with a word changed.
+    fn with(old: &str, new: &str) -> Option<String> {
+        let [sweep, trial] = resources::definitions()
+            .map(|(_, mut crd)| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take());
+        let published = json!({"components": {"schemas": {
+            "dev.gpusweep.v1alpha1.InferenceSweep": sweep,
+            "dev.gpusweep.v1alpha1.InferenceTrial": trial,
+        }}});
+        complaint(&serde_json::from_str(&published.to_string().replace(old, new)).unwrap())
+    }
+
+    #[test]
+    fn a_missing_field_value_or_kind_is_named() {
+        assert_eq!(with("\"properties\":{", "\"properties\":{\"newerField\":{},"), None);
+        for (word, named) in [
+            ("\"sendLagMs\"", "lack InferenceTrial.status.points[].sendLagMs;"),
+            ("\"AccessDenied\"", "reason=AccessDenied and 3 more;"),
+            ("\"dev.gpusweep.v1alpha1.InferenceTrial\"", "InferenceTrial is not installed"),
+        ] {
+            let complaint = with(word, "\"other\"").unwrap();
+            assert!(complaint.contains(named), "{complaint}");
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Keeps an outage from flooding the log. Everything is tried again within seconds, and kube logs
+//! each failed call too, so this is done where all lines pass.
+
+use std::{
+    collections::HashMap,
+    fmt::Debug,
+    hash::{DefaultHasher, Hash, Hasher},
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use tracing::{Event, Level, Subscriber, callsite::Identifier, field::Field};
+use tracing_subscriber::{Layer, layer::Context};
+
+const PERIOD: Duration = Duration::from_secs(60);
+/// The different lines that one place in the code may log in a period.
+const MAX_LINES: usize = 10;
+
+/// Lets the same warning or error through once a minute.
+#[derive(Default)]
+pub struct Repeats(Mutex<HashMap<Identifier, Recent>>);
+
+/// The hash of each line, and when it was logged.
+#[derive(Default)]
+struct Recent(Vec<(u64, Instant)>);
+
+impl Recent {
+    fn admits(&mut self, line: u64, now: Instant) -> bool {
+        self.0.retain(|(_, logged)| now.duration_since(*logged) < PERIOD);
+        let admitted = self.0.len() < MAX_LINES && self.0.iter().all(|(known, _)| *known != line);
+        self.0.extend(admitted.then_some((line, now)));
+        admitted
+    }
+}
+
+impl<S: Subscriber> Layer<S> for Repeats {
+    fn event_enabled(&self, event: &Event<'_>, _: Context<'_, S>) -> bool {
+        if *event.metadata().level() > Level::WARN {
+            return true;
+        }
+        let mut line = DefaultHasher::new();
+        event.record(&mut |_: &Field, value: &dyn Debug| format!("{value:?}").hash(&mut line));
+        let mut places = self.0.lock();
+        places.entry(event.metadata().callsite()).or_default().admits(line.finish(), Instant::now())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_returns_after_a_minute_and_hides_no_other() {
+        let (mut recent, start) = (Recent::default(), Instant::now());
+        let mut admits = |line, second| recent.admits(line, start + Duration::from_secs(second));
+        assert_eq!(
+            [admits(1, 0), admits(1, 59), admits(2, 59), admits(1, 60)],
+            [true, false, true, true]
+        );
+        assert_eq!((100..200).filter(|line| admits(*line, 200)).count(), MAX_LINES);
+    }
+}

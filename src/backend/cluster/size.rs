@@ -1,0 +1,106 @@
+//! Keeps statuses small enough for the API server, by shedding detail and never headline figures.
+
+use crate::api::status::{Point, SweepStatus, TrialStatus, Warning, WarningReason, shorten};
+
+/// Leaves room within 256 KiB for the metadata and the spec.
+const LARGEST_STATUS: usize = 200 << 10;
+
+fn bytes(value: &impl serde::Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |json| json.len())
+}
+
+pub fn fit_trial(status: &mut TrialStatus) {
+    let steps: [fn(&mut Point); 5] = [
+        |point| point.gpus.clear(),
+        |point| point.replicas.clear(),
+        |point| {
+            point
+                .warnings
+                .iter_mut()
+                .for_each(|warning| warning.message = shorten(&warning.message, 40))
+        },
+        |point| {
+            if let Some(steady) = &mut point.steady {
+                (steady.ttft_ms, steady.tpot_ms, steady.latency_ms) = (None, None, None);
+            }
+        },
+        |point| point.warnings.iter_mut().for_each(|warning| warning.message.clear()),
+    ];
+    let mut size = bytes(status);
+    for step in steps {
+        for point in &mut status.points {
+            if size <= LARGEST_STATUS {
+                return;
+            }
+            let before = bytes(point);
+            step(point);
+            if bytes(point) < before && !point.warns_of(WarningReason::DetailDropped) {
+                point.warnings.push(Warning {
+                    reason: WarningReason::DetailDropped,
+                    message: "detail was dropped to fit the status".into(),
+                });
+            }
+            size = size + bytes(point) - before;
+        }
+    }
+}
+
+/// The trials still hold everything that the recommendations are made from.
+pub fn fit_sweep(status: &mut SweepStatus) {
+    for recommendation in &mut status.recommendations {
+        recommendation.tied_with.truncate(20);
+        recommendation.undecided.truncate(20);
+        recommendation.frontier.truncate(20);
+    }
+    status.nearest_misses.truncate(50);
+    let answers = status.recommendations.len() + status.nearest_misses.len();
+    let recommended = status.recommendations.iter_mut().map(|best| &mut best.excluded);
+    let missed = status.nearest_misses.iter_mut().map(|miss| &mut miss.excluded);
+    for excluded in recommended.chain(missed) {
+        let mut size = 0;
+        excluded.retain(|exclusion| {
+            size += bytes(exclusion);
+            size <= LARGEST_STATUS / 8 / answers
+        });
+    }
+    let mut size = 0;
+    status.recommendations.retain(|recommendation| {
+        size += bytes(recommendation);
+        size <= LARGEST_STATUS / 2
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_largest_trial_keeps_every_headline_figure_and_fits() {
+        let spread = json!({"mean": 1234.56, "p50": 1234.56, "p90": 1234.56, "p99": 1234.56});
+        let mut point = json!({
+            "index": 0, "durationSeconds": 1234.56, "requests": {"ok": 100_000, "failed": 100_000}, "requestsPerSecond": 1234.56,
+            "outputTokensPerSecond": 1234.56, "ttftMs": spread, "tpotMs": spread, "itlMs": spread, "latencyMs": spread,
+        });
+        let rest = json!({
+            "scenario": "s".repeat(63), "api": "chat", "load": {"concurrency": 1}, "attempt": 1, "sendLagMs": spread, "firstAnswerMs": spread,
+            "steady": {"durationSeconds": 1234.56, "requestsPerSecond": 1234.56, "ttftMs": spread, "tpotMs": spread, "latencyMs": spread},
+            "startedAt": "2026-01-01T00:00:00Z", "valid": false,
+            "warnings": vec![json!({"reason": "GpuReadingsMissing", "message": "e".repeat(300)}); 12],
+            "replicas": vec![point.clone(); 16], "gpus": vec![json!({"uuid": "u".repeat(400)}); 16],
+        });
+        json_patch::merge(&mut point, &rest);
+        let point: Point = serde_json::from_value(point).unwrap();
+        let mut status = TrialStatus {
+            points: vec![point.clone(); crate::plan::MAX_POINTS],
+            ..TrialStatus::default()
+        };
+        fit_trial(&mut status);
+        assert!(bytes(&status) <= LARGEST_STATUS, "{}", bytes(&status));
+        assert!(
+            status.points.len() == crate::plan::MAX_POINTS
+                && status.points.iter().all(|kept| kept.figures == point.figures)
+        );
+    }
+}

@@ -1,0 +1,171 @@
+//! Chooses this machine's GPUs or cores for a sweep, and deals them out to replicas.
+
+use std::ops::Range;
+
+use crate::{
+    api::{spec::Engine, status::Layout},
+    plan::{Plan, port_of},
+    protocol::GpuSelection,
+    system::gpu::{self, Found},
+};
+
+const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
+
+#[derive(Debug)]
+pub enum Devices {
+    Watched(Vec<Found>),
+    /// Taken on trust, with the reason that they cannot be checked.
+    Trusted(Vec<String>, String),
+    Cores(Vec<usize>),
+}
+
+impl Devices {
+    /// `asked` is `--devices`.
+    pub fn find(plan: &Plan, asked: Option<Vec<String>>) -> Result<Self, String> {
+        let needed = plan.spec.gpus as usize;
+        let (devices, unit) = if plan.carves_cores() {
+            (cores(asked)?, "cores")
+        } else {
+            (gpus(plan, asked)?, "GPUs")
+        };
+        let mut labels = devices.labels();
+        let count = labels.len();
+        labels.sort();
+        if let Some(pair) = labels.windows(2).find(|pair| pair[0] == pair[1]) {
+            return Err(format!("device {} is listed twice", pair[0]));
+        }
+        if count < needed {
+            return Err(format!(
+                "spec.gpus is {needed}, but only {count} {unit} are available here; check --devices and {VISIBLE}"
+            ));
+        }
+        Ok(devices)
+    }
+
+    fn labels(&self) -> Vec<String> {
+        match self {
+            Self::Watched(gpus) => gpus.iter().map(|gpu| gpu.index.to_string()).collect(),
+            Self::Trusted(labels, _) => labels.clone(),
+            Self::Cores(cores) => cores.iter().map(usize::to_string).collect(),
+        }
+    }
+
+    /// How many trials can run at once, each on devices and ports of its own.
+    pub fn lanes(&self, plan: &Plan) -> usize {
+        let has_ports = |lanes: &usize| {
+            port_of(plan.spec.server.port, *lanes as u32 * plan.spec.gpus).is_some()
+        };
+        let most = plan.parallelism().min(self.labels().len() / plan.spec.gpus as usize);
+        (1..=most).rev().find(has_ports).unwrap_or(1)
+    }
+
+    /// A server's consecutive share of the devices from `first` on, and the variables that confine its server to that.
+    pub fn share(
+        &self,
+        layout: &Layout,
+        first: u32,
+        server: u32,
+    ) -> (GpuSelection, Vec<(&'static str, String)>) {
+        let own: Range<usize> = (first + server * layout.gpus_per_server()) as usize
+            ..(first + (server + 1) * layout.gpus_per_server()) as usize;
+        match self {
+            // Numbers in bus order, because many vLLM releases crash on a UUID in this variable.
+            Self::Watched(gpus) => {
+                let numbers: Vec<String> =
+                    gpus[own.clone()].iter().map(|gpu| gpu.cuda_index.to_string()).collect();
+                let uuids = gpus[own].iter().map(|gpu| gpu.device.uuid.clone()).collect();
+                (
+                    GpuSelection::Uuids(uuids),
+                    vec![(VISIBLE, numbers.join(",")), ("CUDA_DEVICE_ORDER", "PCI_BUS_ID".into())],
+                )
+            }
+            Self::Trusted(labels, why) => {
+                let labels = labels[own].to_vec();
+                let variables = vec![(VISIBLE, labels.join(","))];
+                (GpuSelection::Unwatched { labels, why: why.clone() }, variables)
+            }
+            Self::Cores(cores) => {
+                (GpuSelection::Cores(cores[own].to_vec()), vec![(VISIBLE, String::new())])
+            }
+        }
+    }
+}
+
+fn cores(asked: Option<Vec<String>>) -> Result<Devices, String> {
+    let allowed = rustix::thread::sched_getaffinity(None)
+        .map_err(|error| format!("cannot list this machine's cores: {error}"))?;
+    let allowed: Vec<usize> =
+        (0..rustix::thread::CpuSet::MAX_CPU).filter(|core| allowed.is_set(*core)).collect();
+    let Some(asked) = asked else { return Ok(Devices::Cores(allowed)) };
+    let core = |label: &String| {
+        label
+            .parse()
+            .ok()
+            .filter(|core| allowed.contains(core))
+            .ok_or(format!("--devices: `{label}` is not a core that this process may use"))
+    };
+    asked.iter().map(core).collect::<Result<_, _>>().map(Devices::Cores)
+}
+
+fn gpus(plan: &Plan, asked: Option<Vec<String>>) -> Result<Devices, String> {
+    // As in CUDA, an entry of -1 ends the list.
+    let listed = |text: String| {
+        text.split(',')
+            .map(str::trim)
+            .take_while(|label| !label.is_empty() && *label != "-1")
+            .map(String::from)
+            .collect()
+    };
+    let visible: Option<Vec<String>> = std::env::var(VISIBLE).ok().map(listed);
+    let found = gpu::open().and_then(|nvml| {
+        gpu::survey(&nvml).map_err(|error| format!("NVML cannot list the GPUs ({error})"))
+    });
+    let simulated =
+        plan.candidates().all(|candidate| candidate.variant.engine == Engine::Simulated);
+    let pretend =
+        || (0..plan.spec.gpus * plan.spec.parallelism).map(|index| index.to_string()).collect();
+    let found = match found {
+        // The simulated engine uses no real GPU, so their readings would say nothing about it.
+        _ if simulated && std::env::var_os("GPUSWEEP_GPU_LEDGER").is_none() => {
+            return Ok(Devices::Trusted(
+                asked.or(visible).unwrap_or_else(pretend),
+                "the engine is simulated".into(),
+            ));
+        }
+        Ok(found) => found,
+        Err(why) => {
+            let advice =
+                format!("{why}; name the GPUs with --devices, or set spec.resource to cpu");
+            return asked.or(visible).map(|labels| Devices::Trusted(labels, why)).ok_or(advice);
+        }
+    };
+    if let Some(slices) = asked
+        .as_ref()
+        .or(visible.as_ref())
+        .filter(|labels| labels.iter().any(|label| label.starts_with("MIG-")))
+    {
+        return Ok(Devices::Trusted(slices.clone(), "MIG slices are not watched".into()));
+    }
+    let resolve = |labels: &[String], source: &str| -> Result<Vec<Found>, String> {
+        let one = |label: &String| {
+            let matches = |gpu: &&Found| {
+                gpu.index.to_string() == *label
+                    || (label.starts_with("GPU-") && gpu.device.uuid.starts_with(label.as_str()))
+            };
+            match found.iter().filter(matches).collect::<Vec<_>>()[..] {
+                [gpu] => Ok(gpu.clone()),
+                _ => Err(format!(
+                    "{source}: `{label}` is not one GPU of the {} here; see `gpusweep doctor`",
+                    found.len()
+                )),
+            }
+        };
+        labels.iter().map(one).collect()
+    };
+    let allowed = visible.map_or(Ok(found.clone()), |labels| resolve(&labels, VISIBLE))?;
+    let chosen = asked.map_or(Ok(allowed.clone()), |labels| resolve(&labels, "--devices"))?;
+    match chosen.iter().find(|gpu| !allowed.iter().any(|other| other.index == gpu.index)) {
+        Some(gpu) => Err(format!("--devices: GPU {} is not in {VISIBLE}", gpu.index)),
+        None => Ok(Devices::Watched(chosen)),
+    }
+}

@@ -1,0 +1,123 @@
+//! What one machine ignores of a spec, and what it must refuse because of that.
+
+use std::collections::HashMap;
+
+use crate::{
+    api::spec::{Placement, Problem},
+    plan::Plan,
+    worker::client::Session,
+};
+
+/// Returns what to tell the user.
+pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
+    let spec = &plan.spec;
+    let mut problems = Vec::new();
+    let mut twins = HashMap::new();
+    for candidate in plan.candidates() {
+        let variant = &candidate.variant;
+        let mut problem = |field: &str, message: String| {
+            let problem = Problem::new(field, message);
+            if !problems.contains(&problem) {
+                problems.push(problem);
+            }
+        };
+        let mut environment = candidate.environment();
+        for variable in &mut environment {
+            let Some(source) = variable.value_from.take() else { continue };
+            let optional = source
+                .secret_key_ref
+                .and_then(|key| key.optional)
+                .or(source.config_map_key_ref.and_then(|key| key.optional));
+            if optional != Some(true) && std::env::var_os(&variable.name).is_none() {
+                let field = if spec.server.env.iter().any(|own| own.name == variable.name) {
+                    "spec.server"
+                } else {
+                    &variant.field
+                };
+                problem(
+                    &format!("{field}.env"),
+                    format!(
+                        "{0} has a valueFrom, so one machine reads it from the environment; export {0}",
+                        variable.name
+                    ),
+                );
+            }
+        }
+        if let Some(name) =
+            variant.api_key_variable().filter(|name| std::env::var_os(name).is_none())
+        {
+            problem(
+                "spec.workload.apiKey",
+                format!("one machine reads the key from the environment; export {name}"),
+            );
+        }
+        let shapes: Vec<_> =
+            variant.scenarios.iter().map(|scenario| format!("{scenario:?}")).collect();
+        let here = format!(
+            "{:?}",
+            (
+                &candidate.layout.name,
+                &candidate.matrix,
+                candidate.command(0),
+                &variant.model,
+                environment,
+                shapes,
+                candidate.clients()
+            )
+        );
+        let ignored = (
+            variant.image.clone(),
+            variant.client_image(),
+            variant.client_template.clone(),
+            candidate.environment(),
+        );
+        let (twin, twin_ignored) = twins.entry(here).or_insert((&variant.name, ignored.clone()));
+        if *twin_ignored != ignored {
+            let message = format!(
+                "differs from variant {twin} only in its image, pod settings or valueFrom, which one machine ignores"
+            );
+            problem(&variant.field, message);
+        }
+    }
+    let mut read = std::collections::HashSet::new();
+    for candidate in plan
+        .candidates()
+        .filter(|candidate| problems.is_empty() && read.insert(&candidate.variant.name))
+    {
+        Session::new(candidate.client_config(0, 0, &[], None))
+            .check()
+            .map_err(|failure| vec![Problem::new("spec.workload", failure.message)])?;
+    }
+    if !problems.is_empty() {
+        return Err(problems);
+    }
+    let ignored: Vec<&str> = [
+        (
+            "image",
+            plan.candidates().any(|candidate| {
+                candidate.variant.image.is_some() || candidate.variant.client_image().is_some()
+            }),
+        ),
+        ("server.podTemplate", spec.server.pod_template.is_some()),
+        ("server.resourcesPerGpu", !spec.server.resources_per_gpu.is_empty()),
+        (
+            "workload.podTemplate",
+            plan.candidates()
+                .any(|candidate| candidate.variant.client_template != Default::default()),
+        ),
+        (
+            "the network between layouts[].nodes",
+            plan.candidates().any(|candidate| candidate.layout.nodes > 1),
+        ),
+        ("placement", spec.placement != Placement::default()),
+        ("output", spec.output.is_some()),
+    ]
+    .into_iter()
+    .filter_map(|(field, set)| set.then_some(field))
+    .collect();
+    Ok(if ignored.is_empty() {
+        Vec::new()
+    } else {
+        vec![format!("one machine ignores {}", ignored.join(", "))]
+    })
+}

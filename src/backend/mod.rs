@@ -1,0 +1,4 @@
+//! Where trials run. A back end only launches, observes and removes workers, and stores trials.
+
+pub mod cluster;
+pub mod local;

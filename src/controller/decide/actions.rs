@@ -1,0 +1,293 @@
+//! What to do so that the workers match the trials' state. Every action is safe to repeat.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+
+use super::{
+    Intent, Observed, Role, State, Thrift, Worker, WorkerId,
+    attempt::{after, elapsed},
+    checking::{self, Readiness},
+    nodes::Nodes,
+    observed::TrialWorkers,
+    placing, stopping,
+};
+use crate::{
+    api::status::{Layout, Phase, Trial, TrialStatus, Trials},
+    plan::{Candidate, Plan, Spread},
+    protocol::{AgentPhase, CutOrder, Job, JobReport, JobState, Start, StopRequest},
+};
+
+/// Time for the order to start to reach every client.
+const START_LEAD: Duration = Duration::from_millis(250);
+/// While stopping, an agent that is silent for this long is removed, which runs its ladder too.
+const STOP_SILENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Launch(Launch),
+    /// Tells a server who leads its replica.
+    Introduce {
+        member: WorkerId,
+        leader: WorkerId,
+    },
+    /// Tells a server whom to ask whether it has load, should the controller go away.
+    IntroduceClients {
+        server: WorkerId,
+        clients: Vec<WorkerId>,
+    },
+    StartServer(WorkerId),
+    Prepare(WorkerId, Job),
+    StartJob(WorkerId, Start),
+    CutJob(WorkerId, CutOrder),
+    StopServer(WorkerId, StopRequest),
+    Remove(WorkerId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub id: WorkerId,
+    pub candidate: Arc<Candidate>,
+    pub repeat: u32,
+    /// Where the trial's GPUs are, or may be.
+    pub placement: Placement,
+    pub spread: Spread,
+    /// Which share of one machine's devices and ports the trial has.
+    pub lane: u32,
+    /// For a client, the address of each replica.
+    pub urls: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Placement {
+    On(String),
+    /// Never on a barred node, and on an unwelcome one only for want of others.
+    Anywhere {
+        barred: BTreeSet<String>,
+        unwelcome: BTreeSet<String>,
+    },
+}
+
+impl Launch {
+    /// Which of the trial's nodes a scout or server is for.
+    pub fn slot(&self) -> u32 {
+        if self.id.role == Role::Scout { self.id.index } else { self.spread.slot_of(self.id.index) }
+    }
+}
+
+impl Default for Placement {
+    fn default() -> Self {
+        Self::Anywhere { barred: BTreeSet::new(), unwelcome: BTreeSet::new() }
+    }
+}
+
+pub fn wanted(
+    plan: Option<&Plan>,
+    trials: &Trials,
+    observed: &Observed,
+    nodes: &Nodes<'_>,
+    thrift: Option<&Thrift<'_>>,
+    checking: &[WorkerId],
+    now: Timestamp,
+) -> Vec<Action> {
+    let mut actions = Vec::new();
+    let mut current = Vec::new();
+    for trial in trials.values().filter(|trial| trial.status.phase.is_active()) {
+        let crew = TrialWorkers { observed, trial: &trial.name, attempt: trial.status.attempt };
+        current.push(crew);
+        let mut orders = Orders {
+            crew,
+            status: &trial.status,
+            repeat: trial.spec.repeat,
+            actions: &mut actions,
+            now,
+        };
+        match plan.and_then(|plan| plan.trial(&trial.name)) {
+            Some(planned) if trial.status.phase != Phase::Stopping => {
+                orders.carry_on(&planned.candidate, &|| nodes.search(trial, &observed.site));
+                thrift
+                    .into_iter()
+                    .for_each(|thrift| orders.cut_short(trial, &planned.candidate, thrift));
+            }
+            _ => orders.stop(),
+        }
+    }
+    let leftovers = observed
+        .workers
+        .iter()
+        .filter(|worker| !checking.contains(&worker.id))
+        .filter(|worker| !current.iter().any(|crew| crew.includes(&worker.id)));
+    actions.extend(leftovers.filter_map(removal));
+    actions
+}
+
+fn removal(worker: &Worker) -> Option<Action> {
+    (!matches!(worker.state, State::Leaving { .. })).then(|| Action::Remove(worker.id.clone()))
+}
+
+struct Orders<'a> {
+    crew: TrialWorkers<'a>,
+    status: &'a TrialStatus,
+    repeat: u32,
+    actions: &'a mut Vec<Action>,
+    now: Timestamp,
+}
+
+impl Orders<'_> {
+    fn carry_on(&mut self, candidate: &Arc<Candidate>, search: &dyn Fn() -> Placement) {
+        let (crew, layout) = (self.crew, &candidate.layout);
+        let spread = Spread::new(layout, self.status.progress.gpus_per_node);
+        let settled = self.status.nodes().iter().filter(|_| self.status.node.is_some());
+        let on = |slot: u32| {
+            settled.clone().nth(slot as usize).cloned().map_or_else(search, Placement::On)
+        };
+        let mut launch =
+            |role: Role, count: u32, placement: &dyn Fn(u32) -> Placement, urls: &[String]| {
+                let missing = (0..count).filter(|&index| crew.get(role, index).is_none());
+                self.actions.extend(missing.map(|index| {
+                    Action::Launch(Launch {
+                        id: crew.id(role, index),
+                        candidate: candidate.clone(),
+                        repeat: self.repeat,
+                        placement: placement(index),
+                        spread,
+                        lane: self.status.progress.lane,
+                        urls: urls.to_vec(),
+                    })
+                }));
+            };
+        match self.status.phase {
+            Phase::Placing if placing::is_scouting(self.status, candidate) => {
+                return launch(Role::Scout, spread.slots(), &on, &[]);
+            }
+            // The servers queue for their nodes before the scouts leave them.
+            Phase::Placing => {
+                launch(Role::Server, layout.servers(), &|server| on(spread.slot_of(server)), &[]);
+                self.introduce(layout);
+            }
+            Phase::Starting => {
+                let url = |replica| crew.get(Role::Server, layout.leader(replica))?.url.clone();
+                if let Some(urls) = (0..layout.replicas).map(url).collect::<Option<Vec<_>>>() {
+                    launch(Role::Client, candidate.clients(), &|_| on(0), &urls);
+                }
+                let may_start = matches!(checking::readiness(crew, candidate), Readiness::Ready);
+                let ready = crew.of(Role::Server).filter(|worker| {
+                    may_start
+                        && worker.agent().is_some_and(|agent| agent.phase == AgentPhase::Ready)
+                });
+                self.actions.extend(ready.map(|worker| Action::StartServer(worker.id.clone())));
+            }
+            Phase::WarmingUp => self.run(candidate.warmup_jobs()),
+            _ => self.run(
+                candidate
+                    .next_point(self.status)
+                    .map(|next| candidate.point_jobs(&next))
+                    .unwrap_or_default(),
+            ),
+        }
+        self.introduce_clients(candidate.clients());
+        self.actions.extend(crew.of(Role::Scout).filter_map(removal));
+    }
+
+    fn introduce_clients(&mut self, count: u32) {
+        let crew = self.crew;
+        let wants = |server: &&Worker| server.agent().is_some_and(|agent| agent.wants_clients);
+        if crew.clients(count).is_some() {
+            self.actions.extend(crew.of(Role::Server).filter(wants).map(|server| {
+                let clients = (0..count).map(|index| crew.id(Role::Client, index)).collect();
+                Action::IntroduceClients { server: server.id.clone(), clients }
+            }));
+        }
+    }
+
+    /// Once a leader's agent answers, so that a follower's patience is not spent on an image pull.
+    fn introduce(&mut self, layout: &Layout) {
+        for member in self.crew.of(Role::Server).filter(|_| layout.nodes > 1) {
+            let leader = layout.leader(layout.seat(member.id.index).0);
+            if member.agent().is_some_and(|agent| !agent.introduced)
+                && self.crew.agent(leader).is_some()
+            {
+                let leader = self.crew.id(Role::Server, leader);
+                self.actions.push(Action::Introduce { member: member.id.clone(), leader });
+            }
+        }
+    }
+
+    /// Gives each client its job, and starts them together once all are prepared.
+    fn run(&mut self, jobs: Vec<Job>) {
+        let Some(clients) = self.crew.clients(jobs.len() as u32) else { return };
+        let mut starts = Vec::new();
+        let mut all_prepared = true;
+        for ((index, job), client) in (0..).zip(jobs).zip(clients) {
+            let id = self.crew.id(Role::Client, index);
+            match client
+                .job
+                .as_ref()
+                .filter(|current| current.id >= job.id)
+                .map(|current| &current.state)
+            {
+                None => {
+                    all_prepared = false;
+                    self.actions.push(Action::Prepare(id, job));
+                }
+                Some(JobState::Preparing) => all_prepared = false,
+                Some(JobState::Prepared) => starts.push(Action::StartJob(
+                    id,
+                    Start { id: job.id, at: after(self.now, START_LEAD) },
+                )),
+                Some(_) => {}
+            }
+        }
+        if all_prepared {
+            self.actions.extend(starts);
+        }
+    }
+
+    fn cut_short(&mut self, trial: &Trial, candidate: &Candidate, thrift: &Thrift<'_>) {
+        let crew = self.crew;
+        let verdict = || {
+            let point = candidate.next_point(&trial.status)?;
+            let started = |job: &&JobReport| {
+                job.id == point.id && (job.state == JobState::Running || job.state.has_ended())
+            };
+            let clients = crew.clients(candidate.clients())?.into_iter();
+            let jobs: Vec<&JobReport> =
+                clients.map(|client| client.job.as_ref().filter(started)).collect::<Option<_>>()?;
+            Some((thrift.cut(trial, candidate, &point, &jobs)?, jobs))
+        };
+        let Some((order, jobs)) = verdict() else { return };
+        let untold = (0..).zip(jobs).filter(|(_, job)| job.cut.is_none() && !job.state.has_ended());
+        self.actions.extend(
+            untold.map(|(index, _)| Action::CutJob(crew.id(Role::Client, index), order.clone())),
+        );
+    }
+
+    fn stop(&mut self) {
+        let crew = self.crew;
+        let waited = elapsed(self.status.progress.since, self.now);
+        let hurry = crew.observed.intent == Intent::Hurry;
+        // Real engines outwait SIGINT while a stream is open.
+        let quiet = |worker: &Worker| {
+            matches!(worker.state, State::Waiting(_) | State::Ended(_))
+                || worker.client().is_some_and(|client| !client.is_busy())
+        };
+        let may_signal =
+            hurry || waited > stopping::CLIENT_GRACE || crew.of(Role::Client).all(quiet);
+        for worker in crew.all() {
+            let worth_waiting = worker.id.role == Role::Server
+                && !self.status.replicas.is_empty()
+                && waited <= stopping::deadline(self.status);
+            match (&worker.state, worker.agent()) {
+                // It stays until its last report has been stored.
+                (_, Some(agent)) if worth_waiting && agent.phase < AgentPhase::Stopped => {
+                    if hurry || (may_signal && agent.phase < AgentPhase::Stopping) {
+                        self.actions
+                            .push(Action::StopServer(worker.id.clone(), StopRequest { hurry }));
+                    }
+                }
+                (State::Silent(silence), _) if worth_waiting && *silence < STOP_SILENCE => {}
+                _ => self.actions.extend(removal(worker)),
+            }
+        }
+    }
+}

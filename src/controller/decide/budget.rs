@@ -1,0 +1,118 @@
+//! Shares `spec.budget` out, so that every candidate is measured before any is measured well.
+
+use jiff::Timestamp;
+
+use super::accounts;
+use crate::{
+    analysis::number,
+    api::{
+        spec::Budget,
+        status::{Trial, Trials},
+    },
+    plan::Plan,
+};
+
+/// The share of the budget that is handed out. The rest is for stopping, and for requests in flight.
+const HANDED_OUT: f64 = 0.9;
+
+/// GPU-hours and seconds of wall time. A budget that is not set is infinite.
+#[derive(Clone, Copy, Default)]
+struct Cost {
+    gpu_hours: f64,
+    seconds: f64,
+}
+
+impl Cost {
+    fn of(trial: &Trial, now: Timestamp) -> Self {
+        Self {
+            gpu_hours: accounts::spent(&trial.status, trial.spec.layout.gpus(), now),
+            seconds: accounts::wall_seconds(&trial.status.timeline, now),
+        }
+    }
+
+    /// As seconds on a trial's GPUs.
+    fn lasts(self, trial: &Trial) -> f64 {
+        self.seconds.min(self.gpu_hours * 3600.0 / f64::from(trial.spec.layout.gpus().max(1)))
+    }
+}
+
+pub struct RemainingBudget {
+    budget: Budget,
+    whole: Cost,
+    left: Cost,
+    /// What each unfinished first repeat may have spent by its end.
+    share: Cost,
+    now: Timestamp,
+}
+
+impl RemainingBudget {
+    /// Trials that an edit has superseded were paid for too.
+    pub fn new(plan: &Plan, trials: &Trials, now: Timestamp) -> Option<Self> {
+        let budget = plan.spec.budget?;
+        let whole = Cost {
+            gpu_hours: budget.gpu_hours.unwrap_or(f64::INFINITY),
+            seconds: budget.wall_time.map_or(f64::INFINITY, |time| time.0.as_secs_f64()),
+        };
+        let stints = trials.values().flat_map(|trial| &trial.status.timeline);
+        let spent = |trial: &Trial| accounts::spent(&trial.status, trial.spec.layout.gpus(), now);
+        let left = Cost {
+            gpu_hours: whole.gpu_hours - trials.values().map(|trial| spent(trial)).sum::<f64>(),
+            seconds: whole.seconds - accounts::wall_seconds(stints, now),
+        };
+        let owners: Vec<Cost> = plan
+            .trials
+            .iter()
+            .take_while(|planned| planned.repeat == 0)
+            .map(|planned| trials.get(&planned.name))
+            .filter(|trial| trial.is_none_or(|trial| !trial.status.phase.is_finished()))
+            .map(|trial| trial.map(|trial| Cost::of(trial, now)).unwrap_or_default())
+            .collect();
+        let share = |part: fn(&Cost) -> f64, at_once: usize| {
+            let free = part(&left).min(f64::MAX) - (1.0 - HANDED_OUT) * part(&whole).min(f64::MAX);
+            (free * at_once as f64 + owners.iter().map(part).sum::<f64>())
+                / owners.len().max(1) as f64
+        };
+        let share = Cost {
+            gpu_hours: share(|cost| cost.gpu_hours, 1),
+            seconds: share(|cost| cost.seconds, owners.len().clamp(1, plan.parallelism())),
+        };
+        Some(Self { budget, whole, left, share, now })
+    }
+
+    /// Says so once nothing is left.
+    pub fn exhausted(&self) -> Option<String> {
+        (self.left.gpu_hours <= 0.0 || self.left.seconds <= 0.0)
+            .then(|| format!("{} is spent", self.name(self.left.gpu_hours <= 0.0)))
+    }
+
+    /// A repeat is not worth starting unless it can be as thorough as the `first`.
+    pub fn cannot_repeat(&self, first: &Trial) -> Option<String> {
+        let needed = Cost::of(first, self.now);
+        let short_of_gpu_hours = needed.gpu_hours > self.left.gpu_hours;
+        (short_of_gpu_hours || needed.seconds > self.left.seconds).then(|| {
+            format!("too little of {} is left for a repeat", self.name(short_of_gpu_hours))
+        })
+    }
+
+    /// How much longer a running trial may measure.
+    pub fn seconds_for(&self, trial: &Trial) -> f64 {
+        let spent = Cost::of(trial, self.now);
+        let own = Cost {
+            gpu_hours: self.share.gpu_hours - spent.gpu_hours,
+            seconds: self.share.seconds - spent.seconds,
+        };
+        if trial.spec.repeat == 0 { own.lasts(trial) } else { self.left.lasts(trial) }
+    }
+
+    /// How long until it is spent, with this many GPUs in use.
+    pub fn seconds_left(&self, gpus: u32) -> f64 {
+        self.left.seconds.min(self.left.gpu_hours * 3600.0 / f64::from(gpus.max(1))).max(0.0)
+    }
+
+    fn name(&self, in_gpu_hours: bool) -> String {
+        match self.budget.wall_time {
+            Some(time) if !in_gpu_hours => format!("the budget of {time}"),
+            _ => format!("the budget of {} GPU-hours", number(self.whole.gpu_hours)),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! When a running sweep should end.
+
+use std::{collections::HashMap, time::Duration};
+
+use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
+
+use super::{attempt::after, budget::RemainingBudget};
+use crate::{
+    api::status::{Phase, Trial, Trials},
+    plan::Plan,
+};
+
+/// The seconds for which a trial has held GPUs. A wait for a node cannot be foreseen.
+fn held(trial: &Trial, now: Timestamp) -> f64 {
+    let stints = trial.status.timeline.iter().filter(|stint| stint.holds_gpus);
+    stints.map(|stint| stint.seconds(now)).sum()
+}
+
+/// None until a trial has succeeded. Each of the others is taken to last as long as its nearest kin.
+pub fn finish(plan: &Plan, trials: &Trials, own: &[&Trial], now: Timestamp) -> Option<Timestamp> {
+    fn kin(trial: &Trial) -> [(u8, &str); 3] {
+        [(0, &trial.spec.candidate), (1, &trial.spec.variant), (2, "")]
+    }
+    let mut known: HashMap<(u8, &str), (f64, f64)> = HashMap::new();
+    for trial in own
+        .iter()
+        .filter(|trial| trial.status.phase == Phase::Succeeded && !trial.status.timeline.is_empty())
+    {
+        for key in kin(trial) {
+            let (sum, count) = known.entry(key).or_default();
+            (*sum, *count) = (*sum + held(trial, now), *count + 1.0);
+        }
+    }
+    let left = |trial: &&Trial| {
+        let (sum, count) = kin(trial).iter().find_map(|key| known.get(key))?;
+        Some((sum / count - held(trial, now)).max(0.0))
+    };
+    let unfinished = own.iter().filter(|trial| !trial.status.phase.is_finished());
+    let left: Vec<f64> = unfinished.map(left).collect::<Option<_>>()?;
+    // There may be fewer nodes than `parallelism` allows for.
+    let at_once = own.iter().filter(|trial| trial.status.holds_gpus()).count().max(1);
+    let mut seconds =
+        f64::max(left.iter().sum::<f64>() / at_once as f64, left.iter().copied().reduce(f64::max)?);
+    if let Some(purse) = RemainingBudget::new(plan, trials, now) {
+        seconds = seconds.min(purse.seconds_left(plan.spec.gpus * at_once as u32));
+    }
+    // In whole minutes, since each new value is a write to the API server.
+    let minutes = TimestampRound::new().smallest(Unit::Minute).mode(RoundMode::Ceil);
+    after(now, Duration::try_from_secs_f64(seconds).ok()?).round(minutes).ok()
+}

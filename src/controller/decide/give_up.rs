@@ -1,0 +1,142 @@
+//! When failures so far show that a trial is not worth its GPU time.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use super::{Site, nodes::Nodes};
+use crate::{
+    api::status::{Failure, Incident, Phase, Reason, Trial, Trials, shorten},
+    plan::{Candidate, Plan, Spread},
+};
+
+/// The trials that failed with one reason and exit code.
+struct Pattern {
+    failure: Failure,
+    trials: usize,
+    variants: BTreeSet<String>,
+    layouts: BTreeSet<String>,
+    matrix: BTreeMap<String, BTreeSet<String>>,
+    images: BTreeSet<Option<String>>,
+    /// The size of node that each was spread for, and that spread.
+    spreads: Vec<(Option<u32>, Spread)>,
+}
+
+pub struct Outlook {
+    machine_set_aside: Option<Incident>,
+    patterns: BTreeMap<(Reason, Option<i32>), Pattern>,
+    /// Variants with a trial whose servers served.
+    proven: BTreeSet<String>,
+}
+
+impl Outlook {
+    pub fn new(plan: &Plan, trials: &Trials, site: &Site) -> Self {
+        let machine_set_aside = site
+            .only_node
+            .as_ref()
+            .and_then(|node| Nodes::new(plan, trials).set_aside.remove(node.as_str()).cloned());
+        let mut outlook =
+            Self { machine_set_aside, patterns: BTreeMap::new(), proven: BTreeSet::new() };
+        for (planned, trial) in
+            plan.trials.iter().filter_map(|planned| Some((planned, trials.get(&planned.name)?)))
+        {
+            outlook.learn(&planned.candidate, trial);
+        }
+        outlook
+    }
+
+    fn learn(&mut self, candidate: &Candidate, trial: &Arc<Trial>) {
+        if trial.status.points.iter().any(|point| point.figures.requests_per_second.is_some())
+            && !self.proven.contains(&trial.spec.variant)
+        {
+            self.proven.insert(trial.spec.variant.clone());
+        }
+        let Some(failure) =
+            trial.status.failure.as_ref().filter(|_| trial.status.phase == Phase::Failed)
+        else {
+            return;
+        };
+        let pattern =
+            self.patterns.entry((failure.reason, failure.exit_code)).or_insert_with(|| Pattern {
+                failure: failure.clone(),
+                trials: 0,
+                variants: BTreeSet::new(),
+                layouts: BTreeSet::new(),
+                matrix: BTreeMap::new(),
+                images: BTreeSet::new(),
+                spreads: Vec::new(),
+            });
+        pattern.trials += 1;
+        pattern.variants.insert(candidate.variant.name.clone());
+        pattern.layouts.insert(candidate.layout.name.clone());
+        pattern.images.insert(candidate.variant.image.clone());
+        let size = trial.status.progress.gpus_per_node;
+        let spread = (size, Spread::new(&candidate.layout, size));
+        // One that had its nodes, and ran out of time pulling its image, says nothing about room.
+        let lacked_room =
+            failure.reason != Reason::Unschedulable || trial.status.nodes().is_empty();
+        pattern
+            .spreads
+            .extend(Some(spread).filter(|spread| lacked_room && !pattern.spreads.contains(spread)));
+        for (axis, value) in &candidate.matrix {
+            pattern.matrix.entry(axis.clone()).or_default().insert(value.clone());
+        }
+    }
+
+    pub fn why_hopeless(&self, candidate: &Candidate) -> Option<String> {
+        if let Some(incident) = &self.machine_set_aside {
+            return Some(format!(
+                "this machine was set aside after {}: {}",
+                incident.reason, incident.message
+            ));
+        }
+        let proven = self.proven.contains(&candidate.variant.name);
+        let pattern = self.patterns.values().find(|pattern| pattern.covers(candidate, proven))?;
+        let Failure { reason, message, .. } = &pattern.failure;
+        Some(format!(
+            "it would fail as {} trial(s) did, with {reason}: {}",
+            pattern.trials,
+            shorten(message, 300)
+        ))
+    }
+}
+
+impl Pattern {
+    fn covers(&self, candidate: &Candidate, proven: bool) -> bool {
+        let same_variant = self.variants.contains(&candidate.variant.name) && !proven;
+        match self.failure.reason {
+            // These have used up their retries or their deadline already.
+            Reason::ImagePullFailed => self.images.contains(&candidate.variant.image) && !proven,
+            // Trials of this variant have found free GPUs elsewhere.
+            Reason::GpuBusy if proven => false,
+            // The engine's own complaint depends on how much memory its flags ask for.
+            Reason::GpuBusy if self.failure.exit_code.is_some() => false,
+            Reason::Unschedulable | Reason::GpuBusy => self.spreads.iter().any(|(size, failed)| {
+                let own = Spread::new(&candidate.layout, *size);
+                own.slots() >= failed.slots() && own.gpus_per_slot() >= failed.gpus_per_slot()
+            }),
+            Reason::AccessDenied | Reason::LaunchFailed | Reason::WrongModel => {
+                same_variant && self.trials >= 2
+            }
+            // Memory is what layouts differ in.
+            Reason::OutOfMemory => false,
+            // Each trial finds this out for itself, before its model loads.
+            Reason::Misconfigured => false,
+            // The cause is unknown, so it must have been seen not to depend on whatever is new about
+            // this candidate. Two layouts are not enough: TP 8 and 4 both fail on 14 heads, and 2 works.
+            _ => {
+                let seen_or_varied = |seen: &BTreeSet<String>, value: &String| {
+                    seen.contains(value) || seen.len() >= 3
+                };
+                let axis_covered = |(axis, value)| {
+                    self.matrix.get(axis).is_some_and(|seen| seen_or_varied(seen, value))
+                };
+                same_variant
+                    && self.trials >= 3
+                    && seen_or_varied(&self.layouts, &candidate.layout.name)
+                    && candidate.matrix.iter().all(axis_covered)
+            }
+        }
+    }
+}

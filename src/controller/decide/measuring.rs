@@ -1,0 +1,174 @@
+//! Measuring: stores each point once all of its clients have finished it.
+
+use std::time::Duration;
+
+use super::{
+    Intent, Role, Severity,
+    attempt::{Attempt, elapsed},
+    faults::Fault,
+};
+use crate::{
+    analysis::{self, Measurement},
+    api::status::{Ending, Failure, FailureKind, Phase, Reason},
+    plan::Candidate,
+    protocol::{JobId, LaneResult, Length, Pace, Window},
+};
+
+/// After failed requests, how long to wait for the crash or bad health that may explain them.
+const SETTLE: Duration = Duration::from_secs(3);
+
+impl<'a> Attempt<'a> {
+    /// The results of a job, once every client has them.
+    pub fn finished_lanes(&self, candidate: &Candidate, id: JobId) -> Option<Vec<&'a LaneResult>> {
+        let mut lanes = Vec::new();
+        for client in self.crew.clients(candidate.clients())? {
+            client.job.as_ref().filter(|job| job.id == id)?;
+            lanes.extend(client.lanes()?);
+        }
+        Some(lanes)
+    }
+
+    /// Returns whether a finished point has taken this pass, by being stored or waited for.
+    pub fn collect_point(&mut self, candidate: &Candidate, fault: Option<&Fault>) -> bool {
+        let Some(next) = candidate.next_point(&self.status) else { return false };
+        let Some(lanes) = self.finished_lanes(candidate, next.id) else { return false };
+        let Some(window) = Window::over(lanes.iter().copied()) else {
+            self.fail(Failure::new(
+                Reason::ClientFailed,
+                "the clients finished without sending a request",
+            ));
+            return true;
+        };
+        let clean = lanes.iter().all(|lane| lane.failed.is_empty());
+        let usage: Vec<_> = (0..candidate.layout.servers())
+            .map(|server| self.crew.agent(server)?.usage.as_deref())
+            .collect();
+        let hurried = self.crew.observed.intent == Intent::Hurry;
+        match fault {
+            // The fault cut the point short, or may have slowed it.
+            Some(fault) if !clean || fault.failure.reason == Reason::GpuFault => return false,
+            None if !clean && elapsed(Some(window.to), self.now) < SETTLE => return !hurried,
+            None if usage.contains(&None) && !hurried => return true,
+            _ => {}
+        }
+
+        let point = analysis::point(&Measurement {
+            candidate,
+            planned: &next,
+            attempt: self.status.attempt,
+            node: self.status.node.as_deref(),
+            earlier: self.status.points.last(),
+            servers: &self.status.replicas,
+            window,
+            lanes: &lanes,
+            usage: &usage,
+        });
+        self.note(Severity::Normal, "Measured", analysis::describe(&point, self.status.simulated));
+        for warning in &point.warnings {
+            self.note(
+                if point.valid { Severity::Detail } else { Severity::Warning },
+                warning.reason,
+                warning.message.clone(),
+            );
+        }
+        let has_stood = self.status.points.iter().any(|point| point.valid);
+        self.status.points.push(point);
+        self.status.summary = analysis::summary(&self.status.points, self.status.simulated);
+        match lanes.iter().find_map(|lane| served_nothing(lane, &lanes, has_stood)) {
+            Some(failure) => self.fail(self.with_server_log(failure)),
+            None => self.next_point_or_stop(candidate),
+        }
+        true
+    }
+
+    /// Ends each scenario whose next point is not worth its time.
+    fn economize(&mut self, candidate: &Candidate) {
+        while let Some(next) = candidate.next_point(&self.status)
+            && let scenario = &candidate.variant.scenarios[next.scenario]
+            && let Some(cut) = self
+                .thrift
+                .and_then(|thrift| thrift.shortfall(self.trial, &self.status, candidate, scenario))
+        {
+            self.note(
+                Severity::Normal,
+                "CutShort",
+                format!("leaving out the rest of {}: {}", cut.scenario, cut.message),
+            );
+            self.status.progress.budget = candidate.common.spec.budget;
+            self.status.cut_short.push(cut);
+        }
+    }
+
+    pub fn next_point_or_stop(&mut self, candidate: &Candidate) {
+        self.economize(candidate);
+        let Some(next) = candidate.next_point(&self.status) else {
+            return self.stop(Ending::Succeed, "its measurements are done");
+        };
+        let what = format!("{} at {}", candidate.variant.scenarios[next.scenario].name, next.load);
+        self.note(Severity::Detail, "Measuring", format!("measuring {what}"));
+        for (client, job) in candidate.point_jobs(&next).iter().enumerate() {
+            for lane in &job.lanes {
+                let replicas: Vec<String> = lane.replicas.iter().map(u32::to_string).collect();
+                let mut share = lane
+                    .requests()
+                    .map_or("its share".into(), |requests| format!("{requests} requests"));
+                if let Pace::Closed { slots, .. } = lane.pace {
+                    share += &format!(", {slots} at a time");
+                }
+                self.note(
+                    Severity::Detail,
+                    "Measuring",
+                    format!("client {client} sends replica {} {share}", replicas.join(",")),
+                );
+            }
+        }
+        self.enter(Phase::Measuring, format!("measuring {what}"));
+    }
+
+    /// The clients bound this wait, by the request timeout and the stall timeout.
+    pub fn measuring(&mut self, candidate: &Candidate) {
+        let Some(next) = candidate.next_point(&self.status) else {
+            return self.next_point_or_stop(candidate);
+        };
+        let jobs = self.crew.of(Role::Client).filter_map(|worker| worker.client()?.job.as_ref());
+        let jobs: Vec<_> = jobs.filter(|job| job.id == next.id).collect();
+        let finished: u64 = jobs.iter().map(|job| job.finished).sum();
+        let planned = jobs.iter().find_map(|job| job.planned);
+        let progress = match next.size.length {
+            Some(Length::Requests(requests)) => {
+                format!("{finished}/{} requests", planned.unwrap_or(requests.into()))
+            }
+            Some(Length::Duration(duration)) => {
+                format!("{finished} requests of a {duration} point")
+            }
+            None => format!("{finished} requests"),
+        };
+        self.say(format!(
+            "measuring {} at {}: {progress}",
+            candidate.variant.scenarios[next.scenario].name, next.load
+        ));
+    }
+}
+
+/// A replica that failed every request will fail the next point too. The exception is overload:
+/// timeouts on a replica that is working, and that `has_stood` another load.
+fn served_nothing(lane: &LaneResult, all: &[&LaneResult], has_stood: bool) -> Option<Failure> {
+    // The timeline has the warm-up too, which may be all that an overloaded replica had room for.
+    let has_served = |other: &LaneResult| other.ok > 0 || other.timeline.has_work();
+    let served = all.iter().any(|other| other.replica == lane.replica && has_served(other));
+    let kind = lane
+        .failed
+        .keys()
+        .find(|kind| **kind != FailureKind::Timeout || !(has_stood && lane.progressed))
+        .filter(|_| !served)?;
+    let reason = if matches!(kind, FailureKind::Refused | FailureKind::Malformed) {
+        Reason::ClientFailed
+    } else {
+        Reason::Stalled
+    };
+    let first = lane.first_error.as_deref().unwrap_or_default();
+    Some(
+        Failure::new(reason, format!("every request failed, the first with: {first}"))
+            .on_replica(lane.replica),
+    )
+}

@@ -1,0 +1,196 @@
+//! What a sweep has learnt about nodes: which to keep off, and which are free for its next trial.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+
+use super::{Placement, Site, attempt::elapsed};
+use crate::{
+    api::status::{FailedNode, Incident, Reason, Trial, Trials},
+    plan::{Plan, Spread},
+};
+
+/// A node that fails to set up this often in a row, where another has managed, is set aside.
+const STRIKES: usize = 2;
+/// After this long without a trial, a node may have been given to others or scaled away.
+const FRESH: Duration = Duration::from_secs(600);
+/// Each is a term in a pod's affinity.
+const MAX_AVOIDED: usize = 32;
+
+/// Whether the failure may be the node's doing, and would then come again there.
+fn is_set_up(reason: Reason) -> bool {
+    matches!(reason, Reason::ImagePullFailed | Reason::GpuBusy | Reason::AccessDenied)
+}
+
+#[derive(Default)]
+pub struct Nodes<'a> {
+    /// Not used again by this sweep.
+    pub set_aside: BTreeMap<&'a str, &'a Incident>,
+    /// Nodes with an incident since their last point, which are used only for want of others.
+    suspect: BTreeMap<&'a str, &'a Incident>,
+    /// By candidate, how many of its repeats each node has run. Empty with no repeats.
+    uses: HashMap<&'a str, BTreeMap<&'a str, u32>>,
+}
+
+impl<'a> Nodes<'a> {
+    pub fn new(plan: &Plan, trials: &'a Trials) -> Self {
+        let (own, mut nodes) = (super::planned(plan, trials), Self::default());
+        for trial in own.iter().filter(|_| plan.spec.repeats > 1) {
+            for node in trial.status.nodes() {
+                *nodes.uses.entry(&trial.spec.candidate).or_default().entry(node).or_default() += 1;
+            }
+        }
+        if own.iter().any(|trial| !trial.status.incidents.is_empty()) {
+            nodes.judge(&own);
+        }
+        nodes
+    }
+
+    fn judge(&mut self, trials: &[&'a Trial]) {
+        let mut last_point: HashMap<&str, Timestamp> = HashMap::new();
+        let mut served_on: HashMap<&str, BTreeSet<&str>> = HashMap::new();
+        for (trial, point) in
+            trials.iter().filter_map(|trial| Some((trial, trial.status.points.last()?)))
+        {
+            for node in
+                trial.status.nodes().iter().filter(|_| point.attempt == trial.status.attempt)
+            {
+                let last = last_point.entry(node).or_insert(point.started_at);
+                *last = point.started_at.max(*last);
+                served_on.entry(&trial.spec.variant).or_default().insert(node);
+            }
+        }
+        let mut strikes: HashMap<&str, usize> = HashMap::new();
+        for (trial, incident) in trials
+            .iter()
+            .flat_map(|trial| trial.status.incidents.iter().map(move |incident| (trial, incident)))
+        {
+            let Some(node) = incident.node.as_deref() else { continue };
+            let is_recent = incident.at.is_some() && incident.at.as_ref() > last_point.get(node);
+            if is_recent && self.suspect.get(node).is_none_or(|known| known.at < incident.at) {
+                self.suspect.insert(node, incident);
+            }
+            // A misspelt image fails everywhere, and is no reason to keep other variants off a node.
+            let works_elsewhere = served_on
+                .get(&*trial.spec.variant)
+                .is_some_and(|nodes| nodes.iter().any(|other| *other != node));
+            let strikes = strikes.entry(node).or_default();
+            *strikes += usize::from(is_recent && is_set_up(incident.reason) && works_elsewhere);
+            if *strikes >= STRIKES
+                || matches!(incident.reason, Reason::GpuFault | Reason::GpuNotReleased)
+            {
+                self.set_aside.entry(node).or_insert(incident);
+            }
+        }
+    }
+
+    pub fn failed(&self) -> Vec<FailedNode> {
+        let all: BTreeMap<_, _> = self.suspect.iter().chain(&self.set_aside).collect();
+        let described = |(node, incident): (&&str, &&Incident)| FailedNode {
+            node: (*node).into(),
+            reason: incident.reason,
+            message: incident.message.clone(),
+            set_aside: self.set_aside.contains_key(node),
+        };
+        all.into_iter().map(described).collect()
+    }
+
+    pub fn uses(&self, candidate: &str, node: &str) -> u32 {
+        self.uses.get(candidate).and_then(|uses| uses.get(node)).copied().unwrap_or(0)
+    }
+
+    /// Where to look for a trial's nodes.
+    pub fn search(&self, trial: &Trial, site: &Site) -> Placement {
+        let mut barred: BTreeSet<String> =
+            self.set_aside.keys().map(|node| (*node).into()).collect();
+        // While the good nodes are busy, a bad one is always free, and would use up every retry.
+        let failed_here =
+            trial.status.incidents.iter().filter(|incident| is_set_up(incident.reason));
+        let all_barred: BTreeSet<String> = failed_here
+            .filter_map(|incident| incident.node.clone())
+            .chain(barred.clone())
+            .collect();
+        let spread = Spread::new(&trial.spec.layout, trial.status.progress.gpus_per_node);
+        if site.fitting(spread).filter(|node| !all_barred.contains(*node)).count()
+            >= spread.slots() as usize
+        {
+            barred = all_barred;
+        }
+        let used = self.uses.get(&*trial.spec.candidate).into_iter().flatten();
+        let fewest = site
+            .fitting(spread)
+            .map(|node| self.uses(&trial.spec.candidate, node))
+            .min()
+            .unwrap_or(0);
+        let worn = used.filter(|(node, uses)| {
+            **uses > fewest && !trial.status.nodes().iter().any(|own| own == **node)
+        });
+        let unwelcome = self.suspect.keys().chain(worn.map(|(node, _)| node)).take(MAX_AVOIDED);
+        Placement::Anywhere { barred, unwelcome: unwelcome.map(|node| (*node).into()).collect() }
+    }
+
+    /// The nodes that finished trials have just left and nobody is waiting for, the latest first.
+    pub fn vacated(&self, trials: &Trials, site: &Site, now: Timestamp) -> Vec<String> {
+        let statuses = || trials.values().map(|trial| &trial.status);
+        if site.older_sweep_waiting || statuses().any(|status| status.waits_for_nodes()) {
+            return Vec::new();
+        }
+        let mut taken: BTreeSet<&String> = statuses()
+            .filter(|status| status.phase.is_active())
+            .flat_map(|status| status.nodes())
+            .chain(&site.claimed)
+            .collect();
+        let mut finished: Vec<_> = statuses()
+            .filter(|status| {
+                status.finished_at.is_some()
+                    && elapsed(status.finished_at, now) < FRESH
+                    && !status.replicas.is_empty()
+            })
+            .collect();
+        finished.sort_by_key(|status| Reverse(status.finished_at));
+        let is_sound =
+            |node: &str| !self.set_aside.contains_key(node) && !self.suspect.contains_key(node);
+        let nodes = finished.into_iter().flat_map(|status| status.nodes());
+        nodes.filter(|node| is_sound(node) && taken.insert(node)).cloned().collect()
+    }
+
+    /// Those of the `vacated` nodes that a trial can move onto without a scout; none if they are too few.
+    pub fn take(
+        &self,
+        vacated: &mut Vec<String>,
+        trial: &Trial,
+        spread: Spread,
+        site: &Site,
+        in_use: &BTreeSet<String>,
+    ) -> Vec<String> {
+        let uses = |node: &str| self.uses(&trial.spec.candidate, node);
+        // A repeat is worth a scout if that may find it a node that its candidate has not run on.
+        let others = site.fitting(spread).filter(|node| {
+            !in_use.contains(*node)
+                && !self.set_aside.contains_key(node)
+                && !self.suspect.contains_key(node)
+        });
+        let mut least_worn: Vec<u32> = others.map(uses).collect();
+        least_worn.sort();
+        let most = least_worn.get(spread.slots() as usize - 1).copied().unwrap_or(u32::MAX);
+        let fits = |node: &String| {
+            site.nodes.is_empty()
+                || site.nodes.get(node).is_some_and(|node| node.gpus >= spread.gpus_per_slot())
+        };
+        let chosen: Vec<String> = vacated
+            .iter()
+            .filter(|node| fits(node) && uses(node) <= most)
+            .take(spread.slots() as usize)
+            .cloned()
+            .collect();
+        if chosen.len() < spread.slots() as usize {
+            return Vec::new();
+        }
+        vacated.retain(|node| !chosen.contains(node));
+        chosen
+    }
+}

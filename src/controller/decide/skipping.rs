@@ -1,0 +1,84 @@
+//! Leaves out the pending trials that are not worth running, and brings them back when that changes.
+
+use std::collections::HashMap;
+
+use super::{Note, Pass, Severity, Site, finish, give_up::Outlook, reopened, thrift::Thrift};
+use crate::{
+    api::status::{Cut, CutReason, Phase, Shortfall, Trial, TrialStatus},
+    plan::{Candidate, Plan},
+};
+
+impl Pass {
+    /// A skip follows from the other trials and the budget, and is undone when they change.
+    pub fn skip_and_restore(&mut self, plan: &Plan, site: &Site) {
+        let trials = self.trials.clone();
+        let (outlook, thrift) =
+            (Outlook::new(plan, &trials, site), Thrift::new(plan, &trials, self.now));
+        let mut firsts: HashMap<&str, &Trial> = HashMap::new();
+        for planned in &plan.trials {
+            let (candidate, Some(trial)) = (&planned.candidate, trials.get(&planned.name)) else {
+                continue;
+            };
+            let first = *firsts.entry(&candidate.name).or_insert(trial);
+            let reasons = || {
+                (
+                    outlook.why_hopeless(candidate),
+                    thrift.reason_to_skip(trial, candidate, Some(first)),
+                )
+            };
+            match trial.status.phase {
+                Phase::Pending => match reasons() {
+                    (Some(why), _) => self.skip(trial, trial.status.clone(), why),
+                    (None, Some(cut)) => self.leave_out(trial, candidate, cut),
+                    (None, None) => {}
+                },
+                Phase::Skipped if reasons() == (None, None) => self.restore(trial),
+                Phase::Succeeded if may_go_on(trial, candidate, &thrift) => self.restore(trial),
+                _ => {}
+            }
+        }
+    }
+
+    fn skip(&mut self, trial: &Trial, mut status: TrialStatus, why: String) {
+        let note = Note::new(Severity::Detail, "Skipped", format!("skipped: {why}"));
+        finish(&mut status, Phase::Skipped, why, self.now);
+        self.change(trial, status, vec![note]);
+    }
+
+    /// A trial that has measured something ends with that, so that it is ranked.
+    fn leave_out(&mut self, trial: &Trial, candidate: &Candidate, Cut { reason, message }: Cut) {
+        let mut status = trial.status.clone();
+        while let Some(next) = candidate.next_point(&status) {
+            let scenario = candidate.variant.scenarios[next.scenario].name.clone();
+            status.cut_short.push(Shortfall { scenario, reason, message: message.clone() });
+        }
+        status.progress.budget = candidate.common.spec.budget;
+        if !status.points.iter().any(|point| point.score().is_some()) {
+            return self.skip(trial, status, message);
+        }
+        let message = format!("measured {} point(s); {message}", status.points.len());
+        let note = Note::new(Severity::Normal, "Succeeded", format!("succeeded: {message}"));
+        finish(&mut status, Phase::Succeeded, message, self.now);
+        self.change(trial, status, vec![note]);
+    }
+
+    fn restore(&mut self, trial: &Trial) {
+        let status = TrialStatus { points: trial.status.points.clone(), ..reopened(&trial.status) };
+        self.change(trial, status, Vec::new());
+    }
+}
+
+/// Whether what cut a finished trial short no longer holds: the budget was changed, or its leader is gone.
+fn may_go_on(trial: &Trial, candidate: &Candidate, thrift: &Thrift<'_>) -> bool {
+    let status = &trial.status;
+    let lapsed = |cut: &Shortfall| match cut.reason {
+        CutReason::Budget => status.progress.budget != candidate.common.spec.budget,
+        _ if trial.spec.repeat > 0 => false,
+        _ => candidate.variant.scenarios.iter().any(|scenario| {
+            scenario.name == cut.scenario
+                && thrift.search_has_lost(trial, status, candidate, scenario).is_none()
+        }),
+    };
+    status.cut_short.iter().any(lapsed)
+        && thrift.purse.as_ref().is_none_or(|purse| purse.exhausted().is_none())
+}

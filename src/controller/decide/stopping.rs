@@ -1,0 +1,147 @@
+//! Stopping: follows the ladder on each replica, then ends the attempt.
+
+use std::time::Duration;
+
+use super::{
+    Role, Severity, State, Worker,
+    attempt::{Attempt, RETRIES, after},
+    finish,
+};
+use crate::{
+    api::status::{Ending, Phase, Replica, Signal, TrialStatus, server_name},
+    protocol::AgentPhase,
+};
+
+const FIRST_BACK_OFF: Duration = Duration::from_secs(5);
+/// How long the servers wait for a client to close its connections.
+pub const CLIENT_GRACE: Duration = Duration::from_secs(15);
+
+/// When the agents are removed, whatever they report.
+pub fn deadline(status: &TrialStatus) -> Duration {
+    CLIENT_GRACE + Duration::from_secs(status.progress.stop_seconds.into())
+}
+
+impl Attempt<'_> {
+    pub fn note_ladder(&mut self, old: &Replica, new: &Replica) {
+        let name = server_name(new.index, new.rank);
+        if let Some(signal) = new
+            .stopped_by
+            .filter(|signal| *signal > Signal::Interrupt && old.stopped_by != Some(*signal))
+        {
+            self.note(
+                Severity::Warning,
+                "Escalated",
+                format!("{name} still has processes; escalating to {signal}"),
+            );
+        }
+        if let (None, Some(seconds), Some(signal)) =
+            (old.stop_seconds, new.stop_seconds, new.stopped_by)
+        {
+            self.note(
+                Severity::Detail,
+                "Stopped",
+                format!("{name} stopped by {signal} after {seconds:.1} s"),
+            );
+        }
+        if let (None, Some(seconds)) = (old.release_seconds, new.release_seconds) {
+            self.note(
+                Severity::Detail,
+                "GpusReleased",
+                format!("{name} GPU memory back at baseline after {seconds:.1} s"),
+            );
+        }
+    }
+
+    pub fn stopping(&mut self) {
+        let unreleased = self.crew.of(Role::Server).find_map(|worker| {
+            let failure = worker.agent()?.stop_failure.clone()?;
+            Some((failure.on_server(&self.trial.spec.layout, worker.id.index), worker.node.clone()))
+        });
+        if let Some((failure, node)) = unreleased {
+            let attempt = self.status.attempt;
+            if !self
+                .status
+                .incidents
+                .iter()
+                .any(|incident| incident.attempt == attempt && incident.reason == failure.reason)
+            {
+                self.record_incident(&failure, node);
+                self.note(Severity::Warning, failure.reason, failure.to_string());
+                self.status.failure.get_or_insert(failure);
+                self.status.progress.ending = Some(Ending::Fail);
+            }
+        }
+        // Removing an agent runs the ladder too, so it gets the same time again.
+        let out_of_time = self.waited() > 2 * deadline(&self.status);
+        match self
+            .crew
+            .all()
+            .find(|worker| !matches!(worker.state, State::Leaving { overdue: true }))
+        {
+            Some(_) if !out_of_time => {
+                if let Some(wait) = self.crew.of(Role::Server).find_map(still_stopping) {
+                    self.say(wait);
+                }
+            }
+            _ => self.end(),
+        }
+    }
+
+    fn end(&mut self) {
+        let ending = self.status.progress.ending.take().unwrap_or(Ending::Pause);
+        let message = match (ending, &self.status.failure) {
+            (_, Some(failure)) => {
+                let message = failure.to_string();
+                self.note(Severity::Warning, "Failed", format!("failed: {}", failure.reason));
+                return finish(&mut self.status, Phase::Failed, message, self.now);
+            }
+            (Ending::Succeed, _) => {
+                let cut =
+                    self.status.cut_short.last().map(|cut| format!("; cut short: {}", cut.message));
+                let message = format!(
+                    "measured {} point(s){}",
+                    self.status.points.len(),
+                    cut.unwrap_or_default()
+                );
+                self.note(Severity::Normal, "Succeeded", format!("succeeded: {message}"));
+                return finish(&mut self.status, Phase::Succeeded, message, self.now);
+            }
+            (Ending::Retry, _) => {
+                let progress = &mut self.status.progress;
+                let back_off = FIRST_BACK_OFF * 2_u32.pow(progress.retries.min(RETRIES));
+                progress.retries += 1;
+                progress.not_before = Some(after(self.now, back_off));
+                let cause = self
+                    .status
+                    .incidents
+                    .last()
+                    .map(|incident| format!("{}: {}", incident.reason, incident.message));
+                let message = format!(
+                    "retry {} of {RETRIES} in {} s, after {}",
+                    progress.retries,
+                    back_off.as_secs(),
+                    cause.unwrap_or_default()
+                );
+                self.note(Severity::Normal, "Retrying", message.clone());
+                message
+            }
+            (Ending::Replace, _) => format!(
+                "waiting to be placed again: {}",
+                self.status.message.trim_start_matches("stopping: ")
+            ),
+            (Ending::Pause | Ending::Fail, _) => {
+                format!("interrupted with {} point(s) measured", self.status.points.len())
+            }
+        };
+        self.enter(Phase::Pending, message);
+    }
+}
+
+fn still_stopping(worker: &Worker) -> Option<String> {
+    let agent = worker.agent().filter(|agent| agent.phase == AgentPhase::Stopping)?;
+    Some(format!(
+        "stopping {}: {}",
+        server_name(agent.replica.index, agent.replica.rank),
+        agent.waiting.as_ref()?
+    ))
+}

@@ -1,0 +1,173 @@
+//! The sweep's status, from its trials.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::{Intent, forecast, nodes::Nodes};
+use crate::{
+    analysis,
+    api::{
+        spec::Problem,
+        status::{
+            NodeUse, PendingNodes, Phase, SweepPhase, SweepStatus, Trial, TrialCounts, Trials,
+            set_condition, shorten,
+        },
+    },
+    plan::{Plan, Spread},
+};
+
+/// Keeps the status small with hundreds of nodes.
+const MAX_LISTED: usize = 20;
+
+pub fn summarize(
+    plan: &Plan,
+    trials: &Trials,
+    intent: Intent,
+    previous: &SweepStatus,
+    now: Timestamp,
+) -> SweepStatus {
+    let own: Vec<&Trial> = super::planned(plan, trials);
+    let count =
+        |phase: Phase| own.iter().filter(|trial| trial.status.phase == phase).count() as u32;
+    let counts = TrialCounts {
+        total: plan.trials.len() as u32,
+        succeeded: count(Phase::Succeeded),
+        failed: count(Phase::Failed),
+        skipped: count(Phase::Skipped),
+    };
+    let finished = counts.succeeded + counts.failed + counts.skipped;
+    let mut active: Vec<&Trial> = trials
+        .values()
+        .map(|trial| &**trial)
+        .filter(|trial| trial.status.phase.is_active())
+        .collect();
+    active.sort_by_key(|trial| trial.status.started_at);
+    let next = own.iter().find(|trial| trial.status.phase == Phase::Pending);
+    let (phase, message) = match active.first() {
+        Some(trial) => {
+            let more = if active.len() > 1 {
+                format!("{} trials at once; ", active.len())
+            } else {
+                String::new()
+            };
+            (
+                SweepPhase::Running,
+                format!("{more}{}: {}", trial.spec.candidate, trial.status.message),
+            )
+        }
+        None if finished == counts.total => verdict(&own, counts),
+        None if intent != Intent::Run => (
+            SweepPhase::Suspended,
+            format!("suspended with {} trial(s) to go", counts.total - finished),
+        ),
+        None => {
+            let started = own.iter().any(|trial| trial.status.attempt > 0);
+            let wait = next
+                .filter(|trial| !trial.status.message.is_empty())
+                .map(|trial| format!("{}: {}", trial.spec.candidate, trial.status.message));
+            (
+                if started { SweepPhase::Running } else { SweepPhase::Pending },
+                wait.unwrap_or("waiting to start the next trial".into()),
+            )
+        }
+    };
+    let (recommendations, nearest_misses) = analysis::conclude(&own, &plan.spec.objective());
+    let nodes = Nodes::new(plan, trials);
+    let mut status = SweepStatus {
+        progress: format!("{finished}/{}", counts.total),
+        trials: counts,
+        best: analysis::headline(&recommendations)
+            .or((!nearest_misses.is_empty()).then(|| "none meets the SLO".into())),
+        recommendations,
+        nearest_misses,
+        gpu_hours: trials.values().filter_map(|trial| trial.status.gpu_hours).reduce(|a, b| a + b),
+        estimated_finish: (phase == SweepPhase::Running)
+            .then(|| forecast::finish(plan, trials, &own, now))
+            .flatten(),
+        nodes: Some(node_use(&active, &nodes)).filter(|nodes| *nodes != NodeUse::default()),
+        nodes_set_aside: nodes.set_aside.keys().map(|node| (*node).into()).collect(),
+        ..previous.clone()
+    };
+    let reason =
+        if phase == SweepPhase::Failed { "TrialsFailed".into() } else { phase.to_string() };
+    set_phase(&mut status, phase, &reason, &message, now);
+    status
+}
+
+fn node_use(active: &[&Trial], nodes: &Nodes<'_>) -> NodeUse {
+    let waits = |trial: &&&Trial| trial.status.waits_for_nodes();
+    let pending = |trial: &&Trial| PendingNodes {
+        trial: trial.name.clone(),
+        nodes: Spread::new(&trial.spec.layout, trial.status.progress.gpus_per_node).slots(),
+        message: shorten(&trial.status.message, 300),
+    };
+    let in_use = BTreeSet::from_iter(active.iter().flat_map(|trial| trial.status.nodes()).cloned());
+    NodeUse {
+        in_use: in_use.into_iter().take(50 * MAX_LISTED).collect(),
+        pending: active.iter().filter(waits).take(MAX_LISTED).map(pending).collect(),
+        recently_failed: nodes.failed().into_iter().take(MAX_LISTED).collect(),
+    }
+}
+
+/// The status of a sweep whose spec is not valid. It waits for an edit.
+pub fn refuse(problems: &[Problem], previous: &SweepStatus, now: Timestamp) -> SweepStatus {
+    let mut status = previous.clone();
+    let message = problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; ");
+    set_phase(&mut status, SweepPhase::Failed, "InvalidSpec", &message, now);
+    status
+}
+
+fn verdict(trials: &[&Trial], counts: TrialCounts) -> (SweepPhase, String) {
+    let TrialCounts { succeeded, failed, skipped, .. } = counts;
+    let finished = || trials.iter().filter(|trial| trial.status.phase == Phase::Succeeded);
+    let unusable = finished().filter(|trial| trial.status.is_worth_retrying()).count();
+    let first_unusable = finished().find_map(|trial| {
+        let (scenario, why) = analysis::unusable_scenario(&trial.status.points)?;
+        Some(format!("; {}, scenario {scenario}: {why}", trial.spec.candidate))
+    });
+    let caveat =
+        if unusable > 0 { format!(" ({unusable} with no valid point)") } else { String::new() };
+    let tally = format!("{succeeded} succeeded{caveat}, {failed} failed, {skipped} skipped");
+    let served: BTreeSet<&str> = trials
+        .iter()
+        .filter(|trial| trial.status.phase == Phase::Succeeded)
+        .map(|trial| trial.spec.variant.as_str())
+        .collect();
+    match trials.iter().find(|trial| !served.contains(trial.spec.variant.as_str())) {
+        None => (SweepPhase::Succeeded, tally + &first_unusable.unwrap_or_default()),
+        Some(first) => {
+            let cause = format!(
+                "variant {} has no trial that succeeded; {}: {}",
+                first.spec.variant, first.spec.candidate, first.status.message
+            );
+            (SweepPhase::Failed, format!("{tally}; {cause}"))
+        }
+    }
+}
+
+fn set_phase(
+    status: &mut SweepStatus,
+    phase: SweepPhase,
+    reason: &str,
+    message: &str,
+    now: Timestamp,
+) {
+    status.phase = phase;
+    status.message = shorten(message, 2000);
+    for (kind, holds_in) in [
+        ("Complete", SweepPhase::Succeeded),
+        ("Failed", SweepPhase::Failed),
+        ("Suspended", SweepPhase::Suspended),
+    ] {
+        let holds = phase == holds_in;
+        set_condition(
+            &mut status.conditions,
+            kind,
+            holds,
+            reason,
+            if holds { &status.message } else { "" },
+            now,
+        );
+    }
+}

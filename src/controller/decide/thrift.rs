@@ -1,0 +1,240 @@
+//! Where more GPU time would not change the answer, or cannot be afforded.
+//!
+//! A candidate is only ever judged by its own measurements. Nothing is inferred from its TP.
+
+use jiff::Timestamp;
+
+use super::{attempt::elapsed, budget::RemainingBudget};
+use crate::{
+    analysis::{self, CandidateScore, Ranking, early, number},
+    api::{
+        spec::Objective,
+        status::{
+            Cut, CutReason, Phase, Point, Purpose, SearchStep, Shortfall, Trial, TrialStatus,
+            Trials,
+        },
+    },
+    plan::{Candidate, NextPoint, Plan, Scenario},
+    protocol::{CutOrder, JobReport, Length, Live, Rounds},
+};
+
+/// An open loop that is cut before this many requests have ended says too little, even of a miss.
+const MIN_REQUESTS_TO_FAIL: u64 = 10;
+const MIN_REQUESTS_TO_PASS: u64 = 20;
+
+const SHARE_USED: &str = "it has used its share of the budget";
+
+pub struct Thrift<'a> {
+    objective: Objective,
+    /// Of the trials that have finished; none unless losers are dropped.
+    rankings: Vec<Ranking<'a>>,
+    pub purse: Option<RemainingBudget>,
+    now: Timestamp,
+}
+
+impl<'a> Thrift<'a> {
+    pub fn new(plan: &Plan, trials: &'a Trials, now: Timestamp) -> Self {
+        let objective = plan.spec.objective();
+        let rankings = match objective.drops_losers() {
+            true => analysis::rankings(&super::planned(plan, trials), &objective),
+            false => Vec::new(),
+        };
+        Self { objective, rankings, purse: RemainingBudget::new(plan, trials, now), now }
+    }
+
+    fn ranking(&self, candidate: &Candidate, scenario: &Scenario) -> Option<&Ranking<'a>> {
+        let own = |ranking: &&Ranking<'_>| {
+            ranking.is_for(&candidate.variant.name, &scenario.name, scenario.shape.api)
+        };
+        self.rankings.iter().find(own)
+    }
+
+    /// Why a trial whose [`Point::score`] is at most `ceiling` has lost, if it has.
+    ///
+    /// A later repeat is skipped whole or measured whole, since half of one would spoil the mean.
+    fn has_lost(
+        &self,
+        trial: &Trial,
+        candidate: &Candidate,
+        scenario: &Scenario,
+        ceiling: f64,
+    ) -> Option<String> {
+        let ranking = self.ranking(candidate, scenario).filter(|_| trial.spec.repeat == 0)?;
+        let unlike = |model: &String| ranking.gpu_models().any(|theirs| theirs != model);
+        if trial.status.replicas.iter().any(|server| server.gpu_model.as_ref().is_some_and(unlike))
+        {
+            return None;
+        }
+        let ceiling = ceiling / f64::from(candidate.layout.gpus());
+        let leader = ranking.beats_per_gpu(ceiling, self.objective.tie_margin())?;
+        Some(behind(ceiling / leader.per_gpu, leader))
+    }
+
+    /// Why a trial's search of this scenario need not be narrowed further, if that is so.
+    pub fn search_has_lost(
+        &self,
+        trial: &Trial,
+        status: &TrialStatus,
+        candidate: &Candidate,
+        scenario: &Scenario,
+    ) -> Option<String> {
+        self.has_lost(
+            trial,
+            candidate,
+            scenario,
+            early::search_ceiling(points_of(status, scenario))?,
+        )
+    }
+
+    /// Why a trial that has `status` by now should leave out the rest of a scenario, if it should.
+    pub fn shortfall(
+        &self,
+        trial: &Trial,
+        status: &TrialStatus,
+        candidate: &Candidate,
+        scenario: &Scenario,
+    ) -> Option<Shortfall> {
+        let lost = self.search_has_lost(trial, status, candidate, scenario);
+        let unaffordable = || {
+            (is_covered(status, scenario) && self.purse.as_ref()?.seconds_for(trial) <= 0.0)
+                .then(|| (CutReason::Budget, SHARE_USED.into()))
+        };
+        let (reason, message) =
+            lost.map(|why| (CutReason::CannotWin, why)).or_else(unaffordable)?;
+        Some(Shortfall { scenario: scenario.name.clone(), reason, message })
+    }
+
+    /// Why a trial should not be started, if it should not. `first` is its candidate's first repeat.
+    pub fn reason_to_skip(
+        &self,
+        trial: &Trial,
+        candidate: &Candidate,
+        first: Option<&Trial>,
+    ) -> Option<Cut> {
+        let first = first.filter(|first| trial.spec.repeat > 0 && first.status.phase.is_finished());
+        let outclassed = |scenario: &Scenario| {
+            let ranking = self.ranking(candidate, scenario)?;
+            let leader = ranking.outclasses(&candidate.name, self.objective.tie_margin())?;
+            let own =
+                ranking.standings.iter().find(|own| own.trial.spec.candidate == candidate.name)?;
+            Some(behind(own.envelope.as_ref()?.end() / leader.score, leader))
+        };
+        let lost = first.and_then(|_| {
+            let mut each: Vec<String> =
+                candidate.variant.scenarios.iter().map(outclassed).collect::<Option<_>>()?;
+            Some(Cut { reason: CutReason::CannotWin, message: each.pop()? })
+        });
+        lost.or_else(|| {
+            let purse = self.purse.as_ref()?;
+            // Loading the model again would use up all that is left to it.
+            let loading =
+                trial.status.timeline.iter().rfind(|stint| stint.phase == Phase::Starting);
+            let reloading = || {
+                let covered =
+                    candidate.variant.scenarios.iter().all(|own| is_covered(&trial.status, own));
+                (covered && purse.seconds_for(trial) <= loading?.seconds(self.now))
+                    .then(|| SHARE_USED.into())
+            };
+            let message =
+                purse.exhausted().or_else(|| purse.cannot_repeat(first?)).or_else(reloading)?;
+            Some(Cut { reason: CutReason::Budget, message })
+        })
+    }
+
+    /// The order that ends a running point early, if it should be given. `jobs` has every client's.
+    pub fn cut(
+        &self,
+        trial: &Trial,
+        candidate: &Candidate,
+        point: &NextPoint,
+        jobs: &[&JobReport],
+    ) -> Option<CutOrder> {
+        // One client has it already, so all must.
+        if let Some(order) = jobs.iter().find_map(|job| job.cut.clone()) {
+            return Some(order);
+        }
+        if point.search == Some(SearchStep::Probe) {
+            return None;
+        }
+        let scenario = &candidate.variant.scenarios[point.scenario];
+        let live: Vec<&Live> = jobs.iter().flat_map(|job| job.live.values()).collect();
+        let loops: Vec<&Rounds> = jobs.iter().flat_map(|job| job.rounds.values()).collect();
+        let estimate = early::estimate(&loops, scenario.shape.api, scenario.shape.slo.is_some());
+        let precise = || {
+            // Rare misses need the whole point to show.
+            let judges_slo =
+                point.purpose == Some(Purpose::Confirm) && scenario.shape.slo.is_some();
+            let precision = self.objective.precision().filter(|_| !judges_slo)?;
+            (estimate.as_ref()?.doubt <= precision)
+                .then(|| format!("it is known to within {}%", number(100.0 * precision)))
+        };
+        let lost = || self.has_lost(trial, candidate, scenario, *estimate.as_ref()?.range.end());
+        let (reason, message) = [
+            (CutReason::SloMissed, self.missed(scenario, point, jobs)),
+            (CutReason::PreciseEnough, precise()),
+            (CutReason::CannotWin, lost()),
+            (CutReason::Budget, self.overdue(trial, candidate, point, &live)),
+        ]
+        .into_iter()
+        .find_map(|(reason, message)| Some((reason, message?)))?;
+        // Every loop ends on the same round, or some replicas would sit idle inside the point.
+        let rounds = loops.iter().map(|own| own.begun()).max().unwrap_or(0);
+        Some(CutOrder { id: point.id, cut: Cut { reason, message }, rounds })
+    }
+
+    /// Only a point that can no longer pass is cut, so cutting never changes a verdict.
+    fn missed(
+        &self,
+        scenario: &Scenario,
+        point: &NextPoint,
+        jobs: &[&JobReport],
+    ) -> Option<String> {
+        let wanted = point.search.is_some()
+            || point.purpose == Some(Purpose::Confirm)
+            || (point.purpose.is_none() && self.objective.drops_losers());
+        let slo = scenario.shape.slo.filter(|_| wanted)?;
+        let length = point.size.length.and_then(Length::requests)?;
+        let planned = jobs.iter().find_map(|job| job.planned).unwrap_or(length.into()) as f64;
+        let live: Vec<&Live> = jobs.iter().flat_map(|job| job.live.values()).collect();
+        let ended = ended(&live);
+        let misses = ended.saturating_sub(live.iter().map(|live| live.good).sum());
+        (ended >= MIN_REQUESTS_TO_FAIL && (planned - misses as f64) / planned < slo.attainment()).then(|| {
+            format!("{misses} of its first {ended} requests missed the SLO, more than all {planned} may")
+        })
+    }
+
+    fn overdue(
+        &self,
+        trial: &Trial,
+        candidate: &Candidate,
+        point: &NextPoint,
+        live: &[&Live],
+    ) -> Option<String> {
+        let waited = elapsed(trial.status.progress.since, self.now).as_secs_f64();
+        let allowed = (self.purse.as_ref()?.seconds_for(trial) + waited)
+            / candidate.points_left(&trial.status).max(1) as f64;
+        let ok: u64 = live.iter().map(|live| live.ok).sum();
+        let drain = live.iter().map(|live| live.latency_seconds).sum::<f64>() / ok.max(1) as f64;
+        let enough = point.load.concurrency.is_some() || ended(live) >= MIN_REQUESTS_TO_PASS;
+        (enough && waited + drain >= allowed).then(|| SHARE_USED.into())
+    }
+}
+
+fn points_of<'a>(
+    status: &'a TrialStatus,
+    scenario: &'a Scenario,
+) -> impl Iterator<Item = &'a Point> + Clone {
+    status.points.iter().filter(|point| point.scenario == scenario.name)
+}
+
+fn is_covered(status: &TrialStatus, scenario: &Scenario) -> bool {
+    points_of(status, scenario).any(|point| point.score().is_some())
+}
+
+fn ended(live: &[&Live]) -> u64 {
+    live.iter().map(|live| live.ok + live.failed).sum()
+}
+
+fn behind(share: f64, leader: &CandidateScore<'_>) -> String {
+    format!("it can reach at most {:.0}% of {}", 100.0 * share, leader.trial.spec.candidate)
+}

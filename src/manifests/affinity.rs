@@ -1,0 +1,130 @@
+//! Steers GPU pods through the scheduler, on top of the user's own constraints.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::{
+    api::core::v1::{
+        NodeSelectorRequirement, NodeSelectorTerm, PodAffinityTerm, PodSpec,
+        PreferredSchedulingTerm,
+    },
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
+};
+
+use super::labels;
+use crate::controller::decide::{Launch, Placement, Role};
+
+pub fn place(spec: &mut PodSpec, launch: &Launch) {
+    match &launch.placement {
+        Placement::On(node) => require(spec, "In", node),
+        Placement::Anywhere { barred, unwelcome } => {
+            barred.iter().for_each(|node| require(spec, "NotIn", node));
+            avoid(spec, unwelcome);
+            if launch.id.role == Role::Server {
+                join_its_slot(spec, launch);
+            }
+        }
+    }
+}
+
+/// Keeps the pods of other slots off a GPU pod's node and, unless it shares nodes, those of other trials.
+///
+/// It is one term, over all namespaces or only its own, because of two faults in the scheduler. It
+/// wakes a pod that has several terms only when a pod that matched all of them goes
+/// (kubernetes#139161), and `NotIn` over namespaces matches every one (kubernetes#141526).
+pub fn keep_others_away(spec: &mut PodSpec, launch: &Launch, tenant: &str) {
+    if !launch.candidate.common.spec.placement.share_nodes {
+        let gpu_pods = rule(labels::ROLE, "In", [Role::Scout.name(), Role::Server.name()]);
+        let others = pods([gpu_pods, rule(labels::TENANT, "NotIn", [tenant])]);
+        repel(spec, PodAffinityTerm { namespace_selector: Some(<_>::default()), ..others });
+    } else if launch.spread.slots() > 1 && !matches!(launch.placement, Placement::On(_)) {
+        repel(spec, siblings(launch, "NotIn"));
+    }
+}
+
+/// Keeps a LeaderWorkerSet's servers of one replica on different nodes, as they were measured.
+pub fn keep_the_group_apart(spec: &mut PodSpec, name: &str) {
+    let own_set = pods([rule("leaderworkerset.sigs.k8s.io/name", "In", [name])]);
+    let own_group = Some(vec!["leaderworkerset.sigs.k8s.io/group-index".into()]);
+    repel(spec, PodAffinityTerm { match_label_keys: own_group, ..own_set });
+}
+
+fn rule<const N: usize>(
+    key: &str,
+    operator: &str,
+    values: [impl ToString; N],
+) -> LabelSelectorRequirement {
+    let values = Some(values.map(|value| value.to_string()).into());
+    LabelSelectorRequirement { key: key.into(), operator: operator.into(), values }
+}
+
+fn selector(rules: impl IntoIterator<Item = LabelSelectorRequirement>) -> Option<LabelSelector> {
+    Some(LabelSelector { match_expressions: Some(Vec::from_iter(rules)), match_labels: None })
+}
+
+/// The nodes that have such pods.
+fn pods(rules: impl IntoIterator<Item = LabelSelectorRequirement>) -> PodAffinityTerm {
+    PodAffinityTerm {
+        label_selector: selector(rules),
+        topology_key: "kubernetes.io/hostname".into(),
+        ..PodAffinityTerm::default()
+    }
+}
+
+fn repel(spec: &mut PodSpec, term: PodAffinityTerm) {
+    let affinity = spec.affinity.get_or_insert_default().pod_anti_affinity.get_or_insert_default();
+    affinity.required_during_scheduling_ignored_during_execution.get_or_insert_default().push(term);
+}
+
+fn by_name(operator: &str, node: &str) -> NodeSelectorRequirement {
+    NodeSelectorRequirement {
+        key: "metadata.name".into(),
+        operator: operator.into(),
+        values: Some(vec![node.into()]),
+    }
+}
+
+/// Terms are alternatives, so each of the user's gets the requirement.
+fn require(spec: &mut PodSpec, operator: &str, node: &str) {
+    let affinity = spec.affinity.get_or_insert_default().node_affinity.get_or_insert_default();
+    let terms = &mut affinity
+        .required_during_scheduling_ignored_during_execution
+        .get_or_insert_default()
+        .node_selector_terms;
+    if terms.is_empty() {
+        terms.push(NodeSelectorTerm::default());
+    }
+    terms
+        .iter_mut()
+        .for_each(|term| term.match_fields.get_or_insert_default().push(by_name(operator, node)));
+}
+
+fn avoid(spec: &mut PodSpec, nodes: &BTreeSet<String>) {
+    if nodes.is_empty() {
+        return;
+    }
+    let match_fields = Some(nodes.iter().map(|node| by_name("NotIn", node)).collect());
+    let preference = NodeSelectorTerm { match_fields, match_expressions: None };
+    let affinity = spec.affinity.get_or_insert_default().node_affinity.get_or_insert_default();
+    let terms =
+        affinity.preferred_during_scheduling_ignored_during_execution.get_or_insert_default();
+    terms.push(PreferredSchedulingTerm { weight: 100, preference });
+}
+
+/// The attempt's pods of the same role that are, or are not, in this one's slot.
+fn siblings(launch: &Launch, operator: &str) -> PodAffinityTerm {
+    let id = &launch.id;
+    pods([
+        rule(labels::TRIAL, "In", [&id.trial]),
+        rule(labels::ATTEMPT, "In", [id.attempt]),
+        rule(labels::ROLE, "In", [id.role.name()]),
+        rule(labels::SLOT, operator, [launch.slot()]),
+    ])
+}
+
+/// Without a scout, a slot's first server chooses the node for the others.
+fn join_its_slot(spec: &mut PodSpec, launch: &Launch) {
+    let affinity = spec.affinity.get_or_insert_default().pod_affinity.get_or_insert_default();
+    let terms =
+        affinity.required_during_scheduling_ignored_during_execution.get_or_insert_default();
+    terms.push(siblings(launch, "In"));
+}

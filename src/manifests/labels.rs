@@ -1,0 +1,52 @@
+//! The labels that tie trials and pods to their sweep.
+
+use std::collections::BTreeMap;
+
+use sha2::{Digest, Sha256};
+
+use crate::controller::decide::{Role, WorkerId};
+
+pub const SWEEP: &str = "gpusweep.dev/sweep";
+pub const TRIAL: &str = "gpusweep.dev/trial";
+pub const ATTEMPT: &str = "gpusweep.dev/attempt";
+pub const ROLE: &str = "gpusweep.dev/role";
+/// Which of its trial's nodes a scout or server is for.
+pub const SLOT: &str = "gpusweep.dev/slot";
+/// The same, but different for every trial of every namespace.
+pub const TENANT: &str = "gpusweep.dev/tenant";
+const INDEX: &str = "gpusweep.dev/index";
+
+pub fn of_trial(sweep: &str) -> BTreeMap<String, String> {
+    BTreeMap::from([
+        ("app.kubernetes.io/managed-by".into(), "gpusweep".into()),
+        (SWEEP.into(), sweep.into()),
+    ])
+}
+
+pub fn of_worker(sweep: &str, id: &WorkerId) -> BTreeMap<String, String> {
+    let mut labels = of_trial(sweep);
+    let own = [
+        (TRIAL, id.trial.clone()),
+        (ATTEMPT, id.attempt.to_string()),
+        (ROLE, id.role.name().into()),
+        (INDEX, id.index.to_string()),
+    ];
+    labels.extend(own.map(|(key, value)| (key.into(), value)));
+    labels
+}
+
+/// A hash, since a namespace and a trial's name together are too long for a label.
+pub fn tenant(namespace: &str, trial: &str, slot: u32) -> String {
+    let digest = Sha256::digest(format!("{namespace}/{trial}/{slot}"));
+    digest[..10].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn worker(labels: &BTreeMap<String, String>) -> Option<WorkerId> {
+    let role = labels.get(ROLE)?;
+    Some(WorkerId {
+        trial: labels.get(TRIAL)?.clone(),
+        attempt: labels.get(ATTEMPT)?.parse().ok()?,
+        role: Role::ALL.into_iter().find(|known| known.name() == role)?,
+        index: labels.get(INDEX)?.parse().ok()?,
+    })
+}

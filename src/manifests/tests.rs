@@ -1,0 +1,168 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{controller::decide::WorkerId, plan::tests::planned};
+
+fn pod(role: Role, index: u32, server: &str) -> Value {
+    pod_from(&OwnImage::named("ours"), role, index, server)
+}
+
+fn pod_from(own: &OwnImage, role: Role, index: u32, server: &str) -> Value {
+    let plan = planned(&format!(
+        "gpus: 8, layouts: [{{tp: 2}}], server: {{engine: vllm, image: theirs, model: m, {server}}}"
+    ))
+    .unwrap();
+    let launch = Launch {
+        id: WorkerId { trial: "t".into(), attempt: 3, role, index },
+        candidate: plan.trials[0].candidate.clone(),
+        repeat: 0,
+        placement: Placement::On("node-7".into()),
+        spread: crate::plan::Spread::new(&plan.trials[0].candidate.layout, None),
+        lane: 0,
+        urls: Vec::new(),
+    };
+    json!(build("n", "s", &launch, own, "token"))
+}
+
+#[test]
+fn every_pod_may_pull_our_image_as_well_as_the_users() {
+    let own = OwnImage { pull_secrets: vec!["both".into(), "ours".into()], ..OwnImage::named("i") };
+    for role in Role::ALL {
+        let template = "podTemplate: {spec: {imagePullSecrets: [{name: theirs}, {name: both}]}}";
+        assert_eq!(
+            pod_from(&own, role, 0, template)["spec"]["imagePullSecrets"],
+            json!([{"name": "theirs"}, {"name": "both"}, {"name": "ours"}])
+        );
+    }
+}
+
+#[test]
+fn resources_scale_with_the_gpus_and_the_scout_asks_for_all_of_them() {
+    let server = "resourcesPerGpu: {cpu: 1.5, memory: 1Gi}, podTemplate: {spec: {containers: [{name: proxy, image: p, resources: {requests: {cpu: 250m}}}]}}";
+    let containers = |role| pod(role, 0, server)["spec"]["containers"].take();
+    assert_eq!(
+        containers(Role::Server)[0]["resources"]["limits"],
+        json!({"cpu": "3", "memory": "2Gi", "nvidia.com/gpu": "2"})
+    );
+    let scout = containers(Role::Scout);
+    assert_eq!(
+        (&scout[0]["resources"]["requests"], &scout[1]),
+        (&json!({"cpu": "13", "memory": "8Gi", "nvidia.com/gpu": "8"}), &json!(null))
+    );
+}
+
+#[test]
+fn shared_memory_is_large_unless_the_user_mounts_their_own() {
+    let spec = pod(Role::Server, 0, "")["spec"].take();
+    assert_eq!(
+        spec["volumes"][1],
+        json!({"name": "gpusweep-shm", "emptyDir": {"medium": "Memory"}})
+    );
+    assert_eq!(
+        spec["containers"][0]["volumeMounts"][1],
+        json!({"name": "gpusweep-shm", "mountPath": "/dev/shm"})
+    );
+    let own = pod(
+        Role::Server,
+        0,
+        "podTemplate: {spec: {containers: [{name: server, volumeMounts: [{name: mine, mountPath: /dev/shm}]}]}}",
+    );
+    assert!(!own.to_string().contains("gpusweep-shm"));
+}
+
+#[test]
+fn service_links_and_meshes_are_off_unless_the_user_turns_them_on() {
+    for role in Role::ALL {
+        let pod = pod(role, 0, "");
+        assert_eq!(
+            (
+                &pod["spec"]["enableServiceLinks"],
+                &pod["metadata"]["labels"]["sidecar.istio.io/inject"]
+            ),
+            (&json!(false), &json!("false"))
+        );
+    }
+    let meshed = pod(
+        Role::Server,
+        0,
+        "podTemplate: {metadata: {labels: {sidecar.istio.io/inject: 'true', gpusweep.dev/attempt: '9'}}}",
+    );
+    assert_eq!(
+        (
+            &meshed["metadata"]["labels"]["sidecar.istio.io/inject"],
+            &meshed["metadata"]["labels"]["gpusweep.dev/attempt"]
+        ),
+        (&json!("true"), &json!("3"))
+    );
+}
+
+#[test]
+fn the_pin_narrows_each_of_the_users_alternatives() {
+    let terms = "[{matchExpressions: [{key: a, operator: Exists}]}, {matchExpressions: [{key: b, operator: Exists}]}]";
+    let server = format!(
+        "podTemplate: {{spec: {{affinity: {{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: {{nodeSelectorTerms: {terms}}}}}}}}}}}"
+    );
+    let spec = pod(Role::Server, 0, &server)["spec"].take();
+    let terms = &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+        ["nodeSelectorTerms"];
+    for (term, key) in [(&terms[0], "a"), (&terms[1], "b")] {
+        assert_eq!(
+            (&term["matchExpressions"][0]["key"], &term["matchFields"][0]["values"]),
+            (&json!(key), &json!(["node-7"]))
+        );
+    }
+    assert_eq!(spec["nodeName"], json!(null));
+}
+
+#[test]
+fn clients_inherit_tolerations_and_pull_secrets_but_not_selectors() {
+    let spec = pod(Role::Client, 0, "podTemplate: {spec: {tolerations: [{key: gpu}], imagePullSecrets: [{name: key}], nodeSelector: {a: b}}}")["spec"].take();
+    assert_eq!(
+        [&spec["tolerations"], &spec["imagePullSecrets"], &spec["nodeSelector"]],
+        [&json!([{"key": "gpu"}]), &json!([{"name": "key"}]), &json!(null)]
+    );
+    assert_eq!(spec["containers"][0]["resources"]["limits"]["cpu"], json!(null));
+}
+
+#[test]
+fn the_grace_period_outlasts_the_ladder() {
+    let spec =
+        pod(Role::Server, 0, "podTemplate: {spec: {terminationGracePeriodSeconds: 1}}")["spec"]
+            .take();
+    assert!(spec["terminationGracePeriodSeconds"].as_u64() > Some(120 + 30 + 60));
+}
+
+#[test]
+fn replicas_on_the_hosts_network_get_different_ports() {
+    let pod = pod(Role::Server, 2, "podTemplate: {spec: {hostNetwork: true}}");
+    assert_eq!(
+        (
+            &pod["metadata"]["annotations"][PORT_ANNOTATION],
+            &pod["spec"]["containers"][0]["ports"][0]["containerPort"]
+        ),
+        (&json!("30030"), &json!(17002))
+    );
+}
+
+#[test]
+fn workers_get_a_copy_of_each_secret_that_they_may_have_to_blank() {
+    let spec = |image: &str| {
+        format!(
+            "args: [--api-key, written], podTemplate: {{spec: {{containers: [{{name: server, envFrom: [{{secretRef: {{name: hub}}}}, {{configMapRef: {{name: plain}}}}]}}]}}}}}},
+             workload: {{api: command, command: [x], image: {image}, apiKey: {{env: MY_KEY}},
+               podTemplate: {{spec: {{containers: [{{name: client, envFrom: [{{prefix: MY_, secretRef: {{name: keys}}}}]}}]}}}}"
+        )
+    };
+    let container = |role, image| pod(role, 0, &spec(image))["spec"]["containers"][0].take();
+    let copy = |index: u32, name: &str| json!({"prefix": format!("GPUSWEEP_SECRET_{index}_"), "secretRef": {"name": name, "optional": true}});
+    let server = container(Role::Server, "theirs");
+    assert_eq!(server["envFrom"].as_array().unwrap()[2..], [copy(0, "hub")]);
+    let key = json!({"name": "GPUSWEEP_SECRET_KEY_0", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "KEY", "optional": true}}});
+    assert!(server["env"].as_array().unwrap().contains(&key), "{server}");
+
+    let client = container(Role::Client, "theirs");
+    assert_eq!(client["envFrom"].as_array().unwrap()[1..], [copy(0, "keys"), copy(1, "hub")]);
+    assert!(client.to_string().contains("written"));
+    let third = container(Role::Client, "third").to_string();
+    assert!(!third.contains("hub") && !third.contains("written"), "{third}");
+}

@@ -1,0 +1,302 @@
+//! Sweeps and their trials, and what is left out when there are too many. Pure.
+
+use std::{cell::LazyCell, cmp::Reverse, collections::BTreeMap, sync::Arc};
+
+use jiff::Timestamp;
+
+use super::{
+    answers,
+    live::Meter,
+    page::{Labels, Page},
+    points,
+};
+use crate::{
+    analysis::Roles,
+    api::{
+        spec::Objective,
+        status::{Phase, Reason, Replica, SweepPhase, SweepStatus, Trial, Trials, rounded},
+    },
+    controller::decide::Worker,
+    plan::Plan,
+};
+
+/// One sweep after its latest pass.
+#[derive(Clone)]
+pub struct Snapshot {
+    labels: Labels,
+    status: Option<SweepStatus>,
+    /// Those of the current spec.
+    trials: Vec<Arc<Trial>>,
+    meter: Meter,
+    objective: Objective,
+    last_progress: Timestamp,
+}
+
+impl Snapshot {
+    pub fn new(namespace: &str, sweep: &str, created: Timestamp) -> Self {
+        Self {
+            labels: Labels::default().with("namespace", namespace).with("sweep", sweep),
+            status: None,
+            trials: Vec::new(),
+            meter: Meter::default(),
+            objective: Objective::default(),
+            last_progress: created,
+        }
+    }
+
+    pub fn update(
+        &mut self,
+        plan: Option<&Plan>,
+        trials: &Trials,
+        workers: &[Worker],
+        status: &SweepStatus,
+        now: Timestamp,
+    ) {
+        self.trials = match plan {
+            Some(plan) => plan
+                .trials
+                .iter()
+                .filter_map(|planned| trials.get(&planned.name))
+                .cloned()
+                .collect(),
+            None => trials.values().filter(|trial| !trial.status.superseded).cloned().collect(),
+        };
+        self.objective = plan.map(|plan| plan.spec.objective()).unwrap_or_default();
+        let served = self.meter.read(trials, workers);
+        // Placing again and again is no progress.
+        let steps = self.trials.iter().filter_map(|trial| {
+            let progress = &trial.status.progress;
+            trial.status.finished_at.or(progress.placing_since).or(progress.since)
+        });
+        self.last_progress =
+            steps.chain(served.then_some(now)).fold(self.last_progress, Timestamp::max);
+        self.status = Some(status.clone());
+    }
+
+    fn roles(&self) -> Roles {
+        Roles::new(&Vec::from_iter(self.trials.iter().map(|trial| &**trial)), &self.objective)
+    }
+
+    fn labels_of(&self, trial: &Trial) -> Labels {
+        self.labels
+            .with("variant", &trial.spec.variant)
+            .with("layout", &trial.spec.layout.name)
+            .with("candidate", &trial.spec.candidate)
+            .with("repeat", trial.spec.repeat)
+            .with("trial", &trial.name)
+            .with("simulated", trial.status.simulated)
+    }
+
+    fn write_progress(&self, page: &mut Page, status: &SweepStatus) {
+        use SweepPhase::*;
+        let labels = &self.labels;
+        for phase in [Pending, Running, Suspended, Succeeded, Failed] {
+            page.add(
+                ("gpusweep_sweep_phase", "1 for the phase that the sweep is in, else 0."),
+                &labels.with("phase", phase),
+                f64::from(status.phase == phase),
+            );
+        }
+        let counts = status.trials;
+        let active =
+            self.trials.iter().filter(|trial| trial.status.phase.is_active()).count() as u32;
+        let started = active + counts.succeeded + counts.failed + counts.skipped;
+        for (state, count) in [
+            ("pending", counts.total.saturating_sub(started)),
+            ("active", active),
+            ("succeeded", counts.succeeded),
+            ("failed", counts.failed),
+            ("skipped", counts.skipped),
+        ] {
+            page.add(
+                ("gpusweep_sweep_trials", "The trials of the current spec."),
+                &labels.with("state", state),
+                f64::from(count),
+            );
+        }
+        let simulated = self.trials.iter().any(|trial| trial.status.simulated);
+        page.add(
+            ("gpusweep_sweep_simulated", "1 if any figure comes from the simulated engine."),
+            labels,
+            f64::from(simulated),
+        );
+        page.add(
+            (
+                "gpusweep_sweep_last_progress_timestamp_seconds",
+                "When a trial last took a step, or a request last ended.",
+            ),
+            labels,
+            unix(self.last_progress),
+        );
+        page.add(
+            ("gpusweep_sweep_estimated_finish_timestamp_seconds", "When the sweep should end."),
+            labels,
+            status.estimated_finish.map(unix),
+        );
+        let spent = status.gpu_hours.iter().flat_map(|hours| {
+            [
+                ("loading", hours.loading),
+                ("warmup", hours.warmup),
+                ("measuring", hours.measuring),
+                ("stopping", hours.stopping),
+                ("idle", hours.idle),
+            ]
+        });
+        for (activity, hours) in spent {
+            page.add(
+                (
+                    "gpusweep_sweep_gpu_seconds",
+                    "GPUs held, times seconds, by what they were doing.",
+                ),
+                &labels.with("simulated", simulated).with("activity", activity),
+                rounded(hours * 3600.0),
+            );
+        }
+        for node in &status.nodes_set_aside {
+            page.add(
+                (
+                    "gpusweep_sweep_node_set_aside",
+                    "1 for a node where a GPU failed or was not released.",
+                ),
+                &labels.with("node", node),
+                1.0,
+            );
+        }
+        answers::write(page, labels, status, simulated);
+    }
+
+    fn write_trial(&self, page: &mut Page, trial: &Trial, roles: &Roles) {
+        let (labels, status) = (&self.labels_of(trial), &trial.status);
+        page.add(
+            ("gpusweep_trial_phase", "1, with the trial's phase as a label."),
+            &labels.with("phase", status.phase),
+            1.0,
+        );
+        page.add(
+            ("gpusweep_trial_gpus", "The GPUs, or cores, of all the trial's replicas."),
+            labels,
+            f64::from(trial.spec.layout.gpus()),
+        );
+        page.add(
+            ("gpusweep_trial_attempts", "How many times the trial has been placed."),
+            labels,
+            f64::from(status.attempt),
+        );
+        // Of all the replicas or of none: the slowest of some says nothing.
+        let slowest = |seconds: fn(&Replica) -> Option<f64>| {
+            let each: Option<Vec<f64>> = status.replicas.iter().map(seconds).collect();
+            each?.into_iter().reduce(f64::max)
+        };
+        page.add(
+            (
+                "gpusweep_trial_startup_seconds",
+                "How long the slowest replica took to become healthy.",
+            ),
+            labels,
+            slowest(
+                |server| if server.rank > Some(0) { Some(0.0) } else { server.startup_seconds },
+            ),
+        );
+        page.add(
+            ("gpusweep_trial_stop_seconds", "How long the slowest replica took to stop."),
+            labels,
+            slowest(|replica| replica.stop_seconds),
+        );
+        if let Some(failure) = status.failure.as_ref().filter(|_| status.phase == Phase::Failed) {
+            page.add(
+                ("gpusweep_trial_failure", "1 for a failed trial, with the reason as a label."),
+                &labels.with("reason", failure.reason),
+                1.0,
+            );
+        }
+        let mut incidents: BTreeMap<(Reason, &str), f64> = BTreeMap::new();
+        for incident in &status.incidents {
+            let node = incident.node.as_deref().unwrap_or_default();
+            *incidents.entry((incident.reason, node)).or_default() += 1.0;
+        }
+        for ((reason, node), count) in incidents {
+            page.add(
+                (
+                    "gpusweep_trial_incidents",
+                    "The faults of the infrastructure that the trial met.",
+                ),
+                &labels.with("reason", reason).with("node", node),
+                count,
+            );
+        }
+        self.meter.write(page, labels, &trial.name, self.objective.slo.is_some());
+        points::write(page, labels, &status.points, roles);
+    }
+}
+
+fn unix(instant: Timestamp) -> f64 {
+    instant.as_millisecond() as f64 / 1e3
+}
+
+/// Takes parts whole and in order, until one does not fit.
+struct Ration {
+    page: Page,
+    most_series: usize,
+    full: bool,
+}
+
+impl Ration {
+    /// Returns whether the part was taken.
+    fn offer(&mut self, write: impl FnOnce(&mut Page)) -> bool {
+        if !self.full {
+            let mut part = Page::default();
+            write(&mut part);
+            self.full = self.page.series + part.series > self.most_series;
+            if !self.full {
+                self.page.append(part);
+            }
+        }
+        !self.full
+    }
+}
+
+/// Every sweep's progress and answer come first, then the trials that are running, then the others.
+/// Within each, the sweep that moved last comes first.
+pub fn page(snapshots: &[Snapshot], most_series: usize) -> Page {
+    let mut sweeps: Vec<_> =
+        snapshots.iter().filter_map(|sweep| Some((sweep, sweep.status.as_ref()?))).collect();
+    sweeps.sort_by_key(|(sweep, _)| Reverse(sweep.last_progress));
+    let roles = Vec::from_iter(sweeps.iter().map(|(sweep, _)| LazyCell::new(|| sweep.roles())));
+    let mut trials: Vec<_> = sweeps
+        .iter()
+        .zip(&roles)
+        .flat_map(|((sweep, _), roles)| sweep.trials.iter().map(move |trial| (sweep, roles, trial)))
+        .filter(|(.., trial)| trial.status.phase != Phase::Pending || trial.status.attempt > 0)
+        .collect();
+    trials.sort_by_key(|(.., trial)| !trial.status.phase.is_active());
+
+    let mut ration = Ration { page: Page::default(), most_series, full: false };
+    let omitted_sweeps = sweeps
+        .iter()
+        .filter(|(sweep, status)| !ration.offer(|page| sweep.write_progress(page, status)))
+        .count();
+    let omitted_trials = trials
+        .iter()
+        .filter(|(sweep, roles, trial)| !ration.offer(|page| sweep.write_trial(page, trial, roles)))
+        .count();
+
+    let (mut page, none) = (ration.page, Labels::default());
+    let series = page.series as f64;
+    page.add(("gpusweep_metrics_series", "The series of sweeps on this page."), &none, series);
+    page.add(
+        ("gpusweep_metrics_series_limit", "The most that there may be."),
+        &none,
+        most_series as f64,
+    );
+    for (kind, count) in [("sweep", omitted_sweeps), ("trial", omitted_trials)] {
+        page.add(
+            (
+                "gpusweep_metrics_omitted",
+                "Sweeps and trials that were left out to keep to the limit.",
+            ),
+            &none.with("kind", kind),
+            count as f64,
+        );
+    }
+    page
+}

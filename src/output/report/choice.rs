@@ -1,0 +1,204 @@
+//! Which candidate to export, and what whoever deploys it should know.
+
+mod engine;
+
+use std::collections::BTreeSet;
+
+use crate::{
+    analysis,
+    api::{
+        spec::{Routing, suggestion},
+        status::{Phase, Point, Recommendation, Replica, Results, Trial},
+    },
+};
+
+pub struct Choice<'a> {
+    results: &'a Results,
+    pub candidate: &'a str,
+    /// Its repeats; never empty.
+    pub trials: Vec<&'a Trial>,
+    /// The recommendations that name it.
+    wins: Vec<&'a Recommendation>,
+}
+
+impl<'a> Choice<'a> {
+    pub fn named(results: &'a Results, name: &str) -> Result<Self, String> {
+        let trials: Vec<&Trial> =
+            results.trials.iter().filter(|trial| trial.spec.candidate == name).collect();
+        let Some(first) = trials.first() else {
+            let all = results.trials.iter().map(|trial| trial.spec.candidate.as_str());
+            return Err(unknown("candidate", name, all));
+        };
+        let wins = results.recommendations.iter().filter(|best| best.candidate == name).collect();
+        Ok(Self { results, candidate: &first.spec.candidate, trials, wins })
+    }
+
+    /// The one candidate that is recommended for this variant and scenario, or for all.
+    pub fn recommended(
+        results: &'a Results,
+        variant: Option<&str>,
+        scenario: Option<&str>,
+    ) -> Result<Self, String> {
+        let variants = results.trials.iter().map(|trial| trial.spec.variant.as_str());
+        let points = results.trials.iter().flat_map(|trial| &trial.status.points);
+        let scenarios = points.map(|point| point.scenario.as_str());
+        if let Some(name) = variant.filter(|name| variants.clone().all(|known| known != *name)) {
+            return Err(unknown("variant", name, variants));
+        }
+        if let Some(name) = scenario.filter(|name| scenarios.clone().all(|known| known != *name)) {
+            return Err(unknown("scenario", name, scenarios));
+        }
+        let is_asked = |own_variant: &str, own_scenario: &str| {
+            variant.is_none_or(|name| name == own_variant)
+                && scenario.is_none_or(|name| name == own_scenario)
+        };
+        let all = results.recommendations.iter();
+        let wins: Vec<_> = all.filter(|best| is_asked(&best.variant, &best.scenario)).collect();
+        let Some(first) = wins.first() else {
+            let mut misses = results.nearest_misses.iter();
+            let why = misses
+                .find(|miss| is_asked(&miss.variant, &miss.scenario))
+                .map_or(&results.message, |miss| &miss.message);
+            return Err(format!("nothing is recommended ({why}); name one with --candidate"));
+        };
+        if wins.iter().any(|best| best.candidate != first.candidate) {
+            let options =
+                wins.iter().map(|Recommendation { variant, scenario, candidate, .. }| {
+                    format!("\n  --variant {variant:?} --scenario {scenario:?} for {candidate}")
+                });
+            let options: String = options.take(40).collect();
+            return Err(format!("several candidates are recommended; choose with{options}"));
+        }
+        Self::named(results, &first.candidate)
+    }
+
+    fn replicas(&self) -> impl Iterator<Item = &'a Replica> + Clone {
+        self.trials.iter().flat_map(|trial| &trial.status.replicas)
+    }
+
+    /// Only a pod records its image.
+    pub fn ran_in_pods(&self) -> bool {
+        self.replicas().any(|replica| replica.image_id.is_some())
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let (results, layout) = (self.results, &self.trials[0].spec.layout);
+        let mut notes = vec![format!("Candidate {} of sweep {}.", self.candidate, results.sweep)];
+        if self.trials.iter().any(|trial| trial.status.simulated) {
+            notes.push("SIMULATED: these are not measurements of a real engine.".into());
+        }
+        if !results.phase.is_finished() {
+            notes.push(format!("The sweep is {}, so its answer may change.", results.phase));
+        }
+        for best in &self.wins {
+            let rate = best.output_tokens_per_second.filter(|_| best.api.is_text());
+            let throughput =
+                analysis::throughput(best.api, rate.unwrap_or(best.requests_per_second));
+            notes.push(format!(
+                "Best in scenario {}: {throughput} at {}, over all replicas.",
+                best.scenario, best.load
+            ));
+            if !best.tied_with.is_empty() {
+                notes.push(format!("  Tied with {}.", best.tied_with.join(", ")));
+            }
+            notes.extend(best.caveats.iter().map(|caveat| format!("  {caveat}")));
+        }
+        if self.wins.is_empty() {
+            notes.push("It is not the recommendation for any scenario.".into());
+        }
+        let variant = &self.trials[0].spec.variant;
+        notes.extend(
+            (results.nearest_misses.iter().filter(|miss| miss.variant == *variant))
+                .map(|miss| format!("Scenario {}: {}", miss.scenario, miss.message)),
+        );
+        let failure = self.trials.iter().find_map(|trial| trial.status.failure.as_ref());
+        notes.extend(failure.map(|failure| format!("It failed with {failure}")));
+        if self.trials.iter().all(|trial| trial.status.phase != Phase::Succeeded) {
+            notes.push("None of its trials succeeded.".into());
+        }
+
+        let devices = self.replicas().flat_map(|replica| &replica.devices);
+        let models: BTreeSet<&str> = devices.filter_map(|device| device.model.as_deref()).collect();
+        if !models.is_empty() {
+            notes.push(format!("Measured on {}.", Vec::from_iter(models).join(" and ")));
+        }
+        let versions = self.versions().join(" and ");
+        notes.extend((!versions.is_empty()).then(|| format!("Engine version {versions}.")));
+        if layout.replicas > 1 {
+            notes.extend(self.routing());
+        }
+        notes
+    }
+
+    fn routing(&self) -> Option<String> {
+        let points = || self.trials.iter().flat_map(|trial| &trial.status.points);
+        let routed = |routing| points().any(|point: &Point| point.routing == routing);
+        let measured = if routed(Routing::LeastOpen) {
+            "sent each request to the replica with the fewest open"
+        } else {
+            routed(Routing::EqualShares)
+                .then_some("gave each replica an equal share of the load")?
+        };
+        Some(format!(
+            "The measurement {measured}. A plain Service picks a replica for each connection, whatever its load, so expect longer tails unless a least-request proxy or gateway is in front."
+        ))
+    }
+
+    /// The image by the digest that was measured, or else as written with a note of why.
+    pub fn image(&self, written: &str) -> (String, Option<String>) {
+        let ran: BTreeSet<&str> = self.replicas().filter_map(|r| r.image_id.as_deref()).collect();
+        match self.versions()[..] {
+            [version] if ran.is_empty() => {
+                let (image, note) = engine::image_of(version, written);
+                (image, Some(note))
+            }
+            _ => pinned(written, &Vec::from_iter(ran)),
+        }
+    }
+}
+
+fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    format!("there is no {kind} `{name}`; {}", suggestion(name, known.collect::<BTreeSet<_>>()))
+}
+
+fn pinned(written: &str, ran: &[&str]) -> (String, Option<String>) {
+    let tagged = written.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
+    let repository = tagged.map_or(written, |(repository, _)| repository);
+    // An image that was loaded into its node has an id that no registry knows.
+    let digest = |id: &str| {
+        let (from, digest) = id.split_once('@')?;
+        (from == repository || from.ends_with(&format!("/{repository}"))).then(|| digest.to_owned())
+    };
+    let note = match ran {
+        [] => "No image was recorded as measured; a sweep on one machine runs without one.".into(),
+        _ if written.contains('@') => return (written.into(), None),
+        [id] => match digest(id) {
+            Some(digest) => return (format!("{written}@{digest}"), None),
+            None => format!("The image is not pinned: it was measured as {id}."),
+        },
+        ids => format!("The image is not pinned: its tag meant {}.", ids.join(" and ")),
+    };
+    (written.into(), Some(note))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::pinned;
+
+    #[test]
+    fn an_image_is_pinned_only_to_a_digest_of_its_own_repository() {
+        for (written, ran, image, noted) in [
+            ("a/b:1", &["docker.io/a/b@sha256:9"][..], "a/b:1@sha256:9", false),
+            ("host:5000/b", &["host:5000/b@sha256:9"], "host:5000/b@sha256:9", false),
+            ("a/b:1", &["docker-pullable://a/b@sha256:9"], "a/b:1@sha256:9", false),
+            ("a/b@sha256:8", &["docker.io/a/b@sha256:8"], "a/b@sha256:8", false),
+            ("a/b:1", &["sha256:9"], "a/b:1", true),
+            ("a/b:1", &["docker.io/library/import-1@sha256:9"], "a/b:1", true),
+            ("a/b:1", &["a/b@sha256:8", "a/b@sha256:9"], "a/b:1", true),
+            ("a/b:1", &[], "a/b:1", true),
+        ] {
+            let (pinned, note) = pinned(written, ran);
+            assert_eq!((pinned.as_str(), note.is_some()), (image, noted), "{ran:?}");
+        }
+    }
+}

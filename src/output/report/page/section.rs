@@ -1,0 +1,202 @@
+//! The section of one variant and scenario: its ranking and its charts.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use super::{
+    bars::Bars,
+    chart::{self, COLORS, GREY, Lines, RED, Series},
+};
+use crate::{
+    analysis::{self, CandidateScore, Level, Ranking},
+    api::{
+        spec::{Objective, RankBy, Slo, Span},
+        status::{FrontierPoint, Percentiles, Point},
+    },
+    output::report::{
+        document::{Block, Chart, figure, name},
+        ranking, units,
+    },
+};
+
+const MAX_ROWS: usize = 50;
+const MAX_BARS: usize = 12;
+
+pub struct RankingSection<'a> {
+    ranking: &'a Ranking<'a>,
+    objective: &'a Objective,
+    bars: Bars<'a>,
+    /// The best candidates' curves, in the order that they ran. That order gives each its colour,
+    /// so that a layout keeps one from section to section.
+    curves: Vec<&'a [Level<'a>]>,
+}
+
+/// One of the times that an SLO can limit.
+struct Time {
+    name: &'static str,
+    of: fn(&Point) -> Option<Percentiles>,
+    limit: fn(Slo) -> Option<Span>,
+}
+
+const TIMES: [Time; 3] = [
+    Time { name: "Time to first token", of: |point| point.figures.ttft_ms, limit: |slo| slo.ttft },
+    Time {
+        name: "Time per output token",
+        of: |point| point.figures.tpot_ms,
+        limit: |slo| slo.tpot,
+    },
+    Time { name: "Latency", of: |point| point.figures.latency_ms, limit: |slo| slo.latency },
+];
+
+fn candidate<'a>(curve: &[Level<'a>]) -> &'a str {
+    curve.first().map_or("", |level| &level.trial.spec.candidate)
+}
+
+/// The unit for an axis of milliseconds, and the factor that leads to it.
+fn time_unit(values: impl Iterator<Item = f64>) -> (&'static str, f64) {
+    if values.fold(0.0, f64::max) < 5000.0 { ("ms", 1.0) } else { ("s", 1e-3) }
+}
+
+impl<'a> RankingSection<'a> {
+    pub fn new(ranking: &'a Ranking<'a>, objective: &'a Objective) -> Self {
+        let names = ranking.standings.iter().map(|standing| standing.trial.spec.candidate.as_str());
+        let ranks: HashMap<&str, usize> = names.zip(0..).collect();
+        let mut curves: Vec<_> =
+            ranking.curves.iter().filter(|c| !c.is_empty()).enumerate().collect();
+        curves.sort_by_key(|(_, curve)| ranks.get(candidate(curve)).unwrap_or(&usize::MAX));
+        curves.truncate(COLORS.len());
+        curves.sort_by_key(|(order, _)| *order);
+        let curves: Vec<&[Level<'_>]> = curves.into_iter().map(|(_, curve)| &curve[..]).collect();
+        let colored = |standing: &'a CandidateScore<'a>| {
+            let index = curves.iter().position(|c| candidate(c) == standing.trial.spec.candidate);
+            (standing, index.map_or(GREY, |index| COLORS[index]))
+        };
+        let shown = ranking.standings.iter().take(MAX_BARS).map(colored).collect();
+        Self { ranking, objective, bars: Bars { ranking, shown }, curves }
+    }
+
+    /// Throughput, energy and cost are left out if another section has them.
+    pub fn blocks(&self, all_bars: bool) -> Result<Vec<Block>> {
+        let mut charts = vec![self.bars.scores()?];
+        if all_bars {
+            if self.ranking.under_slo || self.ranking.ranked_by != RankBy::Gpu {
+                charts.push(self.bars.throughput()?);
+            }
+            charts.extend(self.bars.energy_and_cost(self.objective)?);
+        }
+        charts.extend(self.frontier()?);
+        for time in &TIMES {
+            charts.extend(self.against_load(time)?);
+        }
+        let mut blocks = ranking::standings(self.ranking, self.objective, MAX_ROWS);
+        blocks.push(Block::Charts(charts));
+        if self.ranking.curves.len() > COLORS.len() {
+            let (lines, all) = (self.curves.len(), self.ranking.curves.len());
+            let text = format!(
+                "Of {all} candidates, the best {MAX_BARS} have bars and the best {lines} have lines."
+            );
+            blocks.push(Block::Text(text));
+        }
+        blocks.extend(self.frontier_table());
+        Ok(blocks)
+    }
+
+    fn series(&self, place: impl Fn(&Level<'_>) -> Option<(f64, f64)>) -> Vec<Series> {
+        let series = self.curves.iter().enumerate().map(|(index, curve)| Series {
+            name: candidate(curve).into(),
+            index,
+            points: curve.iter().filter_map(&place).collect(),
+        });
+        series.filter(|series| !series.points.is_empty()).collect()
+    }
+
+    fn frontier(&self) -> Result<Option<Chart>> {
+        let frontier = &self.ranking.frontier;
+        let highest = frontier.iter().map(|point| point.throughput_per_gpu).fold(0.0, f64::max);
+        let (y_unit, y) = units::rate_unit(self.ranking.api, false, highest);
+        let (x_unit, x) = time_unit(frontier.iter().map(|point| point.latency_ms));
+        let series = self.series(|level| {
+            let gpus = f64::from(level.trial.spec.layout.gpus().max(1));
+            let latency = level.mean(|point| point.figures.latency_ms?.p50)?;
+            let lasts = level.points.iter().all(|point| point.is_sustainable());
+            lasts.then_some((latency * x, level.mean(Point::throughput)? / gpus * y))
+        });
+        if series.iter().map(|series| series.points.len()).sum::<usize>() < 2 {
+            return Ok(None);
+        }
+        let place = |point: &FrontierPoint| (point.latency_ms * x, point.throughput_per_gpu * y);
+        let lines = Lines {
+            series: &series,
+            x_unit: &format!("median latency, {x_unit}"),
+            y_unit: &format!("{y_unit} per {}", self.ranking.device),
+            frontier: &frontier.iter().map(place).collect::<Vec<_>>(),
+            limit: None,
+        };
+        let caption = "No point beats a ringed one on both counts.";
+        let legend = series.iter().map(Series::key).collect();
+        Ok(Some(self.bars.chart("The frontier", caption, lines.draw()?, legend)))
+    }
+
+    fn frontier_table(&self) -> Option<Block> {
+        let frontier = &self.ranking.frontier;
+        let table = Block::table(frontier.iter().take(MAX_ROWS).map(|point| {
+            let throughput = analysis::throughput(self.ranking.api, point.throughput_per_gpu);
+            [
+                name("Candidate", point.candidate.clone()),
+                name("At", point.load.to_string()),
+                figure("Latency p50", analysis::duration(point.latency_ms)),
+                figure("Throughput per device", throughput),
+            ]
+        }))?;
+        let summary = "The points on the frontier".into();
+        (frontier.len() > 1).then(|| Block::Folded { summary, open: false, blocks: vec![table] })
+    }
+
+    /// The tail that an SLO is about, or else the median.
+    fn percentile(&self) -> (&'static str, fn(Percentiles) -> Option<f64>) {
+        match self.objective.slo.map(|slo| slo.attainment()) {
+            Some(0.95..) => ("p99", |times| times.p99),
+            Some(0.7..) => ("p90", |times| times.p90),
+            _ => ("median", |times| times.p50),
+        }
+    }
+
+    fn against_load(&self, time: &Time) -> Result<Option<Chart>> {
+        let (percentile, pick) = self.percentile();
+        let of = |point: &Point| pick((time.of)(point)?);
+        let limit = self.objective.slo.and_then(time.limit).map(|span| span.0.as_secs_f64() * 1e3);
+        let levels = self.curves.iter().copied().flatten();
+        let (unit, factor) = time_unit(levels.clone().filter_map(|l| l.mean(of)).chain(limit));
+        let series = self
+            .series(|level| Some((level.points.first()?.load.level(), level.mean(of)? * factor)));
+        let Some(load) = levels.flat_map(|level| &level.points).map(|point| point.load).next()
+        else {
+            return Ok(None);
+        };
+        let ruled =
+            limit.map(|ms| chart::key('╍', RED, &format!("SLO, {}", analysis::duration(ms))));
+        let (title, limit) = (format!("{}, {percentile}", time.name), limit.map(|ms| ms * factor));
+        if series.is_empty() {
+            return Ok(None);
+        }
+        // With one load each there is no curve to draw.
+        if series.iter().all(|series| series.points.len() == 1) {
+            let svg = self.bars.draw((unit, factor), limit, |own| own.mean(of), |_| None)?;
+            return Ok(Some(self.bars.chart(
+                &title,
+                "Lower is better.",
+                svg,
+                Vec::from_iter(ruled),
+            )));
+        }
+        let x_unit = match (load.concurrency, load.rate) {
+            (Some(_), _) => "requests in flight",
+            (_, Some(_)) => "requests/s offered",
+            _ => "trace speed",
+        };
+        let svg = Lines { series: &series, x_unit, y_unit: unit, limit, frontier: &[] }.draw()?;
+        let legend = series.iter().map(Series::key).chain(ruled).collect();
+        Ok(Some(self.bars.chart(&title, "Against the load on all replicas together.", svg, legend)))
+    }
+}

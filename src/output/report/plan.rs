@@ -1,0 +1,148 @@
+//! What `gpusweep plan` prints.
+
+use std::fmt;
+
+use serde_json::{Value, json};
+
+use super::table;
+use crate::{
+    api::status::shorten,
+    plan::{Candidate, Network, Plan, Scenario, Seat},
+    protocol::{AgentConfig, GpuSelection, Length, variables},
+};
+
+/// A plan as text, through `Display`, or as JSON.
+pub struct Overview<'a>(&'a Plan);
+
+pub fn plan(plan: &Plan) -> Overview<'_> {
+    Overview(plan)
+}
+
+impl fmt::Display for Overview<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plan = self.0;
+        let unit = if plan.carves_cores() { "CORES" } else { "GPUS" };
+        let rows: Vec<_> = (1..)
+            .zip(&plan.trials)
+            .map(|(number, trial)| {
+                let (candidate, layout) = (&trial.candidate, &trial.candidate.layout);
+                let scenarios: Vec<String> = candidate
+                    .variant
+                    .scenarios
+                    .iter()
+                    .map(|scenario| points(candidate, scenario))
+                    .collect();
+                let nodes = if layout.nodes > 1 {
+                    format!(" on {} nodes each", layout.nodes)
+                } else {
+                    String::new()
+                };
+                [
+                    format!("{number}"),
+                    trial.name.clone(),
+                    candidate.name.clone(),
+                    if plan.spec.repeats > 1 { trial.repeat.to_string() } else { String::new() },
+                    format!("{} × {}{nodes}", layout.replicas, layout.gpus_per_replica),
+                    scenarios.join("; "),
+                ]
+            })
+            .collect();
+        let (count, resource) = (plan.trials.len(), shorten(&plan.spec.resource, 300));
+        writeln!(f, "Sweep {}: {count} trial(s) on {} × {resource}\n", plan.sweep, plan.spec.gpus)?;
+        let header = ["#", "TRIAL", "CANDIDATE", "REPEAT", &format!("REPLICAS × {unit}"), "POINTS"];
+        writeln!(f, "{}\nThe command of each candidate's first replica:", table(header, &rows))?;
+        plan.candidates().try_for_each(|candidate| {
+            let line = |server| {
+                let command = self.server(candidate, server).command;
+                Vec::from_iter(command.iter().map(|word| quoted(word))).join(" ")
+            };
+            writeln!(f, "\n{}", shorten(&candidate.name, 2000))?;
+            match candidate.layout.nodes {
+                1 => writeln!(f, "  {}", line(0)),
+                _ => (0..2).try_for_each(|rank| writeln!(f, "  rank {rank}: {}", line(rank))),
+            }
+        })
+    }
+}
+
+impl Overview<'_> {
+    pub fn json(&self) -> Value {
+        let plan = self.0;
+        let trials = plan.trials.iter().map(|trial| {
+            json!({"name": trial.name, "candidate": trial.candidate.name, "repeat": trial.repeat})
+        });
+        let candidates = plan.candidates().map(|candidate| {
+            let scenarios = candidate.variant.scenarios.iter().map(|scenario| {
+                json!({
+                    "name": scenario.name,
+                    "api": scenario.shape.api,
+                    // Null where each load depends on the point before it.
+                    "loads": candidate.listed_loads(scenario),
+                    "searched": scenario.is_searched(),
+                    "requests": scenario.length.and_then(|length| match length {
+                        Length::Requests(requests) => Some(requests),
+                        _ => None,
+                    }),
+                })
+            });
+            json!({
+                "name": candidate.name,
+                "variant": candidate.variant.name,
+                "layout": candidate.layout,
+                "matrix": candidate.matrix,
+                "image": candidate.variant.image,
+                "command": self.server(candidate, 0).command,
+                "scenarios": Vec::from_iter(scenarios),
+            })
+        });
+        json!({
+            "sweep": plan.sweep,
+            "gpus": plan.spec.gpus,
+            "resource": plan.spec.resource,
+            "notes": plan.notes,
+            "candidates": Vec::from_iter(candidates),
+            "trials": Vec::from_iter(trials),
+        })
+    }
+
+    /// With its command expanded. The host depends on the back end, so it stays a reference.
+    pub fn server(&self, candidate: &Candidate, server: u32) -> AgentConfig {
+        let seat = Seat {
+            server,
+            host: "$(SWEEP_HOST)",
+            network: Network::Own,
+            gpus: GpuSelection::Cores(Vec::new()),
+            log_file: None,
+        };
+        let mut config = candidate.agent_config(seat, &[]);
+        for word in &mut config.command {
+            *word = variables::expand(word, |name| config.variables.get(name).cloned());
+        }
+        config
+    }
+}
+
+fn points(candidate: &Candidate, scenario: &Scenario) -> String {
+    let levels = match candidate.listed_loads(scenario) {
+        Some(loads) => loads
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(", ")
+            .replace(", concurrency", ","),
+        None if scenario.is_searched() => "the highest rate that meets the SLO".into(),
+        None => format!("concurrency {}, doubling", candidate.layout.replicas),
+    };
+    let name =
+        if scenario.name == "default" { String::new() } else { format!("{}: ", scenario.name) };
+    let length = scenario.length.map(|length| format!(" ({length})")).unwrap_or_default();
+    format!("{name}{} at {levels}{length}", scenario.shape.api)
+}
+
+/// For a shell.
+fn quoted(word: &str) -> String {
+    let word = shorten(word, 2000);
+    let plain =
+        !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=+.,:/@%".contains(c));
+    if plain { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

@@ -1,0 +1,219 @@
+//! The answer and the ranked tables, as every format shows them.
+
+use super::{
+    document::{Block, figure, name, prose},
+    text, troubles, units,
+};
+use crate::{
+    analysis::{self, CandidateScore, Ranking, number},
+    api::{
+        spec::{Objective, RankBy, SweepSpec},
+        status::{Exclusion, NearestMiss, Percentiles, Phase, Point, Purpose, Results, Trial},
+    },
+};
+
+pub const SIMULATED: &str = "simulated: these are not measurements of a real engine";
+
+/// Results from before they held their spec were ranked by the defaults.
+pub fn objective(results: &Results) -> Objective {
+    results.spec.as_ref().map(SweepSpec::objective).unwrap_or_default()
+}
+
+pub fn rankings<'a>(results: &'a Results, objective: &Objective) -> Vec<Ranking<'a>> {
+    rankings_of(&results.trials, results, objective)
+}
+
+/// Of `trials`, in the units of `results`.
+pub fn rankings_of<'a>(
+    trials: &'a [Trial],
+    results: &Results,
+    objective: &Objective,
+) -> Vec<Ranking<'a>> {
+    let all = analysis::rankings(&Vec::from_iter(trials), objective);
+    all.into_iter().map(|ranking| Ranking { device: device(results), ..ranking }).collect()
+}
+
+fn device(results: &Results) -> &'static str {
+    results.spec.as_ref().map_or("GPU", SweepSpec::device)
+}
+
+/// What ends `gpusweep run`.
+pub fn ranking(results: &Results) -> String {
+    let mut blocks = contests(results, 30);
+    let troubles = [troubles::failures(results, 20, 5), troubles::lines(results, 40)];
+    if troubles.iter().any(|blocks| !blocks.is_empty()) {
+        blocks.push(Block::Text(String::new()));
+    }
+    blocks.extend(troubles.into_iter().flatten());
+    blocks.push(Block::Section(outcome(results)));
+    blocks.extend(spending(results).map(Block::Text));
+    text::terminal(&blocks)
+}
+
+/// `summary.md`, short enough for a pull request or a chat.
+pub fn summary(results: &Results) -> String {
+    let mut blocks = vec![Block::Text(outcome(results))];
+    blocks.extend(spending(results).map(Block::Text));
+    blocks.extend(contests(results, 15));
+    for (title, found) in
+        [("Failures", troubles::failures(results, 10, 10)), ("Notes", troubles::table(results, 20))]
+    {
+        blocks.extend((!found.is_empty()).then(|| Block::Section(title.into())));
+        blocks.extend(found);
+    }
+    text::markdown(&format!("Sweep {}", results.sweep), &blocks)
+}
+
+fn outcome(results: &Results) -> String {
+    format!("Sweep {} {}: {}", results.sweep, results.phase, results.message)
+}
+
+pub fn spending(results: &Results) -> Option<String> {
+    let hours = results.gpu_hours.filter(|hours| hours.total > 0.0)?;
+    let price = objective(results).price_per_gpu_hour;
+    Some(format!(
+        "It used {} {}-hours, {:.0}% of them measuring{}.",
+        number(hours.total),
+        device(results),
+        100.0 * hours.measuring / hours.total,
+        price
+            .map_or(String::new(), |price| format!(", which cost {}", number(price * hours.total))),
+    ))
+}
+
+fn contests(results: &Results, rows: usize) -> Vec<Block> {
+    let (objective, mut blocks) = (objective(results), Vec::new());
+    let labelled = |title: String, simulated: bool| {
+        Block::Section(if simulated { format!("{title} ({SIMULATED})") } else { title })
+    };
+    for ranking in rankings(results, &objective) {
+        blocks.push(labelled(title(ranking.variant, ranking.scenario), is_simulated(&ranking)));
+        blocks.push(Block::Text(analysis::answer(&ranking)));
+        blocks.extend(sureness(&ranking).map(Block::Text));
+        blocks.extend(standings(&ranking, &objective, rows));
+        let caveats = caveats(&ranking, results);
+        blocks.extend((!caveats.is_empty()).then_some(Block::List(caveats)));
+    }
+    for miss in &results.nearest_misses {
+        blocks.push(labelled(title_of_miss(miss, &objective), results.simulated));
+        blocks.push(Block::Text(miss.message.clone()));
+        blocks.extend(excluded(&miss.excluded, rows));
+    }
+    blocks
+}
+
+pub fn is_simulated(ranking: &Ranking<'_>) -> bool {
+    ranking.standings.iter().any(|standing| standing.trial.status.simulated)
+}
+
+pub fn title(variant: Option<&str>, scenario: &str) -> String {
+    match variant {
+        Some(variant) => format!("Variant {variant}, scenario {scenario}"),
+        None => format!("All variants, scenario {scenario}"),
+    }
+}
+
+pub fn title_of_miss(miss: &NearestMiss, objective: &Objective) -> String {
+    title((objective.across_variants != Some(true)).then_some(&miss.variant), &miss.scenario)
+}
+
+/// The winner's interval, and what it does not cover.
+pub fn sureness(ranking: &Ranking<'_>) -> Option<String> {
+    let interval = ranking.standings.first()?.interval?;
+    let end = |value: f64| analysis::score(ranking, value);
+    let range = units::range(&end(interval.low), &end(interval.high));
+    Some(format!("Its 95% interval, {}, is {range}.", interval.basis))
+}
+
+/// The ranking's own, and what could not compete: the true winner may be among that.
+pub fn caveats(ranking: &Ranking<'_>, results: &Results) -> Vec<String> {
+    let own = |trial: &&Trial| ranking.variant.is_none_or(|name| name == trial.spec.variant);
+    let trials = results.trials.iter().filter(own);
+    let failed = trials.clone().filter(|trial| trial.status.phase == Phase::Failed).count();
+    let spoilt = trials.flat_map(|trial| &trial.status.points).filter(|point| {
+        !point.valid
+            && point.scenario == ranking.scenario
+            && !point.is_probe()
+            && point.purpose != Some(Purpose::Explore)
+    });
+    let counts =
+        [(failed, "trial(s) that failed"), (spoilt.count(), "point(s) that are not valid")];
+    let counts = counts.iter().filter(|(count, _)| *count > 0);
+    let unranked = Vec::from_iter(counts.map(|(count, what)| format!("{count} {what}")));
+    let unranked =
+        (!unranked.is_empty()).then(|| format!("Not ranked: {}.", unranked.join(", and ")));
+    ranking.caveats.iter().cloned().chain(unranked).collect()
+}
+
+/// In [`units::cost_unit`].
+pub fn cost(standing: &CandidateScore<'_>, objective: &Objective) -> Option<f64> {
+    let (_, count) = units::cost_unit(standing.points.first()?.api);
+    let rate = standing.mean(Point::throughput)? / count;
+    units::cost_each(standing.trial, objective.price_per_gpu_hour?, rate)
+}
+
+pub fn median(
+    standing: &CandidateScore<'_>,
+    times: fn(&Point) -> Option<Percentiles>,
+) -> Option<String> {
+    standing.mean(|point| times(point)?.p50).map(analysis::duration)
+}
+
+/// The best `most` candidates.
+pub fn standings(ranking: &Ranking<'_>, objective: &Objective, most: usize) -> Vec<Block> {
+    let (api, all) = (ranking.api, &ranking.standings);
+    let best = all.first().map_or(1.0, |best| best.score);
+    let row = |(rank, standing): (usize, &CandidateScore<'_>)| {
+        let gpus = f64::from(standing.trial.spec.layout.gpus());
+        let share = |value: f64| format!("{:.0}%", 100.0 * value / best);
+        let tied = match standing {
+            CandidateScore { tied: true, .. } => " (tied)",
+            CandidateScore { undecided: true, .. } => " (too little data)",
+            _ => "",
+        };
+        let throughput = standing.mean(Point::throughput);
+        let ranked = (ranking.ranked_by != RankBy::Gpu).then_some(standing.score);
+        [
+            figure("#", rank.to_string()),
+            name("Candidate", standing.trial.spec.candidate.clone()),
+            figure("Throughput", throughput.map(|rate| analysis::throughput(api, rate))),
+            figure(
+                "Goodput",
+                ranking.under_slo.then(|| analysis::request_rate(api, standing.per_gpu * gpus)),
+            ),
+            match ranked {
+                Some(score) => figure("Score", analysis::score(ranking, score)),
+                None => figure("Per device", units::work(api, ranking.under_slo, standing.per_gpu)),
+            },
+            figure("Of best", share(standing.score) + tied),
+            figure(
+                "95% interval",
+                standing.interval.map(|interval| {
+                    format!("{:.0}–{}", 100.0 * interval.low / best, share(interval.high))
+                }),
+            ),
+            name("At", standing.point().map(|point| point.load.to_string())),
+            figure("TTFT p50", median(standing, |point| point.figures.ttft_ms)),
+            figure("TPOT p50", median(standing, |point| point.figures.tpot_ms)),
+            figure("Latency p50", median(standing, |point| point.figures.latency_ms)),
+            figure("Energy", standing.mean(units::joules_each).map(|j| units::energy(api, j))),
+            figure(units::cost_unit(api).0, cost(standing, objective).map(number)),
+        ]
+    };
+    let table = Block::table((1..).zip(all).take(most).map(row));
+    let ranked = table.into_iter().chain(Block::left_out(all.len(), most, "candidates"));
+    ranked.chain(excluded(&ranking.excluded, most)).collect()
+}
+
+/// The first `most` candidates that did not compete.
+pub fn excluded(all: &[Exclusion], most: usize) -> Vec<Block> {
+    let row = |exclusion: &Exclusion| {
+        [
+            name("Excluded", exclusion.candidate.clone()),
+            name("Reason", exclusion.reason.clone()),
+            prose("Why", exclusion.message.clone()),
+        ]
+    };
+    let table = Block::table(all.iter().take(most).map(row));
+    table.into_iter().chain(Block::left_out(all.len(), most, "excluded")).collect()
+}

@@ -1,0 +1,95 @@
+//! Figures that only reports show, with their units.
+
+use crate::{
+    analysis::{self, number},
+    api::{
+        spec::Api,
+        status::{Point, Trial},
+    },
+};
+
+/// What an API's work is counted in.
+fn piece(api: Api) -> &'static str {
+    match api {
+        Api::Chat | Api::Completions => "token",
+        Api::Video => "clip",
+        Api::Images | Api::Command => "request",
+    }
+}
+
+/// The unit of [`Point::throughput`] for a whole axis, and the factor that leads to it.
+pub fn rate_unit(api: Api, counts_requests: bool, highest: f64) -> (&'static str, f64) {
+    match api {
+        Api::Video => ("clips/h", 3600.0),
+        _ if api.is_text() && !counts_requests => ("tokens/s", 1.0),
+        _ if highest < 0.1 => ("requests/h", 3600.0),
+        _ => ("requests/s", 1.0),
+    }
+}
+
+/// Takes what [`Point::score`] gives.
+pub fn work(api: Api, under_slo: bool, per_second: f64) -> String {
+    if under_slo {
+        analysis::request_rate(api, per_second)
+    } else {
+        analysis::throughput(api, per_second)
+    }
+}
+
+/// Joules for each output token of text, else for each request.
+pub fn joules_each(point: &Point) -> Option<f64> {
+    if point.api.is_text() {
+        point.energy_per_token_joules
+    } else {
+        point.energy_per_request_joules
+    }
+}
+
+/// The unit of [`joules_each`], and the factor that leads to it.
+pub fn energy_unit(api: Api, joules: f64) -> (String, f64) {
+    let (unit, factor) = if joules < 3600.0 { ("J", 1.0) } else { ("Wh", 1.0 / 3600.0) };
+    (format!("{unit}/{}", piece(api)), factor)
+}
+
+pub fn energy(api: Api, joules: f64) -> String {
+    let (unit, factor) = energy_unit(api, joules);
+    format!("{} {unit}", number(joules * factor))
+}
+
+/// The name of a cost, and how many tokens or requests it is for.
+pub fn cost_unit(api: Api) -> (&'static str, f64) {
+    match api {
+        Api::Chat | Api::Completions => ("Cost per 1M tokens", 1e6),
+        Api::Video => ("Cost per clip", 1.0),
+        Api::Images | Api::Command => ("Cost per 1k requests", 1e3),
+    }
+}
+
+/// The price of one unit of work, if a trial does `per_second` of them.
+pub fn cost_each(trial: &Trial, price_per_gpu_hour: f64, per_second: f64) -> Option<f64> {
+    let cost = price_per_gpu_hour * f64::from(trial.spec.layout.gpus()) / 3600.0 / per_second;
+    cost.is_finite().then_some(cost)
+}
+
+pub fn seconds(seconds: f64) -> String {
+    let whole = seconds.round() as u64;
+    match whole {
+        0..120 => analysis::duration(seconds * 1e3),
+        120..3600 => format!("{} min {} s", whole / 60, whole % 60),
+        _ => format!("{} h {} min", whole / 3600, whole / 60 % 60),
+    }
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{}%", number(100.0 * share))
+}
+
+pub fn gibibytes(bytes: f64) -> String {
+    format!("{} GiB", number(bytes / f64::from(1 << 30)))
+}
+
+/// `low` and `high` with their unit written once, if it is the same.
+pub fn range(low: &str, high: &str) -> String {
+    let unit = high.find(' ').map_or("", |space| &high[space..]);
+    format!("{} to {high}", low.strip_suffix(unit).unwrap_or(low))
+}

@@ -1,0 +1,338 @@
+//! The checks against a cluster. It is only read, and asked for dry runs.
+//!
+//! Nodes and quotas are judged on the pods that the dry runs return, which have what admission adds:
+//! a LimitRange's defaults, a RuntimeClass's selectors, tolerations for extended resources.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Debug,
+};
+
+use futures::StreamExt;
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    core::v1::{Node, Pod, PodSpec, ResourceQuota},
+};
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{ListParams, Patch, PatchParams, PostParams},
+};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::{
+    GpuMemory,
+    demand::{Amounts, Group},
+    finding::{Findings, Outcome, Verdict},
+    nodes::{self, Usage},
+    operator::{self, Operator},
+    quota, references,
+};
+use crate::{
+    api::resources::InferenceSweep,
+    backend::cluster::{
+        access::{CallError, Connection},
+        eligibility,
+        nodes::eligible,
+    },
+    cli::plan::{launch, workers},
+    controller::decide::{Launch, Placement, Role, Site},
+    manifests::{self, OwnImage},
+    plan::{Plan, Spread, TrialPlan, file::SweepFile},
+};
+
+/// Bounds the calls that one check makes.
+const MAX_DRY_RUNS: usize = 64;
+/// In MiB, from NVIDIA's GPU feature discovery.
+const MEMORY_LABEL: &str = "nvidia.com/gpu.memory";
+
+/// The candidates of one layout and variant, whose pods differ only in their commands.
+struct Shape<'a> {
+    trial: &'a TrialPlan,
+    candidates: Vec<&'a str>,
+}
+
+pub async fn check(
+    connection: &Connection,
+    file: &SweepFile,
+    own_image: &str,
+) -> (Findings, Option<GpuMemory>) {
+    let plan = &file.plan;
+    let mut findings = Findings::new(format!(
+        "the cluster at {}, namespace {}",
+        connection.server, connection.namespace
+    ));
+    if let Err(problems) = manifests::check(plan) {
+        file.refusal(&problems)
+            .to_string()
+            .lines()
+            .for_each(|line| findings.add("spec", (Outcome::Failed, line.into())));
+        findings.add(
+            "cluster",
+            (Outcome::Unchecked, "no pod can be made until the spec is mended".into()),
+        );
+        return (findings, None);
+    }
+    match admit_sweep(connection, file).await {
+        Ok(verdict) => findings.add("sweep", verdict),
+        Err(error) => {
+            findings.add(
+                "cluster",
+                (
+                    Outcome::Failed,
+                    format!("{error}; to check this machine instead, use --check=machine"),
+                ),
+            );
+            return (findings, None);
+        }
+    }
+    let (verdict, operator) = find_operator(connection).await;
+    findings.add("operator", verdict);
+    let Operator { image: own, reads_nodes } =
+        operator.unwrap_or(Operator { image: OwnImage::named(own_image), reads_nodes: true });
+
+    let (client, everything) = (&connection.client, ListParams::default());
+    let (all_nodes, usage, quotas) = tokio::join!(
+        list(connection, Api::<Node>::all(client.clone()), everything.clone()),
+        usage(connection),
+        list(
+            connection,
+            Api::<ResourceQuota>::namespaced(client.clone(), &connection.namespace),
+            everything
+        ),
+    );
+    let seen = all_nodes.iter().flatten().filter(|_| reads_nodes);
+    let site = Site { nodes: eligible(seen, plan), ..Site::default() };
+    let gpus_per_node = site.gpus_per_node(&plan.spec.placement);
+    let shapes = shapes(plan);
+    let admitted = futures::stream::iter(shapes.iter().enumerate())
+        .map(|(index, shape)| admit_pods(connection, plan, shape.trial, &own, index < MAX_DRY_RUNS))
+        .buffered(4);
+    let (mut references, mut memories) = (BTreeSet::new(), BTreeSet::new());
+    for (shape, (verdict, groups)) in shapes.iter().zip(admitted.collect::<Vec<_>>().await) {
+        let mut add =
+            |check, verdict| findings.add_for(shape.candidates.iter().copied(), check, verdict);
+        add("pods", verdict);
+        if let Ok(all) = &all_nodes {
+            let spread = Spread::new(&shape.trial.candidate.layout, gpus_per_node);
+            add("nodes", nodes::fit(&groups, spread, all, usage.as_ref().ok()));
+            memories.extend(
+                groups
+                    .first()
+                    .into_iter()
+                    .flat_map(|servers| gpu_memories(plan, &servers.spec, all)),
+            );
+        }
+        quotas
+            .iter()
+            .flatten()
+            .for_each(|one| add("quota", quota::fit(&groups, plan.trials.len(), one)));
+        groups.iter().for_each(|group| references.extend(references::of(&group.spec)));
+    }
+    let unjudged: BTreeSet<&str> = plan
+        .candidates()
+        .flat_map(|candidate| {
+            [&candidate.common.template.spec, &candidate.variant.client_template.spec]
+        })
+        .flatten()
+        .flat_map(nodes::unjudged)
+        .collect();
+    match (&all_nodes, &usage) {
+        (Err(error), _) => findings.add("nodes", (Outcome::Unchecked, error.to_string())),
+        (_, Err(error)) => {
+            findings.add("nodes", (Outcome::Unchecked, format!("what is free now: {error}")))
+        }
+        _ => {}
+    }
+    if !unjudged.is_empty() {
+        findings.add("nodes", (Outcome::Unchecked, Vec::from_iter(unjudged).join(", ")));
+    }
+    match &quotas {
+        Ok(none) if none.is_empty() => {
+            findings.add("quota", (Outcome::Ok, "the namespace has none".into()))
+        }
+        Ok(_) => {}
+        Err(error) => findings.add("quota", (Outcome::Unchecked, error.to_string())),
+    }
+    for (kind, name) in references {
+        findings.add("references", references::check(connection, kind, &name).await);
+    }
+    findings.add(
+        "images",
+        (
+            Outcome::Unchecked,
+            "whether the nodes can pull them; a trial's first pod finds that out".into(),
+        ),
+    );
+    (findings, GpuMemory::over(memories))
+}
+
+fn shapes(plan: &Plan) -> Vec<Shape<'_>> {
+    let (mut shapes, mut places) = (Vec::new(), BTreeMap::new());
+    for trial in plan.trials.iter().filter(|trial| trial.repeat == 0) {
+        let candidate = &trial.candidate;
+        let place =
+            *places.entry((&candidate.layout.name, &candidate.variant.name)).or_insert_with(|| {
+                shapes.push(Shape { trial, candidates: Vec::new() });
+                shapes.len() - 1
+            });
+        shapes[place].candidates.push(candidate.name.as_str());
+    }
+    shapes
+}
+
+async fn list<K: Clone + Debug + DeserializeOwned>(
+    connection: &Connection,
+    api: Api<K>,
+    which: ListParams,
+) -> Result<Vec<K>, CallError> {
+    let mut all = Vec::new();
+    each_page(connection, api, which, |page| all.extend(page)).await.map(|()| all)
+}
+
+async fn each_page<K: Clone + Debug + DeserializeOwned>(
+    connection: &Connection,
+    api: Api<K>,
+    which: ListParams,
+    mut visit: impl FnMut(Vec<K>),
+) -> Result<(), CallError> {
+    let mut page = which.limit(500);
+    loop {
+        let list = connection.call(api.list(&page)).await?;
+        visit(list.items);
+        page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
+        if page.continue_token.is_none() {
+            return Ok(());
+        }
+    }
+}
+
+async fn usage(connection: &Connection) -> Result<Usage, CallError> {
+    let mut usage = BTreeMap::new();
+    let running = ListParams::default()
+        .fields("spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed");
+    let count = |pods: Vec<Pod>| {
+        for spec in pods.into_iter().filter_map(|pod| pod.spec) {
+            let used: &mut Amounts =
+                usage.entry(spec.node_name.clone().unwrap_or_default()).or_default();
+            used.add(&Amounts::requests(&spec), 1);
+        }
+    };
+    each_page(connection, Api::all(connection.client.clone()), running, count).await?;
+    Ok(usage)
+}
+
+/// An error means that nothing else can be asked either.
+async fn admit_sweep(connection: &Connection, file: &SweepFile) -> Result<Verdict, CallError> {
+    let plan = &file.plan;
+    let sweep = json!({
+        "apiVersion": InferenceSweep::api_version(&()),
+        "kind": InferenceSweep::kind(&()),
+        "metadata": file.metadata,
+        "spec": *plan.spec,
+    });
+    let dry_run = PatchParams::apply("gpusweep").force().dry_run().validation_strict();
+    Ok(
+        match connection
+            .call(connection.sweeps().patch(&plan.sweep, &dry_run, &Patch::Apply(sweep)))
+            .await
+        {
+            Ok(stored) if stored.data["status"].is_object() => (
+                Outcome::Warning,
+                format!("sweep {} exists already; applying this file edits it", plan.sweep),
+            ),
+            Ok(_) => (Outcome::Ok, "the API server would accept it".into()),
+            Err(error) if error.code.is_none_or(|code| code == 401) => return Err(error),
+            Err(error) if error.code == Some(404) && !error.message.starts_with("namespaces") => (
+                Outcome::Failed,
+                "the cluster has no InferenceSweep resource; install the chart".into(),
+            ),
+            Err(error) if is_forbidden_to_us(&error) => {
+                (Outcome::Warning, format!("you may not apply it yourself: {error}"))
+            }
+            Err(error) => (Outcome::Failed, format!("the API server would refuse it: {error}")),
+        },
+    )
+}
+
+/// As against a refusal of the object, which has the same code.
+fn is_forbidden_to_us(error: &CallError) -> bool {
+    error.code == Some(403)
+        && error.message.contains(" cannot ")
+        && error.message.contains(" resource \"")
+}
+
+async fn find_operator(connection: &Connection) -> (Verdict, Option<Operator>) {
+    let ours = ListParams::default().labels(operator::LABEL);
+    match list(connection, Api::<Deployment>::all(connection.client.clone()), ours).await {
+        Ok(all) => operator::serving(&connection.namespace, &all),
+        Err(error) => ((Outcome::Unchecked, error.to_string()), None),
+    }
+}
+
+/// Returns the servers and the clients, as admitted where that is known.
+async fn admit_pods(
+    connection: &Connection,
+    plan: &Plan,
+    trial: &TrialPlan,
+    own: &OwnImage,
+    ask: bool,
+) -> (Verdict, Vec<Group>) {
+    let api: Api<Pod> = Api::namespaced(connection.client.clone(), &connection.namespace);
+    let dry_run = PostParams { dry_run: true, field_manager: None };
+    let mut verdict = if ask {
+        (Outcome::Ok, "the namespace would admit them".to_owned())
+    } else {
+        (
+            Outcome::Unchecked,
+            format!("only the first {MAX_DRY_RUNS} pairs of a layout and a variant are tried"),
+        )
+    };
+    let mut groups = Vec::new();
+    for (role, count) in workers(plan, trial).into_iter().filter(|(_, count)| *count > 0) {
+        let anywhere = launch(trial, role, 0, Placement::default());
+        // No real scout is smaller, and the servers' own fit is judged below.
+        let anywhere = Launch { spread: Spread::new(&trial.candidate.layout, Some(1)), ..anywhere };
+        let mut pod = manifests::build(&connection.namespace, &plan.sweep, &anywhere, own, "TOKEN");
+        // The sweep may be running, with a pod of this name. Messages are the same for all shapes.
+        pod.metadata.name = Some(format!("gpusweep-check-{}", role.name()));
+        if ask {
+            let found = match connection.call(api.create(&dry_run, &pod)).await {
+                Ok(admitted) => {
+                    pod = admitted;
+                    None
+                }
+                // The quota check has more to say. Admission comes to quotas last, so the rest passed.
+                Err(error) if error.message.contains("exceeded quota") => None,
+                Err(error)
+                    if is_forbidden_to_us(&error) || !matches!(error.code, Some(400..=422)) =>
+                {
+                    Some((Outcome::Unchecked, error.to_string()))
+                }
+                Err(error) => Some((Outcome::Failed, error.to_string())),
+            };
+            verdict = found.filter(|_| verdict.0 != Outcome::Failed).unwrap_or(verdict);
+        }
+        // A scout leaves before the servers need its room.
+        if role != Role::Scout {
+            groups.push(Group { role: role.name(), count, spec: pod.spec.unwrap_or_default() });
+        }
+    }
+    (verdict, groups)
+}
+
+/// Of each node that could take a server.
+fn gpu_memories(plan: &Plan, server: &PodSpec, all: &[Node]) -> Vec<Option<u64>> {
+    let each = Amounts::requests(server);
+    let fits = |node: &&Node| {
+        eligibility::bar(node, server).is_none() && nodes::allocatable(node).holds(&each).0 > 0
+    };
+    // A MIG slice has a label of its own, named after its resource.
+    let label = if plan.spec.resource.starts_with("nvidia.com/mig-") {
+        format!("{}.memory", plan.spec.resource)
+    } else {
+        MEMORY_LABEL.into()
+    };
+    let bytes = |node: &Node| node.labels().get(&label)?.parse::<u64>().ok()?.checked_mul(1 << 20);
+    all.iter().filter(fits).map(bytes).collect()
+}

@@ -1,0 +1,123 @@
+//! What a preflight found, and how that is printed.
+
+use std::{collections::HashMap, fmt::Write};
+
+use serde::Serialize;
+
+use crate::api::status::shorten;
+
+const MAX_NAMED: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Ok,
+    /// The sweep may have to wait, or may fail.
+    Warning,
+    /// As things stand, the sweep or these candidates cannot run.
+    Failed,
+    Unchecked,
+}
+
+/// An outcome and its message.
+pub type Verdict = (Outcome, String);
+
+#[derive(Debug, Serialize)]
+struct Finding {
+    check: &'static str,
+    outcome: Outcome,
+    message: String,
+    /// Empty if it is about the whole sweep.
+    candidates: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Findings {
+    /// What was checked.
+    against: String,
+    passed: bool,
+    findings: Vec<Finding>,
+    #[serde(skip)]
+    places: HashMap<(&'static str, Verdict), usize>,
+}
+
+impl Findings {
+    pub(super) fn new(against: String) -> Self {
+        Self { against, passed: true, findings: Vec::new(), places: HashMap::new() }
+    }
+
+    pub(super) fn add(&mut self, check: &'static str, verdict: Verdict) {
+        self.add_for([], check, verdict);
+    }
+
+    /// Candidates of which the same is said share one finding.
+    pub(super) fn add_for<'a>(
+        &mut self,
+        candidates: impl IntoIterator<Item = &'a str>,
+        check: &'static str,
+        verdict: Verdict,
+    ) {
+        self.passed &= verdict.0 != Outcome::Failed;
+        let place = *self.places.entry((check, verdict.clone())).or_insert(self.findings.len());
+        if place == self.findings.len() {
+            let (outcome, message) = verdict;
+            self.findings.push(Finding {
+                check,
+                outcome,
+                message: shorten(&message, 1500),
+                candidates: Vec::new(),
+            });
+        }
+        self.findings[place].candidates.extend(candidates.into_iter().map(String::from));
+    }
+
+    pub fn passed(&self) -> bool {
+        self.passed
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = format!("Checks against {}:\n\n", shorten(&self.against, 400));
+        let mut ordered: Vec<&Finding> = self.findings.iter().collect();
+        ordered.sort_by_cached_key(|own| {
+            self.findings.iter().position(|first| first.check == own.check)
+        });
+        for Finding { check, outcome, message, candidates } in ordered {
+            let word = match outcome {
+                Outcome::Ok => console::style("ok").green(),
+                Outcome::Warning => console::style("warning").yellow(),
+                Outcome::Failed => console::style("FAILED").red(),
+                Outcome::Unchecked => console::style("not checked").dim(),
+            };
+            let about = if candidates.is_empty() {
+                String::new()
+            } else {
+                format!("{}: ", some_of(candidates))
+            };
+            let _ = writeln!(
+                text,
+                "{word:<11}  {check:<10}  {}{message}",
+                shorten(&about, 600) + if about.is_empty() { "" } else { " " }
+            );
+        }
+        let count =
+            |outcome| self.findings.iter().filter(|finding| finding.outcome == outcome).count();
+        let _ = writeln!(
+            text,
+            "\n{} failed, {} warning(s), {} not checked, {} ok",
+            count(Outcome::Failed),
+            count(Outcome::Warning),
+            count(Outcome::Unchecked),
+            count(Outcome::Ok)
+        );
+        text
+    }
+}
+
+/// The first few names, and a count of the rest.
+pub fn some_of(names: &[impl AsRef<str>]) -> String {
+    let first = names.iter().take(MAX_NAMED).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match names.len().saturating_sub(MAX_NAMED) {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}

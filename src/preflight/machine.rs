@@ -1,0 +1,154 @@
+//! The checks against this machine. Nothing is started.
+
+use std::{
+    collections::BTreeSet,
+    net::TcpListener,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    GpuMemory,
+    finding::{Findings, Outcome, Verdict, some_of},
+};
+use crate::{
+    backend::local::{self, Devices},
+    output::report,
+    plan::{Candidate, Network, Plan, file::SweepFile},
+    protocol::OWN_PROGRAM,
+    system::gpu::{self, Found, Reading},
+};
+
+pub fn check(file: &SweepFile, asked: Option<Vec<String>>) -> (Findings, Option<GpuMemory>) {
+    let plan = &file.plan;
+    let mut findings = Findings::new("this machine".into());
+    match local::check(plan) {
+        Ok(notes) if notes.is_empty() => {
+            findings.add("spec", (Outcome::Ok, "one machine can run all of it".into()))
+        }
+        Ok(notes) => notes.into_iter().for_each(|note| findings.add("spec", (Outcome::Ok, note))),
+        Err(problems) => file
+            .refusal(&problems)
+            .to_string()
+            .lines()
+            .for_each(|line| findings.add("spec", (Outcome::Failed, line.into()))),
+    }
+    let needed = plan.spec.gpus as usize;
+    let mut memory = None;
+    let verdict = match Devices::find(plan, asked) {
+        Err(why) => (Outcome::Failed, why),
+        Ok(Devices::Cores(cores)) => {
+            (Outcome::Ok, format!("{needed} of {} cores are needed", cores.len()))
+        }
+        Ok(Devices::Trusted(_, why)) => {
+            (Outcome::Unchecked, format!("they are taken on trust: {why}"))
+        }
+        Ok(Devices::Watched(all)) => {
+            memory = GpuMemory::over(all.iter().take(needed).map(|gpu| gpu.device.memory_bytes));
+            idle(&all[..needed.min(all.len())], plan)
+        }
+    };
+    findings.add("devices", verdict);
+    findings.add("ports", ports(plan));
+    let mut seen = BTreeSet::new();
+    for candidate in plan.candidates().filter(|candidate| seen.insert(&candidate.variant.name)) {
+        findings.add("program", program(plan, candidate));
+        candidate.variant.model.iter().for_each(|model| findings.add("model", model_file(model)));
+    }
+    (findings, memory)
+}
+
+pub fn memory() -> Option<u64> {
+    use procfs::Current;
+    procfs::Meminfo::current().ok().map(|memory| memory.mem_total)
+}
+
+fn idle(gpus: &[Found], plan: &Plan) -> Verdict {
+    let limit = plan.candidates().next().map_or(0, |candidate| candidate.common.idle_gpu_bytes);
+    let nvml = gpu::open().ok();
+    let (mut busy, mut unknown) = (Vec::new(), Vec::new());
+    for Found { index, .. } in gpus {
+        let device = nvml.as_ref().and_then(|nvml| nvml.device_by_index(*index).ok());
+        let reading = device.map(|device| Reading::take(&device)).unwrap_or_default();
+        match reading.is_free(limit) {
+            _ if reading.lost => {
+                return (Outcome::Failed, format!("GPU {index} is lost, or needs a reset"));
+            }
+            Some(true) => {}
+            Some(false) => busy.push(format!("GPU {index} has {}", reading.occupancy())),
+            None => unknown.push(index.to_string()),
+        }
+    }
+    if !busy.is_empty() {
+        (Outcome::Failed, some_of(&busy))
+    } else if !unknown.is_empty() {
+        (Outcome::Unchecked, format!("NVML does not say whether GPU {} is free", some_of(&unknown)))
+    } else {
+        (Outcome::Ok, format!("the {} GPU(s) are free", gpus.len()))
+    }
+}
+
+fn ports(plan: &Plan) -> Verdict {
+    let widest = plan.candidates().max_by_key(|candidate| candidate.layout.replicas);
+    let ports: Vec<u16> = widest
+        .iter()
+        .flat_map(|candidate| {
+            (0..candidate.layout.servers())
+                .map(|server| candidate.port(server, Network::Shared { after: 0 }))
+        })
+        .collect();
+    let named = |ports: &mut dyn Iterator<Item = &u16>| {
+        some_of(&ports.map(u16::to_string).collect::<Vec<_>>())
+    };
+    match named(&mut ports.iter().filter(|port| TcpListener::bind(("127.0.0.1", **port)).is_err()))
+    {
+        taken if taken.is_empty() => (Outcome::Ok, format!("free: {}", named(&mut ports.iter()))),
+        taken => (Outcome::Failed, format!("cannot listen on {taken}; choose another server.port")),
+    }
+}
+
+/// Looks for the server's program where its agent will.
+fn program(plan: &Plan, candidate: &Candidate) -> Verdict {
+    let config = report::plan(plan).server(candidate, 0);
+    let program = config.command.first().cloned().unwrap_or_default();
+    let own_path = candidate
+        .environment()
+        .into_iter()
+        .find(|variable| variable.name == "PATH")
+        .and_then(|variable| variable.value);
+    if program == OWN_PROGRAM {
+        return (Outcome::Ok, "the engine is built in".into());
+    } else if program.contains("$(") || own_path.as_ref().is_some_and(|path| path.contains("$(")) {
+        return (Outcome::Unchecked, format!("where `{program}` is depends on a variable"));
+    }
+    let path = own_path.map(Into::into).or(std::env::var_os("PATH")).unwrap_or_default();
+    let folders: Vec<PathBuf> = if program.contains('/') {
+        vec![PathBuf::new()]
+    } else {
+        std::env::split_paths(&path).collect()
+    };
+    let can_run = |file: &PathBuf| {
+        file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    };
+    match folders
+        .iter()
+        .chain(&config.search_also)
+        .map(|folder| folder.join(&program))
+        .find(can_run)
+    {
+        Some(found) => (Outcome::Ok, format!("found {}", found.display())),
+        None => {
+            (Outcome::Failed, format!("`{program}` is not installed here, or is not on the PATH"))
+        }
+    }
+}
+
+fn model_file(model: &str) -> Verdict {
+    if Path::new(model).exists() {
+        (Outcome::Ok, format!("found {model}"))
+    } else if model.starts_with(['/', '.']) || model.ends_with(".gguf") {
+        (Outcome::Failed, format!("there is no file or folder {model}"))
+    } else {
+        (Outcome::Unchecked, format!("whether {model} can be downloaded"))
+    }
+}

@@ -1,0 +1,97 @@
+//! Which operator would run a sweep, and how it is set up. Pure.
+
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::Container};
+use kube::ResourceExt;
+
+use super::finding::{Outcome, Verdict};
+use crate::manifests::OwnImage;
+
+pub const LABEL: &str = "app.kubernetes.io/name=gpusweep";
+
+pub struct Operator {
+    pub image: OwnImage,
+    /// One that serves only some namespaces cannot see how large the nodes are.
+    pub reads_nodes: bool,
+}
+
+/// `all` are the Deployments with the chart's [`LABEL`].
+pub fn serving(namespace: &str, all: &[Deployment]) -> (Verdict, Option<Operator>) {
+    let serves = |one: &&Deployment| {
+        let chosen = listed(one, "--namespaces=");
+        chosen.is_empty() || chosen.iter().any(|own| own == namespace)
+    };
+    let is_ready =
+        |one: &&Deployment| one.status.as_ref().and_then(|status| status.ready_replicas) > Some(0);
+    let named =
+        |one: &Deployment| format!("{}/{}", one.namespace().unwrap_or_default(), one.name_any());
+    match (all.iter().filter(serves).max_by_key(is_ready), all.first()) {
+        (Some(one), _) if is_ready(&one) => {
+            ((Outcome::Ok, format!("{} is running", named(one))), setup(one))
+        }
+        (Some(one), _) => {
+            ((Outcome::Failed, format!("{} has no pod that is ready", named(one))), setup(one))
+        }
+        (None, Some(other)) => {
+            let chosen = listed(other, "--namespaces=").join(", ");
+            let message =
+                format!("none serves namespace {namespace}; {} serves {chosen}", named(other));
+            ((Outcome::Failed, message), None)
+        }
+        (None, None) => {
+            let message =
+                "no Deployment has the chart's labels; a sweep waits until an operator runs";
+            ((Outcome::Warning, message.into()), None)
+        }
+    }
+}
+
+fn container(deployment: &Deployment) -> Option<&Container> {
+    deployment.spec.as_ref()?.template.spec.as_ref()?.containers.first()
+}
+
+/// The values of a flag that takes a list, as the chart writes it.
+fn listed(deployment: &Deployment, flag: &str) -> Vec<String> {
+    let args = container(deployment).into_iter().flat_map(|own| &own.args).flatten();
+    args.filter_map(|arg| arg.strip_prefix(flag))
+        .flat_map(|list| list.split(','))
+        .map(Into::into)
+        .collect()
+}
+
+fn setup(deployment: &Deployment) -> Option<Operator> {
+    let image = OwnImage {
+        pull_secrets: listed(deployment, "--image-pull-secrets="),
+        ..OwnImage::named(container(deployment)?.image.clone()?)
+    };
+    Some(Operator { image, reads_nodes: listed(deployment, "--namespaces=").is_empty() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::demand::tests::parsed, *};
+
+    #[test]
+    fn only_an_operator_that_serves_the_namespace_counts() {
+        let release = |name: &str, args: &str| -> Deployment {
+            parsed(&format!(
+                "{{metadata: {{namespace: ops, name: {name}}}, status: {{readyReplicas: 1}},
+                  spec: {{template: {{spec: {{containers: [{{name: c, image: i, args: {args}}}]}}}}}}}}"
+            ))
+        };
+        let all = [
+            release("one", "['--namespaces=a,b']"),
+            release("two", "[--namespaces=c, --image-pull-secrets=x, --image-pull-secrets=z]"),
+        ];
+        let (verdict, operator) = serving("c", &all);
+        let operator = operator.unwrap();
+        assert_eq!(verdict, (Outcome::Ok, "ops/two is running".into()));
+        assert_eq!(
+            (operator.image.pull_secrets.join(" "), operator.reads_nodes),
+            ("x z".into(), false)
+        );
+        assert_eq!(
+            serving("d", &all).0,
+            (Outcome::Failed, "none serves namespace d; ops/one serves a, b".into())
+        );
+    }
+}

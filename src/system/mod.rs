@@ -1,0 +1,7 @@
+//! This machine: processes, their logs, control ports, GPUs and model files.
+
+pub mod control;
+pub mod gpu;
+pub mod inspect;
+pub mod log;
+pub mod process;

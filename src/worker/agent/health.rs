@@ -1,0 +1,114 @@
+//! Probes the server's health, and makes sure that what answers is our server.
+
+use std::{
+    net::{Ipv4Addr, TcpListener},
+    time::{Duration, Instant},
+};
+
+use super::{Agent, engine, seconds};
+use crate::{
+    api::status::{Failure, Reason, shorten},
+    protocol::{AgentPhase, SIMULATED_HEADER},
+    system::{control, process},
+};
+
+/// Some engines take 20 s to answer under load.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
+const WHILE_SERVING: Duration = Duration::from_secs(2);
+/// A server that is still healthy this long after an error has survived it.
+const SURVIVED_AFTER: Duration = Duration::from_secs(10);
+
+pub fn check_port_is_free(port: u16) -> Result<(), Failure> {
+    match TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)) {
+        Err(error) if error.kind() == std::io::ErrorKind::AddrInUse => Err(port_in_use(port)),
+        _ => Ok(()),
+    }
+}
+
+fn port_in_use(port: u16) -> Failure {
+    let holder =
+        process::listeners(port).first().map(|pid| format!(" (PID {pid})")).unwrap_or_default();
+    Failure::new(Reason::PortInUse, format!("another process{holder} holds port {port}"))
+}
+
+/// Another server may have taken the port while ours was loading.
+fn a_stranger_listens(port: u16) -> bool {
+    let ours = process::descendants(process::own_pid(), &process::all());
+    let listeners = process::listeners(port);
+    !listeners.is_empty()
+        && !listeners.iter().any(|pid| ours.iter().any(|member| member.pid == *pid))
+}
+
+/// Returns only if the server cannot be used.
+pub async fn watch(agent: &Agent) -> Failure {
+    let started = Instant::now();
+    let (port, path) = (agent.config.port, &agent.config.health_path);
+    // No kept connection: it could delay a graceful stop.
+    let http = match control::direct_http().timeout(PROBE_TIMEOUT).pool_max_idle_per_host(0).build()
+    {
+        Ok(http) => http,
+        Err(error) => {
+            return Failure::new(Reason::LaunchFailed, format!("cannot probe the server: {error}"));
+        }
+    };
+    let probe = async || {
+        let (healthy, bad_answer) =
+            match http.get(format!("http://127.0.0.1:{port}{path}")).send().await {
+                Ok(response) => {
+                    agent.update(|report| {
+                        report.simulated |= response.headers().contains_key(SIMULATED_HEADER)
+                    });
+                    let status = response.status();
+                    (status.is_success(), (!status.is_success()).then(|| format!("HTTP {status}")))
+                }
+                // A slow answer is not a bad one.
+                Err(error) => (false, (!error.is_timeout()).then(|| "no connection".into())),
+            };
+        (healthy, bad_answer)
+    };
+
+    let loaded = async {
+        while let (false, bad_answer) = probe().await {
+            agent.update(|report| report.unhealthy = bad_answer);
+            tokio::time::sleep(
+                (started.elapsed() / 100).clamp(Duration::from_millis(50), Duration::from_secs(1)),
+            )
+            .await;
+        }
+    };
+    let keep_time = async {
+        loop {
+            agent.update(|report| report.loading_seconds = seconds(started.elapsed()));
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+    };
+    tokio::select! { () = loaded => {}, () = keep_time => {} }
+    let startup = seconds(started.elapsed());
+    if a_stranger_listens(port) {
+        return port_in_use(port);
+    }
+    let lines = || agent.log.errors.lock().lines();
+    let mut checkpoint = (Instant::now(), lines());
+    agent.log.errors.lock().started_after(checkpoint.1);
+    // Before it counts as healthy, so that the question is never part of a measurement.
+    let version = engine::version(&http, port).await;
+    agent.update(|report| {
+        report.engine.version = version.map(|text| shorten(&agent.log.secrets.redact(&text), 100));
+        (report.phase, report.replica.startup_seconds, report.unhealthy) =
+            (AgentPhase::Healthy, Some(startup), None)
+    });
+    loop {
+        // One bad answer may be a blip, so it takes two.
+        let (healthy, mut bad_answer) = probe().await;
+        if healthy && checkpoint.0.elapsed() >= SURVIVED_AFTER {
+            agent.log.errors.lock().served_after(checkpoint.1);
+            checkpoint = (Instant::now(), lines());
+        }
+        if bad_answer.is_some() {
+            tokio::time::sleep(WHILE_SERVING / 4).await;
+            bad_answer = probe().await.1;
+        }
+        agent.update(|report| report.unhealthy = bad_answer);
+        tokio::time::sleep(WHILE_SERVING).await;
+    }
+}

@@ -1,0 +1,44 @@
+//! Notices that the controller has gone and the server has no load, so that its GPUs can be freed.
+
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+
+use super::Agent;
+use crate::{
+    protocol::{ClientReport, JobState},
+    system::control::{Caller, Endpoint},
+};
+
+/// The longest pause between two looks.
+const MAX_PERIOD: Duration = Duration::from_secs(5);
+
+/// What the agent last had from the controller.
+pub struct Contact {
+    pub at: Instant,
+    /// The control ports of the trial's clients.
+    pub clients: Vec<Endpoint>,
+}
+
+/// Returns once the controller has been silent for `stop.idleTimeout`, and no client sends load.
+pub async fn wait(agent: &Agent) {
+    let timeout = agent.config.stop.idle_timeout.0;
+    let is_alone = || agent.contact.lock().at.elapsed() >= timeout;
+    loop {
+        tokio::time::sleep(MAX_PERIOD.min(timeout / 4)).await;
+        // Asking the clients takes time, in which the controller may return.
+        if is_alone() && !has_load(agent).await && is_alone() {
+            return;
+        }
+    }
+}
+
+/// A client that does not answer counts as idle, or a lost one would hold the GPUs for ever.
+async fn has_load(agent: &Agent) -> bool {
+    let (clients, Ok(caller)) = (agent.contact.lock().clients.clone(), Caller::new()) else {
+        return false;
+    };
+    let reports = clients.iter().map(|client| caller.get::<ClientReport>(client, "/status"));
+    let mut jobs = join_all(reports).await.into_iter().filter_map(|report| report.ok()?.job);
+    jobs.any(|job| job.state == JobState::Running)
+}

@@ -1,0 +1,305 @@
+//! One job: prepares its lanes, starts them together, and watches the client's own health.
+
+use std::{
+    rc::Rc,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::future::{join_all, try_join_all};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use rustix::time::{ClockId, clock_gettime};
+use tokio::{sync::oneshot, task::LocalSet};
+
+use super::{
+    command,
+    connection::Connection,
+    engine_metrics::Scraper,
+    lane::{Run, Shared},
+    prompts::{Prompts, Vocabulary, measure_template},
+    records::Records,
+    session::Session,
+};
+use crate::{
+    api::{
+        spec::Api,
+        status::{Failure, Reason},
+    },
+    protocol::{
+        CutOrder, Job, JobId, JobReport, JobState, Lane, LaneResult, Length, Pace, Samples,
+    },
+    system::process,
+};
+
+/// Files that the process needs besides the connections of its requests.
+const SPARE_FILES: u64 = 32;
+/// An open loop against a server that has stopped answering must not grow without end.
+const MAX_OPEN: u64 = 30_000;
+const WAKE_PERIOD: Duration = Duration::from_millis(20);
+/// Over less time, the start's burst of work says little about the client's CPU.
+const SHORTEST_FOR_CPU: Duration = Duration::from_secs(1);
+
+/// A job on its own thread.
+pub struct Running {
+    report: Arc<Mutex<JobReport>>,
+    start: Option<oneshot::Sender<Timestamp>>,
+}
+
+impl Running {
+    pub fn prepare(session: Arc<Session>, job: Job) -> Self {
+        let report = Arc::new(Mutex::new(JobReport::preparing(job.id)));
+        let (start, started) = oneshot::channel();
+        let running = Self { report: report.clone(), start: Some(start) };
+        std::thread::spawn(move || {
+            // The runtime is gone, and so every connection closed, before the job is seen to end.
+            let work =
+                std::panic::AssertUnwindSafe(
+                    || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+                        Ok(runtime) => LocalSet::new()
+                            .block_on(&runtime, run(&session, &job, &report, started)),
+                        Err(error) => Err(Failure::new(
+                            Reason::ClientFailed,
+                            format!("cannot start a runtime: {error}"),
+                        )),
+                    },
+                );
+            // Even a bug here must end the job, or the trial would wait for ever.
+            let outcome = std::panic::catch_unwind(work)
+                .unwrap_or_else(|_| Err(Failure::new(Reason::ClientFailed, "the client panicked")));
+            report.lock().state = outcome.map_or_else(JobState::Failed, JobState::Done);
+        });
+        running
+    }
+
+    /// Only the first call counts.
+    pub fn start(&mut self, at: Timestamp) {
+        // A job that has failed no longer listens.
+        let _ = self.start.take().map(|start| start.send(at));
+    }
+
+    /// Only the first order for this job counts.
+    pub fn cut(&self, order: &CutOrder) {
+        let mut report = self.report.lock();
+        if report.id == order.id {
+            report.cut.get_or_insert_with(|| order.clone());
+        }
+    }
+
+    pub fn report(&self) -> JobReport {
+        self.report.lock().clone()
+    }
+}
+
+async fn run(
+    session: &Session,
+    job: &Job,
+    report: &Arc<Mutex<JobReport>>,
+    start: oneshot::Receiver<Timestamp>,
+) -> Result<Vec<LaneResult>, Failure> {
+    let shape =
+        |lane: &Lane| {
+            session.config.shapes.get(lane.scenario).ok_or_else(|| {
+                Failure::new(Reason::ClientFailed, "the job names an unknown scenario")
+            })
+        };
+    let (mut commands, mut lanes) = (Vec::new(), Vec::new());
+    for lane in &job.lanes {
+        if shape(lane)?.api == Api::Command {
+            commands.push((lane, shape(lane)?))
+        } else {
+            lanes.push(lane)
+        }
+    }
+    let shared = Rc::new(Shared {
+        job: job.id,
+        report: report.clone(),
+        records: session
+            .config
+            .records
+            .as_deref()
+            .filter(|_| job.id != JobId::Warmup && !lanes.is_empty())
+            .map(Records::open),
+        room: Arc::new(tokio::sync::Semaphore::new(room_for(&lanes)? as usize)),
+        secrets: session.secrets.clone(),
+        warmup_patience: session.config.warmup_patience.0,
+    });
+    let mut runs = Vec::new();
+    for (place, lane) in (0..).zip(lanes) {
+        runs.push(prepare_lane(session, place, lane, &shared).await?);
+    }
+    try_join_all(runs.iter().map(|run| run.clone().warm_up())).await?;
+    let mut scrapers = Vec::new();
+    for (lane, &replica) in
+        job.lanes.iter().flat_map(|lane| lane.scrapes.iter().map(move |replica| (lane, replica)))
+    {
+        let connection = Connection::new(Rc::new(session.server(replica, shape(lane)?)?));
+        scrapers.extend(
+            Scraper::begin(connection, &session.config.metrics_path, session.drain_patience())
+                .await
+                .map(|scraper| (replica, scraper)),
+        );
+    }
+    // Last, since an idle connection does not keep.
+    join_all(runs.iter().map(|run| run.open_connections())).await;
+
+    report.lock().state = JobState::Prepared;
+    let at = start
+        .await
+        .map_err(|_| Failure::new(Reason::ClientFailed, "the job was dropped before it started"))?;
+    report.lock().state = JobState::Running;
+    // Bounded, so that a clock that is off cannot hold the job up.
+    let lead = Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default();
+    tokio::time::sleep(lead.min(Duration::from_secs(5))).await;
+
+    let (started, cpu_before, mut wake_delay) = (Instant::now(), thread_cpu(), Samples::default());
+    let sending = try_join_all(runs.into_iter().map(|run| run.finish(session)));
+    let commands = try_join_all(
+        commands.into_iter().map(|(lane, shape)| command::run(session, job.id, lane, shape)),
+    );
+    let watching = async {
+        tokio::join!(
+            time_wakes(&mut wake_delay),
+            join_all(scrapers.iter_mut().map(|(_, scraper)| scraper.follow()))
+        )
+    };
+    let (sent, commanded) = tokio::select! {
+        results = async { tokio::try_join!(sending, commands) } => results?,
+        _ = watching => return Err(Failure::new(Reason::ClientFailed, "the client's own timer stopped")),
+    };
+    let client_cpu = Some(started.elapsed())
+        .filter(|took| *took >= SHORTEST_FOR_CPU && !sent.is_empty())
+        .map(|took| (thread_cpu() - cpu_before).div_duration_f64(took));
+
+    let mut results: Vec<LaneResult> = sent.into_iter().flatten().chain(commanded).collect();
+    for (replica, scraper) in scrapers {
+        if let Some(result) = results.iter_mut().find(|result| result.replica == replica) {
+            let (figures, served) = scraper.end().await;
+            result.engine = Some(figures);
+            command::count_by_engine(result, served);
+        }
+    }
+    session.remember(&results);
+    let records_error = Rc::into_inner(shared).and_then(|shared| shared.records?.close());
+    if let Some(first) = results.first_mut() {
+        (first.wake_delay, first.client_cpu, first.records_error) =
+            (wake_delay, client_cpu, records_error);
+    }
+    Ok(results)
+}
+
+/// How many requests may be open at once, after making sure that a closed loop's all can be.
+fn room_for(lanes: &[&Lane]) -> Result<u64, Failure> {
+    let slots: u64 = lanes
+        .iter()
+        .map(|lane| if let Pace::Closed { slots, .. } = lane.pace { slots.into() } else { 1 })
+        .sum();
+    let limit = process::raise_open_file_limit();
+    let room = limit.saturating_sub(
+        SPARE_FILES + lanes.iter().map(|lane| lane.scrapes.len() as u64).sum::<u64>(),
+    );
+    if slots > room {
+        let message = format!("{slots} connections do not fit in the limit of {limit} open files");
+        return Err(Failure::new(Reason::ClientFailed, message)
+            .hint("Raise the hard limit (ulimit -Hn), or set workload.clients higher."));
+    }
+    Ok(room.min(MAX_OPEN))
+}
+
+async fn prepare_lane(
+    session: &Session,
+    place: u32,
+    lane: &Lane,
+    shared: &Rc<Shared>,
+) -> Result<Rc<Run>, Failure> {
+    let (shape, inputs) =
+        (&session.config.shapes[lane.scenario], &session.inputs()?.scenarios[lane.scenario]);
+    let servers = lane
+        .replicas
+        .iter()
+        .map(|&replica| Ok((replica, Rc::new(session.server(replica, shape)?))))
+        .collect::<Result<Vec<_>, Failure>>()?;
+    let (_, first) = servers
+        .first()
+        .ok_or_else(|| Failure::new(Reason::ClientFailed, "a lane has no replica"))?;
+    let mut connection = Connection::new(first.clone());
+    let model = match (shape.body.0.get("model"), &session.config.model) {
+        (Some(named), _) => named.as_str().map(Into::into),
+        (_, None) => first_model(&mut connection).await,
+        (_, model) => model.clone(),
+    };
+
+    let known = inputs
+        .vocabulary
+        .clone()
+        .or_else(|| session.vocabularies.lock().get(&lane.scenario).cloned());
+    let is_synthetic = shape.api.is_text()
+        && inputs.dataset.as_ref().is_none_or(|dataset| dataset.has_synthetic_prompts());
+    let vocabulary = match known {
+        Some(known) => known,
+        // Until it is warm, the server may not be able to answer.
+        None if shared.job == JobId::Warmup || !is_synthetic => Arc::default(),
+        None => {
+            let mut found = Vocabulary::by_server(&mut connection, model.as_deref()).await;
+            if found.is_none() && shape.warmup_requests > 0 {
+                found = Vocabulary::by_usage(&mut connection, shape, model.as_deref()).await;
+            }
+            session
+                .vocabularies
+                .lock()
+                .entry(lane.scenario)
+                .or_insert(Arc::new(found.unwrap_or_default()))
+                .clone()
+        }
+    };
+    let known = session.templates.lock().get(&lane.scenario).copied();
+    let may_probe = is_synthetic && shared.job != JobId::Warmup && shape.warmup_requests > 0;
+    let template_tokens = match known {
+        Some(known) => known,
+        None if !may_probe => None,
+        // The simulated engine adds nothing, and its faults count every request.
+        None if session.is_simulated() || first.simulated.get() => Some(0),
+        None => {
+            let measured = measure_template(&mut connection, shape, model.as_deref()).await;
+            *session.templates.lock().entry(lane.scenario).or_insert(measured)
+        }
+    };
+    let prompts = Prompts {
+        template_tokens,
+        shape: shape.clone(),
+        model,
+        sizing: is_synthetic.then_some(vocabulary.sizing),
+        vocabulary,
+        uploads: inputs.uploads.clone(),
+        dataset: inputs.dataset.clone(),
+        used: lane.prompts_used,
+        job: shared.job,
+        scenario: lane.scenario,
+    };
+    let least = lane.default_length.map(|length| length.least);
+    if let Some(message) = prompts.shortage(least.or(lane.length.and_then(Length::requests))) {
+        return Err(Failure::new(Reason::ClientFailed, message)
+            .hint("Use a larger file or fewer requests, or set workload.reusePrompts."));
+    }
+    let lifetime = session.lifetimes.lock().get(&lane.scenario).copied();
+    Ok(Rc::new(Run::new(place, lane, prompts, servers, lifetime, shared.clone())))
+}
+
+async fn first_model(connection: &mut Connection) -> Option<String> {
+    let listed: serde_json::Value =
+        serde_json::from_slice(&connection.ask("/v1/models", None).await?).ok()?;
+    listed["data"][0]["id"].as_str().map(Into::into)
+}
+
+/// A timer that fires late shows that replies, too, are being read late.
+async fn time_wakes(delays: &mut Samples) {
+    loop {
+        let due = Instant::now() + WAKE_PERIOD;
+        tokio::time::sleep_until(due.into()).await;
+        delays.record(due.elapsed());
+    }
+}
+
+fn thread_cpu() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
