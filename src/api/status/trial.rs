@@ -219,11 +219,6 @@ pub struct Summary {
 }
 
 impl TrialStatus {
-    /// By slot. A trial of the first release has only `node`.
-    pub fn nodes(&self) -> &[String] {
-        if self.nodes.is_empty() { self.node.as_slice() } else { &self.nodes }
-    }
-
     /// Whether the budget left loads of this scenario unmeasured.
     pub fn ran_out_in(&self, scenario: &str) -> bool {
         self.cut_short.iter().any(|cut| cut.reason == CutReason::Budget && cut.scenario == scenario)
@@ -232,7 +227,7 @@ impl TrialStatus {
     /// Whether it is looking for nodes, or is between two tries at that.
     pub fn waits_for_nodes(&self) -> bool {
         self.progress.queued_since.is_some()
-            && (self.phase != Phase::Placing || self.nodes().is_empty())
+            && (self.phase != Phase::Placing || self.nodes.is_empty())
     }
 
     pub fn holds_gpus(&self) -> bool {

@@ -137,7 +137,7 @@ impl Orders<'_> {
     fn carry_on(&mut self, candidate: &Arc<Candidate>, search: &dyn Fn() -> Placement) {
         let (crew, layout) = (self.crew, &candidate.layout);
         let spread = Spread::new(layout, self.status.progress.gpus_per_node);
-        let settled = self.status.nodes().iter().filter(|_| self.status.node.is_some());
+        let settled = self.status.nodes.iter().filter(|_| self.status.node.is_some());
         let on = |slot: u32| {
             settled.clone().nth(slot as usize).cloned().map_or_else(search, Placement::On)
         };

@@ -107,7 +107,7 @@ impl Attempt<'_> {
         Some(Fault {
             transient: fault.transient || denied_here,
             failure: fault.failure.on_server(layout, server),
-            node: seen_on.or(self.status.nodes().get(slot as usize)).cloned(),
+            node: seen_on.or(self.status.nodes.get(slot as usize)).cloned(),
         })
     }
 

@@ -74,8 +74,7 @@ impl Outlook {
         let size = trial.status.progress.gpus_per_node;
         let spread = (size, Spread::new(&candidate.layout, size));
         // One that had its nodes, and ran out of time pulling its image, says nothing about room.
-        let lacked_room =
-            failure.reason != Reason::Unschedulable || trial.status.nodes().is_empty();
+        let lacked_room = failure.reason != Reason::Unschedulable || trial.status.nodes.is_empty();
         pattern
             .spreads
             .extend(Some(spread).filter(|spread| lacked_room && !pattern.spreads.contains(spread)));

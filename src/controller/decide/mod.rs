@@ -113,10 +113,10 @@ pub fn decide(
         let settled = others
             .clone()
             .filter(|other| other.status.phase == Phase::Placing && other.status.node.is_some());
-        let claimed: Vec<&String> = settled.flat_map(|other| other.status.nodes()).collect();
+        let claimed: Vec<&String> = settled.flat_map(|other| &other.status.nodes).collect();
         let siblings = Siblings {
             claimed: &claimed,
-            hold_nodes: others.clone().any(|other| !other.status.nodes().is_empty()),
+            hold_nodes: others.clone().any(|other| !other.status.nodes.is_empty()),
             one_gathers: others.into_iter().any(|other| placing::gathers_before(other, trial)),
             all_set_aside: &all_set_aside,
             set_aside: nodes.set_aside.values().next().copied(),

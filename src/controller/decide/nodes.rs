@@ -40,7 +40,7 @@ impl<'a> Nodes<'a> {
     pub fn new(plan: &Plan, trials: &'a Trials) -> Self {
         let (own, mut nodes) = (super::planned(plan, trials), Self::default());
         for trial in own.iter().filter(|_| plan.spec.repeats > 1) {
-            for node in trial.status.nodes() {
+            for node in &trial.status.nodes {
                 *nodes.uses.entry(&trial.spec.candidate).or_default().entry(node).or_default() += 1;
             }
         }
@@ -56,8 +56,7 @@ impl<'a> Nodes<'a> {
         for (trial, point) in
             trials.iter().filter_map(|trial| Some((trial, trial.status.points.last()?)))
         {
-            for node in
-                trial.status.nodes().iter().filter(|_| point.attempt == trial.status.attempt)
+            for node in trial.status.nodes.iter().filter(|_| point.attempt == trial.status.attempt)
             {
                 let last = last_point.entry(node).or_insert(point.started_at);
                 *last = point.started_at.max(*last);
@@ -127,7 +126,7 @@ impl<'a> Nodes<'a> {
             .min()
             .unwrap_or(0);
         let worn = used.filter(|(node, uses)| {
-            **uses > fewest && !trial.status.nodes().iter().any(|own| own == **node)
+            **uses > fewest && !trial.status.nodes.iter().any(|own| own == **node)
         });
         let unwelcome = self.suspect.keys().chain(worn.map(|(node, _)| node)).take(MAX_AVOIDED);
         Placement::Anywhere { barred, unwelcome: unwelcome.map(|node| (*node).into()).collect() }
@@ -141,7 +140,7 @@ impl<'a> Nodes<'a> {
         }
         let mut taken: BTreeSet<&String> = statuses()
             .filter(|status| status.phase.is_active())
-            .flat_map(|status| status.nodes())
+            .flat_map(|status| &status.nodes)
             .chain(&site.claimed)
             .collect();
         let mut finished: Vec<_> = statuses()
@@ -154,7 +153,7 @@ impl<'a> Nodes<'a> {
         finished.sort_by_key(|status| Reverse(status.finished_at));
         let is_sound =
             |node: &str| !self.set_aside.contains_key(node) && !self.suspect.contains_key(node);
-        let nodes = finished.into_iter().flat_map(|status| status.nodes());
+        let nodes = finished.into_iter().flat_map(|status| &status.nodes);
         nodes.filter(|node| is_sound(node) && taken.insert(node)).cloned().collect()
     }
 

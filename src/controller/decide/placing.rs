@@ -59,17 +59,15 @@ impl Attempt<'_> {
     }
 
     pub fn placing(&mut self, candidate: &Candidate, siblings: Siblings<'_>) {
-        // The first release did not store this.
-        self.status.progress.queued_since.get_or_insert(self.now);
         let scouting = is_scouting(&self.status, candidate);
         if let Some((wait, why)) = scouting.then(|| self.reason_to_yield(siblings)).flatten() {
             return self.stand_back(wait, &why);
         }
-        if self.status.nodes().is_empty() {
+        if self.status.nodes.is_empty() {
             self.gather(candidate, scouting);
         }
         match self.status.phase {
-            Phase::Placing if self.status.nodes().is_empty() => {}
+            Phase::Placing if self.status.nodes.is_empty() => {}
             Phase::Placing if scouting => self.await_scouts(),
             Phase::Placing => self.await_servers(candidate),
             _ => {}
@@ -173,7 +171,7 @@ impl Attempt<'_> {
     }
 
     fn node_names(&self) -> String {
-        let mut names = self.status.nodes().to_vec();
+        let mut names = self.status.nodes.clone();
         names.dedup();
         names.join(", ")
     }
@@ -238,7 +236,7 @@ impl Attempt<'_> {
     }
 
     fn mind_the_deadline(&mut self, candidate: &Candidate, siblings: Siblings<'_>) {
-        let has_nodes = !self.status.nodes().is_empty();
+        let has_nodes = !self.status.nodes.is_empty();
         let mut timeout = candidate.common.spec.placement.timeout;
         let (site, spread) = (&self.crew.observed.site, self.spread());
         let usable =

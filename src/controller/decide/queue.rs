@@ -49,7 +49,7 @@ impl Pass {
         let nodes = Nodes::new(plan, &trials);
         let mut vacated = nodes.vacated(&trials, site, self.now);
         let mut in_use: BTreeSet<String> =
-            active.iter().flat_map(|trial| trial.status.nodes()).cloned().collect();
+            active.iter().flat_map(|trial| &trial.status.nodes).cloned().collect();
         let mut busy_lanes: BTreeSet<u32> =
             active.iter().map(|trial| trial.status.progress.lane).collect();
         for _ in 0..(lanes - active.len()).min(waiting.len()) {

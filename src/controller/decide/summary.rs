@@ -102,7 +102,7 @@ fn node_use(active: &[&Trial], nodes: &Nodes<'_>) -> NodeUse {
         nodes: Spread::new(&trial.spec.layout, trial.status.progress.gpus_per_node).slots(),
         message: shorten(&trial.status.message, 300),
     };
-    let in_use = BTreeSet::from_iter(active.iter().flat_map(|trial| trial.status.nodes()).cloned());
+    let in_use = BTreeSet::from_iter(active.iter().flat_map(|trial| &trial.status.nodes).cloned());
     NodeUse {
         in_use: in_use.into_iter().take(50 * MAX_LISTED).collect(),
         pending: active.iter().filter(waits).take(MAX_LISTED).map(pending).collect(),
