@@ -17,6 +17,7 @@ mod sim;
 #[cfg(test)]
 #[path = "../tests/simulation/mod.rs"]
 mod simulation;
+mod strategy;
 mod system;
 mod worker;
 

@@ -1,10 +1,8 @@
 //! Whether a candidate's score is its capacity, and if not, which load would tell.
 
+use super::sample::MIN_GAIN;
 use super::standing::{CandidateScore, Level};
-use crate::{
-    api::status::{Load, Point, WarningReason, rounded},
-    plan::MIN_GAIN,
-};
+use crate::api::status::{Load, Point, WarningReason, rounded};
 
 /// Loads that are nearer than this factor leave nothing worth measuring between them.
 const NEAR: f64 = 1.1;

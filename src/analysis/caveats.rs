@@ -3,17 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
+    bracket::Bracket,
     capacity,
     ranking::{Entry, Ranking, grouped},
     standing::CandidateScore,
     statistics,
 };
-use crate::{
-    api::{
-        spec::{Api, Objective, RankBy},
-        status::{CutReason, Load, Phase, Point, Purpose, Trial, WarningReason, shorten},
-    },
-    plan::Bracket,
+use crate::api::{
+    spec::{Api, Objective, RankBy},
+    status::{CutReason, Load, Phase, Point, Purpose, Trial, WarningReason, shorten},
 };
 
 /// A node is named if its repeats reach less than this share of the others.

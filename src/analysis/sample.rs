@@ -2,11 +2,12 @@
 
 use std::ops::RangeInclusive;
 
+use super::bracket::Bracket;
 use super::statistics::Z;
-use crate::{
-    api::status::{Point, Purpose},
-    plan::{Bracket, MIN_GAIN},
-};
+use crate::api::status::{Point, Purpose};
+
+/// Throughputs that differ by less than this factor are taken for the same.
+pub const MIN_GAIN: f64 = 1.05;
 
 /// What one repeat says of its candidate.
 #[derive(Clone)]

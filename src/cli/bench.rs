@@ -14,6 +14,7 @@ use crate::{
     output::report,
     plan::Plan,
     protocol::{Job, JobState, LaneResult, Window},
+    strategy,
     worker::client::{Running, Session},
 };
 
@@ -214,10 +215,9 @@ pub async fn run(options: &Options) -> anyhow::Result<u8> {
         BadInput(problems.iter().map(about_a_flag).collect::<Vec<_>>().join("\n"))
     })?;
     plan.notes.iter().for_each(|note| tell("note", note));
-    let planned = plan
-        .candidates()
-        .next()
-        .and_then(|candidate| Some((candidate, candidate.next_point(&Default::default())?)));
+    let planned = plan.candidates().next().and_then(|candidate| {
+        Some((candidate, strategy::next_point(candidate, &Default::default())?))
+    });
     let (candidate, planned) =
         planned.ok_or_else(|| BadInput("there is nothing to measure".into()))?;
     let session = Arc::new(Session::new(candidate.client_config(

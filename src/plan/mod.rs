@@ -9,17 +9,13 @@ mod context;
 pub mod file;
 mod flags;
 mod identity;
-mod ladder;
 mod launch;
 mod layouts;
-mod length;
 mod load;
-mod next;
-mod outcome;
 mod overrides;
+mod points;
 mod presets;
 mod scenarios;
-mod search;
 mod setting;
 mod spread;
 mod templates;
@@ -31,14 +27,12 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 pub use candidates::Candidate;
 pub use checks::Check;
-pub use ladder::MIN_GAIN;
 pub use launch::{Network, Seat, port_of};
-pub use next::NextPoint;
 pub use overrides::Settings;
+pub use points::{LISTED_ROUNDS, MIN_ROUNDS, MIN_SEARCH_REQUESTS, NextPoint, PointSize};
 #[cfg(test)]
 pub use scenarios::MAX_POINTS;
-pub use scenarios::Scenario;
-pub use search::Bracket;
+pub use scenarios::{Levels, MAX_DOUBLINGS, MAX_SEARCH_STEPS, Scenario};
 pub use spread::Spread;
 pub use templates::{CLIENT_CONTAINER, SERVER_CONTAINER};
 

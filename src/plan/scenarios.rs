@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Findings, ladder::MAX_DOUBLINGS, search, variants::check_text};
+use super::{Findings, variants::check_text};
 use crate::{
     api::spec::{Api, Engine, Objective, Routing, Search, Span, Tokens, Traffic, Workload},
     protocol::{Length, RequestShape, variables},
@@ -10,6 +10,10 @@ use crate::{
 
 /// Keeps a trial's status well inside what the API server stores.
 pub const MAX_POINTS: usize = 100;
+/// A concurrency ladder doubles from 1 to at most 1,024 requests per replica.
+pub const MAX_DOUBLINGS: usize = 11;
+/// A rate search's probe, and enough long points for the widest bracket at the finest precision.
+pub const MAX_SEARCH_STEPS: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -21,7 +25,7 @@ pub struct Scenario {
     pub routing: Routing,
     pub max_failed_share: f64,
     /// As the user wrote it, overlays merged.
-    pub(super) written: Traffic,
+    pub written: Traffic,
 }
 
 impl Scenario {
@@ -153,7 +157,7 @@ pub fn resolve(
             Levels::Total(levels) | Levels::PerReplica(levels) => levels.len(),
             Levels::Rates(levels) | Levels::TraceSpeeds(levels) => levels.len(),
             Levels::Ladder => MAX_DOUBLINGS,
-            Levels::Search(_) => search::MAX_STEPS,
+            Levels::Search(_) => MAX_SEARCH_STEPS,
         })
         .sum();
     if points > MAX_POINTS {

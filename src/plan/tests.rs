@@ -153,9 +153,10 @@ fn a_closed_loop_is_shared_out_whole_and_a_rate_has_one_router() {
         ));
         let candidate = &plan.trials[0].candidate;
         let mut slots_of = [0; 4];
-        for (client, job) in
-            (0..).zip(candidate.point_jobs(&candidate.next_point(&Default::default()).unwrap()))
-        {
+        for (client, job) in (0..).zip(
+            candidate
+                .point_jobs(&crate::strategy::next_point(candidate, &Default::default()).unwrap()),
+        ) {
             for lane in job.lanes {
                 let (Pace::Closed { slots, .. }, [replica]) = (lane.pace, &lane.replicas[..])
                 else {
@@ -187,7 +188,10 @@ fn video_defaults_to_one_job_per_replica_and_outwaits_a_silent_twelve_minutes() 
     let candidate = &plan.trials[0].candidate;
     let shape = &candidate.variant.scenarios[0].shape;
     assert_eq!(
-        (shape.api, candidate.next_point(&Default::default()).unwrap().load.concurrency),
+        (
+            shape.api,
+            crate::strategy::next_point(candidate, &Default::default()).unwrap().load.concurrency
+        ),
         (Api::Video, Some(4))
     );
     assert!(shape.timeout.min(shape.stall_timeout) > Span::seconds(12 * 60));

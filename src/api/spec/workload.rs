@@ -299,3 +299,10 @@ impl std::fmt::Display for Api {
         self.serialize(f)
     }
 }
+
+impl Arrival {
+    /// The variance of the gaps between arrivals, over the square of their mean.
+    pub fn variance(self) -> f64 {
+        if self == Self::Poisson { 1.0 } else { 0.0 }
+    }
+}

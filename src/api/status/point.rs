@@ -103,6 +103,11 @@ pub struct Point {
 }
 
 impl Point {
+    /// Whether it is a short point, which only guides a concurrency ladder or a rate search.
+    pub fn explores(&self) -> bool {
+        self.purpose == Some(Purpose::Explore)
+    }
+
     /// What candidates are ranked by: goodput under an SLO, else throughput. None if this point
     /// cannot compete.
     pub fn score(&self) -> Option<f64> {
@@ -386,6 +391,14 @@ pub struct Load {
 }
 
 impl Load {
+    pub fn at_concurrency(concurrency: u32) -> Self {
+        Self { concurrency: Some(concurrency), ..Self::default() }
+    }
+
+    pub fn at_rate(rate: f64) -> Self {
+        Self { rate: Some(rate), ..Self::default() }
+    }
+
     /// The field that is set.
     pub fn level(&self) -> f64 {
         self.concurrency.map(f64::from).or(self.rate).or(self.trace_speed).unwrap_or(1.0)

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    Intent, Observed, Role, State, Thrift, Worker, WorkerId,
+    Intent, Observed, Role, State, Worker, WorkerId,
     attempt::{after, elapsed},
     checking::{self, Readiness},
     nodes::Nodes,
@@ -16,6 +16,7 @@ use crate::{
     api::status::{Layout, Phase, Trial, TrialStatus, Trials},
     plan::{Candidate, Plan, Spread},
     protocol::{AgentPhase, CutOrder, Job, JobReport, JobState, Start, StopRequest},
+    strategy::{self, EarlyStopPolicy},
 };
 
 /// Time for the order to start to reach every client.
@@ -86,7 +87,7 @@ pub fn wanted(
     trials: &Trials,
     observed: &Observed,
     nodes: &Nodes<'_>,
-    thrift: Option<&Thrift<'_>>,
+    early_stop: Option<&EarlyStopPolicy<'_>>,
     checking: &[WorkerId],
     now: Timestamp,
 ) -> Vec<Action> {
@@ -105,9 +106,9 @@ pub fn wanted(
         match plan.and_then(|plan| plan.trial(&trial.name)) {
             Some(planned) if trial.status.phase != Phase::Stopping => {
                 orders.carry_on(&planned.candidate, &|| nodes.search(trial, &observed.site));
-                thrift
+                early_stop
                     .into_iter()
-                    .for_each(|thrift| orders.cut_short(trial, &planned.candidate, thrift));
+                    .for_each(|early_stop| orders.cut_short(trial, &planned.candidate, early_stop));
             }
             _ => orders.stop(),
         }
@@ -179,8 +180,7 @@ impl Orders<'_> {
             }
             Phase::WarmingUp => self.run(candidate.warmup_jobs()),
             _ => self.run(
-                candidate
-                    .next_point(self.status)
+                strategy::next_point(candidate, self.status)
                     .map(|next| candidate.point_jobs(&next))
                     .unwrap_or_default(),
             ),
@@ -243,17 +243,22 @@ impl Orders<'_> {
         }
     }
 
-    fn cut_short(&mut self, trial: &Trial, candidate: &Candidate, thrift: &Thrift<'_>) {
+    fn cut_short(
+        &mut self,
+        trial: &Trial,
+        candidate: &Candidate,
+        early_stop: &EarlyStopPolicy<'_>,
+    ) {
         let crew = self.crew;
         let verdict = || {
-            let point = candidate.next_point(&trial.status)?;
+            let point = strategy::next_point(candidate, &trial.status)?;
             let started = |job: &&JobReport| {
                 job.id == point.id && (job.state == JobState::Running || job.state.has_ended())
             };
             let clients = crew.clients(candidate.clients())?.into_iter();
             let jobs: Vec<&JobReport> =
                 clients.map(|client| client.job.as_ref().filter(started)).collect::<Option<_>>()?;
-            Some((thrift.cut(trial, candidate, &point, &jobs)?, jobs))
+            Some((early_stop.cut(trial, candidate, &point, &jobs)?, jobs))
         };
         let Some((order, jobs)) = verdict() else { return };
         let untold = (0..).zip(jobs).filter(|(_, job)| job.cut.is_none() && !job.state.has_ended());

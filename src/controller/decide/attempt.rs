@@ -5,14 +5,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    Intent, Note, Observed, Role, Severity, Thrift, accounts, faults::Fault,
-    observed::TrialWorkers, placing::Siblings, queue::Reservation,
+    Intent, Note, Observed, Role, Severity, accounts, faults::Fault, observed::TrialWorkers,
+    placing::Siblings, queue::Reservation,
 };
 use crate::{
     api::status::{
         Ending, EngineInfo, Failure, Incident, Phase, Reason, Replica, Trial, TrialStatus, shorten,
     },
     plan::{Candidate, TrialPlan},
+    strategy::EarlyStopPolicy,
 };
 
 /// How often a trial is tried again after faults of the infrastructure.
@@ -22,7 +23,7 @@ pub struct Attempt<'a> {
     /// As it was stored.
     pub trial: &'a Trial,
     pub status: TrialStatus,
-    pub thrift: Option<&'a Thrift<'a>>,
+    pub early_stop: Option<&'a EarlyStopPolicy<'a>>,
     pub crew: TrialWorkers<'a>,
     pub now: Timestamp,
     notes: Vec<Note>,
@@ -32,11 +33,11 @@ impl<'a> Attempt<'a> {
     pub fn new(
         trial: &'a Trial,
         observed: &'a Observed,
-        thrift: Option<&'a Thrift<'a>>,
+        early_stop: Option<&'a EarlyStopPolicy<'a>>,
         now: Timestamp,
     ) -> Self {
         let crew = TrialWorkers { observed, trial: &trial.name, attempt: trial.status.attempt };
-        Self { trial, status: trial.status.clone(), thrift, crew, now, notes: Vec::new() }
+        Self { trial, status: trial.status.clone(), early_stop, crew, now, notes: Vec::new() }
     }
 
     pub fn begin(mut self, candidate: &Candidate, berth: Reservation) -> (TrialStatus, Vec<Note>) {
@@ -131,7 +132,7 @@ impl<'a> Attempt<'a> {
             }
             return;
         }
-        let spent = self.thrift.and_then(|thrift| thrift.purse.as_ref()?.exhausted());
+        let spent = self.early_stop.and_then(|early_stop| early_stop.budget.as_ref()?.exhausted());
         let changed = self.status.inputs.as_ref().and_then(|inputs| inputs.changed.clone());
         match self.status.phase {
             _ if pausing => self.stop(Ending::Pause, "the sweep was suspended"),

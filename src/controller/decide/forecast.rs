@@ -4,10 +4,11 @@ use std::{collections::HashMap, time::Duration};
 
 use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 
-use super::{attempt::after, budget::RemainingBudget};
+use super::attempt::after;
 use crate::{
     api::status::{Phase, Trial, Trials},
     plan::Plan,
+    strategy::RemainingBudget,
 };
 
 /// The seconds for which a trial has held GPUs. A wait for a node cannot be foreseen.
@@ -41,8 +42,8 @@ pub fn finish(plan: &Plan, trials: &Trials, own: &[&Trial], now: Timestamp) -> O
     let at_once = own.iter().filter(|trial| trial.status.holds_gpus()).count().max(1);
     let mut seconds =
         f64::max(left.iter().sum::<f64>() / at_once as f64, left.iter().copied().reduce(f64::max)?);
-    if let Some(purse) = RemainingBudget::new(plan, trials, now) {
-        seconds = seconds.min(purse.seconds_left(plan.spec.gpus * at_once as u32));
+    if let Some(budget) = RemainingBudget::new(plan, trials, now) {
+        seconds = seconds.min(budget.seconds_left(plan.spec.gpus * at_once as u32));
     }
     // In whole minutes, since each new value is a write to the API server.
     let minutes = TimestampRound::new().smallest(Unit::Minute).mode(RoundMode::Ceil);

@@ -12,6 +12,7 @@ use crate::{
     api::status::{Ending, Failure, FailureKind, Phase, Reason},
     plan::Candidate,
     protocol::{JobId, LaneResult, Length, Pace, Window},
+    strategy,
 };
 
 /// After failed requests, how long to wait for the crash or bad health that may explain them.
@@ -30,7 +31,7 @@ impl<'a> Attempt<'a> {
 
     /// Returns whether a finished point has taken this pass, by being stored or waited for.
     pub fn collect_point(&mut self, candidate: &Candidate, fault: Option<&Fault>) -> bool {
-        let Some(next) = candidate.next_point(&self.status) else { return false };
+        let Some(next) = strategy::next_point(candidate, &self.status) else { return false };
         let Some(lanes) = self.finished_lanes(candidate, next.id) else { return false };
         let Some(window) = Window::over(lanes.iter().copied()) else {
             self.fail(Failure::new(
@@ -83,11 +84,11 @@ impl<'a> Attempt<'a> {
 
     /// Ends each scenario whose next point is not worth its time.
     fn economize(&mut self, candidate: &Candidate) {
-        while let Some(next) = candidate.next_point(&self.status)
+        while let Some(next) = strategy::next_point(candidate, &self.status)
             && let scenario = &candidate.variant.scenarios[next.scenario]
-            && let Some(cut) = self
-                .thrift
-                .and_then(|thrift| thrift.shortfall(self.trial, &self.status, candidate, scenario))
+            && let Some(cut) = self.early_stop.and_then(|early_stop| {
+                early_stop.shortfall(self.trial, &self.status, candidate, scenario)
+            })
         {
             self.note(
                 Severity::Normal,
@@ -101,7 +102,7 @@ impl<'a> Attempt<'a> {
 
     pub fn next_point_or_stop(&mut self, candidate: &Candidate) {
         self.economize(candidate);
-        let Some(next) = candidate.next_point(&self.status) else {
+        let Some(next) = strategy::next_point(candidate, &self.status) else {
             return self.stop(Ending::Succeed, "its measurements are done");
         };
         let what = format!("{} at {}", candidate.variant.scenarios[next.scenario].name, next.load);
@@ -127,7 +128,7 @@ impl<'a> Attempt<'a> {
 
     /// The clients bound this wait, by the request timeout and the stall timeout.
     pub fn measuring(&mut self, candidate: &Candidate) {
-        let Some(next) = candidate.next_point(&self.status) else {
+        let Some(next) = strategy::next_point(candidate, &self.status) else {
             return self.next_point_or_stop(candidate);
         };
         let jobs = self.crew.of(Role::Client).filter_map(|worker| worker.client()?.job.as_ref());

@@ -7,11 +7,9 @@
 mod accounts;
 mod actions;
 mod attempt;
-mod budget;
 mod checking;
 mod faults;
 mod forecast;
-mod give_up;
 mod inputs;
 mod measuring;
 mod nodes;
@@ -24,7 +22,6 @@ mod stopping;
 mod summary;
 #[cfg(test)]
 mod tests;
-mod thrift;
 
 use std::sync::Arc;
 
@@ -37,7 +34,6 @@ pub use observed::TrialWorkers;
 pub use observed::{Intent, Node, Observed, Refusal, Report, Role, Site, State, Worker, WorkerId};
 use placing::Siblings;
 pub use summary::{refuse, summarize};
-use thrift::Thrift;
 
 use crate::{
     api::status::{
@@ -45,6 +41,7 @@ use crate::{
         shorten,
     },
     plan::Plan,
+    strategy::EarlyStopPolicy,
 };
 
 const KEPT_FAILURES: usize = 5;
@@ -98,7 +95,7 @@ pub fn decide(
     now: Timestamp,
 ) -> Decision {
     let mut pass = Pass { trials: stored.clone(), decision: Decision::default(), now };
-    let thrift = plan.map(|plan| Thrift::new(plan, stored, now));
+    let early_stop = plan.map(|plan| EarlyStopPolicy::new(plan, stored, now));
     let nodes = plan.map(|plan| Nodes::new(plan, stored)).unwrap_or_default();
     let active: Vec<&Trial> = stored
         .values()
@@ -123,7 +120,7 @@ pub fn decide(
         };
         let planned = plan.and_then(|plan| plan.trial(&trial.name));
         let (status, notes) =
-            Attempt::new(trial, observed, thrift.as_ref(), now).advance(planned, siblings);
+            Attempt::new(trial, observed, early_stop.as_ref(), now).advance(planned, siblings);
         pass.change(trial, status, notes);
     }
     let mut check = None;
@@ -144,8 +141,15 @@ pub fn decide(
         _ => nodes,
     };
     let (checks_inputs, check) = (check.is_some(), check.unwrap_or_default());
-    let mut actions =
-        actions::wanted(plan, &pass.trials, observed, &nodes, thrift.as_ref(), &check.clients, now);
+    let mut actions = actions::wanted(
+        plan,
+        &pass.trials,
+        observed,
+        &nodes,
+        early_stop.as_ref(),
+        &check.clients,
+        now,
+    );
     actions.extend(check.launches);
     Decision { actions, checks_inputs, ..pass.decision }
 }

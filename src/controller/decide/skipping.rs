@@ -2,18 +2,26 @@
 
 use std::collections::HashMap;
 
-use super::{Note, Pass, Severity, Site, finish, give_up::Outlook, reopened, thrift::Thrift};
+use super::{Note, Pass, Severity, Site, finish, nodes::Nodes, reopened};
 use crate::{
     api::status::{Cut, CutReason, Phase, Shortfall, Trial, TrialStatus},
     plan::{Candidate, Plan},
+    strategy::{self, EarlyStopPolicy, FailurePatterns},
 };
 
 impl Pass {
     /// A skip follows from the other trials and the budget, and is undone when they change.
     pub fn skip_and_restore(&mut self, plan: &Plan, site: &Site) {
         let trials = self.trials.clone();
-        let (outlook, thrift) =
-            (Outlook::new(plan, &trials, site), Thrift::new(plan, &trials, self.now));
+        let failures = FailurePatterns::new(plan, &trials);
+        let early_stop = EarlyStopPolicy::new(plan, &trials, self.now);
+        let machine_set_aside = site.only_node.as_ref().and_then(|node| {
+            let incident = *Nodes::new(plan, &trials).set_aside.get(node.as_str())?;
+            Some(format!(
+                "this machine was set aside after {}: {}",
+                incident.reason, incident.message
+            ))
+        });
         let mut firsts: HashMap<&str, &Trial> = HashMap::new();
         for planned in &plan.trials {
             let (candidate, Some(trial)) = (&planned.candidate, trials.get(&planned.name)) else {
@@ -22,8 +30,8 @@ impl Pass {
             let first = *firsts.entry(&candidate.name).or_insert(trial);
             let reasons = || {
                 (
-                    outlook.why_hopeless(candidate),
-                    thrift.reason_to_skip(trial, candidate, Some(first)),
+                    machine_set_aside.clone().or_else(|| failures.reason_to_skip(candidate)),
+                    early_stop.reason_to_skip(trial, candidate, Some(first)),
                 )
             };
             match trial.status.phase {
@@ -33,7 +41,7 @@ impl Pass {
                     (None, None) => {}
                 },
                 Phase::Skipped if reasons() == (None, None) => self.restore(trial),
-                Phase::Succeeded if may_go_on(trial, candidate, &thrift) => self.restore(trial),
+                Phase::Succeeded if may_go_on(trial, candidate, &early_stop) => self.restore(trial),
                 _ => {}
             }
         }
@@ -48,7 +56,7 @@ impl Pass {
     /// A trial that has measured something ends with that, so that it is ranked.
     fn leave_out(&mut self, trial: &Trial, candidate: &Candidate, Cut { reason, message }: Cut) {
         let mut status = trial.status.clone();
-        while let Some(next) = candidate.next_point(&status) {
+        while let Some(next) = strategy::next_point(candidate, &status) {
             let scenario = candidate.variant.scenarios[next.scenario].name.clone();
             status.cut_short.push(Shortfall { scenario, reason, message: message.clone() });
         }
@@ -69,16 +77,16 @@ impl Pass {
 }
 
 /// Whether what cut a finished trial short no longer holds: the budget was changed, or its leader is gone.
-fn may_go_on(trial: &Trial, candidate: &Candidate, thrift: &Thrift<'_>) -> bool {
+fn may_go_on(trial: &Trial, candidate: &Candidate, early_stop: &EarlyStopPolicy<'_>) -> bool {
     let status = &trial.status;
     let lapsed = |cut: &Shortfall| match cut.reason {
         CutReason::Budget => status.progress.budget != candidate.common.spec.budget,
         _ if trial.spec.repeat > 0 => false,
         _ => candidate.variant.scenarios.iter().any(|scenario| {
             scenario.name == cut.scenario
-                && thrift.search_has_lost(trial, status, candidate, scenario).is_none()
+                && early_stop.search_has_lost(trial, status, candidate, scenario).is_none()
         }),
     };
     status.cut_short.iter().any(lapsed)
-        && thrift.purse.as_ref().is_none_or(|purse| purse.exhausted().is_none())
+        && early_stop.budget.as_ref().is_none_or(|budget| budget.exhausted().is_none())
 }

@@ -211,7 +211,7 @@ mod tests {
         let candidate = &plan.trials[0].candidate;
         let mut items = Vec::new();
         for lane in candidate
-            .point_jobs(&candidate.next_point(&Default::default()).unwrap())
+            .point_jobs(&crate::strategy::next_point(candidate, &Default::default()).unwrap())
             .iter()
             .flat_map(|job| &job.lanes)
         {

@@ -1,17 +1,17 @@
 //! How long a point is, and how it is warmed up.
 
-use super::Scenario;
 use crate::{
     api::{
-        spec::{Api, Arrival, Family, Tokens},
+        spec::{Api, Family, Tokens},
         status::Point,
     },
+    plan::{self, PointSize, Scenario},
     protocol::{DefaultLength, Length, PointWarmup},
 };
 
 /// A round is one request for each slot. These are the rounds of a point whose lengths are all alike.
-const EXPLORE_ROUNDS: f64 = 3.0;
-const LISTED_ROUNDS: f64 = 5.0;
+const EXPLORE_ROUNDS: f64 = plan::MIN_ROUNDS as f64;
+const LISTED_ROUNDS: f64 = plan::LISTED_ROUNDS as f64;
 const CONFIRM_ROUNDS: f64 = 10.0;
 /// The rounds of a point that `earlyStop.precision` may end sooner.
 const EARLY_STOP_ROUNDS: f64 = 20.0;
@@ -38,7 +38,7 @@ const ALLOWED_WHEN_SOME_SEEN: f64 = 30.0;
 const MIN_MISS_SHARE: f64 = 0.001;
 
 /// The least that a search's point has, so that a queue has time to show.
-const MIN_SEARCH_REQUESTS: f64 = 50.0;
+const MIN_SEARCH_REQUESTS: f64 = plan::MIN_SEARCH_REQUESTS as f64;
 const MIN_SEARCH_SECONDS: f64 = 5.0;
 const MIN_SEARCH_LIFETIMES: f64 = 12.0;
 /// An exploring point allows this many misses, if that takes no longer than this.
@@ -55,14 +55,6 @@ const SEARCH_WARMUP_SHARE: f64 = 0.1;
 /// Its bounds, in lifetimes of a request.
 const SEARCH_WARMUP_LIFETIMES: [f64; 2] = [2.0, 20.0];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct PointSize {
-    /// If none, a trace runs to its end, and the clients end a rate after several lifetimes.
-    pub length: Option<Length>,
-    pub default_length: Option<DefaultLength>,
-    pub warmup: PointWarmup,
-}
-
 impl PointSize {
     /// Takes less of a file that so many more scenarios read, and leaves `prompts` in it.
     pub(super) fn leaving(mut self, scenarios: u32, prompts: u64) -> Self {
@@ -71,11 +63,6 @@ impl PointSize {
             length.reserved += prompts;
         }
         self
-    }
-
-    /// The requests that it has however small its file, where they are known.
-    pub(super) fn least(self) -> Option<u32> {
-        self.default_length.map(|length| length.least).or(self.length.and_then(Length::requests))
     }
 }
 
@@ -134,9 +121,8 @@ impl Sizer<'_> {
     }
 
     /// The point with which a search finds where to start.
-    pub fn probe(&self, slots: u32) -> PointSize {
-        let rounds = if self.scenario.shape.api.is_text() { 2 } else { 1 };
-        let length = Some(Length::Requests(slots * rounds));
+    pub fn probe(&self, requests: u32) -> PointSize {
+        let length = Some(Length::Requests(requests));
         PointSize { length, ..self.listed(None, 1, false) }
     }
 
@@ -301,12 +287,5 @@ fn spread_of(tokens: Tokens) -> f64 {
     match drawn.family() {
         Family::Uniform => f64::from(most - least) / f64::from(most + least) / 3_f64.sqrt(),
         _ => drawn.stddev.zip(drawn.mean).map_or(0.0, |(stddev, mean)| stddev / mean),
-    }
-}
-
-impl Arrival {
-    /// The variance of the gaps between arrivals, over the square of their mean.
-    pub fn variance(self) -> f64 {
-        if self == Self::Poisson { 1.0 } else { 0.0 }
     }
 }

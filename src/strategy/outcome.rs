@@ -1,7 +1,9 @@
 //! What a point says about its load, for choosing the next one.
 
-use super::Scenario;
-use crate::api::status::{Point, WarningReason};
+use crate::{
+    api::status::{Point, WarningReason},
+    plan::Scenario,
+};
 
 /// Whether `count` of `requests` is above a share by more than chance explains.
 ///

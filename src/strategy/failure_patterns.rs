@@ -5,9 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use super::{Site, nodes::Nodes};
 use crate::{
-    api::status::{Failure, Incident, Phase, Reason, Trial, Trials, shorten},
+    api::status::{Failure, Phase, Reason, Trial, Trials, shorten},
     plan::{Candidate, Plan, Spread},
 };
 
@@ -23,27 +22,21 @@ struct Pattern {
     spreads: Vec<(Option<u32>, Spread)>,
 }
 
-pub struct Outlook {
-    machine_set_aside: Option<Incident>,
+pub struct FailurePatterns {
     patterns: BTreeMap<(Reason, Option<i32>), Pattern>,
     /// Variants with a trial whose servers served.
     proven: BTreeSet<String>,
 }
 
-impl Outlook {
-    pub fn new(plan: &Plan, trials: &Trials, site: &Site) -> Self {
-        let machine_set_aside = site
-            .only_node
-            .as_ref()
-            .and_then(|node| Nodes::new(plan, trials).set_aside.remove(node.as_str()).cloned());
-        let mut outlook =
-            Self { machine_set_aside, patterns: BTreeMap::new(), proven: BTreeSet::new() };
+impl FailurePatterns {
+    pub fn new(plan: &Plan, trials: &Trials) -> Self {
+        let mut known = Self { patterns: BTreeMap::new(), proven: BTreeSet::new() };
         for (planned, trial) in
             plan.trials.iter().filter_map(|planned| Some((planned, trials.get(&planned.name)?)))
         {
-            outlook.learn(&planned.candidate, trial);
+            known.learn(&planned.candidate, trial);
         }
-        outlook
+        known
     }
 
     fn learn(&mut self, candidate: &Candidate, trial: &Arc<Trial>) {
@@ -83,13 +76,7 @@ impl Outlook {
         }
     }
 
-    pub fn why_hopeless(&self, candidate: &Candidate) -> Option<String> {
-        if let Some(incident) = &self.machine_set_aside {
-            return Some(format!(
-                "this machine was set aside after {}: {}",
-                incident.reason, incident.message
-            ));
-        }
+    pub fn reason_to_skip(&self, candidate: &Candidate) -> Option<String> {
         let proven = self.proven.contains(&candidate.variant.name);
         let pattern = self.patterns.values().find(|pattern| pattern.covers(candidate, proven))?;
         let Failure { reason, message, .. } = &pattern.failure;

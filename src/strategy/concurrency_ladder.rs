@@ -4,16 +4,15 @@
 //! Only a confirming point gives the score. The best of many short ones would read high by chance.
 //! Each step follows from the trial's stored points alone, so a restart carries on where it was.
 
-use super::Scenario;
-use crate::api::status::{CutReason, Point, Purpose};
+use crate::{
+    analysis::MIN_GAIN,
+    api::status::{CutReason, Point, Purpose},
+    plan::{MAX_DOUBLINGS, Scenario},
+};
 
-/// From 1 to 1,024 requests per replica.
-pub const MAX_DOUBLINGS: usize = 11;
 /// The points of a whole ladder, and how many of them may go to exploring.
 const MAX_POINTS: usize = 26;
 const MAX_EXPLORING: usize = 18;
-/// Throughputs that differ by less than this factor are taken for the same.
-pub const MIN_GAIN: f64 = 1.05;
 /// A higher load that slows each token by less than this factor did not enlarge the engine's batch.
 const SAME_BATCH: f64 = 1.25;
 /// Narrowing ends once the two loads, or their throughputs, are within these factors.
@@ -174,13 +173,13 @@ impl<'a> Ladder<'a> {
 mod tests {
     use serde_json::json;
 
-    use crate::{api::status::TrialStatus, plan::tests::planned};
+    use crate::{api::status::TrialStatus, plan::tests::planned, strategy::next_point};
 
     /// The ladder's loads, where throughput grows with the load and only those up to `limit` are valid.
     fn loads(limit: u32) -> Vec<u32> {
         let plan = planned("gpus: 1, server: {engine: simulated}").unwrap();
         let mut status = TrialStatus::default();
-        while let Some(next) = plan.trials[0].candidate.next_point(&status) {
+        while let Some(next) = next_point(&plan.trials[0].candidate, &status) {
             let slots = next.load.concurrency.unwrap();
             let point = json!({
                 "scenario": "default", "api": "chat", "load": next.load, "purpose": next.purpose, "attempt": 1,

@@ -4,7 +4,7 @@
 
 use jiff::Timestamp;
 
-use super::{attempt::elapsed, budget::RemainingBudget};
+use super::{budget::RemainingBudget, next_point::points_left};
 use crate::{
     analysis::{self, CandidateScore, Ranking, early, number},
     api::{
@@ -24,22 +24,27 @@ const MIN_REQUESTS_TO_PASS: u64 = 20;
 
 const SHARE_USED: &str = "it has used its share of the budget";
 
-pub struct Thrift<'a> {
+pub struct EarlyStopPolicy<'a> {
     objective: Objective,
     /// Of the trials that have finished; none unless losers are dropped.
     rankings: Vec<Ranking<'a>>,
-    pub purse: Option<RemainingBudget>,
+    pub budget: Option<RemainingBudget>,
     now: Timestamp,
 }
 
-impl<'a> Thrift<'a> {
+impl<'a> EarlyStopPolicy<'a> {
     pub fn new(plan: &Plan, trials: &'a Trials, now: Timestamp) -> Self {
         let objective = plan.spec.objective();
         let rankings = match objective.drops_losers() {
-            true => analysis::rankings(&super::planned(plan, trials), &objective),
+            true => analysis::rankings(
+                &Vec::from_iter(
+                    plan.trials.iter().filter_map(|planned| Some(&**trials.get(&planned.name)?)),
+                ),
+                &objective,
+            ),
             false => Vec::new(),
         };
-        Self { objective, rankings, purse: RemainingBudget::new(plan, trials, now), now }
+        Self { objective, rankings, budget: RemainingBudget::new(plan, trials, now), now }
     }
 
     fn ranking(&self, candidate: &Candidate, scenario: &Scenario) -> Option<&Ranking<'a>> {
@@ -96,7 +101,7 @@ impl<'a> Thrift<'a> {
     ) -> Option<Shortfall> {
         let lost = self.search_has_lost(trial, status, candidate, scenario);
         let unaffordable = || {
-            (is_covered(status, scenario) && self.purse.as_ref()?.seconds_for(trial) <= 0.0)
+            (is_covered(status, scenario) && self.budget.as_ref()?.seconds_for(trial) <= 0.0)
                 .then(|| (CutReason::Budget, SHARE_USED.into()))
         };
         let (reason, message) =
@@ -125,18 +130,18 @@ impl<'a> Thrift<'a> {
             Some(Cut { reason: CutReason::CannotWin, message: each.pop()? })
         });
         lost.or_else(|| {
-            let purse = self.purse.as_ref()?;
+            let budget = self.budget.as_ref()?;
             // Loading the model again would use up all that is left to it.
             let loading =
                 trial.status.timeline.iter().rfind(|stint| stint.phase == Phase::Starting);
             let reloading = || {
                 let covered =
                     candidate.variant.scenarios.iter().all(|own| is_covered(&trial.status, own));
-                (covered && purse.seconds_for(trial) <= loading?.seconds(self.now))
+                (covered && budget.seconds_for(trial) <= loading?.seconds(self.now))
                     .then(|| SHARE_USED.into())
             };
             let message =
-                purse.exhausted().or_else(|| purse.cannot_repeat(first?)).or_else(reloading)?;
+                budget.exhausted().or_else(|| budget.cannot_repeat(first?)).or_else(reloading)?;
             Some(Cut { reason: CutReason::Budget, message })
         })
     }
@@ -210,9 +215,13 @@ impl<'a> Thrift<'a> {
         point: &NextPoint,
         live: &[&Live],
     ) -> Option<String> {
-        let waited = elapsed(trial.status.progress.since, self.now).as_secs_f64();
-        let allowed = (self.purse.as_ref()?.seconds_for(trial) + waited)
-            / candidate.points_left(&trial.status).max(1) as f64;
+        let waited = trial
+            .status
+            .progress
+            .since
+            .map_or(0.0, |since| analysis::seconds_since(since, self.now));
+        let allowed = (self.budget.as_ref()?.seconds_for(trial) + waited)
+            / points_left(candidate, &trial.status).max(1) as f64;
         let ok: u64 = live.iter().map(|live| live.ok).sum();
         let drain = live.iter().map(|live| live.latency_seconds).sum::<f64>() / ok.max(1) as f64;
         let enough = point.load.concurrency.is_some() || ended(live) >= MIN_REQUESTS_TO_PASS;

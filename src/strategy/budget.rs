@@ -2,9 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::accounts;
 use crate::{
-    analysis::number,
+    analysis::{gpu_hours_spent, number, wall_seconds},
     api::{
         spec::Budget,
         status::{Trial, Trials},
@@ -25,8 +24,8 @@ struct Cost {
 impl Cost {
     fn of(trial: &Trial, now: Timestamp) -> Self {
         Self {
-            gpu_hours: accounts::spent(&trial.status, trial.spec.layout.gpus(), now),
-            seconds: accounts::wall_seconds(&trial.status.timeline, now),
+            gpu_hours: gpu_hours_spent(&trial.status, trial.spec.layout.gpus(), now),
+            seconds: wall_seconds(&trial.status.timeline, now),
         }
     }
 
@@ -54,10 +53,10 @@ impl RemainingBudget {
             seconds: budget.wall_time.map_or(f64::INFINITY, |time| time.0.as_secs_f64()),
         };
         let stints = trials.values().flat_map(|trial| &trial.status.timeline);
-        let spent = |trial: &Trial| accounts::spent(&trial.status, trial.spec.layout.gpus(), now);
+        let spent = |trial: &Trial| gpu_hours_spent(&trial.status, trial.spec.layout.gpus(), now);
         let left = Cost {
             gpu_hours: whole.gpu_hours - trials.values().map(|trial| spent(trial)).sum::<f64>(),
-            seconds: whole.seconds - accounts::wall_seconds(stints, now),
+            seconds: whole.seconds - wall_seconds(stints, now),
         };
         let owners: Vec<Cost> = plan
             .trials
