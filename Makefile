@@ -73,9 +73,10 @@ verify: unoptimized ## Fail if a generated file is out of date
 	@fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; "$(UNOPTIMIZED)" generate "$$fresh"; scripts/generate "$$fresh"; \
 	(cd "$$fresh"; find . -type f) | while read -r file; do diff -u "$$file" "$$fresh/$$file" || { echo "Run make generate."; exit 1; }; done
 
-lint: prerequisites ## Run rustfmt, clippy, shellcheck, ruff, mypy and helm lint
+lint: prerequisites ## Run rustfmt, clippy, shellcheck, ruff, mypy and helm lint, and check the manual's links
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	lint=$$(scripts/tools lint); PATH="$$lint/bin:$$PATH"; \
 	grep -rl '^#!/bin/bash' .ci/run scripts/* | xargs shellcheck; ruff check .; ruff format --check .; mypy
 	kubernetes=$$(scripts/tools kubernetes); "$$kubernetes/bin/helm" lint --strict --kube-version 1.34.3 charts/gpusweep
+	scripts/manual
