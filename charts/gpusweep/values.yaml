@@ -1,18 +1,18 @@
 image:
-  # gpusweep's image, which `make image` builds. Agents and clients run from it too.
+  # gpusweep's image, which `make image` builds. The operator and the pods of every sweep use it.
   repository: gpusweep
   # Defaults to the chart's appVersion. Quote it, since YAML reads 1.10 as 1.1.
   tag: ""
-  # Such as sha256:0123…; it takes the place of the tag.
+  # Pins the image, as in sha256:0123…. If it is set, the tag is ignored.
   digest: ""
   pullPolicy: IfNotPresent
 
-# For the operator's pod, as [{name: …}].
+# Secrets for pulling gpusweep's image into the operator's pod, as [{name: …}].
 imagePullSecrets: []
-# The same for every pod of a sweep. Each namespace with sweeps must have Secrets of these names.
+# Secrets for pulling it into the pods of a sweep. Each namespace with sweeps must have Secrets of these names.
 workerImagePullSecrets: []
 
-# One operator leads; the others stand by.
+# The number of operator pods. One runs the sweeps, and another takes over if it fails.
 replicas: 2
 
 # Run sweeps only in these namespaces, which must exist. The chart then makes Roles there, and no
@@ -20,62 +20,63 @@ replicas: 2
 namespaces: []
 
 crds:
-  # The CRDs are upgraded with the release, and kept when it is uninstalled, since deleting them
-  # would delete every result. Turn this off if you apply crds/ yourself, or another release does.
+  # Install and upgrade the CRDs with the release. Uninstalling keeps them, because deleting them would
+  # delete every result. Turn this off if you apply crds/ yourself, or if another release installs them.
   install: true
 
 userRoles:
-  # The roles NAME-view and NAME-edit, for people. Whoever may edit a sweep may in effect create pods.
+  # Create the roles NAME-view and NAME-edit for your users. Anyone who can edit a sweep can run pods.
   create: true
-  # Add them to Kubernetes' own view, edit and admin roles. Ignored with `namespaces`.
+  # Add them to Kubernetes' own view, edit and admin roles. This is ignored if `namespaces` is set.
   aggregate: true
 
-# A filter such as `debug` or `info,kube=debug`.
+# What the operator logs, such as `debug` or `info,kube=debug`.
 logLevel: info,kube_runtime=warn
 
 metrics:
-  # The most series of sweeps to export. A point has about 40. The oldest sweep loses its trials first.
+  # The maximum number of series to export for sweeps. One measured point has about 40. Above the limit,
+  # the trials of the oldest sweep are left out first.
   maxSeries: 50000
 
-# Needs the Prometheus Operator.
+# Has Prometheus scrape the operator. This needs the Prometheus Operator.
 serviceMonitor:
   enabled: false
-  # Those that your Prometheus selects by, such as {release: kube-prometheus-stack}.
+  # The labels that your Prometheus selects ServiceMonitors on, such as {release: kube-prometheus-stack}.
   labels: {}
   interval: 15s
 
-# The alerts of rules/alerts.yaml. Needs the Prometheus Operator.
+# Installs the alerts in rules/alerts.yaml. This needs the Prometheus Operator.
 prometheusRule:
   enabled: false
-  # Those that your Prometheus selects by.
+  # The labels that your Prometheus selects rules on.
   labels: {}
 
-# The dashboards of dashboards/, as ConfigMaps for Grafana's sidecar.
+# Installs the dashboards as ConfigMaps, which Grafana's sidecar loads.
 dashboards:
   enabled: true
-  # Where the sidecar looks; by default, the release's namespace.
+  # The namespace in which the sidecar looks for dashboards. Defaults to the release's namespace.
   namespace: ""
-  # Those that the sidecar selects by.
+  # The labels that the sidecar selects ConfigMaps on.
   labels: {grafana_dashboard: "1"}
-  # Such as {grafana_folder: gpusweep}.
+  # Annotations for the ConfigMaps, such as {grafana_folder: gpusweep}.
   annotations: {}
 
-# Limits the operator to the API server, DNS and its own workers. With `namespaces`, also lets only
-# the operator and other workers reach the workers there.
+# Lets the operator reach only the API server, DNS and the pods of its sweeps. If `namespaces` is set,
+# those pods also accept traffic only from the operator and from each other.
 networkPolicy:
   enabled: false
   # Who may read /metrics, as a NetworkPolicy's `from`. Empty means anyone.
   metricsFrom: []
-  # Where the API server listens, before and behind its Service.
+  # The API server's ports: that of its Service, and the one that the Service forwards to.
   apiServerPorts: [443, 6443]
-  # More egress rules for the operator. Workers with hostNetwork need one for their nodes' addresses.
+  # More egress rules for the operator. If a sweep's pods use hostNetwork, add one for the nodes' addresses.
   extraEgress: []
 
-# With more than one replica, lets a drain take only one at a time.
+# With more than one replica, lets a node drain evict only one operator pod at a time.
 podDisruptionBudget:
   enabled: true
 
-# The rest is for the operator's pod, and means what it does there.
+# The remaining values are the usual pod settings, and apply to the operator's pod.
 resources:
   requests: {cpu: 100m, memory: 64Mi}
   limits: {memory: 512Mi}

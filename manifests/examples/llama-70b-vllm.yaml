@@ -1,12 +1,14 @@
-# Llama 3.3 70B on eight 80 GB GPUs with vLLM, in BF16 and FP8.
+# Finds the best layout for Llama 3.3 70B on eight 80 GB GPUs with vLLM, in BF16 and in FP8.
 #
-# It needs a Secret: kubectl create secret generic hugging-face --from-literal=token=...
+# The model is gated, so first put your Hugging Face token in a Secret:
+#   kubectl create secret generic hugging-face --from-literal=token=...
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
   name: model-cache
 spec:
-  # A trial's replicas share a node. Use ReadWriteMany if the volume cannot move between nodes.
+  # This is enough because all replicas of a trial run on one node. The next trial may get another
+  # node, so use ReadWriteMany if the volume cannot move between nodes.
   accessModes: [ReadWriteOnce]
   resources:
     requests: {storage: 300Gi}
@@ -28,7 +30,7 @@ spec:
   matrix:
     - {flag: --max-num-seqs, values: [128, 256]}
   exclude:
-    # 141 GB of weights leave two GPUs too little for the KV cache.
+    # 141 GB of weights leave too little room on two GPUs for the KV cache.
     - {variant: BF16, layout: tp2x4}
   server:
     engine: vllm
@@ -36,7 +38,7 @@ spec:
     model: meta-llama/Llama-3.3-70B-Instruct
     args: [--max-model-len, 16384]
     env:
-      # Weights and compiled code are fetched and built once, for every replica and trial.
+      # With these caches on the volume, the model is downloaded and compiled once for all trials.
       - {name: HF_HOME, value: /cache/huggingface}
       - {name: VLLM_CACHE_ROOT, value: /cache/vllm}
       - name: HF_TOKEN

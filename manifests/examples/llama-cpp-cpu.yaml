@@ -1,4 +1,4 @@
-# Real llama.cpp on two CPU cores: one replica on both, or two replicas on one each?
+# Runs real llama.cpp on two CPU cores, and compares one replica on both with two replicas on one each.
 #
 # `make demo` runs this from the folder that has model.gguf. On a cluster, mount the file through
 # server.podTemplate and give its path, or name a Hugging Face repository as the model.
@@ -19,5 +19,5 @@ spec:
     outputTokens: 32
     concurrency: [2, 4]
     requests: 16
-    # Sampled freely, this small model sometimes writes broken UTF-8, which llama.cpp fails on.
+    # At a higher temperature this small model sometimes writes invalid UTF-8, and the request fails.
     body: {temperature: 0}

@@ -1,7 +1,8 @@
-# MiniMax-H3, a video model, on 8 GPUs: three layouts of its two variants, 32 clips each.
+# Compares three layouts of the video model MiniMax-H3 on 8 GPUs, for each of its two variants.
+# Each trial makes 32 clips, and the whole sweep takes about ten hours.
 #
-# It needs two claims in the namespace: `models` (about 135 GiB per variant) and `media`, with
-# keyframe.png, reference.png and reference.mp3. Expect about ten hours.
+# It needs two PersistentVolumeClaims: `models`, with room for about 135 GiB per variant, and `media`,
+# which holds keyframe.png, reference.png and reference.mp3.
 apiVersion: gpusweep.dev/v1alpha1
 kind: InferenceSweep
 metadata:

@@ -1,7 +1,8 @@
-# reference-sglang.yaml on the simulated engine, 400 times faster than life.
+# The sweep of reference-sglang.yaml on the simulated engine, sped up 400 times. On a cluster, it needs
+# a node with 8 GPUs.
 #
-# The video times are those of a real run of that sweep on 8 GPUs, so each throughput here is about
-# 400 times the real one. That run did not reach Ref2VA at TP 2; its 610s is made up.
+# The video times come from running those layouts on 8 real GPUs with a shell script, so each throughput
+# here is about 400 times the real one. That run did not reach Ref2VA at TP 2, so its 610s is invented.
 apiVersion: gpusweep.dev/v1alpha1
 kind: InferenceSweep
 metadata:

@@ -1,4 +1,4 @@
-# A sweep that needs no GPU and no model: which layout of four pretend GPUs serves the most tokens?
+# Finds which layout of four simulated GPUs serves the most tokens. It needs no GPU and no model.
 apiVersion: gpusweep.dev/v1alpha1
 kind: InferenceSweep
 metadata:
