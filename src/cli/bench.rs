@@ -2,20 +2,19 @@
 //!
 //! The flags are turned into a sweep of one replica, so they mean what its fields mean.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::path::PathBuf;
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{BadInput, FAILED, print, tell};
+use super::{
+    exit::{BadInput, FAILED},
+    stdio::{note, print},
+};
 use crate::{
-    analysis::{self, Measurement},
-    api::{spec::Problem, status::Reason},
+    api::spec::Problem,
+    backend::bench::{Bench, Measured},
     output::report,
     plan::Plan,
-    protocol::{Job, JobState, LaneResult, Window},
-    strategy,
-    worker::client::{Running, Session},
 };
 
 #[derive(clap::Args)]
@@ -196,8 +195,8 @@ impl Options {
     }
 }
 
-/// Names the flag that stands for a problem's field.
-fn about_a_flag(problem: &Problem) -> String {
+/// The problem's message, with the flag in place of the field that it sets.
+fn in_terms_of_flags(problem: &Problem) -> String {
     let field = problem.field.split(['.', '[']).nth(2).unwrap_or_default();
     let flag: String = field
         .chars()
@@ -212,41 +211,11 @@ fn about_a_flag(problem: &Problem) -> String {
 pub async fn run(options: &Options) -> anyhow::Result<u8> {
     let seed = options.prompts.seed.unwrap_or_else(|| rand::random_range(0..1 << 31));
     let plan = options.plan(seed).map_err(|problems| {
-        BadInput(problems.iter().map(about_a_flag).collect::<Vec<_>>().join("\n"))
+        BadInput(problems.iter().map(in_terms_of_flags).collect::<Vec<_>>().join("\n"))
     })?;
-    plan.notes.iter().for_each(|note| tell("note", note));
-    let planned = plan.candidates().next().and_then(|candidate| {
-        Some((candidate, strategy::next_point(candidate, &Default::default())?))
-    });
-    let (candidate, planned) =
-        planned.ok_or_else(|| BadInput("there is nothing to measure".into()))?;
-    let session = Arc::new(Session::new(candidate.client_config(
-        0,
-        0,
-        std::slice::from_ref(&options.url),
-        options.records.clone(),
-    )));
-    session.check().map_err(|failure| BadInput(failure.message))?;
-
-    let mut lanes = Vec::new();
-    for job in candidate.warmup_jobs().into_iter().chain(candidate.point_jobs(&planned)) {
-        lanes = complete(&session, job).await?;
-    }
-    let lanes: Vec<&LaneResult> = lanes.iter().collect();
-    let window = Window::over(lanes.iter().copied())
-        .ok_or_else(|| anyhow::anyhow!("no request was sent"))?;
-    let point = analysis::point(&Measurement {
-        candidate,
-        planned: &planned,
-        attempt: 1,
-        node: None,
-        earlier: None,
-        servers: &[],
-        window,
-        lanes: &lanes,
-        usage: &[],
-    });
-    let simulated = lanes.iter().any(|lane| lane.simulated);
+    plan.notes.iter().for_each(|text| note(text));
+    let bench = Bench::new(&plan, &options.url, options.records.clone()).map_err(BadInput)?;
+    let Measured { point, simulated } = bench.measure().await?;
     if options.json {
         let mut printed = json!(point);
         json_patch::merge(
@@ -258,24 +227,4 @@ pub async fn run(options: &Options) -> anyhow::Result<u8> {
         print(&format!("{}Seed {seed}\n", report::point(&point, simulated)))?;
     }
     Ok(if point.figures.requests.ok > 0 { 0 } else { FAILED })
-}
-
-async fn complete(session: &Arc<Session>, job: Job) -> anyhow::Result<Vec<LaneResult>> {
-    let progress =
-        indicatif::ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
-    let mut running = Running::prepare(session.clone(), job);
-    // With one client there is nobody to wait for.
-    running.start(Timestamp::now());
-    loop {
-        let report = running.report();
-        match report.state {
-            JobState::Done(lanes) => return Ok(lanes),
-            JobState::Failed(failure) if failure.reason == Reason::AccessDenied => {
-                anyhow::bail!("{}; see --api-key-env", failure.message)
-            }
-            JobState::Failed(failure) => anyhow::bail!("{}", failure.message),
-            _ => progress.set_message(format!("{} requests", report.finished)),
-        }
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
 }

@@ -6,7 +6,7 @@ use anyhow::Context;
 use nvml_wrapper::bitmasks::event::EventTypes;
 use serde_json::{Value, json};
 
-use super::print;
+use super::stdio::print;
 use crate::{
     api::spec::{Amount, Server},
     system::gpu::{self, Found, Reading},

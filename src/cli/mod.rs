@@ -1,45 +1,35 @@
 //! The command line: parses it, runs one command, and turns the outcome into an exit code.
+//!
+//! Each command's file holds its flags, and calls the lower modules that do the work.
 
 mod bench;
+mod cluster_options;
 mod doctor;
+mod exit;
+mod export;
 mod generate;
 mod init;
-pub mod plan;
+mod logging;
+mod operator;
+mod plan;
+mod report;
 mod results;
 mod run;
 mod shell;
-mod stored;
+mod stdio;
 mod watch;
 
-use std::{
-    io::{Read, Write},
-    net::SocketAddr,
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use shell::Calling;
-use tracing_subscriber::{layer::SubscriberExt, util::SubscriberInitExt};
 
+use self::{cluster_options::ClusterOptions, exit::BadInput, shell::InvokedAs, stdio::print};
 use crate::{
-    backend::{
-        cluster::{
-            self,
-            access::{NoCluster, Target},
-            remote::NoSuchSweep,
-        },
-        local::FolderError,
-    },
-    output::report,
-    plan::file::{BadFile, SweepFile},
+    output::report::results_schema,
+    plan::file::sweep_schema,
     sim,
     worker::{agent, client},
 };
-
-const FAILED: u8 = 1;
-const BAD_INPUT: u8 = 2;
-const INTERRUPTED: u8 = 130;
 
 /// Measures which layout of replicas serves a model best on your GPUs.
 #[derive(Parser)]
@@ -49,7 +39,7 @@ struct Cli {
     command: Command,
     // kubectl's users put these before the command as often as after it.
     #[command(flatten)]
-    target: Target,
+    cluster: ClusterOptions,
 }
 
 #[derive(Subcommand)]
@@ -64,8 +54,10 @@ enum Command {
     Watch(watch::Options),
     /// Print the ranking of a sweep on a cluster, and write its results and reports
     Results(results::Options),
-    #[command(flatten)]
-    Stored(stored::Command),
+    /// Write the report of stored results again, or compare two sweeps
+    Report(report::Options),
+    /// Print the winner of stored results as a Deployment and a Service
+    Export(export::Options),
     /// Measure one point against a server that is already running
     Bench(Box<bench::Options>),
     /// Print what NVML sees on this machine
@@ -81,7 +73,7 @@ enum Command {
     /// Serve a simulated engine, for trying things out
     Simulate(sim::Options),
     /// Run sweeps on a cluster; the Helm chart starts this
-    Operator(cluster::Options),
+    Operator(operator::Options),
     /// Supervise one server; sweeps start this themselves
     Agent {
         #[command(flatten)]
@@ -112,16 +104,11 @@ struct ControlPort {
     listen: Option<SocketAddr>,
 }
 
-/// A mistake in what the user asked for, found before anything started.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct BadInput(pub String);
-
 pub fn main() -> ExitCode {
-    let parser = match Calling::detect() {
-        Calling::Direct => Cli::command(),
-        Calling::Plugin => Cli::command().bin_name("kubectl sweep"),
-        Calling::PluginCompletion => {
+    let parser = match InvokedAs::detect() {
+        InvokedAs::Direct => Cli::command(),
+        InvokedAs::Plugin => Cli::command().bin_name("kubectl sweep"),
+        InvokedAs::PluginCompletion => {
             let words: Vec<String> =
                 std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
             return ExitCode::from(u8::from(
@@ -130,22 +117,11 @@ pub fn main() -> ExitCode {
         }
     };
     let cli = Cli::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit());
-    // The other commands word a failed call themselves.
-    let level = match cli.command {
+    logging::init(match cli.command {
         Command::Operator(_) => "info,kube_runtime=warn",
+        // The other commands report a failed API call themselves.
         _ => "info,kube=off",
-    };
-    let filter =
-        tracing_subscriber::EnvFilter::try_from_default_env().unwrap_or_else(|_| level.into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(false)
-        .with_target(false)
-        .log_internal_errors(false)
-        .finish()
-        .with(cluster::Repeats::default())
-        .init();
+    });
     // One thread is enough for every command, and `run` must launch its workers from the main one.
     let outcome = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -157,43 +133,31 @@ pub fn main() -> ExitCode {
             outcome
         });
     ExitCode::from(outcome.unwrap_or_else(|error| {
-        format!("{error:#}").lines().for_each(|line| tell("error", line));
-        let is_not_found = error.is::<NoCluster>() || error.is::<NoSuchSweep>();
-        if is_not_found
-            || error.is::<BadInput>()
-            || error.is::<BadFile>()
-            || error.is::<FolderError>()
-        {
-            BAD_INPUT
-        } else {
-            FAILED
-        }
+        stdio::error(&error);
+        exit::code_for_error(&error)
     }))
 }
 
-async fn dispatch(Cli { command, target }: Cli) -> anyhow::Result<u8> {
+async fn dispatch(Cli { command, cluster }: Cli) -> anyhow::Result<u8> {
     match command {
-        Command::Plan(options) => return plan::run(options, target).await,
-        Command::Watch(options) => return watch::run(options, target).await,
-        Command::Results(options) => results::run(options, target).await,
-        _ if target.is_given() => {
+        Command::Plan(options) => return plan::run(options, cluster).await,
+        Command::Watch(options) => return watch::run(options, cluster).await,
+        Command::Results(options) => results::run(options, cluster).await,
+        _ if cluster.is_given() => {
             Err(BadInput("the cluster options are for plan --check, watch and results".into())
                 .into())
         }
         Command::Run(options) => return run::run(options).await,
         Command::Bench(options) => return bench::run(&options).await,
-        Command::Stored(command) => return stored::run(command),
-        Command::Init(options) => init::run(&options),
+        Command::Report(options) => return report::run(&options),
+        Command::Export(options) => export::run(&options),
+        Command::Init(options) => init::run(options),
         Command::Doctor(options) => doctor::run(&options),
-        Command::Schema { of: Schema::Sweep } => {
-            print(&format!("{:#}\n", crate::plan::file::sweep_schema()))
-        }
-        Command::Schema { of: Schema::Results } => {
-            print(&format!("{:#}\n", report::results_schema()))
-        }
+        Command::Schema { of: Schema::Sweep } => print(&format!("{:#}\n", sweep_schema())),
+        Command::Schema { of: Schema::Results } => print(&format!("{:#}\n", results_schema())),
         Command::Completion { shell } => print(&shell::script(shell, Cli::command())),
         Command::Simulate(options) => sim::run(options).await,
-        Command::Operator(options) => cluster::run(options).await,
+        Command::Operator(options) => operator::run(options).await,
         Command::Agent { install: Some(destination), .. } => agent::install(&destination),
         Command::Agent { control, options, .. } => {
             return agent::run(control.listen, options).await;
@@ -202,34 +166,4 @@ async fn dispatch(Cli { command, target }: Cli) -> anyhow::Result<u8> {
         Command::Generate { root } => generate::run(&root),
     }
     .map(|()| 0)
-}
-
-/// Reads and plans a sweep file, or standard input for `-`.
-fn read_sweep(path: &Path) -> anyhow::Result<SweepFile> {
-    let mut bytes = Vec::new();
-    let mut read =
-        |source: &mut dyn Read| source.take(SweepFile::LARGEST as u64 + 1).read_to_end(&mut bytes);
-    let outcome = if path == Path::new("-") {
-        read(&mut std::io::stdin())
-    } else {
-        std::fs::File::open(path).and_then(|mut file| read(&mut file))
-    };
-    outcome.map_err(|error| BadInput(format!("cannot read {}: {error}", path.display())))?;
-    let file = SweepFile::parse(&path.display().to_string(), &bytes)?;
-    file.plan.notes.iter().for_each(|note| tell("note", note));
-    Ok(file)
-}
-
-fn tell(kind: &str, message: &str) {
-    let _ = writeln!(std::io::stderr(), "{kind}: {}", crate::api::status::shorten(message, 4000));
-}
-
-/// A reader that has gone, as `head` does, is no error.
-fn print(text: &str) -> anyhow::Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(anyhow::Error::new(error).context("cannot write the output"))
-        }
-        _ => Ok(()),
-    }
 }

@@ -4,14 +4,18 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{BAD_INPUT, print, read_sweep};
+use super::{
+    cluster_options::ClusterOptions,
+    exit::{BAD_INPUT, BadInput},
+    stdio::{print, read_sweep},
+};
 use crate::{
-    backend::cluster::access::Target,
-    controller::decide::{Launch, Placement, Role, WorkerId},
-    manifests::{self, OwnImage},
+    api::spec::Amount,
+    backend::cluster::access,
+    manifests::{self, OwnImage, preview},
     output::report,
-    plan::{Network, Plan, Spread, TrialPlan, file::to_yaml},
-    preflight,
+    plan::file::{SweepFile, to_yaml},
+    preflight::{self, Findings, ModelConfigs, Target},
 };
 
 #[derive(clap::Args)]
@@ -29,20 +33,52 @@ pub struct Options {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    preflight: preflight::Options,
+    preflight: CheckOptions,
 }
 
-pub async fn run(options: Options, leading: Target) -> anyhow::Result<u8> {
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Place {
+    /// The cluster if a kubeconfig names one, else this machine
+    Auto,
+    Cluster,
+    Machine,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Preflight options")]
+struct CheckOptions {
+    /// Also check that the sweep can run on the cluster, or on this machine
+    #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "auto", conflicts_with = "pods")]
+    check: Option<Place>,
+    /// The model's config.json, or its folder, to check heads, weights, context and chat template; once for each model
+    #[arg(long, requires = "check", value_name = "[VARIANT=]PATH")]
+    model_config: Vec<PathBuf>,
+    /// The memory of one GPU, such as 80Gi; by default, as NVML or the nodes' labels give it
+    #[arg(long, requires = "check", value_name = "SIZE", value_parser = gpu_memory)]
+    gpu_memory: Option<u64>,
+    /// The devices to check on this machine, as for `run`
+    #[arg(long, requires = "check", value_delimiter = ',', value_name = "0,1,…", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    devices: Option<Vec<String>>,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+}
+
+fn gpu_memory(text: &str) -> Result<u64, String> {
+    match Amount::parse(text)?.units() {
+        bytes if bytes < 1 << 20 => Err("give it with its unit, such as 80Gi".into()),
+        bytes => Ok(bytes),
+    }
+}
+
+pub async fn run(options: Options, leading: ClusterOptions) -> anyhow::Result<u8> {
     let file = read_sweep(&options.file)?;
     let plan = &file.plan;
-    let findings = preflight::run(options.preflight, leading, &file, &options.image).await?;
+    let findings = check(options.preflight, leading, &file, &options.image).await?;
     if options.pods {
         manifests::check(plan).map_err(|problems| file.refusal(&problems))?;
         let own = OwnImage::named(options.image);
         let namespace = file.namespace.as_deref().unwrap_or("default");
-        let launches = plan.trials.iter().flat_map(|trial| launches(plan, trial));
-        let mut pods =
-            launches.map(|launch| manifests::build(namespace, &plan.sweep, &launch, &own, "TOKEN"));
+        let mut pods = preview::pods(plan, namespace, &own);
         if options.json {
             print(&format!(
                 "{:#}\n",
@@ -62,47 +98,43 @@ pub async fn run(options: Options, leading: Target) -> anyhow::Result<u8> {
     Ok(if findings.is_none_or(|findings| findings.passed()) { 0 } else { BAD_INPUT })
 }
 
-/// The operator also goes by the size of the cluster's nodes.
-fn spread(trial: &TrialPlan) -> Spread {
-    Spread::new(&trial.candidate.layout, trial.candidate.common.spec.placement.gpus_per_node)
-}
-
-/// How many pods of each role a trial has.
-pub fn workers(plan: &Plan, trial: &TrialPlan) -> [(Role, u32); 3] {
-    let candidate = &trial.candidate;
-    [
-        (Role::Scout, if plan.spec.placement.scout { spread(trial).slots() } else { 0 }),
-        (Role::Server, candidate.layout.servers()),
-        (Role::Client, candidate.clients()),
-    ]
-}
-
-/// What the operator would launch, with stand-ins for the addresses.
-pub fn launch(trial: &TrialPlan, role: Role, index: u32, placement: Placement) -> Launch {
-    let candidate = &trial.candidate;
-    Launch {
-        id: WorkerId { trial: trial.name.clone(), attempt: 1, role, index },
-        candidate: candidate.clone(),
-        repeat: trial.repeat,
-        placement,
-        spread: spread(trial),
-        lane: 0,
-        urls: (0..candidate.layout.replicas)
-            .map(|replica| {
-                format!("http://replica-{replica}:{}", candidate.port(replica, Network::Own))
-            })
-            .collect(),
+/// None without `--check`.
+async fn check(
+    options: CheckOptions,
+    leading: ClusterOptions,
+    file: &SweepFile,
+    own_image: &str,
+) -> anyhow::Result<Option<Findings>> {
+    let mut cluster = options.cluster.or(leading);
+    let on_cluster = match options.check {
+        None if cluster.is_given() => {
+            return Err(BadInput("the cluster options need --check".into()).into());
+        }
+        None => return Ok(None),
+        Some(Place::Auto) => {
+            cluster.is_given() || (options.devices.is_none() && access::has_current_context())
+        }
+        Some(place) => place == Place::Cluster,
+    };
+    if on_cluster && options.devices.is_some() {
+        return Err(BadInput("--devices is for this machine, not for a cluster".into()).into());
+    } else if !on_cluster && cluster.is_given() {
+        return Err(BadInput("the cluster options do not go with --check=machine".into()).into());
     }
-}
-
-fn launches<'a>(plan: &'a Plan, trial: &'a TrialPlan) -> impl Iterator<Item = Launch> + 'a {
-    workers(plan, trial).into_iter().flat_map(move |(role, count)| {
-        let placement =
-            if role == Role::Client || (plan.spec.placement.scout && role == Role::Server) {
-                Placement::On("the-scouts-node".into())
-            } else {
-                Placement::default()
-            };
-        (0..count).map(move |index| launch(trial, role, index, placement.clone()))
-    })
+    let models =
+        ModelConfigs::read(&file.plan, &options.model_config, !on_cluster).map_err(BadInput)?;
+    if let (Some(given), Some(written)) = (&cluster.namespace, &file.namespace)
+        && given != written
+    {
+        let message =
+            format!("--namespace is {given}, but the file's metadata.namespace is {written}");
+        return Err(BadInput(message).into());
+    }
+    let target = if on_cluster {
+        cluster.namespace = cluster.namespace.or(file.namespace.clone());
+        Target::Cluster { connection: cluster.connect().await?, own_image }
+    } else {
+        Target::Machine { devices: options.devices }
+    };
+    Ok(Some(preflight::run(file, target, &models, options.gpu_memory).await))
 }

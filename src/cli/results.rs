@@ -1,24 +1,15 @@
 //! `gpusweep results`.
 
-use std::{
-    io,
-    path::{Path, PathBuf},
+use std::path::PathBuf;
+
+use super::{
+    cluster_options::ClusterOptions,
+    stdio::{note, print},
 };
-
-use serde::Deserialize;
-
-use super::{BadInput, print, tell};
 use crate::{
-    api::status::{FORMAT_VERSION, Results},
     backend::{
-        cluster::{
-            access::{CallError, Target},
-            remote::{Remote, StoredSweep},
-        },
-        local::{
-            FolderError,
-            folder::{self, Folder},
-        },
+        cluster::remote::{Fetched, Remote},
+        local::folder::{self, Folder},
     },
     output::report,
 };
@@ -37,7 +28,7 @@ pub struct Options {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    target: Target,
+    cluster: ClusterOptions,
 }
 
 /// Also takes what `kubectl get -o name` prints.
@@ -55,18 +46,19 @@ pub fn sweep_name(text: &str) -> Result<String, &'static str> {
     is_name.then(|| name.into()).ok_or("expected a sweep's name, as `kubectl get sweeps` lists it")
 }
 
-pub async fn run(options: Options, leading: Target) -> anyhow::Result<()> {
+pub async fn run(options: Options, leading: ClusterOptions) -> anyhow::Result<()> {
     let remote =
-        Remote { connection: options.target.or(leading).connect().await?, name: options.name };
-    let results = fetch(&remote, &remote.existing().await?).await?;
+        Remote { connection: options.cluster.or(leading).connect().await?, name: options.name };
+    let Fetched { results, unreadable } = remote.results(&remote.existing().await?).await?;
+    note_unreadable(&unreadable);
     if !results.phase.is_finished() {
-        tell("note", &format!("the sweep is {}, so these results are not final", results.phase));
+        note(&format!("the sweep is {}, so these results are not final", results.phase));
     }
     let mut text = report::ranking(&results);
     if let Some(out) = &options.out {
-        let _lock = Folder::open(out, &results.sweep)?;
-        check_replaceable(out, &results.sweep)?;
-        folder::publish(out, &results)?;
+        let folder = Folder::open(out, &results.sweep)?;
+        folder.check_replaceable()?;
+        folder.publish(&results)?;
         text += &folder::paths(out);
     }
     if options.json {
@@ -75,40 +67,8 @@ pub async fn run(options: Options, leading: Target) -> anyhow::Result<()> {
     print(&text)
 }
 
-pub async fn fetch(remote: &Remote, sweep: &StoredSweep) -> Result<Results, CallError> {
-    let listing = remote.trials(sweep).await?;
-    for name in &listing.unreadable {
-        tell("note", &format!("trial {name} is left out: this version of gpusweep cannot read it"));
+pub fn note_unreadable(trials: &[String]) {
+    for name in trials {
+        note(&format!("trial {name} is left out: this version of gpusweep cannot read it"));
     }
-    Ok(sweep.results(listing.trials))
-}
-
-/// Only an earlier copy of this sweep's results may be written over.
-fn check_replaceable(out: &Path, sweep: &str) -> anyhow::Result<()> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Head {
-        format_version: u32,
-        sweep: String,
-    }
-    if out.join("trials").exists() {
-        let message = format!(
-            "{} holds the results of a `gpusweep run`; choose another --out",
-            out.display()
-        );
-        return Err(BadInput(message).into());
-    }
-    let path = out.join("results.json");
-    let head: io::Result<Head> =
-        std::fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-    let refusal = match head {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-        Err(error) => FolderError::Damaged(path, error.to_string()),
-        Ok(head) if head.format_version > FORMAT_VERSION => {
-            FolderError::Newer(path, head.format_version)
-        }
-        Ok(head) if head.sweep != sweep => FolderError::OtherSweep(out.into(), head.sweep),
-        Ok(_) => return Ok(()),
-    };
-    Err(refusal.into())
 }

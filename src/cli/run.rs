@@ -8,7 +8,10 @@ use std::{
 
 use anyhow::Context;
 
-use super::{BadInput, FAILED, INTERRUPTED, print, read_sweep, tell};
+use super::{
+    exit::{self, BadInput},
+    stdio::{note, print, read_sweep},
+};
 use crate::{
     api::status::{Results, SweepPhase},
     backend::local,
@@ -65,7 +68,7 @@ pub async fn run(options: Options) -> anyhow::Result<u8> {
     local::check(plan)
         .map_err(|problems| file.refusal(&problems))?
         .iter()
-        .for_each(|note| tell("note", note));
+        .for_each(|text| note(text));
     // If only some candidates cannot run, their trials fail before they start a server.
     if let Some(reasons) = preflight::refusal(plan) {
         return Err(BadInput(reasons).into());
@@ -75,7 +78,7 @@ pub async fn run(options: Options) -> anyhow::Result<u8> {
     if let Some(address) = options.metrics {
         let served = exporter.serve(address).await;
         let address = served.map_err(|error| BadInput(format!("{error:#}")))?;
-        tell("note", &format!("serving metrics at http://{address}/metrics"));
+        note(&format!("serving metrics at http://{address}/metrics"));
     }
     let exhibit = exporter.exhibit(NAMESPACE, &plan.sweep, jiff::Timestamp::now());
     let mut interrupts = local::Interrupts::listen()?;
@@ -84,7 +87,7 @@ pub async fn run(options: Options) -> anyhow::Result<u8> {
 
     let what_next = what_next(plan, out, &results);
     if options.json {
-        what_next.lines().for_each(|line| tell("note", line));
+        what_next.lines().for_each(|line| note(line));
         print(
             &std::fs::read_to_string(out.join("results.json"))
                 .context("cannot read results.json")?,
@@ -98,11 +101,7 @@ pub async fn run(options: Options) -> anyhow::Result<u8> {
             () = linger(&exporter, options.keep_serving) => {}
         }
     }
-    Ok(match results.phase {
-        SweepPhase::Succeeded => 0,
-        SweepPhase::Failed => FAILED,
-        _ => INTERRUPTED,
-    })
+    Ok(exit::code_for_phase(results.phase))
 }
 
 fn what_next(plan: &Plan, out: &Path, results: &Results) -> String {
@@ -122,11 +121,11 @@ fn what_next(plan: &Plan, out: &Path, results: &Results) -> String {
 /// Without this, Prometheus would never see the last trial's results.
 async fn linger(exporter: &Exporter, keep_serving: bool) {
     if keep_serving {
-        tell("note", "still serving metrics; interrupt to stop");
+        note("still serving metrics; interrupt to stop");
         std::future::pending::<()>().await;
     }
     if exporter.was_scraped() {
-        tell("note", "waiting up to a minute for the last scrape; interrupt to skip that");
+        note("waiting up to a minute for the last scrape; interrupt to skip that");
         let _ = tokio::time::timeout(LAST_SCRAPE, exporter.next_scrape()).await;
         tokio::time::sleep(SENDING).await;
     }

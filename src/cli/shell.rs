@@ -5,8 +5,8 @@ use std::path::Path;
 use clap::Command;
 use clap_complete::Shell;
 
-/// By the name of the link that was run.
-pub enum Calling {
+/// How the binary was invoked, going by the name of the link to it.
+pub enum InvokedAs {
     Direct,
     /// `kubectl sweep …`
     Plugin,
@@ -14,7 +14,7 @@ pub enum Calling {
     PluginCompletion,
 }
 
-impl Calling {
+impl InvokedAs {
     pub fn detect() -> Self {
         let program = std::env::args_os().next().unwrap_or_default();
         match Path::new(&program).file_name().and_then(|name| name.to_str()) {
@@ -31,7 +31,7 @@ pub fn script(shell: Shell, mut command: Command) -> String {
     String::from_utf8_lossy(&script).into()
 }
 
-/// The choices for the last of `words`, one on a line. With none, kubectl offers files.
+/// The choices for the last of `words`, one per line. With none, kubectl offers files.
 pub fn choices(mut root: Command, words: &[String]) -> String {
     root.build();
     let Some((partial, before)) = words.split_last() else { return String::new() };

@@ -7,6 +7,7 @@ mod affinity;
 mod containers;
 pub mod export;
 pub mod labels;
+pub mod preview;
 mod secrets;
 #[cfg(test)]
 mod tests;

@@ -21,9 +21,9 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{
-    GpuMemory,
     demand::{Amounts, Group},
     finding::{Findings, Outcome, Verdict},
+    memory::GpuMemory,
     nodes::{self, Usage},
     operator::{self, Operator},
     quota, references,
@@ -35,9 +35,8 @@ use crate::{
         eligibility,
         nodes::eligible,
     },
-    cli::plan::{launch, workers},
     controller::decide::{Launch, Placement, Role, Site},
-    manifests::{self, OwnImage},
+    manifests::{self, OwnImage, preview},
     plan::{Plan, Spread, TrialPlan, file::SweepFile},
 };
 
@@ -289,11 +288,14 @@ async fn admit_pods(
         )
     };
     let mut groups = Vec::new();
-    for (role, count) in workers(plan, trial).into_iter().filter(|(_, count)| *count > 0) {
-        let anywhere = launch(trial, role, 0, Placement::default());
+    for (role, count) in
+        preview::pod_counts(plan, trial).into_iter().filter(|(_, count)| *count > 0)
+    {
+        let anywhere = preview::example_launch(trial, role, 0, Placement::default());
         // No real scout is smaller, and the servers' own fit is judged below.
         let anywhere = Launch { spread: Spread::new(&trial.candidate.layout, Some(1)), ..anywhere };
-        let mut pod = manifests::build(&connection.namespace, &plan.sweep, &anywhere, own, "TOKEN");
+        let mut pod =
+            manifests::build(&connection.namespace, &plan.sweep, &anywhere, own, preview::TOKEN);
         // The sweep may be running, with a pod of this name. Messages are the same for all shapes.
         pod.metadata.name = Some(format!("gpusweep-check-{}", role.name()));
         if ask {

@@ -8,8 +8,8 @@ use std::{
 };
 
 use super::{
-    GpuMemory,
     finding::{Findings, Outcome, Verdict, some_of},
+    memory::GpuMemory,
 };
 use crate::{
     backend::local::{self, Devices},
@@ -58,7 +58,7 @@ pub fn check(file: &SweepFile, asked: Option<Vec<String>>) -> (Findings, Option<
     (findings, memory)
 }
 
-pub fn memory() -> Option<u64> {
+pub fn host_memory() -> Option<u64> {
     use procfs::Current;
     procfs::Meminfo::current().ok().map(|memory| memory.mem_total)
 }

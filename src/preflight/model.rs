@@ -7,8 +7,9 @@ use std::{
 };
 
 use super::{
-    GpuMemory, checkpoint,
+    checkpoint,
     finding::{Findings, Outcome, Verdict},
+    memory::AvailableMemory,
     weights::Model,
     workload::Reader,
 };
@@ -26,18 +27,11 @@ use crate::{
 const USABLE_SHARE: f64 = 0.9;
 
 /// By the variant's name.
-pub struct Configs(HashMap<String, Rc<(Model, ServerFacts)>>);
+pub struct ModelConfigs(HashMap<String, Rc<(Model, ServerFacts)>>);
 
-/// What there is to hold the weights, where that is known.
-#[derive(Clone, Copy)]
-pub struct Memory {
-    pub gpu: Option<GpuMemory>,
-    pub host: Option<u64>,
-}
-
-impl Configs {
+impl ModelConfigs {
     /// On this machine, a model that is a folder has its own.
-    pub fn read(plan: &Plan, given: &[PathBuf], is_here: bool) -> Result<Self, String> {
+    pub fn read(plan: &Plan, given: &[PathBuf], is_local: bool) -> Result<Self, String> {
         let models: HashMap<&str, Option<&String>> = plan
             .candidates()
             .map(|candidate| (candidate.variant.name.as_str(), candidate.variant.model.as_ref()))
@@ -86,7 +80,7 @@ impl Configs {
             }
             configs.extend(pair.map(|(variant, _)| (variant.to_owned(), config)));
         }
-        for (variant, model) in models.iter().filter(|_| is_here) {
+        for (variant, model) in models.iter().filter(|_| is_local) {
             let own =
                 model.and_then(|model| read_model(&Path::new(model).join("config.json")).ok());
             own.into_iter()
@@ -107,7 +101,13 @@ impl Configs {
         }
     }
 
-    pub fn check(&self, plan: &Plan, memory: Memory, reader: &mut Reader, findings: &mut Findings) {
+    pub fn check(
+        &self,
+        plan: &Plan,
+        memory: AvailableMemory,
+        reader: &mut Reader,
+        findings: &mut Findings,
+    ) {
         for candidate in plan.candidates() {
             let mut add =
                 |check, verdict| findings.add_for([candidate.name.as_str()], check, verdict);
@@ -193,7 +193,7 @@ fn weights(
     model: &Model,
     candidate: &Candidate,
     settings: &Settings<'_>,
-    memory: Memory,
+    memory: AvailableMemory,
 ) -> Verdict {
     let size =
         match model.size(settings.value(&["--quantization", "-q"]), settings.value(&["--dtype"])) {
@@ -204,7 +204,7 @@ fn weights(
     let each = size.bytes / (f64::from(layout.tp) * f64::from(layout.pp));
     let share =
         format!("{} per GPU ({} in all, {})", gibibytes(each), gibibytes(size.bytes), size.source);
-    match memory.gpu.map(|memory| (memory.least as f64, memory.most as f64)) {
+    match memory.gpu.map(|memory| (memory.min as f64, memory.max as f64)) {
         _ if candidate.common.spec.carves_cores() => {
             weights_on_host(size.bytes, size.source, layout.replicas, memory.host)
         }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::{
     finding::{Findings, Outcome},
-    model::Configs,
+    model::ModelConfigs,
 };
 use crate::{
     api::status::Failure,
@@ -19,19 +19,19 @@ use crate::{
 #[derive(Default)]
 pub struct Reader {
     /// Whether the sweep's paths are those of this machine.
-    is_here: bool,
+    is_local: bool,
     servers: Vec<(ServerFiles, ServerFacts)>,
     /// By the variant's name.
     prompts: HashMap<String, Vec<Option<PromptFacts>>>,
 }
 
 impl Reader {
-    pub fn new(is_here: bool) -> Self {
-        Self { is_here, ..Self::default() }
+    pub fn new(is_local: bool) -> Self {
+        Self { is_local, ..Self::default() }
     }
 
     pub fn server(&mut self, candidate: &Candidate) -> ServerFacts {
-        if !self.is_here {
+        if !self.is_local {
             return ServerFacts::default();
         }
         let files = candidate.server_files();
@@ -47,7 +47,7 @@ impl Reader {
         let variant = &candidate.variant;
         self.prompts.entry(variant.name.clone()).or_insert_with(|| {
             let session = Session::new(candidate.client_config(0, 0, &[], None));
-            if self.is_here && session.inputs().is_ok() {
+            if self.is_local && session.inputs().is_ok() {
                 return session.survey().into_iter().map(Some).collect();
             }
             let shapes = variant.scenarios.iter().map(|scenario| &scenario.shape);
@@ -58,7 +58,7 @@ impl Reader {
     }
 }
 
-pub fn check(plan: &Plan, models: &Configs, reader: &mut Reader, findings: &mut Findings) {
+pub fn check(plan: &Plan, models: &ModelConfigs, reader: &mut Reader, findings: &mut Findings) {
     for candidate in plan.candidates() {
         let server = models.complete(candidate, reader.server(candidate));
         for (name, check) in candidate.checks(&server, reader.prompts(candidate)) {

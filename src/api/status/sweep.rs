@@ -54,6 +54,11 @@ impl SweepPhase {
     pub fn is_finished(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed)
     }
+
+    /// Neither finished nor suspended: more will happen without anyone acting.
+    pub fn is_in_progress(self) -> bool {
+        matches!(self, Self::Pending | Self::Running)
+    }
 }
 
 impl std::fmt::Display for SweepPhase {

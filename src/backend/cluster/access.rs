@@ -1,6 +1,9 @@
 //! How a command finds its cluster: by kubectl's flags, files and variables.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use kube::{
     Client, Config,
@@ -11,26 +14,6 @@ use crate::api::status::shorten;
 
 /// The longest wait for one answer of the API server.
 const PATIENCE: Duration = Duration::from_secs(20);
-
-#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
-#[command(next_help_heading = "Cluster options")]
-pub struct Target {
-    /// The namespace; by default, the context's
-    #[arg(short, long, value_parser = namespace)]
-    pub namespace: Option<String>,
-    /// The kubeconfig context; by default, the current one
-    #[arg(long)]
-    pub context: Option<String>,
-    /// The kubeconfig file; by default, those of KUBECONFIG, or ~/.kube/config
-    #[arg(long, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
-}
-
-fn namespace(name: &str) -> Result<String, &'static str> {
-    crate::plan::file::is_namespace(name)
-        .then(|| name.into())
-        .ok_or("that is not the name of a namespace")
-}
 
 /// The flags and files do not lead to a cluster.
 #[derive(Debug, thiserror::Error)]
@@ -53,46 +36,35 @@ pub struct Connection {
     pub server: String,
 }
 
-impl Target {
-    /// These flags, and where one is not given, that of `other`.
-    pub fn or(self, other: Self) -> Self {
-        Self {
-            namespace: self.namespace.or(other.namespace),
-            context: self.context.or(other.context),
-            kubeconfig: self.kubeconfig.or(other.kubeconfig),
-        }
-    }
+/// Whether there is a kubeconfig with a current context, or one that cannot be read.
+pub fn has_current_context() -> bool {
+    read_kubeconfig(None)
+        .map_or(true, |file| file.current_context.is_some_and(|name| !name.is_empty()))
+}
 
-    pub fn is_given(&self) -> bool {
-        *self != Self::default()
+fn read_kubeconfig(path: Option<&Path>) -> Result<Kubeconfig, KubeconfigError> {
+    if let Some(path) = path {
+        return Kubeconfig::read_from(path);
     }
+    let paths: Vec<PathBuf> = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+        Some(list) => std::env::split_paths(&list).collect(),
+        None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+    };
+    // kubectl passes over the files that are not there; kube would refuse the whole list.
+    let mut present = paths.iter().filter(|path| path.exists());
+    present.try_fold(Kubeconfig::default(), |all, path| all.merge(Kubeconfig::read_from(path)?))
+}
 
-    /// Whether there is a kubeconfig with a current context, or one that cannot be read.
-    pub fn has_a_current_context(&self) -> bool {
-        self.read().map_or(true, |file| file.current_context.is_some_and(|name| !name.is_empty()))
-    }
-
-    fn read(&self) -> Result<Kubeconfig, KubeconfigError> {
-        if let Some(path) = &self.kubeconfig {
-            return Kubeconfig::read_from(path);
-        }
-        let paths: Vec<PathBuf> =
-            match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
-                Some(list) => std::env::split_paths(&list).collect(),
-                None => {
-                    std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect()
-                }
-            };
-        // kubectl passes over the files that are not there; kube would refuse the whole list.
-        let mut present = paths.iter().filter(|path| path.exists());
-        present.try_fold(Kubeconfig::default(), |all, path| all.merge(Kubeconfig::read_from(path)?))
-    }
-
-    /// Makes no call yet.
-    pub async fn connect(&self) -> Result<Connection, NoCluster> {
-        let file = self.read().map_err(unusable)?;
+impl Connection {
+    /// Each argument defaults as kubectl's flag of that name does. No call is made yet.
+    pub async fn new(
+        kubeconfig: Option<&Path>,
+        context: Option<String>,
+        namespace: Option<String>,
+    ) -> Result<Self, NoCluster> {
+        let file = read_kubeconfig(kubeconfig).map_err(unusable)?;
         let contexts: Vec<String> = file.contexts.iter().map(|named| named.name.clone()).collect();
-        let config = match &self.context {
+        let config = match &context {
             Some(name) if !contexts.contains(name) => {
                 let nearest =
                     crate::api::spec::suggestion(name, contexts.iter().map(String::as_str));
@@ -101,8 +73,7 @@ impl Target {
                 )));
             }
             None if contexts.is_empty() => {
-                let in_a_pod =
-                    self.kubeconfig.is_none().then(Config::incluster).and_then(Result::ok);
+                let in_a_pod = kubeconfig.is_none().then(Config::incluster).and_then(Result::ok);
                 in_a_pod.ok_or(NoCluster(
                     "no cluster is configured; give --kubeconfig, or set KUBECONFIG".into(),
                 ))?
@@ -114,29 +85,14 @@ impl Target {
         };
         let url = &config.cluster_url;
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-        Ok(Connection {
-            namespace: self.namespace.clone().unwrap_or(config.default_namespace.clone()),
+        Ok(Self {
+            namespace: namespace.unwrap_or(config.default_namespace.clone()),
             server: format!("{}{port}", url.host().unwrap_or_default()),
             client: Client::try_from(config)
                 .map_err(|error| NoCluster(format!("cannot use the kubeconfig: {error}")))?,
         })
     }
-}
 
-fn unusable(error: KubeconfigError) -> NoCluster {
-    NoCluster(match error {
-        // The parser would quote the lines around the mistake, which may hold a token.
-        KubeconfigError::Parse(_) => {
-            "the kubeconfig cannot be parsed; see `kubectl config view`".into()
-        }
-        KubeconfigError::CurrentContextNotSet => {
-            "the kubeconfig has no current context; give --context".into()
-        }
-        error => format!("cannot use the kubeconfig: {error}"),
-    })
-}
-
-impl Connection {
     /// Bounds a call in time, and words its error.
     pub async fn call<T>(
         &self,
@@ -157,4 +113,17 @@ impl Connection {
             shorten(&format!("cannot reach the cluster at {}: {cause}", self.server), 1000);
         Err(CallError { code: None, message })
     }
+}
+
+fn unusable(error: KubeconfigError) -> NoCluster {
+    NoCluster(match error {
+        // The parser would quote the lines around the mistake, which may hold a token.
+        KubeconfigError::Parse(_) => {
+            "the kubeconfig cannot be parsed; see `kubectl config view`".into()
+        }
+        KubeconfigError::CurrentContextNotSet => {
+            "the kubeconfig has no current context; give --context".into()
+        }
+        error => format!("cannot use the kubeconfig: {error}"),
+    })
 }

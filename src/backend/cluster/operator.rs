@@ -34,41 +34,17 @@ use super::{
     reconcile::{self, Memory, Sweep},
     waiting::Waiting,
 };
-use crate::{
-    manifests::OwnImage,
-    output::metrics::{self, Exporter},
-    system::control::Caller,
-};
+use crate::{manifests::OwnImage, output::metrics::Exporter, system::control::Caller};
 
-#[derive(clap::Args, Debug)]
-pub struct Options {
-    /// gpusweep's own image, which agents and clients come from
-    #[arg(long, env = "GPUSWEEP_IMAGE")]
-    image: String,
-    /// The pull policy for that image
-    #[arg(long, value_parser = ["Always", "IfNotPresent", "Never"])]
-    image_pull_policy: Option<String>,
-    /// Secrets to pull that image with, which each sweep's namespace must have
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    image_pull_secrets: Vec<String>,
-    /// Where to serve /metrics and /healthz
-    #[arg(long, default_value = "0.0.0.0:8080")]
-    listen: SocketAddr,
-    /// The Lease, in the operator's namespace, that elects the leader
-    #[arg(long, default_value = "gpusweep")]
-    lease: String,
-    /// Run only the sweeps of these namespaces, for which Roles are enough
-    #[arg(long, value_delimiter = ',', value_name = "NAME,…", value_parser = namespace)]
-    namespaces: Vec<String>,
-    /// The most series of sweeps to export; the oldest sweep loses its trials first
-    #[arg(long, value_name = "N", default_value_t = metrics::DEFAULT_SERIES)]
-    max_series: usize,
-}
-
-fn namespace(name: &str) -> Result<String, &'static str> {
-    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    let valid = (1..=63).contains(&name.len()) && name.bytes().all(allowed);
-    valid.then(|| name.into()).ok_or("expected a namespace: lower-case letters, digits and `-`")
+pub struct OperatorConfig {
+    pub image: OwnImage,
+    /// Where to serve metrics and the health check.
+    pub listen: SocketAddr,
+    /// The name of the Lease that elects the leader.
+    pub lease: String,
+    /// Empty for all namespaces.
+    pub namespaces: Vec<String>,
+    pub max_series: usize,
 }
 
 pub struct Context {
@@ -89,14 +65,14 @@ pub struct Context {
     pub outdated: Mutex<Option<String>>,
 }
 
-pub async fn run(options: Options) -> anyhow::Result<()> {
+pub async fn run(config: OperatorConfig) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
-    let exporter = Exporter::new(options.max_series);
+    let exporter = Exporter::new(config.max_series);
     let health = Health::register(&exporter.registry)?;
-    exporter.serve(options.listen).await?;
+    exporter.serve(config.listen).await?;
     let client = kube::Client::try_default().await.context("cannot find a cluster")?;
     let mut election = tokio::select! {
-        election = Election::join(&client, &options.lease) => election,
+        election = Election::join(&client, &config.lease) => election,
         _ = terminate.recv() => return Ok(()),
     };
     let lead = async {
@@ -105,7 +81,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         tracing::info!("leading");
         health.leader.set(1);
         tokio::select! {
-            ended = control(client.clone(), &options, exporter, health) => ended,
+            ended = control(client.clone(), &config, exporter, health) => ended,
             // Ending is the surest way to stop acting; the kubelet starts us again as a standby.
             () = election.until(false) => Err(anyhow::anyhow!("another operator has become the leader")),
         }
@@ -120,21 +96,17 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 
 async fn control(
     client: kube::Client,
-    options: &Options,
+    config: &OperatorConfig,
     exporter: Arc<Exporter>,
     health: Health,
 ) -> anyhow::Result<()> {
     let context = Arc::new(Context {
-        image: OwnImage {
-            name: options.image.clone(),
-            pull_policy: options.image_pull_policy.clone(),
-            pull_secrets: options.image_pull_secrets.clone(),
-        },
+        image: config.image.clone(),
         caller: Caller::new()?,
         events: Events::start(client.clone()),
         pods: Cache::new(),
         trials: Cache::new(),
-        nodes: Nodes::watch(&client, options.namespaces.is_empty()).await,
+        nodes: Nodes::watch(&client, config.namespaces.is_empty()).await,
         waiting: Waiting::default(),
         memories: Mutex::default(),
         outdated: Mutex::default(),
@@ -142,7 +114,7 @@ async fn control(
         health,
         client,
     });
-    let mut scopes = BTreeSet::from_iter(options.namespaces.iter().cloned().map(Some));
+    let mut scopes = BTreeSet::from_iter(config.namespaces.iter().cloned().map(Some));
     if scopes.is_empty() {
         scopes.insert(None);
     }

@@ -62,7 +62,7 @@ impl StoredSweep {
         Plan::of(&sweep).ok().filter(|plan| manifests::check(plan).is_ok())
     }
 
-    pub fn results(&self, mut trials: Trials) -> Results {
+    fn results(&self, mut trials: Trials) -> Results {
         let stored = self.status().unwrap_or_default();
         let Some(plan) = self.plan() else { return self.unplanned(&trials, stored) };
         let planned: std::collections::HashSet<&String> =
@@ -148,6 +148,12 @@ impl Listing {
     }
 }
 
+pub struct Fetched {
+    pub results: Results,
+    /// The names of the trials that were left out because this version cannot read them.
+    pub unreadable: Vec<String>,
+}
+
 impl Connection {
     pub fn sweeps(&self) -> Api<DynamicObject> {
         let resource = ApiResource::erase::<InferenceSweep>(&());
@@ -208,6 +214,11 @@ impl Remote {
                 return Ok(listing);
             }
         }
+    }
+
+    pub async fn results(&self, sweep: &StoredSweep) -> Result<Fetched, CallError> {
+        let Listing { trials, unreadable } = self.trials(sweep).await?;
+        Ok(Fetched { results: sweep.results(trials), unreadable })
     }
 
     /// All of the sweep's trials, after each change. A watch that drops is begun again, for ever.

@@ -13,7 +13,10 @@ use std::{
 };
 
 use anyhow::Context;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 
 use crate::{
     api::status::{FORMAT_VERSION, Results, SweepPhase, Trial},
@@ -29,6 +32,8 @@ pub enum FolderError {
     InUse(PathBuf),
     #[error("{0} holds the results of sweep `{1}`; choose another --out")]
     OtherSweep(PathBuf, String),
+    #[error("{0} holds the results of a `gpusweep run`; choose another --out")]
+    HoldsLocalRun(PathBuf),
     #[error("{0} has format version {1}, from a newer gpusweep")]
     Newer(PathBuf, u32),
     #[error("cannot read {0}: {1}; move it away to run without it")]
@@ -137,21 +142,29 @@ impl Folder {
         fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))
     }
 
-    pub fn publish(&self, results: &Results) -> anyhow::Result<()> {
-        publish(&self.path, results)
+    /// For results fetched from a cluster, which may only replace an earlier copy of themselves.
+    pub fn check_replaceable(&self) -> Result<(), FolderError> {
+        if self.path.join("trials").exists() {
+            return Err(FolderError::HoldsLocalRun(self.path.clone()));
+        }
+        let results = self.path.join("results.json");
+        if results.exists() {
+            self.read::<IgnoredAny>(&results)?;
+        }
+        Ok(())
     }
-}
 
-/// Writes the results into a folder, in every format. Only a failure to write `results.json` is an
-/// error, since the others can be made from it.
-pub fn publish(folder: &Path, results: &Results) -> anyhow::Result<()> {
-    replace(&folder.join("results.json"), results)?;
-    if reports_are_due(folder, results)
-        && let Err(error) = write_reports(folder, results)
-    {
-        tracing::warn!("{error:#}; `gpusweep report` makes it from results.json");
+    /// Writes the results in every format. Only a failure to write `results.json` is an error,
+    /// since the others can be made from it.
+    pub fn publish(&self, results: &Results) -> anyhow::Result<()> {
+        replace(&self.path.join("results.json"), results)?;
+        if reports_are_due(&self.path, results)
+            && let Err(error) = write_reports(&self.path, results)
+        {
+            tracing::warn!("{error:#}; `gpusweep report` makes it from results.json");
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// Two lines that say where the results and the report are.

@@ -4,6 +4,7 @@ mod editor;
 mod merge;
 mod metadata;
 pub mod schema;
+mod starter;
 mod syntax;
 pub mod yaml;
 
@@ -13,7 +14,7 @@ use kube::{Resource, core::cel::Validator};
 use serde_json::Value;
 
 use self::syntax::Unreadable;
-pub use self::{editor::sweep_schema, metadata::is_namespace, yaml::to_yaml};
+pub use self::{editor::sweep_schema, metadata::is_namespace, starter::Starter, yaml::to_yaml};
 use crate::{
     api::{
         resources::{InferenceSweep, schema_of},

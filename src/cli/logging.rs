@@ -1,5 +1,4 @@
-//! Keeps an outage from flooding the log. Everything is tried again within seconds, and kube logs
-//! each failed call too, so this is done where all lines pass.
+//! The log on standard error, and its rate limit.
 
 use std::{
     collections::HashMap,
@@ -10,15 +9,34 @@ use std::{
 
 use parking_lot::Mutex;
 use tracing::{Event, Level, Subscriber, callsite::Identifier, field::Field};
-use tracing_subscriber::{Layer, layer::Context};
+use tracing_subscriber::{
+    EnvFilter, Layer,
+    layer::{Context, SubscriberExt},
+    util::SubscriberInitExt,
+};
 
 const PERIOD: Duration = Duration::from_secs(60);
 /// The different lines that one place in the code may log in a period.
 const MAX_LINES: usize = 10;
 
+/// `RUST_LOG` overrides `default_filter`.
+pub fn init(default_filter: &str) {
+    tracing_subscriber::fmt()
+        .with_env_filter(
+            EnvFilter::try_from_default_env().unwrap_or_else(|_| default_filter.into()),
+        )
+        .with_writer(std::io::stderr)
+        .with_ansi(false)
+        .with_target(false)
+        .log_internal_errors(false)
+        .finish()
+        .with(RateLimit::default())
+        .init();
+}
+
 /// Lets the same warning or error through once a minute.
 #[derive(Default)]
-pub struct Repeats(Mutex<HashMap<Identifier, Recent>>);
+struct RateLimit(Mutex<HashMap<Identifier, Recent>>);
 
 /// The hash of each line, and when it was logged.
 #[derive(Default)]
@@ -33,7 +51,7 @@ impl Recent {
     }
 }
 
-impl<S: Subscriber> Layer<S> for Repeats {
+impl<S: Subscriber> Layer<S> for RateLimit {
     fn event_enabled(&self, event: &Event<'_>, _: Context<'_, S>) -> bool {
         if *event.metadata().level() > Level::WARN {
             return true;

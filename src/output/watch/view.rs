@@ -7,48 +7,47 @@ use jiff::Timestamp;
 use crate::{
     analysis,
     api::status::{Phase, SweepPhase, SweepStatus, Trial, Trials, shorten},
-    backend::cluster::remote::StoredSweep,
     output::report,
+    plan::Plan,
 };
 
-const BAR: u32 = 20;
+const BAR_WIDTH: u32 = 20;
 
 #[derive(Default)]
-pub struct Board {
+pub struct SweepView {
     pub name: String,
     pub status: SweepStatus,
     pub trials: Trials,
     /// Why the cluster is not answering.
     pub outage: Option<String>,
     generation: Option<i64>,
-    /// Each planned trial's place.
+    /// Each planned trial's position in the plan.
     order: HashMap<String, usize>,
     unit: &'static str,
 }
 
-pub fn is_at_rest(phase: SweepPhase) -> bool {
-    phase.is_finished() || phase == SweepPhase::Suspended
-}
-
-impl Board {
-    pub fn new(name: &str, sweep: &StoredSweep, trials: Trials) -> Self {
-        let mut board = Self { name: name.into(), trials, unit: "GPU", ..Self::default() };
-        board.update(sweep);
-        board
+impl SweepView {
+    pub fn new(name: &str, trials: Trials) -> Self {
+        Self { name: name.into(), trials, unit: "GPU", ..Self::default() }
     }
 
-    pub fn update(&mut self, sweep: &StoredSweep) {
-        if self.generation != sweep.generation()
-            && let Some(plan) = sweep.plan()
+    /// `plan` is only called if the generation is new.
+    pub fn update(
+        &mut self,
+        generation: Option<i64>,
+        status: SweepStatus,
+        plan: impl FnOnce() -> Option<Plan>,
+    ) {
+        if self.generation != generation
+            && let Some(plan) = plan()
         {
             self.order = plan.trials.iter().map(|trial| trial.name.clone()).zip(0..).collect();
             self.unit = plan.spec.device();
         }
-        (self.generation, self.outage) = (sweep.generation(), None);
-        self.status = sweep.status().unwrap_or_default();
+        (self.generation, self.status, self.outage) = (generation, status, None);
         if !self.is_current() {
             self.status.message = "waiting for the operator to see this spec; if that lasts, check that it runs and watches this namespace".into();
-            if is_at_rest(self.status.phase) {
+            if !self.status.phase.is_in_progress() {
                 self.status.phase = SweepPhase::Pending;
             }
         }
@@ -58,16 +57,11 @@ impl Board {
         self.status.observed_generation == self.generation
     }
 
-    /// Whether nothing more will happen unless someone acts.
-    pub fn is_at_rest(&self) -> bool {
-        is_at_rest(self.status.phase)
-    }
-
-    /// The trials that count, and any that still has servers, in the order that they run.
+    /// The current spec's trials, and superseded ones that still run, in the plan's order.
     pub fn listed(&self) -> Vec<&Trial> {
-        let counts = |trial: &&Trial| !trial.status.superseded || trial.status.phase.is_active();
+        let is_listed = |trial: &&Trial| !trial.status.superseded || trial.status.phase.is_active();
         let mut trials: Vec<&Trial> =
-            self.trials.values().map(|trial| &**trial).filter(counts).collect();
+            self.trials.values().map(|trial| &**trial).filter(is_listed).collect();
         trials.sort_by_key(|trial| self.order.get(&trial.name));
         trials
     }
@@ -78,7 +72,7 @@ impl Board {
     }
 
     /// Progress, GPU-hours and time left, as far as they are known.
-    pub fn tally(&self, now: Timestamp) -> String {
+    pub fn progress_text(&self, now: Timestamp) -> String {
         let status = &self.status;
         let mut parts = vec![format!("{}/{} trials", self.finished(), status.trials.total)];
         parts
@@ -88,9 +82,11 @@ impl Board {
                 .gpu_hours
                 .map(|hours| format!("{} {}-hours", analysis::number(hours.total), self.unit)),
         );
-        if !self.is_at_rest() {
+        if status.phase.is_in_progress() {
             parts.push(match status.estimated_finish {
-                Some(finish) if finish > now => format!("about {} left", between(now, finish)),
+                Some(finish) if finish > now => {
+                    format!("about {} left", duration_text(now, finish))
+                }
                 Some(_) => "taking longer than estimated".into(),
                 None => "time left not known yet".into(),
             });
@@ -101,15 +97,19 @@ impl Board {
     /// At most `height` lines. Where the trials do not all fit, those that run come first.
     pub fn lines(&self, now: Timestamp, height: usize) -> Vec<String> {
         let status = &self.status;
-        let filled =
-            (self.finished().saturating_mul(BAR) / status.trials.total.max(1)).min(BAR) as usize;
-        let bar = format!("{}{}", "#".repeat(filled), "-".repeat(BAR as usize - filled));
-        let mut lines =
-            vec![format!("Sweep {} {} [{bar}] {}", self.name, status.phase, self.tally(now))];
+        let filled = (self.finished().saturating_mul(BAR_WIDTH) / status.trials.total.max(1))
+            .min(BAR_WIDTH) as usize;
+        let bar = format!("{}{}", "#".repeat(filled), "-".repeat(BAR_WIDTH as usize - filled));
+        let mut lines = vec![format!(
+            "Sweep {} {} [{bar}] {}",
+            self.name,
+            status.phase,
+            self.progress_text(now)
+        )];
         let trials = self.listed();
         let first_active = trials.iter().position(|trial| trial.status.phase.is_active());
         lines.extend(self.outage.as_ref().map(|why| format!("Reconnecting: {why}")));
-        // Otherwise it only repeats the row of a trial.
+        // While a trial runs, the sweep's message only repeats that trial's row.
         if first_active.is_none() || !self.is_current() {
             lines.push(status.message.clone());
         }
@@ -117,13 +117,13 @@ impl Board {
         let mut lines: Vec<String> = lines.iter().map(|line| shorten(line, 1000)).collect();
 
         // A blank line, the header, and the count of what is left out.
-        let room = height.saturating_sub(lines.len() + 3);
+        let max_rows = height.saturating_sub(lines.len() + 3);
         let pending = trials.iter().position(|trial| trial.status.phase == Phase::Pending);
         let focus = first_active.or(pending).unwrap_or(trials.len());
         let mut shown: Vec<usize> = (0..trials.len()).collect();
         shown
             .sort_by_key(|index| (!trials[*index].status.phase.is_active(), index.abs_diff(focus)));
-        shown.truncate(room);
+        shown.truncate(max_rows);
         shown.sort_unstable();
         if !shown.is_empty() {
             let rows: Vec<_> = shown.iter().map(|index| row(trials[*index], now)).collect();
@@ -148,15 +148,19 @@ fn row(trial: &Trial, now: Timestamp) -> [String; 6] {
     [
         shorten(&trial.spec.label(), 60),
         status.phase.to_string(),
-        status.started_at.zip(end).map(|(start, end)| between(start, end)).unwrap_or_default(),
+        status
+            .started_at
+            .zip(end)
+            .map(|(start, end)| duration_text(start, end))
+            .unwrap_or_default(),
         if status.points.is_empty() { String::new() } else { status.points.len().to_string() },
         status.summary.as_ref().map(|summary| summary.throughput.clone()).unwrap_or_default(),
-        doing(trial),
+        activity(trial),
     ]
 }
 
 /// What a trial waits for, or how it ended.
-pub fn doing(trial: &Trial) -> String {
+pub fn activity(trial: &Trial) -> String {
     let status = &trial.status;
     match (&status.failure, status.phase) {
         (Some(failure), Phase::Failed) => failure.to_string(),
@@ -165,8 +169,8 @@ pub fn doing(trial: &Trial) -> String {
     }
 }
 
-/// In its two largest units.
-fn between(start: Timestamp, end: Timestamp) -> String {
+/// The time between them, in its two largest units.
+fn duration_text(start: Timestamp, end: Timestamp) -> String {
     let seconds = Duration::try_from(end.duration_since(start)).unwrap_or_default().as_secs();
     match seconds {
         ..60 => format!("{seconds}s"),
@@ -182,7 +186,7 @@ mod tests {
     use super::*;
     use crate::api::status::{GpuHours, Layout, TrialCounts, TrialSpec, TrialStatus};
 
-    fn board(phases: &[Phase]) -> Board {
+    fn view(phases: &[Phase]) -> SweepView {
         let layout = Layout {
             name: "tp1x1".into(),
             tp: 1,
@@ -191,7 +195,7 @@ mod tests {
             gpus_per_replica: 1,
             nodes: 1,
         };
-        let mut board = Board { name: "test".into(), unit: "GPU", ..Board::default() };
+        let mut view = SweepView { name: "test".into(), unit: "GPU", ..SweepView::default() };
         for (index, phase) in phases.iter().enumerate() {
             let name = format!("c{index}");
             let spec = TrialSpec {
@@ -203,37 +207,40 @@ mod tests {
             };
             let message = if phase.is_active() { "\x1b[2Jloading\nweights" } else { "" }.into();
             let status = TrialStatus { phase: *phase, message, ..TrialStatus::default() };
-            board.order.insert(name.clone(), index);
-            board.trials.insert(name.clone(), Arc::new(Trial { name, spec, status }));
+            view.order.insert(name.clone(), index);
+            view.trials.insert(name.clone(), Arc::new(Trial { name, spec, status }));
         }
-        board
+        view
     }
 
     #[test]
     fn a_short_terminal_shows_every_running_trial_and_counts_the_rest() {
         let mut phases = [[Phase::Succeeded; 50], [Phase::Pending; 50]].concat();
         (phases[50], phases[90]) = (Phase::Starting, Phase::Measuring);
-        let lines = board(&phases).lines(Timestamp::UNIX_EPOCH, 8);
+        let lines = view(&phases).lines(Timestamp::UNIX_EPOCH, 8);
         let names: Vec<&str> =
             lines[3..].iter().filter_map(|line| line.split(' ').next()).collect();
         assert_eq!(names, ["c49", "c50", "c51", "c90", "and"]);
         assert!(lines[4].ends_with("Starting   loading weights"), "{}", lines[4]);
         assert!(lines[5].ends_with("waiting for its turn"));
         assert_eq!(lines[7], "and 96 more");
-        assert_eq!(board(&phases).lines(Timestamp::UNIX_EPOCH, 1).len(), 1);
+        assert_eq!(view(&phases).lines(Timestamp::UNIX_EPOCH, 1).len(), 1);
     }
 
     #[test]
     fn time_left_is_shown_only_while_it_is_known() {
         let at = |second| Timestamp::from_second(second).unwrap();
-        let mut board = board(&[]);
-        board.status.trials = TrialCounts { total: 6, succeeded: 2, failed: 1, skipped: 0 };
-        assert_eq!(board.tally(at(0)), "3/6 trials, 1 failed, time left not known yet");
-        board.status.estimated_finish = Some(at(7500));
-        board.status.gpu_hours = Some(GpuHours { total: 12.5, ..GpuHours::default() });
-        assert_eq!(board.tally(at(0)), "3/6 trials, 1 failed, 12.5 GPU-hours, about 2h05m left");
-        assert!(board.tally(at(8000)).ends_with("taking longer than estimated"));
-        board.status.phase = SweepPhase::Failed;
-        assert!(board.tally(at(0)).ends_with("GPU-hours"));
+        let mut view = view(&[]);
+        view.status.trials = TrialCounts { total: 6, succeeded: 2, failed: 1, skipped: 0 };
+        assert_eq!(view.progress_text(at(0)), "3/6 trials, 1 failed, time left not known yet");
+        view.status.estimated_finish = Some(at(7500));
+        view.status.gpu_hours = Some(GpuHours { total: 12.5, ..GpuHours::default() });
+        assert_eq!(
+            view.progress_text(at(0)),
+            "3/6 trials, 1 failed, 12.5 GPU-hours, about 2h05m left"
+        );
+        assert!(view.progress_text(at(8000)).ends_with("taking longer than estimated"));
+        view.status.phase = SweepPhase::Failed;
+        assert!(view.progress_text(at(0)).ends_with("GPU-hours"));
     }
 }

@@ -1,4 +1,4 @@
-//! How `watch` shows its board: a table that is drawn again in place, or a line for each change.
+//! Prints a sweep's progress: a table that is redrawn in place, or a line for each change.
 
 use std::{
     collections::HashMap,
@@ -10,41 +10,40 @@ use console::{Term, style};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::board::{self, Board};
+use super::view::{self, SweepView};
 use crate::{
     api::status::{Phase, Results, Trial, shorten},
-    cli::print,
     output::report,
 };
 
 #[derive(Clone, Copy, PartialEq)]
-enum Form {
+enum Format {
     Table,
     Lines,
     Json,
 }
 
-pub struct Display {
-    form: Form,
+pub struct Printer {
+    format: Format,
     /// The lines of the table that are on the terminal.
-    drawn: usize,
-    /// What was last said of each trial, the sweep and the connection.
+    drawn_lines: usize,
+    /// What was last printed about each trial, the sweep and the connection.
     trials: HashMap<String, Arc<Trial>>,
     sweep: Value,
     outage: Option<String>,
     has_reader: bool,
 }
 
-impl Display {
+impl Printer {
     pub fn new(json: bool) -> Self {
-        let form = match Term::stdout().is_term() && !console::is_dumb() {
-            _ if json => Form::Json,
-            true => Form::Table,
-            false => Form::Lines,
+        let format = match Term::stdout().is_term() && !console::is_dumb() {
+            _ if json => Format::Json,
+            true => Format::Table,
+            false => Format::Lines,
         };
         Self {
-            form,
-            drawn: 0,
+            format,
+            drawn_lines: 0,
             trials: HashMap::new(),
             sweep: Value::Null,
             outage: None,
@@ -53,48 +52,48 @@ impl Display {
     }
 
     /// Returns whether anyone is still reading.
-    pub fn show(&mut self, board: &Board) -> io::Result<bool> {
-        if self.form == Form::Table {
-            self.draw(board)?;
+    pub fn show(&mut self, view: &SweepView) -> io::Result<bool> {
+        if self.format == Format::Table {
+            self.draw(view)?;
         } else {
-            self.follow(board)?;
-            self.say_sweep(board)?;
+            self.print_trial_changes(view)?;
+            self.print_sweep_change(view)?;
         }
         Ok(self.has_reader)
     }
 
-    /// Says what is new of the trials. The table waits for its next turn.
-    pub fn follow(&mut self, board: &Board) -> io::Result<()> {
-        if self.form == Form::Table {
+    /// Prints a line for each trial that has changed. The table is only redrawn by `show`.
+    pub fn print_trial_changes(&mut self, view: &SweepView) -> io::Result<()> {
+        if self.format == Format::Table {
             return Ok(());
         }
         let step =
-            |trial: &Trial| (trial.status.phase, trial.status.points.len(), board::doing(trial));
-        let is_news = |(name, trial): &(&String, &Arc<Trial>)| match self.trials.get(*name) {
+            |trial: &Trial| (trial.status.phase, trial.status.points.len(), view::activity(trial));
+        let has_changed = |(name, trial): &(&String, &Arc<Trial>)| match self.trials.get(*name) {
             Some(known) => !Arc::ptr_eq(known, trial) && step(known) != step(trial),
             None => {
                 !trial.status.superseded
                     && (trial.status.phase != Phase::Pending || !trial.status.message.is_empty())
             }
         };
-        let mut news: Vec<&Arc<Trial>> =
-            board.trials.iter().filter(is_news).map(|(_, trial)| trial).collect();
-        news.sort_by_key(|trial| trial.status.started_at.unwrap_or(Timestamp::MAX));
-        for trial in news {
+        let mut changed: Vec<&Arc<Trial>> =
+            view.trials.iter().filter(has_changed).map(|(_, trial)| trial).collect();
+        changed.sort_by_key(|trial| trial.status.started_at.unwrap_or(Timestamp::MAX));
+        for trial in changed {
             self.trials.insert(trial.name.clone(), trial.clone());
-            let (status, doing) = (&trial.status, board::doing(trial));
+            let (status, activity) = (&trial.status, view::activity(trial));
             let summary = status.summary.as_ref().filter(|_| status.phase.is_finished());
             let best =
                 summary.map(|summary| format!("; {}", summary.throughput)).unwrap_or_default();
-            self.say(
-                &format!("[{}] {}: {doing}{best}", trial.spec.label(), status.phase),
+            self.print_event(
+                &format!("[{}] {}: {activity}{best}", trial.spec.label(), status.phase),
                 json!({
                     "type": "trial",
                     "name": trial.name,
                     "candidate": trial.spec.candidate,
                     "repeat": trial.spec.repeat,
                     "phase": status.phase,
-                    "message": doing,
+                    "message": activity,
                     "points": status.points.len(),
                     "summary": status.summary,
                     "failure": status.failure,
@@ -105,17 +104,17 @@ impl Display {
         Ok(())
     }
 
-    fn say_sweep(&mut self, board: &Board) -> io::Result<()> {
-        if self.outage.is_some() != board.outage.is_some() {
-            self.outage = board.outage.clone();
-            self.say(
-                &board.outage.as_ref().map_or("reconnected".into(), |why| format!("reconnecting: {why}")),
-                json!({"type": "connection", "connected": board.outage.is_none(), "message": board.outage}),
+    fn print_sweep_change(&mut self, view: &SweepView) -> io::Result<()> {
+        if self.outage.is_some() != view.outage.is_some() {
+            self.outage = view.outage.clone();
+            self.print_event(
+                &view.outage.as_ref().map_or("reconnected".into(), |why| format!("reconnecting: {why}")),
+                json!({"type": "connection", "connected": view.outage.is_none(), "message": view.outage}),
             )?;
         }
-        let status = &board.status;
+        let status = &view.status;
         // While a trial runs, the sweep's message repeats that trial's.
-        let is_busy = board.trials.values().any(|trial| trial.status.phase.is_active());
+        let is_busy = view.trials.values().any(|trial| trial.status.phase.is_active());
         let message = Some(&status.message).filter(|_| !is_busy);
         let step = json!([status.phase, status.trials, status.estimated_finish.is_some(), message]);
         if step == self.sweep {
@@ -123,16 +122,16 @@ impl Display {
         }
         self.sweep = step;
         let why = message.map(|message| format!("; {message}")).unwrap_or_default();
-        self.say(
+        self.print_event(
             &format!(
                 "sweep {} {}: {}{why}",
-                board.name,
+                view.name,
                 status.phase,
-                board.tally(Timestamp::now())
+                view.progress_text(Timestamp::now())
             ),
             json!({
                 "type": "sweep",
-                "name": board.name,
+                "name": view.name,
                 "phase": status.phase,
                 "message": status.message,
                 "trials": status.trials,
@@ -142,27 +141,23 @@ impl Display {
         )
     }
 
-    fn say(&mut self, line: &str, mut event: Value) -> io::Result<()> {
+    fn print_event(&mut self, line: &str, mut event: Value) -> io::Result<()> {
         let now = format!("{:.0}", Timestamp::now());
-        let line = if self.form == Form::Json {
+        let line = if self.format == Format::Json {
             event["time"] = now.into();
             event.to_string()
         } else {
             format!("{now} {}", shorten(line, 2000))
         };
-        match writeln!(io::stdout(), "{line}") {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.has_reader = false,
-            written => written?,
-        }
-        Ok(())
+        self.write(&(line + "\n"))
     }
 
-    fn draw(&mut self, board: &Board) -> io::Result<()> {
+    fn draw(&mut self, view: &SweepView) -> io::Result<()> {
         // One write, so that it does not flicker.
         let term = Term::buffered_stdout();
         let (height, width) = term.size();
-        let lines = board.lines(Timestamp::now(), usize::from(height).saturating_sub(1).max(1));
-        term.clear_last_lines(self.drawn)?;
+        let lines = view.lines(Timestamp::now(), usize::from(height).saturating_sub(1).max(1));
+        term.clear_last_lines(self.drawn_lines)?;
         for line in &lines {
             term.write_line(&coloured(&console::truncate_str(
                 line,
@@ -170,15 +165,23 @@ impl Display {
                 "…",
             )))?;
         }
-        self.drawn = lines.len();
+        self.drawn_lines = lines.len();
         term.flush()
     }
 
-    pub fn conclude(&mut self, results: &Results) -> anyhow::Result<()> {
-        if self.form == Form::Json {
-            return Ok(self.say("", json!({"type": "results", "results": results}))?);
+    pub fn print_results(&mut self, results: &Results) -> io::Result<()> {
+        if self.format == Format::Json {
+            return self.print_event("", json!({"type": "results", "results": results}));
         }
-        print(&report::ranking(results))
+        self.write(&report::ranking(results))
+    }
+
+    fn write(&mut self, text: &str) -> io::Result<()> {
+        match io::stdout().write_all(text.as_bytes()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.has_reader = false,
+            written => written?,
+        }
+        Ok(())
     }
 }
 

@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use crate::{
-    api::status::shorten,
-    backend::local::folder,
-    cli::{BadInput, FAILED, print},
-    output::report,
+use super::{
+    exit::{BadInput, FAILED},
+    stdio::print,
 };
+use crate::{api::status::shorten, backend::local::folder, output::report};
 
 #[derive(clap::Args)]
 #[command(

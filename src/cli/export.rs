@@ -1,0 +1,82 @@
+//! `gpusweep export`.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    exit::BadInput,
+    stdio::{print, read_sweep},
+};
+use crate::{
+    api::spec::SweepSpec,
+    backend::local::folder,
+    output::{
+        export,
+        report::{self, Choice},
+    },
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Exit codes: 0 printed, 2 bad input or nothing to recommend.")]
+pub struct Options {
+    /// The output folder, or its results.json
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Take this variant's recommendation
+    #[arg(long, value_name = "NAME")]
+    variant: Option<String>,
+    /// Take this scenario's recommendation
+    #[arg(long, value_name = "NAME")]
+    scenario: Option<String>,
+    /// Take this candidate, whether it won or not
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["variant", "scenario"])]
+    candidate: Option<String>,
+    /// The name of the Deployment and the Service; by default that of the sweep and the variant
+    #[arg(long, value_parser = service_name)]
+    name: Option<String>,
+    /// The image to run; needed if the sweep named none
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    image: Option<String>,
+    /// The sweep file, for results that do not hold their spec
+    #[arg(long)]
+    file: Option<PathBuf>,
+}
+
+pub fn run(options: &Options) -> anyhow::Result<()> {
+    let results = folder::read_results(&options.folder)?;
+    let choice = match &options.candidate {
+        Some(name) => Choice::named(&results, name),
+        None => {
+            Choice::recommended(&results, options.variant.as_deref(), options.scenario.as_deref())
+        }
+    }
+    .map_err(BadInput)?;
+    let spec = match &options.file {
+        Some(path) => spec_from_file(path, &choice)?,
+        None => results.spec.clone(),
+    };
+    let spec = spec.ok_or_else(|| {
+        BadInput(format!(
+            "{} does not hold its sweep's spec; add --file with the sweep file",
+            options.folder.display()
+        ))
+    })?;
+    let (name, image) = (options.name.as_deref(), options.image.as_deref());
+    print(&export::yaml(&results.sweep, &spec, &choice, name, image).map_err(BadInput)?)
+}
+
+fn spec_from_file(path: &Path, choice: &Choice<'_>) -> anyhow::Result<Option<SweepSpec>> {
+    let plan = read_sweep(path)?.plan;
+    // A trial's name holds a hash of everything that affects its server.
+    if !choice.trials.iter().any(|trial| plan.trial(&trial.name).is_some()) {
+        let (path, candidate) = (path.display(), choice.candidate);
+        return Err(BadInput(format!("{path} is not the sweep that measured {candidate}")).into());
+    }
+    Ok(report::without_secrets(&plan.spec))
+}
+
+fn service_name(name: &str) -> Result<String, String> {
+    (!name.is_empty() && export::dns_label(name) == name).then(|| name.into()).ok_or(
+        "expected at most 63 lower-case letters, digits and single inner dashes, starting with a letter"
+            .into(),
+    )
+}

@@ -1,0 +1,63 @@
+//! The pods that a sweep would get, for `gpusweep plan`. The node, the addresses and the token are
+//! placeholders.
+
+use k8s_openapi::api::core::v1::Pod;
+
+use super::{OwnImage, build};
+use crate::{
+    controller::decide::{Launch, Placement, Role, WorkerId},
+    plan::{Network, Plan, Spread, TrialPlan},
+};
+
+pub const TOKEN: &str = "TOKEN";
+
+/// Every pod of every trial.
+pub fn pods(plan: &Plan, namespace: &str, own: &OwnImage) -> impl Iterator<Item = Pod> {
+    let launches = plan.trials.iter().flat_map(|trial| launches(plan, trial));
+    launches.map(|launch| build(namespace, &plan.sweep, &launch, own, TOKEN))
+}
+
+/// From `placement.gpusPerNode` alone. The operator also uses the size of the cluster's nodes.
+fn spread(trial: &TrialPlan) -> Spread {
+    Spread::new(&trial.candidate.layout, trial.candidate.common.spec.placement.gpus_per_node)
+}
+
+/// How many pods of each role a trial has.
+pub fn pod_counts(plan: &Plan, trial: &TrialPlan) -> [(Role, u32); 3] {
+    let candidate = &trial.candidate;
+    [
+        (Role::Scout, if plan.spec.placement.scout { spread(trial).slots() } else { 0 }),
+        (Role::Server, candidate.layout.servers()),
+        (Role::Client, candidate.clients()),
+    ]
+}
+
+/// What the operator would launch, with placeholders for the addresses.
+pub fn example_launch(trial: &TrialPlan, role: Role, index: u32, placement: Placement) -> Launch {
+    let candidate = &trial.candidate;
+    Launch {
+        id: WorkerId { trial: trial.name.clone(), attempt: 1, role, index },
+        candidate: candidate.clone(),
+        repeat: trial.repeat,
+        placement,
+        spread: spread(trial),
+        lane: 0,
+        urls: (0..candidate.layout.replicas)
+            .map(|replica| {
+                format!("http://replica-{replica}:{}", candidate.port(replica, Network::Own))
+            })
+            .collect(),
+    }
+}
+
+fn launches<'a>(plan: &'a Plan, trial: &'a TrialPlan) -> impl Iterator<Item = Launch> + 'a {
+    pod_counts(plan, trial).into_iter().flat_map(move |(role, count)| {
+        let placement =
+            if role == Role::Client || (plan.spec.placement.scout && role == Role::Server) {
+                Placement::On("the-scouts-node".into())
+            } else {
+                Placement::default()
+            };
+        (0..count).map(move |index| example_launch(trial, role, index, placement.clone()))
+    })
+}

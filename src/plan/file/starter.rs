@@ -1,0 +1,215 @@
+//! The commented sweep file that `gpusweep init` writes.
+//!
+//! In it, `# ` starts prose, and a bare `#` starts a setting that works once the `#` is removed.
+
+use serde_json::json;
+
+use super::yaml::to_yaml;
+use crate::api::spec::{Engine, SweepSpec};
+
+const USUAL_GPUS_PER_NODE: u32 = 8;
+
+pub struct Starter {
+    pub engine: Engine,
+    pub model: Option<String>,
+    pub gpus: u32,
+    pub resource: String,
+    /// By default, the engine's own.
+    pub image: Option<String>,
+    /// By default, made from the model's.
+    pub name: Option<String>,
+}
+
+/// A user's text as one YAML value.
+fn scalar(text: &str) -> String {
+    let plain = to_yaml(&text).trim_start_matches("---").trim().to_owned();
+    let is_safe = text.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.:@".contains(c));
+    if is_safe { plain } else { json!(text).to_string() }
+}
+
+fn name_from(model: &str) -> Option<String> {
+    let last = model.trim_end_matches('/').rsplit('/').next()?.trim_end_matches(".gguf");
+    let words: Vec<&str> =
+        last.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let name = words.join("-").to_lowercase();
+    Some(name[..name.len().min(40)].trim_end_matches('-').to_owned())
+        .filter(|name| !name.is_empty())
+}
+
+impl Starter {
+    fn on_cores(&self) -> bool {
+        self.resource == "cpu"
+    }
+
+    pub fn text(&self) -> String {
+        let name = self.name.clone().or_else(|| name_from(self.model.as_deref()?));
+        let name = scalar(&name.unwrap_or(self.engine.to_string()));
+        let gpus = self.gpus;
+        let resource = match self.resource.as_str() {
+            SweepSpec::DEFAULT_RESOURCE => String::new(),
+            other => format!("  resource: {}\n", scalar(other)),
+        };
+        let unit = if self.on_cores() { "cores" } else { "GPUs" };
+        let layouts = self.layouts();
+        let (axes, server, workload) = (self.axes(), self.server(), self.workload());
+        format!(
+            "\
+# Check it:        gpusweep plan FILE --check
+# On this machine: gpusweep run FILE --out results
+# On a cluster:    kubectl apply -f FILE && gpusweep watch {name}
+# To use a setting that is commented out, remove its `#`.
+apiVersion: gpusweep.dev/v1alpha1
+kind: InferenceSweep
+metadata:
+  name: {name}
+spec:
+  # The {unit} that each trial carves into replicas.
+  gpus: {gpus}
+{resource}  # The ways to carve them. Drop those in which the model does not fit.
+  layouts:
+{layouts}{axes}  server:
+{server}  workload:
+{workload}  # Fresh server starts per candidate. Three or more show how much the figures vary.
+  #repeats: 3
+  # The most that the sweep may spend.
+  #budget: {{gpuHours: {hours}}}
+",
+            hours = gpus * 4
+        )
+    }
+
+    fn layouts(&self) -> String {
+        let gpus = self.gpus;
+        let several_nodes = gpus > USUAL_GPUS_PER_NODE && !self.on_cores();
+        let mut text: String = (0..=gpus.trailing_zeros())
+            .rev()
+            .filter(|power| !several_nodes || 1 << power <= USUAL_GPUS_PER_NODE)
+            .map(|power| format!("    - {{tp: {}, replicas: {}}}\n", 1 << power, gpus >> power))
+            .collect();
+        let can_span = !matches!(self.engine, Engine::Trtllm | Engine::LlamaCpp);
+        if several_nodes && can_span && gpus.is_multiple_of(2 * USUAL_GPUS_PER_NODE) {
+            let tp = 2 * USUAL_GPUS_PER_NODE;
+            text += &format!("    # Each replica over two nodes.\n    #- {{tp: {tp}, nodes: 2}}\n");
+        }
+        if several_nodes {
+            text += &format!(
+                "  # The replicas are spread over nodes. Give their size if the cluster has none of them yet.
+  #placement: {{gpusPerNode: {USUAL_GPUS_PER_NODE}}}
+"
+            );
+        }
+        text
+    }
+
+    fn axes(&self) -> String {
+        let variants = "  # Things to serve, each tried in every layout.
+  #variants:
+  #  - name: BF16
+  #  - {name: FP8, args: [--quantization, fp8]}
+";
+        let (variants, axis) = match self.engine {
+            Engine::Vllm => (variants, "--max-num-seqs, values: [128, 256]"),
+            Engine::Sglang => (variants, "--max-running-requests, values: [128, 256]"),
+            Engine::Trtllm => ("", "--max_batch_size, values: [128, 256]"),
+            Engine::LlamaCpp => ("", "--parallel, values: [4, 8]"),
+            _ => return String::new(),
+        };
+        format!(
+            "{variants}  # Settings to try, crossed with the rest.\n  #matrix:\n  #  - {{flag: {axis}}}\n"
+        )
+    }
+
+    fn server(&self) -> String {
+        let mut text = format!("    engine: {}\n", self.engine);
+        text.extend(self.model.iter().map(|model| format!("    model: {}\n", scalar(model))));
+        let image = self.image.as_deref().or(match self.engine {
+            Engine::Vllm => Some("vllm/vllm-openai:v0.35.0"),
+            Engine::Sglang | Engine::SglangDiffusion => Some("lmsysorg/sglang:v1.0.1"),
+            Engine::LlamaCpp if self.on_cores() => Some("ghcr.io/ggml-org/llama.cpp:server"),
+            Engine::LlamaCpp => Some("ghcr.io/ggml-org/llama.cpp:server-cuda"),
+            _ => None,
+        });
+        let about_image = "    # A cluster needs the image. One machine runs the engine that is installed there.\n";
+        match (image, self.engine) {
+            (Some(image), _) => text += &format!("{about_image}    image: {}\n", scalar(image)),
+            (None, Engine::Simulated) => {}
+            (None, Engine::Trtllm) => {
+                text += &format!(
+                    "{about_image}    #image: nvcr.io/nvidia/tensorrt-llm/release:VERSION\n"
+                )
+            }
+            (None, _) => {
+                text +=
+                    &format!("{about_image}    #image: registry.example.com/my-server:VERSION\n")
+            }
+        }
+        text += match self.engine {
+            Engine::Simulated => return text,
+            Engine::Custom => "    # Your server's own command. It must stay in the foreground, and listen on this host and port.
+    command: [my-server, --tp, $(SWEEP_TP), --host, $(SWEEP_HOST), --port, $(SWEEP_PORT)]
+",
+            Engine::Vllm => "    # Added to the command that `gpusweep plan` shows.\n    #args: [--max-model-len, 8192]\n",
+            Engine::Sglang => "    # Added to the command that `gpusweep plan` shows.\n    #args: [--context-length, 8192]\n",
+            Engine::SglangDiffusion => "    # Added to the command that `gpusweep plan` shows. The image needs the sglang[diffusion] extra.\n    #args: [--ulysses-degree, 1]\n",
+            Engine::Trtllm | Engine::LlamaCpp => "",
+        };
+        text += "    # For a gated model. One machine reads HF_TOKEN from its own environment.
+    #env:
+    #  - {name: HF_TOKEN, valueFrom: {secretKeyRef: {name: hugging-face, key: token}}}
+    # How long a server may take to start, download included.
+    health: {timeout: 1h}
+";
+        if !self.on_cores() {
+            text += &format!(
+                "    # On a cluster: each pod's share of its node, so that layouts compete fairly.
+    #resourcesPerGpu: {{cpu: 8, memory: 64Gi}}
+    # Merged into each server's pod. Mount a volume for the weights, or every pod downloads them.
+    podTemplate:
+      spec:
+        tolerations:
+          - {{key: {}, operator: Exists, effect: NoSchedule}}
+",
+                scalar(&self.resource)
+            );
+        }
+        text
+    }
+
+    fn workload(&self) -> String {
+        if self.engine == Engine::SglangDiffusion {
+            return format!(
+                "    api: video
+    # Clips per point, over all replicas.
+    requests: {}
+    # Merged into each request. Add what your model needs.
+    body:
+      prompt: A red kite rises over a beach at dawn.
+  # Count only the clips that come in time.
+  #objective:
+  #  slo: {{latency: 10m}}
+",
+                self.gpus * 4
+            );
+        }
+        let (input, output) = if self.on_cores() || self.engine == Engine::Simulated {
+            (128, 32)
+        } else {
+            (1024, 256)
+        };
+        format!(
+            "    api: chat
+    # Make these like your traffic: a number, {{min, max}} or {{mean, stddev}}.
+    inputTokens: {input}
+    outputTokens: {output}
+    # Requests in flight over all replicas. Without this, they double until throughput stops growing.
+    #concurrency: [{}, {}]
+  # Count only the requests that meet these limits. To find the highest rate that meets them,
+  # add `search: {{}}` beside `slo`, and leave `concurrency` out.
+  #objective:
+  #  slo: {{ttft: 500ms, tpot: 50ms}}
+",
+            self.gpus * 4,
+            self.gpus * 16
+        )
+    }
+}
