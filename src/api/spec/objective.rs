@@ -19,27 +19,27 @@ use super::Span;
     },
 ]))]
 pub struct Objective {
-    /// Limits on each request. With them, candidates are ranked by goodput at the loads that meet them.
+    /// Latency limits for each request. With them, candidates are ranked by goodput, which is the requests per second that met every limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slo: Option<Slo>,
-    /// In place of a list of loads: each trial finds the highest arrival rate that meets `slo`. A scenario that lists its own loads keeps them.
+    /// Makes each trial search for the highest request rate that meets `slo`. Write `{}` for the defaults. A scenario that lists its own loads keeps them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search: Option<Search>,
-    /// What to get the most work out of: each `gpu`, each joule (`energy`) or each unit of money (`cost`). Default: `gpu`.
+    /// Whether candidates are ranked by their work per GPU (`gpu`), per joule (`energy`) or per unit of money (`cost`). Default: `gpu`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank_by: Option<RankBy>,
     /// The price of one GPU for an hour, in any currency. It adds costs to the results.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0.000001, max = 1_000_000_000))]
     pub price_per_gpu_hour: Option<f64>,
-    /// Candidates within this share of the best are tied with it, however precise their figures. Default: 0.02.
+    /// A candidate whose score is within this fraction of the best is always reported as tied with it. Default: 0.02.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
     pub tie_margin: Option<f64>,
-    /// True makes the variants compete for one recommendation per scenario. Default: false.
+    /// Ranks all variants together, so that each scenario has one recommendation. Default: false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub across_variants: Option<bool>,
-    /// Spends GPU time only where the answer is still open.
+    /// Ends measurements early when their result is already clear. Default: off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub early_stop: Option<EarlyStop>,
 }
@@ -71,11 +71,11 @@ pub struct Search {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0.00001, max = 1_000_000))]
     pub min_rate: Option<f64>,
-    /// The highest rate to try. Default: no limit.
+    /// The highest rate to try, in requests per second over all replicas. Default: no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0.00001, max = 1_000_000))]
     pub max_rate: Option<f64>,
-    /// The search ends when a rate that fails is within this share of one that passes. Default: 0.05.
+    /// The search ends when a rate that failed is within this fraction of a rate that passed. Default: 0.05.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0.005, max = 1))]
     pub precision: Option<f64>,
@@ -98,11 +98,11 @@ pub enum RankBy {
     "message": "set precision, dropLosers or both",
 }]))]
 pub struct EarlyStop {
-    /// Ends a point at a concurrency once its 95% interval is within this share either way, such as 0.02.
+    /// Ends a point at a concurrency once its 95% interval is within this fraction of its result, such as 0.02 for ±2%. Default: off.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0.0001, max = 1))]
     pub precision: Option<f64>,
-    /// Stops measuring a candidate whose own figures show that it can no longer win or tie. Default: false.
+    /// Stops measuring a candidate once its figures show that it can neither win nor tie. Default: false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drop_losers: Option<bool>,
 }
@@ -115,11 +115,11 @@ pub struct EarlyStop {
     "message": "set gpuHours, wallTime or both",
 }]))]
 pub struct Budget {
-    /// GPUs held, times hours.
+    /// The limit on the GPUs that trials hold, multiplied by the hours that they hold them.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0.000001, max = 1_000_000_000))]
     pub gpu_hours: Option<f64>,
-    /// Time in which any trial runs or waits for a node. Time suspended does not count.
+    /// The limit on the time during which any trial is running or waiting for a node. Time spent suspended does not count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wall_time: Option<Span>,
 }
@@ -131,16 +131,16 @@ pub struct Budget {
     "message": "set at least one of ttft, tpot and latency",
 }]))]
 pub struct Slo {
-    /// The longest time to the first token. Text only.
+    /// The longest acceptable time to the first token, such as `500ms`. Text only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ttft: Option<Span>,
-    /// The longest time per output token. Text only.
+    /// The longest acceptable time per output token, such as `50ms`. Text only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tpot: Option<Span>,
-    /// The longest time for the whole request.
+    /// The longest acceptable time for the whole request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latency: Option<Span>,
-    /// The share of requests that must meet every limit. A failed request is a miss. Default: 0.99.
+    /// The fraction of requests that must meet every limit. A failed request does not meet them. Default: 0.99.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
     pub attainment: Option<f64>,

@@ -12,36 +12,36 @@ use super::{Object, Scalar, Span};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Server {
-    /// The preset that writes the server's command. `custom` has none and needs `command`.
+    /// The engine, whose preset builds the server's command. With `custom`, you must set `command`.
     pub engine: Engine,
-    /// The server's image, used unmodified; it needs glibc 2.17 or newer. A cluster needs one for every engine but `simulated`.
+    /// The server's container image, which is used unmodified and needs glibc 2.17 or newer. On a cluster, every engine except `simulated` needs one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
-    /// The model to load, and to name in requests.
+    /// The model that the server loads, and that requests name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
-    /// Replaces the engine's whole command. `$(SWEEP_TP)` and the like are expanded; no shell is involved.
+    /// Replaces the preset's whole command. Variables such as `$(SWEEP_TP)` are expanded. It does not run in a shell.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub command: Vec<Scalar>,
     /// Arguments added to the command.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub args: Vec<Scalar>,
-    /// Variables, as in a container. One machine reads a `valueFrom` variable from its own environment.
+    /// Environment variables, written as for a container. `gpusweep run` reads a `valueFrom` variable from its own environment.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub env: Vec<EnvVar>,
-    /// The server's HTTP port. Where replicas share a network, replica i gets this plus 10·i.
+    /// The server's HTTP port. If replicas share a network, as on one machine, each further replica uses a port 10 higher.
     #[schemars(range(min = 1, max = 65535))]
     pub port: u16,
-    /// When a replica counts as started.
+    /// How to tell that a replica has started.
     pub health: Health,
-    /// The waits of the stop ladder.
+    /// The timeouts for stopping a server, which gets SIGINT, then SIGTERM, then SIGKILL.
     pub stop: Stop,
-    /// A GPU with no compute process counts as free up to this much used memory. Raise it for a GPU that drives a display.
+    /// How much memory a GPU with no compute process may have in use, and still count as free. Raise it for a GPU that drives a display.
     pub idle_gpu_memory: String,
-    /// Requests per GPU, such as `{cpu: 8, memory: 64Gi}`, scaled by each pod's GPUs. They are also its limits.
+    /// The resources to request for each GPU of a server's pod, such as `{cpu: 8, memory: 64Gi}`. The pod's limits are the same as its requests.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub resources_per_gpu: BTreeMap<String, Scalar>,
-    /// A pod template, merged into each server pod by name as `kubectl patch` does. The container is named `server`.
+    /// A pod template that is merged into each server and scout pod. Containers, volumes and variables are merged by name. The main container is named `server`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_template: Option<Object>,
 }
@@ -83,14 +83,14 @@ impl fmt::Display for Engine {
     }
 }
 
-/// When a replica counts as started.
+/// How to tell that a replica has started.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Health {
-    /// The route that answers 2xx once the model is loaded.
+    /// The HTTP path that answers with a 2xx status once the model is loaded.
     #[schemars(length(max = 1024), regex(pattern = "^/"))]
     pub path: String,
-    /// How long a server may take to answer there, download included.
+    /// How long a server may take to become healthy, including the download of its model.
     pub timeout: Span,
 }
 
@@ -100,17 +100,17 @@ impl Default for Health {
     }
 }
 
-/// The waits of the stop ladder. Each ends as soon as its processes are gone.
+/// The timeouts of the stop sequence. Each wait ends as soon as the processes have exited.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Stop {
-    /// The wait after SIGINT to the server, before SIGTERM to its process group.
+    /// How long the server has to exit after SIGINT. Its process group then gets SIGTERM.
     pub interrupt_grace: Span,
-    /// The wait after SIGTERM, before SIGKILL to every descendant.
+    /// How long the processes have to exit after SIGTERM. Every remaining descendant then gets SIGKILL.
     pub terminate_grace: Span,
-    /// The wait for GPU memory to be free, after the processes are gone and before a server starts.
+    /// How long to wait for the GPUs' memory to be free, both before a server starts and after it has exited.
     pub release_timeout: Span,
-    /// How long a server without load may hear nothing from the operator. It then stops, and its trial goes on when an operator returns.
+    /// How long a server with no load keeps running when it hears nothing from the operator. It then stops, and its trial continues when an operator returns.
     pub idle_timeout: Span,
 }
 

@@ -17,22 +17,22 @@ use super::{Budget, Engine, Object, Objective, Scalar, Server, Span, Workload};
     "fieldPath": ".layouts",
 }]))]
 pub struct SweepSpec {
-    /// How many GPUs each trial carves into replicas.
+    /// How many GPUs each trial gets. A layout divides them among replicas.
     #[schemars(range(min = 1, max = 4096))]
     pub gpus: u32,
-    /// The resource that counts as a GPU: any extended resource, or `cpu` to carve cores.
+    /// The Kubernetes resource that counts as a GPU. Any extended resource works, and `cpu` uses CPU cores in place of GPUs.
     #[serde(default = "nvidia_gpu")]
     #[schemars(length(min = 1, max = 253))]
     pub resource: String,
-    /// The ways to carve the GPUs. Default: each power of two that divides `gpus` as TP, largest first.
+    /// The ways to divide the GPUs among replicas. Default: one for each power of two that divides `gpus`, used as the TP, largest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub layouts: Vec<LayoutSpec>,
-    /// The things to serve, each tried in every layout. Default: one, named `default`.
+    /// The things to serve, such as models or precisions. Each is tried in every layout. Default: one, named `default`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub variants: Vec<Variant>,
-    /// More axes, crossed with the layouts, the variants and each other.
+    /// Server settings to try. Every combination of their values is tried with every layout and variant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub matrix: Vec<Axis>,
@@ -46,19 +46,19 @@ pub struct SweepSpec {
     /// The requests to send.
     #[serde(default)]
     pub workload: Workload,
-    /// What counts as serving well.
+    /// How candidates are ranked: latency limits, the rate search, prices and early stop.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objective: Option<Objective>,
-    /// The most that the sweep may spend.
+    /// Limits on the GPU time and the elapsed time of the whole sweep.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget: Option<Budget>,
-    /// How a trial gets its nodes. One machine ignores this.
+    /// How a trial gets its nodes. `gpusweep run` ignores this.
     #[serde(default)]
     pub placement: Placement,
-    /// Where pods keep what is too large for a status. One machine uses `--out` instead.
+    /// Where pods store whole logs and request records. `gpusweep run` uses `--out` instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<Output>,
-    /// Fresh server starts per candidate. Repeats go round the whole list of candidates.
+    /// How many times each candidate is started and measured. Every candidate runs once before any runs again.
     #[serde(default = "once")]
     #[schemars(range(min = 1, max = 10000))]
     pub repeats: u32,
@@ -66,7 +66,7 @@ pub struct SweepSpec {
     #[serde(default = "once")]
     #[schemars(range(min = 1, max = 1024))]
     pub parallelism: u32,
-    /// Stops the running trials and starts no other. Measured points are kept, and a trial goes on from them later.
+    /// Pauses the sweep. Running trials stop and keep their finished points, and continue when this is false again.
     #[serde(default)]
     pub suspend: bool,
 }
@@ -96,11 +96,11 @@ fn once() -> u32 {
     1
 }
 
-/// One way to carve the GPUs.
+/// One way to divide the GPUs among replicas.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LayoutSpec {
-    /// Default: made from the numbers, such as `tp4x2` for two replicas at TP 4.
+    /// The layout's name in results. Default: made from its numbers, such as `tp4x2` for two replicas at TP 4.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub name: Option<String>,
@@ -112,15 +112,15 @@ pub struct LayoutSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 4096))]
     pub pp: Option<u32>,
-    /// Default: `tp` × `pp`. Set more where the engine uses the rest, say for sequence parallelism.
+    /// The GPUs of each replica. Set more than `tp` × `pp` if the engine uses the rest for another kind of parallelism. Default: `tp` × `pp`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 4096))]
     pub gpus_per_replica: Option<u32>,
-    /// How many nodes each replica spans, with one server and an equal share of its GPUs on each. Default: 1.
+    /// How many nodes each replica spans. Each node runs one server, with an equal share of the replica's GPUs. Default: 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 4096))]
     pub nodes: Option<u32>,
-    /// Default: as many as fit in `gpus`.
+    /// How many replicas run together. Default: as many as fit in `gpus`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 4096))]
     pub replicas: Option<u32>,
@@ -151,14 +151,14 @@ pub struct Variant {
     /// Arguments added after those of the server and the layout.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub args: Vec<Scalar>,
-    /// Variables added to `server.env`. One of the same name is replaced.
+    /// Environment variables added to `server.env`. They replace any of the same name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub env: Vec<EnvVar>,
-    /// Axes added for this variant. One for the same flag or variable as in `spec.matrix` replaces it.
+    /// Matrix axes for this variant only. They replace any axis of `spec.matrix` for the same flag or variable.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub matrix: Vec<Axis>,
-    /// Merged over `spec.workload`.
+    /// Fields that override those of `spec.workload` for this variant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workload: Option<Workload>,
 }
@@ -170,15 +170,15 @@ pub struct Variant {
     "message": "set exactly one of flag and env",
 }]))]
 pub struct Axis {
-    /// A flag, passed with each value. `true` turns it on. `false` turns it off, also where `server.args` or the engine's default has it on.
+    /// A command-line flag, which is passed with each value in turn. `true` turns the flag on. `false` turns it off, even if `server.args` or the engine's default has it on.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 128))]
     pub flag: Option<String>,
-    /// An environment variable, set to each value.
+    /// In place of `flag`: an environment variable, which is set to each value in turn.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 128))]
     pub env: Option<String>,
-    /// Text, numbers or booleans.
+    /// The values to try, as text, numbers or booleans.
     #[schemars(length(min = 1, max = 10000))]
     pub values: Vec<Scalar>,
 }
@@ -199,7 +199,7 @@ pub struct Exclusion {
     /// A layout's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub layout: Option<String>,
-    /// Values by flag or variable, such as `{--max-num-seqs: 256}`.
+    /// Matrix values, by their flag or variable, such as `{--max-num-seqs: 256}`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub matrix: BTreeMap<String, Scalar>,
 }
@@ -208,17 +208,17 @@ pub struct Exclusion {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Placement {
-    /// Finds each node with one short-lived pod as large as all of its servers together. Turn it off under a gang scheduler.
+    /// Finds each node with a scout, which is a short-lived pod that requests as much as all the servers for that node together. Turn this off if you use a gang scheduler.
     pub scout: bool,
-    /// How long a trial waits for a node and its image. Up to 48 hours behind other trials do not count.
+    /// How long a trial may wait for its nodes and its image. Time spent behind other trials does not count, up to 48 hours.
     pub timeout: Span,
-    /// How long a trial may hold some of its nodes while it waits for the rest. It then gives them up, and starts over.
+    /// How long a trial may hold some of its nodes while it waits for the rest. It then releases them and starts again.
     pub partial_timeout: Span,
-    /// The size of the nodes to spread replicas over. Default: the largest that the pods may run on; with none, as large as the trial.
+    /// How many GPUs a node has, which decides how replicas are spread over nodes. Default: the size of the largest node that the pods may use. If there is none, the trial asks for one node that holds it all.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 4096))]
     pub gpus_per_node: Option<u32>,
-    /// Lets trials that fit on a node together share it, and so its CPU, memory bandwidth and power. Both sweeps must allow it.
+    /// Lets trials run on the same node if they fit. They then share its CPU, memory bandwidth and power. Both trials' sweeps must allow it.
     pub share_nodes: bool,
 }
 
@@ -234,9 +234,9 @@ impl Default for Placement {
     }
 }
 
-/// Where pods keep what is too large for a status.
+/// Where pods store whole logs and request records.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Output {
-    /// A pod volume without its name, such as `{persistentVolumeClaim: {claimName: sweeps}}`. Each server's whole log goes to `logs/TRIAL/` in it, and a record of each request to `requests/TRIAL/`.
+    /// A pod volume without its name, such as `{persistentVolumeClaim: {claimName: sweeps}}`. Server logs go to `logs/TRIAL/` on it, and request records to `requests/TRIAL/`.
     pub volume: Object,
 }

@@ -17,21 +17,21 @@ use super::{Object, Scalar, Span, Tokens};
 pub struct Workload {
     #[serde(flatten)]
     pub traffic: Traffic,
-    /// Named overlays of this workload, measured one after another on the same servers. Default: one, named `default`.
+    /// Named kinds of traffic, which are measured one after another on the same servers. Each can override the workload's fields. Default: one, named `default`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub scenarios: Vec<Scenario>,
-    /// How many client processes share the load. Default: one per replica, or one in all under `leastOpen` routing.
+    /// How many client processes share the load. Each uses one core. Default: one for each replica, or one in total with `leastOpen` routing.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 4096))]
     pub clients: Option<u32>,
-    /// Where to get the key that is sent as a bearer token. It never appears in results.
+    /// Where to find the key that is sent as a bearer token. The key never appears in results.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api_key: Option<ApiKey>,
-    /// The image that has the program of `api: command`. Default: the server's image.
+    /// For `api: command`: the image that contains the program. Default: the server's image.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
-    /// A pod template, merged into each client pod. The container is named `client`.
+    /// A pod template that is merged into each client pod. The main container is named `client`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_template: Option<Object>,
 }
@@ -62,96 +62,96 @@ pub struct Traffic {
     /// The API to call. Default: `chat`, or `video` for the `sglang-diffusion` engine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api: Option<Api>,
-    /// The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024.
+    /// The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input_tokens: Option<Tokens>,
-    /// The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256.
+    /// The length of each reply, in the same forms as `inputTokens`. Text only. Default: the length of a dataset's recorded reply, or else 256.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens: Option<Tokens>,
-    /// The share of each synthetic prompt that all of a scenario's prompts begin with. Default: 0.
+    /// The fraction at the start of each synthetic prompt that is the same for the whole scenario, as a system prompt would be. Default: 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
     pub shared_prefix: Option<f64>,
-    /// A `tokenizer.json`, or its folder, as the clients see it; makes synthetic prompts exact. Default: the server's `/tokenize`, else its `usage`.
+    /// The path of a `tokenizer.json`, or of its folder, where the clients run. It gives synthetic prompts their exact length. Default: the server's `/tokenize` route is used, or else its `usage`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub tokenizer: Option<String>,
-    /// In place of synthetic prompts: a JSON Lines or ShareGPT file, as the clients see it.
+    /// In place of synthetic prompts: the path of a JSON Lines or ShareGPT file, where the clients run.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub dataset: Option<String>,
-    /// Start the file again when it runs out, though a prefix cache may then serve its prompts. Default: false.
+    /// Starts the dataset again when it runs out. The server's prefix cache may then serve the repeated prompts. Default: false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reuse_prompts: Option<bool>,
-    /// Seeds prompts, lengths, order and arrivals. Each repeat derives its own from it. Default: 0.
+    /// The seed for random prompts, lengths, order and arrival times. Each repeat derives its own seed from it. Default: 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 2_147_483_647))]
     pub seed: Option<u32>,
     /// How a video request is sent: `json` for SGLang, `multipart` for vllm-omni. Default: `json`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dialect: Option<Dialect>,
-    /// Files to send with each `multipart` video request, or with each image request, which then goes to `/v1/images/edits`.
+    /// Files to upload with each `multipart` video request, or with each image request. Image requests then go to `/v1/images/edits`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub files: Option<Vec<InputFile>>,
-    /// Sent with each request. Put secrets in `apiKey`, not here.
+    /// HTTP headers to send with each request. Put secrets in `apiKey`, not here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub headers: Option<BTreeMap<String, String>>,
-    /// For `api: command`: your benchmark program, run once per replica and point, with `$(SWEEP_URL)` and the like expanded.
+    /// For `api: command`: your benchmark program, which runs once for each replica and point. Variables such as `$(SWEEP_URL)` are expanded.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub command: Option<Vec<Scalar>>,
-    /// Merged into each request's JSON. A null removes a field that gpusweep would send.
+    /// Fields to merge into each request's JSON. A null removes a field that gpusweep would send.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<Object>,
-    /// Requests per point, over all replicas; with no load given, the least that a point has. Default: enough for the spread of the lengths and for the SLO, or the whole `trace`.
+    /// How many requests each point measures, over all replicas. If the concurrency ladder chooses the loads, this is a minimum. Default: chosen from the variation in lengths and the SLO, or the whole `trace`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1_000_000_000))]
     pub requests: Option<u32>,
-    /// In place of `requests`: how long a point starts new requests. Those in flight then finish and count.
+    /// In place of `requests`: how long each point keeps starting new requests. Those still in flight then finish, and are counted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration: Option<Span>,
-    /// Requests in flight over all replicas, one point each. Default: one per replica for video; for text, a ladder that finds the best.
+    /// How many requests to keep in flight, over all replicas. Each value is one point. Default: for text, the concurrency ladder finds the best value; otherwise, one for each replica.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 100), inner(range(min = 1, max = 1_000_000)))]
     pub concurrency: Option<Vec<u32>>,
-    /// In place of `concurrency`: requests in flight on each replica.
+    /// In place of `concurrency`: how many requests to keep in flight on each replica.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 100), inner(range(min = 1, max = 100_000)))]
     pub concurrency_per_replica: Option<Vec<u32>>,
-    /// In place of `concurrency`: requests per second over all replicas, sent whatever the replies do. One point each.
+    /// In place of `concurrency`: how many requests to send per second over all replicas, however slowly the server answers. Each value is one point.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 100), inner(range(min = 0.00001, max = 1_000_000)))]
     pub rate: Option<Vec<f64>>,
-    /// How the requests of a `rate` are spaced. Default: `poisson`.
+    /// Whether the requests of a `rate` arrive at random times (`poisson`) or evenly spaced (`constant`). Default: `poisson`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arrival: Option<Arrival>,
-    /// In place of `concurrency`: a JSON Lines file of timestamped requests to replay, as the clients see it.
+    /// In place of `concurrency`: the path of a JSON Lines file of timestamped requests to replay, where the clients run.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub trace: Option<String>,
-    /// How many times faster than recorded to replay the `trace`. One point each. Default: 1.
+    /// How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 100), inner(range(min = 0.001, max = 1_000_000)))]
     pub trace_speed: Option<Vec<f64>>,
-    /// `equalShares` gives each replica the same number of requests; `leastOpen` sends each to the replica with the fewest open. Default: `leastOpen` for `rate` and `trace`, else `equalShares`.
+    /// `equalShares` gives each replica the same number of requests. `leastOpen` sends each request to the replica with the fewest open ones. Default: `leastOpen` for `rate` and `trace`, and otherwise `equalShares`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub routing: Option<Routing>,
-    /// A point is not valid if more than this share of its requests fail. Default: 0.01.
+    /// A point is not valid if more than this fraction of its requests fail. Default: 0.01.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
     pub max_failed_share: Option<f64>,
-    /// Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route, and leaves out each point's own warm-up too. Default: 1, or 0 for `command`.
+    /// How many unmeasured requests each replica gets before a scenario's first point. 0 turns off all warm-up, including that of each point. Default: 1, or 0 for `api: command`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 100_000))]
     pub warmup_requests: Option<u32>,
-    /// The time between polls of a video job, and so the resolution of its latency. Default: 1s.
+    /// The time between polls of a video job. Its latency is only known this precisely. Default: 1s.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub poll_interval: Option<Span>,
     /// How long one request may take. Default: 2h.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Span>,
-    /// How long a replica with open requests may make no progress at all before the trial fails. Default: 30m.
+    /// The trial fails if a replica with open requests makes no progress for this long. Default: 30m.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stall_timeout: Option<Span>,
 }
@@ -193,10 +193,10 @@ pub enum Routing {
 /// A file to upload.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InputFile {
-    /// The form field, such as `input_reference` or `image`.
+    /// The name of the form field, such as `input_reference` or `image`.
     #[schemars(length(min = 1))]
     pub field: String,
-    /// As the clients see it.
+    /// The path of the file, where the clients run.
     #[schemars(length(min = 1))]
     pub path: String,
 }
@@ -209,11 +209,11 @@ pub struct InputFile {
     "message": "set exactly one of env and secretKeyRef",
 }]))]
 pub struct ApiKey {
-    /// A variable of the clients' environment.
+    /// The name of an environment variable of the clients that holds the key.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub env: Option<String>,
-    /// A key of a Secret. One machine reads `GPUSWEEP_API_KEY` instead.
+    /// The entry of a Secret that holds the key. `gpusweep run` reads the variable `GPUSWEEP_API_KEY` instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_key_ref: Option<SecretKeySelector>,
 }
