@@ -18,21 +18,22 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(after_help = "The flags mean what a workload's fields mean; see docs/workloads.md.\n\
-    Exit codes: 0 measured (see whether it is valid), 1 no request succeeded, 2 bad input.")]
+#[command(after_help = "The flags have the same meanings as a workload's fields; see docs/workloads.md.\n\
+    Exit codes: 0 measured (the result may still be invalid), 1 no request succeeded, 2 bad input.")]
 pub struct Options {
-    /// The server, such as http://localhost:8000, or the whole URL of its route
+    /// The server's address, such as http://localhost:8000, or the whole URL of its API route
     #[arg(long)]
     url: String,
+    /// The API to call
     #[arg(long, default_value = "chat", value_parser = ["chat", "completions", "video", "images"])]
     api: String,
-    /// The model to name; by default, the first that the server lists
+    /// The model that requests name; by default, the first that the server lists
     #[arg(long)]
     model: Option<String>,
-    /// Print the point as JSON
+    /// Print the measurement as JSON
     #[arg(long)]
     json: bool,
-    /// Add a line for each request to this file
+    /// Append a line of JSON for each request to this file
     #[arg(long, value_name = "FILE")]
     records: Option<PathBuf>,
     #[command(flatten)]
@@ -46,27 +47,28 @@ pub struct Options {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Load")]
 struct LoadFlags {
-    /// Requests in flight [default: 1]
+    /// How many requests to keep in flight [default: 1]
     #[arg(long, value_name = "N", conflicts_with_all = ["rate", "trace"])]
     concurrency: Option<u32>,
-    /// Requests per second, sent whatever the replies do
+    /// Send this many requests per second, however slowly the server answers
     #[arg(long, conflicts_with = "trace")]
     rate: Option<f64>,
+    /// Whether the requests of --rate arrive at random times or evenly spaced [default: poisson]
     #[arg(long, requires = "rate", value_parser = ["poisson", "constant"])]
     arrival: Option<String>,
     /// A file of timestamped requests to replay
     #[arg(long, value_name = "FILE")]
     trace: Option<String>,
-    /// How many times faster than recorded
+    /// How many times faster than recorded to replay the trace [default: 1]
     #[arg(long, requires = "trace")]
     trace_speed: Option<f64>,
-    /// How many requests [default: enough for five request lifetimes]
+    /// How many requests to measure [default: enough to last five times as long as one request]
     #[arg(long, value_name = "N", conflicts_with = "duration")]
     requests: Option<u32>,
-    /// How long to start new requests for, such as 2m
+    /// How long to keep starting new requests, such as 2m
     #[arg(long)]
     duration: Option<String>,
-    /// Requests before timing starts [default: 1]
+    /// How many unmeasured requests to send first [default: 1]
     #[arg(long, value_name = "N")]
     warmup_requests: Option<u32>,
 }
@@ -74,25 +76,25 @@ struct LoadFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Prompts")]
 struct PromptFlags {
-    /// A number, or JSON such as '{"mean": 1024, "stddev": 200}' [default: 1024]
+    /// The length of each prompt: a number, or JSON such as '{"mean": 1024, "stddev": 200}' [default: 1024]
     #[arg(long, value_name = "N", value_parser = json_value)]
     input_tokens: Option<Value>,
-    /// In the same forms [default: 256]
+    /// The length of each reply, in the same forms [default: 256]
     #[arg(long, value_name = "N", value_parser = json_value)]
     output_tokens: Option<Value>,
-    /// The share of each prompt that all begin with
+    /// The fraction at the start of each prompt that is the same for all [default: 0]
     #[arg(long, value_name = "SHARE")]
     shared_prefix: Option<f64>,
-    /// A tokenizer.json, or its folder
+    /// A tokenizer.json, or its folder, with which to give prompts their exact length
     #[arg(long, value_name = "PATH")]
     tokenizer: Option<String>,
-    /// A JSON Lines or ShareGPT file
+    /// Take the prompts from this JSON Lines or ShareGPT file
     #[arg(long, value_name = "FILE")]
     dataset: Option<String>,
-    /// Start the file again when it runs out
+    /// Start the dataset again when it runs out
     #[arg(long)]
     reuse_prompts: bool,
-    /// [default: random, since the server may have cached the last run's prompts]
+    /// The seed for prompts and arrival times [default: random, because the server may have cached the last run's prompts]
     #[arg(long)]
     seed: Option<u32>,
 }
@@ -100,34 +102,34 @@ struct PromptFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Requests")]
 struct RequestFlags {
-    /// Merged into each request
+    /// Fields to merge into each request
     #[arg(long, value_name = "JSON", value_parser = json_value)]
     body: Option<Value>,
-    /// May be repeated
+    /// An HTTP header to send with each request; may be repeated
     #[arg(long, value_name = "NAME: VALUE", value_parser = pair(':'))]
     header: Vec<(String, String)>,
-    /// The variable that holds the API key
+    /// The environment variable that holds the API key
     #[arg(long, value_name = "NAME")]
     api_key_env: Option<String>,
-    /// How a video request is sent
+    /// How a video request is sent: json for SGLang, multipart for vllm-omni [default: json]
     #[arg(long, value_parser = ["json", "multipart"])]
     dialect: Option<String>,
     /// A file to upload; may be repeated
     #[arg(long, value_name = "FIELD=PATH", value_parser = pair('='))]
     file: Vec<(String, String)>,
-    /// Between polls of a video job [default: 1s]
+    /// The time between polls of a video job [default: 1s]
     #[arg(long)]
     poll_interval: Option<String>,
-    /// For one request [default: 2h]
+    /// How long one request may take [default: 2h]
     #[arg(long)]
     timeout: Option<String>,
-    /// For any progress at all [default: 30m]
+    /// Give up if no request makes progress for this long [default: 30m]
     #[arg(long)]
     stall_timeout: Option<String>,
-    /// The share that may fail in a valid point [default: 0.01]
+    /// The fraction of requests that may fail in a valid measurement [default: 0.01]
     #[arg(long, value_name = "SHARE")]
     max_failed_share: Option<f64>,
-    /// Limits for goodput, such as ttft=500ms,tpot=50ms,latency=60s
+    /// Latency limits for counting goodput, such as ttft=500ms,tpot=50ms,latency=60s
     #[arg(long, value_delimiter = ',', value_name = "LIMIT=VALUE", value_parser = pair('='))]
     slo: Vec<(String, String)>,
 }

@@ -7,13 +7,13 @@ use crate::backend::cluster::access::{Connection, NoCluster};
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
 #[command(next_help_heading = "Cluster options")]
 pub struct ClusterOptions {
-    /// The namespace; by default, the context's
+    /// The namespace; by default, that of the kubeconfig context
     #[arg(short, long, value_parser = namespace)]
     pub namespace: Option<String>,
     /// The kubeconfig context; by default, the current one
     #[arg(long)]
     pub context: Option<String>,
-    /// The kubeconfig file; by default, those of KUBECONFIG, or ~/.kube/config
+    /// The kubeconfig file; by default, the files in KUBECONFIG, or ~/.kube/config
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
 }

@@ -21,22 +21,22 @@ pub struct Options {
     /// The output folder, or its results.json
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// Take this variant's recommendation
+    /// Export the recommendation for this variant
     #[arg(long, value_name = "NAME")]
     variant: Option<String>,
-    /// Take this scenario's recommendation
+    /// Export the recommendation for this scenario
     #[arg(long, value_name = "NAME")]
     scenario: Option<String>,
-    /// Take this candidate, whether it won or not
+    /// Export this candidate, even if it did not win
     #[arg(long, value_name = "NAME", conflicts_with_all = ["variant", "scenario"])]
     candidate: Option<String>,
-    /// The name of the Deployment and the Service; by default that of the sweep and the variant
+    /// The name of the Deployment and the Service; by default, made from the sweep's and the variant's names
     #[arg(long, value_parser = service_name)]
     name: Option<String>,
-    /// The image to run; needed if the sweep named none
+    /// The image to run; required if the sweep did not name one
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     image: Option<String>,
-    /// The sweep file, for results that do not hold their spec
+    /// The sweep file; required if the results do not contain their spec
     #[arg(long)]
     file: Option<PathBuf>,
 }

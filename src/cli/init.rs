@@ -21,22 +21,22 @@ pub struct Options {
     /// The engine that serves the model
     #[arg(long, default_value = "vllm", value_parser = PossibleValuesParser::new(ENGINES).try_map(|name| serde_json::from_value::<Engine>(name.into())))]
     engine: Engine,
-    /// The model to load; every engine but simulated and custom needs one
+    /// The model to load; required unless the engine is simulated or custom
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     model: Option<String>,
-    /// How many GPUs each trial carves into replicas
+    /// How many GPUs to divide among replicas
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
     gpus: u32,
-    /// The resource that counts as a GPU, or cpu to carve cores
+    /// The Kubernetes resource that counts as a GPU, or cpu to use CPU cores
     #[arg(long, default_value = SweepSpec::DEFAULT_RESOURCE)]
     resource: String,
-    /// The server's image; by default, the engine's own
+    /// The server's image; by default, the engine's official one
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     image: Option<String>,
-    /// The sweep's name; by default, made from the model's
+    /// The sweep's name; by default, made from the model's name
     #[arg(long)]
     name: Option<String>,
-    /// Write to this new file, not to standard output
+    /// Write to this file, which must not exist, instead of standard output
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
 }

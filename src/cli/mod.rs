@@ -54,23 +54,23 @@ enum Command {
     Watch(watch::Options),
     /// Print the ranking of a sweep on a cluster, and write its results and reports
     Results(results::Options),
-    /// Write the report of stored results again, or compare two sweeps
+    /// Write the reports of stored results again, or compare two sweeps
     Report(report::Options),
     /// Print the winner of stored results as a Deployment and a Service
     Export(export::Options),
-    /// Measure one point against a server that is already running
+    /// Measure one load against a server that is already running
     Bench(Box<bench::Options>),
-    /// Print what NVML sees on this machine
+    /// Print what NVIDIA's management library (NVML) reports about this machine's GPUs
     Doctor(doctor::Options),
-    /// Print the JSON Schema of a sweep file, for an editor, or that of results.json
+    /// Print the JSON Schema of a sweep file or of results.json
     Schema {
         #[arg(default_value = "sweep")]
         of: Schema,
     },
-    /// Print the script that completes commands and flags in a shell
+    /// Print a completion script for a shell
     #[command(alias = "completions")]
     Completion { shell: clap_complete::Shell },
-    /// Serve a simulated engine, for trying things out
+    /// Run a simulated inference server, which needs no GPU
     Simulate(sim::Options),
     /// Run sweeps on a cluster; the Helm chart starts this
     Operator(operator::Options),
@@ -84,7 +84,7 @@ enum Command {
         #[command(flatten)]
         options: agent::Options,
     },
-    /// Send one share of the load; sweeps start this themselves
+    /// Send requests to the servers of a trial; sweeps start this themselves
     Client(ControlPort),
     /// Write the files that are generated from the Rust types
     #[command(hide = true)]

@@ -10,25 +10,25 @@ use crate::{
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
-    /// gpusweep's own image, which agents and clients come from
+    /// gpusweep's own image, which the pods of sweeps use for their agents and clients
     #[arg(long, env = "GPUSWEEP_IMAGE")]
     image: String,
     /// The pull policy for that image
     #[arg(long, value_parser = ["Always", "IfNotPresent", "Never"])]
     image_pull_policy: Option<String>,
-    /// Secrets to pull that image with, which each sweep's namespace must have
+    /// The Secrets for pulling that image; each namespace with sweeps must have them
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     image_pull_secrets: Vec<String>,
     /// Where to serve /metrics and /healthz
     #[arg(long, default_value = "0.0.0.0:8080")]
     listen: SocketAddr,
-    /// The Lease, in the operator's namespace, that elects the leader
+    /// The name of the Lease for leader election, in the operator's namespace
     #[arg(long, default_value = "gpusweep")]
     lease: String,
-    /// Run only the sweeps of these namespaces, for which Roles are enough
+    /// Run sweeps only in these namespaces; the operator then needs no ClusterRole
     #[arg(long, value_delimiter = ',', value_name = "NAME,…", value_parser = namespace)]
     namespaces: Vec<String>,
-    /// The most series of sweeps to export; the oldest sweep loses its trials first
+    /// The maximum number of metric series for sweeps; the oldest sweep's trials are left out first
     #[arg(long, value_name = "N", default_value_t = metrics::DEFAULT_SERIES)]
     max_series: usize,
 }

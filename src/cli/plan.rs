@@ -23,10 +23,10 @@ use crate::{
 pub struct Options {
     /// The sweep file, or - for standard input
     file: PathBuf,
-    /// Print each trial's pods as YAML, with stand-ins for the node, addresses and token
+    /// Print each trial's pods as YAML, with placeholders for the node, addresses and token
     #[arg(long)]
     pods: bool,
-    /// gpusweep's own image, to name in those pods
+    /// The name of gpusweep's own image in those pods
     #[arg(long, requires = "pods", default_value = concat!("gpusweep:", env!("CARGO_PKG_VERSION")))]
     image: String,
     /// Print JSON
@@ -50,10 +50,10 @@ struct CheckOptions {
     /// Also check that the sweep can run on the cluster, or on this machine
     #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "auto", conflicts_with = "pods")]
     check: Option<Place>,
-    /// The model's config.json, or its folder, to check heads, weights, context and chat template; once for each model
+    /// The model's config.json, or its folder, for checking heads, weights, context length and chat template; give it once for each model
     #[arg(long, requires = "check", value_name = "[VARIANT=]PATH")]
     model_config: Vec<PathBuf>,
-    /// The memory of one GPU, such as 80Gi; by default, as NVML or the nodes' labels give it
+    /// The memory of one GPU, such as 80Gi; by default, read from NVML or the nodes' labels
     #[arg(long, requires = "check", value_name = "SIZE", value_parser = gpu_memory)]
     gpu_memory: Option<u64>,
     /// The devices to check on this machine, as for `run`

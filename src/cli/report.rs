@@ -18,10 +18,10 @@ pub struct Options {
     /// The output folder, or its results.json
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// A later sweep's, to compare with the first
+    /// The output folder of a later sweep, to compare with the first
     #[arg(value_name = "LATER")]
     later: Option<PathBuf>,
-    /// Print this format, and write no file
+    /// Print the report in this format, and write no files
     #[arg(long)]
     format: Option<Format>,
     /// Write report.html, summary.md and results.csv here instead of in DIR
@@ -30,7 +30,7 @@ pub struct Options {
     /// Exit with 1 if LATER is significantly worse
     #[arg(long, requires = "later")]
     fail_on_regression: bool,
-    /// The smallest change that counts, in percent
+    /// The smallest change that counts as better or worse, in percent
     #[arg(long, requires = "later", value_name = "PERCENT", default_value = "2", value_parser = share)]
     threshold: f64,
 }

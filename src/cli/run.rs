@@ -38,19 +38,19 @@ pub struct Options {
     /// The folder for results and logs
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// The GPUs to use, by nvidia-smi's number or UUID; or the cores, for `resource: cpu`
+    /// The GPUs to use, by their numbers in nvidia-smi or by UUID; with `resource: cpu`, the cores
     #[arg(long, value_delimiter = ',', value_name = "0,1,…", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     devices: Option<Vec<String>>,
-    /// Run again the trials that failed, were skipped or have no valid point
+    /// Retry the trials that failed, were skipped or have no valid point
     #[arg(long)]
     retry_failed: bool,
     /// Print the content of results.json instead of the ranking
     #[arg(long)]
     json: bool,
-    /// Serve Prometheus metrics at /metrics; a port alone is on 127.0.0.1
+    /// Serve Prometheus metrics at /metrics; without an IP address, listen on 127.0.0.1
     #[arg(long, value_name = "[IP:]PORT", value_parser = address)]
     metrics: Option<SocketAddr>,
-    /// Go on serving the metrics after the sweep, until interrupted
+    /// Keep serving the metrics after the sweep has ended, until interrupted
     #[arg(long, requires = "metrics")]
     keep_serving: bool,
 }

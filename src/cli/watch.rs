@@ -15,8 +15,8 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(after_help = "Ending this command does nothing to the sweep.\n\
-    Exit codes: 0 Succeeded; 1 Failed, deleted or out of reach; 2 bad input, or no such sweep; \
+#[command(after_help = "Stopping this command does not stop the sweep.\n\
+    Exit codes: 0 Succeeded; 1 Failed, deleted or unreachable; 2 bad input, or no such sweep; \
     130 Suspended or interrupted.")]
 pub struct Options {
     /// The sweep's name
