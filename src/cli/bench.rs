@@ -18,8 +18,10 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(after_help = "The flags have the same meanings as a workload's fields; see docs/workloads.md.\n\
-    Exit codes: 0 measured (the result may still be invalid), 1 no request succeeded, 2 bad input.")]
+#[command(
+    after_help = "The flags have the same meanings as a workload's fields; see docs/workloads.md.\n\
+    Exit codes: 0 measured (the result may still be invalid), 1 no request succeeded, 2 bad input."
+)]
 pub struct Options {
     /// The server's address, such as http://localhost:8000, or the whole URL of its API route
     #[arg(long)]
