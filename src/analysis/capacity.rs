@@ -1,7 +1,9 @@
 //! Whether a candidate's score is its capacity, and if not, which load would tell.
 
-use super::sample::MIN_GAIN;
-use super::standing::{CandidateScore, Level};
+use super::{
+    sample::MIN_GAIN,
+    standing::{CandidateScore, Level},
+};
 use crate::api::status::{Load, Point, WarningReason, rounded};
 
 /// Loads that are nearer than this factor leave nothing worth measuring between them.

@@ -2,8 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::bracket::Bracket;
-use super::statistics::Z;
+use super::{bracket::Bracket, statistics::Z};
 use crate::api::status::{Point, Purpose};
 
 /// Throughputs that differ by less than this factor are taken for the same.

@@ -67,7 +67,9 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 fn spec_from_file(path: &Path, choice: &Choice<'_>) -> anyhow::Result<Option<SweepSpec>> {
     let plan = read_sweep(path)?.plan;
     // A trial's name holds a hash of everything that affects its server.
-    if !choice.trials.iter().any(|trial| plan.trial(&trial.name).is_some()) {
+    let is_chosen = |name: &String| choice.trials.iter().any(|trial| trial.name == *name);
+    let mut trials = (0..plan.spec.repeats).flat_map(|repeat| plan.trials_of_repeat(repeat));
+    if !trials.any(|trial| is_chosen(&trial.name)) {
         let (path, candidate) = (path.display(), choice.candidate);
         return Err(BadInput(format!("{path} is not the sweep that measured {candidate}")).into());
     }

@@ -5,15 +5,18 @@ use k8s_openapi::api::core::v1::Pod;
 
 use super::{OwnImage, build};
 use crate::{
+    api::status::Trials,
     controller::decide::{Launch, Placement, Role, WorkerId},
     plan::{Network, Plan, Spread, TrialPlan},
+    strategy,
 };
 
 pub const TOKEN: &str = "TOKEN";
 
 /// Every pod of every trial.
 pub fn pods(plan: &Plan, namespace: &str, own: &OwnImage) -> impl Iterator<Item = Pod> {
-    let launches = plan.trials.iter().flat_map(|trial| launches(plan, trial));
+    let wanted = Vec::from_iter(strategy::wanted_trials(plan, &Trials::new()).iter());
+    let launches = wanted.into_iter().flat_map(|trial| launches(plan, trial));
     launches.map(|launch| build(namespace, &plan.sweep, &launch, own, TOKEN))
 }
 

@@ -14,10 +14,10 @@ fn pod_from(own: &OwnImage, role: Role, index: u32, server: &str) -> Value {
     .unwrap();
     let launch = Launch {
         id: WorkerId { trial: "t".into(), attempt: 3, role, index },
-        candidate: plan.trials[0].candidate.clone(),
+        candidate: plan.trial(0, 0).candidate.clone(),
         repeat: 0,
         placement: Placement::On("node-7".into()),
-        spread: crate::plan::Spread::new(&plan.trials[0].candidate.layout, None),
+        spread: crate::plan::Spread::new(&plan.trial(0, 0).candidate.layout, None),
         lane: 0,
         urls: Vec::new(),
     };

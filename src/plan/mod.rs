@@ -1,6 +1,7 @@
-//! From a spec to the trials that it asks for. Pure.
+//! From a spec to the candidates that it asks to compare. Pure.
 //!
 //! A `Plan` exists only for a spec that is valid, so nothing after this point checks one again.
+//! `strategy` chooses which trials of its candidates to run.
 
 mod arguments;
 mod candidates;
@@ -23,7 +24,10 @@ mod templates;
 pub mod tests;
 mod variants;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 pub use candidates::Candidate;
 pub use checks::Check;
@@ -53,10 +57,10 @@ const MAX_PROBLEMS: usize = 100;
 pub struct Plan {
     pub sweep: String,
     pub spec: Arc<SweepSpec>,
-    /// In the order that they run.
-    pub trials: Vec<TrialPlan>,
-    /// Where each is in that order, by name.
-    places: HashMap<String, usize>,
+    candidates: Vec<Arc<Candidate>>,
+    /// By repeat, then by candidate. Each is made when it is first asked for, and kept, since its
+    /// name is a hash of much of the spec.
+    trials: Vec<OnceLock<TrialPlan>>,
     /// What the user should know, though it is no error.
     pub notes: Vec<String>,
 }
@@ -129,25 +133,28 @@ impl Plan {
             };
             candidates.sort_by_cached_key(|candidate| (candidate.cell, variants(candidate)));
         }
-        let trials: Vec<TrialPlan> = (0..spec.repeats)
-            .flat_map(|repeat| candidates.iter().map(move |candidate| (repeat, candidate)))
-            .map(|(repeat, candidate)| TrialPlan {
-                name: identity::trial_name(sweep, candidate, repeat),
-                repeat,
-                candidate: candidate.clone(),
-            })
-            .collect();
-        let places = trials.iter().map(|trial| trial.name.clone()).zip(0..).collect();
-        Ok(Self { sweep: sweep.into(), spec, trials, places, notes: findings.notes })
+        let trials = vec![OnceLock::new(); candidates.len() * spec.repeats as usize];
+        Ok(Self { sweep: sweep.into(), spec, candidates, trials, notes: findings.notes })
     }
 
-    pub fn trial(&self, name: &str) -> Option<&TrialPlan> {
-        self.trials.get(*self.places.get(name)?)
-    }
-
-    /// Each candidate once, in order.
     pub fn candidates(&self) -> impl Iterator<Item = &Candidate> {
-        self.trials.iter().take_while(|trial| trial.repeat == 0).map(|trial| &*trial.candidate)
+        self.candidates.iter().map(|candidate| &**candidate)
+    }
+
+    /// `candidate` is an index into [`Self::candidates`], and `repeat` is below `spec.repeats`.
+    pub fn trial(&self, candidate: usize, repeat: u32) -> &TrialPlan {
+        let cached = &self.trials[repeat as usize * self.candidates.len() + candidate];
+        let candidate = &self.candidates[candidate];
+        cached.get_or_init(|| TrialPlan {
+            name: identity::trial_name(&self.sweep, candidate, repeat),
+            repeat,
+            candidate: candidate.clone(),
+        })
+    }
+
+    /// One trial for each candidate, in order.
+    pub fn trials_of_repeat(&self, repeat: u32) -> impl Iterator<Item = &TrialPlan> {
+        (0..self.candidates.len()).map(move |candidate| self.trial(candidate, repeat))
     }
 
     /// How many trials may run at once.

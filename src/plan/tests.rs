@@ -96,7 +96,7 @@ fn each_preset_passes_the_model_the_parallelism_and_the_address() {
         ))
         .unwrap();
         assert_eq!(
-            plan.trials[0].candidate.command(9000).join(" "),
+            plan.trial(0, 0).candidate.command(9000).join(" "),
             format!("{start} --host $(SWEEP_HOST) --port $(SWEEP_PORT)")
         );
     }
@@ -115,7 +115,7 @@ fn each_server_of_a_replica_across_nodes_is_told_its_rank_and_its_leader() {
         let (network, gpus) =
             (Network::Shared { after: 0 }, crate::protocol::GpuSelection::Visible(2));
         let seat = Seat { server: 3, host: "h", network, gpus, log_file: None };
-        let config = plan.unwrap().trials[0].candidate.agent_config(seat, &[]);
+        let config = plan.unwrap().trial(0, 0).candidate.agent_config(seat, &[]);
         let line = crate::protocol::variables::expand(&config.command.join(" "), |name| {
             config.variables.get(name).cloned()
         });
@@ -130,7 +130,7 @@ fn an_overlay_replaces_a_whole_group_and_merges_bodies() {
         "workload: {concurrency: [8], requests: 99, body: {a: {b: 1}}, scenarios: [{name: x}, {name: z, duration: 1m, api: completions}]},
          variants: [{name: v, workload: {concurrencyPerReplica: [2], body: {a: {c: 2}, ignore_eos: null}}}]",
     );
-    let [plain, timed] = &plan.trials[0].candidate.variant.scenarios[..] else { panic!() };
+    let [plain, timed] = &plan.trial(0, 0).candidate.variant.scenarios[..] else { panic!() };
     assert_eq!(
         (&plain.levels, plain.length),
         (&scenarios::Levels::PerReplica(vec![2]), Some(Length::Requests(99)))
@@ -151,7 +151,7 @@ fn a_closed_loop_is_shared_out_whole_and_a_rate_has_one_router() {
         let plan = simulated(&format!(
             "layouts: [{{tp: 2}}], workload: {{clients: {clients}, concurrency: [{concurrency}]}}"
         ));
-        let candidate = &plan.trials[0].candidate;
+        let candidate = &plan.trial(0, 0).candidate;
         let mut slots_of = [0; 4];
         for (client, job) in (0..).zip(
             candidate
@@ -176,7 +176,7 @@ fn a_closed_loop_is_shared_out_whole_and_a_rate_has_one_router() {
     }
     let plan = simulated("layouts: [{tp: 2}], workload: {rate: [1]}");
     assert_eq!(
-        (plan.trials[0].candidate.clients(), plan.trials[0].candidate.replicas_of(0)),
+        (plan.trial(0, 0).candidate.clients(), plan.trial(0, 0).candidate.replicas_of(0)),
         (1, vec![0, 1, 2, 3])
     );
 }
@@ -185,7 +185,7 @@ fn a_closed_loop_is_shared_out_whole_and_a_rate_has_one_router() {
 fn video_defaults_to_one_job_per_replica_and_outwaits_a_silent_twelve_minutes() {
     let plan = planned("gpus: 8, layouts: [{tp: 2}], server: {engine: sglang-diffusion, model: m}")
         .unwrap();
-    let candidate = &plan.trials[0].candidate;
+    let candidate = &plan.trial(0, 0).candidate;
     let shape = &candidate.variant.scenarios[0].shape;
     assert_eq!(
         (
@@ -207,7 +207,7 @@ fn trial_names_never_change() {
     )
     .unwrap();
     assert_eq!(
-        [&plan.trials[0].name, &plan.trials[1].name, &plan.trials[0].candidate.retry_key],
+        [&plan.trial(0, 0).name, &plan.trial(1, 0).name, &plan.trial(0, 0).candidate.retry_key],
         ["s-tp4x2-fp8-9e32b46c60", "s-tp4x2-fp8-r1-70e52e93e8", "2db6e05863"]
     );
 }
@@ -215,7 +215,7 @@ fn trial_names_never_change() {
 #[test]
 fn only_what_bears_on_the_measurement_changes_a_name() {
     let name = |spec: &str| {
-        planned(&format!("gpus: 8, layouts: [{{tp: 8}}], {spec}")).unwrap().trials[0].name.clone()
+        planned(&format!("gpus: 8, layouts: [{{tp: 8}}], {spec}")).unwrap().trial(0, 0).name.clone()
     };
     let base = name("server: {command: [x]}");
     for same in [
@@ -243,7 +243,8 @@ fn any_text_makes_a_name_that_kubernetes_accepts() {
     let plan =
         simulated(&format!("variants: [{{name: '日本/{}'}}, {{name: '../$(x)'}}]", "Z".repeat(55)));
     let valid = regex::Regex::new("^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])$").unwrap();
-    plan.trials.iter().for_each(|trial| assert!(valid.is_match(&trial.name), "{}", trial.name));
+    plan.trials_of_repeat(0)
+        .for_each(|trial| assert!(valid.is_match(&trial.name), "{}", trial.name));
 }
 
 #[test]

@@ -29,7 +29,7 @@ use super::{
     quota, references,
 };
 use crate::{
-    api::resources::InferenceSweep,
+    api::{resources::InferenceSweep, status::Trials},
     backend::cluster::{
         access::{CallError, Connection},
         eligibility,
@@ -38,6 +38,7 @@ use crate::{
     controller::decide::{Launch, Placement, Role, Site},
     manifests::{self, OwnImage, preview},
     plan::{Plan, Spread, TrialPlan, file::SweepFile},
+    strategy,
 };
 
 /// Bounds the calls that one check makes.
@@ -122,10 +123,12 @@ pub async fn check(
                     .flat_map(|servers| gpu_memories(plan, &servers.spec, all)),
             );
         }
-        quotas
-            .iter()
-            .flatten()
-            .for_each(|one| add("quota", quota::fit(&groups, plan.trials.len(), one)));
+        quotas.iter().flatten().for_each(|one| {
+            add(
+                "quota",
+                quota::fit(&groups, strategy::wanted_trials(plan, &Trials::new()).count(), one),
+            )
+        });
         groups.iter().for_each(|group| references.extend(references::of(&group.spec)));
     }
     let unjudged: BTreeSet<&str> = plan
@@ -168,7 +171,7 @@ pub async fn check(
 
 fn shapes(plan: &Plan) -> Vec<Shape<'_>> {
     let (mut shapes, mut places) = (Vec::new(), BTreeMap::new());
-    for trial in plan.trials.iter().filter(|trial| trial.repeat == 0) {
+    for trial in plan.trials_of_repeat(0) {
         let candidate = &trial.candidate;
         let place =
             *places.entry((&candidate.layout.name, &candidate.variant.name)).or_insert_with(|| {

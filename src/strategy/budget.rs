@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 
+use super::wanted_trials::WantedTrials;
 use crate::{
     analysis::{gpu_hours_spent, number, wall_seconds},
     api::{
         spec::Budget,
         status::{Trial, Trials},
     },
-    plan::Plan,
 };
 
 /// The share of the budget that is handed out. The rest is for stopping, and for requests in flight.
@@ -46,8 +46,8 @@ pub struct RemainingBudget {
 
 impl RemainingBudget {
     /// Trials that an edit has superseded were paid for too.
-    pub fn new(plan: &Plan, trials: &Trials, now: Timestamp) -> Option<Self> {
-        let budget = plan.spec.budget?;
+    pub fn new(wanted: &WantedTrials<'_>, trials: &Trials, now: Timestamp) -> Option<Self> {
+        let budget = wanted.plan.spec.budget?;
         let whole = Cost {
             gpu_hours: budget.gpu_hours.unwrap_or(f64::INFINITY),
             seconds: budget.wall_time.map_or(f64::INFINITY, |time| time.0.as_secs_f64()),
@@ -58,10 +58,9 @@ impl RemainingBudget {
             gpu_hours: whole.gpu_hours - trials.values().map(|trial| spent(trial)).sum::<f64>(),
             seconds: whole.seconds - wall_seconds(stints, now),
         };
-        let owners: Vec<Cost> = plan
-            .trials
+        let owners: Vec<Cost> = wanted
             .iter()
-            .take_while(|planned| planned.repeat == 0)
+            .filter(|planned| planned.repeat == 0)
             .map(|planned| trials.get(&planned.name))
             .filter(|trial| trial.is_none_or(|trial| !trial.status.phase.is_finished()))
             .map(|trial| trial.map(|trial| Cost::of(trial, now)).unwrap_or_default())
@@ -73,7 +72,7 @@ impl RemainingBudget {
         };
         let share = Cost {
             gpu_hours: share(|cost| cost.gpu_hours, 1),
-            seconds: share(|cost| cost.seconds, owners.len().clamp(1, plan.parallelism())),
+            seconds: share(|cost| cost.seconds, owners.len().clamp(1, wanted.plan.parallelism())),
         };
         Some(Self { budget, whole, left, share, now })
     }

@@ -179,7 +179,7 @@ mod tests {
     fn loads(limit: u32) -> Vec<u32> {
         let plan = planned("gpus: 1, server: {engine: simulated}").unwrap();
         let mut status = TrialStatus::default();
-        while let Some(next) = next_point(&plan.trials[0].candidate, &status) {
+        while let Some(next) = next_point(&plan.trial(0, 0).candidate, &status) {
             let slots = next.load.concurrency.unwrap();
             let point = json!({
                 "scenario": "default", "api": "chat", "load": next.load, "purpose": next.purpose, "attempt": 1,

@@ -4,7 +4,7 @@
 
 use jiff::Timestamp;
 
-use super::{budget::RemainingBudget, next_point::points_left};
+use super::{budget::RemainingBudget, next_point::points_left, wanted_trials::WantedTrials};
 use crate::{
     analysis::{self, CandidateScore, Ranking, early, number},
     api::{
@@ -14,7 +14,7 @@ use crate::{
             Trials,
         },
     },
-    plan::{Candidate, NextPoint, Plan, Scenario},
+    plan::{Candidate, NextPoint, Scenario},
     protocol::{CutOrder, JobReport, Length, Live, Rounds},
 };
 
@@ -33,18 +33,13 @@ pub struct EarlyStopPolicy<'a> {
 }
 
 impl<'a> EarlyStopPolicy<'a> {
-    pub fn new(plan: &Plan, trials: &'a Trials, now: Timestamp) -> Self {
-        let objective = plan.spec.objective();
+    pub fn new(wanted: &WantedTrials<'_>, trials: &'a Trials, now: Timestamp) -> Self {
+        let objective = wanted.plan.spec.objective();
         let rankings = match objective.drops_losers() {
-            true => analysis::rankings(
-                &Vec::from_iter(
-                    plan.trials.iter().filter_map(|planned| Some(&**trials.get(&planned.name)?)),
-                ),
-                &objective,
-            ),
+            true => analysis::rankings(&wanted.stored(trials), &objective),
             false => Vec::new(),
         };
-        Self { objective, rankings, budget: RemainingBudget::new(plan, trials, now), now }
+        Self { objective, rankings, budget: RemainingBudget::new(wanted, trials, now), now }
     }
 
     fn ranking(&self, candidate: &Candidate, scenario: &Scenario) -> Option<&Ranking<'a>> {

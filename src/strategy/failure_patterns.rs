@@ -5,9 +5,10 @@ use std::{
     sync::Arc,
 };
 
+use super::wanted_trials::WantedTrials;
 use crate::{
     api::status::{Failure, Phase, Reason, Trial, Trials, shorten},
-    plan::{Candidate, Plan, Spread},
+    plan::{Candidate, Spread},
 };
 
 /// The trials that failed with one reason and exit code.
@@ -29,11 +30,9 @@ pub struct FailurePatterns {
 }
 
 impl FailurePatterns {
-    pub fn new(plan: &Plan, trials: &Trials) -> Self {
+    pub fn new(wanted: &WantedTrials<'_>, trials: &Trials) -> Self {
         let mut known = Self { patterns: BTreeMap::new(), proven: BTreeSet::new() };
-        for (planned, trial) in
-            plan.trials.iter().filter_map(|planned| Some((planned, trials.get(&planned.name)?)))
-        {
+        for (planned, trial) in wanted.with_stored(trials) {
             known.learn(&planned.candidate, trial);
         }
         known

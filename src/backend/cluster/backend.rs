@@ -30,6 +30,7 @@ use crate::{
     },
     manifests::{self, labels},
     plan::Plan,
+    strategy,
     system::control,
 };
 
@@ -204,8 +205,8 @@ impl<'a> Cluster<'a> {
     }
 
     pub async fn create_missing(&mut self, plan: &Plan, trials: &mut Trials) -> anyhow::Result<()> {
-        let missing = plan
-            .trials
+        let wanted = strategy::wanted_trials(plan, trials);
+        let missing = wanted
             .iter()
             .filter(|planned| !self.ledger.newest.contains_key(&planned.name))
             .take(CREATED_PER_PASS);

@@ -25,6 +25,7 @@ use crate::{
     manifests::{self, labels},
     output::report,
     plan::Plan,
+    strategy,
 };
 
 const PAGE: u32 = 100;
@@ -65,13 +66,12 @@ impl StoredSweep {
     fn results(&self, mut trials: Trials) -> Results {
         let stored = self.status().unwrap_or_default();
         let Some(plan) = self.plan() else { return self.unplanned(&trials, stored) };
-        let planned: std::collections::HashSet<&String> =
-            plan.trials.iter().map(|trial| &trial.name).collect();
+        let wanted = strategy::wanted_trials(&plan, &trials);
         let is_current = stored.observed_generation == self.generation();
         let is_unknown = |trial: &Arc<Trial>| {
             trial.status.phase.is_finished()
                 && !trial.status.superseded
-                && !planned.contains(&trial.name)
+                && wanted.get(&trial.name).is_none()
         };
         if is_current && trials.values().any(is_unknown) {
             // A newer operator has planned by fields that this version does not know.
@@ -79,7 +79,7 @@ impl StoredSweep {
         }
         // The operator may not have caught up with an edit yet.
         trials.retain(|name, trial| {
-            let superseded = !planned.contains(name);
+            let superseded = wanted.get(name).is_none();
             if trial.status.superseded != superseded {
                 Arc::make_mut(trial).status.superseded = superseded;
             }

@@ -32,6 +32,7 @@ use crate::{
     output::{metrics::SweepMetrics, report},
     plan::{Candidate, Plan, TrialPlan},
     secrets::Written,
+    strategy,
     system::{control::Caller, log::Secrets},
 };
 
@@ -42,6 +43,8 @@ struct Machine {
     folder: Folder,
     workers: Workers,
     screen: Screen,
+    /// The secrets that are written out in the spec.
+    written: Written,
     /// Whether `results.json` is behind the trials.
     stale: bool,
 }
@@ -56,7 +59,8 @@ pub async fn run(
     interrupts: &mut Interrupts,
 ) -> anyhow::Result<Results> {
     let folder = Folder::open(out, &plan.sweep)?;
-    let trials = resumed(plan, &folder, retry_failed)?;
+    let written = Written::in_spec(&plan.spec);
+    let trials = resumed(plan, &written, &folder, retry_failed)?;
     let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let lanes = devices.lanes(plan);
     let workers = Workers::new(name.clone(), devices, out.into())?;
@@ -65,7 +69,8 @@ pub async fn run(
         lanes,
         folder,
         workers,
-        screen: Screen::new(plan.trials.len()),
+        screen: Screen::new(strategy::wanted_trials(plan, &trials).count()),
+        written,
         stale: true,
     };
     let mut driver = Driver::new(trials, Caller::new()?);
@@ -77,34 +82,45 @@ pub async fn run(
     outcome
 }
 
-/// The stored trials, and the planned ones that are new.
-fn resumed(plan: &Plan, folder: &Folder, retry_failed: bool) -> anyhow::Result<Trials> {
-    let written = Written::in_spec(&plan.spec);
+/// The stored trials, and the wanted ones that are new.
+fn resumed(
+    plan: &Plan,
+    written: &Written,
+    folder: &Folder,
+    retry_failed: bool,
+) -> anyhow::Result<Trials> {
     let declared = plan.candidates().flat_map(Candidate::secrets).map(|variable| &variable.name);
-    let secrets = Secrets::of_variables(BTreeSet::from_iter(declared)).with_written(&written);
-    let mut trials = Trials::new();
-    for stored in folder.trials()? {
+    let secrets = Secrets::of_variables(BTreeSet::from_iter(declared)).with_written(written);
+    let mut trials: Trials =
+        folder.trials()?.into_iter().map(|trial| (trial.name.clone(), Arc::new(trial))).collect();
+    let wanted = strategy::wanted_trials(plan, &trials);
+    for stored in trials.values_mut() {
         // An earlier release stored secrets, and an edit may have renumbered those of the matrix.
-        let spec = plan.trial(&stored.name).filter(|_| !written.in_matrix.is_empty());
+        let spec = wanted.get(&stored.name).filter(|_| !written.in_matrix.is_empty());
         let mut trial = Trial {
             name: stored.name.clone(),
             spec: written.conceal(spec.map_or_else(|| stored.spec.clone(), TrialPlan::spec)),
             status: secrets.redact_messages(stored.status.clone()),
         };
-        if trial != stored {
+        if trial != **stored {
             folder.store(&trial)?;
         }
         if trial.status.phase.is_active() {
             trial.status = decide::abandoned(&trial.status, Timestamp::now());
             folder.store(&trial)?;
         }
-        if retry_failed && trial.status.is_worth_retrying() && plan.trial(&trial.name).is_some() {
+        if retry_failed && trial.status.is_worth_retrying() && wanted.get(&trial.name).is_some() {
             trial.status = decide::reopened(&trial.status);
             folder.store(&trial)?;
         }
-        trials.insert(trial.name.clone(), Arc::new(trial));
+        *stored = Arc::new(trial);
     }
-    for planned in &plan.trials {
+    create_missing(plan, written, &mut trials);
+    Ok(trials)
+}
+
+fn create_missing(plan: &Plan, written: &Written, trials: &mut Trials) {
+    for planned in strategy::wanted_trials(plan, trials).iter() {
         let new = || {
             Arc::new(Trial {
                 name: planned.name.clone(),
@@ -114,7 +130,6 @@ fn resumed(plan: &Plan, folder: &Folder, retry_failed: bool) -> anyhow::Result<T
         };
         trials.entry(planned.name.clone()).or_insert_with(new);
     }
-    Ok(trials)
 }
 
 impl Machine {
@@ -141,20 +156,21 @@ impl Machine {
                 plan.parallelism()
             ));
         }
-        let finished = plan
-            .trials
-            .iter()
-            .filter_map(|planned| driver.trials.get(&planned.name))
+        let wanted = strategy::wanted_trials(plan, &driver.trials);
+        let finished = wanted
+            .stored(&driver.trials)
+            .into_iter()
             .filter(|trial| trial.status.phase.is_finished());
         self.screen.say(&format!(
             "sweep {}: {} trial(s), {} finished earlier",
             plan.sweep,
-            plan.trials.len(),
+            wanted.count(),
             finished.count()
         ));
 
         loop {
             let wait = driver.pass(self, Some(plan), intent).await?;
+            create_missing(plan, &self.written, &mut driver.trials);
             let status = decide::summarize(
                 plan,
                 &driver.trials,

@@ -14,9 +14,9 @@ use super::{
 };
 use crate::{
     api::status::{Layout, Phase, Trial, TrialStatus, Trials},
-    plan::{Candidate, Plan, Spread},
+    plan::{Candidate, Spread},
     protocol::{AgentPhase, CutOrder, Job, JobReport, JobState, Start, StopRequest},
-    strategy::{self, EarlyStopPolicy},
+    strategy::{self, EarlyStopPolicy, WantedTrials},
 };
 
 /// Time for the order to start to reach every client.
@@ -83,7 +83,7 @@ impl Default for Placement {
 }
 
 pub fn wanted(
-    plan: Option<&Plan>,
+    wanted: Option<&WantedTrials<'_>>,
     trials: &Trials,
     observed: &Observed,
     nodes: &Nodes<'_>,
@@ -103,7 +103,7 @@ pub fn wanted(
             actions: &mut actions,
             now,
         };
-        match plan.and_then(|plan| plan.trial(&trial.name)) {
+        match wanted.and_then(|wanted| wanted.get(&trial.name)) {
             Some(planned) if trial.status.phase != Phase::Stopping => {
                 orders.carry_on(&planned.candidate, &|| nodes.search(trial, &observed.site));
                 early_stop

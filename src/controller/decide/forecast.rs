@@ -7,8 +7,7 @@ use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 use super::attempt::after;
 use crate::{
     api::status::{Phase, Trial, Trials},
-    plan::Plan,
-    strategy::RemainingBudget,
+    strategy::{RemainingBudget, WantedTrials},
 };
 
 /// The seconds for which a trial has held GPUs. A wait for a node cannot be foreseen.
@@ -18,7 +17,12 @@ fn held(trial: &Trial, now: Timestamp) -> f64 {
 }
 
 /// None until a trial has succeeded. Each of the others is taken to last as long as its nearest kin.
-pub fn finish(plan: &Plan, trials: &Trials, own: &[&Trial], now: Timestamp) -> Option<Timestamp> {
+pub fn finish(
+    wanted: &WantedTrials<'_>,
+    trials: &Trials,
+    own: &[&Trial],
+    now: Timestamp,
+) -> Option<Timestamp> {
     fn kin(trial: &Trial) -> [(u8, &str); 3] {
         [(0, &trial.spec.candidate), (1, &trial.spec.variant), (2, "")]
     }
@@ -42,8 +46,8 @@ pub fn finish(plan: &Plan, trials: &Trials, own: &[&Trial], now: Timestamp) -> O
     let at_once = own.iter().filter(|trial| trial.status.holds_gpus()).count().max(1);
     let mut seconds =
         f64::max(left.iter().sum::<f64>() / at_once as f64, left.iter().copied().reduce(f64::max)?);
-    if let Some(budget) = RemainingBudget::new(plan, trials, now) {
-        seconds = seconds.min(budget.seconds_left(plan.spec.gpus * at_once as u32));
+    if let Some(budget) = RemainingBudget::new(wanted, trials, now) {
+        seconds = seconds.min(budget.seconds_left(wanted.plan.spec.gpus * at_once as u32));
     }
     // In whole minutes, since each new value is a write to the API server.
     let minutes = TimestampRound::new().smallest(Unit::Minute).mode(RoundMode::Ceil);

@@ -14,7 +14,8 @@ use super::{
 };
 use crate::{
     api::status::{Digests, InputFiles, Phase, Trial, TrialStatus, shorten},
-    plan::{Plan, Spread, TrialPlan},
+    plan::{Spread, TrialPlan},
+    strategy::WantedTrials,
 };
 
 /// No trial has this attempt.
@@ -58,16 +59,20 @@ impl Attempt<'_> {
 
 impl Pass {
     /// None once every client of the check has answered or failed.
-    pub fn check_inputs(&mut self, plan: &Plan, observed: &Observed) -> Option<Check> {
+    pub fn check_inputs(
+        &mut self,
+        wanted: &WantedTrials<'_>,
+        observed: &Observed,
+    ) -> Option<Check> {
         let is_overdue = observed.input_check? > CHECK_TIMEOUT;
-        let recorded: HashSet<String> = self.with_digests(plan).map(variant_of).collect();
+        let recorded: HashSet<String> = self.with_digests(wanted).map(variant_of).collect();
         let (mut check, mut seen, mut waits) = (Check::default(), HashSet::new(), false);
-        let firsts = plan.trials.iter().filter(|planned| seen.insert(variant_of(planned)));
+        let firsts = wanted.iter().filter(|planned| seen.insert(variant_of(planned)));
         for first in firsts.filter(|first| recorded.contains(&variant_of(first))) {
             let crew = TrialWorkers { observed, trial: &first.name, attempt: CHECK_ATTEMPT };
             let (id, worker) = (crew.id(Role::Client, 0), crew.get(Role::Client, 0));
             match outcome(crew, is_overdue) {
-                Some(Ok(digests)) => self.compare(plan, &variant_of(first), digests),
+                Some(Ok(digests)) => self.compare(wanted, &variant_of(first), digests),
                 Some(Err(why)) => self.report_unchecked(&first.name, &why),
                 None => {
                     waits = true;
@@ -79,14 +84,14 @@ impl Pass {
         waits.then_some(check)
     }
 
-    fn with_digests<'a>(&self, plan: &'a Plan) -> impl Iterator<Item = &'a TrialPlan> {
-        plan.trials.iter().filter(|planned| {
+    fn with_digests<'a>(&self, wanted: &WantedTrials<'a>) -> impl Iterator<Item = &'a TrialPlan> {
+        wanted.iter().filter(|planned| {
             self.trials.get(&planned.name).is_some_and(|trial| trial.status.inputs.is_some())
         })
     }
 
-    fn compare(&mut self, plan: &Plan, variant: &str, digests: &Digests) {
-        let own = self.with_digests(plan).filter(|planned| variant_of(planned) == variant);
+    fn compare(&mut self, wanted: &WantedTrials<'_>, variant: &str, digests: &Digests) {
+        let own = self.with_digests(wanted).filter(|planned| variant_of(planned) == variant);
         for planned in Vec::from_iter(own) {
             self.edit_inputs(&planned.name, |inputs| {
                 inputs.changed = inputs.changed.take().or(inputs.first_change(digests).cloned());
@@ -96,10 +101,10 @@ impl Pass {
     }
 
     /// Marks the trials whose files a later trial has found changed, and starts the marked ones afresh.
-    pub fn follow_inputs(&mut self, plan: &Plan) {
+    pub fn follow_inputs(&mut self, wanted: &WantedTrials<'_>) {
         let trials = self.trials.clone();
         let recorded: Vec<(&TrialPlan, &Trial, &InputFiles)> = self
-            .with_digests(plan)
+            .with_digests(wanted)
             .filter_map(|planned| {
                 let trial = &**trials.get(&planned.name)?;
                 Some((planned, trial, trial.status.inputs.as_ref()?))

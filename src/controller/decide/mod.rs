@@ -41,7 +41,7 @@ use crate::{
         shorten,
     },
     plan::Plan,
-    strategy::EarlyStopPolicy,
+    strategy::{self, EarlyStopPolicy, WantedTrials},
 };
 
 const KEPT_FAILURES: usize = 5;
@@ -95,8 +95,10 @@ pub fn decide(
     now: Timestamp,
 ) -> Decision {
     let mut pass = Pass { trials: stored.clone(), decision: Decision::default(), now };
-    let early_stop = plan.map(|plan| EarlyStopPolicy::new(plan, stored, now));
-    let nodes = plan.map(|plan| Nodes::new(plan, stored)).unwrap_or_default();
+    let wanted = plan.map(|plan| strategy::wanted_trials(plan, stored));
+    let wanted = wanted.as_ref();
+    let early_stop = wanted.map(|wanted| EarlyStopPolicy::new(wanted, stored, now));
+    let nodes = wanted.map(|wanted| Nodes::new(wanted, stored)).unwrap_or_default();
     let active: Vec<&Trial> = stored
         .values()
         .map(|trial| &**trial)
@@ -118,31 +120,31 @@ pub fn decide(
             all_set_aside: &all_set_aside,
             set_aside: nodes.set_aside.values().next().copied(),
         };
-        let planned = plan.and_then(|plan| plan.trial(&trial.name));
+        let planned = wanted.and_then(|wanted| wanted.get(&trial.name));
         let (status, notes) =
             Attempt::new(trial, observed, early_stop.as_ref(), now).advance(planned, siblings);
         pass.change(trial, status, notes);
     }
     let mut check = None;
-    if let Some(plan) = plan.filter(|_| observed.intent != Intent::Drain) {
-        pass.follow_edits(plan);
+    if let Some(wanted) = wanted.filter(|_| observed.intent != Intent::Drain) {
+        pass.follow_edits(wanted);
         if observed.intent == Intent::Run {
-            check = pass.check_inputs(plan, observed);
-            pass.follow_inputs(plan);
+            check = pass.check_inputs(wanted, observed);
+            pass.follow_inputs(wanted);
         }
-        pass.skip_and_restore(plan, &observed.site);
+        pass.skip_and_restore(wanted, &observed.site);
         if observed.intent == Intent::Run {
-            pass.start_next(plan, observed);
+            pass.start_next(wanted, observed);
         }
     }
     // A trial that has just ended may have set a node aside.
-    let nodes = match plan {
-        Some(plan) if !pass.decision.changes.is_empty() => Nodes::new(plan, &pass.trials),
+    let nodes = match wanted {
+        Some(wanted) if !pass.decision.changes.is_empty() => Nodes::new(wanted, &pass.trials),
         _ => nodes,
     };
     let (checks_inputs, check) = (check.is_some(), check.unwrap_or_default());
     let mut actions = actions::wanted(
-        plan,
+        wanted,
         &pass.trials,
         observed,
         &nodes,
@@ -152,11 +154,6 @@ pub fn decide(
     );
     actions.extend(check.launches);
     Decision { actions, checks_inputs, ..pass.decision }
-}
-
-/// The stored trials that the plan has, in its order.
-pub fn planned<'a>(plan: &Plan, trials: &'a Trials) -> Vec<&'a Trial> {
-    plan.trials.iter().filter_map(|planned| Some(&**trials.get(&planned.name)?)).collect()
 }
 
 /// Makes a failed trial pending again. It goes on from its last valid point.
@@ -236,9 +233,9 @@ impl Pass {
         }
     }
 
-    fn follow_edits(&mut self, plan: &Plan) {
+    fn follow_edits(&mut self, wanted: &WantedTrials<'_>) {
         let left = |trial: &&Arc<Trial>| {
-            plan.trial(&trial.name).is_none()
+            wanted.get(&trial.name).is_none()
                 && !trial.status.phase.is_active()
                 && !trial.status.superseded
         };
@@ -267,7 +264,7 @@ impl Pass {
                 )],
             );
         }
-        for planned in &plan.trials {
+        for planned in wanted.iter() {
             let Some(trial) = self.trials.get(&planned.name).cloned() else { continue };
             if trial.status.progress.retry_key != planned.candidate.retry_key
                 && trial.status.is_worth_retrying()

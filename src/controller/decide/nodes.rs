@@ -11,7 +11,8 @@ use jiff::Timestamp;
 use super::{Placement, Site, attempt::elapsed};
 use crate::{
     api::status::{FailedNode, Incident, Reason, Trial, Trials},
-    plan::{Plan, Spread},
+    plan::Spread,
+    strategy::WantedTrials,
 };
 
 /// A node that fails to set up this often in a row, where another has managed, is set aside.
@@ -37,9 +38,9 @@ pub struct Nodes<'a> {
 }
 
 impl<'a> Nodes<'a> {
-    pub fn new(plan: &Plan, trials: &'a Trials) -> Self {
-        let (own, mut nodes) = (super::planned(plan, trials), Self::default());
-        for trial in own.iter().filter(|_| plan.spec.repeats > 1) {
+    pub fn new(wanted: &WantedTrials<'_>, trials: &'a Trials) -> Self {
+        let (own, mut nodes) = (wanted.stored(trials), Self::default());
+        for trial in own.iter().filter(|_| wanted.plan.spec.repeats > 1) {
             for node in &trial.status.nodes {
                 *nodes.uses.entry(&trial.spec.candidate).or_default().entry(node).or_default() += 1;
             }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::{Observed, Pass, attempt::Attempt, nodes::Nodes};
 use crate::{
     api::status::{Phase, Reason, Trial},
-    plan::{Plan, Spread, TrialPlan},
+    plan::{Spread, TrialPlan},
+    strategy::WantedTrials,
 };
 
 /// Where an attempt begins.
@@ -17,14 +18,14 @@ pub struct Reservation {
 }
 
 impl Pass {
-    pub fn start_next(&mut self, plan: &Plan, observed: &Observed) {
+    pub fn start_next(&mut self, wanted: &WantedTrials<'_>, observed: &Observed) {
         let (trials, site) = (self.trials.clone(), &observed.site);
         let active: Vec<&Trial> = trials
             .values()
             .map(|trial| &**trial)
             .filter(|trial| trial.status.phase.is_active())
             .collect();
-        let lanes = plan.parallelism().min(site.lanes.unwrap_or(usize::MAX));
+        let lanes = wanted.plan.parallelism().min(site.lanes.unwrap_or(usize::MAX));
         let is_left_over = |worker: &&super::Worker| {
             trials.get(&worker.id.trial).is_none_or(|trial| {
                 !trial.status.phase.is_active() || trial.status.attempt != worker.id.attempt
@@ -36,8 +37,7 @@ impl Pass {
             return;
         }
         // A trial that is not stored yet, or is backing off, keeps its place in the order.
-        let mut waiting: Vec<(&TrialPlan, &Trial)> = plan
-            .trials
+        let mut waiting: Vec<(&TrialPlan, &Trial)> = wanted
             .iter()
             .map_while(|planned| Some((planned, &**trials.get(&planned.name)?)))
             .filter(|(_, trial)| trial.status.phase == Phase::Pending)
@@ -46,7 +46,7 @@ impl Pass {
         if waiting.is_empty() {
             return;
         }
-        let nodes = Nodes::new(plan, &trials);
+        let nodes = Nodes::new(wanted, &trials);
         let mut vacated = nodes.vacated(&trials, site, self.now);
         let mut in_use: BTreeSet<String> =
             active.iter().flat_map(|trial| &trial.status.nodes).cloned().collect();
@@ -68,12 +68,12 @@ impl Pass {
             };
             let Some(lane) = lane else { continue };
             busy_lanes.insert(lane);
-            let gpus_per_node = site.gpus_per_node(&plan.spec.placement);
+            let gpus_per_node = site.gpus_per_node(&wanted.plan.spec.placement);
             let spread = Spread::new(&trial.spec.layout, gpus_per_node);
             let first_try = status.progress.placing_since.is_none() && status.incidents.is_empty();
             let own = match &site.only_node {
                 Some(machine) => vec![machine.clone(); spread.slots() as usize],
-                None if first_try && plan.spec.placement.scout => {
+                None if first_try && wanted.plan.spec.placement.scout => {
                     nodes.take(&mut vacated, trial, spread, site, &in_use)
                 }
                 None => Vec::new(),

@@ -5,28 +5,26 @@ use std::collections::HashMap;
 use super::{Note, Pass, Severity, Site, finish, nodes::Nodes, reopened};
 use crate::{
     api::status::{Cut, CutReason, Phase, Shortfall, Trial, TrialStatus},
-    plan::{Candidate, Plan},
-    strategy::{self, EarlyStopPolicy, FailurePatterns},
+    plan::Candidate,
+    strategy::{self, EarlyStopPolicy, FailurePatterns, WantedTrials},
 };
 
 impl Pass {
     /// A skip follows from the other trials and the budget, and is undone when they change.
-    pub fn skip_and_restore(&mut self, plan: &Plan, site: &Site) {
+    pub fn skip_and_restore(&mut self, wanted: &WantedTrials<'_>, site: &Site) {
         let trials = self.trials.clone();
-        let failures = FailurePatterns::new(plan, &trials);
-        let early_stop = EarlyStopPolicy::new(plan, &trials, self.now);
+        let failures = FailurePatterns::new(wanted, &trials);
+        let early_stop = EarlyStopPolicy::new(wanted, &trials, self.now);
         let machine_set_aside = site.only_node.as_ref().and_then(|node| {
-            let incident = *Nodes::new(plan, &trials).set_aside.get(node.as_str())?;
+            let incident = *Nodes::new(wanted, &trials).set_aside.get(node.as_str())?;
             Some(format!(
                 "this machine was set aside after {}: {}",
                 incident.reason, incident.message
             ))
         });
         let mut firsts: HashMap<&str, &Trial> = HashMap::new();
-        for planned in &plan.trials {
-            let (candidate, Some(trial)) = (&planned.candidate, trials.get(&planned.name)) else {
-                continue;
-            };
+        for (planned, trial) in wanted.with_stored(&trials) {
+            let candidate = &planned.candidate;
             let first = *firsts.entry(&candidate.name).or_insert(trial);
             let reasons = || {
                 (

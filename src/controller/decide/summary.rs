@@ -15,6 +15,7 @@ use crate::{
         },
     },
     plan::{Plan, Spread},
+    strategy,
 };
 
 /// Keeps the status small with hundreds of nodes.
@@ -27,11 +28,12 @@ pub fn summarize(
     previous: &SweepStatus,
     now: Timestamp,
 ) -> SweepStatus {
-    let own: Vec<&Trial> = super::planned(plan, trials);
+    let wanted = strategy::wanted_trials(plan, trials);
+    let own = wanted.stored(trials);
     let count =
         |phase: Phase| own.iter().filter(|trial| trial.status.phase == phase).count() as u32;
     let counts = TrialCounts {
-        total: plan.trials.len() as u32,
+        total: wanted.count() as u32,
         succeeded: count(Phase::Succeeded),
         failed: count(Phase::Failed),
         skipped: count(Phase::Skipped),
@@ -73,7 +75,7 @@ pub fn summarize(
         }
     };
     let (recommendations, nearest_misses) = analysis::conclude(&own, &plan.spec.objective());
-    let nodes = Nodes::new(plan, trials);
+    let nodes = Nodes::new(&wanted, trials);
     let mut status = SweepStatus {
         progress: format!("{finished}/{}", counts.total),
         trials: counts,
@@ -83,7 +85,7 @@ pub fn summarize(
         nearest_misses,
         gpu_hours: trials.values().filter_map(|trial| trial.status.gpu_hours).reduce(|a, b| a + b),
         estimated_finish: (phase == SweepPhase::Running)
-            .then(|| forecast::finish(plan, trials, &own, now))
+            .then(|| forecast::finish(&wanted, trials, &own, now))
             .flatten(),
         nodes: Some(node_use(&active, &nodes)).filter(|nodes| *nodes != NodeUse::default()),
         nodes_set_aside: nodes.set_aside.keys().map(|node| (*node).into()).collect(),

@@ -32,15 +32,17 @@ impl Scene {
             .iter()
             .map(|name| ((*name).into(), Node { gpus: 8, ..Node::default() }))
             .collect();
-        let (trials, site) =
-            (plan.trials.iter().map(new).collect(), Site { nodes, ..Site::default() });
+        let (trials, site) = (
+            strategy::wanted_trials(&plan, &Trials::new()).iter().map(new).collect(),
+            Site { nodes, ..Site::default() },
+        );
         let mut scene = Self { plan, trials, site, now: Timestamp::UNIX_EPOCH };
         scene.pass(0, &[]);
         scene
     }
 
     fn trial(&self, index: usize) -> &TrialStatus {
-        &self.trials[&self.plan.trials[index].name].status
+        &self.trials[&self.plan.trial(index, 0).name].status
     }
 
     /// After this many seconds, the first active trial's scouts are on these nodes, in these states.
@@ -171,7 +173,7 @@ fn a_node_that_keeps_failing_where_others_serve_is_set_aside() {
         "points": [{"scenario": "default", "api": "chat", "load": {}, "attempt": 1, "startedAt": scene.now,
                     "durationSeconds": 1, "requests": {"ok": 1, "failed": 0}, "valid": true}],
     });
-    let first = scene.trials.get_mut(&scene.plan.trials[0].name).unwrap();
+    let first = scene.trials.get_mut(&scene.plan.trial(0, 0).name).unwrap();
     Arc::make_mut(first).status = serde_json::from_value(served).unwrap();
     scene.pass(1, &[]);
     let placements = [1, 2].map(|_| {

@@ -321,7 +321,7 @@ mod tests {
     fn exported(spec: &str) -> Manifests {
         let plan = planned(&format!("gpus: 8, layouts: [{{tp: 2}}], {spec}")).unwrap();
         Export {
-            candidate: &plan.trials[0].candidate,
+            candidate: &plan.trial(0, 0).candidate,
             name: "llm",
             image: "i:1",
             inherited: &BTreeMap::new(),
@@ -374,7 +374,7 @@ mod tests {
         )
         .unwrap();
         let objects = Export {
-            candidate: &plan.trials[0].candidate,
+            candidate: &plan.trial(0, 0).candidate,
             name: "llm",
             image: "i",
             inherited: &BTreeMap::new(),

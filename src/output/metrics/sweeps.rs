@@ -18,6 +18,7 @@ use crate::{
     },
     controller::decide::Worker,
     plan::Plan,
+    strategy,
 };
 
 /// One sweep after its latest pass.
@@ -53,11 +54,9 @@ impl Snapshot {
         now: Timestamp,
     ) {
         self.trials = match plan {
-            Some(plan) => plan
-                .trials
-                .iter()
-                .filter_map(|planned| trials.get(&planned.name))
-                .cloned()
+            Some(plan) => strategy::wanted_trials(plan, trials)
+                .with_stored(trials)
+                .map(|(_, trial)| trial.clone())
                 .collect(),
             None => trials.values().filter(|trial| !trial.status.superseded).cloned().collect(),
         };

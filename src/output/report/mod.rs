@@ -26,15 +26,12 @@ pub use sheet::csv;
 use crate::{
     api::status::{FORMAT_VERSION, Results, SweepStatus, Trial, Trials, shorten},
     plan::Plan,
+    strategy,
 };
 
 pub fn results(plan: &Plan, stored: &Trials, status: SweepStatus) -> Results {
-    let trials: Vec<Trial> = plan
-        .trials
-        .iter()
-        .filter_map(|planned| stored.get(&planned.name))
-        .map(|trial| (**trial).clone())
-        .collect();
+    let trials: Vec<Trial> =
+        strategy::wanted_trials(plan, stored).stored(stored).into_iter().cloned().collect();
     let results = Results {
         format_version: FORMAT_VERSION,
         sweep: plan.sweep.clone(),

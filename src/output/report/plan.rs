@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 
 use super::table;
 use crate::{
-    api::status::shorten,
+    api::status::{Trials, shorten},
     plan::{Candidate, Network, Plan, Scenario, Seat},
     protocol::{AgentConfig, GpuSelection, Length, variables},
+    strategy,
 };
 
 /// A plan as text, through `Display`, or as JSON.
@@ -20,10 +21,10 @@ pub fn plan(plan: &Plan) -> Overview<'_> {
 
 impl fmt::Display for Overview<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let plan = self.0;
+        let (plan, wanted) = (self.0, strategy::wanted_trials(self.0, &Trials::new()));
         let unit = if plan.carves_cores() { "CORES" } else { "GPUS" };
         let rows: Vec<_> = (1..)
-            .zip(&plan.trials)
+            .zip(wanted.iter())
             .map(|(number, trial)| {
                 let (candidate, layout) = (&trial.candidate, &trial.candidate.layout);
                 let scenarios: Vec<String> = candidate
@@ -47,7 +48,7 @@ impl fmt::Display for Overview<'_> {
                 ]
             })
             .collect();
-        let (count, resource) = (plan.trials.len(), shorten(&plan.spec.resource, 300));
+        let (count, resource) = (wanted.count(), shorten(&plan.spec.resource, 300));
         writeln!(f, "Sweep {}: {count} trial(s) on {} × {resource}\n", plan.sweep, plan.spec.gpus)?;
         let header = ["#", "TRIAL", "CANDIDATE", "REPEAT", &format!("REPLICAS × {unit}"), "POINTS"];
         writeln!(f, "{}\nThe command of each candidate's first replica:", table(header, &rows))?;
@@ -67,8 +68,8 @@ impl fmt::Display for Overview<'_> {
 
 impl Overview<'_> {
     pub fn json(&self) -> Value {
-        let plan = self.0;
-        let trials = plan.trials.iter().map(|trial| {
+        let (plan, wanted) = (self.0, strategy::wanted_trials(self.0, &Trials::new()));
+        let trials = wanted.iter().map(|trial| {
             json!({"name": trial.name, "candidate": trial.candidate.name, "repeat": trial.repeat})
         });
         let candidates = plan.candidates().map(|candidate| {

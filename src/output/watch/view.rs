@@ -9,6 +9,7 @@ use crate::{
     api::status::{Phase, SweepPhase, SweepStatus, Trial, Trials, shorten},
     output::report,
     plan::Plan,
+    strategy,
 };
 
 const BAR_WIDTH: u32 = 20;
@@ -21,7 +22,9 @@ pub struct SweepView {
     /// Why the cluster is not answering.
     pub outage: Option<String>,
     generation: Option<i64>,
-    /// Each planned trial's position in the plan.
+    /// Of the latest spec that was valid.
+    plan: Option<Plan>,
+    /// Each wanted trial's position in the order that they run.
     order: HashMap<String, usize>,
     unit: &'static str,
 }
@@ -41,8 +44,12 @@ impl SweepView {
         if self.generation != generation
             && let Some(plan) = plan()
         {
-            self.order = plan.trials.iter().map(|trial| trial.name.clone()).zip(0..).collect();
             self.unit = plan.spec.device();
+            self.plan = Some(plan);
+        }
+        if let Some(plan) = &self.plan {
+            let wanted = strategy::wanted_trials(plan, &self.trials);
+            self.order = wanted.iter().map(|trial| trial.name.clone()).zip(0..).collect();
         }
         (self.generation, self.status, self.outage) = (generation, status, None);
         if !self.is_current() {

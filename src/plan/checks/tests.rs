@@ -9,7 +9,7 @@ use crate::{
 fn obstacle(server: &str, rest: &str, found: &ServerFacts, sent: &PromptFacts) -> String {
     let spec = format!("gpus: 2, layouts: [{{tp: 2}}], server: {{model: ./m, {server}}}, {rest}");
     let plan = planned(&spec).unwrap();
-    let failure = plan.trials[0].candidate.obstacle(found, &vec![Some(sent.clone()); 2]);
+    let failure = plan.trial(0, 0).candidate.obstacle(found, &vec![Some(sent.clone()); 2]);
     failure.map(|failure| failure.message).unwrap_or_default()
 }
 

@@ -278,7 +278,7 @@ fn a_trial_gets_a_new_name_only_where_false_had_left_its_flag_on() {
         let rest =
             format!("layouts: [{{tp: 2}}], matrix: [{{flag: {flag}, values: [true, false]}}]");
         let plan = plan("vllm", &format!("args: [{args}]"), &rest).unwrap();
-        assert_eq!(plan.trials[1].name == stored, is_kept, "{args} {flag}");
+        assert_eq!(plan.trial(1, 0).name == stored, is_kept, "{args} {flag}");
     }
 }
 

@@ -208,7 +208,7 @@ mod tests {
     /// Everything that a layout's lanes send together, when every prompt has `turns` turns.
     fn sent(tp: u32, workload: &str, turns: u32) -> Vec<Item> {
         let plan = planned(&format!("gpus: 8, layouts: [{{tp: {tp}}}], server: {{engine: simulated}}, workload: {{{workload}}}")).unwrap();
-        let candidate = &plan.trials[0].candidate;
+        let candidate = &plan.trial(0, 0).candidate;
         let mut items = Vec::new();
         for lane in candidate
             .point_jobs(&crate::strategy::next_point(candidate, &Default::default()).unwrap())

@@ -14,6 +14,7 @@ use crate::{
     api::status::{Phase, Point, Reason, SweepPhase, SweepStatus, Trial, TrialStatus, Trials},
     controller::decide::*,
     plan::{Plan, tests::planned},
+    strategy::{self, WantedTrials},
 };
 use rand::RngExt;
 use std::sync::Arc;
@@ -86,9 +87,13 @@ impl<'a> History<'a> {
         }
     }
 
+    fn wanted(&self) -> WantedTrials<'a> {
+        strategy::wanted_trials(self.plan, &self.trials)
+    }
+
     /// Returns whether anything was stored.
     fn pass(&mut self) -> bool {
-        for planned in &self.plan.trials {
+        for planned in self.wanted().iter() {
             let new = || {
                 Arc::new(Trial {
                     name: planned.name.clone(),
@@ -145,7 +150,7 @@ impl<'a> History<'a> {
         for trial in self.trials.values().filter(|trial| {
             trial.status.phase == Phase::Measuring
                 && self.valid
-                && self.plan.trial(&trial.name).is_some()
+                && self.wanted().get(&trial.name).is_some()
         }) {
             let crew = TrialWorkers {
                 observed: &self.observed,
@@ -187,7 +192,7 @@ impl<'a> History<'a> {
             );
             assert!(
                 trial.status.phase.is_finished()
-                    && trial.status.superseded == self.plan.trial(&trial.name).is_none(),
+                    && trial.status.superseded == self.wanted().get(&trial.name).is_none(),
                 "{trial:?}"
             );
             let loads: Vec<String> =

@@ -26,7 +26,7 @@ fn plan(spec: &str) -> Plan {
 
 /// The requests of a plan's first scenario.
 fn shape(plan: &Plan) -> &RequestShape {
-    &plan.trials[0].candidate.variant.scenarios[0].shape
+    &plan.trial(0, 0).candidate.variant.scenarios[0].shape
 }
 
 fn video(clip_seconds: f64) -> Model {

@@ -16,6 +16,7 @@ use crate::{
     },
     plan::{Candidate, Plan},
     protocol::{AgentPhase, AgentReport, ClientReport, Job, JobReport, JobState},
+    strategy,
 };
 
 pub const STOP_SECONDS: f64 = 15.0;
@@ -56,7 +57,7 @@ impl Sweep {
 
     /// Runs, or resumes, to the end.
     pub fn run(mut self, plan: &Plan, model: &dyn Fn(&Candidate) -> Model) -> Self {
-        for planned in &plan.trials {
+        for planned in strategy::wanted_trials(plan, &self.trials).iter() {
             let new = Trial {
                 name: planned.name.clone(),
                 spec: planned.spec(),

@@ -281,7 +281,7 @@ mod tests {
         Dataset::parse(
             bytes.as_ref(),
             Path::new(""),
-            &plan.trials[0].candidate.variant.scenarios[0].shape,
+            &plan.trial(0, 0).candidate.variant.scenarios[0].shape,
         )
         .map(|dataset| dataset.entries)
     }

@@ -97,7 +97,7 @@ mod tests {
     fn surveyed(workload: &str, lines: &str) -> PromptFacts {
         let spec = format!("gpus: 1, server: {{engine: simulated}}, workload: {{{workload}}}");
         let plan = planned(&spec).unwrap();
-        let shape = &plan.trials[0].candidate.variant.scenarios[0].shape;
+        let shape = &plan.trial(0, 0).candidate.variant.scenarios[0].shape;
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, lines).unwrap();
         let dataset =
