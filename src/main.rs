@@ -7,6 +7,7 @@ mod api;
 mod backend;
 mod cli;
 mod controller;
+mod engines;
 mod manifests;
 mod output;
 mod plan;

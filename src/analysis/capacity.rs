@@ -53,8 +53,9 @@ fn still_gains(standing: &CandidateScore<'_>, best: &Point, curve: &[Level<'_>])
     };
     let is_lower =
         |own: &&Level<'_>| own.points.iter().all(|point| point.load.level() < best.load.level());
-    // Only text servers batch, and a trace at one speed is not a question about capacity.
-    let alone = best.load.rate.is_some() || (best.api.is_text() && best.load.concurrency.is_some());
+    // Not every server batches, and a trace at one speed is not a question about capacity.
+    let alone = best.load.rate.is_some()
+        || (best.api.descriptor().is_batched && best.load.concurrency.is_some());
     curve.iter().rfind(is_lower).and_then(gains_on).unwrap_or(alone)
 }
 

@@ -10,7 +10,7 @@ use super::{
     statistics,
 };
 use crate::api::{
-    spec::{Api, Objective, RankBy},
+    spec::{Objective, RankBy},
     status::{CutReason, Load, Phase, Point, Purpose, Trial, WarningReason, shorten},
 };
 
@@ -221,7 +221,7 @@ fn not_steady(ranking: &Ranking<'_>) -> Option<String> {
             let overlaps =
                 point.load.concurrency.is_none_or(|all| all > own.trial.spec.layout.replicas);
             overlaps
-                && point.api != Api::Command
+                && !point.api.descriptor().runs_program
                 && point.ranked_part().is_none()
                 && point.search.is_none()
         })

@@ -53,7 +53,8 @@ fn cause(repeats: &[&Trial], example: &Point, objective: &Objective) -> Option<(
         return Some((failure.reason.to_string(), failure.message.clone()));
     }
     let competes = |point: &&Point| {
-        point.scenario == example.scenario && point.api.is_text() == example.api.is_text()
+        point.scenario == example.scenario
+            && point.api.counts_tokens() == example.api.counts_tokens()
     };
     let points: Vec<&Point> = succeeded().flat_map(|own| &own.points).filter(competes).collect();
     let mut cuts = succeeded().flat_map(|status| &status.cut_short);

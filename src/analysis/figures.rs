@@ -34,8 +34,8 @@ pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Fig
     let per_second = |count: u64| {
         (served && window.seconds() > 0.0).then(|| rounded(count as f64 / window.seconds()))
     };
-    let counts_tokens = shape.api.is_text()
-        || (shape.api == Api::Command && lanes.iter().all(|lane| lane.output_tokens > 0));
+    let counts_tokens = shape.api.counts_tokens()
+        || (shape.api.descriptor().runs_program && lanes.iter().all(|lane| lane.output_tokens > 0));
     let output_tokens = (served && counts_tokens).then(|| total(|lane| lane.output_tokens));
     let reported = |figure: fn(&CommandResult) -> Option<Percentiles>| from_commands(lanes, figure);
     let reasoned = lanes.iter().any(|lane| lane.reasoned);
@@ -146,7 +146,7 @@ pub fn steady(lanes: &[&LaneResult], api: Api, whole: Window) -> Option<Steady> 
         throughput_interval: None,
         goodput_interval: None,
         requests_per_second: rounded(requests / seconds),
-        output_tokens_per_second: api.is_text().then(|| rounded(tokens / seconds)),
+        output_tokens_per_second: api.counts_tokens().then(|| rounded(tokens / seconds)),
         ttft_ms: merged(lanes, |lane| &lane.steady.ttft),
         tpot_ms: merged(lanes, |lane| &lane.steady.tpot),
         latency_ms: merged(lanes, |lane| &lane.steady.latency),

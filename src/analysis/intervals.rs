@@ -23,7 +23,7 @@ impl Interval {
 }
 
 pub fn served(api: Api) -> fn(&Work) -> f64 {
-    if api.is_text() { |work| work.tokens } else { |work| work.ok }
+    if api.counts_tokens() { |work| work.tokens } else { |work| work.ok }
 }
 
 /// The rate of `amount` over all loops, in each of the batches that all of them have filled.
@@ -71,7 +71,7 @@ pub fn add(point: &mut Point, lanes: &[&LaneResult], window: Window, precision: 
     };
     // These figures include the ramp and the drain, so they can lie outside what the rest shows.
     let figures = &point.figures;
-    let throughput = if point.api.is_text() {
+    let throughput = if point.api.counts_tokens() {
         figures.output_tokens_per_second
     } else {
         figures.requests_per_second
@@ -118,7 +118,7 @@ fn by_slices(point: &Point, lanes: &[&LaneResult], whole: Window) -> Ranges {
         let towards = |end: f64| (reach * share).hypot(mean * (end - share));
         (mean * share - towards(*shares.start())).max(0.0)..=mean * share + towards(*shares.end())
     });
-    (of_slices(if point.api.is_text() { &tokens } else { &requests }), goodput)
+    (of_slices(if point.api.counts_tokens() { &tokens } else { &requests }), goodput)
 }
 
 /// The standard error, as a share, of the rate at which a search's verdict changes.

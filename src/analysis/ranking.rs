@@ -58,7 +58,7 @@ pub(super) fn contests<'a>(trials: &[&'a Trial], objective: &Objective) -> Vec<V
         .filter(|(_, point)| !point.is_probe());
     // Tokens never compete with clips, even across variants.
     grouped(entries, |(trial, point)| {
-        (contest_variant(trial, objective), &point.scenario, point.api.is_text())
+        (contest_variant(trial, objective), &point.scenario, point.api.counts_tokens())
     })
 }
 
@@ -105,7 +105,7 @@ impl Ranking<'_> {
     pub fn is_for(&self, variant: &str, scenario: &str, api: Api) -> bool {
         self.variant.is_none_or(|own| own == variant)
             && self.scenario == scenario
-            && self.api.is_text() == api.is_text()
+            && self.api.counts_tokens() == api.counts_tokens()
     }
 }
 

@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, time::Duration};
 use super::{Measurement, duration, number};
 use crate::{
     api::{
-        spec::{Api, Routing},
+        spec::Routing,
         status::{GpuUsage, Point, Purpose, Warning, WarningReason, shorten},
     },
     protocol::{GPU_PERIOD, LaneResult, Length, Samples},
@@ -41,7 +41,7 @@ impl Verdict {
 pub fn judge(point: &Point, measurement: &Measurement<'_>) -> (bool, Vec<Warning>) {
     let mut verdict = Verdict::default();
     judge_requests(point, measurement, &mut verdict);
-    if point.api == Api::Command {
+    if point.api.descriptor().runs_program {
         judge_command(point, measurement, &mut verdict);
     } else {
         judge_load(point, measurement, &mut verdict);

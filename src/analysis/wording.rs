@@ -2,7 +2,7 @@
 
 use super::{Ranking, exclusions::NOT_FINISHED, sample::Sample};
 use crate::api::{
-    spec::{Api, RankBy},
+    spec::{Api, RankBy, WorkUnit},
     status::{Point, Recommendation, Summary, WarningReason, shorten},
 };
 
@@ -15,9 +15,9 @@ pub fn number(value: f64) -> String {
 
 /// Takes what [`Point::throughput`] gives.
 pub fn throughput(api: Api, per_second: f64) -> String {
-    match api {
-        Api::Chat | Api::Completions => format!("{} tokens/s", number(per_second)),
-        Api::Video | Api::Images | Api::Command => request_rate(api, per_second),
+    match api.descriptor().unit {
+        WorkUnit::Token => format!("{} tokens/s", number(per_second)),
+        WorkUnit::Clip | WorkUnit::Request => request_rate(api, per_second),
     }
 }
 
@@ -27,8 +27,8 @@ pub fn request_rate(api: Api, per_second: f64) -> String {
 
 /// In the unit that suits the rate `like`.
 fn request_rate_like(api: Api, per_second: f64, like: f64) -> String {
-    match api {
-        Api::Video => format!("{} clips/h", number(per_second * 3600.0)),
+    match api.descriptor().unit {
+        WorkUnit::Clip => format!("{} clips/h", number(per_second * 3600.0)),
         _ if like < 0.1 => format!("{} requests/h", number(per_second * 3600.0)),
         _ => format!("{} requests/s", number(per_second)),
     }
@@ -44,10 +44,10 @@ pub fn duration(milliseconds: f64) -> String {
 
 /// A value of [`super::CandidateScore::score`], in one unit for the whole ranking.
 pub fn score(ranking: &Ranking<'_>, value: f64) -> String {
-    let in_tokens = ranking.api.is_text() && !ranking.under_slo;
-    let work = match ranking.api {
+    let in_tokens = ranking.api.counts_tokens() && !ranking.under_slo;
+    let work = match ranking.api.descriptor().unit {
         _ if in_tokens => "tokens",
-        Api::Video => "clips",
+        WorkUnit::Clip => "clips",
         _ => "requests",
     };
     let device = ranking.device;

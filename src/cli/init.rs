@@ -1,6 +1,6 @@
 //! `gpusweep init`.
 
-use std::{fs::File, io::Write, path::PathBuf};
+use std::{fs::File, io::Write, path::PathBuf, sync::LazyLock};
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 
@@ -10,16 +10,17 @@ use super::{
 };
 use crate::{
     api::spec::{Engine, SweepSpec},
+    engines,
     plan::file::{Starter, SweepFile},
 };
 
-const ENGINES: [&str; 7] =
-    ["vllm", "sglang", "sglang-diffusion", "trtllm", "llama-cpp", "simulated", "custom"];
+static ENGINES: LazyLock<Vec<String>> =
+    LazyLock::new(|| engines::ALL.iter().map(|known| known.engine.to_string()).collect());
 
 #[derive(clap::Args)]
 pub struct Options {
     /// The engine that serves the model
-    #[arg(long, default_value = "vllm", value_parser = PossibleValuesParser::new(ENGINES).try_map(|name| serde_json::from_value::<Engine>(name.into())))]
+    #[arg(long, default_value = "vllm", value_parser = PossibleValuesParser::new(ENGINES.iter().map(String::as_str)).try_map(|name| serde_json::from_value::<Engine>(name.into())))]
     engine: Engine,
     /// The model to load; required unless the engine is simulated or custom
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
@@ -43,7 +44,7 @@ pub struct Options {
 
 pub fn run(options: Options) -> anyhow::Result<()> {
     let Options { engine, model, gpus, resource, image, name, out } = options;
-    if model.is_none() && !matches!(engine, Engine::Simulated | Engine::Custom) {
+    if model.is_none() && engine.descriptor().needs_model() {
         return Err(BadInput(format!("engine {engine} needs --model")).into());
     }
     let text = Starter { engine, model, gpus, resource, image, name }.text();
@@ -78,6 +79,6 @@ mod tests {
     fn every_engine_is_offered() {
         let schema = crate::plan::file::sweep_schema();
         let known = schema.pointer("/properties/spec/properties/server/properties/engine/enum");
-        assert_eq!(known, Some(&json!(ENGINES)));
+        assert_eq!(known, Some(&json!(*ENGINES)));
     }
 }

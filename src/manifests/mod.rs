@@ -25,7 +25,7 @@ use k8s_openapi::{
 };
 
 use crate::{
-    api::spec::{Engine, Problem},
+    api::spec::Problem,
     controller::decide::{Launch, Placement, Role},
     plan::{CLIENT_CONTAINER, Network, Plan, SERVER_CONTAINER, Seat},
     protocol::{GpuSelection, variables},
@@ -61,7 +61,7 @@ pub fn check(plan: &Plan) -> Result<(), Vec<Problem>> {
     let imageless = plan
         .candidates()
         .map(|candidate| &candidate.variant)
-        .find(|variant| variant.image.is_none() && variant.engine != Engine::Simulated);
+        .find(|variant| variant.image.is_none() && !variant.engine.descriptor().is_simulated);
     imageless.map_or(Ok(()), |variant| {
         Err(vec![Problem::new(
             format!("{}.image", variant.field),

@@ -1,13 +1,15 @@
 //! Puts together a candidate's arguments: the server's, the layout's, the variant's and the matrix's.
 
 use super::{
-    flags::Syntax,
     setting::{OFF, Precedence, Setting},
     variants::VariantPlan,
 };
-use crate::api::{
-    spec::{Axis, Engine, Scalar, SweepSpec},
-    status::Layout,
+use crate::{
+    api::{
+        spec::{Axis, Scalar, SweepSpec},
+        status::Layout,
+    },
+    engines::Syntax,
 };
 
 /// Where a setting comes from.
@@ -70,8 +72,9 @@ pub fn compose(
     let names_a_file = |part: &Part| {
         Setting::of_words(syntax, &part.words).iter().any(|(setting, _)| setting.name == "--config")
     };
-    if variant.command.is_empty() && parts.iter().any(names_a_file) {
-        let words = defaults(variant.engine, layout);
+    if let Some(preset) = variant.preset().filter(|_| parts.iter().any(names_a_file)) {
+        let sizes = (preset.implied_sizes)(layout).into_iter();
+        let words = sizes.flat_map(|flag| [flag.into(), "1".into()]).collect();
         parts.insert(0, Part { origin: Origin::Default, words, is_in_name: false });
     }
     parts
@@ -94,32 +97,17 @@ fn turn_off(syntax: &Syntax, axis: &Axis, parts: &mut [Part]) -> (Vec<String>, b
         None if off.value == OFF => {
             syntax.is_on_by_default(&off.name) || (is_switch && syntax.is_dotted(axis.key()))
         }
-        // The axis is a `--no-` flag, whose opposite only vLLM is given.
-        None => syntax.engine == Engine::Vllm && !syntax.is_on_by_default(&off.name),
+        // The axis is a `--no-` flag, whose opposite not every engine has.
+        None => syntax.negates_every_switch() && !syntax.is_on_by_default(&off.name),
     };
     if was_on && let Some(server) = parts.first_mut() {
         for (_, mut words) in mentions(server).into_iter().rev() {
             // What follows a switch of an unknown program is an argument of its own.
-            if is_switch && syntax.engine == Engine::Custom {
+            if is_switch && !syntax.engine.flags.is_known {
                 words.end = words.start + 1;
             }
             server.words.drain(words);
         }
     }
     (syntax.off(axis.key(), is_switch), was_on)
-}
-
-/// The sizes of 1 that a preset leaves to the engine's defaults.
-fn defaults(engine: Engine, layout: &Layout) -> Vec<String> {
-    let has_spare_gpus = layout.gpus_per_replica > layout.tp * layout.pp;
-    let pipeline = match engine {
-        _ if layout.pp > 1 => None,
-        Engine::Vllm => Some("--pipeline-parallel-size"),
-        Engine::Sglang => Some("--pp-size"),
-        Engine::Trtllm => Some("--pp_size"),
-        _ => None,
-    };
-    // SGLang's data parallelism may lie within TP, so a file is free to set it.
-    let data = (engine == Engine::Vllm && !has_spare_gpus).then_some("--data-parallel-size");
-    pipeline.into_iter().chain(data).flat_map(|flag| [flag.into(), "1".into()]).collect()
 }

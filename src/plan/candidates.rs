@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::EnvVar;
 use super::{
     Findings, MAX_TRIALS, Scenario,
     arguments::{self, Part},
-    identity, launch, layouts, presets,
+    identity, launch, layouts,
     variants::{self, Common, VariantPlan},
 };
 use crate::{
@@ -253,9 +253,7 @@ fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Finding
                 ),
             );
         }
-        if let Some(why) =
-            presets::objection(variant.engine, layout).filter(|_| variant.command.is_empty())
-        {
+        if let Some(why) = variant.preset().and_then(|preset| preset.unsupported(layout)) {
             findings.problem(
                 "spec.layouts",
                 format!("engine {} cannot run layout {}: {why}", variant.engine, layout.name),

@@ -2,24 +2,12 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use super::{Candidate, Scenario, Settings, context::Context, flags::Syntax};
+use super::{Candidate, Scenario, Settings, context::Context};
 use crate::{
-    api::{
-        spec::{Api, Engine},
-        status::{Failure, Reason},
-    },
+    api::status::{Failure, Reason},
+    engines,
     protocol::{PromptFacts, ServerFacts, ServerFiles},
 };
-
-/// With one of these, the template need not come from the model's folder.
-const TEMPLATE_FLAGS: [&str; 6] = [
-    "--chat-template",
-    "--tokenizer",
-    "--tokenizer-path",
-    "--tokenizer-mode",
-    "--custom-tokenizer",
-    "--hf-overrides",
-];
 
 #[derive(Debug, PartialEq)]
 pub enum Check {
@@ -47,8 +35,8 @@ impl Candidate {
         let is_model = |word: &String| {
             word.ends_with("$(SWEEP_MODEL)") || Some(word) == self.variant.model.as_ref()
         };
-        self.variant.engine != Engine::SglangDiffusion
-            && Syntax::of(Engine::Custom, &words).engine != Engine::Custom
+        self.variant.engine.descriptor().model.is_language_model
+            && engines::started_by(&words).is_some()
             && words.iter().any(is_model)
     }
 
@@ -64,7 +52,7 @@ impl Candidate {
     pub fn checks_prompts(&self, server: &ServerFacts) -> bool {
         let shapes = || self.variant.scenarios.iter().map(|scenario| &scenario.shape);
         shapes().any(|shape| shape.prompt_file.is_some())
-            || (shapes().any(|shape| shape.api.is_text())
+            || (shapes().any(|shape| shape.api.descriptor().has_token_prompts)
                 && Context::of(self, &self.settings_with(server), server).is_some())
     }
 
@@ -85,7 +73,9 @@ impl Candidate {
         });
         let mut checks = Vec::from_iter(overrides);
         let context = Context::of(self, &settings, server);
-        for (scenario, facts) in scenarios.iter().filter(|(own, _)| own.shape.api.is_text()) {
+        for (scenario, facts) in
+            scenarios.iter().filter(|(own, _)| own.shape.api.descriptor().has_token_prompts)
+        {
             let check = match &context {
                 Some(context) => context.check(scenario, *facts),
                 None if self.command_is_known() => Check::Unknown(
@@ -121,17 +111,13 @@ impl Candidate {
 
     fn chat_template(&self, settings: &Settings<'_>, server: &ServerFacts) -> Option<Check> {
         let needs_one = |scenario: &&Scenario| {
-            scenario.shape.api == Api::Chat && !scenario.shape.body.0.contains_key("chat_template")
+            scenario.shape.api.descriptor().uses_chat_template
+                && !scenario.shape.body.0.contains_key("chat_template")
         };
         let scenario = self.variant.scenarios.iter().find(needs_one)?;
         let model = self.variant.model.as_ref().filter(|_| self.command_is_known())?;
-        let has_own = match settings.engine() {
-            // It falls back on ChatML.
-            Engine::LlamaCpp => true,
-            Engine::Sglang => model.to_lowercase().contains("vicuna"),
-            _ => false,
-        };
-        if has_own || settings.has(&TEMPLATE_FLAGS) {
+        let has_fallback = (settings.engine().model.has_fallback_template)(model);
+        if has_fallback || settings.has_role(|roles| roles.template_sources) {
             return None;
         }
         Some(match server.has_chat_template.filter(|_| !settings.lacks_its_file()) {

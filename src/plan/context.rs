@@ -1,34 +1,17 @@
 //! How many tokens a server allows one request, and whether a scenario's requests stay within that.
 
-use super::{Candidate, Check, Scenario, Settings};
+use super::{Candidate, Check, Scenario, Settings, overrides::flags_with};
 use crate::{
-    api::{
-        spec::Engine,
-        status::{Failure, Reason},
-    },
+    api::status::{Failure, Reason},
     protocol::{PromptFacts, ServerFacts},
 };
-
-const LENGTH_FLAGS: [&str; 4] =
-    ["--max-model-len", "--context-length", "--max-seq-len", "--ctx-size"];
-/// With one of these, the model's files no longer say how long its context is.
-const MODEL_OVERRIDES: [&str; 7] = [
-    "--hf-overrides",
-    "--hf-config-path",
-    "--json-model-override-args",
-    "--override-kv",
-    "--rope-scaling",
-    "--rope-scale",
-    "--rope-freq-scale",
-];
-/// llama.cpp rounds a context up to a multiple of this.
-const LLAMA_CPP_STEP: u64 = 256;
 
 pub struct Context {
     tokens: u64,
     /// The flag or the model that sets it.
     source: String,
-    engine: Engine,
+    /// Whether the server refuses a request whose reply could pass the limit.
+    reserves_reply: bool,
     /// Whether the server drops old tokens, so that a reply may pass the limit.
     shifts: bool,
 }
@@ -39,23 +22,33 @@ impl Context {
         settings: &Settings<'_>,
         server: &ServerFacts,
     ) -> Option<Self> {
-        let engine = settings.engine();
-        let given = LENGTH_FLAGS.iter().find_map(|flag| Some((*flag, settings.value(&[flag])?)));
+        let rules = &settings.engine().model;
+        let given = flags_with(|roles| roles.context_length)
+            .into_iter()
+            .find_map(|flag| Some((flag, settings.value(&[flag])?)));
         let (tokens, source) = match given {
             Some((flag, value)) if !["0", "-1", "auto"].contains(&value) => {
-                let (tokens, source) = (token_count(value)?, format!("{flag} {value}"));
-                match engine {
-                    Engine::LlamaCpp => per_slot(tokens, source, settings),
-                    _ => (tokens, source),
+                match (rules.request_context)(token_count(value)?, settings) {
+                    (tokens, Some(divided)) => (tokens, format!("{flag} {value} {divided}")),
+                    (tokens, None) => (tokens, format!("{flag} {value}")),
                 }
             }
-            _ if settings.has(&MODEL_OVERRIDES) || settings.lacks_its_file() => return None,
+            _ if settings.has_role(|roles| roles.context_overrides)
+                || settings.lacks_its_file() =>
+            {
+                return None;
+            }
             _ => {
                 let tokens = server.context_tokens.filter(|_| candidate.command_is_known())?;
                 (tokens, format!("the model {}", candidate.variant.model.as_ref()?))
             }
         };
-        Some(Self { tokens, source, engine, shifts: settings.has(&["--context-shift"]) })
+        Some(Self {
+            tokens,
+            source,
+            reserves_reply: rules.reserves_context_for_reply,
+            shifts: settings.has_role(|roles| roles.context_shift),
+        })
     }
 
     pub fn check(&self, scenario: &Scenario, facts: Option<&PromptFacts>) -> Check {
@@ -65,10 +58,8 @@ impl Context {
         let Some(facts) = facts.filter(|_| !body.contains_key("truncate_prompt_tokens")) else {
             return Check::Unknown(format!("whether the requests of scenario {name} fit {limit}"));
         };
-        // The others refuse a request whose reply could pass the limit.
-        let takes_any_reply = !matches!(self.engine, Engine::Vllm | Engine::Sglang);
         let may_end_sooner = body.get("ignore_eos").is_some_and(|forced| *forced != true);
-        let (lengths, what) = match self.shifts || (takes_any_reply && may_end_sooner) {
+        let (lengths, what) = match self.shifts || (!self.reserves_reply && may_end_sooner) {
             true => (&facts.prompt_tokens, "of prompt"),
             false => (&facts.total_tokens, "of prompt and reply"),
         };
@@ -106,18 +97,7 @@ impl Context {
     }
 }
 
-/// llama.cpp divides its context among the slots that are asked for, unless they share one cache.
-fn per_slot(tokens: u64, source: String, settings: &Settings<'_>) -> (u64, String) {
-    let rounded = |tokens: u64| tokens.div_ceil(LLAMA_CPP_STEP).saturating_mul(LLAMA_CPP_STEP);
-    match settings.value(&["--parallel"]).and_then(|slots| slots.parse::<u64>().ok()) {
-        Some(slots @ 2..) if !settings.has(&["--kv-unified"]) => {
-            (rounded(rounded(tokens) / slots), format!("{source} over --parallel {slots}"))
-        }
-        _ => (rounded(tokens), source),
-    }
-}
-
-/// vLLM and SGLang also take `32k` for 32,000, and `32K` for 32,768.
+/// Some engines also take `32k` for 32,000, and `32K` for 32,768.
 fn token_count(value: &str) -> Option<u64> {
     let units = [("k", 1e3), ("K", 1024.0), ("m", 1e6), ("M", 1_048_576.0), ("", 1.0)];
     let (number, unit) =

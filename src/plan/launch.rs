@@ -4,13 +4,14 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use k8s_openapi::api::core::v1::EnvVar;
 
-use super::{Candidate, presets, variants::overlaid};
+use super::{Candidate, variants::overlaid};
 use crate::{
     api::spec::{Span, names_a_secret},
+    engines::PresetInput,
     protocol::{AgentConfig, ClientConfig, Declared, GpuSelection, Member, Target, variables},
 };
 
-/// SGLang's diffusion server also takes the ports just above its own.
+/// Leaves room for the side ports that a preset takes, just above its server's own.
 const PORT_STRIDE: u32 = 10;
 
 /// A replica's servers meet at its leader's port plus this.
@@ -73,21 +74,25 @@ impl Candidate {
 
     /// The preset's command or the user's own, without the arguments that are added to it.
     pub(super) fn program(&self, rank: u32, port: u16) -> Vec<String> {
-        let variant = &self.variant;
-        if !variant.command.is_empty() {
-            return variant.command.iter().map(ToString::to_string).collect();
+        match self.variant.preset() {
+            Some(preset) => preset.command(&self.preset_input(), rank, port),
+            None => self.variant.command.iter().map(ToString::to_string).collect(),
         }
-        let model = variant.model.as_deref().unwrap_or_default();
-        let on_cores = self.common.spec.carves_cores();
-        let preset = presets::command(variant.engine, &self.layout, rank, model, on_cores);
-        preset.iter().map(|argument| presets::with_side_ports(argument, port)).collect()
+    }
+
+    pub(super) fn preset_input(&self) -> PresetInput<'_> {
+        PresetInput {
+            layout: &self.layout,
+            model: self.variant.model.as_deref().unwrap_or_default(),
+            on_cores: self.common.spec.carves_cores(),
+        }
     }
 
     /// The server's variables, but for the `SWEEP_…` ones.
     pub fn environment(&self) -> Vec<EnvVar> {
         // Python holds back its output when that is a pipe, and the log is our only sign of progress.
         let ours =
-            [("PYTHONUNBUFFERED", "1")].iter().chain(presets::environment(self.variant.engine));
+            [("PYTHONUNBUFFERED", "1")].iter().chain(self.variant.engine.descriptor().environment);
         let ours: Vec<EnvVar> = ours
             .map(|(name, value)| EnvVar {
                 name: (*name).into(),
@@ -115,15 +120,21 @@ impl Candidate {
         });
         let mut command = self.command_at(rank.unwrap_or(0), port);
         // On one machine, the shell that started gpusweep has done what the launcher does.
-        if self.variant.command.is_empty() && matches!(seat.gpus, GpuSelection::Visible(_)) {
-            let launcher = presets::launcher(self.variant.engine);
-            command.splice(..0, launcher.iter().map(ToString::to_string));
+        if let (Some(preset), GpuSelection::Visible(_)) = (self.variant.preset(), &seat.gpus) {
+            command.splice(..0, preset.launcher.iter().map(ToString::to_string));
         }
         AgentConfig {
             replica,
             member: rank.map(|rank| Member { rank, patience: LEADER_PATIENCE }),
             command,
-            search_also: presets::search_also(self.variant.engine),
+            search_also: self
+                .variant
+                .engine
+                .descriptor()
+                .program_folders
+                .iter()
+                .map(Into::into)
+                .collect(),
             files: self.server_files(),
             variables: self.variables(seat.server, seat.host, seat.network),
             declared: declared.collect(),
@@ -183,7 +194,7 @@ impl Candidate {
             warmup_patience: self.common.spec.server.health.timeout,
             api_key_variable: self.variant.api_key_variable(),
             secret_variables: self.secrets().map(|variable| variable.name.clone()).collect(),
-            metrics_path: presets::metrics_path(self.variant.engine).into(),
+            metrics_path: self.variant.engine.descriptor().metrics.path.into(),
             records,
             // The client fills in each replica's own.
             variables: self.variables(0, "", Network::Own),

@@ -8,12 +8,11 @@ use serde_json::Value;
 use super::{
     Candidate, Network, SERVER_CONTAINER,
     arguments::Origin,
-    flags::Syntax,
-    presets,
     setting::{OFF, ON, Precedence, Setting},
 };
 use crate::{
-    api::spec::{Engine, Problem},
+    api::spec::Problem,
+    engines::{self, Descriptor, EffectiveSettings, FlagRoles, Syntax},
     protocol::variables,
 };
 
@@ -33,15 +32,12 @@ const MAX_VALUE_BYTES: usize = 4096;
 /// Bounds the work on a command that has thousands of keys of one flag.
 const MAX_NEIGHBOURS: usize = 256;
 
-/// Each multiplies the GPUs that TP and PP take. Those in one list are the same size.
-const SIZES: [&[&str]; 6] = [
-    &["--data-parallel-size", "VLLM_DP_SIZE"],
-    &["--prefill-context-parallel-size"],
-    &["--context-parallel-size"],
-    &["--ulysses-degree"],
-    &["--ring-degree"],
-    &["--cfg-parallel-size"],
-];
+type Role = fn(&FlagRoles) -> &'static [&'static str];
+
+/// The flags that have a role in any engine, since a script may pass them on to any.
+pub fn flags_with(role: Role) -> Vec<&'static str> {
+    engines::of_any(|engine| role(&engine.roles))
+}
 
 /// All that a candidate's server is told, whatever the spelling.
 pub struct Settings<'a> {
@@ -143,7 +139,7 @@ impl Settings<'_> {
     }
 
     /// The engine whose flags these are: `custom` only if the command starts no known one.
-    pub fn engine(&self) -> Engine {
+    pub fn engine(&self) -> &'static Descriptor {
         self.syntax.engine
     }
 
@@ -162,6 +158,19 @@ impl Settings<'_> {
     pub fn has(&self, names: &[&str]) -> bool {
         let mut keys = self.all.iter().filter(|(_, setting)| setting.name.contains('.'));
         self.value(names).is_some() || keys.any(|(_, setting)| names.contains(&setting.root()))
+    }
+
+    /// Whether a flag is set that has this role in any engine.
+    pub fn has_role(&self, role: Role) -> bool {
+        self.has(&flags_with(role))
+    }
+
+    /// Whether ranks may each take whole requests through attention, and so need not split its heads.
+    pub fn may_have_dp_attention(&self) -> bool {
+        self.has_role(|roles| roles.dp_attention_switches)
+            || self
+                .value(&flags_with(|roles| roles.dp_attention_sizes))
+                .is_some_and(|size| size != "1")
     }
 
     pub fn overrides(&self) -> Vec<Problem> {
@@ -191,8 +200,8 @@ impl Settings<'_> {
             "$(SWEEP_LEADER",
         ]);
         let mut reserved: Vec<_> = filled.iter().map(|name| (name.as_str(), None)).collect();
-        if is_preset {
-            reserved.extend(presets::reserved(variant.engine, layout, common.spec.carves_cores()));
+        if let Some(preset) = variant.preset() {
+            reserved.extend(preset.reserved_flags(&self.candidate.preset_input()));
         }
         let overridden = |(name, default): (&str, Option<&str>)| {
             let (origin, setting) = self.effective(name)?;
@@ -202,7 +211,8 @@ impl Settings<'_> {
             let wanted = wanted.or(default.map(|default| self.expand(default)));
             (wanted.as_ref() != Some(&setting.value)).then_some((*origin, setting))
         };
-        let uneven = self.effective("--tensor-split").filter(|(_, split)| {
+        let splits = flags_with(|roles| roles.gpu_shares).into_iter();
+        let uneven = splits.filter_map(|flag| self.effective(flag)).find(|(_, split)| {
             let shares = split.value.split([',', '/']).filter_map(|share| share.parse().ok());
             let used = shares.filter(|share: &f64| *share > 0.0).count();
             is_preset && !common.spec.carves_cores() && used < layout.gpus_per_replica as usize
@@ -230,10 +240,15 @@ impl Settings<'_> {
         {
             return None;
         }
-        // SGLang then splits the GPUs of TP among the data-parallel ranks.
-        let skipped = usize::from(self.value(&["--enable-dp-attention"]) == Some(ON));
+        // Each list has the names of one size.
+        let mut sizes = Vec::new();
+        if self.value(&flags_with(|roles| roles.data_parallel_within_tp)) != Some(ON) {
+            let variables = flags_with(|roles| roles.data_parallel_variables);
+            sizes.push([vec!["--data-parallel-size"], variables].concat());
+        }
+        sizes.extend(flags_with(|roles| roles.gpu_multipliers).into_iter().map(|flag| vec![flag]));
         let mut gpus = u64::from(layout.tp) * u64::from(layout.pp);
-        for names in &SIZES[skipped..] {
+        for names in sizes {
             let size = |own: &Setting| own.value.parse::<u32>().ok();
             let given = names.iter().filter_map(|name| self.effective(name));
             let given = given.filter(|(_, own)| own.value != OFF);
@@ -327,6 +342,16 @@ impl Settings<'_> {
             Origin::ConfigFile => self.value(&["--config"]).unwrap_or("--config").into(),
             Origin::Inherited => "the server's environment".into(),
         }
+    }
+}
+
+impl EffectiveSettings for Settings<'_> {
+    fn value(&self, names: &[&str]) -> Option<&str> {
+        self.value(names)
+    }
+
+    fn has(&self, names: &[&str]) -> bool {
+        self.has(names)
     }
 }
 

@@ -61,7 +61,7 @@ impl Candidate {
     /// The concurrency and the requests of the probe, with which a rate search finds where to start.
     pub fn probe(&self, scenario: &Scenario) -> (u32, u32) {
         // Video and image servers run one request at a time; text servers batch many.
-        let (slots, rounds) = match scenario.shape.api.is_text() {
+        let (slots, rounds) = match scenario.shape.api.descriptor().is_batched {
             true if self.common.spec.carves_cores() => {
                 (PROBE_SLOTS_PER_CORE * self.layout.gpus(), 2)
             }
@@ -76,7 +76,8 @@ impl Candidate {
     /// A rate search and a concurrency ladder fit their later points to the prompts that are left.
     pub fn min_requests(&self, scenario: &Scenario) -> Vec<u64> {
         let written = scenario.length.map(|length| length.requests());
-        let rounds = if scenario.shape.api.is_text() { MIN_ROUNDS } else { LISTED_ROUNDS };
+        let rounds =
+            if scenario.shape.api.descriptor().is_batched { MIN_ROUNDS } else { LISTED_ROUNDS };
         let requests = match self.listed_loads(scenario) {
             Some(loads) => Vec::from_iter(loads.iter().map(|load| match written {
                 Some(requests) => requests.or(load.concurrency),

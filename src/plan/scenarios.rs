@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Findings, variants::check_text};
 use crate::{
-    api::spec::{Api, Engine, Objective, Routing, Search, Span, Tokens, Traffic, Workload},
+    api::spec::{Engine, Objective, Routing, Search, Span, Tokens, Traffic, Uploads, Workload},
     protocol::{Length, RequestShape, variables},
 };
 
@@ -147,7 +147,7 @@ pub fn resolve(
         );
     }
     if workload.image.is_some()
-        && !scenarios.iter().any(|scenario| scenario.shape.api == Api::Command)
+        && !scenarios.iter().any(|scenario| scenario.shape.api.descriptor().runs_program)
     {
         findings.note("workload.image applies only to `api: command`".into());
     }
@@ -172,7 +172,7 @@ pub fn resolve(
 /// Checks the fields against each other, once the overlays are merged.
 fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findings) {
     let Scenario { name, shape, written, routing, .. } = scenario;
-    let (api, is_command) = (shape.api, shape.api == Api::Command);
+    let (api, is_command) = (shape.api, shape.api.descriptor().runs_program);
     let uploads = shape.can_upload();
     let text_only_slo = shape.slo.is_some_and(|slo| slo.latency.is_none());
     for (field, broken, message) in [
@@ -204,7 +204,7 @@ fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findi
         ),
         (
             "objective.slo",
-            !api.is_text() && text_only_slo,
+            !api.descriptor().streams_tokens && text_only_slo,
             "needs a latency, since the scenario has no tokens to time",
         ),
         (
@@ -215,12 +215,12 @@ fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findi
         ("workload.traceSpeed", written.trace_speed.is_some() && !shape.is_trace, "needs a trace"),
         (
             "workload.files",
-            !shape.files.is_empty() && api == Api::Video && !uploads,
+            !shape.files.is_empty() && !uploads,
             "needs `dialect: multipart`; in JSON, refer to inputs by URI in the body",
         ),
         (
             "workload.pollInterval",
-            api == Api::Video && shape.poll_interval >= shape.stall_timeout,
+            api.descriptor().is_polled && shape.poll_interval >= shape.stall_timeout,
             "must be shorter than stallTimeout",
         ),
     ] {
@@ -228,11 +228,11 @@ fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findi
             findings.problem(format!("spec.{field}"), format!("{message} (scenario {name})"));
         }
     }
-    let synthetic_text = api.is_text() && written.dataset.is_none();
+    let synthetic_text = api.descriptor().has_token_prompts && written.dataset.is_none();
     let unused: Vec<&str> = [
         ("inputTokens", written.input_tokens.is_some() && !synthetic_text),
         ("sharedPrefix", written.shared_prefix.is_some() && !synthetic_text),
-        ("outputTokens", written.output_tokens.is_some() && !api.is_text()),
+        ("outputTokens", written.output_tokens.is_some() && !api.descriptor().streams_tokens),
         ("files", written.files.is_some() && !uploads),
         ("dataset", written.dataset.is_some() && is_command),
         ("body", written.body.is_some() && is_command),
@@ -251,11 +251,7 @@ fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findi
 }
 
 fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objective) -> Scenario {
-    let api = written.api.unwrap_or(if engine == Engine::SglangDiffusion {
-        Api::Video
-    } else {
-        Api::Chat
-    });
+    let api = written.api.unwrap_or(engine.descriptor().default_api);
     let levels = match &written {
         Traffic { concurrency: Some(levels), .. } => Levels::Total(levels.clone()),
         Traffic { concurrency_per_replica: Some(levels), .. } => Levels::PerReplica(levels.clone()),
@@ -264,11 +260,11 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
             Levels::TraceSpeeds(trace_speed.clone().unwrap_or(vec![1.0]))
         }
         _ if let Some(search) = objective.search => Levels::Search(search),
-        _ if api.is_text() => Levels::Ladder,
+        _ if api.descriptor().is_batched => Levels::Ladder,
         _ => Levels::PerReplica(vec![1]),
     };
     let is_routed = matches!(levels, Levels::Rates(_) | Levels::TraceSpeeds(_) | Levels::Search(_))
-        && api != Api::Command;
+        && !api.descriptor().runs_program;
     Scenario {
         name: name.into(),
         shape: RequestShape {
@@ -277,12 +273,16 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
             input_tokens: written.input_tokens.unwrap_or(Tokens::Fixed(1024)),
             output_tokens: written.output_tokens,
             shared_prefix: written.shared_prefix.unwrap_or(0.0),
-            tokenizer: written.tokenizer.as_ref().filter(|_| api.is_text()).map(Into::into),
+            tokenizer: written
+                .tokenizer
+                .as_ref()
+                .filter(|_| api.descriptor().has_token_prompts)
+                .map(Into::into),
             prompt_file: written
                 .trace
                 .as_ref()
                 .or(written.dataset.as_ref())
-                .filter(|_| api != Api::Command)
+                .filter(|_| !api.descriptor().runs_program)
                 .map(Into::into),
             is_trace: written.trace.is_some(),
             reuse_prompts: written.reuse_prompts.unwrap_or(false),
@@ -292,7 +292,7 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
             files: written
                 .files
                 .clone()
-                .filter(|_| matches!(api, Api::Video | Api::Images))
+                .filter(|_| api.descriptor().uploads != Uploads::Never)
                 .unwrap_or_default(),
             headers: written.headers.clone().unwrap_or_default(),
             command: written.command.iter().flatten().map(ToString::to_string).collect(),
@@ -300,7 +300,9 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
             slo: objective.slo,
             requests_are_set: written.requests.is_some(),
             // A program that ignores its share would run its whole benchmark twice.
-            warmup_requests: written.warmup_requests.unwrap_or(u32::from(api != Api::Command)),
+            warmup_requests: written
+                .warmup_requests
+                .unwrap_or(u32::from(!api.descriptor().runs_program)),
             poll_interval: written.poll_interval.unwrap_or(Span::seconds(1)),
             timeout: written.timeout.unwrap_or(Span::seconds(7200)),
             stall_timeout: written.stall_timeout.unwrap_or(Span::seconds(1800)),

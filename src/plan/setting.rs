@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::flags::Syntax;
-use crate::api::spec::Engine;
+use crate::engines::{KeyValue, Syntax};
 
 /// The value of a bare flag.
 pub const ON: &str = "true";
@@ -73,13 +72,13 @@ impl Setting {
 
     fn of_flag(syntax: &Syntax, flag: &str, value: &str) -> Self {
         let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
-        match (syntax.engine, value.split_once('=').filter(|(key, _)| is_key(key))) {
-            (Engine::Trtllm, Some((key, value))) if flag == "--set" => Self {
-                written: format!("--set {key}"),
+        match (syntax.engine.flags.key_value, value.split_once('=').filter(|(key, _)| is_key(key)))
+        {
+            (KeyValue::SetFlag(set), Some((key, value))) if flag == set => Self {
+                written: format!("{set} {key}"),
                 ..Self::new(syntax, &format!("--{key}"), value, Precedence::Last)
             },
-            // Such a flag is usually given once for each key.
-            (Engine::Custom, Some((key, value))) => Self {
+            (KeyValue::AnyFlag, Some((key, value))) => Self {
                 written: flag.into(),
                 ..Self::new(syntax, &format!("{flag}.{key}"), value, Precedence::Flag)
             },
@@ -98,8 +97,7 @@ impl Setting {
 
     /// The keys of the file that `--config` names, and those of the objects in it.
     pub fn of_file(syntax: &Syntax, content: &Value) -> Vec<Self> {
-        // TensorRT-LLM's earlier releases let the file override the flags.
-        let is_last = syntax.engine == Engine::Trtllm;
+        let is_last = syntax.engine.flags.file_overrides_flags;
         let precedence = if is_last { Precedence::Last } else { Precedence::File };
         let read = |key: String, value: &Value| {
             let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
@@ -127,7 +125,7 @@ impl Setting {
     pub fn overlaps(&self, other: &Self, syntax: &Syntax) -> bool {
         let (short, long) = if self.name <= other.name { (self, other) } else { (other, self) };
         let Some(rest) = long.name.strip_prefix(&short.name) else {
-            // vLLM merges the keys of one flag only if the flag is spelt alike.
+            // Dotted keys of one flag are merged only if the flag is spelt the same way.
             let spelling = |own: &Self| {
                 let root = own.written.split('.').next().filter(|_| syntax.is_dotted(&own.written));
                 root.filter(|root| root.starts_with('-')).map(|root| root.replace('_', "-"))
@@ -135,7 +133,7 @@ impl Setting {
             let differ = spelling(self).zip(spelling(other)).is_some_and(|(a, b)| a != b);
             return differ && self.root() == other.root();
         };
-        let is_abbreviation = syntax.is_argparse()
+        let is_abbreviation = syntax.accepts_abbreviations()
             && short.name.starts_with("--")
             && !short.name.contains('.')
             && syntax.listed(&short.name).is_none();
@@ -148,6 +146,6 @@ fn attached_value<'a>(syntax: &Syntax, word: &'a str) -> Option<(&'a str, &'a st
     word.split_once('=').or_else(|| {
         let (flag, value) = word.split_at_checked(2)?;
         let is_short = syntax.listed(flag).is_some() && syntax.listed(word).is_none();
-        (syntax.is_argparse() && is_short && !value.is_empty()).then_some((flag, value))
+        (syntax.accepts_abbreviations() && is_short && !value.is_empty()).then_some((flag, value))
     })
 }

@@ -4,13 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::api::core::v1::{EnvVar, PodTemplateSpec, SecretKeySelector, Volume};
 
-use super::{
-    CLIENT_CONTAINER, Findings, SERVER_CONTAINER, Scenario, flags::Syntax, scenarios, templates,
-};
+use super::{CLIENT_CONTAINER, Findings, SERVER_CONTAINER, Scenario, scenarios, templates};
 use crate::{
-    api::spec::{
-        Amount, Api, ApiKey, Axis, Engine, Scalar, SweepSpec, Variant, Workload, suggestion,
-    },
+    api::spec::{Amount, ApiKey, Axis, Engine, Scalar, SweepSpec, Variant, Workload, suggestion},
+    engines::{Preset, Syntax},
     protocol::{API_KEY_VARIABLE, CONFIG_LIMIT, variables},
 };
 
@@ -47,13 +44,18 @@ impl VariantPlan {
         Syntax::of(self.engine, &Vec::from_iter(self.command.iter().map(Scalar::to_string)))
     }
 
+    /// None where the user has written the command.
+    pub(super) fn preset(&self) -> Option<&'static Preset> {
+        self.engine.descriptor().preset.as_ref().filter(|_| self.command.is_empty())
+    }
+
     /// The variant without what it inherits; none for the default one.
     pub(super) fn written<'a>(&self, spec: &'a SweepSpec) -> Option<&'a Variant> {
         spec.variants.iter().find(|variant| variant.name == self.name)
     }
 
     pub fn runs_a_command(&self) -> bool {
-        self.scenarios.iter().any(|scenario| scenario.shape.api == Api::Command)
+        self.scenarios.iter().any(|scenario| scenario.shape.api.descriptor().runs_program)
     }
 
     /// The clients' image, where it is not gpusweep's own.
@@ -167,17 +169,12 @@ fn inherit(
     let command = if variant.command.is_empty() { &server.command } else { &variant.command };
     let model =
         variant.model.clone().or_else(|| server.model.clone()).filter(|model| !model.is_empty());
-    match engine {
-        _ if !command.is_empty() => {}
-        Engine::Custom => findings.problem(
-            format!("{field}.command"),
-            "needed for engine `custom`; or set an engine that has a preset",
-        ),
-        Engine::Simulated => {}
-        _ if model.is_none() => {
-            findings.problem(format!("{field}.model"), format!("needed for engine `{engine}`"))
-        }
-        _ => {}
+    let descriptor = engine.descriptor();
+    if command.is_empty() && descriptor.preset.is_none() {
+        let message = format!("needed for engine `{engine}`; or set an engine that has a preset");
+        findings.problem(format!("{field}.command"), message);
+    } else if command.is_empty() && descriptor.needs_model() && model.is_none() {
+        findings.problem(format!("{field}.model"), format!("needed for engine `{engine}`"));
     }
     let workload = spec.workload.overlaid(&overlay);
     let scenarios = scenarios::resolve(&workload, engine, &spec.objective(), findings);

@@ -14,10 +14,7 @@ use super::{
     workload::Reader,
 };
 use crate::{
-    api::{
-        spec::{Engine, suggestion},
-        status::Layout,
-    },
+    api::{spec::suggestion, status::Layout},
     plan::{Candidate, Plan, Settings},
     protocol::ServerFacts,
     system::inspect,
@@ -111,13 +108,14 @@ impl ModelConfigs {
         for candidate in plan.candidates() {
             let mut add =
                 |check, verdict| findings.add_for([candidate.name.as_str()], check, verdict);
-            match (self.0.get(&candidate.variant.name), candidate.variant.engine) {
-                (None, Engine::Simulated) => {}
-                (_, engine @ (Engine::LlamaCpp | Engine::SglangDiffusion)) => {
+            let engine = candidate.variant.engine;
+            match self.0.get(&candidate.variant.name) {
+                None if engine.descriptor().is_simulated => {}
+                _ if !engine.descriptor().model.splits_by_config => {
                     add("weights", (Outcome::Unchecked, format!("a config.json does not say how {engine} splits a model")));
                 }
-                (None, _) => add("weights", (Outcome::Unchecked, "give --model-config to check that TP divides the heads, and that the weights fit".into())),
-                (Some(config), _) => {
+                None => add("weights", (Outcome::Unchecked, "give --model-config to check that TP divides the heads, and that the weights fit".into())),
+                Some(config) => {
                     let settings = candidate.settings_with(&reader.server(candidate));
                     add("heads", heads(&config.0, &candidate.layout, &settings));
                     add("weights", weights(&config.0, candidate, &settings, memory));
@@ -133,12 +131,6 @@ fn read_model(path: &Path) -> Result<(Model, ServerFacts), String> {
     Ok((model, facts))
 }
 
-/// Whether ranks may each take whole requests through attention, and so need not split its heads.
-fn may_have_data_parallel_attention(settings: &Settings<'_>) -> bool {
-    settings.has(&["--enable-dp-attention", "--enable-attention-dp"])
-        || settings.value(&["--attn-dp-size"]).is_some_and(|size| size != "1")
-}
-
 fn heads(model: &Model, layout: &Layout, settings: &Settings<'_>) -> Verdict {
     let (tp, pp) = (u64::from(layout.tp), u64::from(layout.pp));
     let Some(heads) = model.heads() else {
@@ -147,11 +139,11 @@ fn heads(model: &Model, layout: &Layout, settings: &Settings<'_>) -> Verdict {
     let shared = model.key_value_heads().unwrap_or(heads);
     if let Some(layers) = model.layers().filter(|layers| *layers < pp) {
         (Outcome::Failed, format!("PP {pp} is more than the model's {layers} layers"))
-    } else if may_have_data_parallel_attention(settings) {
+    } else if settings.may_have_dp_attention() {
         (Outcome::Unchecked, "data-parallel attention splits the heads in its own way".into())
     } else if !heads.is_multiple_of(tp)
         && settings.lacks_its_file()
-        && settings.engine() != Engine::Vllm
+        && settings.engine().model.file_may_enable_dp_attention
     {
         let message = format!(
             "TP {tp} does not divide the model's {heads} attention heads, so the server's configuration file must turn on data-parallel attention"
@@ -208,7 +200,7 @@ fn weights(
         _ if candidate.common.spec.carves_cores() => {
             weights_on_host(size.bytes, size.source, layout.replicas, memory.host)
         }
-        _ if settings.has(&["--cpu-offload-gb"]) => {
+        _ if settings.has_role(|roles| roles.weight_offload) => {
             (Outcome::Unchecked, format!("{share}, less what is offloaded"))
         }
         // Experts can be spread over the GPUs that TP and PP leave.

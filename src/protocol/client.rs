@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{LaneResult, PromptFacts, Rounds};
 use crate::api::{
-    spec::{Api, Arrival, Dialect, InputFile, Object, Slo, Span, Tokens},
+    spec::{Api, Arrival, Dialect, InputFile, Object, Slo, Span, Tokens, Uploads},
     status::{Cut, Digests, Failure},
 };
 
@@ -77,7 +77,11 @@ pub struct RequestShape {
 
 impl RequestShape {
     pub fn can_upload(&self) -> bool {
-        self.api == Api::Images || (self.api == Api::Video && self.dialect == Dialect::Multipart)
+        match self.api.descriptor().uploads {
+            Uploads::Never => false,
+            Uploads::IfMultipart => self.dialect == Dialect::Multipart,
+            Uploads::Always => true,
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::{
     api::{
-        spec::{Api, Family, Tokens},
+        spec::{Family, Tokens},
         status::Point,
     },
     plan::{self, PointSize, Scenario},
@@ -82,7 +82,7 @@ impl Sizer<'_> {
             return PointSize { length: *length, default_length: None, warmup };
         };
         let least = if self.stops_when_precise { EARLY_STOP_ROUNDS } else { LISTED_ROUNDS };
-        if !shape.api.is_text() {
+        if !shape.api.descriptor().is_batched {
             let length = Some(Length::Requests(slots.saturating_mul(least as u32)));
             return PointSize { length, ..PointSize::default() };
         }
@@ -199,7 +199,8 @@ impl Sizer<'_> {
     }
 
     fn warms_up_before(&self) -> bool {
-        self.scenario.shape.api.is_text() && self.scenario.written.warmup_requests.is_none()
+        self.scenario.shape.api.descriptor().is_batched
+            && self.scenario.written.warmup_requests.is_none()
     }
 
     fn overlapping(&self, requests: f64) -> PointWarmup {
@@ -266,7 +267,7 @@ impl Sizer<'_> {
     /// Where the spec gives it, it is the same for every layout, and so are the points' lengths.
     fn spread(&self) -> f64 {
         let shape = &self.scenario.shape;
-        if !matches!(shape.api, Api::Chat | Api::Completions) {
+        if !shape.api.descriptor().has_token_prompts {
             return 0.0;
         }
         let ends_by_itself = shape.body.0.get("ignore_eos").is_some_and(|forced| *forced != true);

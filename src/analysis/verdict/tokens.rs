@@ -3,10 +3,7 @@
 use super::{TOLERANCE, Verdict};
 use crate::{
     analysis::{Measurement, number},
-    api::{
-        spec::Api,
-        status::{Point, Sizing, WarningReason},
-    },
+    api::status::{Point, Sizing, WarningReason},
     protocol::LaneResult,
 };
 
@@ -145,7 +142,9 @@ fn template_tokens(point: &Point, lanes: &[&LaneResult]) -> f64 {
     }
     let added = lanes.iter().filter_map(|lane| lane.added_tokens);
     let range = added.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-    let Some((least, most)) = range.filter(|_| point.api == Api::Chat) else { return 0.0 };
+    let Some((least, most)) = range.filter(|_| point.api.descriptor().uses_chat_template) else {
+        return 0.0;
+    };
     let template = match point.prompt_sizing {
         // The lengths were exact, so a prompt that gained less than another has lost something.
         Some(Sizing::Tokenizer | Sizing::Server) => most as f64,

@@ -2,6 +2,7 @@
 //!
 //! Field comments here become the CRD's documentation and `docs/reference.md`.
 
+mod apis;
 mod objective;
 mod quantity;
 mod secrets;
@@ -11,6 +12,7 @@ mod tokens;
 mod values;
 mod workload;
 
+pub use apis::{Api, Uploads, WorkUnit};
 pub use objective::{Budget, EarlyStop, Objective, RankBy, Search, Slo};
 pub use quantity::Amount;
 pub use secrets::names_a_secret;
@@ -18,7 +20,7 @@ pub use server::{Engine, Server, Stop};
 pub use sweep::{Axis, Exclusion, LayoutSpec, Placement, SweepSpec, Variant};
 pub use tokens::{Family, Tokens};
 pub use values::{Object, Scalar, Span};
-pub use workload::{Api, ApiKey, Arrival, Dialect, InputFile, Routing, Traffic, Workload};
+pub use workload::{ApiKey, Arrival, Dialect, InputFile, Routing, Traffic, Workload};
 
 /// One thing wrong with a sweep, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]

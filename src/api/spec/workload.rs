@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::SecretKeySelector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Object, Scalar, Span, Tokens};
+use super::{Api, Object, Scalar, Span, Tokens};
 
 /// The requests to send.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -156,16 +156,6 @@ pub struct Traffic {
     pub stall_timeout: Option<Span>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Api {
-    Chat,
-    Completions,
-    Video,
-    Images,
-    Command,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Dialect {
@@ -216,13 +206,6 @@ pub struct ApiKey {
     /// The entry of a Secret that holds the key. `gpusweep run` reads the variable `GPUSWEEP_API_KEY` instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_key_ref: Option<SecretKeySelector>,
-}
-
-impl Api {
-    /// Whether replies are streams of tokens.
-    pub fn is_text(self) -> bool {
-        matches!(self, Self::Chat | Self::Completions)
-    }
 }
 
 impl Workload {
@@ -292,12 +275,6 @@ fn merged(base: &Option<Object>, overlay: &Option<Object>) -> Option<Object> {
     let mut merged = base.clone().unwrap_or_default();
     merged.merge(overlay);
     Some(merged)
-}
-
-impl std::fmt::Display for Api {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
 }
 
 impl Arrival {

@@ -4,7 +4,6 @@
 //! default. A figure that was not measured is `None`, never zero.
 
 mod answer;
-mod diagnosis;
 mod failure;
 mod gpu;
 mod point;
@@ -14,7 +13,6 @@ mod sweep;
 mod trial;
 
 pub use answer::{Basis, Exclusion, FrontierPoint, Interval, NearestMiss, Recommendation};
-pub use diagnosis::{Errors, Exit};
 pub use failure::{Failure, Reason, shorten};
 pub use gpu::{GpuDevice, GpuUsage, MeanAndPeak};
 pub use point::{

@@ -161,7 +161,7 @@ impl Point {
 
     /// Output tokens per second for text, else requests per second.
     pub fn throughput(&self) -> Option<f64> {
-        if self.api.is_text() { self.token_rate() } else { self.request_rate() }
+        if self.api.counts_tokens() { self.token_rate() } else { self.request_rate() }
     }
 
     pub fn request_rate(&self) -> Option<f64> {

@@ -11,12 +11,13 @@ use kube::ResourceExt;
 use crate::{
     api::{
         spec::SweepSpec,
-        status::{Exit, Failure, Reason},
+        status::{Failure, Reason},
     },
     controller::{
         decide::{Role, Site, State},
         driver::WorkerStatus,
     },
+    engines::diagnosis::Exit,
     manifests::{self, labels},
     protocol::TOKEN_VARIABLE,
     system::control::Endpoint,

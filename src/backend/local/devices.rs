@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::{
-    api::{spec::Engine, status::Layout},
+    api::status::Layout,
     plan::{Plan, port_of},
     protocol::GpuSelection,
     system::gpu::{self, Found},
@@ -121,7 +121,7 @@ fn gpus(plan: &Plan, asked: Option<Vec<String>>) -> Result<Devices, String> {
         gpu::survey(&nvml).map_err(|error| format!("NVML cannot list the GPUs ({error})"))
     });
     let simulated =
-        plan.candidates().all(|candidate| candidate.variant.engine == Engine::Simulated);
+        plan.candidates().all(|candidate| candidate.variant.engine.descriptor().is_simulated);
     let pretend =
         || (0..plan.spec.gpus * plan.spec.parallelism).map(|index| index.to_string()).collect();
     let found = match found {

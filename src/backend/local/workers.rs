@@ -17,11 +17,12 @@ use rustix::process::{Pid, Signal, WaitOptions};
 
 use super::Devices;
 use crate::{
-    api::status::{Exit, Failure, shorten},
+    api::status::{Failure, shorten},
     controller::{
         decide::{Launch, Role, State, WorkerId},
         driver::WorkerStatus,
     },
+    engines::diagnosis::Exit,
     plan::{Network, Seat},
     protocol::{CONFIG_VARIABLE, TOKEN_VARIABLE},
     secrets::{KEY_COPY_PREFIX, WRITTEN_VARIABLE, Written},

@@ -53,7 +53,7 @@ impl<'a> Attempt<'a> {
         (status.progress.gpus_per_node, status.progress.lane) = (berth.gpus_per_node, berth.lane);
         status.progress.queued_since.get_or_insert(self.now);
         status.replicas.clear();
-        status.simulated |= candidate.variant.engine == crate::api::spec::Engine::Simulated;
+        status.simulated |= candidate.variant.engine.descriptor().is_simulated;
         status.started_at.get_or_insert(self.now);
         status.progress.not_before = None;
         status.progress.placing_since.get_or_insert(self.now);

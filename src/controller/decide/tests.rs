@@ -199,7 +199,7 @@ fn a_node_that_keeps_failing_where_others_serve_is_set_aside() {
 fn a_week_without_an_operator_costs_no_retry_and_only_the_idle_timeout() {
     let mut scene = Scene::new("layouts: [{tp: 8}], budget: {gpuHours: 10}", &["a"]);
     scene.pass(1, &[waiting(Some("a"))]);
-    let exit = crate::api::status::Exit { code: 75, oom_killed: false };
+    let exit = crate::engines::diagnosis::Exit { code: 75, oom_killed: false };
     let exited = [(Some("a"), State::Ended(exit.of_agent(&[])))];
     scene.pass(7 * 24 * 3600, &exited);
     scene.pass(0, &exited);

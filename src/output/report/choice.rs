@@ -91,7 +91,7 @@ impl<'a> Choice<'a> {
             notes.push(format!("The sweep is {}, so its answer may change.", results.phase));
         }
         for best in &self.wins {
-            let rate = best.output_tokens_per_second.filter(|_| best.api.is_text());
+            let rate = best.output_tokens_per_second.filter(|_| best.api.counts_tokens());
             let throughput =
                 analysis::throughput(best.api, rate.unwrap_or(best.requests_per_second));
             notes.push(format!(

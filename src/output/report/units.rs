@@ -3,25 +3,25 @@
 use crate::{
     analysis::{self, number},
     api::{
-        spec::Api,
+        spec::{Api, WorkUnit},
         status::{Point, Trial},
     },
 };
 
 /// What an API's work is counted in.
 fn piece(api: Api) -> &'static str {
-    match api {
-        Api::Chat | Api::Completions => "token",
-        Api::Video => "clip",
-        Api::Images | Api::Command => "request",
+    match api.descriptor().unit {
+        WorkUnit::Token => "token",
+        WorkUnit::Clip => "clip",
+        WorkUnit::Request => "request",
     }
 }
 
 /// The unit of [`Point::throughput`] for a whole axis, and the factor that leads to it.
 pub fn rate_unit(api: Api, counts_requests: bool, highest: f64) -> (&'static str, f64) {
-    match api {
-        Api::Video => ("clips/h", 3600.0),
-        _ if api.is_text() && !counts_requests => ("tokens/s", 1.0),
+    match api.descriptor().unit {
+        WorkUnit::Clip => ("clips/h", 3600.0),
+        WorkUnit::Token if !counts_requests => ("tokens/s", 1.0),
         _ if highest < 0.1 => ("requests/h", 3600.0),
         _ => ("requests/s", 1.0),
     }
@@ -38,7 +38,7 @@ pub fn work(api: Api, under_slo: bool, per_second: f64) -> String {
 
 /// Joules for each output token of text, else for each request.
 pub fn joules_each(point: &Point) -> Option<f64> {
-    if point.api.is_text() {
+    if point.api.counts_tokens() {
         point.energy_per_token_joules
     } else {
         point.energy_per_request_joules
@@ -58,10 +58,10 @@ pub fn energy(api: Api, joules: f64) -> String {
 
 /// The name of a cost, and how many tokens or requests it is for.
 pub fn cost_unit(api: Api) -> (&'static str, f64) {
-    match api {
-        Api::Chat | Api::Completions => ("Cost per 1M tokens", 1e6),
-        Api::Video => ("Cost per clip", 1.0),
-        Api::Images | Api::Command => ("Cost per 1k requests", 1e3),
+    match api.descriptor().unit {
+        WorkUnit::Token => ("Cost per 1M tokens", 1e6),
+        WorkUnit::Clip => ("Cost per clip", 1.0),
+        WorkUnit::Request => ("Cost per 1k requests", 1e3),
     }
 }
 

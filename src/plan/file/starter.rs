@@ -5,7 +5,10 @@
 use serde_json::json;
 
 use super::yaml::to_yaml;
-use crate::api::spec::{Engine, SweepSpec};
+use crate::{
+    api::spec::{Engine, SweepSpec, WorkUnit},
+    engines::Preset,
+};
 
 const USUAL_GPUS_PER_NODE: u32 = 8;
 
@@ -86,7 +89,7 @@ spec:
             .filter(|power| !several_nodes || 1 << power <= USUAL_GPUS_PER_NODE)
             .map(|power| format!("    - {{tp: {}, replicas: {}}}\n", 1 << power, gpus >> power))
             .collect();
-        let can_span = !matches!(self.engine, Engine::Trtllm | Engine::LlamaCpp);
+        let can_span = self.engine.descriptor().preset.as_ref().is_none_or(Preset::spans_nodes);
         if several_nodes && can_span && gpus.is_multiple_of(2 * USUAL_GPUS_PER_NODE) {
             let tp = 2 * USUAL_GPUS_PER_NODE;
             text += &format!("    # Each replica over two nodes.\n    #- {{tp: {tp}, nodes: 2}}\n");
@@ -107,52 +110,29 @@ spec:
   #  - name: BF16
   #  - {name: FP8, args: [--quantization, fp8]}
 ";
-        let (variants, axis) = match self.engine {
-            Engine::Vllm => (variants, "--max-num-seqs, values: [128, 256]"),
-            Engine::Sglang => (variants, "--max-running-requests, values: [128, 256]"),
-            Engine::Trtllm => ("", "--max_batch_size, values: [128, 256]"),
-            Engine::LlamaCpp => ("", "--parallel, values: [4, 8]"),
-            _ => return String::new(),
-        };
+        let template = &self.engine.descriptor().init;
+        let Some((flag, values)) = template.batch_axis else { return String::new() };
+        let variants = if template.suggests_fp8 { variants } else { "" };
         format!(
-            "{variants}  # Settings to try, crossed with the rest.\n  #matrix:\n  #  - {{flag: {axis}}}\n"
+            "{variants}  # Settings to try, crossed with the rest.\n  #matrix:\n  #  - {{flag: {flag}, values: {values:?}}}\n"
         )
     }
 
     fn server(&self) -> String {
         let mut text = format!("    engine: {}\n", self.engine);
         text.extend(self.model.iter().map(|model| format!("    model: {}\n", scalar(model))));
-        let image = self.image.as_deref().or(match self.engine {
-            Engine::Vllm => Some("vllm/vllm-openai:v0.35.0"),
-            Engine::Sglang | Engine::SglangDiffusion => Some("lmsysorg/sglang:v1.0.1"),
-            Engine::LlamaCpp if self.on_cores() => Some("ghcr.io/ggml-org/llama.cpp:server"),
-            Engine::LlamaCpp => Some("ghcr.io/ggml-org/llama.cpp:server-cuda"),
-            _ => None,
-        });
+        let descriptor = self.engine.descriptor();
+        let template = &descriptor.init;
         let about_image = "    # A cluster needs the image. One machine runs the engine that is installed there.\n";
-        match (image, self.engine) {
-            (Some(image), _) => text += &format!("{about_image}    image: {}\n", scalar(image)),
-            (None, Engine::Simulated) => {}
-            (None, Engine::Trtllm) => {
-                text += &format!(
-                    "{about_image}    #image: nvcr.io/nvidia/tensorrt-llm/release:VERSION\n"
-                )
-            }
-            (None, _) => {
-                text +=
-                    &format!("{about_image}    #image: registry.example.com/my-server:VERSION\n")
-            }
+        match self.image.as_deref().or((template.image)(self.on_cores())) {
+            Some(image) => text += &format!("{about_image}    image: {}\n", scalar(image)),
+            None if descriptor.is_simulated => {}
+            None => text += &format!("{about_image}    #image: {}\n", template.image_example),
         }
-        text += match self.engine {
-            Engine::Simulated => return text,
-            Engine::Custom => "    # Your server's own command. It must stay in the foreground, and listen on this host and port.
-    command: [my-server, --tp, $(SWEEP_TP), --host, $(SWEEP_HOST), --port, $(SWEEP_PORT)]
-",
-            Engine::Vllm => "    # Added to the command that `gpusweep plan` shows.\n    #args: [--max-model-len, 8192]\n",
-            Engine::Sglang => "    # Added to the command that `gpusweep plan` shows.\n    #args: [--context-length, 8192]\n",
-            Engine::SglangDiffusion => "    # Added to the command that `gpusweep plan` shows. The image needs the sglang[diffusion] extra.\n    #args: [--ulysses-degree, 1]\n",
-            Engine::Trtllm | Engine::LlamaCpp => "",
-        };
+        if descriptor.is_simulated {
+            return text;
+        }
+        text.extend(template.server_lines.iter().map(|line| format!("    {line}\n")));
         text += "    # For a gated model. One machine reads HF_TOKEN from its own environment.
     #env:
     #  - {name: HF_TOKEN, valueFrom: {secretKeyRef: {name: hugging-face, key: token}}}
@@ -176,7 +156,7 @@ spec:
     }
 
     fn workload(&self) -> String {
-        if self.engine == Engine::SglangDiffusion {
+        if self.engine.descriptor().default_api.descriptor().unit == WorkUnit::Clip {
             return format!(
                 "    api: video
     # Clips per point, over all replicas.
@@ -191,7 +171,7 @@ spec:
                 self.gpus * 4
             );
         }
-        let (input, output) = if self.on_cores() || self.engine == Engine::Simulated {
+        let (input, output) = if self.on_cores() || self.engine.descriptor().is_simulated {
             (128, 32)
         } else {
             (1024, 256)

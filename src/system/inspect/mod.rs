@@ -8,7 +8,10 @@ use std::{fs::File, io::Read, path::Path};
 
 use serde_json::Value;
 
-use crate::protocol::{ServerFacts, ServerFiles};
+use crate::{
+    engines::stands_for_a_flag,
+    protocol::{ServerFacts, ServerFiles},
+};
 
 /// The safetensors index of a model with hundreds of experts takes several MiB.
 const MAX_JSON_BYTES: u64 = 64 << 20;
@@ -16,7 +19,6 @@ const MAX_JSON_BYTES: u64 = 64 << 20;
 const MAX_CONFIG_BYTES: u64 = 64 << 10;
 
 pub fn server(files: &ServerFiles) -> ServerFacts {
-    let stands_for_a_flag = |name: &str| name == "VLLM_DP_SIZE" || name.starts_with("LLAMA_ARG_");
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
         .filter(|(name, _)| stands_for_a_flag(name));

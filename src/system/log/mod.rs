@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 
 pub use secrets::Secrets;
 
-use crate::api::status::{Errors, shorten};
+use crate::{api::status::shorten, engines::diagnosis::LogErrors};
 
 pub const KEPT_LINES: usize = 40;
 const KEPT_LINE_BYTES: usize = 400;
@@ -28,7 +28,7 @@ const LONGEST_LINE: usize = 1 << 20;
 
 pub struct Log {
     pub secrets: Secrets,
-    pub errors: Mutex<Errors>,
+    pub errors: Mutex<LogErrors>,
     tail: Mutex<VecDeque<String>>,
     copy: Mutex<Option<File>>,
     closed: AtomicBool,

@@ -8,23 +8,16 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{api::status::shorten, secrets::KEY_COPY_PREFIX, system::log::Secrets};
+use crate::{api::status::shorten, engines, secrets::KEY_COPY_PREFIX, system::log::Secrets};
 
-/// The route and field of vLLM and TensorRT-LLM, of SGLang and its older releases, and of llama.cpp.
-const VERSION_ROUTES: [(&str, &str); 4] = [
-    ("/version", "version"),
-    ("/server_info", "version"),
-    ("/get_server_info", "version"),
-    ("/props", "build_info"),
-];
 const VERSION_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_REPLY_BYTES: usize = 4 << 20;
 
-/// How the names begin that engines and their libraries read.
-const PREFIXES: &str = "VLLM_ SGLANG_ SGL_ TRTLLM_ TLLM_ LLAMA_ GGML_ NCCL_ TORCH PYTORCH_ CUDA_ \
-    CUBLAS_ FLASHINFER_ TRITON_ OMP_ KMP_ MKL_";
+/// How the names of the variables begin that the engines' libraries read.
+const LIBRARY_PREFIXES: &str =
+    "NCCL_ TORCH PYTORCH_ CUDA_ CUBLAS_ FLASHINFER_ TRITON_ OMP_ KMP_ MKL_";
 /// These say which devices a server had, which is recorded apart.
-const OF_THE_LAYOUT: [&str; 2] = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"];
+const DEVICE_VARIABLES: [&str; 2] = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"];
 const MAX_VARIABLES: usize = 64;
 const MAX_VALUE_BYTES: usize = 300;
 
@@ -36,8 +29,10 @@ pub fn variables(
     let inherited = env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let all: BTreeMap<String, String> = inherited.chain(declared.clone()).collect();
+    let mut prefixes = engines::of_any(|engine| engine.variable_prefixes);
+    prefixes.extend(LIBRARY_PREFIXES.split(' '));
     let is_read = |name: &str| {
-        PREFIXES.split(' ').any(|prefix| name.starts_with(prefix)) && !OF_THE_LAYOUT.contains(&name)
+        prefixes.iter().any(|prefix| name.starts_with(prefix)) && !DEVICE_VARIABLES.contains(&name)
     };
     // From the end, so that an image's many CUDA_ variables cannot crowd out an engine's.
     let read = all.into_iter().rev().filter(|(name, _)| is_read(name)).take(MAX_VARIABLES);
@@ -51,7 +46,7 @@ pub fn variables(
 /// None if the server does not say in time.
 pub async fn version(http: &reqwest::Client, port: u16) -> Option<String> {
     let search = async {
-        for (route, field) in VERSION_ROUTES {
+        for (route, field) in engines::of_any(|engine| engine.version_routes) {
             let reply = ask(http, &format!("http://127.0.0.1:{port}{route}")).await;
             if let Some(version) = reply.as_ref().and_then(|reply| reply[field].as_str()) {
                 return Some(version.to_owned());

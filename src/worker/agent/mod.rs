@@ -36,7 +36,8 @@ use tokio::{
 };
 
 use crate::{
-    api::status::{Exit, Failure, Reason, Replica},
+    api::status::{Failure, Reason, Replica},
+    engines::diagnosis::Exit,
     protocol::{
         AgentConfig, AgentPhase, AgentReport, GpuSelection, Introduction, StopRequest, Window,
         variables,

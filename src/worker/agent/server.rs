@@ -22,7 +22,8 @@ use rustix::{
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    api::status::{Exit, Failure, Reason},
+    api::status::{Failure, Reason},
+    engines::diagnosis::Exit,
     protocol::{AgentConfig, GpuSelection, variables},
     secrets,
     system::{

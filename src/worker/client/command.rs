@@ -14,7 +14,8 @@ use serde_json::Value;
 
 use super::{engine_metrics::Served, prompts::generator, session::Session};
 use crate::{
-    api::status::{Exit, Failure, FailureKind, Percentiles, Reason, rounded},
+    api::status::{Failure, FailureKind, Percentiles, Reason, rounded},
+    engines::diagnosis::Exit,
     protocol::{
         CommandResult, JobId, Lane, LaneResult, Length, Pace, RequestShape, Share, Window,
         variables,
@@ -90,7 +91,7 @@ pub async fn run(
         },
         Some(code) => {
             let exit = Exit { code, oom_killed: false };
-            Err(exit.stamp(
+            Err(exit.annotate(
                 failed(format!(
                     "the command failed ({exit}): {}",
                     tail.last().map_or("no output", String::as_str)

@@ -22,10 +22,7 @@ use super::{
     session::Session,
 };
 use crate::{
-    api::{
-        spec::Api,
-        status::{Failure, Reason},
-    },
+    api::status::{Failure, Reason},
     protocol::{
         CutOrder, Job, JobId, JobReport, JobState, Lane, LaneResult, Length, Pace, Samples,
     },
@@ -105,7 +102,7 @@ async fn run(
         };
     let (mut commands, mut lanes) = (Vec::new(), Vec::new());
     for lane in &job.lanes {
-        if shape(lane)?.api == Api::Command {
+        if shape(lane)?.api.descriptor().runs_program {
             commands.push((lane, shape(lane)?))
         } else {
             lanes.push(lane)
@@ -233,7 +230,7 @@ async fn prepare_lane(
         .vocabulary
         .clone()
         .or_else(|| session.vocabularies.lock().get(&lane.scenario).cloned());
-    let is_synthetic = shape.api.is_text()
+    let is_synthetic = shape.api.descriptor().has_token_prompts
         && inputs.dataset.as_ref().is_none_or(|dataset| dataset.has_synthetic_prompts());
     let vocabulary = match known {
         Some(known) => known,

@@ -167,7 +167,7 @@ impl Run {
     /// One at a time, to stay inside the server's accept queue. A failure shows again in a request.
     pub async fn open_connections(&self) {
         let wanted = match self.lane.pace {
-            _ if !self.prompts.shape.api.is_text() => 0,
+            _ if !self.prompts.shape.api.descriptor().reuses_connections => 0,
             Pace::Closed { slots, .. } => slots as usize,
             // As many as are sent in the first second, or before the first reply frees one.
             Pace::Rate(rate) => {
@@ -521,7 +521,7 @@ impl Run {
         if !replica.timed_out.get() {
             replica.progress.set(Instant::now());
         }
-        if outcome.is_ok() && self.prompts.shape.api.is_text() {
+        if outcome.is_ok() && self.prompts.shape.api.descriptor().reuses_connections {
             replica.idle.borrow_mut().push(connection);
         }
         outcome.map_err(|error| error.redacted(&self.shared.secrets))

@@ -131,7 +131,12 @@ impl Session {
         let mut read = |shape: &RequestShape| -> Result<ScenarioInputs, String> {
             let mut dataset = None;
             if let Some(path) = &shape.prompt_file {
-                let key = (path.clone(), shape.is_trace, shape.api.is_text(), shape.seed);
+                let key = (
+                    path.clone(),
+                    shape.is_trace,
+                    shape.api.descriptor().has_token_prompts,
+                    shape.seed,
+                );
                 let known = datasets
                     .get(&key)
                     .cloned()

@@ -38,7 +38,7 @@ impl Model {
 
 /// The input and output tokens of a prompt. A clip is one step with no prompt.
 pub fn lengths(shape: &RequestShape, scenario: usize, number: u64) -> (u32, u32) {
-    if !shape.api.is_text() {
+    if !shape.api.descriptor().has_token_prompts {
         return (0, 1);
     }
     let (input, output) = synthetic_lengths(shape, scenario, number);

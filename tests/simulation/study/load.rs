@@ -224,10 +224,10 @@ impl Running {
 
     fn count(&mut self, request: Request, engines: &mut Engines) {
         let (own, released) = (&mut self.loops[request.lane], self.released);
-        let is_text = self.shapes[own.lane.scenario].api.is_text();
+        let streams_tokens = self.shapes[own.lane.scenario].api.descriptor().streams_tokens;
         let (tokens, timeline) =
             (f64::from(request.tokens), &mut own.result(request.replica).timeline);
-        let time_of = |chunk: usize| match is_text {
+        let time_of = |chunk: usize| match streams_tokens {
             true => engines.time_of(&request, chunk as f64 / tokens) - released,
             false => request.ended - released,
         };
@@ -256,14 +256,14 @@ impl Running {
         let window = Window { from: instant(sent), to: instant(ended) };
         result.window = Some(result.window.map_or(window, |before| before.union(window)));
         result.all.latency.record(Duration::from_secs_f64(latency));
-        if shape.api.is_text() {
+        if shape.api.descriptor().streams_tokens {
             result
                 .all
                 .tpot
                 .record(Duration::from_secs_f64((ended - first_token) / f64::from(tokens)));
             result.length_spread.record(input_tokens.into(), tokens.into());
         }
-        let wait = if shape.api.is_text() { first_token - sent } else { latency };
+        let wait = if shape.api.descriptor().streams_tokens { first_token - sent } else { latency };
         result.timeline.record_wait(sent - self.released, wait);
         let live = report.live.entry(result.replica).or_default();
         (live.ok, live.good, live.latency_seconds) =

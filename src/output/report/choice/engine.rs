@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Choice;
-use crate::{api::status::EngineInfo, secrets::CONCEALED};
+use crate::{api::status::EngineInfo, engines, secrets::CONCEALED};
 
-/// The repositories whose tag for a release is `v` and its version.
-const TAGGED_BY_VERSION: [&str; 2] = ["vllm/vllm-openai", "lmsysorg/sglang"];
 /// A variable with one of these words in its name describes the machine, and not the engine.
 const OF_THE_MACHINE: [&str; 10] =
     ["HOST", "IP", "ADDR", "PORT", "IFNAME", "HCA", "BIND", "AFFINITY", "DEVICES", "VERSION"];
@@ -58,7 +56,8 @@ pub fn image_of(version: &str, written: &str) -> (String, String) {
     // What follows a `+` names a build of the release.
     let release = version.split('+').next().unwrap_or(version);
     let is_release = release.split('.').all(|part| part.parse::<u32>().is_ok());
-    let is_known = TAGGED_BY_VERSION.contains(&repository.trim_start_matches("docker.io/"));
+    let tagged_by_version = engines::of_any(|engine| engine.release_repositories);
+    let is_known = tagged_by_version.contains(&repository.trim_start_matches("docker.io/"));
     let ran = format!("The sweep ran version {version} of the engine, without an image");
     let names_it = tag.split('-').any(|part| part.trim_start_matches('v') == release);
     if is_release && is_known && !names_it {

@@ -220,7 +220,8 @@ fn is_shortened((_, standing): Placed<'_>) -> bool {
 }
 
 fn is_alike(a: &Ranking<'_>, b: &Ranking<'_>) -> bool {
-    a.under_slo == b.under_slo && (a.api == b.api || (a.api.is_text() && b.api.is_text()))
+    a.under_slo == b.under_slo
+        && (a.api == b.api || (a.api.counts_tokens() && b.api.counts_tokens()))
 }
 
 fn judge(before: Placed<'_>, after: Placed<'_>, threshold: f64) -> Verdict {

@@ -101,7 +101,7 @@ fn seeds(spec: &SweepSpec) -> Vec<u32> {
 
 fn definitions(results: &Results) -> Option<Block> {
     let points = results.trials.iter().flat_map(|trial| &trial.status.points);
-    let text = points.clone().any(|point| point.api.is_text());
+    let text = points.clone().any(|point| point.api.descriptor().streams_tokens);
     let slo = points.clone().any(|point| point.slo.is_some());
     let energy = points.clone().any(|point| point.energy_joules.is_some());
     let all = [

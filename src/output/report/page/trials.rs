@@ -148,8 +148,8 @@ fn replicas(point: &Point) -> Option<Block> {
     Block::table(point.replicas.iter().take(MAX_DEVICES).map(|replica| {
         let (figures, api) = (&replica.figures, point.api);
         let engine = figures.engine.unwrap_or_default();
-        let rate = figures.output_tokens_per_second.filter(|_| api.is_text());
-        let rate = rate.or(figures.requests_per_second.filter(|_| !api.is_text()));
+        let rate = figures.output_tokens_per_second.filter(|_| api.counts_tokens());
+        let rate = rate.or(figures.requests_per_second.filter(|_| !api.counts_tokens()));
         [
             name("Replica", replica.index.to_string()),
             figure("OK / failed", counts(point, &figures.requests)),

@@ -1,51 +1,15 @@
 //! Reads one page of an engine's Prometheus metrics. Pure.
+//!
+//! This runs on the thread that times requests, so it reads the labels of only the few series that
+//! it needs. A general parser, such as `prometheus-parse`, would build every histogram on the page.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::Regex;
 
-const QUEUE: &[&str] = &[
-    "vllm:num_requests_waiting",
-    "sglang:num_queue_reqs",
-    "sglang:diffusion_num_queue_reqs",
-    "trtllm_num_requests_waiting",
-    "llamacpp:requests_deferred",
-];
-const KV_USAGE: &[&str] =
-    &["vllm:kv_cache_usage_perc", "sglang:token_usage", "trtllm_kv_cache_utilization"];
-const PREEMPTIONS: &[&str] = &["vllm:num_preemptions_total", "sglang:num_retracted_requests_total"];
-const CACHE_HITS: &[&str] = &[
-    "vllm:prefix_cache_hits_total",
-    "sglang:cached_tokens_total",
-    "trtllm_prompt_cached_tokens_total",
-];
-const CACHE_QUERIES: &[&str] = &[
-    "vllm:prefix_cache_queries_total",
-    "sglang:prompt_tokens_total",
-    "trtllm_prompt_tokens_total",
-];
-const REQUESTS: &[&str] = &[
-    "vllm:request_success_total",
-    "sglang:num_requests_total",
-    "sglang:diffusion_requests_total",
-    "trtllm_request_success_total",
-];
-/// llama.cpp's counter leaves out cached tokens.
-const INPUT_TOKENS: &[&str] =
-    &["vllm:prompt_tokens_total", "sglang:prompt_tokens_total", "trtllm_prompt_tokens_total"];
-const OUTPUT_TOKENS: &[&str] = &[
-    "vllm:generation_tokens_total",
-    "sglang:generation_tokens_total",
-    "trtllm_generation_tokens_total",
-    "llamacpp:tokens_predicted_total",
-];
+use crate::engines::{self, Metrics};
 
-/// Series that differ only in these labels describe the same requests.
-const RANK_LABELS: &[&str] = &["pp_rank", "tp_rank", "moe_ep_rank"];
-/// SGLang gives its queue in all, and again for each value of this label.
-const PRIORITY_LABEL: &str = "priority";
-/// The labels that say how a request ended, and their values for one that was not served.
-const OUTCOME_LABELS: &[&str] = &["finished_reason", "status"];
+/// The values of an outcome label for a request that was not served.
 const FAILED_OUTCOMES: &[&str] = &["abort", "aborted", "cancelled", "error", "failed", "timeout"];
 
 static LABEL: LazyLock<Option<Regex>> =
@@ -62,6 +26,13 @@ pub struct Scrape {
     pub failed: Option<f64>,
     pub input_tokens: Option<f64>,
     pub output_tokens: Option<f64>,
+}
+
+type Names = fn(&Metrics) -> &'static [&'static str];
+
+/// The metrics or labels of every engine, since a custom command may start any.
+fn named(names: Names) -> Vec<&'static str> {
+    engines::of_any(|engine| names(&engine.metrics))
 }
 
 struct Series<'a> {
@@ -81,10 +52,10 @@ impl<'a> Series<'a> {
         (value.abs() < 1e30).then(|| Self { labels: labels.collect(), value })
     }
 
-    fn has_failed(&self) -> bool {
+    fn has_failed(&self, outcome_labels: &[&str]) -> bool {
         self.labels
             .iter()
-            .any(|(name, value)| OUTCOME_LABELS.contains(name) && FAILED_OUTCOMES.contains(value))
+            .any(|(name, value)| outcome_labels.contains(name) && FAILED_OUTCOMES.contains(value))
     }
 }
 
@@ -108,24 +79,30 @@ impl Scrape {
             .filter(|line| !line.starts_with('#'))
             .filter_map(|line| Some(line.split_at(line.find(['{', ' '])?)))
             .collect();
-        let series = |names: &[&str]| -> Vec<Series<'_>> {
-            let named = lines.iter().filter(|(name, _)| names.contains(name));
-            named.filter_map(|(_, rest)| Series::parse(rest)).collect()
+        let series = |names: Names| -> Vec<Series<'_>> {
+            let names = named(names);
+            let wanted = lines.iter().filter(|(name, _)| names.contains(name));
+            wanted.filter_map(|(_, rest)| Series::parse(rest)).collect()
         };
-        let counter = |names| total(series(names), RANK_LABELS);
+        let ranks = named(|metrics| metrics.rank_labels);
+        let outcomes = named(|metrics| metrics.outcome_labels);
+        let queue_parts = [ranks.clone(), named(|metrics| metrics.queue_breakdown_labels)].concat();
+        let counter = |names: Names| total(series(names), &ranks);
+        let requests = series(|metrics| metrics.requests).into_iter();
         let (failed, served): (Vec<_>, Vec<_>) =
-            series(REQUESTS).into_iter().partition(Series::has_failed);
-        let failed = total(failed, RANK_LABELS);
+            requests.partition(|series| series.has_failed(&outcomes));
+        let failed = total(failed, &ranks);
+        let kv_usage = series(|metrics| metrics.kv_usage);
         Self {
-            queue: total(series(QUEUE), &[RANK_LABELS, &[PRIORITY_LABEL]].concat()),
-            kv_usage: series(KV_USAGE).iter().map(|series| series.value).reduce(f64::max),
-            preemptions: counter(PREEMPTIONS),
-            cache_hits: counter(CACHE_HITS),
-            cache_queries: counter(CACHE_QUERIES),
-            requests: total(served, RANK_LABELS).or(failed.map(|_| 0.0)),
+            queue: total(series(|metrics| metrics.queue), &queue_parts),
+            kv_usage: kv_usage.iter().map(|series| series.value).reduce(f64::max),
+            preemptions: counter(|metrics| metrics.preemptions),
+            cache_hits: counter(|metrics| metrics.cache_hits),
+            cache_queries: counter(|metrics| metrics.cache_queries),
+            requests: total(served, &ranks).or(failed.map(|_| 0.0)),
             failed,
-            input_tokens: counter(INPUT_TOKENS),
-            output_tokens: counter(OUTPUT_TOKENS),
+            input_tokens: counter(|metrics| metrics.input_tokens),
+            output_tokens: counter(|metrics| metrics.output_tokens),
         }
     }
 }

@@ -107,7 +107,7 @@ pub fn prepare(shape: &RequestShape, parts: &Parts<'_>) -> Prepared {
     if let Some(prompt) = own_prompt {
         body["prompt"] = prompt;
     }
-    if shape.api.is_text() {
+    if shape.api.descriptor().streams_tokens {
         body["stream"] = true.into();
     }
     let has_files = !parts.uploads.is_empty();
@@ -129,7 +129,7 @@ pub fn prepare(shape: &RequestShape, parts: &Parts<'_>) -> Prepared {
         asked_output: body["max_completion_tokens"]
             .as_u64()
             .or(body["max_tokens"].as_u64())
-            .filter(|_| shape.api.is_text())
+            .filter(|_| shape.api.descriptor().streams_tokens)
             .map(|each| each.saturating_mul(choices)),
         payload: if is_form { form(&body, parts.uploads) } else { Payload::json(&body) },
     }

@@ -155,9 +155,10 @@ impl Entry {
     }
 
     /// The same for two entries that would begin with the same request.
-    fn fingerprint(&self, is_text: bool) -> u64 {
+    fn fingerprint(&self, has_token_prompts: bool) -> u64 {
         let mut hasher = DefaultHasher::new();
-        let fields = Some(&self.fields).filter(|_| !is_text || self.content == Content::Body);
+        let fields =
+            Some(&self.fields).filter(|_| !has_token_prompts || self.content == Content::Body);
         let opening = match &self.content {
             Content::Conversation(turns) => up_to(turns, 0),
             _ => &[],
@@ -249,7 +250,7 @@ impl Dataset {
             let is_new = |entry: &Entry| {
                 shape.is_trace
                     || entry.content == Content::Synthetic
-                    || seen.insert(entry.fingerprint(shape.api.is_text()))
+                    || seen.insert(entry.fingerprint(shape.api.descriptor().has_token_prompts))
             };
             entries.extend(Entry::parse(record, folder, shape)?.filter(is_new));
             Ok(())

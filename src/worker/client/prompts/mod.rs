@@ -79,7 +79,7 @@ impl Prompts {
         };
         let index = match self.job == JobId::Warmup || number >= FIRST_WARMUP_NUMBER {
             // A text prompt would be in the prefix cache when its turn came.
-            true if self.shape.api.is_text() => return Some(None),
+            true if self.shape.api.descriptor().has_token_prompts => return Some(None),
             true => number % entries.len() as u64,
             _ if self.shape.is_trace => number,
             _ if self.shape.reuse_prompts => (self.used + number) % entries.len() as u64,
@@ -184,7 +184,7 @@ impl Prompts {
             Some(Content::Conversation(turns)) => (dataset::up_to(turns, turn), None),
             Some(Content::Body) => (&[], None),
             _ => {
-                let text = if shape.api.is_text() {
+                let text = if shape.api.descriptor().has_token_prompts {
                     let mut shared =
                         generator([shape.seed.into(), self.scenario as u64, u64::MAX - 1, 0]);
                     self.vocabulary.text(

@@ -19,8 +19,11 @@ const SAMPLE: usize = 2000;
 
 pub fn survey(shape: &RequestShape, dataset: Option<&Dataset>) -> PromptFacts {
     let entries = dataset.map(|dataset| &dataset.entries[..]);
-    let (prompts, totals) =
-        if shape.api.is_text() { sample(shape, entries) } else { Default::default() };
+    let (prompts, totals) = if shape.api.descriptor().has_token_prompts {
+        sample(shape, entries)
+    } else {
+        Default::default()
+    };
     let has_text = |entry: &Entry| entry.content != Content::Synthetic;
     PromptFacts {
         file_requests: entries.map(|all| all.iter().map(|entry| u64::from(entry.turns())).sum()),

@@ -1,9 +1,10 @@
 use super::*;
+use crate::api::status::{Failure, Reason};
 
 fn diagnose(code: i32, oom_killed: bool, first_line: &str) -> Failure {
     let log: Vec<String> =
         [first_line.into()].into_iter().chain((0..200).map(|n| format!("frame {n}"))).collect();
-    Exit { code, oom_killed }.of_server(&Errors::in_log(&log), &log)
+    Exit { code, oom_killed }.of_server(&LogErrors::in_log(&log), &log)
 }
 
 #[test]
@@ -27,7 +28,7 @@ fn a_kill_is_not_taken_for_lack_of_memory() {
 }
 
 #[test]
-fn trouble_that_the_server_worked_round_is_not_the_cause() {
+fn an_error_that_the_server_recovered_from_is_not_the_cause() {
     assert_eq!(
         diagnose(1, false, "Address already in use, trying 5556").reason,
         Reason::ServerExited
@@ -40,7 +41,7 @@ fn a_refused_download_is_named() {
 }
 
 #[test]
-fn each_engines_words_for_a_cause_are_known() {
+fn each_engines_message_for_a_cause_is_recognised() {
     for (line, reason) in [
         ("ValueError: Loaded weights leave no GPU memory for the KV cache", Reason::OutOfMemory),
         (
@@ -60,7 +61,7 @@ fn each_engines_words_for_a_cause_are_known() {
 
 fn quoted(log: &str) -> String {
     let log: Vec<String> = log.lines().map(Into::into).collect();
-    let failure = Exit { code: 1, oom_killed: false }.of_server(&Errors::in_log(&log), &log);
+    let failure = Exit { code: 1, oom_killed: false }.of_server(&LogErrors::in_log(&log), &log);
     failure.message.trim_start_matches("the server ended (exit code 1): ").into()
 }
 
@@ -97,8 +98,8 @@ resource_tracker.py:279: UserWarning: resource_tracker: There appear to be 1 lea
 }
 
 #[test]
-fn an_error_that_the_server_outlived_is_forgotten() {
-    let mut errors = Errors::default();
+fn an_error_that_the_server_survived_is_forgotten() {
+    let mut errors = LogErrors::default();
     errors.read("OSError: Address already in use");
     errors.started_after(errors.lines());
     errors.read("ValueError: a bad request");
@@ -109,10 +110,10 @@ fn an_error_that_the_server_outlived_is_forgotten() {
 
 #[test]
 fn the_cause_is_found_in_logs_of_vllm() {
-    let no_memory = quoted(include_str!("../../../../tests/logs/vllm-no-memory.log"));
+    let no_memory = quoted(include_str!("../../../tests/logs/vllm-no-memory.log"));
     assert!(no_memory.starts_with("ValueError: Available memory on node 0"), "{no_memory}");
     assert_eq!(
-        quoted(include_str!("../../../../tests/logs/vllm-worker-killed.log")),
+        quoted(include_str!("../../../tests/logs/vllm-worker-killed.log")),
         "Worker proc VllmWorker-1 died unexpectedly (exit code: None), shutting down executor."
     );
 }

@@ -3,92 +3,21 @@
 //! An engine prints the cause first, and then hundreds of lines in which its other processes fail
 //! because of it. Before the cause it may print errors that it goes on to survive.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
+use super::patterns::{
+    CONSEQUENCE, ERROR, EXCEPTION, FATAL, HARMLESS, KnownCause, LOOKUP, PREFIX, PROGRESS, ROUTINE,
+    UNFINISHED, WARNING,
+};
 use crate::api::status::shorten;
 
 const MAX_ERRORS: usize = 1000;
 const MAX_LINE_BYTES: usize = 900;
 
-/// A cause that has a reason of its own. If a log shows several, the first of these counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Known {
-    GpuFull,
-    GpuTaken,
-    AccessDenied,
-    PortTaken,
-}
-
-/// The engines' words for each, in lower case.
-const KNOWN: [(Known, &[&str]); 4] = [
-    (
-        Known::GpuFull,
-        &[
-            "cuda out of memory",
-            "cuda error: out of memory",
-            "cuda_error_out_of_memory",
-            "cudamalloc failed",
-            "hip out of memory",
-            "no available memory for the cache blocks",
-            "larger than the available kv cache memory",
-            "not enough memory. please try to increase --mem-fraction-static",
-            "leave no gpu memory",
-            "insufficient gpu memory",
-        ],
-    ),
-    (Known::GpuTaken, &["less than desired gpu memory"]),
-    (
-        Known::AccessDenied,
-        &[
-            "gatedrepoerror",
-            "401 client error",
-            "401 unauthorized",
-            "invalid user token",
-            "access a gated repo",
-            "get failed (401)",
-            "get failed (403)",
-        ],
-    ),
-    (Known::PortTaken, &["address already in use", "couldn't bind http server socket"]),
-];
-
-macro_rules! patterns {
-    ($($(#[$doc:meta])* $name:ident = $text:expr;)*) => {$(
-        $(#[$doc])*
-        static $name: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new($text).expect("the pattern is a constant"));
-    )*};
-}
-
-patterns! {
-    /// What vLLM, SGLang, torchrun and an exception group put before each line of a traceback.
-    PREFIX = r"^(?:\([^()]* pid=\d+\) ?|\[rank\d+\]: ?|[A-Z]+ [\d-]+ [\d:.,]+ \[[^\]]*\] ?|\[[\d-]+ [\d:.,]+[^\]]*\] ?| *\| )*";
-    /// A line of the agent's, or one that is logged below the level of a warning.
-    ROUTINE = r"^gpusweep \d|^(?:\([^()]*\) |[\[\]\d :.,/TZ-])*(?:INFO|DEBUG|I )";
-    /// Engines also mention errors as they work round them.
-    WARNING = r"(?-u)\bWARN|(?i:warning:|\[warn|^warn)|^[\d.]* ?W[ \d]|^\[W|Exception ignored|(?i:retrying|[,.;] trying|trying again|falling back)";
-    /// No server outlives one of these for long.
-    FATAL = r"(?i-u)died unexpectedly|segmentation fault|segfault|illegal instruction|bus error|fatal python error|core dumped|ggml_assert|panicked at|terminate called|terminated with exit code|\bkilled$";
-    EXCEPTION = r"^[\w.]*(?:Error|Exception)(?::|$)";
-    ERROR = r"(?-u)\w(?:Error|Exception): |(?i:\b(?:error|fatal|critical)\b)|^[\d.]* ?E ";
-    /// What the other processes of an engine say once one has failed.
-    CONSEQUENCE = r"(?i)see root cause|see stack trace|EngineDeadError|initialization failed|RuntimeError: cancelled|closed by peer|reset by peer|broken pipe|^EOFError|CancelledError";
-    HARMLESS = r"(?i)(?:failed to|cannot|could not|unable to) import|import error|^Dumping |^server_args=";
-    /// An error that says what it is on its next line.
-    UNFINISHED = r"validation errors? for \S+$|^terminate called after|:$";
-    /// Python code often catches these on purpose, and raises something clearer.
-    LOOKUP = r"^(?:KeyError|IndexError|AttributeError|StopIteration)";
-    PROGRESS = r"(?i)loading weights took|load weight end|model loaded|startup complete";
-}
-
-/// The likelier to be the cause, the earlier in this list.
+/// How likely an error is to be the cause, from most to least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     Cause,
     /// It came with a warning, or the server went on afterwards, if only in another process.
-    Earlier,
+    Survived,
     Consequence,
     Harmless,
 }
@@ -98,12 +27,12 @@ struct Error {
     line: u64,
     text: String,
     rank: Rank,
-    known: Option<Known>,
+    known: Option<KnownCause>,
     is_fatal: bool,
 }
 
 #[derive(Debug, Default)]
-pub struct Errors {
+pub struct LogErrors {
     lines: u64,
     found: Vec<Error>,
     /// The latest line that is neither a warning nor part of a traceback.
@@ -113,7 +42,7 @@ pub struct Errors {
     in_warning: bool,
 }
 
-impl Errors {
+impl LogErrors {
     pub fn in_log(log: &[String]) -> Self {
         let mut errors = Self::default();
         log.iter().for_each(|line| errors.read(line));
@@ -151,15 +80,15 @@ impl Errors {
         } else if text.starts_with(' ') {
             if let Some(error) = previous.filter(|error| UNFINISHED.is_match(&error.text)) {
                 error.text = format!("{} {}", error.text, text.trim_start());
-                error.known = error.known.or(known_in(text));
+                error.known = error.known.or(KnownCause::in_line(text));
             }
         } else if !is_warning {
-            self.judge(&line, text);
+            self.classify(&line, text);
         }
     }
 
     /// `text` is the line without its prefix.
-    fn judge(&mut self, line: &str, text: &str) {
+    fn classify(&mut self, line: &str, text: &str) {
         if !line.starts_with("gpusweep ") {
             self.last_line = Some(text.into());
         }
@@ -170,9 +99,9 @@ impl Errors {
         if ROUTINE.is_match(line) || self.found.len() == MAX_ERRORS {
             return;
         }
-        let (known, is_fatal) = (known_in(text), FATAL.is_match(text));
+        let (known, is_fatal) = (KnownCause::in_line(text), FATAL.is_match(text));
         let rank = if is_exception && std::mem::take(&mut self.in_warning) {
-            Rank::Earlier
+            Rank::Survived
         } else if is_fatal || known.is_some() {
             Rank::Cause
         } else if !is_exception && !ERROR.is_match(line) {
@@ -193,14 +122,14 @@ impl Errors {
     }
 
     /// The server was still healthy well after this many lines. Its front end can outlive a worker,
-    /// so only errors such as those of single requests are forgotten.
+    /// so fatal errors and lack of GPU memory are kept, and the others are forgotten.
     pub fn served_after(&mut self, lines: u64) {
         self.found.retain(|error| {
-            error.line > lines || error.is_fatal || error.known == Some(Known::GpuFull)
+            error.line > lines || error.is_fatal || error.known == Some(KnownCause::GpuOutOfMemory)
         });
     }
 
-    pub(super) fn known(&self) -> Option<(Known, &str)> {
+    pub(super) fn known(&self) -> Option<(KnownCause, &str)> {
         let known = self.found.iter().filter_map(|error| Some((error.known?, &*error.text)));
         known.min_by_key(|(known, _)| *known)
     }
@@ -211,7 +140,7 @@ impl Errors {
     }
 
     /// What best explains the end of the server: an error, or else its last line.
-    pub(super) fn last_words(&self) -> Option<&str> {
+    pub(super) fn best_explanation(&self) -> Option<&str> {
         let errors = self.found.iter().filter(|error| error.rank < Rank::Harmless);
         let likeliest = errors.min_by_key(|error| error.rank);
         likeliest.map(|error| &*error.text).or(self.last_line.as_deref())
@@ -220,13 +149,6 @@ impl Errors {
 
 impl Error {
     fn demote(&mut self) {
-        self.rank = self.rank.max(Rank::Earlier);
+        self.rank = self.rank.max(Rank::Survived);
     }
-}
-
-fn known_in(text: &str) -> Option<Known> {
-    let text = text.to_lowercase();
-    let mut known =
-        KNOWN.iter().filter(|(_, words)| words.iter().any(|words| text.contains(words)));
-    known.next().map(|(known, _)| *known)
 }

@@ -1,13 +1,7 @@
 //! Turns the end of a process into a failure with a cause.
 
-mod errors;
-#[cfg(test)]
-mod tests;
-
-pub use errors::Errors;
-use errors::Known;
-
-use super::{Failure, Reason};
+use super::{errors::LogErrors, patterns::KnownCause};
+use crate::api::status::{Failure, Reason};
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,7 +13,7 @@ pub struct Exit {
 }
 
 impl Failure {
-    /// That of a server whose agent stopped it after `stop.idleTimeout`. It never fails a trial.
+    /// The failure of a server whose agent stopped it after `stop.idleTimeout`. It never fails a trial.
     pub fn left_idle() -> Self {
         let message =
             "the server had no load and no word from its controller (server.stop.idleTimeout)";
@@ -36,7 +30,7 @@ impl Exit {
     pub const LEFT_IDLE: u8 = 75;
 
     /// The failure of the server, given the errors of its whole log and the last lines.
-    pub fn of_server(self, errors: &Errors, log: &[String]) -> Failure {
+    pub fn of_server(self, errors: &LogErrors, log: &[String]) -> Failure {
         let failure = |reason, what: &str, line: &str| {
             Failure::new(reason, format!("{what} ({self}): {line}"))
         };
@@ -45,26 +39,26 @@ impl Exit {
                 Failure::new(Reason::OutOfMemory, format!("the kernel killed the server for lack of host memory ({self})"))
                     .hint("This is RAM, not GPU memory: raise server.resourcesPerGpu.memory, or run fewer replicas.")
             }
-            Some((Known::GpuFull, line)) => {
+            Some((KnownCause::GpuOutOfMemory, line)) => {
                 failure(Reason::OutOfMemory, "the server ran out of GPU memory", line)
                     .hint("This layout is too small: exclude it, or lower the batch size, context length or precision.")
             }
-            Some((Known::GpuTaken, line)) => {
+            Some((KnownCause::GpuBusy, line)) => {
                 failure(Reason::GpuBusy, "the server found too little of its GPU free", line)
                     .hint("Stop whatever holds the GPU (see nvidia-smi), or lower --gpu-memory-utilization.")
             }
-            Some((Known::AccessDenied, line)) => {
+            Some((KnownCause::AccessDenied, line)) => {
                 failure(Reason::AccessDenied, "the server was refused its model", line)
             }
-            Some((Known::PortTaken, line)) => {
+            Some((KnownCause::PortInUse, line)) => {
                 failure(Reason::PortInUse, "the server could not bind a port", line)
             }
-            None => match errors.last_words() {
+            None => match errors.best_explanation() {
                 Some(line) => failure(Reason::ServerExited, "the server ended", line),
                 None => Failure::new(Reason::ServerExited, format!("the server ended ({self})")),
             },
         };
-        self.stamp(failure, log)
+        self.annotate(failure, log)
     }
 
     /// An agent outlives its server and ends only when told to, unless it is killed with it.
@@ -74,7 +68,7 @@ impl Exit {
                 Failure::new(Reason::Evicted, "the agent was told to terminate").with_log(log)
             }
             code if code == i32::from(Self::LEFT_IDLE) => Failure::left_idle(),
-            _ => self.of_server(&Errors::in_log(log), log),
+            _ => self.of_server(&LogErrors::in_log(log), log),
         }
     }
 
@@ -82,11 +76,11 @@ impl Exit {
         let cause = if self.oom_killed { "was killed for lack of memory" } else { "ended" };
         let failure = Failure::new(Reason::ClientFailed, format!("a client {cause} ({self})"))
             .hint("Read the log tail. On a cluster, workload.podTemplate sets the clients' resources.");
-        self.stamp(failure, log)
+        self.annotate(failure, log)
     }
 
     /// Adds this exit and the log to a failure.
-    pub fn stamp(self, failure: Failure, log: &[String]) -> Failure {
+    pub fn annotate(self, failure: Failure, log: &[String]) -> Failure {
         Failure {
             exit_code: Some(self.code),
             signal: self.signal().map(Into::into),

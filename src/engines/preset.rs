@@ -1,0 +1,108 @@
+//! The command that gpusweep writes for an engine, unless the user writes one.
+
+use crate::api::status::Layout;
+
+const LISTEN: &str = "--host $(SWEEP_HOST) --port $(SWEEP_PORT)";
+
+/// A flag that belongs to the layout. The value is the one that holds when the preset leaves the
+/// flag out, or none if every value would change the layout.
+pub type ReservedFlag = (&'static str, Option<&'static str>);
+
+const RESERVED_IN_ALL: [ReservedFlag; 6] = [
+    ("--tensor-parallel-size", Some("$(SWEEP_TP)")),
+    ("--pipeline-parallel-size", Some("$(SWEEP_PP)")),
+    ("--num-gpus", Some("$(SWEEP_GPUS)")),
+    ("--nnodes", Some("$(SWEEP_NODES)")),
+    ("--node-rank", Some("$(SWEEP_NODE_RANK)")),
+    ("--model", None),
+];
+
+/// What a preset's command depends on.
+pub struct PresetInput<'a> {
+    pub layout: &'a Layout,
+    pub model: &'a str,
+    /// Whether the layout is of CPU cores.
+    pub on_cores: bool,
+}
+
+impl PresetInput<'_> {
+    /// The flag with the PP size, where that is above 1.
+    pub(super) fn pipeline(&self, flag: &str) -> String {
+        if self.layout.pp > 1 { format!("{flag} $(SWEEP_PP)") } else { String::new() }
+    }
+}
+
+pub struct Preset {
+    /// The program and its arguments with spaces between them, but for its address and `multi_node`.
+    ///
+    /// `$(SWEEP_PORT+n)` is a further port, for n below the stride between servers' ports.
+    pub(super) line: fn(&PresetInput<'_>) -> String,
+    pub(super) multi_node: MultiNode,
+    /// Why it cannot run a layout, for a reason other than the number of nodes.
+    pub(super) limitation: fn(&Layout) -> Option<&'static str>,
+    /// Beside those of every engine, and those that `line` fills from a variable.
+    pub(super) reserved: fn(&PresetInput<'_>) -> Vec<ReservedFlag>,
+    /// The size flags that `line` leaves at their default of 1. They are spelt out where there is a
+    /// configuration file, so that the file cannot change them.
+    pub implied_sizes: fn(&Layout) -> Vec<&'static str>,
+    /// What goes before the command in its makers' image.
+    pub launcher: &'static [&'static str],
+}
+
+/// How the servers of a replica on several nodes find each other.
+pub enum MultiNode {
+    /// The arguments of every server, and the further ones of all but the leader.
+    Arguments { all: &'static str, followers: &'static str },
+    /// With the reason.
+    Unsupported(&'static str),
+}
+
+impl Preset {
+    pub(super) const fn new(line: fn(&PresetInput<'_>) -> String, multi_node: MultiNode) -> Self {
+        Self {
+            line,
+            multi_node,
+            limitation: |_| None,
+            reserved: |_| Vec::new(),
+            implied_sizes: |_| Vec::new(),
+            launcher: &[],
+        }
+    }
+
+    /// The command of the server that has this rank in its replica and listens on this port.
+    pub fn command(&self, input: &PresetInput<'_>, rank: u32, port: u16) -> Vec<String> {
+        let [all, followers] = match self.multi_node {
+            MultiNode::Arguments { all, followers } if input.layout.nodes > 1 => {
+                [all, if rank > 0 { followers } else { "" }]
+            }
+            _ => ["", ""],
+        };
+        let line = (self.line)(input);
+        let words = [&line, all, followers, LISTEN].into_iter().flat_map(str::split_whitespace);
+        words.map(|word| with_side_port(word, port)).collect()
+    }
+
+    pub fn spans_nodes(&self) -> bool {
+        matches!(self.multi_node, MultiNode::Arguments { .. })
+    }
+
+    /// Why the command cannot run this layout, if it cannot.
+    pub fn unsupported(&self, layout: &Layout) -> Option<&'static str> {
+        match self.multi_node {
+            MultiNode::Unsupported(reason) if layout.nodes > 1 => Some(reason),
+            _ => (self.limitation)(layout),
+        }
+    }
+
+    /// The flags that a user may not change, beside those that the command fills from a variable.
+    pub fn reserved_flags(&self, input: &PresetInput<'_>) -> Vec<ReservedFlag> {
+        RESERVED_IN_ALL.into_iter().chain((self.reserved)(input)).collect()
+    }
+}
+
+/// Fills in `$(SWEEP_PORT+n)`, which only a preset can write.
+fn with_side_port(word: &str, port: u16) -> String {
+    let offset =
+        word.strip_prefix("$(SWEEP_PORT+").and_then(|rest| rest.strip_suffix(')')?.parse().ok());
+    offset.map_or_else(|| word.into(), |offset: u16| port.saturating_add(offset).to_string())
+}

@@ -1,0 +1,111 @@
+//! SGLang, for language models. The flags are those of release 1.0.
+
+use super::{
+    descriptor::{Descriptor, InitTemplate, LogPatterns, Metrics, ModelRules},
+    flags::{FlagRoles, Flags},
+    preset::{MultiNode, Preset, PresetInput, ReservedFlag},
+};
+use crate::api::spec::Engine;
+
+pub const DESCRIPTOR: Descriptor = Descriptor {
+    engine: Engine::Sglang,
+    preset: Some(Preset {
+        reserved,
+        // Its data parallelism may lie within TP, so a file is free to set that.
+        implied_sizes: |layout| Vec::from_iter((layout.pp == 1).then_some("--pp-size")),
+        ..Preset::new(line, MULTI_NODE)
+    }),
+    programs: &["sglang", "sglang.launch_server"],
+    // Otherwise every health probe generates a token, in the middle of the measurement.
+    environment: &[("SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION", "0")],
+    variable_prefixes: &["SGLANG_", "SGL_"],
+    // Older releases have only the second.
+    version_routes: &[("/server_info", "version"), ("/get_server_info", "version")],
+    release_repositories: &["lmsysorg/sglang"],
+    flags: Flags {
+        accepts_abbreviations: true,
+        aliases: "--dist-init-addr|--nccl-init-addr --base-gpu-id --gpu-id-step --enable-dp-attention \
+            --attn-dp-size|--attention-data-parallel-size --ep-size|--expert-parallel-size|--ep \
+            --dcp-size|--decode-context-parallel-size --attn-cp-size|--attention-context-parallel-size \
+            --moe-dp-size|--moe-data-parallel-size --enable-hierarchical-cache|--enable-hicache \
+            --speculative-draft-model-path|--speculative-draft-model --context-length \
+            --json-model-override-args --tokenizer-path --tokenizer-mode --cpu-offload-gb",
+        literal: "--cuda-graph-persistence --device --disable-cuda-graph --dllm-algorithm \
+            --enable-linear-replayssm --enable-lora --enable-metrics --enable-torch-compile \
+            --export-metrics-to-file --hicache-storage-backend --kv-canary --log-level --log-requests \
+            --max-running-requests --prefill-decode-interval --radix-eviction-policy --sidecar \
+            --speculative-adaptive --ssl-keyfile --watermark-key",
+        on_by_default: "--allow-local-media-files --dcp-replicate-q-proj --dllm-fdfo \
+            --enable-decoder-swa-bounded-replay --enable-dsa-fused-indexer \
+            --enable-flashmla-prefill-token-packing --enable-fused-qk-norm-rope \
+            --enable-megamoe-for-layernorm-sp --enable-tf32-matmul --enable-tp-lm-head-all-to-all \
+            --experts-shared-outer-loras --mm-enable-dp-encoder --ple-offload-embedding \
+            --speculative-enable-w4a4-mxfp4-megamoe",
+        ..Flags::DEFAULT
+    },
+    roles: FlagRoles {
+        context_length: &["--context-length"],
+        context_overrides: &["--json-model-override-args"],
+        template_sources: &["--chat-template", "--tokenizer-path", "--tokenizer-mode"],
+        data_parallel_within_tp: &["--enable-dp-attention"],
+        dp_attention_switches: &["--enable-dp-attention"],
+        dp_attention_sizes: &["--attn-dp-size"],
+        weight_offload: &["--cpu-offload-gb"],
+        ..FlagRoles::NONE
+    },
+    model: ModelRules {
+        reserves_context_for_reply: true,
+        has_fallback_template: |model| model.to_lowercase().contains("vicuna"),
+        ..ModelRules::DEFAULT
+    },
+    metrics: Metrics {
+        queue: &["sglang:num_queue_reqs"],
+        kv_usage: &["sglang:token_usage"],
+        preemptions: &["sglang:num_retracted_requests_total"],
+        cache_hits: &["sglang:cached_tokens_total"],
+        cache_queries: &["sglang:prompt_tokens_total"],
+        requests: &["sglang:num_requests_total"],
+        input_tokens: &["sglang:prompt_tokens_total"],
+        output_tokens: &["sglang:generation_tokens_total"],
+        rank_labels: &["pp_rank", "tp_rank", "moe_ep_rank"],
+        queue_breakdown_labels: &["priority"],
+        ..Metrics::NONE
+    },
+    logs: LogPatterns {
+        gpu_out_of_memory: &[
+            "not enough memory. please try to increase --mem-fraction-static",
+            "leave no gpu memory",
+        ],
+        line_prefixes: &[r"\[[\d-]+ [\d:.,]+[^\]]*\] ?"],
+        harmless: &["^server_args="],
+        progress: &["load weight end"],
+        ..LogPatterns::NONE
+    },
+    init: InitTemplate {
+        image: |_| Some(IMAGE),
+        suggests_fp8: true,
+        batch_axis: Some(("--max-running-requests", [128, 256])),
+        server_lines: &[InitTemplate::ABOUT_ARGS, "#args: [--context-length, 8192]"],
+        ..InitTemplate::DEFAULT
+    },
+    ..Descriptor::DEFAULT
+};
+
+pub const IMAGE: &str = "lmsysorg/sglang:v1.0.1";
+
+pub const MULTI_NODE: MultiNode = MultiNode::Arguments {
+    all: "--nnodes $(SWEEP_NODES) --node-rank $(SWEEP_NODE_RANK) \
+        --dist-init-addr $(SWEEP_LEADER):$(SWEEP_LEADER_PORT)",
+    followers: "",
+};
+
+fn line(input: &PresetInput<'_>) -> String {
+    let pipeline = input.pipeline("--pp-size");
+    format!(
+        "sglang serve --model-path $(SWEEP_MODEL) --tp-size $(SWEEP_TP) --enable-metrics {pipeline}"
+    )
+}
+
+pub fn reserved(_: &PresetInput<'_>) -> Vec<ReservedFlag> {
+    vec![("--base-gpu-id", Some("0")), ("--gpu-id-step", Some("1")), ("--gpu-ids", None)]
+}

@@ -1,0 +1,123 @@
+//! vLLM. The flags are those of release 0.32.
+
+use super::{
+    descriptor::{Descriptor, InitTemplate, LogPatterns, Metrics, ModelRules},
+    flags::{FlagRoles, Flags, KeyValue, Negation},
+    preset::{MultiNode, Preset, PresetInput},
+};
+use crate::api::{spec::Engine, status::Layout};
+
+pub const DESCRIPTOR: Descriptor = Descriptor {
+    engine: Engine::Vllm,
+    preset: Some(Preset {
+        reserved: |_| {
+            ["--headless", "--uds", "--device-ids"].map(|flag| (flag, Some("false"))).into()
+        },
+        implied_sizes,
+        ..Preset::new(line, MULTI_NODE)
+    }),
+    programs: &["vllm", "vllm.entrypoints.openai.api_server"],
+    variable_prefixes: &["VLLM_"],
+    version_routes: &[("/version", "version")],
+    release_repositories: &["vllm/vllm-openai"],
+    flags: Flags {
+        accepts_abbreviations: true,
+        aliases: "--nnodes|-n --node-rank|-r --master-addr --master-port --headless --uds --device-ids \
+            --prefill-context-parallel-size|-pcp --decode-context-parallel-size|-dcp \
+            --data-parallel-rank|-dpn --data-parallel-start-rank|-dpr --data-parallel-size-local|-dpl \
+            --data-parallel-address|-dpa --data-parallel-rpc-port|-dpp --data-parallel-backend|-dpb \
+            --data-parallel-hybrid-lb|-dph --data-parallel-external-lb|-dpe \
+            --data-parallel-multi-port-external-lb|-dpm --enable-expert-parallel|-ep --quantization|-q \
+            --gpu-memory-utilization|--device-memory-utilization --api-server-count|-asc \
+            --optimization-level|-O --speculative-config|-sc --compilation-config|-cc \
+            --diffusion-config|-dc --attention-config|-ac --max-model-len --hf-overrides \
+            --attention-backend|VLLM_ATTENTION_BACKEND \
+            --tokenizer-mode --cpu-offload-gb",
+        literal: "--device --grpc --kv-cache-dtype --kv-cache-metrics --long-prefill-token-threshold \
+            --numa-bind --reasoning-parser --tokenizer --watermark",
+        on_by_default: "--async-scheduling --cohere-is-reasoning-model --dcp-q-replicate \
+            --disable-cascade-attn --disable-hybrid-kv-cache-manager \
+            --disable-nccl-for-dp-synchronization --enable-batch-sharded-sampling \
+            --enable-chunked-prefill --enable-flash-late-interaction --enable-flashinfer-autotune \
+            --enable-log-deltas --enable-prefix-caching --mm-device-do-normalize \
+            --scheduler-reserve-full-isl --swa-bounded-replay --use-tqdm-on-load",
+        repeatable: "--middleware",
+        negation: Negation::AllBut(
+            "--aggregate-engine-logging --disable-log-requests --disable-log-stats --grpc \
+            --data-parallel-multi-port-external-lb --headless --hf-token --omni",
+        ),
+        key_value: KeyValue::Dotted,
+        ..Flags::DEFAULT
+    },
+    roles: FlagRoles {
+        context_length: &["--max-model-len"],
+        context_overrides: &["--hf-overrides", "--hf-config-path", "--rope-scaling"],
+        template_sources: &["--chat-template", "--tokenizer", "--tokenizer-mode", "--hf-overrides"],
+        gpu_multipliers: &["--prefill-context-parallel-size"],
+        data_parallel_variables: &["VLLM_DP_SIZE"],
+        weight_offload: &["--cpu-offload-gb"],
+        ..FlagRoles::NONE
+    },
+    model: ModelRules {
+        // Its data-parallel ranks each have a whole TP group.
+        file_may_enable_dp_attention: false,
+        reserves_context_for_reply: true,
+        ..ModelRules::DEFAULT
+    },
+    metrics: Metrics {
+        queue: &["vllm:num_requests_waiting"],
+        kv_usage: &["vllm:kv_cache_usage_perc"],
+        preemptions: &["vllm:num_preemptions_total"],
+        cache_hits: &["vllm:prefix_cache_hits_total"],
+        cache_queries: &["vllm:prefix_cache_queries_total"],
+        requests: &["vllm:request_success_total"],
+        input_tokens: &["vllm:prompt_tokens_total"],
+        output_tokens: &["vllm:generation_tokens_total"],
+        outcome_labels: &["finished_reason"],
+        ..Metrics::NONE
+    },
+    logs: LogPatterns {
+        gpu_out_of_memory: &[
+            "no available memory for the cache blocks",
+            "larger than the available kv cache memory",
+        ],
+        gpu_busy: &["less than desired gpu memory"],
+        line_prefixes: &[r"\([^()]* pid=\d+\) ?", r"[A-Z]+ [\d-]+ [\d:.,]+ \[[^\]]*\] ?"],
+        fatal: &["died unexpectedly"],
+        consequences: &[
+            "see root cause",
+            "see stack trace",
+            "EngineDeadError",
+            "initialization failed",
+            "RuntimeError: cancelled",
+        ],
+        harmless: &["^Dumping "],
+        progress: &["loading weights took"],
+        ..LogPatterns::NONE
+    },
+    init: InitTemplate {
+        image: |_| Some("vllm/vllm-openai:v0.35.0"),
+        suggests_fp8: true,
+        batch_axis: Some(("--max-num-seqs", [128, 256])),
+        server_lines: &[InitTemplate::ABOUT_ARGS, "#args: [--max-model-len, 8192]"],
+        ..InitTemplate::DEFAULT
+    },
+    ..Descriptor::DEFAULT
+};
+
+const MULTI_NODE: MultiNode = MultiNode::Arguments {
+    all: "--nnodes $(SWEEP_NODES) --node-rank $(SWEEP_NODE_RANK) --master-addr $(SWEEP_LEADER) \
+        --master-port $(SWEEP_LEADER_PORT)",
+    followers: "--headless",
+};
+
+fn line(input: &PresetInput<'_>) -> String {
+    let pipeline = input.pipeline("--pipeline-parallel-size");
+    format!("vllm serve $(SWEEP_MODEL) --tensor-parallel-size $(SWEEP_TP) {pipeline}")
+}
+
+fn implied_sizes(layout: &Layout) -> Vec<&'static str> {
+    let has_spare_gpus = layout.gpus_per_replica > layout.tp * layout.pp;
+    let pipeline = (layout.pp == 1).then_some("--pipeline-parallel-size");
+    pipeline.into_iter().chain((!has_spare_gpus).then_some("--data-parallel-size")).collect()
+}
