@@ -13,6 +13,7 @@ mod interruptions;
 mod measuring;
 mod metrics;
 mod prompts;
+mod releases;
 mod reports;
 mod running;
 mod searching;

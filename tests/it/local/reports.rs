@@ -5,6 +5,7 @@ use std::{collections::HashMap, fs, process::Command};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::releases::with_released_folder;
 use crate::support::{machine::*, *};
 
 /// The exit code, and standard output and error together.
@@ -14,7 +15,7 @@ fn gpusweep(machine: &Machine, arguments: &[&str]) -> (i32, String) {
 }
 
 #[track_caller]
-fn expect(machine: &Machine, line: &str, code: i32, parts: &[&str]) -> String {
+pub fn expect(machine: &Machine, line: &str, code: i32, parts: &[&str]) -> String {
     let (actual, output) = gpusweep(machine, &line.split(' ').collect::<Vec<_>>());
     assert_eq!(actual, code, "{line}: {output}");
     assert_mentions(&output, parts);
@@ -30,7 +31,7 @@ fn documents(yaml: &str) -> Vec<Value> {
 }
 
 /// Why the results do not fit the published schema, if they do not.
-fn schema_error(results: &Value) -> Option<String> {
+pub fn schema_error(results: &Value) -> Option<String> {
     let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
     compiler.enable_format_assertions();
     let path = repository("schemas/results.json");
@@ -168,11 +169,12 @@ fn one_sweep_is_written_in_every_format_and_its_text_stays_text() {
     expect(&machine, "export out --name Bad_Name", 2, &["lower-case letters"]);
 }
 
-/// A machine whose `out` is a folder that version 0.1.0 wrote.
+/// A stored folder whose results do not hold their spec, as `gpusweep results` writes them for a
+/// sweep whose spec is no longer valid.
 fn with_old_folder() -> (Machine, Value) {
-    let machine = Machine::new();
-    succeed(machine.command("cp").arg("-r").arg(repository("tests/folders/0.1.0")).arg("out"));
-    let results = serde_json::from_str(&machine.read("out/results.json")).unwrap();
+    let (machine, mut results) = with_released_folder("listed");
+    results.as_object_mut().unwrap().remove("spec").unwrap();
+    store(&machine, "out/results.json", &results);
     (machine, results)
 }
 
@@ -181,7 +183,7 @@ fn store(machine: &Machine, name: &str, results: &Value) {
 }
 
 #[test]
-fn a_folder_of_the_first_release_is_reported_exported_and_resumed() {
+fn results_without_their_spec_are_reported_exported_and_resumed() {
     let (machine, old) = with_old_folder();
     assert_eq!(schema_error(&old), None);
     let before = machine.read("out/results.json");
@@ -189,7 +191,7 @@ fn a_folder_of_the_first_release_is_reported_exported_and_resumed() {
         &machine,
         "report out",
         0,
-        &["Deploy tp2x1", "306 tokens/s", "crashes failed", "out/report.html"],
+        &["Deploy tp2x1", "304 tokens/s", "crashes failed", "out/report.html"],
     );
     assert_eq!(
         (machine.read("out/results.json"), rows(&machine.read("out/results.csv")).len()),
