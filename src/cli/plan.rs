@@ -75,7 +75,7 @@ pub async fn run(options: Options, leading: ClusterOptions) -> anyhow::Result<u8
     let plan = &file.plan;
     let findings = check(options.preflight, leading, &file, &options.image).await?;
     if options.pods {
-        manifests::check(plan).map_err(|problems| file.refusal(&problems))?;
+        manifests::check(plan).map_err(|problems| file.error(&problems))?;
         let own = OwnImage::named(options.image);
         let namespace = file.namespace.as_deref().unwrap_or("default");
         let mut pods = preview::pods(plan, namespace, &own);

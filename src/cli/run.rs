@@ -66,7 +66,7 @@ pub async fn run(options: Options) -> anyhow::Result<u8> {
     let file = read_sweep(&options.file)?;
     let (plan, out) = (&file.plan, &options.out);
     local::check(plan)
-        .map_err(|problems| file.refusal(&problems))?
+        .map_err(|problems| file.error(&problems))?
         .iter()
         .for_each(|text| note(text));
     // If only some candidates cannot run, their trials fail before they start a server.

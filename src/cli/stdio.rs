@@ -6,13 +6,16 @@ use std::{
 };
 
 use super::exit::BadInput;
-use crate::{api::status::shorten, plan::file::SweepFile};
+use crate::{
+    api::status::shorten,
+    plan::file::{MAX_FILE_BYTES, SweepFile},
+};
 
 /// Reads and plans a sweep file, or standard input for `-`.
 pub fn read_sweep(path: &Path) -> anyhow::Result<SweepFile> {
     let mut bytes = Vec::new();
     let mut read =
-        |source: &mut dyn Read| source.take(SweepFile::LARGEST as u64 + 1).read_to_end(&mut bytes);
+        |source: &mut dyn Read| source.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes);
     let outcome = if path == Path::new("-") {
         read(&mut std::io::stdin())
     } else {

@@ -9,7 +9,7 @@ use crate::{
         resources::{InferenceSweep, InferenceTrial, schema_of},
         spec::Span,
     },
-    plan::file::{schema::strings, yaml::child},
+    plan::file::{child_path, schema::strings},
 };
 
 /// Fields whose insides are Kubernetes' own, described elsewhere in the page, or not interface.
@@ -45,7 +45,7 @@ fn rows(schema: &Value, path: &str, page: &mut String) {
         if path.ends_with("scenarios[]") && name != "name" {
             continue;
         }
-        let path = child(path, name);
+        let path = child_path(path, name);
         let mut meaning = field["description"].as_str().unwrap_or_default().replace('\n', " ");
         if !matches!(field["default"], Value::Null | Value::Object(_) | Value::Array(_))
             && field["default"] != ""

@@ -63,7 +63,7 @@ pub async fn check(
         connection.server, connection.namespace
     ));
     if let Err(problems) = manifests::check(plan) {
-        file.refusal(&problems)
+        file.error(&problems)
             .to_string()
             .lines()
             .for_each(|line| findings.add("spec", (Outcome::Failed, line.into())));

@@ -28,7 +28,7 @@ pub fn check(file: &SweepFile, asked: Option<Vec<String>>) -> (Findings, Option<
         }
         Ok(notes) => notes.into_iter().for_each(|note| findings.add("spec", (Outcome::Ok, note))),
         Err(problems) => file
-            .refusal(&problems)
+            .error(&problems)
             .to_string()
             .lines()
             .for_each(|line| findings.add("spec", (Outcome::Failed, line.into()))),

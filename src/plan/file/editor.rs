@@ -15,7 +15,7 @@ use crate::api::{
 
 pub fn sweep_schema() -> Value {
     let mut generator = SchemaSettings::draft07().into_generator();
-    let embedded = Embedded {
+    let embedded = EmbeddedTypes {
         template: json!(generator.subschema_for::<PodTemplateSpec>()),
         volume: json!(generator.subschema_for::<Volume>()),
     };
@@ -48,17 +48,17 @@ pub fn sweep_schema() -> Value {
     })
 }
 
-/// The fields that may stand beside the last one of a path such as `spec.server.podTemplate.spec.x`.
+/// The fields that are allowed beside the last one of a path such as `spec.server.podTemplate.spec.x`.
 pub fn siblings(schema: &Value, path: &str) -> Vec<String> {
-    let followed = |part: &Value| -> Option<Value> {
+    let resolved = |part: &Value| -> Option<Value> {
         let reference = part["$ref"].as_str().or(part["allOf"][0]["$ref"].as_str());
         reference.map_or(Some(part), |to| schema.pointer(to.strip_prefix('#')?)).cloned()
     };
     let parent = path.rsplit_once('.').and_then(|(parent, _)| {
-        parent.split('.').try_fold(json!({"properties": schema["properties"]}), |around, step| {
+        parent.split('.').try_fold(json!({"properties": schema["properties"]}), |parent, step| {
             let (name, index) = step.split_once('[').unwrap_or((step, ""));
-            let field = followed(&around["properties"][name])?;
-            if index.is_empty() { Some(field) } else { followed(&field["items"]) }
+            let field = resolved(&parent["properties"][name])?;
+            if index.is_empty() { Some(field) } else { resolved(&field["items"]) }
         })
     });
     let parent = parent.unwrap_or_default();
@@ -87,12 +87,12 @@ pub fn distribution() -> Value {
 }
 
 /// References to the Kubernetes types that the CRD leaves open.
-struct Embedded {
+struct EmbeddedTypes {
     template: Value,
     volume: Value,
 }
 
-impl Embedded {
+impl EmbeddedTypes {
     fn tighten(&self, schema: &mut Value, name: &str) {
         let Some(keywords) = schema.as_object_mut() else { return };
         let is_open = keywords.contains_key("x-kubernetes-preserve-unknown-fields");

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use regex::Regex;
 use serde_json::Value;
 
-use super::UNKNOWN_FIELD;
+use super::schema::UNKNOWN_FIELD;
 use crate::api::spec::Problem;
 
 const NAME: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
@@ -14,11 +14,11 @@ const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?";
 const NAME_RULE: &str = "at most 63 letters and digits, with `-`, `_` or `.` between them";
 
 static KEY: LazyLock<Regex> =
-    LazyLock::new(|| whole(&format!(r"({DNS_LABEL}(\.{DNS_LABEL})*/)?{NAME}")));
-static LABEL_VALUE: LazyLock<Regex> = LazyLock::new(|| whole(&format!("({NAME})?")));
-static NAMESPACE: LazyLock<Regex> = LazyLock::new(|| whole(DNS_LABEL));
+    LazyLock::new(|| anchored(&format!(r"({DNS_LABEL}(\.{DNS_LABEL})*/)?{NAME}")));
+static LABEL_VALUE: LazyLock<Regex> = LazyLock::new(|| anchored(&format!("({NAME})?")));
+static NAMESPACE: LazyLock<Regex> = LazyLock::new(|| anchored(DNS_LABEL));
 
-fn whole(pattern: &str) -> Regex {
+fn anchored(pattern: &str) -> Regex {
     Regex::new(&format!("^{pattern}$")).expect("the patterns are constants")
 }
 

@@ -3,11 +3,13 @@
 
 use serde_json::Value;
 
-use super::{editor, yaml::child};
+use super::{editor, yaml::child_path};
 use crate::api::spec::{Problem, Span, Tokens, suggestion};
 
 /// Finding the nearest names for thousands of unknown fields would take seconds.
 const MAX_PROBLEMS: usize = 100;
+/// The message for an unknown field in one of Kubernetes' own types. `SweepFile` adds the nearest name.
+pub const UNKNOWN_FIELD: &str = "unknown field";
 
 /// Also removes null fields, as the API server does.
 pub fn check(schema: &Value, value: &mut Value, path: &str, problems: &mut Vec<Problem>) {
@@ -32,7 +34,12 @@ pub fn check(schema: &Value, value: &mut Value, path: &str, problems: &mut Vec<P
                 for (name, field) in
                     fields.iter_mut().filter(|_| schema["additionalProperties"].is_object())
                 {
-                    check(&schema["additionalProperties"], field, &child(path, name), problems);
+                    check(
+                        &schema["additionalProperties"],
+                        field,
+                        &child_path(path, name),
+                        problems,
+                    );
                 }
                 return;
             };
@@ -40,11 +47,11 @@ pub fn check(schema: &Value, value: &mut Value, path: &str, problems: &mut Vec<P
             for (name, field) in fields.iter_mut() {
                 match known.get(name) {
                     _ if problems.len() >= MAX_PROBLEMS => return,
-                    Some(schema) => check(schema, field, &child(path, name), problems),
+                    Some(schema) => check(schema, field, &child_path(path, name), problems),
                     None => {
                         let nearest = suggestion(name, known.keys().map(String::as_str));
                         problems.push(Problem::new(
-                            child(path, name),
+                            child_path(path, name),
                             format!("unknown field; {nearest}"),
                         ));
                     }
@@ -52,7 +59,7 @@ pub fn check(schema: &Value, value: &mut Value, path: &str, problems: &mut Vec<P
             }
             let missing = strings(&schema["required"]).filter(|name| !fields.contains_key(*name));
             problems.extend(
-                missing.map(|name| Problem::new(child(path, name), "this field is required")),
+                missing.map(|name| Problem::new(child_path(path, name), "this field is required")),
             );
         }
         _ => {}
@@ -98,7 +105,7 @@ fn value_problem(schema: &Value, value: &Value) -> Option<String> {
     if schema["title"] == Tokens::TITLE {
         return Tokens::try_from(value.clone()).err();
     }
-    let (size, least, most, unit) = match value {
+    let (size, min, max, unit) = match value {
         Value::Number(number) => (number.as_f64()?, "minimum", "maximum", ""),
         Value::Array(items) => (items.len() as f64, "minItems", "maxItems", " item(s)"),
         Value::String(text) => {
@@ -106,11 +113,11 @@ fn value_problem(schema: &Value, value: &Value) -> Option<String> {
         }
         _ => return None,
     };
-    if let Some(least) = schema[least].as_f64().filter(|least| size < *least) {
-        return Some(format!("found {size}{unit}; expected at least {least}"));
+    if let Some(min) = schema[min].as_f64().filter(|min| size < *min) {
+        return Some(format!("found {size}{unit}; expected at least {min}"));
     }
-    if let Some(most) = schema[most].as_f64().filter(|most| size > *most) {
-        return Some(format!("found {size}{unit}; expected at most {most}"));
+    if let Some(max) = schema[max].as_f64().filter(|max| size > *max) {
+        return Some(format!("found {size}{unit}; expected at most {max}"));
     }
     let text = value.as_str()?;
     if schema["enum"].is_array() && !strings(&schema["enum"]).any(|known| known == text) {

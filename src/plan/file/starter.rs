@@ -4,7 +4,7 @@
 
 use serde_json::json;
 
-use super::yaml::to_yaml;
+use super::emit::to_yaml;
 use crate::{
     api::spec::{Engine, SweepSpec, WorkUnit},
     engines::Preset,

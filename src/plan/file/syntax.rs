@@ -1,4 +1,4 @@
-//! The first look at a file's YAML: is it well formed, and small enough to load?
+//! Checks that a file's YAML is well formed and small enough to load.
 //!
 //! It runs before any value is built, because a short file can expand to gigabytes through aliases.
 
@@ -6,7 +6,9 @@ use std::{borrow::Cow, collections::HashMap};
 
 use yaml_rust2::parser::{Event, Parser};
 
-const DEEPEST: usize = 64;
+/// The API server stores nothing much larger.
+pub const MAX_FILE_BYTES: usize = 1 << 20;
+const MAX_DEPTH: usize = 64;
 
 /// What keeps a file from being read at all.
 #[derive(Debug)]
@@ -21,8 +23,8 @@ impl From<String> for Unreadable {
     }
 }
 
-/// `largest` bounds the bytes of the keys and values, with each alias written out.
-pub fn check(text: &str, largest: usize) -> Result<(), Unreadable> {
+/// The size limit applies to the keys and values, with each alias expanded.
+pub fn check(text: &str) -> Result<(), Unreadable> {
     let mut parser = Parser::new_from_str(text);
     let mut size = 0;
     let mut anchored: HashMap<usize, usize> = HashMap::new();
@@ -48,10 +50,13 @@ pub fn check(text: &str, largest: usize) -> Result<(), Unreadable> {
             }
             _ => {}
         }
-        let message = if size > largest {
-            format!("with its aliases written out, the file is larger than {} MiB", largest >> 20)
-        } else if open.len() > DEEPEST {
-            format!("lists and mappings are nested more than {DEEPEST} deep")
+        let message = if size > MAX_FILE_BYTES {
+            format!(
+                "with its aliases written out, the file is larger than {} MiB",
+                MAX_FILE_BYTES >> 20
+            )
+        } else if open.len() > MAX_DEPTH {
+            format!("lists and mappings are nested more than {MAX_DEPTH} deep")
         } else {
             continue;
         };
@@ -59,8 +64,7 @@ pub fn check(text: &str, largest: usize) -> Result<(), Unreadable> {
     }
 }
 
-/// JSON may escape a character such as an emoji as two halves, which is the one thing in it that
-/// is not YAML.
+/// Unescapes surrogate pairs, as JSON may have for an emoji. They are the only JSON that is not YAML.
 pub fn without_surrogates(text: &str) -> Cow<'_, str> {
     let is_json = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
     let escapes = regex::Regex::new(r"\\\\|\\u[dD][89abAB]..\\u[dD]...").ok().filter(|_| is_json);
@@ -71,15 +75,15 @@ pub fn without_surrogates(text: &str) -> Cow<'_, str> {
     })
 }
 
-/// A parser's complaint, or the likely cause where that is something that an editor hides.
-pub fn explain(text: &str, line: usize, complaint: &str) -> Unreadable {
+/// The parser's error, or its likely cause if that is a mistake of pasting.
+pub fn explain(text: &str, line: usize, error: &str) -> Unreadable {
     match pasting_mistake(text, line) {
         Some(mistake) => mistake,
-        None => Unreadable { line: Some(line), message: format!("not valid YAML: {complaint}") },
+        None => Unreadable { line: Some(line), message: format!("not valid YAML: {error}") },
     }
 }
 
-/// The first mark of careless pasting, up to a line.
+/// The first mistake typical of pasted text, in the lines up to `last`.
 pub fn pasting_mistake(text: &str, last: usize) -> Option<Unreadable> {
     (1..=last).zip(text.lines()).find_map(|(number, line)| {
         let indent = &line[..line.len() - line.trim_start().len()];

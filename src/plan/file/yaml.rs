@@ -1,7 +1,8 @@
-//! YAML in and out. The rest of the program sees only JSON values.
+//! Reads YAML into JSON values, with the line of each field and the values that are ambiguous.
 //!
-//! kubectl reads YAML 1.1 and we read 1.2, so the same bytes can mean two things. A pass over the
-//! parser's events finds such values, and notes the line of each field for messages.
+//! serde_yaml builds every value. yaml-rust2 is used only for what serde_yaml does not expose: the
+//! parser's events (line numbers, whether a scalar was quoted, the size of an alias before it is
+//! expanded), and an emitter that can quote strings such as `off`.
 
 use std::collections::HashMap;
 
@@ -13,13 +14,14 @@ use yaml_rust2::{
 };
 
 use super::{
+    ambiguity::kubectl_meaning,
     merge,
     syntax::{self, Unreadable},
 };
 use crate::api::spec::Problem;
 
-/// Fields with longer paths get the line of one around them, so that no file makes much of them.
-const LONGEST_PATH: usize = 300;
+/// Bounds the memory for line numbers. A field with a longer path gets its ancestor's line.
+const MAX_PATH_BYTES: usize = 300;
 
 pub struct Document {
     pub value: Value,
@@ -51,7 +53,7 @@ impl Document {
             });
             Self { value, lines: lines.collect(), ambiguities: ambiguities.collect() }
         };
-        // Two are enough to refuse the file.
+        // A second sweep is already an error, so the rest do not matter.
         items
             .into_iter()
             .enumerate()
@@ -62,50 +64,20 @@ impl Document {
     }
 }
 
-pub fn to_yaml(value: &impl serde::Serialize) -> String {
-    // The emitter of yaml-rust2 quotes what YAML 1.1 would misread; serde_yaml's does not.
-    let mut text = String::new();
-    let mut emitter = yaml_rust2::YamlEmitter::new(&mut text);
-    // Writing to a string cannot fail.
-    let _ = emitter.dump(&to_node(&serde_json::json!(value)));
-    text + "\n"
-}
-
-fn to_node(value: &Value) -> yaml_rust2::Yaml {
-    use yaml_rust2::Yaml;
-    match value {
-        Value::Null => Yaml::Null,
-        Value::Bool(value) => Yaml::Boolean(*value),
-        Value::Number(number) => match number.as_f64() {
-            Some(float) if number.is_f64() => Yaml::Real(float.to_string()),
-            _ => Yaml::Real(number.to_string()),
-        },
-        // The emitter misses forms such as 1_000. It prints a `Real` as it is, here in JSON's quotes.
-        Value::String(text) if other_meaning(text, "", true).is_some() => {
-            Yaml::Real(value.to_string())
-        }
-        Value::String(text) => Yaml::String(text.clone()),
-        Value::Array(items) => Yaml::Array(items.iter().map(to_node).collect()),
-        Value::Object(map) => Yaml::Hash(
-            map.iter().map(|(key, value)| (Yaml::String(key.clone()), to_node(value))).collect(),
-        ),
-    }
-}
-
 pub fn documents(text: &str) -> Result<Vec<Document>, Unreadable> {
     // yaml-rust2 refuses a tab after a colon, which is valid. No value comes from this copy.
     let spaced = text.replace(":\t", ": ");
-    syntax::check(&spaced, super::SweepFile::LARGEST)?;
-    let refusal = |error: serde_yaml::Error| match error.location() {
+    syntax::check(&spaced)?;
+    let unreadable = |error: serde_yaml::Error| match error.location() {
         Some(place) => syntax::explain(text, place.line(), &error.to_string()),
         None => error.to_string().into(),
     };
     let mut parser = Parser::new_from_str(&spaced);
     let read = |document| {
-        let mut value = serde_yaml::Value::deserialize(document).map_err(refusal)?;
-        let disputed = merge::apply(&mut value)?;
+        let mut value = serde_yaml::Value::deserialize(document).map_err(unreadable)?;
+        let ambiguous_key = merge::apply(&mut value)?;
         let mut document = scan(&mut parser, to_json(value)?).map_err(|error| error.to_string())?;
-        document.ambiguities.extend(disputed.map(|path| {
+        document.ambiguities.extend(ambiguous_key.map(|path| {
             let message = "kubectl would take this from the `<<` that follows it; put `<<` first";
             Problem::new(path.trim_start_matches('.'), message)
         }));
@@ -175,13 +147,13 @@ fn scan(
                 (format!("{path}[{}]", *next - 1), false)
             }
             Some(Parent::Mapping { path, key }) => match key.take() {
-                Some(key) => (child(path, &key), false),
-                None => (child(path, key.insert(text.into())), true),
+                Some(key) => (child_path(path, &key), false),
+                None => (child_path(path, key.insert(text.into())), true),
             },
         };
-        let path = path[..path.floor_char_boundary(LONGEST_PATH)].to_owned();
+        let path = path[..path.floor_char_boundary(MAX_PATH_BYTES)].to_owned();
         document.lines.entry(path.clone()).or_insert(mark.line());
-        if let Some(meaning) = other_meaning(text, &path, is_key).filter(|_| plain) {
+        if let Some(meaning) = kubectl_meaning(text, &path, is_key).filter(|_| plain) {
             let message = format!(
                 "kubectl would read `{text}` as {meaning}; write \"{text}\" if you mean the text"
             );
@@ -195,44 +167,8 @@ fn scan(
     }
 }
 
-pub fn child(path: &str, key: &str) -> String {
+pub fn child_path(path: &str, key: &str) -> String {
     if path.is_empty() { key.into() } else { format!("{path}.{key}") }
-}
-
-/// What kubectl makes of an unquoted value, where that is not what it says.
-fn other_meaning(text: &str, path: &str, is_key: bool) -> Option<String> {
-    let as_text = is_key || becomes_text(path);
-    match text {
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => return Some("true".into()),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => return Some("false".into()),
-        "True" | "TRUE" | "False" | "FALSE" if as_text => return Some(text.to_lowercase()),
-        _ => {}
-    }
-    if !text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) {
-        return None;
-    }
-    let bare = text.replace('_', "");
-    let (sign, digits) =
-        bare.strip_prefix('-').map_or((1, bare.trim_start_matches('+')), |digits| (-1, digits));
-    let integer = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8), ("", 10)]
-        .into_iter()
-        .find_map(|(prefix, radix)| i64::from_str_radix(digits.strip_prefix(prefix)?, radix).ok());
-    let number = match integer {
-        Some(integer) => integer.saturating_mul(sign).to_string(),
-        None => bare.parse::<f64>().ok().filter(|float| float.is_finite())?.to_string(),
-    };
-    let leading_zero = digits.len() > 1
-        && digits.starts_with('0')
-        && digits.bytes().all(|byte| byte.is_ascii_digit());
-    let only_yaml_1_1 = bare != text || leading_zero;
-    (number != text && (as_text || only_yaml_1_1)).then_some(number)
-}
-
-/// Whether a number here reaches the server as text, where 1.10 is not 1.1.
-fn becomes_text(path: &str) -> bool {
-    let field = path.rsplit('.').next().unwrap_or_default().split('[').next().unwrap_or_default();
-    let in_exclusion = path.contains("spec.exclude[") && path.contains("].matrix.");
-    !path.contains(".body.") && (in_exclusion || ["args", "command", "values"].contains(&field))
 }
 
 #[cfg(test)]
@@ -274,12 +210,5 @@ mod tests {
         assert_eq!(document.value[2], serde_json::json!({"p": 3, "q": 2, "r": 4}));
         assert_eq!(document.ambiguities, []);
         assert_eq!(ambiguous("w: [&a {p: 1, q: 1}, {p: 1, q: 2, <<: *a}]"), ["w[1].q"]);
-    }
-
-    #[test]
-    fn what_we_print_means_the_same_to_kubectl() {
-        let value = serde_json::json!({"args": ["off", "y", "N", "1.10", "010", "0x10", "1_000", "1e3", "", "~"], "n": 1});
-        let document = documents(&to_yaml(&value)).unwrap().remove(0);
-        assert_eq!((document.value, document.ambiguities), (value, vec![]));
     }
 }

@@ -259,7 +259,8 @@ fn an_export_mounts_a_local_model_and_states_the_slo() {
 #[test]
 fn a_comparison_includes_what_a_budget_cut_short() {
     let machine = Machine::new();
-    let stored = fs::read_to_string(repository("tests/releases/0826859/listed/results.json")).unwrap();
+    let stored =
+        fs::read_to_string(repository("tests/releases/0826859/listed/results.json")).unwrap();
     // The first candidate with one point for each concurrency and throughput, and other changes.
     let store = |name: &str, points: &[(u32, f64, &str)], trial: &str| {
         let mut results: Value = serde_json::from_str(&stored).unwrap();
