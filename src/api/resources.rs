@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     spec::SweepSpec,
-    status::{SweepStatus, TrialSpec, TrialStatus},
+    status::{Phase, SweepStatus, TrialSpec, TrialStatus},
 };
 
 /// Changing this annotation's value on a sweep runs its failed and skipped trials again.
@@ -67,9 +67,13 @@ pub struct TrialResource(pub TrialSpec);
 
 /// Each CRD's file name and definition.
 pub fn definitions() -> [(&'static str, serde_json::Value); 2] {
+    let mut trial = serde_json::json!(InferenceTrial::crd());
+    // The API server applies this on every read, so a queued trial shows its phase without a write.
+    trial["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] =
+        serde_json::json!({"phase": Phase::Pending});
     [
         ("inferencesweeps.yaml", serde_json::json!(InferenceSweep::crd())),
-        ("inferencetrials.yaml", serde_json::json!(InferenceTrial::crd())),
+        ("inferencetrials.yaml", trial),
     ]
 }
 

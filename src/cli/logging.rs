@@ -15,9 +15,9 @@ use tracing_subscriber::{
     util::SubscriberInitExt,
 };
 
-const PERIOD: Duration = Duration::from_secs(60);
-/// The different lines that one place in the code may log in a period.
-const MAX_LINES: usize = 10;
+const WINDOW: Duration = Duration::from_secs(60);
+/// Distinct lines within the window.
+const MAX_LINES_PER_CALL_SITE: usize = 10;
 
 /// `RUST_LOG` overrides `default_filter`.
 pub fn init(default_filter: &str) {
@@ -36,16 +36,17 @@ pub fn init(default_filter: &str) {
 
 /// Lets the same warning or error through once a minute.
 #[derive(Default)]
-struct RateLimit(Mutex<HashMap<Identifier, Recent>>);
+struct RateLimit(Mutex<HashMap<Identifier, RecentLines>>);
 
 /// The hash of each line, and when it was logged.
 #[derive(Default)]
-struct Recent(Vec<(u64, Instant)>);
+struct RecentLines(Vec<(u64, Instant)>);
 
-impl Recent {
+impl RecentLines {
     fn admits(&mut self, line: u64, now: Instant) -> bool {
-        self.0.retain(|(_, logged)| now.duration_since(*logged) < PERIOD);
-        let admitted = self.0.len() < MAX_LINES && self.0.iter().all(|(known, _)| *known != line);
+        self.0.retain(|(_, logged)| now.duration_since(*logged) < WINDOW);
+        let admitted = self.0.len() < MAX_LINES_PER_CALL_SITE
+            && self.0.iter().all(|(known, _)| *known != line);
         self.0.extend(admitted.then_some((line, now)));
         admitted
     }
@@ -58,8 +59,11 @@ impl<S: Subscriber> Layer<S> for RateLimit {
         }
         let mut line = DefaultHasher::new();
         event.record(&mut |_: &Field, value: &dyn Debug| format!("{value:?}").hash(&mut line));
-        let mut places = self.0.lock();
-        places.entry(event.metadata().callsite()).or_default().admits(line.finish(), Instant::now())
+        let mut call_sites = self.0.lock();
+        call_sites
+            .entry(event.metadata().callsite())
+            .or_default()
+            .admits(line.finish(), Instant::now())
     }
 }
 
@@ -69,12 +73,12 @@ mod tests {
 
     #[test]
     fn a_line_returns_after_a_minute_and_hides_no_other() {
-        let (mut recent, start) = (Recent::default(), Instant::now());
+        let (mut recent, start) = (RecentLines::default(), Instant::now());
         let mut admits = |line, second| recent.admits(line, start + Duration::from_secs(second));
         assert_eq!(
             [admits(1, 0), admits(1, 59), admits(2, 59), admits(1, 60)],
             [true, false, true, true]
         );
-        assert_eq!((100..200).filter(|line| admits(*line, 200)).count(), MAX_LINES);
+        assert_eq!((100..200).filter(|line| admits(*line, 200)).count(), MAX_LINES_PER_CALL_SITE);
     }
 }

@@ -118,8 +118,8 @@ pub fn main() -> ExitCode {
     };
     let cli = Cli::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit());
     logging::init(match cli.command {
-        Command::Operator(_) => "info,kube_runtime=warn",
-        // The other commands report a failed API call themselves.
+        // Every command reports a failed API call itself, so kube need not.
+        Command::Operator(_) => "info,kube_runtime=warn,kube_client::client::builder=off",
         _ => "info,kube=off",
     });
     // One thread is enough for every command, and `run` must launch its workers from the main one.

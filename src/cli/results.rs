@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     backend::{
-        cluster::remote::{Fetched, Remote},
+        cluster::remote::{Fetched, RemoteSweep},
         local::folder::{self, Folder},
     },
     output::report,
@@ -47,8 +47,10 @@ pub fn sweep_name(text: &str) -> Result<String, &'static str> {
 }
 
 pub async fn run(options: Options, leading: ClusterOptions) -> anyhow::Result<()> {
-    let remote =
-        Remote { connection: options.cluster.or(leading).connect().await?, name: options.name };
+    let remote = RemoteSweep {
+        connection: options.cluster.or(leading).connect().await?,
+        name: options.name,
+    };
     let Fetched { results, unreadable } = remote.results(&remote.existing().await?).await?;
     note_unreadable(&unreadable);
     if !results.phase.is_finished() {

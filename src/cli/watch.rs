@@ -9,7 +9,7 @@ use crate::{
     api::spec::Span,
     backend::cluster::{
         follow::follow,
-        remote::{Fetched, Remote},
+        remote::{Fetched, RemoteSweep},
     },
     output::watch::Printer,
 };
@@ -33,8 +33,10 @@ pub struct Options {
 }
 
 pub async fn run(options: Options, leading: ClusterOptions) -> anyhow::Result<u8> {
-    let remote =
-        Remote { connection: options.cluster.or(leading).connect().await?, name: options.name };
+    let remote = RemoteSweep {
+        connection: options.cluster.or(leading).connect().await?,
+        name: options.name,
+    };
     let mut printer = Printer::new(options.json);
     let Some(Fetched { results, unreadable }) =
         follow(&remote, &mut printer, options.reconnect_for).await?

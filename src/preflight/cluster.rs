@@ -43,6 +43,7 @@ use crate::{
 
 /// Bounds the calls that one check makes.
 const MAX_DRY_RUNS: usize = 64;
+const PAGE_SIZE: u32 = 500;
 /// In MiB, from NVIDIA's GPU feature discovery.
 const MEMORY_LABEL: &str = "nvidia.com/gpu.memory";
 
@@ -189,38 +190,24 @@ async fn list<K: Clone + Debug + DeserializeOwned>(
     which: ListParams,
 ) -> Result<Vec<K>, CallError> {
     let mut all = Vec::new();
-    each_page(connection, api, which, |page| all.extend(page)).await.map(|()| all)
-}
-
-async fn each_page<K: Clone + Debug + DeserializeOwned>(
-    connection: &Connection,
-    api: Api<K>,
-    which: ListParams,
-    mut visit: impl FnMut(Vec<K>),
-) -> Result<(), CallError> {
-    let mut page = which.limit(500);
-    loop {
-        let list = connection.call(api.list(&page)).await?;
-        visit(list.items);
-        page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
-        if page.continue_token.is_none() {
-            return Ok(());
-        }
-    }
+    connection.for_each(&api, which.limit(PAGE_SIZE), |object| all.push(object)).await?;
+    Ok(all)
 }
 
 async fn usage(connection: &Connection) -> Result<Usage, CallError> {
     let mut usage = BTreeMap::new();
     let running = ListParams::default()
         .fields("spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed");
-    let count = |pods: Vec<Pod>| {
-        for spec in pods.into_iter().filter_map(|pod| pod.spec) {
+    let count = |pod: Pod| {
+        if let Some(spec) = pod.spec {
             let used: &mut Amounts =
                 usage.entry(spec.node_name.clone().unwrap_or_default()).or_default();
             used.add(&Amounts::requests(&spec), 1);
         }
     };
-    each_page(connection, Api::all(connection.client.clone()), running, count).await?;
+    connection
+        .for_each(&Api::all(connection.client.clone()), running.limit(PAGE_SIZE), count)
+        .await?;
     Ok(usage)
 }
 
@@ -330,7 +317,8 @@ async fn admit_pods(
 fn gpu_memories(plan: &Plan, server: &PodSpec, all: &[Node]) -> Vec<Option<u64>> {
     let each = Amounts::requests(server);
     let fits = |node: &&Node| {
-        eligibility::bar(node, server).is_none() && nodes::allocatable(node).holds(&each).0 > 0
+        eligibility::ineligibility_reason(node, server).is_none()
+            && nodes::allocatable(node).holds(&each).0 > 0
     };
     // A MIG slice has a label of its own, named after its resource.
     let label = if plan.spec.resource.starts_with("nvidia.com/mig-") {

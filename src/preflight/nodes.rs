@@ -9,7 +9,7 @@ use super::{
     demand::{Amounts, Group, worded},
     finding::{Outcome, Verdict, some_of},
 };
-use crate::{backend::cluster::eligibility::bar, plan::Spread};
+use crate::{backend::cluster::eligibility::ineligibility_reason, plan::Spread};
 
 /// What running pods have asked of each node.
 pub type Usage = BTreeMap<String, Amounts>;
@@ -64,7 +64,7 @@ fn pack(
         let mut limits: Vec<(String, Vec<String>)> = Vec::new();
         for (node, left) in &mut free {
             let (room, scarce) = left.holds(&each);
-            let barred = bar(node, &group.spec);
+            let barred = ineligibility_reason(node, &group.spec);
             let placed = match (&barred, index) {
                 (Some(_), _) => 0,
                 (None, 0) => slots.next_if(|servers| *servers <= room).unwrap_or(0),
@@ -241,7 +241,8 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                bar(&node("a", 1, spec), &group("server", 1, "{}", &pod).spec).is_none(),
+                ineligibility_reason(&node("a", 1, spec), &group("server", 1, "{}", &pod).spec)
+                    .is_none(),
                 allowed,
                 "{spec} {pod}"
             );

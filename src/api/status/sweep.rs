@@ -109,7 +109,7 @@ pub struct SweepStatus {
     /// The generation and retry request for which the workload's files were last checked for changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs_checked: Option<String>,
-    /// `Complete`, `Failed` and `Suspended`, as on a Job.
+    /// `Complete`, `Failed` and `Suspended`, as on a Job, and `Finished`, which is true once the sweep has succeeded or failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }

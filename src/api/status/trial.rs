@@ -203,7 +203,7 @@ pub struct TrialStatus {
     /// What the state machine needs to carry on after a restart. Not part of the interface.
     #[serde(default, skip_serializing_if = "Progress::is_empty")]
     pub progress: Progress,
-    /// `Complete` and `Failed`, for `kubectl wait`.
+    /// `Complete`, `Failed` and `Finished`, for `kubectl wait`. `Finished` is true in every final phase.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }

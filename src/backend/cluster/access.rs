@@ -1,19 +1,21 @@
 //! How a command finds its cluster: by kubectl's flags, files and variables.
 
 use std::{
+    fmt::Debug,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use kube::{
-    Client, Config,
+    Api, Client, Config,
+    api::ListParams,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
+use serde::de::DeserializeOwned;
 
 use crate::api::status::shorten;
 
-/// The longest wait for one answer of the API server.
-const PATIENCE: Duration = Duration::from_secs(20);
+const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The flags and files do not lead to a cluster.
 #[derive(Debug, thiserror::Error)]
@@ -50,7 +52,7 @@ fn read_kubeconfig(path: Option<&Path>) -> Result<Kubeconfig, KubeconfigError> {
         Some(list) => std::env::split_paths(&list).collect(),
         None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
     };
-    // kubectl passes over the files that are not there; kube would refuse the whole list.
+    // kubectl skips missing files; kube would refuse the whole list.
     let mut present = paths.iter().filter(|path| path.exists());
     present.try_fold(Kubeconfig::default(), |all, path| all.merge(Kubeconfig::read_from(path)?))
 }
@@ -93,12 +95,12 @@ impl Connection {
         })
     }
 
-    /// Bounds a call in time, and words its error.
+    /// Gives a call a timeout, and turns its error into a message for the user.
     pub async fn call<T>(
         &self,
         call: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, CallError> {
-        let cause = match tokio::time::timeout(PATIENCE, call).await {
+        let cause = match tokio::time::timeout(CALL_TIMEOUT, call).await {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(kube::Error::Api(status))) => {
                 return Err(CallError {
@@ -107,11 +109,28 @@ impl Connection {
                 });
             }
             Ok(Err(error)) => anyhow::Error::new(error).root_cause().to_string(),
-            Err(_) => format!("no answer within {} s", PATIENCE.as_secs()),
+            Err(_) => format!("no answer within {} s", CALL_TIMEOUT.as_secs()),
         };
         let message =
             shorten(&format!("cannot reach the cluster at {}: {cause}", self.server), 1000);
         Err(CallError { code: None, message })
+    }
+
+    /// Lists in pages of `params.limit` objects, so that no more than that are in memory at once.
+    pub async fn for_each<K: Clone + Debug + DeserializeOwned>(
+        &self,
+        api: &Api<K>,
+        mut params: ListParams,
+        mut visit: impl FnMut(K),
+    ) -> Result<(), CallError> {
+        loop {
+            let page = self.call(api.list(&params)).await?;
+            page.items.into_iter().for_each(&mut visit);
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(());
+            }
+        }
     }
 }
 

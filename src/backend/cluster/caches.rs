@@ -4,28 +4,33 @@ use std::{
     collections::{BTreeMap, HashMap},
     fmt::Debug,
     sync::Arc,
-    time::Duration,
 };
 
 use futures::{StreamExt, channel::mpsc::UnboundedSender};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Resource, ResourceExt,
+    api::ObjectMeta,
     runtime::{WatchStreamExt, watcher},
 };
 use parking_lot::Mutex;
+use prometheus::IntCounter;
 use serde::de::DeserializeOwned;
 
-use super::operator::Context;
+use super::{backoff::ConstantBackoff, errors};
 use crate::manifests::labels;
 
 /// A sweep's namespace and name.
 pub type SweepKey = (String, String);
 type Index<V> = HashMap<SweepKey, BTreeMap<String, Arc<V>>>;
 
+pub fn sweep_key(sweep: &ObjectMeta) -> SweepKey {
+    (sweep.namespace.clone().unwrap_or_default(), sweep.name.clone().unwrap_or_default())
+}
+
 pub struct Cache<V>(Arc<Mutex<Index<V>>>);
 
-/// What one set of watches covers: a namespace, or else all.
+/// What one set of watches covers: one namespace, or all if none is named.
 #[derive(Clone)]
 pub struct Scope(pub Option<String>);
 
@@ -45,43 +50,29 @@ impl Scope {
     }
 }
 
-/// Tries again soon and steadily: kube's own back-off would idle GPUs for up to a minute after an outage.
-pub struct Steady;
-
-impl Iterator for Steady {
-    type Item = Duration;
-
-    fn next(&mut self) -> Option<Duration> {
-        Some(Duration::from_millis(rand::random_range(1000..3000)))
-    }
-}
-
-impl kube::runtime::utils::Backoff for Steady {
-    fn reset(&mut self) {}
-}
-
 impl<V: Send + Sync + 'static> Cache<V> {
     pub fn new() -> Self {
         Self(Arc::default())
     }
 
-    /// Watches the objects that have a sweep's label, keeps what `keep` makes of each, and sends
+    /// Watches the objects that have a sweep's label, stores `convert` of each, and sends
     /// the sweep of each that changes to `wake`. Returns once all have been listed: until then, an
     /// object that is missing from the cache may well exist.
     pub async fn watch<K>(
         &self,
-        context: &Context,
+        client: &kube::Client,
+        error_count: IntCounter,
         scope: &Scope,
-        keep: fn(K) -> V,
+        convert: fn(K) -> V,
         wake: UnboundedSender<SweepKey>,
     ) where
         K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
         K: Clone + DeserializeOwned + Debug + Send + 'static,
     {
         let config = watcher::Config::default().labels(labels::SWEEP).page_size(100);
-        let mut events = watcher(scope.api::<K>(&context.client), config)
+        let mut events = watcher(scope.api::<K>(client), config)
             .modify(|object| object.managed_fields_mut().clear())
-            .backoff(Steady)
+            .backoff(ConstantBackoff)
             .boxed();
         let key = |object: &K| {
             (
@@ -89,8 +80,7 @@ impl<V: Send + Sync + 'static> Cache<V> {
                 object.labels().get(labels::SWEEP).cloned().unwrap_or_default(),
             )
         };
-        let (index, scope, errors) =
-            (self.0.clone(), scope.clone(), context.health.watch_errors.clone());
+        let (index, scope) = (self.0.clone(), scope.clone());
         let (filled, mut is_filled) = tokio::sync::watch::channel(false);
         tokio::spawn(async move {
             let mut relisted = Index::new();
@@ -98,8 +88,8 @@ impl<V: Send + Sync + 'static> Cache<V> {
                 let mut index = index.lock();
                 let changed = match event {
                     Err(error) => {
-                        errors.inc();
-                        tracing::warn!(%error, "a watch failed, and will be tried again");
+                        error_count.inc();
+                        errors::log("a watch failed, and will be tried again", &error);
                         Vec::new()
                     }
                     Ok(watcher::Event::Init) => {
@@ -110,7 +100,7 @@ impl<V: Send + Sync + 'static> Cache<V> {
                         relisted
                             .entry(key(&object))
                             .or_default()
-                            .insert(object.name_any(), Arc::new(keep(object)));
+                            .insert(object.name_any(), Arc::new(convert(object)));
                         Vec::new()
                     }
                     Ok(watcher::Event::InitDone) => {
@@ -129,7 +119,7 @@ impl<V: Send + Sync + 'static> Cache<V> {
                         index
                             .entry(sweep.clone())
                             .or_default()
-                            .insert(object.name_any(), Arc::new(keep(object)));
+                            .insert(object.name_any(), Arc::new(convert(object)));
                         vec![sweep]
                     }
                     Ok(watcher::Event::Delete(object)) => {
@@ -146,12 +136,12 @@ impl<V: Send + Sync + 'static> Cache<V> {
         let _ = is_filled.wait_for(|filled| *filled).await;
     }
 
-    pub fn of(&self, sweep: &SweepKey) -> Vec<Arc<V>> {
+    pub fn of_sweep(&self, sweep: &SweepKey) -> Vec<Arc<V>> {
         self.0.lock().get(sweep).into_iter().flat_map(BTreeMap::values).cloned().collect()
     }
 
     /// Visits the objects of every other sweep.
-    pub fn others(&self, sweep: &SweepKey, mut visit: impl FnMut(&V)) {
+    pub fn visit_others(&self, sweep: &SweepKey, mut visit: impl FnMut(&V)) {
         let index = self.0.lock();
         index
             .iter()

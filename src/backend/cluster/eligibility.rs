@@ -5,7 +5,8 @@ use k8s_openapi::api::core::v1::{
 };
 use kube::ResourceExt;
 
-/// As the API server's ExtendedResourceToleration does, which managed clusters turn on.
+/// Adds a toleration for the resource's taint, as the API server's ExtendedResourceToleration
+/// plug-in does. Managed clusters turn that on.
 pub fn tolerate_resource(pod: &mut PodSpec, resource: &str) {
     let toleration = Toleration {
         key: Some(resource.into()),
@@ -16,7 +17,7 @@ pub fn tolerate_resource(pod: &mut PodSpec, resource: &str) {
 }
 
 /// Why the scheduler would not put the pod on the node, even if that were empty.
-pub fn bar(node: &Node, pod: &PodSpec) -> Option<String> {
+pub fn ineligibility_reason(node: &Node, pod: &PodSpec) -> Option<String> {
     let mut selector = pod.node_selector.iter().flatten();
     if let Some((key, value)) = selector.find(|(key, value)| node.labels().get(*key) != Some(value))
     {
@@ -30,7 +31,7 @@ pub fn bar(node: &Node, pod: &PodSpec) -> Option<String> {
             .as_ref()
     });
     if required.is_some_and(|required| {
-        !required.node_selector_terms.iter().any(|term| matches(term, node))
+        !required.node_selector_terms.iter().any(|term| matches_term(term, node))
     }) {
         return Some("outside the node affinity".into());
     }
@@ -65,18 +66,18 @@ fn tolerates(pod: &PodSpec, taint: &Taint) -> bool {
 }
 
 /// A term with no requirement matches nothing.
-fn matches(term: &NodeSelectorTerm, node: &Node) -> bool {
+fn matches_term(term: &NodeSelectorTerm, node: &Node) -> bool {
     let labels = term
         .match_expressions
         .iter()
         .flatten()
-        .map(|rule| holds(rule, node.labels().get(&rule.key)));
+        .map(|rule| satisfies(rule, node.labels().get(&rule.key)));
     let fields =
-        term.match_fields.iter().flatten().map(|rule| holds(rule, node.metadata.name.as_ref()));
+        term.match_fields.iter().flatten().map(|rule| satisfies(rule, node.metadata.name.as_ref()));
     labels.chain(fields).reduce(|all, next| all && next).unwrap_or(false)
 }
 
-fn holds(rule: &NodeSelectorRequirement, value: Option<&String>) -> bool {
+fn satisfies(rule: &NodeSelectorRequirement, value: Option<&String>) -> bool {
     let values = rule.values.as_deref().unwrap_or_default();
     let number = |text: Option<&String>| text?.parse::<i64>().ok();
     let numbers = number(value).zip(number(values.first()));

@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::events::{Event, EventType, Recorder};
 use tokio::sync::mpsc;
 
+use super::errors;
 use crate::{
     api::status::shorten,
     controller::decide::{Note, Severity},
@@ -27,19 +28,19 @@ impl Events {
                     action: "Sweep".into(),
                     secondary: None,
                 };
-                // A recorder folds Events of one reason into the first, and would lose this one's text.
+                // A new recorder each time, since one merges Events of the same reason and keeps only the first text.
                 if let Err(error) = Recorder::new(client.clone(), "gpusweep".into())
                     .publish(&event, &regarding)
                     .await
                 {
-                    tracing::warn!(%error, "cannot publish an Event");
+                    errors::log("cannot publish an Event", &error);
                 }
             }
         });
         Self(sender)
     }
 
-    /// Logs the note, and unless it is a detail makes an Event of it.
+    /// Logs the note and, unless it is a detail, publishes it as an Event.
     pub fn publish(&self, regarding: ObjectReference, note: Note) {
         let (namespace, name) = (
             regarding.namespace.as_deref().unwrap_or_default(),
@@ -47,7 +48,7 @@ impl Events {
         );
         tracing::info!(namespace, name, "{}", note.message);
         if note.severity != Severity::Detail {
-            // Events are a courtesy: the status has everything that matters.
+            // A full queue drops the Event. The status has everything that matters.
             let _ = self.0.try_send((regarding, note));
         }
     }

@@ -9,7 +9,7 @@ use futures::StreamExt;
 
 use super::{
     access::CallError,
-    remote::{Fetched, Remote, StoredSweep},
+    remote::{Fetched, RemoteSweep, StoredSweep},
 };
 use crate::{
     api::spec::Span,
@@ -22,7 +22,7 @@ const MAX_FETCHES: u32 = 10;
 
 /// Returns none if standard output is closed first.
 pub async fn follow(
-    remote: &Remote,
+    remote: &RemoteSweep,
     printer: &mut Printer,
     reconnect_for: Span,
 ) -> anyhow::Result<Option<Fetched>> {

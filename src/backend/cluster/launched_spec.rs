@@ -1,7 +1,7 @@
-//! Keeps on a trial's first pod the spec that it was launched from.
+//! Stores the spec that a trial was launched from in an annotation of its first pod.
 //!
 //! An operator that starts while a sweep's spec is invalid can then still finish the running trial.
-//! The pod already holds the trial's command and variables, and the copy goes when the pod does.
+//! The pod already holds the trial's command and variables, and the copy is deleted with the pod.
 
 use std::sync::Arc;
 

@@ -1,6 +1,6 @@
 //! Leader election through a Lease.
 //!
-//! It keeps two operators from doing the same work. Safety does not rest on it: a trial is only
+//! It keeps two operators from doing the same work. Correctness does not depend on it: a trial is only
 //! written at the version that was read, and every action is idempotent.
 
 use std::time::Duration;
@@ -40,6 +40,7 @@ impl Election {
         }
     }
 
+    /// Waits until this operator leads, or until it does not.
     pub async fn until(&mut self, leading: bool) {
         if self.leading.wait_for(|state| *state == leading).await.is_err() && leading {
             std::future::pending::<()>().await;

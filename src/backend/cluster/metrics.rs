@@ -1,8 +1,8 @@
-//! The operator's own health, for Prometheus.
+//! The operator's own Prometheus metrics.
 
 use prometheus::{Histogram, HistogramOpts, IntCounter, IntGauge, Registry, core::Collector};
 
-pub struct Health {
+pub struct OperatorMetrics {
     pub reconciles: IntCounter,
     pub errors: IntCounter,
     pub durations: Histogram,
@@ -11,14 +11,14 @@ pub struct Health {
     pub crds_outdated: IntGauge,
 }
 
-impl Health {
+impl OperatorMetrics {
     pub fn register(registry: &Registry) -> prometheus::Result<Self> {
         let durations = HistogramOpts::new(
             "gpusweep_operator_reconcile_duration_seconds",
             "How long a pass over a sweep took.",
         );
         let buckets = vec![0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0];
-        let health = Self {
+        let metrics = Self {
             reconciles: IntCounter::new(
                 "gpusweep_operator_reconciles_total",
                 "Passes over a sweep.",
@@ -42,14 +42,14 @@ impl Health {
             )?,
         };
         let all: [Box<dyn Collector>; 6] = [
-            Box::new(health.reconciles.clone()),
-            Box::new(health.errors.clone()),
-            Box::new(health.durations.clone()),
-            Box::new(health.watch_errors.clone()),
-            Box::new(health.leader.clone()),
-            Box::new(health.crds_outdated.clone()),
+            Box::new(metrics.reconciles.clone()),
+            Box::new(metrics.errors.clone()),
+            Box::new(metrics.durations.clone()),
+            Box::new(metrics.watch_errors.clone()),
+            Box::new(metrics.leader.clone()),
+            Box::new(metrics.crds_outdated.clone()),
         ];
         all.into_iter().try_for_each(|metric| registry.register(metric))?;
-        Ok(health)
+        Ok(metrics)
     }
 }

@@ -1,21 +1,29 @@
 //! The Kubernetes back end: pods for workers, and `InferenceTrial`s for state.
+//!
+//! `operator` starts the watches, and calls `reconcile` for each pass over a sweep. That runs the
+//! controller on a `backend::ClusterBackend`. `access`, `remote` and `follow` are for the commands
+//! that read a cluster from outside.
 
 pub mod access;
 mod backend;
+mod backoff;
 mod caches;
+mod context;
+mod crd_check;
 pub mod eligibility;
+mod errors;
 mod events;
 pub mod follow;
-mod installed;
 mod launched_spec;
 mod leader;
 mod metrics;
 pub mod nodes;
 mod operator;
+mod pod_status;
 mod reconcile;
 pub mod remote;
-mod sightings;
-mod size;
-mod waiting;
+mod status_size;
+mod sweep_queue;
+mod trial_store;
 
 pub use operator::{OperatorConfig, run};

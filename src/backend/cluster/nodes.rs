@@ -1,4 +1,4 @@
-//! The operator's view of the cluster's nodes. It works without one, if it may not read them.
+//! The operator's view of the cluster's nodes. It is empty if the operator may not read them.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -9,29 +9,29 @@ use kube::{
     runtime::{WatchStreamExt, reflector, watcher},
 };
 
-use super::{caches::Steady, eligibility};
+use super::{backoff::ConstantBackoff, eligibility, errors};
 use crate::{api::spec::Amount, controller::decide, plan::Plan};
 
 /// How long sweeps wait at start-up for the list. Without it they would spread their replicas wrongly.
-const FIRST_LIST: Duration = Duration::from_secs(10);
+const FIRST_LIST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Nodes(reflector::Store<Node>);
 
 impl Nodes {
-    pub async fn watch(client: &kube::Client, allowed: bool) -> Self {
+    pub async fn watch(client: &kube::Client, may_read_nodes: bool) -> Self {
         let (store, writer) = reflector::store();
-        if allowed {
+        if may_read_nodes {
             let events =
                 watcher(Api::all(client.clone()), watcher::Config::default().page_size(100))
-                    .modify(slim)
-                    .backoff(Steady)
+                    .modify(drop_unused_fields)
+                    .backoff(ConstantBackoff)
                     .reflect(writer);
             tokio::spawn(events.for_each(async |event| {
                 if let Err(error) = event {
-                    tracing::warn!(%error, "cannot watch the nodes, and will try again");
+                    errors::log("cannot watch the nodes, and will try again", &error);
                 }
             }));
-            let _ = tokio::time::timeout(FIRST_LIST, store.wait_until_ready()).await;
+            let _ = tokio::time::timeout(FIRST_LIST_TIMEOUT, store.wait_until_ready()).await;
         }
         Self(store)
     }
@@ -51,7 +51,7 @@ impl Nodes {
     }
 }
 
-/// Those that have the sweep's resource, and that its servers' template allows.
+/// The nodes that have the sweep's resource, and that its servers' template allows.
 pub fn eligible<'a>(
     all: impl Iterator<Item = &'a Node>,
     plan: &Plan,
@@ -63,15 +63,15 @@ pub fn eligible<'a>(
         let offered = node.status.as_ref()?.allocatable.as_ref()?.get(&plan.spec.resource)?;
         let gpus =
             u32::try_from(Amount::parse(&offered.0).ok()?.units()).ok().filter(|gpus| *gpus > 0)?;
-        eligibility::bar(node, &pod)
+        eligibility::ineligibility_reason(node, &pod)
             .is_none()
             .then(|| (node.name_any(), describe(node, gpus, plan)))
     };
     all.filter_map(described).collect()
 }
 
-/// A node's list of images alone can be tens of kilobytes.
-fn slim(node: &mut Node) {
+/// Drops what is not used. A node's list of images alone can be tens of kilobytes.
+fn drop_unused_fields(node: &mut Node) {
     (node.metadata.managed_fields, node.metadata.annotations) = (None, None);
     node.status = node.status.take().map(|status| NodeStatus {
         allocatable: status.allocatable,
@@ -80,7 +80,7 @@ fn slim(node: &mut Node) {
     });
 }
 
-/// By the labels of NVIDIA's GPU feature discovery.
+/// From the labels of NVIDIA's GPU feature discovery.
 fn describe(node: &Node, gpus: u32, plan: &Plan) -> decide::Node {
     let label = |name: &str| node.labels().get(name).filter(|_| !plan.carves_cores());
     let product = label("nvidia.com/gpu.product");

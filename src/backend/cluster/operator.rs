@@ -1,10 +1,9 @@
 //! Starts the operator: the election, the watches and the controller.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashSet},
     net::SocketAddr,
     sync::Arc,
-    time::Duration,
 };
 
 use anyhow::Context as _;
@@ -24,21 +23,23 @@ use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
-    backend::StoredTrial,
-    caches::{Cache, Scope, Steady},
+    backoff::ConstantBackoff,
+    caches::{Cache, Scope},
+    context::Context,
+    crd_check, errors,
     events::Events,
-    installed,
     leader::Election,
-    metrics::Health,
+    metrics::OperatorMetrics,
     nodes::Nodes,
-    reconcile::{self, Memory, Sweep},
-    waiting::Waiting,
+    reconcile::{self, RETRY_INTERVAL, Sweep, SweepStates},
+    sweep_queue::SweepQueue,
+    trial_store::StoredTrial,
 };
 use crate::{manifests::OwnImage, output::metrics::Exporter, system::control::Caller};
 
 pub struct OperatorConfig {
     pub image: OwnImage,
-    /// Where to serve metrics and the health check.
+    /// Where to serve metrics and the metrics check.
     pub listen: SocketAddr,
     /// The name of the Lease that elects the leader.
     pub lease: String,
@@ -47,28 +48,10 @@ pub struct OperatorConfig {
     pub max_series: usize,
 }
 
-pub struct Context {
-    pub client: kube::Client,
-    pub image: OwnImage,
-    pub caller: Caller,
-    pub events: Events,
-    pub pods: Cache<Pod>,
-    pub trials: Cache<StoredTrial>,
-    pub nodes: Nodes,
-    pub waiting: Waiting,
-    /// By the sweep's namespace and UID. A pass takes its entry out while it runs.
-    pub memories: Mutex<HashMap<(String, String), Memory>>,
-    /// Only a leader has memories, so a standby exports no sweep.
-    pub exporter: Arc<Exporter>,
-    pub health: Health,
-    /// What the installed CRDs lack, if anything.
-    pub outdated: Mutex<Option<String>>,
-}
-
 pub async fn run(config: OperatorConfig) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let exporter = Exporter::new(config.max_series);
-    let health = Health::register(&exporter.registry)?;
+    let metrics = OperatorMetrics::register(&exporter.registry)?;
     exporter.serve(config.listen).await?;
     let client = kube::Client::try_default().await.context("cannot find a cluster")?;
     let mut election = tokio::select! {
@@ -79,10 +62,10 @@ pub async fn run(config: OperatorConfig) -> anyhow::Result<()> {
         tracing::info!("waiting to become the leader");
         election.until(true).await;
         tracing::info!("leading");
-        health.leader.set(1);
+        metrics.leader.set(1);
         tokio::select! {
-            ended = control(client.clone(), &config, exporter, health) => ended,
-            // Ending is the surest way to stop acting; the kubelet starts us again as a standby.
+            ended = run_controllers(client.clone(), &config, exporter, metrics) => ended,
+            // Exiting is the surest way to stop acting. The kubelet restarts us as a standby.
             () = election.until(false) => Err(anyhow::anyhow!("another operator has become the leader")),
         }
     };
@@ -94,11 +77,11 @@ pub async fn run(config: OperatorConfig) -> anyhow::Result<()> {
     outcome
 }
 
-async fn control(
+async fn run_controllers(
     client: kube::Client,
     config: &OperatorConfig,
     exporter: Arc<Exporter>,
-    health: Health,
+    metrics: OperatorMetrics,
 ) -> anyhow::Result<()> {
     let context = Arc::new(Context {
         image: config.image.clone(),
@@ -107,83 +90,90 @@ async fn control(
         pods: Cache::new(),
         trials: Cache::new(),
         nodes: Nodes::watch(&client, config.namespaces.is_empty()).await,
-        waiting: Waiting::default(),
-        memories: Mutex::default(),
-        outdated: Mutex::default(),
+        queue: SweepQueue::default(),
+        crd_problem: Mutex::default(),
         exporter,
-        health,
+        metrics,
         client,
     });
     let mut scopes = BTreeSet::from_iter(config.namespaces.iter().cloned().map(Some));
     if scopes.is_empty() {
         scopes.insert(None);
     }
-    // Each has its own watches, so that a namespace whose Role is missing holds up no other.
+    // Each has its own watches, so that a namespace whose Role is missing blocks no other.
     let controllers =
         scopes.into_iter().map(|scope| Box::pin(run_sweeps(Scope(scope), context.clone())));
     tokio::select! {
         _ = select_all(controllers) => {}
-        () = installed::watch(&context) => {}
+        () = crd_check::watch(&context) => {}
     }
     anyhow::bail!("the controller stopped")
 }
 
 async fn run_sweeps(scope: Scope, context: Arc<Context>) {
     let (wake, woken) = futures::channel::mpsc::unbounded();
+    let (client, watch_errors) = (&context.client, &context.metrics.watch_errors);
     tokio::join!(
-        context.pods.watch(&context, &scope, |pod: Pod| pod, wake.clone()),
-        context.trials.watch(&context, &scope, StoredTrial::read, wake),
+        context.pods.watch(client, watch_errors.clone(), &scope, |pod: Pod| pod, wake.clone()),
+        context.trials.watch(client, watch_errors.clone(), &scope, StoredTrial::read, wake),
     );
 
-    // Guarded, so that one sweep that cannot be read does not end the watch for all.
+    // `Sweep` is a `DeserializeGuard`, so that one unreadable sweep does not end the watch for all.
     let (sweeps, writer) = reflector::store::<Sweep>();
-    let api = scope.api(&context.client);
-    let (remembered, known) = (context.clone(), sweeps.clone());
+    let api = scope.api(client);
+    let states = SweepStates::default();
+    let (to_prune, known) = (states.clone(), sweeps.clone());
     let changes = watcher(api, watcher::Config::default())
         .modify(|sweep: &mut Sweep| sweep.managed_fields_mut().clear())
-        .backoff(Steady)
+        .backoff(ConstantBackoff)
         .reflect(writer)
         .inspect(move |event| {
             if matches!(event, Ok(watcher::Event::Delete(_) | watcher::Event::InitDone)) {
                 let live: HashSet<_> =
-                    known.state().iter().map(|sweep| reconcile::memory_key(sweep)).collect();
-                remembered
-                    .memories
-                    .lock()
-                    .retain(|key, _| !scope.covers(&key.0) || live.contains(key));
+                    known.state().iter().filter_map(|sweep| sweep.uid()).collect();
+                to_prune.lock().retain(|uid, _| live.contains(uid));
             }
         })
         .applied_objects();
     let known = sweeps.clone();
     let pass = move |sweep: Arc<Sweep>, context: Arc<Context>| {
-        let known = known.clone();
+        let (states, known) = (states.clone(), known.clone());
         async move {
-            let _timer = context.health.durations.start_timer();
-            let outcome = reconcile::sweep(sweep.clone(), context.clone()).await;
-            // It may have been deleted while the pass had its memory out.
+            let _timer = context.metrics.durations.start_timer();
+            let outcome = reconcile::sweep(&sweep, &context, &states).await;
+            // It may have been deleted while the pass held its state.
             if known.get(&ObjectRef::from_obj(&*sweep)).is_none_or(|now| now.uid() != sweep.uid()) {
-                context.memories.lock().remove(&reconcile::memory_key(&sweep));
+                states.lock().remove(&sweep.uid().unwrap_or_default());
             }
             outcome
         }
     };
-    let retry = |_, _: &reconcile::Error, _| Action::requeue(Duration::from_secs(1));
-    let health = &context.health;
+    let retry = |_, _: &reconcile::Error, _| Action::requeue(RETRY_INTERVAL);
+    let metrics = &context.metrics;
     Controller::for_stream(changes, sweeps)
-        .trigger_backoff(Steady)
+        .trigger_backoff(ConstantBackoff)
         .reconcile_on(woken.map(|(namespace, name)| ObjectRef::new(&name).within(&namespace)))
         .run(pass, retry, context.clone())
         .for_each(async |outcome| match outcome {
-            Ok(_) => health.reconciles.inc(),
+            Ok(_) => metrics.reconciles.inc(),
             Err(controller::Error::ObjectNotFound(_)) => {}
             Err(controller::Error::QueueError(error)) => {
-                health.watch_errors.inc();
-                tracing::warn!(%error, "a watch failed, and will be tried again");
+                metrics.watch_errors.inc();
+                errors::log("a watch failed, and will be tried again", &error);
             }
             Err(error) => {
-                health.reconciles.inc();
-                health.errors.inc();
-                tracing::warn!("{:#}", anyhow::Error::new(error));
+                metrics.reconciles.inc();
+                metrics.errors.inc();
+                match error {
+                    controller::Error::ReconcilerFailed(error, sweep) => {
+                        let namespace = sweep.namespace.as_deref().unwrap_or_default();
+                        errors::log(
+                            &format!("cannot reconcile sweep {namespace}/{}", sweep.name),
+                            &error,
+                        );
+                    }
+                    error => tracing::warn!("{:#}", anyhow::Error::new(error)),
+                }
             }
         })
         .await;

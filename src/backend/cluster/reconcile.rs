@@ -1,24 +1,29 @@
 //! One pass over one sweep: plan it, drive its trials, and write its status.
 
 use std::{
+    collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use anyhow::Context as _;
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{
     Api, Resource, ResourceExt,
     api::{Patch, PatchParams},
     core::DeserializeGuard,
     runtime::controller::Action,
 };
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::{
-    backend::{Cluster, Ledger},
-    operator::Context,
-    size,
+    backend::{ClusterBackend, FinalLogs},
+    caches::sweep_key,
+    context::Context,
+    errors, launched_spec, status_size,
+    trial_store::TrialStore,
 };
 use crate::{
     api::{
@@ -35,63 +40,57 @@ use crate::{
     plan::{Plan, Scenario},
 };
 
-/// No call to the API server may hold a sweep up for longer. A pass is safe to cut short.
-const LONGEST_PASS: Duration = Duration::from_secs(30);
+/// After a failed API call.
+pub const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+/// Bounds a call that the API server never answers. A pass is safe to cancel at any point.
+const PASS_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub type Sweep = DeserializeGuard<InferenceSweep>;
 
 #[derive(Debug, thiserror::Error)]
-#[error("{}", describe(.0))]
-pub struct Error(anyhow::Error);
+#[error("{}", errors::describe(.0))]
+pub struct Error(#[source] anyhow::Error);
 
 /// What is remembered of a sweep between passes. All of it can be rebuilt.
-pub struct Memory {
+pub struct SweepState {
     driver: Driver,
-    ledger: Ledger,
+    store: TrialStore,
+    final_logs: FinalLogs,
     /// The generation and retry request that `plan` and `problems` are for.
-    planned: Option<(Option<i64>, Option<String>)>,
+    planned_for: Option<(Option<i64>, Option<String>)>,
     /// The latest plan that was valid.
     plan: Option<Plan>,
-    /// In its place, if the spec has been invalid since the operator started.
+    /// The plan that the running pods were launched from, if the spec has been invalid since the
+    /// operator started.
     plan_of_pods: Option<Plan>,
     problems: Vec<Problem>,
     /// As last written.
     status: SweepStatus,
-    exhibit: SweepMetrics,
+    metrics: SweepMetrics,
 }
 
-/// A sweep's namespace and UID.
-pub fn memory_key(sweep: &Sweep) -> (String, String) {
-    (sweep.namespace().unwrap_or_default(), sweep.uid().unwrap_or_default())
-}
+/// By the sweep's UID. A pass takes its entry out while it runs.
+pub type SweepStates = Arc<Mutex<HashMap<String, SweepState>>>;
 
-pub async fn sweep(sweep: Arc<Sweep>, context: Arc<Context>) -> Result<Action, Error> {
-    let key = memory_key(&sweep);
-    let remembered = context.memories.lock().remove(&key);
+pub async fn sweep(
+    sweep: &Sweep,
+    context: &Context,
+    states: &SweepStates,
+) -> Result<Action, Error> {
+    let owner = sweep.owner_ref(&()).context("the sweep has no UID").map_err(Error)?;
+    let uid = owner.uid.clone();
+    let remembered = states.lock().remove(&uid);
     // The garbage collector removes its trials and their pods.
     if sweep.meta().deletion_timestamp.is_some() {
         return Ok(Action::await_change());
     }
-    let mut memory = remembered.unwrap_or_else(|| Memory {
-        driver: Driver::new(Trials::new(), context.caller.clone()),
-        ledger: Ledger::default(),
-        planned: None,
-        plan: None,
-        plan_of_pods: None,
-        problems: Vec::new(),
-        status: sweep.0.as_ref().ok().and_then(|sweep| sweep.status.clone()).unwrap_or_default(),
-        exhibit: context.exporter.exhibit(
-            &key.0,
-            &sweep.name_any(),
-            sweep.creation_timestamp().map_or_else(Timestamp::now, |created| created.0),
-        ),
-    });
-    let outcome = tokio::time::timeout(LONGEST_PASS, memory.pass(&sweep, &context)).await;
-    context.memories.lock().insert(key, memory);
+    let mut state = remembered.unwrap_or_else(|| SweepState::new(sweep, owner, context));
+    let outcome = tokio::time::timeout(PASS_TIMEOUT, state.pass(sweep, context)).await;
+    states.lock().insert(uid, state);
     match outcome.context("the API server did not answer in time").flatten() {
-        // The sweep is going too, and the watch will say so.
+        // The namespace is being deleted, and the sweep with it.
         Err(error)
-            if api_status(&error)
+            if errors::api_status(&error)
                 .is_some_and(|status| status.message.contains("is being terminated")) =>
         {
             Ok(Action::await_change())
@@ -100,14 +99,35 @@ pub async fn sweep(sweep: Arc<Sweep>, context: Arc<Context>) -> Result<Action, E
     }
 }
 
-impl Memory {
+impl SweepState {
+    fn new(sweep: &Sweep, owner: OwnerReference, context: &Context) -> Self {
+        let (namespace, name) = sweep_key(sweep.meta());
+        let created = sweep.creation_timestamp().map_or_else(Timestamp::now, |created| created.0);
+        Self {
+            driver: Driver::new(Trials::new(), context.caller.clone()),
+            store: TrialStore::new(Api::namespaced(context.client.clone(), &namespace), owner),
+            final_logs: FinalLogs::new(),
+            planned_for: None,
+            plan: None,
+            plan_of_pods: None,
+            problems: Vec::new(),
+            status: sweep
+                .0
+                .as_ref()
+                .ok()
+                .and_then(|sweep| sweep.status.clone())
+                .unwrap_or_default(),
+            metrics: context.exporter.exhibit(&namespace, &name, created),
+        }
+    }
+
     fn replan(&mut self, sweep: &Sweep) {
         let version =
             Some((sweep.meta().generation, sweep.annotations().get(RETRY_ANNOTATION).cloned()));
-        if self.planned == version {
+        if self.planned_for == version {
             return;
         }
-        self.planned = version;
+        self.planned_for = version;
         let planned = match &sweep.0 {
             Ok(sweep) => Plan::of(sweep).and_then(|plan| manifests::check(&plan).map(|()| plan)),
             Err(invalid) => Err(vec![Problem::new(
@@ -132,17 +152,12 @@ impl Memory {
             _ if !valid => Intent::Drain,
             _ => Intent::Run,
         };
-        let mut cluster = Cluster::new(
-            context,
-            sweep.owner_ref(&()).context("the sweep has no UID")?,
-            sweep.meta(),
-            &mut self.ledger,
-        );
-        cluster.catch_up(&mut self.driver.trials).await?;
+        let key = sweep_key(sweep.meta());
+        self.driver.trials = self.store.refresh(context.trials.of_sweep(&key)).await?;
         if self.plan.is_none() && self.plan_of_pods.is_none() {
-            self.plan_of_pods = cluster.plan_of_pods();
+            self.plan_of_pods = launched_spec::plan(&key.1, &context.pods.of_sweep(&key));
         }
-        // It may lack later edits, so it only serves to finish what is running.
+        // The pods' plan may lack later edits, so it is only used to finish what is running.
         let plan =
             self.plan.as_ref().or(self.plan_of_pods.as_ref().filter(|_| intent == Intent::Drain));
         let revision =
@@ -150,14 +165,18 @@ impl Memory {
         let must_check = revision.is_some() && revision != self.status.inputs_checked;
         let since = self.driver.input_check_since.unwrap_or_else(Instant::now);
         self.driver.input_check_since = must_check.then_some(since);
-        let driven = self.driver.pass(&mut cluster, plan, intent).await;
+        let mut backend =
+            ClusterBackend::new(context, sweep.meta(), &mut self.store, &mut self.final_logs);
+        let driven = self.driver.pass(&mut backend, plan, intent).await;
         let is_checking = self.driver.input_check_since.is_some();
-        cluster.keep_its_place(
+        backend.update_queue(
             self.plan.as_ref().filter(|_| intent == Intent::Run),
             &self.driver.trials,
         );
+        // A failed delete is not an error, and would be repeated many times a second.
+        let min_wait = if backend.delete_failed() { RETRY_INTERVAL } else { Duration::ZERO };
         let created = match self.plan.as_ref().filter(|_| valid) {
-            Some(plan) => cluster.create_missing(plan, &mut self.driver.trials).await,
+            Some(plan) => self.store.create_missing(plan, &mut self.driver.trials).await,
             None => Ok(()),
         };
 
@@ -171,27 +190,32 @@ impl Memory {
         if must_check && !is_checking {
             status.inputs_checked = revision;
         }
-        // A quota on trials, say, or a CRD older than this operator.
-        if let Some(error) =
-            driven.as_ref().err().or(created.as_ref().err()).filter(|error| is_refusal(error))
+        // For example a quota on trials, or a CRD older than this operator.
+        if let Some(error) = driven
+            .as_ref()
+            .err()
+            .or(created.as_ref().err())
+            .filter(|error| errors::needs_the_user(error))
         {
-            status.message = crate::api::status::shorten(&describe(error), 1000);
+            status.message = crate::api::status::shorten(&errors::describe(error), 1000);
         }
-        if let Some(outdated) =
-            context.outdated.lock().as_ref().filter(|_| !status.phase.is_finished())
+        if let Some(problem) =
+            context.crd_problem.lock().as_ref().filter(|_| !status.phase.is_finished())
         {
-            status.message = format!("{} ({outdated})", status.message);
+            status.message = format!("{} ({problem})", status.message);
         }
-        self.exhibit.show(self.plan.as_ref(), &self.driver.trials, &self.driver.workers, &status);
-        // Whoever waits for this generation to finish must not be given the old files' answer.
-        if !(is_checking && status.phase.is_finished()) {
+        self.metrics.show(self.plan.as_ref(), &self.driver.trials, &self.driver.workers, &status);
+        // `kubectl wait` must not see this generation as finished while its trials may yet be
+        // reopened, by changed files or by a write that has to be retried.
+        let may_reopen = is_checking
+            || (valid && driven.as_ref().is_err_and(|error| !errors::needs_the_user(error)));
+        if !(may_reopen && status.phase.is_finished()) {
             self.write_status(sweep, context, status).await?;
         }
-        let wait = created.and(driven)?;
-        let at_rest = self.driver.workers.is_empty()
-            && !is_checking
-            && !matches!(self.status.phase, SweepPhase::Pending | SweepPhase::Running);
-        Ok(if at_rest { Action::await_change() } else { Action::requeue(wait) })
+        let wait = created.and(driven)?.max(min_wait);
+        let is_idle =
+            self.driver.workers.is_empty() && !is_checking && !self.status.phase.is_in_progress();
+        Ok(if is_idle { Action::await_change() } else { Action::requeue(wait) })
     }
 
     async fn write_status(
@@ -200,7 +224,7 @@ impl Memory {
         context: &Context,
         mut status: SweepStatus,
     ) -> anyhow::Result<()> {
-        size::fit_sweep(&mut status);
+        status_size::fit_sweep(&mut status);
         status.observed_generation = sweep.meta().generation;
         status
             .conditions
@@ -264,21 +288,4 @@ fn reads_files(plan: &Plan) -> bool {
     scenarios.any(|Scenario { shape, .. }| {
         shape.prompt_file.is_some() || shape.tokenizer.is_some() || !shape.files.is_empty()
     })
-}
-
-fn api_status(error: &anyhow::Error) -> Option<&kube::core::Status> {
-    match error.downcast_ref()? {
-        kube::Error::Api(status) => Some(status),
-        _ => None,
-    }
-}
-
-/// Whether the API server refused a write for a reason that the user must see to.
-fn is_refusal(error: &anyhow::Error) -> bool {
-    api_status(error).is_some_and(|status| matches!(status.code, 400 | 403 | 413 | 422))
-}
-
-/// kube prints the whole of a refusal's structure, where its message says it all.
-fn describe(error: &anyhow::Error) -> String {
-    api_status(error).map_or(format!("{error:#}"), |status| format!("{error}: {}", status.message))
 }

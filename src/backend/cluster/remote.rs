@@ -13,7 +13,7 @@ use kube::{
 
 use super::{
     access::{CallError, Connection},
-    caches::Steady,
+    backoff::ConstantBackoff,
 };
 use crate::{
     api::{
@@ -28,19 +28,19 @@ use crate::{
     strategy,
 };
 
-const PAGE: u32 = 100;
+const PAGE_SIZE: u32 = 100;
 
 /// The namespace has no sweep of that name.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct NoSuchSweep(String);
 
-pub struct Remote {
+pub struct RemoteSweep {
     pub connection: Connection,
     pub name: String,
 }
 
-/// A sweep as it stands. It is read untyped, so that a spec that cannot be read hides no result.
+/// A sweep object. It is read untyped, so that its results can be fetched even if its spec is unreadable.
 pub struct StoredSweep(DynamicObject);
 
 impl StoredSweep {
@@ -65,7 +65,7 @@ impl StoredSweep {
 
     fn results(&self, mut trials: Trials) -> Results {
         let stored = self.status().unwrap_or_default();
-        let Some(plan) = self.plan() else { return self.unplanned(&trials, stored) };
+        let Some(plan) = self.plan() else { return self.results_without_plan(&trials, stored) };
         let wanted = strategy::wanted_trials(&plan, &trials);
         let is_current = stored.observed_generation == self.generation();
         let is_unknown = |trial: &Arc<Trial>| {
@@ -75,7 +75,7 @@ impl StoredSweep {
         };
         if is_current && trials.values().any(is_unknown) {
             // A newer operator has planned by fields that this version does not know.
-            return self.unplanned(&trials, stored);
+            return self.results_without_plan(&trials, stored);
         }
         // The operator may not have caught up with an edit yet.
         trials.retain(|name, trial| {
@@ -95,7 +95,7 @@ impl StoredSweep {
     }
 
     /// What was measured, for a spec that cannot be planned here.
-    fn unplanned(&self, trials: &Trials, status: SweepStatus) -> Results {
+    fn results_without_plan(&self, trials: &Trials, status: SweepStatus) -> Results {
         let mut all: Vec<Trial> = trials.values().map(|trial| (**trial).clone()).collect();
         all.sort_by_key(|trial| trial.status.started_at.unwrap_or(Timestamp::MAX));
         let simulated = all.iter().any(|trial| trial.status.simulated);
@@ -115,7 +115,7 @@ impl StoredSweep {
             gpusweep_version: Some(env!("CARGO_PKG_VERSION").into()),
             superseded_trials,
         };
-        // Its secrets may be in a log's tail, but it is not the spec that was measured.
+        // The spec is used to redact secrets from log tails. It is left out, as it was not measured.
         match serde_json::from_value(self.0.data["spec"].clone()) {
             Ok(spec) => Results { spec: None, ..report::with_spec(results, &spec) },
             Err(_) => results,
@@ -125,15 +125,15 @@ impl StoredSweep {
 
 /// The trials of one sweep, and the names of those that cannot be read.
 #[derive(Default)]
-pub struct Listing {
+pub struct TrialList {
     pub trials: Trials,
     pub unreadable: Vec<String>,
 }
 
-impl Listing {
-    fn put(&mut self, object: DeserializeGuard<InferenceTrial>, sweep_uid: &str) {
+impl TrialList {
+    fn insert(&mut self, object: DeserializeGuard<InferenceTrial>, sweep_uid: &str) {
         let (name, owners) = (object.name_any(), object.owner_references());
-        // An orphan is about to be adopted. Those of a deleted sweep of this name are on their way out.
+        // An orphan is about to be adopted. Trials of a deleted sweep of this name are not ours.
         if !owners.is_empty() && !owners.iter().any(|owner| owner.uid == sweep_uid) {
             return;
         }
@@ -161,7 +161,7 @@ impl Connection {
     }
 }
 
-impl Remote {
+impl RemoteSweep {
     pub async fn sweep(&self) -> Result<Option<StoredSweep>, CallError> {
         match self.connection.call(self.connection.sweeps().get(&self.name)).await {
             // Any other 404 is about the resource itself, as from an API server that is starting.
@@ -174,7 +174,7 @@ impl Remote {
         }
     }
 
-    /// The sweep, or an error that names those that there are.
+    /// The sweep, or an error that suggests a similar name.
     pub async fn existing(&self) -> anyhow::Result<StoredSweep> {
         match self.sweep().await {
             Ok(Some(sweep)) => return Ok(sweep),
@@ -183,7 +183,7 @@ impl Remote {
         }
         let Connection { namespace, server, .. } = &self.connection;
         let missing = format!("there is no sweep `{}` in namespace {namespace}", self.name);
-        let (api, first) = (self.connection.sweeps(), ListParams::default().limit(PAGE));
+        let (api, first) = (self.connection.sweeps(), ListParams::default().limit(PAGE_SIZE));
         let message = match self.connection.call(api.list_metadata(&first)).await {
             Ok(others) if !others.items.is_empty() => {
                 let names: Vec<String> = others.iter().map(ResourceExt::name_any).collect();
@@ -202,42 +202,36 @@ impl Remote {
         (Api::namespaced(client.clone(), namespace), format!("{}={}", labels::SWEEP, self.name))
     }
 
-    pub async fn trials(&self, sweep: &StoredSweep) -> Result<Listing, CallError> {
+    pub async fn trials(&self, sweep: &StoredSweep) -> Result<TrialList, CallError> {
         let (api, selector) = self.trials_api();
-        let mut page = ListParams::default().labels(&selector).limit(PAGE);
-        let mut listing = Listing::default();
-        loop {
-            let list = self.connection.call(api.list(&page)).await?;
-            list.items.into_iter().for_each(|object| listing.put(object, &sweep.uid()));
-            page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
-            if page.continue_token.is_none() {
-                return Ok(listing);
-            }
-        }
+        let params = ListParams::default().labels(&selector).limit(PAGE_SIZE);
+        let (uid, mut listing) = (sweep.uid(), TrialList::default());
+        self.connection.for_each(&api, params, |object| listing.insert(object, &uid)).await?;
+        Ok(listing)
     }
 
     pub async fn results(&self, sweep: &StoredSweep) -> Result<Fetched, CallError> {
-        let Listing { trials, unreadable } = self.trials(sweep).await?;
+        let TrialList { trials, unreadable } = self.trials(sweep).await?;
         Ok(Fetched { results: sweep.results(trials), unreadable })
     }
 
-    /// All of the sweep's trials, after each change. A watch that drops is begun again, for ever.
+    /// All of the sweep's trials, after each change. A dropped watch is always restarted.
     pub fn follow_trials(&self, sweep: &StoredSweep) -> impl Stream<Item = Trials> + use<> {
         let (api, selector) = self.trials_api();
-        // The timeout is how soon a connection that died in silence is noticed.
-        let config = watcher::Config::default().labels(&selector).page_size(PAGE).timeout(30);
+        // The timeout is how soon a dead connection is noticed.
+        let config = watcher::Config::default().labels(&selector).page_size(PAGE_SIZE).timeout(30);
         let (uid, mut current, mut relisted) =
-            (sweep.uid(), Listing::default(), Listing::default());
-        watcher(api, config).backoff(Steady).filter_map(move |event| {
+            (sweep.uid(), TrialList::default(), TrialList::default());
+        watcher(api, config).backoff(ConstantBackoff).filter_map(move |event| {
             let changed = matches!(
                 event,
                 Ok(watcher::Event::InitDone | watcher::Event::Apply(_) | watcher::Event::Delete(_))
             );
             match event {
-                Ok(watcher::Event::Init) => relisted = Listing::default(),
-                Ok(watcher::Event::InitApply(object)) => relisted.put(object, &uid),
+                Ok(watcher::Event::Init) => relisted = TrialList::default(),
+                Ok(watcher::Event::InitApply(object)) => relisted.insert(object, &uid),
                 Ok(watcher::Event::InitDone) => current = std::mem::take(&mut relisted),
-                Ok(watcher::Event::Apply(object)) => current.put(object, &uid),
+                Ok(watcher::Event::Apply(object)) => current.insert(object, &uid),
                 Ok(watcher::Event::Delete(object)) => {
                     drop(current.trials.remove(&object.name_any()))
                 }

@@ -204,6 +204,7 @@ fn finish(status: &mut TrialStatus, phase: Phase, message: String, now: Timestam
         status.failure.as_ref().map_or(phase.to_string(), |failure| failure.reason.to_string());
     set_condition(&mut status.conditions, "Complete", phase == Phase::Succeeded, &reason, "", now);
     set_condition(&mut status.conditions, "Failed", phase == Phase::Failed, &reason, "", now);
+    set_condition(&mut status.conditions, "Finished", true, &reason, "", now);
     status.phase = phase;
     status.message = message;
     status.finished_at = Some(now);

@@ -157,12 +157,12 @@ fn set_phase(
 ) {
     status.phase = phase;
     status.message = shorten(message, 2000);
-    for (kind, holds_in) in [
-        ("Complete", SweepPhase::Succeeded),
-        ("Failed", SweepPhase::Failed),
-        ("Suspended", SweepPhase::Suspended),
+    for (kind, holds) in [
+        ("Complete", phase == SweepPhase::Succeeded),
+        ("Failed", phase == SweepPhase::Failed),
+        ("Suspended", phase == SweepPhase::Suspended),
+        ("Finished", phase.is_finished()),
     ] {
-        let holds = phase == holds_in;
         set_condition(
             &mut status.conditions,
             kind,

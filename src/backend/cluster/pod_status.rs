@@ -1,12 +1,17 @@
 //! Reads a pod's status as the state of a worker. Pure.
 
-use std::net::{IpAddr, SocketAddr};
+use std::{
+    collections::HashSet,
+    net::{IpAddr, SocketAddr},
+    sync::LazyLock,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{
     ContainerStateTerminated, ContainerStatus, Pod, PodCondition, PodStatus,
 };
 use kube::ResourceExt;
+use regex::Regex;
 
 use crate::{
     api::{
@@ -23,22 +28,28 @@ use crate::{
     system::control::Endpoint,
 };
 
-/// How long past its grace period a pod is waited for, on a node that is still there.
-const SLOW_KUBELET: SignedDuration = SignedDuration::from_secs(90);
+/// How long past its grace period a pod is waited for, if its node is still ready.
+const KUBELET_TIMEOUT: SignedDuration = SignedDuration::from_secs(90);
 const PREPARING: &str = "pulling images, mounting volumes or running init containers";
 
 /// `log` is the end of the log of a container that has ended.
-pub fn of(pod: &Pod, log: &[String], node_is_ready: bool, now: Timestamp) -> Option<WorkerStatus> {
+pub fn worker_status(
+    pod: &Pod,
+    log: &[String],
+    node_is_ready: bool,
+    now: Timestamp,
+) -> Option<WorkerStatus> {
     let id = labels::worker(pod.labels())?;
     let status = pod.status.clone().unwrap_or_default();
     let ip: Option<IpAddr> = status.pod_ip.as_ref().and_then(|ip| ip.parse().ok());
     let port = pod.annotations().get(manifests::PORT_ANNOTATION).and_then(|port| port.parse().ok());
-    let running =
-        own_status(&status, id.role).and_then(|own| own.state.as_ref()?.running.as_ref()).is_some();
-    let reach = match (&pod.metadata.deletion_timestamp, trouble(&status, id.role, log)) {
+    let running = our_container(&status, id.role)
+        .and_then(|own| own.state.as_ref()?.running.as_ref())
+        .is_some();
+    let reach = match (&pod.metadata.deletion_timestamp, pod_failure(&status, id.role, log)) {
         // The deletion timestamp is the end of the grace period.
         (Some(deadline), _) => {
-            let allowed = if node_is_ready { SLOW_KUBELET } else { SignedDuration::ZERO };
+            let allowed = if node_is_ready { KUBELET_TIMEOUT } else { SignedDuration::ZERO };
             Err(State::Leaving { overdue: now.duration_since(deadline.0) > allowed })
         }
         (_, Some(failure)) => Err(State::Ended(failure)),
@@ -47,7 +58,7 @@ pub fn of(pod: &Pod, log: &[String], node_is_ready: bool, now: Timestamp) -> Opt
     Some(WorkerStatus {
         node: pod.spec.as_ref().and_then(|spec| spec.node_name.clone()),
         url: ip.zip(port).map(|address| format!("http://{}", SocketAddr::from(address))),
-        image_id: own_status(&status, id.role)
+        image_id: our_container(&status, id.role)
             .map(|own| own.image_id.clone())
             .filter(|id| !id.is_empty()),
         reach,
@@ -57,28 +68,29 @@ pub fn of(pod: &Pod, log: &[String], node_is_ready: bool, now: Timestamp) -> Opt
     })
 }
 
-/// Takes note of another sweep's pod, if it competes with `spec`.
-pub fn add_rival(site: &mut Site, pod: &Pod, spec: &SweepSpec) {
-    let noted = |annotation: &str| pod.annotations().get(annotation);
-    let Some(resource) =
-        noted(manifests::RESOURCE_ANNOTATION).filter(|_| pod.metadata.deletion_timestamp.is_none())
+/// Records another sweep's pod in `site`, if it competes with `spec` for devices or nodes.
+pub fn add_competing_pod(site: &mut Site, pod: &Pod, spec: &SweepSpec) {
+    let annotation = |name: &str| pod.annotations().get(name);
+    let Some(resource) = annotation(manifests::RESOURCE_ANNOTATION)
+        .filter(|_| pod.metadata.deletion_timestamp.is_none())
     else {
         return;
     };
     let same_gpus = *resource == spec.resource;
     match pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref()) {
-        // A scout is not one: two sweeps that can each get only some nodes would wait for ever.
+        // Only servers count. If scouts did, two sweeps that each hold some of their nodes would
+        // wait for each other for ever.
         Some(_) => {
             site.rivals |= (same_gpus || !spec.placement.share_nodes)
-                && noted(manifests::PORT_ANNOTATION).is_some()
+                && annotation(manifests::PORT_ANNOTATION).is_some()
         }
-        None => {
-            site.claimed.extend(noted(manifests::NODE_ANNOTATION).filter(|_| same_gpus).cloned())
-        }
+        None => site
+            .claimed
+            .extend(annotation(manifests::NODE_ANNOTATION).filter(|_| same_gpus).cloned()),
     }
 }
 
-fn own_status(status: &PodStatus, role: Role) -> Option<&ContainerStatus> {
+fn our_container(status: &PodStatus, role: Role) -> Option<&ContainerStatus> {
     status
         .container_statuses
         .iter()
@@ -86,18 +98,18 @@ fn own_status(status: &PodStatus, role: Role) -> Option<&ContainerStatus> {
         .find(|container| container.name == manifests::container_name(role))
 }
 
-fn ended(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
+fn terminated(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
     container.state.as_ref()?.terminated.as_ref()
 }
 
-/// The container whose log explains why the pod is of no more use. A sidecar's end does not count.
+/// The container whose log explains why the pod has failed. A sidecar's end does not count.
 pub fn ended_container(status: &PodStatus, role: Role) -> Option<&ContainerStatus> {
     let failed_init = |container: &&ContainerStatus| {
-        ended(container).is_some_and(|end| end.exit_code != 0)
+        terminated(container).is_some_and(|end| end.exit_code != 0)
             && status.phase.as_deref() == Some("Failed")
     };
-    own_status(status, role)
-        .filter(|own| ended(own).is_some())
+    our_container(status, role)
+        .filter(|own| terminated(own).is_some())
         .or_else(|| status.init_container_statuses.iter().flatten().find(failed_init))
 }
 
@@ -109,7 +121,7 @@ fn condition<'a>(status: &'a PodStatus, kind: &str, value: &str) -> Option<&'a P
         .find(|condition| condition.type_ == kind && condition.status == value)
 }
 
-fn trouble(status: &PodStatus, role: Role, log: &[String]) -> Option<Failure> {
+fn pod_failure(status: &PodStatus, role: Role, log: &[String]) -> Option<Failure> {
     let text = |text: &Option<String>| text.clone().unwrap_or_default();
     // The kubelet gives a reason for the whole pod only when it refused or evicted it.
     if let Some(reason) =
@@ -119,8 +131,8 @@ fn trouble(status: &PodStatus, role: Role, log: &[String]) -> Option<Failure> {
             if reason == "DeadlineExceeded" { Reason::LaunchFailed } else { Reason::Evicted };
         return Some(Failure::new(kind, format!("{reason}: {}", text(&status.message))));
     }
-    if let Some((container, end)) =
-        ended_container(status, role).and_then(|container| Some((container, ended(container)?)))
+    if let Some((container, end)) = ended_container(status, role)
+        .and_then(|container| Some((container, terminated(container)?)))
     {
         if let Some(disruption) = condition(status, "DisruptionTarget", "True") {
             return Some(Failure::new(
@@ -145,16 +157,30 @@ fn trouble(status: &PodStatus, role: Role, log: &[String]) -> Option<Failure> {
                 "CreateContainerConfigError" => Reason::LaunchFailed,
                 _ => return None,
             };
-            Some(Failure::new(
-                reason,
-                format!(
-                    "container {} of image {}: {}",
-                    container.name,
-                    container.image,
-                    text(&waiting.message)
-                ),
-            ))
+            let mut cause = text(&waiting.message);
+            if reason == Reason::ImagePullFailed {
+                cause = pull_error_cause(&cause);
+            }
+            let (name, image) = (&container.name, &container.image);
+            Some(Failure::new(reason, format!("container {name} of image {image}: {cause}")))
         })
+}
+
+/// The kubelet and the container runtime each wrap a pull error in a clause that names the image
+/// again, and list it once for each credential that they tried. This keeps each cause once.
+fn pull_error_cause(message: &str) -> String {
+    static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
+        let naming_the_image =
+            r#"(Back-off pulling|failed to (pull and unpack|resolve)) \w+( "[^"]*")?"#;
+        Regex::new(&format!(r"({naming_the_image}|ErrImagePull): |rpc error: code = \w+ desc = "))
+            .expect("the pattern is a constant")
+    });
+    let unwrapped = WRAPPER.replace_all(message, "");
+    let Some(list) = unwrapped.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) else {
+        return unwrapped.into();
+    };
+    let mut seen = HashSet::new();
+    list.split(", ").filter(|cause| seen.insert(*cause)).collect::<Vec<_>>().join(", ")
 }
 
 fn exit_failure(
@@ -189,7 +215,7 @@ fn exit_failure(
     }
 }
 
-/// Where a worker answers, or else what it is waiting for.
+/// A worker's control port, or else what the worker is waiting for.
 fn endpoint(
     pod: &Pod,
     status: &PodStatus,
@@ -233,7 +259,7 @@ mod tests {
     use super::*;
 
     fn reason(status: serde_json::Value) -> Option<Reason> {
-        trouble(&serde_json::from_value(status).unwrap(), Role::Server, &[])
+        pod_failure(&serde_json::from_value(status).unwrap(), Role::Server, &[])
             .map(|failure| failure.reason)
     }
 
@@ -242,7 +268,7 @@ mod tests {
     }
 
     #[test]
-    fn the_kubelets_refusals_are_faults_of_the_infrastructure() {
+    fn a_pod_that_the_kubelet_rejects_counts_as_evicted() {
         for refusal in ["UnexpectedAdmissionError", "Evicted", "OutOfnvidia.com/gpu", "Terminated"]
         {
             assert_eq!(
@@ -260,6 +286,23 @@ mod tests {
         assert_eq!(killed("OOMKilled"), Some(Reason::OutOfMemory));
         assert_eq!(killed("Error"), Some(Reason::ServerExited));
         assert_eq!(killed("ContainerStatusUnknown"), Some(Reason::NodeLost));
+    }
+
+    #[test]
+    fn a_pull_error_gives_its_cause_once() {
+        let containerd = r#"failed to pull and unpack image "r/a:1": failed to resolve reference "r/a:1": pull access denied"#;
+        let rpc = format!("rpc error: code = Unknown desc = {containerd}");
+        for message in [
+            containerd,
+            &rpc,
+            &format!(r#"Back-off pulling image "r/a:1": ErrImagePull: {containerd}"#),
+            &format!(r#"Back-off pulling image "r/a:1": ErrImagePull: [{rpc}, {rpc}]"#),
+        ] {
+            assert_eq!(pull_error_cause(message), "pull access denied", "{message}");
+        }
+        for whole in [r#"Back-off pulling image "r/a:1""#, "dial tcp [::1]:443: i/o timeout"] {
+            assert_eq!(pull_error_cause(whole), whole);
+        }
     }
 
     #[test]

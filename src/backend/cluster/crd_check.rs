@@ -5,49 +5,49 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::operator::Context;
+use super::context::Context;
 use crate::api::resources;
 
 /// Anyone may read this, whereas reading a CRD takes a ClusterRole.
-const PUBLISHED: &str = "/openapi/v3/apis/gpusweep.dev/v1alpha1";
-/// The pause doubles while all is well. A CRD is most likely to change as the operator starts.
-const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
-const LONGEST_PAUSE: Duration = Duration::from_secs(300);
-/// While a CRD is old, or the API server cannot say.
-const UNTIL_MENDED: Duration = Duration::from_secs(10);
+const OPENAPI_PATH: &str = "/openapi/v3/apis/gpusweep.dev/v1alpha1";
+/// The interval doubles while all is well. A CRD is most likely to change as the operator starts.
+const MIN_INTERVAL: Duration = Duration::from_secs(2);
+const MAX_INTERVAL: Duration = Duration::from_secs(300);
+/// While a CRD is outdated, or the API server does not answer.
+const RETRY_INTERVAL: Duration = Duration::from_secs(10);
 
-/// Keeps `context.outdated` true to the cluster, for ever.
+/// Keeps `context.crd_problem` up to date. It never returns.
 pub async fn watch(context: &Context) {
-    let mut pauses =
-        std::iter::successors(Some(SHORTEST_PAUSE), |pause| Some(LONGEST_PAUSE.min(*pause * 2)));
+    let mut intervals =
+        std::iter::successors(Some(MIN_INTERVAL), |interval| Some(MAX_INTERVAL.min(*interval * 2)));
     loop {
         let published = tokio::time::timeout(Duration::from_secs(30), fetch(&context.client)).await;
         let Ok(Some(published)) = published else {
-            tokio::time::sleep(UNTIL_MENDED).await;
+            tokio::time::sleep(RETRY_INTERVAL).await;
             continue;
         };
-        let complaint = complaint(&published);
-        let pause = pauses.next().filter(|_| complaint.is_none()).unwrap_or(UNTIL_MENDED);
-        context.health.crds_outdated.set(complaint.is_some().into());
-        match (std::mem::replace(&mut *context.outdated.lock(), complaint.clone()), complaint) {
-            (_, Some(complaint)) => tracing::warn!("{complaint}"),
+        let problem = find_problem(&published);
+        let interval = intervals.next().filter(|_| problem.is_none()).unwrap_or(RETRY_INTERVAL);
+        context.metrics.crds_outdated.set(problem.is_some().into());
+        match (std::mem::replace(&mut *context.crd_problem.lock(), problem.clone()), problem) {
+            (_, Some(problem)) => tracing::warn!("{problem}"),
             (Some(_), None) => tracing::info!("the CRDs are up to date now"),
             (None, None) => {}
         }
         drop(published);
-        tokio::time::sleep(pause).await;
+        tokio::time::sleep(interval).await;
     }
 }
 
-/// None if the API server cannot say, which the watches complain of.
+/// None if the call fails. The watches log that.
 async fn fetch(client: &kube::Client) -> Option<Value> {
-    match client.request(http::Request::get(PUBLISHED).body(Vec::new()).ok()?).await {
+    match client.request(http::Request::get(OPENAPI_PATH).body(Vec::new()).ok()?).await {
         Err(kube::Error::Api(status)) if status.code == 404 => Some(Value::Null),
         answer => answer.ok(),
     }
 }
 
-fn complaint(published: &Value) -> Option<String> {
+fn find_problem(published: &Value) -> Option<String> {
     const REMEDY: &str = "run `helm upgrade` with crds.install=true, or apply this version's crds/";
     let mut missing = Vec::new();
     for (_, definition) in resources::definitions() {
@@ -94,27 +94,27 @@ mod tests {
 
     use super::*;
 
-    /// The complaint about our own CRDs with a word changed.
-    fn with(old: &str, new: &str) -> Option<String> {
+    /// The problem found in our own CRDs after replacing some of their text.
+    fn problem_with(old: &str, new: &str) -> Option<String> {
         let [sweep, trial] = resources::definitions()
             .map(|(_, mut crd)| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take());
         let published = json!({"components": {"schemas": {
             "dev.gpusweep.v1alpha1.InferenceSweep": sweep,
             "dev.gpusweep.v1alpha1.InferenceTrial": trial,
         }}});
-        complaint(&serde_json::from_str(&published.to_string().replace(old, new)).unwrap())
+        find_problem(&serde_json::from_str(&published.to_string().replace(old, new)).unwrap())
     }
 
     #[test]
     fn a_missing_field_value_or_kind_is_named() {
-        assert_eq!(with("\"properties\":{", "\"properties\":{\"newerField\":{},"), None);
+        assert_eq!(problem_with("\"properties\":{", "\"properties\":{\"newerField\":{},"), None);
         for (word, named) in [
             ("\"sendLagMs\"", "lack InferenceTrial.status.points[].sendLagMs;"),
             ("\"AccessDenied\"", "reason=AccessDenied and 3 more;"),
             ("\"dev.gpusweep.v1alpha1.InferenceTrial\"", "InferenceTrial is not installed"),
         ] {
-            let complaint = with(word, "\"other\"").unwrap();
-            assert!(complaint.contains(named), "{complaint}");
+            let problem = problem_with(word, "\"other\"").unwrap();
+            assert!(problem.contains(named), "{problem}");
         }
     }
 }

@@ -1,9 +1,9 @@
-//! Keeps statuses small enough for the API server, by shedding detail and never headline figures.
+//! Keeps statuses small enough for the API server, by dropping detail but never a headline figure.
 
 use crate::api::status::{Point, SweepStatus, TrialStatus, Warning, WarningReason, shorten};
 
 /// Leaves room within 256 KiB for the metadata and the spec.
-const LARGEST_STATUS: usize = 200 << 10;
+const MAX_STATUS_BYTES: usize = 200 << 10;
 
 fn bytes(value: &impl serde::Serialize) -> usize {
     serde_json::to_vec(value).map_or(0, |json| json.len())
@@ -29,7 +29,7 @@ pub fn fit_trial(status: &mut TrialStatus) {
     let mut size = bytes(status);
     for step in steps {
         for point in &mut status.points {
-            if size <= LARGEST_STATUS {
+            if size <= MAX_STATUS_BYTES {
                 return;
             }
             let before = bytes(point);
@@ -53,20 +53,20 @@ pub fn fit_sweep(status: &mut SweepStatus) {
         recommendation.frontier.truncate(20);
     }
     status.nearest_misses.truncate(50);
-    let answers = status.recommendations.len() + status.nearest_misses.len();
+    let sections = status.recommendations.len() + status.nearest_misses.len();
     let recommended = status.recommendations.iter_mut().map(|best| &mut best.excluded);
     let missed = status.nearest_misses.iter_mut().map(|miss| &mut miss.excluded);
     for excluded in recommended.chain(missed) {
         let mut size = 0;
         excluded.retain(|exclusion| {
             size += bytes(exclusion);
-            size <= LARGEST_STATUS / 8 / answers
+            size <= MAX_STATUS_BYTES / 8 / sections
         });
     }
     let mut size = 0;
     status.recommendations.retain(|recommendation| {
         size += bytes(recommendation);
-        size <= LARGEST_STATUS / 2
+        size <= MAX_STATUS_BYTES / 2
     });
 }
 
@@ -97,7 +97,7 @@ mod tests {
             ..TrialStatus::default()
         };
         fit_trial(&mut status);
-        assert!(bytes(&status) <= LARGEST_STATUS, "{}", bytes(&status));
+        assert!(bytes(&status) <= MAX_STATUS_BYTES, "{}", bytes(&status));
         assert!(
             status.points.len() == crate::plan::MAX_POINTS
                 && status.points.iter().all(|kept| kept.figures == point.figures)
