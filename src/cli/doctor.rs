@@ -3,13 +3,12 @@
 use std::fmt::Write;
 
 use anyhow::Context;
-use nvml_wrapper::bitmasks::event::EventTypes;
 use serde_json::{Value, json};
 
 use super::stdio::print;
 use crate::{
     api::spec::{Amount, Server},
-    system::gpu::{self, Found, Reading},
+    system::gpu::{self, ListedGpu, Reading},
 };
 
 #[derive(clap::Args)]
@@ -20,27 +19,24 @@ pub struct Options {
 }
 
 struct Gpu {
-    found: Found,
+    found: ListedGpu,
     reading: Reading,
     reports_xids: bool,
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    let nvml = gpu::open().map_err(|why| {
+    let source = gpu::open().map_err(|why| {
         anyhow::anyhow!("{why}\nSweeps still run, with unchecked GPUs and no energy figures. Set GPUSWEEP_NVML_LIBRARY if the library is elsewhere.")
     })?;
     let mut gpus = Vec::new();
-    for found in gpu::survey(&nvml).context("NVML cannot list the GPUs")? {
-        let handle = nvml
-            .device_by_index(found.index)
-            .with_context(|| format!("NVML cannot open GPU {}", found.index))?;
-        let reports_xids = handle
-            .supported_event_types()
-            .is_ok_and(|types| types.contains(EventTypes::CRITICAL_XID_ERROR));
-        gpus.push(Gpu { found, reading: Reading::take(&handle), reports_xids });
+    let name = source.name();
+    for found in source.list().with_context(|| format!("{name} cannot list the GPUs"))? {
+        let index = found.index;
+        let reading =
+            source.read(index).with_context(|| format!("{name} cannot open GPU {index}"))?;
+        gpus.push(Gpu { found, reading, reports_xids: source.reports_errors(index) });
     }
-    let (driver, visible) =
-        (nvml.sys_driver_version().ok(), std::env::var("CUDA_VISIBLE_DEVICES").ok());
+    let (driver, visible) = (source.driver_version(), std::env::var("CUDA_VISIBLE_DEVICES").ok());
     if options.json {
         let gpus: Vec<Value> = gpus.iter().map(Gpu::json).collect();
         return print(&format!(
@@ -67,7 +63,7 @@ impl Gpu {
     }
 
     fn text(&self) -> String {
-        let Found { index, device, .. } = &self.found;
+        let ListedGpu { index, device, .. } = &self.found;
         let state = match self.is_free() {
             _ if self.reading.lost => "lost",
             Some(true) => "free",

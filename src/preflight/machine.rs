@@ -16,7 +16,7 @@ use crate::{
     output::report,
     plan::{Candidate, Network, Plan, file::SweepFile},
     protocol::OWN_PROGRAM,
-    system::gpu::{self, Found, Reading},
+    system::gpu::{self, ListedGpu},
 };
 
 pub fn check(file: &SweepFile, asked: Option<Vec<String>>) -> (Findings, Option<GpuMemory>) {
@@ -63,13 +63,13 @@ pub fn host_memory() -> Option<u64> {
     procfs::Meminfo::current().ok().map(|memory| memory.mem_total)
 }
 
-fn idle(gpus: &[Found], plan: &Plan) -> Verdict {
+fn idle(gpus: &[ListedGpu], plan: &Plan) -> Verdict {
     let limit = plan.candidates().next().map_or(0, |candidate| candidate.common.idle_gpu_bytes);
-    let nvml = gpu::open().ok();
+    let source = gpu::open().ok();
     let (mut busy, mut unknown) = (Vec::new(), Vec::new());
-    for Found { index, .. } in gpus {
-        let device = nvml.as_ref().and_then(|nvml| nvml.device_by_index(*index).ok());
-        let reading = device.map(|device| Reading::take(&device)).unwrap_or_default();
+    for ListedGpu { index, .. } in gpus {
+        let reading =
+            source.as_ref().and_then(|source| source.read(*index).ok()).unwrap_or_default();
         match reading.is_free(limit) {
             _ if reading.lost => {
                 return (Outcome::Failed, format!("GPU {index} is lost, or needs a reset"));

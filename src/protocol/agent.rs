@@ -53,7 +53,7 @@ pub struct Member {
     pub patience: Span,
 }
 
-/// Who leads an agent's replica. Only the first counts.
+/// The leader of an agent's replica. The agent keeps the first that it is sent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Introduction {
     pub own: IpAddr,
@@ -75,10 +75,10 @@ pub struct Declared {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum GpuSelection {
-    /// All that NVML shows, as in a container, which should be this many.
+    /// All that are visible, as in a container. There should be this many.
     Visible(u32),
     Uuids(Vec<String>),
-    /// Devices that NVML does not know, and why not.
+    /// Devices that cannot be read, and why not.
     Unwatched {
         labels: Vec<String>,
         why: String,
@@ -133,7 +133,7 @@ pub struct AgentReport {
     pub readings: Vec<GpuReading>,
 }
 
-/// One GPU at one instant. What NVML did not give is absent.
+/// One GPU at one instant. What the driver did not give is absent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct GpuReading {
@@ -149,23 +149,7 @@ pub struct GpuReading {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Window {
-    pub from: Timestamp,
-    pub to: Timestamp,
-}
-
-impl Window {
-    pub fn seconds(&self) -> f64 {
-        self.to.duration_since(self.from).as_secs_f64()
-    }
-
-    pub fn union(self, other: Self) -> Self {
-        Self { from: self.from.min(other.from), to: self.to.max(other.to) }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StopRequest {
-    /// Skip the ladder's waits.
+    /// Skip the waits of the stop sequence.
     pub hurry: bool,
 }

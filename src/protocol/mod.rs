@@ -10,27 +10,32 @@
 mod agent;
 mod client;
 mod facts;
-mod measured;
+mod job;
+mod lane;
+mod lane_result;
+mod length_spread;
 mod rounds;
 mod samples;
-mod spread;
+mod shape;
 mod timeline;
 pub mod variables;
+mod window;
 
 pub use agent::{
     AgentConfig, AgentPhase, AgentReport, Declared, GpuReading, GpuSelection, Introduction, Member,
-    StopRequest, Window,
+    StopRequest,
 };
-pub use client::{
-    ClientConfig, ClientReport, CutOrder, DefaultLength, Job, JobId, JobReport, JobState, Lane,
-    Length, Live, Pace, PointWarmup, RequestShape, Share, Start, Target,
-};
+pub use client::{ClientConfig, ClientReport, Target};
 pub use facts::{PromptFacts, ServerFacts, ServerFiles};
-pub use measured::{CommandResult, LaneResult, Timings};
+pub use job::{CutOrder, Job, JobId, JobReport, JobState, Live, Start};
+pub use lane::{DefaultLength, Lane, Length, Pace, PointWarmup, Share};
+pub use lane_result::{CommandResult, LaneResult, Timings};
+pub use length_spread::LengthSpread;
 pub use rounds::{Rounds, Work};
 pub use samples::Samples;
-pub use spread::LengthSpread;
+pub use shape::RequestShape;
 pub use timeline::Timeline;
+pub use window::Window;
 
 pub const CONFIG_VARIABLE: &str = "GPUSWEEP_CONFIG";
 pub const TOKEN_VARIABLE: &str = "GPUSWEEP_TOKEN";

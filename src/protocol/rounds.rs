@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// At this many, neighbours are merged. Longer batches also depend less on one another.
+/// At this many batches, neighbours are merged. Longer batches also depend less on one another.
 const MAX_BATCHES: usize = 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,7 +51,7 @@ impl std::iter::Sum for Work {
 #[serde(rename_all = "camelCase")]
 pub struct Rounds {
     pub slots: u32,
-    /// The full ones.
+    /// The batches that are complete.
     pub batches: Vec<Work>,
     rounds_per_batch: u64,
     filling: Work,

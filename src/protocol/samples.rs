@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::status::{Percentiles, rounded};
 
 /// Percentiles are good to 0.1%; the mean is exact.
-const DIGITS: u8 = 3;
+const SIGNIFICANT_DIGITS: u8 = 3;
 
 /// Microseconds, in memory that does not grow with their number.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,12 +29,12 @@ struct Sparse {
 impl Samples {
     pub fn record(&mut self, duration: Duration) {
         let micros = u64::try_from(duration.as_micros()).unwrap_or(u64::MAX);
-        self.count_in(micros, 1);
+        self.add(micros, 1);
         self.sum = self.sum.saturating_add(micros);
     }
 
     pub fn merge(&mut self, other: &Self) {
-        other.buckets().for_each(|(micros, count)| self.count_in(micros, count));
+        other.buckets().for_each(|(micros, count)| self.add(micros, count));
         self.sum = self.sum.saturating_add(other.sum);
     }
 
@@ -55,9 +55,9 @@ impl Samples {
         Duration::from_micros(self.buckets().map(over).fold(0, u64::saturating_add))
     }
 
-    fn count_in(&mut self, micros: u64, count: u64) {
+    fn add(&mut self, micros: u64, count: u64) {
         if self.histogram.is_none() {
-            self.histogram = Histogram::new(DIGITS).ok();
+            self.histogram = Histogram::new(SIGNIFICANT_DIGITS).ok();
         }
         if let Some(histogram) = &mut self.histogram
             && histogram.record_n(micros, count).is_err()
@@ -81,7 +81,7 @@ impl From<Samples> for Sparse {
 impl From<Sparse> for Samples {
     fn from(sparse: Sparse) -> Self {
         let mut samples = Self { histogram: None, sum: sparse.sum };
-        sparse.buckets.into_iter().for_each(|(micros, count)| samples.count_in(micros, count));
+        sparse.buckets.into_iter().for_each(|(micros, count)| samples.add(micros, count));
         samples
     }
 }

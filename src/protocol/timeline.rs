@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 const BUCKETS: usize = 256;
-const FIRST_WIDTH: f64 = 0.001;
+const INITIAL_WIDTH: f64 = 0.001;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Timeline {
@@ -28,7 +28,7 @@ struct Bucket {
 
 impl Timeline {
     fn width(&self) -> f64 {
-        FIRST_WIDTH * 2_f64.powi(self.doublings.into())
+        INITIAL_WIDTH * 2_f64.powi(self.doublings.into())
     }
 
     /// A request that was sent at `sent`, and saw the first sign of its reply after `wait`.
@@ -117,7 +117,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn work_is_kept_whole_and_in_its_place_as_the_buckets_widen() {
+    fn totals_and_their_times_are_kept_as_the_buckets_widen() {
         let mut timeline = Timeline::default();
         // Ten requests a second for 1,000 s, each lasting 2 s.
         for start in (0..10_000).map(|request| f64::from(request) / 10.0) {

@@ -1,6 +1,6 @@
 //! Which of a worker's variables hold secrets.
 
-use super::{MIN_DISTINCTIVE_LENGTH, by_form, is_switch};
+use super::patterns::{MIN_DISTINCTIVE_LENGTH, by_form, is_switch};
 use crate::api::spec::names_a_secret;
 
 /// Holds a sweep's [`Written`](super::Written) secrets, as JSON.
@@ -26,7 +26,7 @@ pub fn in_variable<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     whole.into_iter().chain(by_form(value).map(|found| found.as_str())).collect()
 }
 
-/// Wider than the rule for a spec: a wrong guess here costs a word of a log, and not a setting.
+/// Wider than the rule for a spec: a wrong guess here only blanks a word in a log.
 fn hints_at_a_secret(name: &str) -> bool {
     const WORDS: [&str; 6] = ["KEY", "KEYS", "AUTH", "PASS", "PAT", "DSN"];
     const ENDINGS: [&str; 8] =

@@ -9,7 +9,9 @@ use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{CONCEALED, MIN_DISTINCTIVE_LENGTH, TELLTALE, is_switch, pattern, value_of};
+use super::patterns::{
+    CONCEALED, MIN_DISTINCTIVE_LENGTH, SECRET_FORMS, is_switch, pattern, value_of,
+};
 use crate::{
     api::{
         spec::{SweepSpec, names_a_secret},
@@ -55,7 +57,7 @@ impl Written {
         for (axis, value) in &mut trial.matrix {
             let shown = match self.in_matrix.iter().find(|(secret, _)| secret == value) {
                 Some((_, shown)) => shown.clone(),
-                None if names_a_secret(axis) => Self::default().take(value),
+                None if names_a_secret(axis) => Self::default().conceal_value(value),
                 None => Self::default().in_text(value),
             };
             let cell = |value: &str| format!("/{}={value}", axis.trim_start_matches('-'));
@@ -65,8 +67,8 @@ impl Written {
         trial
     }
 
-    /// Returns what may be shown in place of a value that has a secret's name.
-    fn take(&mut self, value: &str) -> String {
+    /// Records a value whose name marks it as a secret, and returns what may be shown in its place.
+    fn conceal_value(&mut self, value: &str) -> String {
         let bare = value.split_once(' ').map_or(value, |(scheme, rest)| {
             if ["bearer", "basic"].contains(&&*scheme.to_lowercase()) { rest } else { value }
         });
@@ -90,10 +92,10 @@ impl Written {
         for name in NAME.find_iter(text).filter(|name| names_a_secret(name.as_str())) {
             let Some(found) = ASSIGNMENT.captures(&text[name.end()..]) else { continue };
             let Some(value) = value_of(&found).filter(|_| name.start() >= done) else { continue };
-            let is_flags = name.as_str().starts_with('-') && !value.as_str().starts_with('-');
-            if is_flags || !found["join"].trim().is_empty() {
+            let is_flag_value = name.as_str().starts_with('-') && !value.as_str().starts_with('-');
+            if is_flag_value || !found["join"].trim().is_empty() {
                 shown += &text[done..name.end() + value.start()];
-                shown += &self.take(value.as_str());
+                shown += &self.conceal_value(value.as_str());
                 done = name.end() + value.end();
             }
         }
@@ -101,20 +103,20 @@ impl Written {
         let conceal = |found: &Captures<'_>| match value_of(found) {
             Some(value) => {
                 let (before, after) = found[0].split_at(value.start() - found.get_match().start());
-                format!("{before}{}{}", self.take(value.as_str()), &after[value.len()..])
+                format!("{before}{}{}", self.conceal_value(value.as_str()), &after[value.len()..])
             }
             None => found[0].into(),
         };
-        TELLTALE.replace_all(&shown, conceal).into()
+        SECRET_FORMS.replace_all(&shown, conceal).into()
     }
 
-    fn take_scalar(&mut self, value: &mut Value) {
+    fn conceal_scalar(&mut self, value: &mut Value) {
         let text = match &*value {
             Value::String(text) => text.clone(),
             Value::Number(number) => number.to_string(),
             _ => return,
         };
-        let shown = self.take(&text);
+        let shown = self.conceal_value(&text);
         if shown != text {
             *value = shown.into();
         }
@@ -134,9 +136,9 @@ impl Written {
                 for (key, field) in fields {
                     match (key.as_str(), field) {
                         ("values", Value::Array(values)) => self.in_axis(values, axis),
-                        ("value", field) if variable => self.take_scalar(field),
+                        ("value", field) if variable => self.conceal_scalar(field),
                         (key, field @ Value::String(_)) if names_a_secret(key) => {
-                            self.take_scalar(field)
+                            self.conceal_scalar(field)
                         }
                         (_, field) => self.in_value(field),
                     }
@@ -151,7 +153,7 @@ impl Written {
         for word in words {
             let flag = word.as_str().filter(|word| word.starts_with('-'));
             if flag.is_none() && secret_flag.is_some() {
-                self.take_scalar(word);
+                self.conceal_scalar(word);
                 // vLLM takes several keys after the one flag.
                 secret_flag.take_if(|flag| !flag.ends_with("key"));
             } else {
@@ -166,7 +168,8 @@ impl Written {
     fn in_axis(&mut self, values: &mut [Value], is_secret: bool) {
         for value in values {
             let written = value.as_str().map_or_else(|| value.to_string(), Into::into);
-            let shown = if is_secret { self.take(&written) } else { self.in_text(&written) };
+            let shown =
+                if is_secret { self.conceal_value(&written) } else { self.in_text(&written) };
             if shown == written {
                 continue;
             }
@@ -177,7 +180,7 @@ impl Written {
         }
     }
 
-    /// A secret may also have been written a second time, under a name that does not give it away.
+    /// A secret may also have been written a second time, under an ordinary name.
     fn in_copies(&self, value: &mut Value) {
         match value {
             Value::Array(items) => items.iter_mut().for_each(|item| self.in_copies(item)),

@@ -10,7 +10,7 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Options, ledger::Ledger};
+use super::{gpu_hold::GpuHold, options::Options};
 
 struct Sequence {
     prompt_tokens: u32,
@@ -34,10 +34,10 @@ pub struct Batcher {
 }
 
 impl Batcher {
-    pub fn start(options: &Options, ledger: Arc<Ledger>) -> Self {
+    pub fn start(options: &Options, gpu_hold: Arc<GpuHold>) -> Self {
         let (queue, waiting) = unbounded_channel();
         let gauges = Arc::<Gauges>::default();
-        tokio::spawn(run(options.clone(), waiting, gauges.clone(), ledger));
+        tokio::spawn(run(options.clone(), waiting, gauges.clone(), gpu_hold));
         Self { queue, gauges }
     }
 
@@ -54,10 +54,10 @@ async fn run(
     options: Options,
     mut waiting: UnboundedReceiver<Sequence>,
     gauges: Arc<Gauges>,
-    ledger: Arc<Ledger>,
+    gpu_hold: Arc<GpuHold>,
 ) {
     while let Some(first) = waiting.recv().await {
-        ledger.set_busy(true);
+        gpu_hold.set_busy(true);
         let mut batch = vec![first];
         // Steps are laid end to end, so that the timer's coarseness does not add up.
         let mut step_end = Instant::now();
@@ -81,6 +81,6 @@ async fn run(
             });
         }
         gauges.running.store(0, Relaxed);
-        ledger.set_busy(false);
+        gpu_hold.set_busy(false);
     }
 }

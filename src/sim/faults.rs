@@ -1,10 +1,10 @@
-//! Ways for the simulated engine to misbehave.
+//! The faults that can be injected into the simulated engine.
 
 use std::{collections::HashMap, str::FromStr};
 
 use clap::ValueEnum;
 
-use super::{Options, say};
+use super::log::crash;
 
 #[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -101,15 +101,15 @@ impl FromStr for Fault {
 pub struct Faults(HashMap<Kind, u64>);
 
 impl Faults {
-    pub fn select(options: &Options) -> Self {
+    pub fn select(faults: &[Fault], rank: u32, tp: u32) -> Self {
         let replica =
             std::env::var("SWEEP_REPLICA").ok().and_then(|index| index.parse().ok()).unwrap_or(0);
         let applies = |fault: &&Fault| {
             fault.replica.is_none_or(|only| only == replica)
-                && fault.rank.is_none_or(|only| only == options.node_rank)
-                && fault.tp.is_none_or(|only| only == options.tp)
+                && fault.rank.is_none_or(|only| only == rank)
+                && fault.tp.is_none_or(|only| only == tp)
         };
-        Self(options.fault.iter().filter(applies).map(|fault| (fault.kind, fault.value)).collect())
+        Self(faults.iter().filter(applies).map(|fault| (fault.kind, fault.value)).collect())
     }
 
     pub fn value(&self, kind: Kind) -> Option<u64> {
@@ -125,7 +125,7 @@ impl Faults {
         self.value(kind).is_some_and(|every| number.is_multiple_of(every))
     }
 
-    pub fn strike_while_loading(&self) {
+    pub fn inject_while_loading(&self) {
         if let Some(code) = self.value(Kind::ExitLoading) {
             crash("simulated crash while loading", code as i32);
         }
@@ -136,9 +136,4 @@ impl Faults {
             std::hint::black_box(vec![1_u8; 1 << 20].leak());
         }
     }
-}
-
-pub fn crash(last_words: &str, code: i32) -> ! {
-    say(last_words);
-    std::process::exit(code)
 }

@@ -1,24 +1,19 @@
-//! One engine over several processes. Each later stage keeps a connection to the leader, which
-//! passes every request through all of them in order. As in real engines, if one ends, all do.
+//! The leader's view of the later stages of an engine that has several processes.
 
-use std::{sync::Arc, time::Duration};
+use tokio::sync::{OnceCell, mpsc, oneshot};
 
-use anyhow::Context;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpListener, TcpStream},
-    sync::{OnceCell, mpsc, oneshot},
-};
+/// A request's number, and where to say that a stage has passed it on.
+pub type Pass = (u64, oneshot::Sender<()>);
 
-use super::{Engine, faults, say};
-
-type Pass = (u64, oneshot::Sender<()>);
-
-/// The leader's line to each later stage, once all have joined.
+/// A channel to each later stage, once all have joined.
 #[derive(Default)]
 pub struct Stages(OnceCell<Vec<mpsc::UnboundedSender<Pass>>>);
 
 impl Stages {
+    pub fn set_joined(&self, stages: Vec<mpsc::UnboundedSender<Pass>>) {
+        let _ = self.0.set(stages);
+    }
+
     pub fn have_joined(&self) -> bool {
         self.0.initialized()
     }
@@ -29,84 +24,6 @@ impl Stages {
             // A stage that is lost ends the process.
             let _ = stage.send((request, done));
             let _ = passed.await;
-        }
-    }
-}
-
-pub async fn lead(engine: Arc<Engine>) -> anyhow::Result<()> {
-    let options = &engine.options;
-    let mut joined = std::collections::BTreeMap::new();
-    if options.nodes > 1 {
-        let address = (options.host.as_str(), options.leader_port);
-        let listener = TcpListener::bind(address)
-            .await
-            .with_context(|| format!("cannot listen on port {}", address.1))?;
-        while joined.len() + 1 < options.nodes as usize {
-            let (mut stream, peer) = listener.accept().await?;
-            let rank = stream.read_u32().await?;
-            anyhow::ensure!(
-                (1..options.nodes).contains(&rank) && !joined.contains_key(&rank),
-                "{peer} cannot be stage {rank}"
-            );
-            say(&format!("stage {rank} joined from {}", peer.ip()));
-            stream.set_nodelay(true)?;
-            let (passes, queue) = mpsc::unbounded_channel();
-            tokio::spawn(relay(engine.clone(), rank, stream, queue));
-            joined.insert(rank, passes);
-        }
-    }
-    let _ = engine.stages.0.set(joined.into_values().collect());
-    Ok(())
-}
-
-async fn relay(
-    engine: Arc<Engine>,
-    rank: u32,
-    mut stream: TcpStream,
-    mut queue: mpsc::UnboundedReceiver<Pass>,
-) {
-    // A stage speaks only when spoken to, so anything that can be read meanwhile is its end.
-    while let Some((request, done)) =
-        tokio::select! { pass = queue.recv() => pass, _ = stream.read_u8() => None }
-    {
-        if stream.write_u64(request).await.is_err() || stream.read_u64().await.ok() != Some(request)
-        {
-            break;
-        }
-        let _ = done.send(());
-    }
-    engine.lose(&format!("stage {rank}"));
-}
-
-/// Serves as a later stage until the leader is gone.
-pub async fn follow(engine: Arc<Engine>) -> anyhow::Result<()> {
-    let options = &engine.options;
-    tokio::time::sleep(engine.load_time()).await;
-    let mut stream = loop {
-        match TcpStream::connect((options.leader.as_str(), options.leader_port)).await {
-            Ok(stream) => break stream,
-            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
-        }
-    };
-    stream.set_nodelay(true)?;
-    stream.write_u32(options.node_rank).await?;
-    while let Ok(request) = stream.read_u64().await {
-        engine.ledger.set_busy(true);
-        engine.count_request();
-        engine.hang_if_due().await;
-        say(&format!("stage {} passed request {request}", options.node_rank));
-        if stream.write_u64(request).await.is_err() {
-            break;
-        }
-    }
-    engine.lose("the leader");
-    std::future::pending().await
-}
-
-impl Engine {
-    fn lose(&self, peer: &str) {
-        if !self.stopping.load(std::sync::atomic::Ordering::Relaxed) {
-            faults::crash(&format!("lost the connection to {peer}"), 1);
         }
     }
 }

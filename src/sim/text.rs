@@ -13,7 +13,12 @@ use futures::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Engine, Refusal, Shared, faults::Kind, intake::Intake};
+use super::{
+    engine::{Engine, Shared},
+    error::ApiError,
+    faults::Kind,
+    request_body::RequestBody,
+};
 
 #[derive(Deserialize)]
 pub struct Request {
@@ -30,11 +35,17 @@ pub struct Request {
     stream_options: Value,
 }
 
-pub async fn chat(State(engine): Shared, Intake(body): Intake) -> Result<Response, Refusal> {
+pub async fn chat(
+    State(engine): Shared,
+    RequestBody(body): RequestBody,
+) -> Result<Response, ApiError> {
     reply(&engine, body, true).await
 }
 
-pub async fn completions(State(engine): Shared, Intake(body): Intake) -> Result<Response, Refusal> {
+pub async fn completions(
+    State(engine): Shared,
+    RequestBody(body): RequestBody,
+) -> Result<Response, ApiError> {
     reply(&engine, body, false).await
 }
 
@@ -82,8 +93,8 @@ fn event(data: &Value) -> String {
     format!("data: {data}\n\n")
 }
 
-async fn reply(engine: &Engine, body: Value, chat: bool) -> Result<Response, Refusal> {
-    let request: Request = serde_json::from_value(body).map_err(Refusal::invalid)?;
+async fn reply(engine: &Engine, body: Value, chat: bool) -> Result<Response, ApiError> {
+    let request: Request = serde_json::from_value(body).map_err(ApiError::invalid)?;
     let number = engine.admit(request.model.as_deref()).await?;
     let texts = request
         .messages

@@ -6,14 +6,14 @@ use crate::{
     api::status::Layout,
     plan::{Plan, port_of},
     protocol::GpuSelection,
-    system::gpu::{self, Found},
+    system::gpu::{self, ListedGpu},
 };
 
 const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
 
 #[derive(Debug)]
 pub enum Devices {
-    Watched(Vec<Found>),
+    Watched(Vec<ListedGpu>),
     /// Taken on trust, with the reason that they cannot be checked.
     Trusted(Vec<String>, String),
     Cores(Vec<usize>),
@@ -72,7 +72,7 @@ impl Devices {
             // Numbers in bus order, because many vLLM releases crash on a UUID in this variable.
             Self::Watched(gpus) => {
                 let numbers: Vec<String> =
-                    gpus[own.clone()].iter().map(|gpu| gpu.cuda_index.to_string()).collect();
+                    gpus[own.clone()].iter().map(|gpu| gpu.bus_index.to_string()).collect();
                 let uuids = gpus[own].iter().map(|gpu| gpu.device.uuid.clone()).collect();
                 (
                     GpuSelection::Uuids(uuids),
@@ -117,9 +117,8 @@ fn gpus(plan: &Plan, asked: Option<Vec<String>>) -> Result<Devices, String> {
             .collect()
     };
     let visible: Option<Vec<String>> = std::env::var(VISIBLE).ok().map(listed);
-    let found = gpu::open().and_then(|nvml| {
-        gpu::survey(&nvml).map_err(|error| format!("NVML cannot list the GPUs ({error})"))
-    });
+    let found =
+        gpu::open().and_then(|source| source.list().map_err(|error| source.cannot_list(&error)));
     let simulated =
         plan.candidates().all(|candidate| candidate.variant.engine.descriptor().is_simulated);
     let pretend =
@@ -146,9 +145,9 @@ fn gpus(plan: &Plan, asked: Option<Vec<String>>) -> Result<Devices, String> {
     {
         return Ok(Devices::Trusted(slices.clone(), "MIG slices are not watched".into()));
     }
-    let resolve = |labels: &[String], source: &str| -> Result<Vec<Found>, String> {
+    let resolve = |labels: &[String], source: &str| -> Result<Vec<ListedGpu>, String> {
         let one = |label: &String| {
-            let matches = |gpu: &&Found| {
+            let matches = |gpu: &&ListedGpu| {
                 gpu.index.to_string() == *label
                     || (label.starts_with("GPU-") && gpu.device.uuid.starts_with(label.as_str()))
             };

@@ -1,33 +1,11 @@
 //! One GPU's readings over time, in bounded memory. Pure; times are seconds since the epoch.
 
-use super::Reading;
+use super::reading::{POWER_CAP, Reading, SLOWDOWNS, throttle_reasons};
 use crate::api::status::{GpuUsage, MeanAndPeak, rounded};
 
 const MAX_INTERVALS: usize = 4096;
 /// A total is given only if the readings cover this much of the window.
-const COVERAGE: f64 = 0.99;
-
-pub const POWER_CAP: u64 = 0x4;
-/// The reasons that cast doubt on a measurement: hardware slowdown, heat and the power brake.
-pub const DOUBTFUL: u64 = 0x8 | 0x20 | 0x40 | 0x80;
-const THROTTLE_REASONS: [(u64, &str); 8] = [
-    (0x2, "ApplicationClocks"),
-    (POWER_CAP, "PowerCap"),
-    (0x8, "HardwareSlowdown"),
-    (0x10, "SyncBoost"),
-    (0x20, "SoftwareThermal"),
-    (0x40, "HardwareThermal"),
-    (0x80, "PowerBrake"),
-    (0x100, "DisplayClocks"),
-];
-
-pub fn throttle_reasons(bits: u64) -> Vec<String> {
-    THROTTLE_REASONS
-        .iter()
-        .filter(|(bit, _)| bits & bit != 0)
-        .map(|(_, name)| (*name).into())
-        .collect()
-}
+const MIN_COVERAGE: f64 = 0.99;
 
 /// The quantities that are integrated over time.
 #[derive(Clone, Copy)]
@@ -81,7 +59,7 @@ impl Interval {
             new.memory_clock_mhz.map(f64::from),
             new.processes.map(f64::from),
             counted.map(|millijoules| millijoules as f64 / 1e3 / seconds).or(watts),
-            flagged(DOUBTFUL),
+            flagged(SLOWDOWNS),
             flagged(POWER_CAP),
         ];
         Self {
@@ -143,8 +121,8 @@ impl History {
         self.xids.insert(xid, at);
     }
 
-    /// Merges neighbours, each to at most a 200th of its age. A window that ends now is then
-    /// blurred at its start by at most that share of its length.
+    /// Merges neighbours, each to at most a 200th of its age. The start of a window that ends
+    /// now is then uncertain by at most that share of its length.
     fn coarsen(&mut self) {
         let now = self.intervals.last().map_or(0.0, |last| last.to);
         self.intervals.dedup_by(|later, earlier| {
@@ -177,7 +155,7 @@ impl History {
         };
         let total = |gauge| {
             integral(gauge)
-                .filter(|it| it.seconds >= COVERAGE * (to - from))
+                .filter(|it| it.seconds >= MIN_COVERAGE * (to - from))
                 .map(|it| rounded(it.sum))
         };
         let energy_joules = total(Gauge::EnergyRate);

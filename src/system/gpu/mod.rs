@@ -1,12 +1,16 @@
-//! GPUs through NVML: finding them, reading them, and summing up a window of readings.
+//! GPUs: listing them, reading them, and summing up a window of readings.
+//!
+//! To add a source of readings, implement `GpuTelemetry` in a file like `nvml`, and try it in
+//! `sources`.
 
 mod history;
+mod monitor;
 mod nvml;
-mod watch;
+mod reading;
+mod sources;
+mod telemetry;
 
-pub use nvml::{Found, Reading, open, survey};
-pub use watch::{Snapshot, Watch};
-
-pub fn mebibytes(bytes: u64) -> String {
-    format!("{} MiB", bytes >> 20)
-}
+pub use monitor::{Monitor, Snapshot};
+pub use reading::{Reading, mebibytes};
+pub use sources::open;
+pub use telemetry::ListedGpu;

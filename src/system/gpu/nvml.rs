@@ -1,16 +1,25 @@
-//! The calls into NVML. Any reading may be missing, and none is ever replaced by zero.
+//! NVIDIA's GPUs, through NVML.
 
 use nvml_wrapper::{
-    Device, Nvml,
+    Device, EventSet, Nvml,
+    bitmasks::event::EventTypes,
     enum_wrappers::device::{Clock, EccCounter, MemoryError, TemperatureSensor},
+    enums::event::XidError,
     error::NvmlError,
 };
 
+use super::{
+    reading::Reading,
+    telemetry::{GpuError, GpuTelemetry, ListedGpu, Sampler, TelemetryError},
+};
 use crate::api::status::GpuDevice;
 
 const LIBRARY_VARIABLE: &str = "GPUSWEEP_NVML_LIBRARY";
 /// GKE mounts the driver off the loader's path.
 const GKE_LIBRARY: &str = "/usr/local/nvidia/lib64/libnvidia-ml.so.1";
+/// The XIDs that NVIDIA's device plugin blames on the application, not on the GPU.
+const APPLICATION_XIDS: [u64; 6] = [13, 31, 43, 45, 68, 109];
+const MAX_EVENTS_PER_SAMPLE: usize = 64;
 
 /// Loads NVML, or says why it is not there.
 pub fn open() -> Result<Nvml, String> {
@@ -25,123 +34,109 @@ pub fn open() -> Result<Nvml, String> {
     })
 }
 
-/// A GPU as NVML lists it.
-#[derive(Clone, Debug)]
-pub struct Found {
-    /// As nvidia-smi numbers it.
-    pub index: u32,
-    /// As CUDA numbers it under `CUDA_DEVICE_ORDER=PCI_BUS_ID`.
-    pub cuda_index: u32,
-    pub device: GpuDevice,
+impl From<NvmlError> for TelemetryError {
+    fn from(error: NvmlError) -> Self {
+        Self { message: error.to_string(), is_gpu_lost: matches!(error, NvmlError::GpuLost) }
+    }
 }
 
-pub fn survey(nvml: &Nvml) -> Result<Vec<Found>, NvmlError> {
-    let driver = nvml.sys_driver_version().ok();
-    let mut found = Vec::new();
-    for index in 0..nvml.device_count()? {
-        let handle = nvml.device_by_index(index)?;
-        let device = GpuDevice {
-            uuid: handle.uuid()?,
-            model: handle.name().ok(),
-            driver: driver.clone(),
-            power_limit_watts: handle
-                .enforced_power_limit()
-                .ok()
-                .map(|milliwatts| f64::from(milliwatts) / 1e3),
-            memory_bytes: handle.memory_info().ok().map(|memory| memory.total),
+impl GpuTelemetry for Nvml {
+    fn name(&self) -> &'static str {
+        "NVML"
+    }
+
+    fn driver_version(&self) -> Option<String> {
+        self.sys_driver_version().ok()
+    }
+
+    fn list(&self) -> Result<Vec<ListedGpu>, TelemetryError> {
+        let driver = self.driver_version();
+        let mut found = Vec::new();
+        for index in 0..self.device_count()? {
+            let handle = self.device_by_index(index)?;
+            let device = GpuDevice {
+                uuid: handle.uuid()?,
+                model: handle.name().ok(),
+                driver: driver.clone(),
+                power_limit_watts: handle
+                    .enforced_power_limit()
+                    .ok()
+                    .map(|milliwatts| f64::from(milliwatts) / 1e3),
+                memory_bytes: handle.memory_info().ok().map(|memory| memory.total),
+            };
+            let slot = handle.pci_info().ok().map(|pci| (pci.domain, pci.bus, pci.device));
+            found.push((slot, ListedGpu { index, bus_index: index, device }));
+        }
+        let slots: Vec<_> = found.iter().map(|(slot, gpu)| (*slot, gpu.index)).collect();
+        let ranked = |(slot, gpu): (_, ListedGpu)| ListedGpu {
+            bus_index: slots.iter().filter(|other| **other < (slot, gpu.index)).count() as u32,
+            ..gpu
         };
-        let slot = handle.pci_info().ok().map(|pci| (pci.domain, pci.bus, pci.device));
-        found.push((slot, Found { index, cuda_index: index, device }));
+        Ok(found.into_iter().map(ranked).collect())
     }
-    let slots: Vec<_> = found.iter().map(|(slot, gpu)| (*slot, gpu.index)).collect();
-    let ranked = |(slot, gpu): (_, Found)| Found {
-        cuda_index: slots.iter().filter(|other| **other < (slot, gpu.index)).count() as u32,
-        ..gpu
-    };
-    Ok(found.into_iter().map(ranked).collect())
+
+    fn read(&self, index: u32) -> Result<Reading, TelemetryError> {
+        Ok(read(&self.device_by_index(index)?))
+    }
+
+    fn reports_errors(&self, index: u32) -> bool {
+        let types = self.device_by_index(index).and_then(|device| device.supported_event_types());
+        types.is_ok_and(|types| types.contains(EventTypes::CRITICAL_XID_ERROR))
+    }
+
+    fn sampler(&self, uuids: &[&str]) -> Result<Box<dyn Sampler + '_>, TelemetryError> {
+        let devices: Vec<Device<'_>> =
+            uuids.iter().map(|uuid| self.device_by_uuid(*uuid)).collect::<Result<_, _>>()?;
+        let events = self.create_event_set().ok().and_then(|set| {
+            devices.iter().try_fold(set, |set, device| {
+                device.register_events(EventTypes::CRITICAL_XID_ERROR, set).ok()
+            })
+        });
+        Ok(Box::new(NvmlSampler { devices, events }))
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Reading {
-    /// Without the driver's own reservation.
-    pub memory_bytes: Option<u64>,
-    /// Only their number: NVML may give PIDs of another namespace, so they are never used.
-    pub processes: Option<u32>,
-    pub utilization_percent: Option<u32>,
-    pub power_milliwatts: Option<u32>,
-    /// Since the driver was loaded.
-    pub energy_millijoules: Option<u64>,
-    pub temperature_celsius: Option<u32>,
-    pub sm_clock_mhz: Option<u32>,
-    pub memory_clock_mhz: Option<u32>,
-    pub throttle_bits: Option<u64>,
-    pub ecc_errors: Option<u64>,
-    /// The GPU has fallen off the bus, or needs a reset.
-    pub lost: bool,
+struct NvmlSampler<'a> {
+    devices: Vec<Device<'a>>,
+    events: Option<EventSet<'a>>,
 }
 
-impl Reading {
-    pub fn take(device: &Device<'_>) -> Self {
-        let memory = device.memory_info();
-        let ecc = |kind| device.total_ecc_errors(kind, EccCounter::Volatile).ok();
-        Self {
-            lost: matches!(memory, Err(NvmlError::GpuLost | NvmlError::ResetRequired)),
-            memory_bytes: memory.ok().map(|memory| memory.used),
-            processes: device
-                .running_compute_processes()
-                .ok()
-                .map(|processes| processes.len() as u32),
-            utilization_percent: device.utilization_rates().ok().map(|rates| rates.gpu),
-            power_milliwatts: device.power_usage().ok(),
-            energy_millijoules: device.total_energy_consumption().ok(),
-            temperature_celsius: device.temperature(TemperatureSensor::Gpu).ok(),
-            sm_clock_mhz: device.clock_info(Clock::SM).ok(),
-            memory_clock_mhz: device.clock_info(Clock::Memory).ok(),
-            throttle_bits: device.current_throttle_reasons().ok().map(|reasons| reasons.bits()),
-            ecc_errors: ecc(MemoryError::Corrected)
-                .zip(ecc(MemoryError::Uncorrected))
-                .map(|(a, b)| a.saturating_add(b)),
-        }
+impl Sampler for NvmlSampler<'_> {
+    fn read(&self, position: usize) -> Reading {
+        read(&self.devices[position])
     }
 
-    /// Each reading's name, and its value with its unit.
-    pub fn described(&self) -> [(&'static str, Option<String>); 10] {
-        let with = |unit: &'static str| move |value: u32| format!("{value}{unit}");
-        [
-            ("memory", self.memory_bytes.map(|bytes| format!("{} used", super::mebibytes(bytes)))),
-            ("processes", self.processes.map(with(""))),
-            ("utilization", self.utilization_percent.map(with("%"))),
-            ("power", self.power_milliwatts.map(|milliwatts| format!("{} W", milliwatts / 1000))),
-            (
-                "energy",
-                self.energy_millijoules.map(|millijoules| format!("{} J", millijoules / 1000)),
-            ),
-            ("temperature", self.temperature_celsius.map(with(" °C"))),
-            ("SM clock", self.sm_clock_mhz.map(with(" MHz"))),
-            ("memory clock", self.memory_clock_mhz.map(with(" MHz"))),
-            (
-                "throttle reasons",
-                self.throttle_bits
-                    .map(|bits| format!("[{}]", super::history::throttle_reasons(bits).join(", "))),
-            ),
-            ("ECC errors", self.ecc_errors.map(|errors| errors.to_string())),
-        ]
+    fn take_errors(&self) -> Option<Vec<GpuError>> {
+        let events = self.events.as_ref()?;
+        let pending = std::iter::from_fn(|| events.wait(0).ok()).take(MAX_EVENTS_PER_SAMPLE);
+        let errors = pending.filter_map(|event| match event.event_data? {
+            XidError::Value(xid) => Some(GpuError {
+                uuid: event.device.uuid().unwrap_or("a GPU".into()),
+                xid,
+                is_hardware: !APPLICATION_XIDS.contains(&xid),
+            }),
+            XidError::Unknown => None,
+        });
+        Some(errors.collect())
     }
+}
 
-    /// Whether nothing holds the GPU: no process, and at most `limit` bytes in use. Unknown if
-    /// the memory cannot be read, since the process list may leave out other containers.
-    pub fn is_free(&self, limit: u64) -> Option<bool> {
-        if self.processes > Some(0) {
-            Some(false)
-        } else {
-            self.memory_bytes.map(|used| used <= limit)
-        }
-    }
-
-    /// What holds the GPU, for a message.
-    pub fn occupancy(&self) -> String {
-        let memory = self.memory_bytes.map_or("unknown memory".into(), super::mebibytes);
-        let processes = self.processes.map_or("unknown".into(), |count| count.to_string());
-        format!("{memory} in use and {processes} process(es)")
+fn read(device: &Device<'_>) -> Reading {
+    let memory = device.memory_info();
+    let ecc = |kind| device.total_ecc_errors(kind, EccCounter::Volatile).ok();
+    Reading {
+        lost: matches!(memory, Err(NvmlError::GpuLost | NvmlError::ResetRequired)),
+        memory_bytes: memory.ok().map(|memory| memory.used),
+        processes: device.running_compute_processes().ok().map(|processes| processes.len() as u32),
+        utilization_percent: device.utilization_rates().ok().map(|rates| rates.gpu),
+        power_milliwatts: device.power_usage().ok(),
+        energy_millijoules: device.total_energy_consumption().ok(),
+        temperature_celsius: device.temperature(TemperatureSensor::Gpu).ok(),
+        sm_clock_mhz: device.clock_info(Clock::SM).ok(),
+        memory_clock_mhz: device.clock_info(Clock::Memory).ok(),
+        throttle_bits: device.current_throttle_reasons().ok().map(|reasons| reasons.bits()),
+        ecc_errors: ecc(MemoryError::Corrected)
+            .zip(ecc(MemoryError::Uncorrected))
+            .map(|(a, b)| a.saturating_add(b)),
     }
 }

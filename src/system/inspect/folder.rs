@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::json_in;
+use super::files::json_in;
 
 const CONTEXT_KEYS: [&str; 7] = [
     "max_position_embeddings",
@@ -30,7 +30,7 @@ const OTHER_FORMAT_FILES: [&str; 6] = [
     "additional_chat_templates",
 ];
 
-/// The most that any engine makes of the config: they differ in the key and the scaling they apply.
+/// The longest context that any engine derives from the config. They differ in key and scaling.
 pub fn context_tokens(config: &Value) -> Option<u64> {
     let decoder = Some(&config["text_config"]).filter(|text| text.is_object()).unwrap_or(config);
     let longest = CONTEXT_KEYS.iter().filter_map(|key| decoder[key].as_u64()).max()?;

@@ -21,10 +21,10 @@ pub use secrets::Secrets;
 
 use crate::{api::status::shorten, engines::diagnosis::LogErrors};
 
-pub const KEPT_LINES: usize = 40;
-const KEPT_LINE_BYTES: usize = 400;
+pub const TAIL_LINES: usize = 40;
+const MAX_TAIL_LINE_BYTES: usize = 400;
 /// A longer line is passed on in pieces.
-const LONGEST_LINE: usize = 1 << 20;
+const MAX_LINE_BYTES: usize = 1 << 20;
 
 pub struct Log {
     pub secrets: Secrets,
@@ -72,37 +72,37 @@ impl Log {
             line.extend_from_slice(&available[..end.unwrap_or(available.len())]);
             let used = end.map_or(available.len(), |end| end + 1);
             output.consume(used);
-            if end.is_some() || line.len() >= LONGEST_LINE {
-                self.take(&std::mem::take(&mut line));
+            if end.is_some() || line.len() >= MAX_LINE_BYTES {
+                self.add_line(&std::mem::take(&mut line));
             }
         }
-        self.take(&line);
+        self.add_line(&line);
     }
 
-    fn take(&self, line: &[u8]) {
+    fn add_line(&self, line: &[u8]) {
         if line.is_empty() {
             return;
         }
         let line = self.secrets.redact(&String::from_utf8_lossy(line));
-        self.pass_on(&line);
+        self.forward(&line);
         self.errors.lock().read(&line);
         let mut tail = self.tail.lock();
-        if tail.len() == KEPT_LINES {
+        if tail.len() == TAIL_LINES {
             tail.pop_front();
         }
-        tail.push_back(shorten(&line, KEPT_LINE_BYTES));
+        tail.push_back(shorten(&line, MAX_TAIL_LINE_BYTES));
     }
 
     /// A full disk loses log lines, but must not stop the server or the agent.
-    fn pass_on(&self, line: &str) {
+    fn forward(&self, line: &str) {
         let line = format!("{line}\n");
         let _ = io::stdout().write_all(line.as_bytes());
         let _ = self.copy.lock().as_mut().map(|copy| copy.write_all(line.as_bytes()));
     }
 
     /// Adds a line of the agent's own to the log, but not to the tail.
-    pub fn remark(&self, message: &str) {
-        self.pass_on(
+    pub fn note(&self, message: &str) {
+        self.forward(
             &self.secrets.redact(&format!("gpusweep {:.3} {message}", jiff::Timestamp::now())),
         );
     }

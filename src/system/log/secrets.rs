@@ -53,7 +53,7 @@ impl Secrets {
         text
     }
 
-    /// With its name to go by, even a value too short to be looked for in text is blanked.
+    /// Goes by the name too, so it also blanks a value that is too short to search text for.
     pub fn redact_variable(&self, name: &str, value: &str) -> String {
         let is_secret = secrets::in_variable(name, value).contains(&value);
         if is_secret { CONCEALED.into() } else { self.redact(value) }

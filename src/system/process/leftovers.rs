@@ -14,13 +14,13 @@ use std::{
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
-use super::Member;
+use super::ProcessInfo;
 
 const SHARED_MEMORY: &str = "/dev/shm";
-/// How often [`Tracker::look`] should be called.
-pub const PERIOD: Duration = Duration::from_millis(50);
+/// How often [`Tracker::poll`] should be called.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Listing every process is slow, and a server that has loaded rarely starts another.
-const MAX_LISTING_PERIOD: Duration = Duration::from_secs(10);
+const MAX_LISTING_INTERVAL: Duration = Duration::from_secs(10);
 /// How often a new file is looked for among the server's, before it is taken for someone else's.
 const MAX_CHECKS: u8 = 3;
 
@@ -32,7 +32,7 @@ type SharedFile = (String, u64);
 struct Record {
     /// The rest means nothing after a reboot, or on another machine.
     boot: String,
-    /// The id and start time of each.
+    /// Each process's id and start time.
     processes: BTreeSet<(i32, u64)>,
     /// The inode of the pipe that they log to, which also finds those too new to be listed.
     output: u64,
@@ -64,7 +64,7 @@ impl Tracker {
     }
 
     /// A new file is the server's if one of its processes has it open or mapped.
-    pub fn look(&mut self) {
+    pub fn poll(&mut self) {
         let (present, before) = (shared_files(), self.record.clone());
         self.checks.retain(|file, _| present.contains(file));
         self.record.files.retain(|file| present.contains(file));
@@ -72,9 +72,10 @@ impl Tracker {
         new.retain(|file| self.checks.get(file).is_none_or(|checks| *checks < MAX_CHECKS));
         if !new.is_empty() || Instant::now() >= self.next_listing {
             self.next_listing =
-                Instant::now() + MAX_LISTING_PERIOD.min(self.started.elapsed() / 10);
+                Instant::now() + MAX_LISTING_INTERVAL.min(self.started.elapsed() / 10);
             let own = super::descendants(super::own_pid(), &super::all());
-            self.record.processes = own.iter().map(|member| (member.pid, member.started)).collect();
+            self.record.processes =
+                own.iter().map(|process| (process.pid, process.started)).collect();
             let used = if new.is_empty() { HashSet::new() } else { inodes_in_use(&own) };
             for file in new {
                 if used.contains(&file.1) {
@@ -99,19 +100,19 @@ impl Record {
             .and_then(|()| fs::rename(&draft, path));
     }
 
-    fn survivors(&self, all: &[Member]) -> Vec<Member> {
+    fn survivors(&self, all: &[ProcessInfo]) -> Vec<ProcessInfo> {
         let pipe = PathBuf::from(format!("pipe:[{}]", self.output));
         let logs_to_it = |pid: i32| {
             let mut outputs =
                 [1, 2].map(|fd| fs::read_link(format!("/proc/{pid}/fd/{fd}"))).into_iter();
             outputs.any(|target| target.is_ok_and(|target| target == pipe))
         };
-        let known = all.iter().filter(|member| {
-            self.processes.contains(&(member.pid, member.started)) || logs_to_it(member.pid)
+        let known = all.iter().filter(|process| {
+            self.processes.contains(&(process.pid, process.started)) || logs_to_it(process.pid)
         });
         let trees =
             known.flat_map(|root| super::descendants(root.pid, all).into_iter().chain([*root]));
-        trees.filter(|member| !member.is_zombie).collect()
+        trees.filter(|process| !process.is_zombie).collect()
     }
 }
 
@@ -123,7 +124,7 @@ pub fn clear(path: &Path) -> bool {
     if record.boot == boot_id() {
         let all = super::all();
         let survivors = record.survivors(&all);
-        survivors.iter().for_each(|member| super::signal(member.pid, Signal::KILL));
+        survivors.iter().for_each(|process| super::signal(process.pid, Signal::KILL));
         if !survivors.is_empty() {
             return true;
         }
@@ -157,12 +158,12 @@ fn shared_files() -> BTreeSet<SharedFile> {
 }
 
 /// By inode, since a semaphore is mapped under another name than the one that it keeps.
-fn inodes_in_use(processes: &[Member]) -> HashSet<u64> {
+fn inodes_in_use(processes: &[ProcessInfo]) -> HashSet<u64> {
     let mut inodes = HashSet::new();
     let folder = fs::canonicalize(SHARED_MEMORY).unwrap_or_else(|_| SHARED_MEMORY.into());
     let is_shared = |path: &Path| path.starts_with(&folder);
     // Descriptors first: a program may map a file and close it in between.
-    for Member { pid, .. } in processes {
+    for ProcessInfo { pid, .. } in processes {
         let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
         let open = descriptors
             .map(|descriptor| descriptor.path())

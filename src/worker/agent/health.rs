@@ -5,7 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Agent, engine, seconds};
+use super::{
+    state::{Agent, seconds},
+    version,
+};
 use crate::{
     api::status::{Failure, Reason, shorten},
     protocol::{AgentPhase, SIMULATED_HEADER},
@@ -14,7 +17,7 @@ use crate::{
 
 /// Some engines take 20 s to answer under load.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
-const WHILE_SERVING: Duration = Duration::from_secs(2);
+const PROBE_INTERVAL: Duration = Duration::from_secs(2);
 /// A server that is still healthy this long after an error has survived it.
 const SURVIVED_AFTER: Duration = Duration::from_secs(10);
 
@@ -32,11 +35,11 @@ fn port_in_use(port: u16) -> Failure {
 }
 
 /// Another server may have taken the port while ours was loading.
-fn a_stranger_listens(port: u16) -> bool {
+fn another_process_listens(port: u16) -> bool {
     let ours = process::descendants(process::own_pid(), &process::all());
     let listeners = process::listeners(port);
     !listeners.is_empty()
-        && !listeners.iter().any(|pid| ours.iter().any(|member| member.pid == *pid))
+        && !listeners.iter().any(|pid| ours.iter().any(|process| process.pid == *pid))
 }
 
 /// Returns only if the server cannot be used.
@@ -76,39 +79,39 @@ pub async fn watch(agent: &Agent) -> Failure {
             .await;
         }
     };
-    let keep_time = async {
+    let report_time = async {
         loop {
             agent.update(|report| report.loading_seconds = seconds(started.elapsed()));
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
     };
-    tokio::select! { () = loaded => {}, () = keep_time => {} }
+    tokio::select! { () = loaded => {}, () = report_time => {} }
     let startup = seconds(started.elapsed());
-    if a_stranger_listens(port) {
+    if another_process_listens(port) {
         return port_in_use(port);
     }
     let lines = || agent.log.errors.lock().lines();
     let mut checkpoint = (Instant::now(), lines());
     agent.log.errors.lock().started_after(checkpoint.1);
-    // Before it counts as healthy, so that the question is never part of a measurement.
-    let version = engine::version(&http, port).await;
+    // Before it counts as healthy, so that this request is never part of a measurement.
+    let version = version::ask(&http, port).await;
     agent.update(|report| {
         report.engine.version = version.map(|text| shorten(&agent.log.secrets.redact(&text), 100));
         (report.phase, report.replica.startup_seconds, report.unhealthy) =
             (AgentPhase::Healthy, Some(startup), None)
     });
     loop {
-        // One bad answer may be a blip, so it takes two.
+        // One bad answer may be a passing fault, so only two in a row count.
         let (healthy, mut bad_answer) = probe().await;
         if healthy && checkpoint.0.elapsed() >= SURVIVED_AFTER {
             agent.log.errors.lock().served_after(checkpoint.1);
             checkpoint = (Instant::now(), lines());
         }
         if bad_answer.is_some() {
-            tokio::time::sleep(WHILE_SERVING / 4).await;
+            tokio::time::sleep(PROBE_INTERVAL / 4).await;
             bad_answer = probe().await.1;
         }
         agent.update(|report| report.unhealthy = bad_answer);
-        tokio::time::sleep(WHILE_SERVING).await;
+        tokio::time::sleep(PROBE_INTERVAL).await;
     }
 }

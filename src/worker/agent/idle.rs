@@ -1,33 +1,26 @@
 //! Notices that the controller has gone and the server has no load, so that its GPUs can be freed.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::future::join_all;
 
-use super::Agent;
+use super::state::Agent;
 use crate::{
     protocol::{ClientReport, JobState},
-    system::control::{Caller, Endpoint},
+    system::control::Caller,
 };
 
-/// The longest pause between two looks.
-const MAX_PERIOD: Duration = Duration::from_secs(5);
-
-/// What the agent last had from the controller.
-pub struct Contact {
-    pub at: Instant,
-    /// The control ports of the trial's clients.
-    pub clients: Vec<Endpoint>,
-}
+/// The longest pause between two checks.
+const MAX_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Returns once the controller has been silent for `stop.idleTimeout`, and no client sends load.
 pub async fn wait(agent: &Agent) {
     let timeout = agent.config.stop.idle_timeout.0;
-    let is_alone = || agent.contact.lock().at.elapsed() >= timeout;
+    let controller_is_silent = || agent.contact.lock().at.elapsed() >= timeout;
     loop {
-        tokio::time::sleep(MAX_PERIOD.min(timeout / 4)).await;
+        tokio::time::sleep(MAX_CHECK_INTERVAL.min(timeout / 4)).await;
         // Asking the clients takes time, in which the controller may return.
-        if is_alone() && !has_load(agent).await && is_alone() {
+        if controller_is_silent() && !has_load(agent).await && controller_is_silent() {
             return;
         }
     }

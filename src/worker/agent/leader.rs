@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 
 use serde::de::IgnoredAny;
 
-use super::Agent;
+use super::state::Agent;
 use crate::{
     api::status::{Failure, Reason},
     protocol::Introduction,
     system::control::{Caller, Endpoint},
 };
 
-const RETRY: Duration = Duration::from_millis(200);
-const WHILE_SERVING: Duration = Duration::from_secs(2);
+const RETRY_INTERVAL: Duration = Duration::from_millis(200);
+const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Returns once the leader is known and can be reached; at once for a server that is alone.
 pub async fn join(agent: &Agent) -> Result<(), Failure> {
@@ -33,7 +33,7 @@ pub async fn join(agent: &Agent) -> Result<(), Failure> {
 /// Returns only if the leader is lost.
 pub async fn follow(agent: &Agent) -> Failure {
     loop {
-        tokio::time::sleep(WHILE_SERVING).await;
+        tokio::time::sleep(CHECK_INTERVAL).await;
         if let Err(failure) = reach(agent).await {
             return failure;
         }
@@ -63,7 +63,7 @@ async fn reach(agent: &Agent) -> Result<(), Failure> {
             return Err(failure);
         }
         agent.update(|report| report.waiting = Some(failure.message));
-        tokio::time::sleep(RETRY).await;
+        tokio::time::sleep(RETRY_INTERVAL).await;
     }
     Ok(())
 }

@@ -1,14 +1,16 @@
-//! Shows the GPUs to be free, before the server starts and after it stops. Unknown is not free.
+//! Checks that the GPUs are free, before the server starts and after it stops.
+//!
+//! A GPU that cannot be read is reported as unknown, never as free.
 
 use std::time::{Duration, Instant};
 
-use super::{Agent, seconds};
+use super::state::{Agent, seconds};
 use crate::{
     api::status::{Failure, Reason},
     system::gpu::{Reading, Snapshot},
 };
 
-/// Used memory wavers a little even on an idle GPU.
+/// Used memory varies a little even on an idle GPU.
 const BASELINE_TOLERANCE: u64 = 64 << 20;
 
 enum Outcome {
@@ -19,7 +21,7 @@ enum Outcome {
 }
 
 /// Waits up to the release timeout for each GPU to be within the limit that its index gives.
-async fn settle(agent: &Agent, limit: impl Fn(usize) -> u64) -> Outcome {
+async fn wait_until_free(agent: &Agent, limit: impl Fn(usize) -> u64) -> Outcome {
     let started = Instant::now();
     loop {
         let Some(snapshot) = agent.gpus.fresh().await else { return Outcome::Unknown(None) };
@@ -49,7 +51,7 @@ async fn settle(agent: &Agent, limit: impl Fn(usize) -> u64) -> Outcome {
 
 /// Returns the baseline that the GPUs must go back to.
 pub async fn await_free(agent: &Agent) -> Result<Option<Snapshot>, Failure> {
-    let outcome = settle(agent, |_| agent.config.idle_gpu_bytes).await;
+    let outcome = wait_until_free(agent, |_| agent.config.idle_gpu_bytes).await;
     if let Some(fault) = agent.gpus.fault() {
         return Err(Failure::new(Reason::GpuFault, fault));
     }
@@ -80,7 +82,7 @@ pub async fn await_release(agent: &Agent, baseline: Option<Snapshot>) {
         let before = baseline.as_ref().and_then(|baseline| baseline.get(index)?.1.memory_bytes);
         before.map_or(agent.config.idle_gpu_bytes, |bytes| bytes.saturating_add(BASELINE_TOLERANCE))
     };
-    let outcome = settle(agent, limit).await;
+    let outcome = wait_until_free(agent, limit).await;
     agent.update(|report| match outcome {
         Outcome::Free(_) => {
             (report.replica.gpus_released, report.replica.release_seconds) =

@@ -5,8 +5,7 @@
 
 use std::{
     cell::Cell,
-    collections::HashMap,
-    env, io,
+    io,
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     sync::{Arc, mpsc},
@@ -21,13 +20,13 @@ use rustix::{
 
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::environment::variables_of;
 use crate::{
     api::status::{Failure, Reason},
     engines::diagnosis::Exit,
     protocol::{AgentConfig, GpuSelection, variables},
-    secrets,
     system::{
-        log::{Log, Secrets},
+        log::Log,
         process::{self, leftovers},
     },
 };
@@ -62,7 +61,7 @@ impl Server {
             Failure::new(Reason::LaunchFailed, format!("{error:#}"))
                 .hint("Let the server's user write to spec.output.volume, say with fsGroup.")
         })?;
-        log.remark(&format!("starting {}", words.join(" ")));
+        log.note(&format!("starting {}", words.join(" ")));
 
         let cores = match &config.gpus {
             GpuSelection::Cores(cores) if !cores.is_empty() => {
@@ -142,48 +141,13 @@ fn track(record: PathBuf, output: u64) -> (mpsc::Sender<()>, JoinHandle<()>) {
     let mut tracker = leftovers::Tracker::new(record.clone(), output);
     let (running, stopped) = mpsc::channel();
     let thread = std::thread::spawn(move || {
-        while stopped.recv_timeout(leftovers::PERIOD) == Err(mpsc::RecvTimeoutError::Timeout) {
-            tracker.look();
+        while stopped.recv_timeout(leftovers::POLL_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout)
+        {
+            tracker.poll();
         }
         leftovers::clear(&record);
     });
     (running, thread)
-}
-
-/// Every secret that the server can print, as far as the agent can know it.
-pub fn secrets_of(config: &AgentConfig) -> Secrets {
-    let declared = config.declared.iter().filter(|variable| variable.secret);
-    // A value that refers to other variables reaches the server only once it is expanded.
-    let expanded = variables_of(config);
-    let expanded = expanded.iter().flat_map(|(name, value)| secrets::in_variable(name, value));
-    Secrets::of_variables(declared.map(|variable| &variable.name))
-        .with_values(expanded.map(Into::into))
-}
-
-/// The variables that `$(NAME)` can refer to. As in Kubernetes these are the declared ones, not
-/// those of the image or the shell, and each value sees only those declared before it.
-pub fn variables_of(config: &AgentConfig) -> HashMap<String, String> {
-    let mut known: HashMap<String, String> = HashMap::new();
-    if config.all_declared {
-        let inherited = env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let theirs = |name: &str| {
-            !process::is_workers_own(name)
-                && !config.declared.iter().any(|variable| variable.name == name)
-        };
-        known.extend(inherited.filter(|(name, _)| theirs(name)));
-    }
-    known.extend(config.variables.clone());
-    for variable in &config.declared {
-        let Ok(value) = env::var(&variable.name) else { continue };
-        let value = if variable.literal {
-            variables::expand(&value, |name| known.get(name).cloned())
-        } else {
-            value
-        };
-        known.insert(variable.name.clone(), value);
-    }
-    known
 }
 
 /// An ignored signal stays ignored across exec, and a shell ignores SIGINT in its background jobs.

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use rand::RngExt;
 use serde_json::Value;
 
-use super::{engine_metrics::Served, prompts::generator, session::Session};
+use super::{engine_metrics::EngineCounts, random::generator, session::Session};
 use crate::{
     api::status::{Failure, FailureKind, Percentiles, Reason, rounded},
     engines::diagnosis::Exit,
@@ -20,7 +20,10 @@ use crate::{
         CommandResult, JobId, Lane, LaneResult, Length, Pace, RequestShape, Share, Window,
         variables,
     },
-    system::{log::Log, process},
+    system::{
+        log::{Log, TAIL_LINES},
+        process,
+    },
 };
 
 const RESULT_FILE: &str = "result.json";
@@ -73,7 +76,7 @@ pub async fn run(
     let _ = child.wait();
     log.drain().await;
 
-    let tail = log.tail(40);
+    let tail = log.tail(TAIL_LINES);
     match status.map(|status| process::shell_code(status.code(), status.signal())) {
         None => Err(Failure {
             reason: Reason::Stalled,
@@ -104,7 +107,7 @@ pub async fn run(
 }
 
 /// Gives a command that wrote no result file the engine's own counts, as far as it keeps them.
-pub fn count_by_engine(result: &mut LaneResult, served: Served) {
+pub fn count_by_engine(result: &mut LaneResult, served: EngineCounts) {
     if result.assumed.is_none() {
         return;
     }

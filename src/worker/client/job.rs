@@ -16,7 +16,7 @@ use super::{
     command,
     connection::Connection,
     engine_metrics::Scraper,
-    lane::{Run, Shared},
+    lane::{JobContext, LaneRun},
     prompts::{Prompts, Vocabulary, measure_template},
     records::Records,
     session::Session,
@@ -32,10 +32,10 @@ use crate::{
 /// Files that the process needs besides the connections of its requests.
 const SPARE_FILES: u64 = 32;
 /// An open loop against a server that has stopped answering must not grow without end.
-const MAX_OPEN: u64 = 30_000;
-const WAKE_PERIOD: Duration = Duration::from_millis(20);
+const MAX_OPEN_REQUESTS: u64 = 30_000;
+const WAKE_INTERVAL: Duration = Duration::from_millis(20);
 /// Over less time, the start's burst of work says little about the client's CPU.
-const SHORTEST_FOR_CPU: Duration = Duration::from_secs(1);
+const MIN_TIME_FOR_CPU_SHARE: Duration = Duration::from_secs(1);
 
 /// A job on its own thread.
 pub struct Running {
@@ -75,7 +75,7 @@ impl Running {
         let _ = self.start.take().map(|start| start.send(at));
     }
 
-    /// Only the first order for this job counts.
+    /// Only the first request for this job counts.
     pub fn cut(&self, order: &CutOrder) {
         let mut report = self.report.lock();
         if report.id == order.id {
@@ -108,7 +108,7 @@ async fn run(
             lanes.push(lane)
         }
     }
-    let shared = Rc::new(Shared {
+    let context = Rc::new(JobContext {
         job: job.id,
         report: report.clone(),
         records: session
@@ -117,13 +117,13 @@ async fn run(
             .as_deref()
             .filter(|_| job.id != JobId::Warmup && !lanes.is_empty())
             .map(Records::open),
-        room: Arc::new(tokio::sync::Semaphore::new(room_for(&lanes)? as usize)),
+        permits: Arc::new(tokio::sync::Semaphore::new(max_open_requests(&lanes)? as usize)),
         secrets: session.secrets.clone(),
         warmup_patience: session.config.warmup_patience.0,
     });
     let mut runs = Vec::new();
-    for (place, lane) in (0..).zip(lanes) {
-        runs.push(prepare_lane(session, place, lane, &shared).await?);
+    for (index, lane) in (0..).zip(lanes) {
+        runs.push(prepare_lane(session, index, lane, &context).await?);
     }
     try_join_all(runs.iter().map(|run| run.clone().warm_up())).await?;
     let mut scrapers = Vec::new();
@@ -132,7 +132,7 @@ async fn run(
     {
         let connection = Connection::new(Rc::new(session.server(replica, shape(lane)?)?));
         scrapers.extend(
-            Scraper::begin(connection, &session.config.metrics_path, session.drain_patience())
+            Scraper::begin(connection, &session.config.metrics_path, session.drain_timeout())
                 .await
                 .map(|scraper| (replica, scraper)),
         );
@@ -156,7 +156,7 @@ async fn run(
     );
     let watching = async {
         tokio::join!(
-            time_wakes(&mut wake_delay),
+            measure_wake_delay(&mut wake_delay),
             join_all(scrapers.iter_mut().map(|(_, scraper)| scraper.follow()))
         )
     };
@@ -165,7 +165,7 @@ async fn run(
         _ = watching => return Err(Failure::new(Reason::ClientFailed, "the client's own timer stopped")),
     };
     let client_cpu = Some(started.elapsed())
-        .filter(|took| *took >= SHORTEST_FOR_CPU && !sent.is_empty())
+        .filter(|took| *took >= MIN_TIME_FOR_CPU_SHARE && !sent.is_empty())
         .map(|took| (thread_cpu() - cpu_before).div_duration_f64(took));
 
     let mut results: Vec<LaneResult> = sent.into_iter().flatten().chain(commanded).collect();
@@ -177,7 +177,7 @@ async fn run(
         }
     }
     session.remember(&results);
-    let records_error = Rc::into_inner(shared).and_then(|shared| shared.records?.close());
+    let records_error = Rc::into_inner(context).and_then(|context| context.records?.close());
     if let Some(first) = results.first_mut() {
         (first.wake_delay, first.client_cpu, first.records_error) =
             (wake_delay, client_cpu, records_error);
@@ -186,7 +186,7 @@ async fn run(
 }
 
 /// How many requests may be open at once, after making sure that a closed loop's all can be.
-fn room_for(lanes: &[&Lane]) -> Result<u64, Failure> {
+fn max_open_requests(lanes: &[&Lane]) -> Result<u64, Failure> {
     let slots: u64 = lanes
         .iter()
         .map(|lane| if let Pace::Closed { slots, .. } = lane.pace { slots.into() } else { 1 })
@@ -200,15 +200,15 @@ fn room_for(lanes: &[&Lane]) -> Result<u64, Failure> {
         return Err(Failure::new(Reason::ClientFailed, message)
             .hint("Raise the hard limit (ulimit -Hn), or set workload.clients higher."));
     }
-    Ok(room.min(MAX_OPEN))
+    Ok(room.min(MAX_OPEN_REQUESTS))
 }
 
 async fn prepare_lane(
     session: &Session,
-    place: u32,
+    index: u32,
     lane: &Lane,
-    shared: &Rc<Shared>,
-) -> Result<Rc<Run>, Failure> {
+    context: &Rc<JobContext>,
+) -> Result<Rc<LaneRun>, Failure> {
     let (shape, inputs) =
         (&session.config.shapes[lane.scenario], &session.inputs()?.scenarios[lane.scenario]);
     let servers = lane
@@ -235,7 +235,7 @@ async fn prepare_lane(
     let vocabulary = match known {
         Some(known) => known,
         // Until it is warm, the server may not be able to answer.
-        None if shared.job == JobId::Warmup || !is_synthetic => Arc::default(),
+        None if context.job == JobId::Warmup || !is_synthetic => Arc::default(),
         None => {
             let mut found = Vocabulary::by_server(&mut connection, model.as_deref()).await;
             if found.is_none() && shape.warmup_requests > 0 {
@@ -250,7 +250,7 @@ async fn prepare_lane(
         }
     };
     let known = session.templates.lock().get(&lane.scenario).copied();
-    let may_probe = is_synthetic && shared.job != JobId::Warmup && shape.warmup_requests > 0;
+    let may_probe = is_synthetic && context.job != JobId::Warmup && shape.warmup_requests > 0;
     let template_tokens = match known {
         Some(known) => known,
         None if !may_probe => None,
@@ -270,7 +270,7 @@ async fn prepare_lane(
         uploads: inputs.uploads.clone(),
         dataset: inputs.dataset.clone(),
         used: lane.prompts_used,
-        job: shared.job,
+        job: context.job,
         scenario: lane.scenario,
     };
     let least = lane.default_length.map(|length| length.least);
@@ -279,7 +279,7 @@ async fn prepare_lane(
             .hint("Use a larger file or fewer requests, or set workload.reusePrompts."));
     }
     let lifetime = session.lifetimes.lock().get(&lane.scenario).copied();
-    Ok(Rc::new(Run::new(place, lane, prompts, servers, lifetime, shared.clone())))
+    Ok(Rc::new(LaneRun::new(index, lane, prompts, servers, lifetime, context.clone())))
 }
 
 async fn first_model(connection: &mut Connection) -> Option<String> {
@@ -289,9 +289,9 @@ async fn first_model(connection: &mut Connection) -> Option<String> {
 }
 
 /// A timer that fires late shows that replies, too, are being read late.
-async fn time_wakes(delays: &mut Samples) {
+async fn measure_wake_delay(delays: &mut Samples) {
     loop {
-        let due = Instant::now() + WAKE_PERIOD;
+        let due = Instant::now() + WAKE_INTERVAL;
         tokio::time::sleep_until(due.into()).await;
         delays.record(due.elapsed());
     }

@@ -7,16 +7,18 @@ mod command;
 mod connection;
 mod digests;
 mod engine_metrics;
-mod framing;
+mod formats;
 mod job;
 mod lane;
 mod outcome;
 mod prompts;
+mod random;
 mod records;
 mod schedule;
 mod session;
 mod steady;
 mod tally;
+mod word_count;
 
 use std::{
     net::SocketAddr,

@@ -14,8 +14,8 @@ use serde::Serialize;
 use super::tally::Figures;
 
 /// A disk that falls this many lines behind loses lines, and does not hold up the load.
-const BACKLOG: usize = 8192;
-const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_BACKLOG: usize = 8192;
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,7 +46,7 @@ impl Records {
     }
 
     pub fn open(path: &Path) -> Self {
-        let (lines, queue) = mpsc::sync_channel::<Record>(BACKLOG);
+        let (lines, queue) = mpsc::sync_channel::<Record>(MAX_BACKLOG);
         let (done, written) = mpsc::channel();
         let own_path = path.to_owned();
         let write = move || {
@@ -72,7 +72,7 @@ impl Records {
     /// Waits for the last line, and says what went wrong, if anything.
     pub fn close(self) -> Option<String> {
         drop(self.lines);
-        match (self.written.recv_timeout(PATIENCE), self.dropped.get()) {
+        match (self.written.recv_timeout(CLOSE_TIMEOUT), self.dropped.get()) {
             (Ok(Err(error)), _) => Some(format!("cannot write {}: {error}", self.path.display())),
             (Ok(Ok(())), 0) => None,
             _ => Some(format!("{} could not be written fast enough", self.path.display())),

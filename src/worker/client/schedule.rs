@@ -8,21 +8,24 @@ use std::time::Duration;
 use rand_distr::{Distribution, Exp1};
 use rand_pcg::Pcg64Mcg;
 
-use super::prompts::{FIRST_WARMUP_NUMBER, Outline, generator};
+use super::{
+    prompts::{FIRST_WARMUP_NUMBER, Outline},
+    random::generator,
+};
 use crate::{
     api::spec::Arrival,
     protocol::{Lane, Length, Pace, Share},
 };
 
 /// With no length given, a rate runs for this many lifetimes, and at least this long and this many requests.
-const LIFETIMES: u32 = 5;
+const DEFAULT_LIFETIMES: u32 = 5;
 const MIN_DURATION: Duration = Duration::from_secs(10);
 const MIN_REQUESTS: u64 = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Item {
     pub number: u64,
-    /// The most requests to send of it.
+    /// The most turns of its conversation to send.
     pub turns: u32,
     /// When an open loop sends it.
     pub due: Option<Duration>,
@@ -46,7 +49,7 @@ impl Gaps {
 
 pub struct Schedule {
     lane: Lane,
-    /// Apart, so that the length of the warm-up does not change the measured arrivals.
+    /// Two streams, so that the length of the warm-up does not change the measured arrivals.
     gaps: Gaps,
     warmup_gaps: Gaps,
     /// Multiplies every gap between measured arrivals.
@@ -161,7 +164,8 @@ impl Schedule {
                 (Some(Length::Duration(duration)), _) => duration.0,
                 (None, Pace::Rate(_)) if self.counted >= MIN_REQUESTS => {
                     lifetime.map_or(Duration::MAX, |reply| {
-                        MIN_DURATION.max(reply.saturating_mul(LIFETIMES).mul_f64(self.mean_turns()))
+                        MIN_DURATION
+                            .max(reply.saturating_mul(DEFAULT_LIFETIMES).mul_f64(self.mean_turns()))
                     })
                 }
                 _ => Duration::MAX,

@@ -14,9 +14,10 @@ use http::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use parking_lot::Mutex;
 
 use super::{
+    api::Upload,
     connection::Server,
     digests,
-    prompts::{Dataset, Upload, Vocabulary, survey},
+    prompts::{Dataset, Vocabulary, survey},
 };
 use crate::{
     api::status::{Digests, Failure, FailureKind, Reason},
@@ -82,7 +83,7 @@ impl Session {
     }
 
     /// How long a server may take over one request that the latest job left in its queue.
-    pub(super) fn drain_patience(&self) -> Duration {
+    pub(super) fn drain_timeout(&self) -> Duration {
         let longest =
             self.lifetimes.lock().values().copied().fold(Duration::from_secs(1), Duration::max);
         if self.timed_out.load(Ordering::Relaxed) { 2 * longest } else { Duration::ZERO }

@@ -10,6 +10,7 @@ use crate::protocol::{Lane, Pace, Timeline};
 /// An open loop that starts with empty queues takes at least this share of its time to fill them.
 const RAMP_SHARE: f64 = 0.2;
 
+/// The moments of a run that bound its steady part.
 #[derive(Clone, Copy, Default)]
 pub struct Marks {
     /// When the first and the latest measured prompt were due.
@@ -85,8 +86,8 @@ pub fn progress(
 }
 
 /// A reply whose pace could not be seen is spread over the whole time from `due`.
-pub fn record_work(timeline: &mut Timeline, reply: &Reply, due: Instant, released: Instant) {
-    let seconds = |instant: Instant| (instant - released).as_secs_f64();
+pub fn record_work(timeline: &mut Timeline, reply: &Reply, due: Instant, started: Instant) {
+    let seconds = |instant: Instant| (instant - started).as_secs_f64();
     let lifetime = seconds(due)..seconds(reply.finished);
     let Detail::Text(tokens) = &reply.detail else {
         return timeline.record_work(&lifetime, 1.0, 0.0);

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::{
+    api::Prepared,
     outcome::{Detail, Reply, RequestError, Tokens},
-    prompts::Prepared,
     steady::record_work,
 };
 use crate::{
@@ -65,7 +65,7 @@ pub struct Figures {
 
 impl Figures {
     /// Brings a replica's running totals up to date with its result, which has this request in it.
-    pub fn show(&self, result: &LaneResult, live: &mut Live) {
+    pub fn update_live(&self, result: &LaneResult, live: &mut Live) {
         (live.ok, live.good, live.output_tokens) = (result.ok, result.good, result.output_tokens);
         live.failed += u64::from(!self.ok);
         live.latency_seconds += self.latency_ms.unwrap_or(0.0) / 1e3;
@@ -77,12 +77,12 @@ pub fn millis(duration: Duration) -> f64 {
     duration.as_micros() as f64 / 1e3
 }
 
-/// `released` is the start of the lane.
+/// `started` is the start of the lane.
 pub fn count(
     result: &mut LaneResult,
     exchange: &Exchange<'_>,
     slo: Option<Slo>,
-    released: Instant,
+    started: Instant,
 ) -> Figures {
     let Exchange { due, ended, .. } = *exchange;
     let reply = match exchange.outcome {
@@ -136,19 +136,19 @@ pub fn count(
     if exchange.is_steady {
         record(&mut result.steady);
     }
-    record_work(&mut result.timeline, reply, due, released);
+    record_work(&mut result.timeline, reply, due, started);
     result
         .timeline
-        .record_wait((due - released).as_secs_f64(), ttft.unwrap_or(latency).as_secs_f64());
+        .record_wait((due - started).as_secs_f64(), ttft.unwrap_or(latency).as_secs_f64());
 
     let within = |time: Option<Duration>, limit: Option<Span>| {
         time.zip(limit).is_none_or(|(time, limit)| time <= limit.0)
     };
-    // A text reply with no token in it kept its reader waiting to the end.
-    let first_sign = matches!(reply.detail, Detail::Text(_)).then(|| ttft.unwrap_or(latency));
+    // For a text reply with no token in it, the whole latency counts as its TTFT.
+    let first_token = matches!(reply.detail, Detail::Text(_)).then(|| ttft.unwrap_or(latency));
     let tpot_unknown = !within(max_tpot, slo.and_then(|slo| slo.tpot));
     let met_slo = slo.map(|slo| {
-        within(first_sign, slo.ttft)
+        within(first_token, slo.ttft)
             && within(tpot, slo.tpot)
             && within(Some(latency), slo.latency)
             && !tpot_unknown
@@ -177,7 +177,7 @@ fn count_tokens(result: &mut LaneResult, exchange: &Exchange<'_>, tokens: &Token
     tokens.gaps.iter().for_each(|gap| result.itl.record(*gap));
 }
 
-/// Holds the server's count of the prompt against what was sent. Returns whether it was cut short.
+/// Compares the server's count of the prompt with what was sent. Returns whether it was cut short.
 fn count_prompt(result: &mut LaneResult, request: &Prepared, tokens: &Tokens) -> bool {
     result.from_file += u64::from(request.asked_input.is_none());
     let Some(counted) = tokens.usage.map(|usage| usage.input).filter(|counted| *counted > 0) else {
@@ -200,14 +200,14 @@ fn count_prompt(result: &mut LaneResult, request: &Prepared, tokens: &Tokens) ->
     was_cut
 }
 
-/// Holds the reply's length against what was asked for. Returns whether it was cut short.
+/// Compares the reply's length with what was asked for. Returns whether it was cut short.
 fn count_reply(result: &mut LaneResult, request: &Prepared, tokens: &Tokens) -> bool {
     let limit = request.asked_output.unwrap_or(tokens.output);
     // A server that counts reasoning apart may also leave it out of the limit.
     let apart = tokens.usage.map_or(0, |usage| u64::from(usage.reasoning_apart));
     let asked = limit.saturating_add(apart.min(tokens.output.saturating_sub(limit)));
     result.asked_output_tokens = result.asked_output_tokens.saturating_add(asked);
-    // Someone who lets replies end by themselves has set only a cap.
+    // Without ignore_eos the length is only a limit, and the model may stop sooner.
     let was_cut = (request.ignores_eos || !tokens.stopped_by_model)
         && (tokens.output as f64) < MIN_SHARE * asked as f64
         && (request.ignores_eos || request.choices == 1);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-use crate::worker::client::prompts::count_words;
+use crate::worker::client::word_count::count_words;
 
 #[derive(Deserialize)]
 pub struct Event {
@@ -118,9 +118,9 @@ impl<'de> Deserialize<'de> for Text {
 
 /// Whether a string or list has anything in it, found without copying or reading it.
 #[derive(Default)]
-pub struct Filled(pub bool);
+pub struct NonEmpty(pub bool);
 
-impl<'de> Deserialize<'de> for Filled {
+impl<'de> Deserialize<'de> for NonEmpty {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Measure(|_| 1)).map(|text| Self(text.words > 0))
     }

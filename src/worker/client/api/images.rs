@@ -1,10 +1,14 @@
-//! One synchronous request for images.
+//! `api: images`: one request, whose reply has the images.
 
 use std::time::Instant;
 
 use serde::Deserialize;
+use serde_json::json;
 
-use super::events::Filled;
+use super::{
+    body::{RequestFormat, Route},
+    events::NonEmpty,
+};
 use crate::{
     api::status::FailureKind,
     worker::client::{
@@ -13,7 +17,16 @@ use crate::{
     },
 };
 
-const LARGEST_REPLY: usize = 256 << 20;
+pub const FORMAT: RequestFormat = RequestFormat {
+    // SGLang's default is a URL, which would leave the transfer out.
+    body: |parts| parts.with_prompt(json!({"response_format": "b64_json"})),
+    route: |_, parts| match parts.uploads {
+        [] => Route::Json("/v1/images/generations"),
+        _ => Route::Form("/v1/images/edits"),
+    },
+};
+
+const MAX_REPLY_BYTES: usize = 256 << 20;
 
 #[derive(Deserialize)]
 struct Images {
@@ -23,9 +36,9 @@ struct Images {
 #[derive(Deserialize)]
 struct Image {
     #[serde(default)]
-    b64_json: Filled,
+    b64_json: NonEmpty,
     #[serde(default)]
-    url: Filled,
+    url: NonEmpty,
 }
 
 pub async fn request(
@@ -36,7 +49,7 @@ pub async fn request(
     // On a new connection nothing is sent twice, so no image is made twice.
     connection.close();
     connection.begin(route, Some(payload)).await?;
-    let bytes = connection.read_whole(LARGEST_REPLY).await?;
+    let bytes = connection.read_whole(MAX_REPLY_BYTES).await?;
     let finished = Instant::now();
     match serde_json::from_slice(&bytes) {
         Ok(Images { data })

@@ -1,7 +1,14 @@
-//! One request of each API, from sending it to judging its reply.
+//! One request of each API: its body, sending it, and reading its reply.
+//!
+//! Each API has one file. To add one, write its file, and list it in `prepare` and `request`.
+//! `api: command` never gets here, since the user's program sends its requests.
 
+mod body;
+mod chat;
 mod clip;
+mod completions;
 mod events;
+mod form;
 mod images;
 mod stream;
 mod text;
@@ -10,17 +17,29 @@ mod video;
 
 use std::{cell::Cell, time::Instant};
 
+pub use body::{Parts, Prepared, Turn};
+pub use form::Upload;
+
 use super::{
     connection::Connection,
     outcome::{Reply, RequestError},
-    prompts::Prepared,
 };
 use crate::{
     api::{spec::Api, status::FailureKind},
     protocol::RequestShape,
 };
 
-/// `progress` is moved on whenever the server shows a sign of work.
+pub fn prepare(shape: &RequestShape, parts: &Parts<'_>) -> Prepared {
+    let format = match shape.api {
+        Api::Chat => &chat::FORMAT,
+        Api::Completions | Api::Command => &completions::FORMAT,
+        Api::Video => &video::FORMAT,
+        Api::Images => &images::FORMAT,
+    };
+    body::prepare(format, shape, parts)
+}
+
+/// `progress` is set whenever the server shows a sign of work.
 pub async fn request(
     connection: &mut Connection,
     shape: &RequestShape,
@@ -33,7 +52,9 @@ pub async fn request(
         match shape.api {
             Api::Video => Box::pin(video::request(connection, payload, shape, progress)).await,
             Api::Images => Box::pin(images::request(connection, route, payload)).await,
-            _ => text::request(connection, request, progress).await,
+            Api::Chat | Api::Completions | Api::Command => {
+                text::request(connection, request, progress).await
+            }
         }
     };
     let timed_out = |_| {

@@ -8,22 +8,33 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::stream::Stream;
+use serde_json::{Value, json};
+
+use super::{
+    body::{Parts, Prepared},
+    stream::Stream,
+};
 use crate::{
     api::status::FailureKind,
     worker::client::{
         connection::Connection,
         outcome::{Reply, RequestError},
-        prompts::Prepared,
     },
 };
 
 /// How long a body may stay open after `[DONE]` before its connection is given up.
-const AFTER_DONE: Duration = Duration::from_millis(200);
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(200);
 /// What the parser of gpt-oss's Harmony format says of a token after the end of the turn.
 const HARMONY_ERROR: &str = "while expecting start token";
 
-/// `progress` is moved on by each event. A keep-alive comment is not progress.
+/// The fields that fix a reply's length and have its tokens counted.
+pub fn default_body(parts: &Parts<'_>) -> Value {
+    // A count in every chunk shows how many tokens each holds.
+    let stream_options = json!({"include_usage": true, "continuous_usage_stats": true});
+    json!({"max_tokens": parts.output_tokens, "ignore_eos": true, "stream_options": stream_options})
+}
+
+/// Each event sets `progress`. A keep-alive comment is not progress.
 pub async fn request(
     connection: &mut Connection,
     request: &Prepared,
@@ -31,7 +42,7 @@ pub async fn request(
 ) -> Result<Reply, RequestError> {
     exchange(connection, request, progress).await.map_err(|error| {
         if request.ignores_eos && error.message.contains(HARMONY_ERROR) {
-            // It comes as a server error, but no lower load cures it.
+            // It comes as a server error, but a lower load would not help.
             let message = format!(
                 "this model's chat parser (Harmony) rejects the tokens that ignore_eos forces; set workload.api to completions, or workload.body.ignore_eos to false. The server said: {}",
                 error.message
@@ -86,7 +97,7 @@ async fn exchange(
         match ended.await {
             Some(Err(error)) if !done.get() => return Err(error),
             Some(_) => {}
-            None => _ = tokio::time::timeout(AFTER_DONE, reading).await,
+            None => _ = tokio::time::timeout(CLOSE_TIMEOUT, reading).await,
         }
     }
     stream.finish(Instant::now())

@@ -13,7 +13,8 @@ const MIN_SHARE_OF_LIMIT: f64 = 0.9;
 const MIN_STEP: Duration = Duration::from_millis(1);
 /// A buffered reply arrives within this share of its lifetime.
 const MAX_BURST_SHARE: f64 = 0.1;
-/// At least this share of its gaps are no step. The rest are pauses of the proxy or the client.
+/// In a buffered reply, at least this share of the gaps are shorter than a step. The rest
+/// are pauses of the proxy or the client.
 const MIN_BURST_GAPS: f64 = 0.8;
 
 /// One event of one choice. Thousands of open streams each keep one for every token.
@@ -68,7 +69,7 @@ pub fn estimate_tokens(chunks: &[Chunk], limit: Option<u64>) -> u64 {
     let held = || chunks[first_timed(chunks)..].iter().filter(|chunk| !chunk.only_finishes());
     let fewest: u64 = held().map(Chunk::min_tokens).sum();
     let most = held().map(Chunk::max_tokens).sum::<f64>() + first_timed(chunks) as f64;
-    // A server also says `length` when its context is full, so the text must bear it out.
+    // A server also says `length` when its context is full, so the text must be long enough too.
     limit
         .filter(|limit| most >= MIN_SHARE_OF_LIMIT * *limit as f64)
         .map_or(fewest, |limit| limit.max(held().count() as u64))
@@ -93,7 +94,7 @@ pub fn time(chunks: &[Chunk], total: u64, unstreamed: u64) -> Timing {
     let no_step = (2 * MIN_STEP).min((last.0 - first.0).div_f64(4.0 * gaps.len() as f64));
     let together = gaps.iter().take_while(|gap| **gap < no_step).count();
     let tpot = per_token(progress[together], last).unwrap_or(plain);
-    // A bare finish reason straight after the text is no step of the engine's.
+    // A chunk with only the finish reason, straight after the text, is not an engine step.
     if chunks.last().is_some_and(|chunk| chunk.only_finishes() && chunk.at() == last.0)
         && gaps.last().is_some_and(|gap| *gap < no_step)
     {
@@ -263,7 +264,7 @@ mod tests {
     }
 
     #[test]
-    fn the_servers_running_count_outranks_the_text() {
+    fn the_servers_running_count_takes_precedence_over_the_text() {
         let mut chunks = chunks([(5, 0), (500, 1), (600, 0), (800, 3), (900, 0)]);
         for (chunk, counted) in chunks.iter_mut().zip([0, 25, 30, 40, 40]) {
             chunk.counted = counted;
@@ -274,12 +275,12 @@ mod tests {
     }
 
     #[test]
-    fn reasoning_that_was_never_sent_is_left_out_of_the_pace() {
+    fn reasoning_that_was_never_sent_is_left_out_of_tpot() {
         assert_eq!(time(&chunks(paced(|_| 1)), 640, 600).tpot, Some(Duration::from_millis(20)));
     }
 
     #[test]
-    fn a_reply_that_arrives_at_once_has_no_pace() {
+    fn a_reply_that_arrives_at_once_has_no_tpot() {
         for (name, arrivals) in [
             ("one chunk", vec![(800, 40)]),
             ("one chunk and a finish reason", vec![(800, 30), (900, 0)]),

@@ -1,4 +1,4 @@
-//! One asynchronous video job: submit it, poll the replica that took it, download the clip.
+//! `api: video`: submit a job, poll the replica that took it, download the clip.
 
 use std::{
     cell::Cell,
@@ -6,9 +6,12 @@ use std::{
 };
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::clip::Clip;
+use super::{
+    body::{RequestFormat, Route},
+    clip::Clip,
+};
 use crate::{
     api::{spec::Dialect, status::FailureKind},
     protocol::RequestShape,
@@ -18,9 +21,18 @@ use crate::{
     },
 };
 
-/// A job is given up once this many polls in a row have failed, over at least `POLL_PATIENCE`.
-const FAILED_POLLS: u32 = 5;
-const POLL_PATIENCE: Duration = Duration::from_secs(10);
+pub const FORMAT: RequestFormat = RequestFormat {
+    body: |parts| parts.with_prompt(json!({})),
+    route: |shape, _| match shape.dialect {
+        Dialect::Json => Route::Json(ROUTE),
+        Dialect::Multipart => Route::Form(ROUTE),
+    },
+};
+
+const ROUTE: &str = "/v1/videos";
+/// A job is given up once this many polls in a row have failed, over at least `POLL_TIMEOUT`.
+const MAX_FAILED_POLLS: u32 = 5;
+const POLL_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize, PartialEq)]
 struct Job {
@@ -42,8 +54,8 @@ pub async fn request(
 ) -> Result<Reply, RequestError> {
     // On a new connection nothing is sent twice, so no job is made twice.
     connection.close();
-    let mut job = read_job(connection.fetch("/v1/videos", Some(payload)).await?)?;
-    let path = format!("/v1/videos/{}", job.id);
+    let mut job = read_job(connection.fetch(ROUTE, Some(payload)).await?)?;
+    let path = format!("{ROUTE}/{}", job.id);
     let (mut failed_polls, mut answered) = (0, Instant::now());
     let mut seen_running = None;
     while job.status != "completed" {
@@ -67,7 +79,7 @@ pub async fn request(
                 job = polled;
             }
             Err(error)
-                if failed_polls + 1 >= FAILED_POLLS && answered.elapsed() >= POLL_PATIENCE =>
+                if failed_polls + 1 >= MAX_FAILED_POLLS && answered.elapsed() >= POLL_TIMEOUT =>
             {
                 return Err(error);
             }
@@ -75,7 +87,7 @@ pub async fn request(
         }
     }
     let finished = Instant::now();
-    // SGLang's figure is exact. That of vllm-omni takes in the queue, so there only the polls can tell.
+    // SGLang's figure is exact. That of vllm-omni includes the queue, so the polls are used there.
     let reported = job.inference_time_s.as_f64().filter(|_| shape.dialect == Dialect::Json);
     let generation = reported
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())

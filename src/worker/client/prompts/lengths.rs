@@ -7,14 +7,26 @@ use rand_distr::{Distribution, StandardNormal};
 use rand_pcg::Pcg64Mcg;
 use statrs::function::erf::erfc;
 
-use crate::api::spec::{Family, Tokens};
+use crate::{
+    api::spec::{Family, Tokens},
+    protocol::RequestShape,
+    worker::client::random::generator,
+};
 
-/// A normal distribution whose mean is fewer deviations than this above zero would pile its draws
-/// up at one token. A lognormal one has the same mean and deviation, and no such pile.
+pub const DEFAULT_OUTPUT_TOKENS: u32 = 256;
+/// A normal distribution whose mean is fewer deviations than this above zero would have many
+/// draws clamped to one token. A lognormal one with the same mean and deviation is used instead.
 const MIN_DEVIATIONS_ABOVE_ZERO: f64 = 2.5;
 /// Beyond this many deviations, a bound changes no draw.
 const MAX_DEVIATIONS: f64 = 8.0;
 const BISECTIONS: u32 = 24;
+
+/// The input and output tokens of a prompt whose file does not give them.
+pub fn synthetic_lengths(shape: &RequestShape, scenario: usize, number: u64) -> (u32, Option<u32>) {
+    let mut random = generator([shape.seed.into(), scenario as u64, u64::MAX - 2, number]);
+    let output = shape.output_tokens.map(|tokens| draw(tokens, &mut random));
+    (draw(shape.input_tokens, &mut random), output)
+}
 
 pub fn draw(tokens: Tokens, random: &mut Pcg64Mcg) -> u32 {
     let drawn = match tokens {
@@ -88,7 +100,7 @@ impl Curve {
 mod tests {
     use serde_json::{Value, json};
 
-    use super::{super::generator, *};
+    use super::*;
 
     fn draws(written: &Value) -> Vec<f64> {
         let (tokens, mut random) = (Tokens::try_from(written.clone()).unwrap(), generator([1; 4]));

@@ -1,21 +1,21 @@
-//! Counts what a scenario will send, without a server. Every length is one that is certain: text
+//! Counts what a scenario will send, without a server. Every length is a lower bound: text
 //! has at least as many tokens as words, and a chat template only adds to them.
 
 use serde_json::{Map, Value};
 
 use super::{
-    DEFAULT_OUTPUT_TOKENS, Dataset, count_words,
-    dataset::{Content, Entry, up_to},
-    generator,
-    lengths::draw,
+    dataset::Dataset,
+    entry::{Content, Entry, up_to},
+    lengths::{DEFAULT_OUTPUT_TOKENS, draw},
 };
 use crate::{
     api::spec::Tokens,
     protocol::{PromptFacts, RequestShape},
+    worker::client::{random::generator, word_count::count_words},
 };
 
 /// Enough to tell a share of 1% from one of 2%.
-const SAMPLE: usize = 2000;
+const SAMPLE_SIZE: usize = 2000;
 
 pub fn survey(shape: &RequestShape, dataset: Option<&Dataset>) -> PromptFacts {
     let entries = dataset.map(|dataset| &dataset.entries[..]);
@@ -36,8 +36,8 @@ pub fn survey(shape: &RequestShape, dataset: Option<&Dataset>) -> PromptFacts {
 /// The tokens of some requests' prompts, and of their prompts and replies together.
 fn sample(shape: &RequestShape, entries: Option<&[Entry]>) -> (Vec<u64>, Vec<u64>) {
     let requests: Vec<(Option<&Entry>, u32)> = match entries {
-        None => vec![(None, 0); SAMPLE],
-        Some(all) => (all.iter().step_by(all.len().div_ceil(SAMPLE).max(1)))
+        None => vec![(None, 0); SAMPLE_SIZE],
+        Some(all) => (all.iter().step_by(all.len().div_ceil(SAMPLE_SIZE).max(1)))
             .flat_map(|entry| (0..entry.turns()).map(move |turn| (Some(entry), turn)))
             .collect(),
     };

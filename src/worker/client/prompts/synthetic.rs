@@ -9,14 +9,15 @@ use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 use serde_json::{Value, json};
 
-use super::{body, dataset::Turn, generator, lengths::draw};
+use super::lengths::draw;
 use crate::{
     api::status::Sizing,
     protocol::RequestShape,
     worker::client::{
-        api,
+        api::{self, Parts, Turn},
         connection::{Connection, Payload},
         outcome::Detail,
+        random::generator,
     },
 };
 
@@ -140,9 +141,8 @@ async fn prompt_tokens(
     text: String,
 ) -> Option<u32> {
     let turns = [Turn::user(text)];
-    let parts =
-        body::Parts { turns: &turns, output_tokens: 1, model, own_fields: None, uploads: &[] };
-    let (probe, progress) = (body::prepare(shape, &parts), Cell::new(Instant::now()));
+    let parts = Parts { turns: &turns, output_tokens: 1, model, own_fields: None, uploads: &[] };
+    let (probe, progress) = (api::prepare(shape, &parts), Cell::new(Instant::now()));
     let reply = api::request(connection, shape, &probe, &progress);
     let reply = tokio::time::timeout(shape.stall_timeout.0, reply).await.ok()?.ok()?;
     let Detail::Text(tokens) = reply.detail else { return None };

@@ -221,7 +221,7 @@ fn an_endless_line_is_refused_at_the_limit() {
     let mut stream = Stream::new(&asking(1, 6), Instant::now());
     let accepted =
         (0..2000).take_while(|_| stream.feed(&[b'x'; 1024], Instant::now()).is_ok()).count();
-    assert_eq!(accepted * 1024, LONGEST_EVENT);
+    assert_eq!(accepted * 1024, MAX_EVENT_BYTES);
 }
 
 proptest! {

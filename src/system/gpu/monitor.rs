@@ -8,12 +8,13 @@ use std::{
 };
 
 use jiff::Timestamp;
-use nvml_wrapper::{Device, EventSet, Nvml, bitmasks::event::EventTypes, enums::event::XidError};
 use parking_lot::Mutex;
 
 use super::{
-    Reading,
-    history::{DOUBTFUL, History, POWER_CAP},
+    history::History,
+    reading::{POWER_CAP, Reading, SLOWDOWNS},
+    sources,
+    telemetry::{GpuError, GpuTelemetry, TelemetryError},
 };
 use crate::{
     api::status::{GpuDevice, GpuUsage},
@@ -21,91 +22,93 @@ use crate::{
 };
 
 /// How long to wait for a reading before doing without.
-const PATIENCE: Duration = Duration::from_secs(3);
-/// Loading NVML is slow where the driver is not kept loaded.
-const OPEN_PATIENCE: Duration = Duration::from_secs(60);
-/// The XIDs that NVIDIA's device plugin blames on the application, not on the GPU.
-const APPLICATION_XIDS: [u64; 6] = [13, 31, 43, 45, 68, 109];
+const READING_TIMEOUT: Duration = Duration::from_secs(3);
+/// Opening the source is slow where the driver is not kept loaded.
+const OPEN_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-struct Shared {
+struct State {
+    /// The name of the source of readings, once that is open.
+    source: Option<&'static str>,
     devices: Vec<GpuDevice>,
     histories: Vec<History>,
     latest: Option<(Instant, Snapshot)>,
     sampled_until: Option<Timestamp>,
     fault: Option<String>,
     /// Why the GPUs are not watched at all.
-    blind: Option<String>,
+    unmonitored: Option<String>,
     missing: BTreeSet<&'static str>,
 }
 
 /// Each GPU's UUID and reading, from one round.
 pub type Snapshot = Vec<(String, Reading)>;
 
-pub struct Watch {
-    shared: Arc<Mutex<Shared>>,
+pub struct Monitor {
+    state: Arc<Mutex<State>>,
     sampler: Option<Thread>,
 }
 
-impl Watch {
+impl Monitor {
     pub fn start(selection: &GpuSelection) -> Self {
-        let shared = Arc::new(Mutex::new(Shared::default()));
+        let state = Arc::new(Mutex::new(State::default()));
         let sampler = match selection.clone() {
             GpuSelection::Cores(_) => None,
             GpuSelection::Unwatched { why, .. } => {
-                shared.lock().blind = Some(why);
+                state.lock().unmonitored = Some(why);
                 None
             }
             selection => {
-                let shared = shared.clone();
+                let state = state.clone();
                 let sampler = thread::spawn(move || {
-                    let why =
-                        super::open().and_then(|nvml| sample(&nvml, &selection, &shared)).err();
-                    shared.lock().blind = why;
+                    let why = sources::open()
+                        .and_then(|source| sample(&*source, &selection, &state))
+                        .err();
+                    state.lock().unmonitored = why;
                 });
                 Some(sampler.thread().clone())
             }
         };
-        Self { shared, sampler }
+        Self { state, sampler }
     }
 
     pub fn devices(&self) -> Vec<GpuDevice> {
-        self.shared.lock().devices.clone()
+        self.state.lock().devices.clone()
     }
 
     /// A hardware XID or a lost GPU.
     pub fn fault(&self) -> Option<String> {
-        self.shared.lock().fault.clone()
+        self.state.lock().fault.clone()
     }
 
     /// What could not be read, and why.
     pub fn note(&self) -> Option<String> {
-        let shared = self.shared.lock();
-        match (&shared.blind, Vec::from_iter(shared.missing.iter().copied()).join(", ")) {
+        let state = self.state.lock();
+        match (&state.unmonitored, Vec::from_iter(state.missing.iter().copied()).join(", ")) {
             (Some(why), _) => {
                 Some(format!("{why}; the GPUs are not checked, and have no readings"))
             }
             (None, missing) => {
-                (!missing.is_empty()).then(|| format!("NVML did not give: {missing}"))
+                let source = state.source.unwrap_or("the GPU driver");
+                (!missing.is_empty()).then(|| format!("{source} did not give: {missing}"))
             }
         }
     }
 
-    /// Readings taken after this call began; none if there are none to be had.
+    /// Readings taken after this call began; none if the GPUs are not read, or do not answer in time.
     pub async fn fresh(&self) -> Option<Snapshot> {
         let asked = Instant::now();
         self.sampler.as_ref()?.unpark();
         loop {
             {
-                let mut shared = self.shared.lock();
-                let patience = match &shared.latest {
-                    _ if shared.blind.is_some() => return None,
+                let mut state = self.state.lock();
+                let timeout = match &state.latest {
+                    _ if state.unmonitored.is_some() => return None,
                     Some((taken, snapshot)) if *taken >= asked => return Some(snapshot.clone()),
-                    Some(_) => PATIENCE,
-                    None => OPEN_PATIENCE,
+                    Some(_) => READING_TIMEOUT,
+                    None => OPEN_TIMEOUT,
                 };
-                if asked.elapsed() > patience {
-                    shared.missing.insert("an answer in time");
+                if asked.elapsed() > timeout {
+                    state.missing.insert("an answer in time");
                     return None;
                 }
             }
@@ -115,8 +118,8 @@ impl Watch {
 
     /// The latest readings, unless the sampler has been stuck since.
     pub fn readings(&self) -> Vec<GpuReading> {
-        let shared = self.shared.lock();
-        let recent = shared.latest.iter().filter(|(taken, _)| taken.elapsed() < PATIENCE);
+        let state = self.state.lock();
+        let recent = state.latest.iter().filter(|(taken, _)| taken.elapsed() < READING_TIMEOUT);
         let reported = |(uuid, reading): &(String, Reading)| GpuReading {
             uuid: uuid.clone(),
             utilization_percent: reading.utilization_percent,
@@ -124,17 +127,18 @@ impl Watch {
             power_watts: reading.power_milliwatts.map(|milliwatts| f64::from(milliwatts) / 1e3),
             temperature_celsius: reading.temperature_celsius,
             sm_clock_mhz: reading.sm_clock_mhz,
-            throttled: reading.throttle_bits.map(|bits| bits & DOUBTFUL != 0),
+            throttled: reading.throttle_bits.map(|bits| bits & SLOWDOWNS != 0),
             power_capped: reading.throttle_bits.map(|bits| bits & POWER_CAP != 0),
         };
         recent.flat_map(|(_, snapshot)| snapshot).map(reported).collect()
     }
 
-    /// The GPUs over a window; none yet if the sampler has still to reach its end.
+    /// The GPUs over a window; none until the sampler has reached its end.
     pub fn usage(&self, window: Window, replica: u32) -> Option<Vec<GpuUsage>> {
-        let shared = self.shared.lock();
-        let behind = shared.sampled_until.is_some_and(|until| until < window.to);
-        let alive = shared.latest.as_ref().is_some_and(|(taken, _)| taken.elapsed() < PATIENCE);
+        let state = self.state.lock();
+        let behind = state.sampled_until.is_some_and(|until| until < window.to);
+        let alive =
+            state.latest.as_ref().is_some_and(|(taken, _)| taken.elapsed() < READING_TIMEOUT);
         if behind && alive {
             return None;
         }
@@ -143,7 +147,7 @@ impl Watch {
             replica,
             ..history.usage(seconds(window.from), seconds(window.to))
         };
-        Some(shared.devices.iter().zip(&shared.histories).map(usage).collect())
+        Some(state.devices.iter().zip(&state.histories).map(usage).collect())
     }
 }
 
@@ -152,79 +156,69 @@ fn seconds(instant: Timestamp) -> f64 {
 }
 
 /// Returns only if the GPUs cannot be found.
-fn sample(nvml: &Nvml, selection: &GpuSelection, shared: &Mutex<Shared>) -> Result<(), String> {
-    let failed = |error| {
-        let message = format!("NVML cannot list the GPUs ({error})");
-        if matches!(error, nvml_wrapper::error::NvmlError::GpuLost) {
-            shared.lock().fault = Some(message.clone());
+fn sample(
+    source: &dyn GpuTelemetry,
+    selection: &GpuSelection,
+    state: &Mutex<State>,
+) -> Result<(), String> {
+    let name = source.name();
+    state.lock().source = Some(name);
+    let failed = |error: TelemetryError| {
+        let message = source.cannot_list(&error);
+        if error.is_gpu_lost {
+            state.lock().fault = Some(message.clone());
         }
         message
     };
     let all: Vec<GpuDevice> =
-        super::survey(nvml).map_err(failed)?.into_iter().map(|found| found.device).collect();
+        source.list().map_err(failed)?.into_iter().map(|found| found.device).collect();
     let devices: Vec<GpuDevice> = match selection {
         GpuSelection::Uuids(uuids) => {
             let find = |uuid: &String| {
                 all.iter()
                     .find(|device| device.uuid == *uuid)
                     .cloned()
-                    .ok_or(format!("NVML does not list {uuid}"))
+                    .ok_or(format!("{name} does not list {uuid}"))
             };
             uuids.iter().map(find).collect::<Result<_, _>>()?
         }
         // A privileged container sees its neighbours' GPUs too, and MIG slices show as their parent.
         GpuSelection::Visible(count) if all.len() != *count as usize => {
             return Err(format!(
-                "NVML shows {} GPU(s) where {count} were allocated, so it is not known which are ours",
+                "{name} shows {} GPU(s) where {count} were allocated, so it is not known which are ours",
                 all.len()
             ));
         }
         _ => all,
     };
-    let handles: Vec<Device<'_>> = devices
-        .iter()
-        .map(|device| nvml.device_by_uuid(device.uuid.as_str()))
-        .collect::<Result<_, _>>()
-        .map_err(failed)?;
-    let events = nvml.create_event_set().ok().and_then(|set| {
-        handles.iter().try_fold(set, |set, handle| {
-            handle.register_events(EventTypes::CRITICAL_XID_ERROR, set).ok()
-        })
-    });
+    let uuids = Vec::from_iter(devices.iter().map(|device| device.uuid.as_str()));
+    let sampler = source.sampler(&uuids).map_err(failed)?;
     {
-        let mut shared = shared.lock();
-        shared.histories = devices.iter().map(|_| History::default()).collect();
-        shared.devices.clone_from(&devices);
-        shared.missing.extend(events.is_none().then_some("XID events"));
+        let mut state = state.lock();
+        state.histories = devices.iter().map(|_| History::default()).collect();
+        state.devices.clone_from(&devices);
     }
     loop {
         let (taken, until) = (Instant::now(), Timestamp::now());
         let readings: Vec<(Timestamp, Reading)> =
-            handles.iter().map(|handle| (Timestamp::now(), Reading::take(handle))).collect();
-        let xids = events.as_ref().map(pending_xids).unwrap_or_default();
-        shared.lock().record(taken, until, readings, &xids);
+            (0..devices.len()).map(|position| (Timestamp::now(), sampler.read(position))).collect();
+        let errors = sampler.take_errors();
+        {
+            let mut state = state.lock();
+            state.missing.extend(errors.is_none().then_some("XID events"));
+            state.record(taken, until, readings, &errors.unwrap_or_default());
+        }
         thread::park_timeout(GPU_PERIOD);
     }
 }
 
-/// Pairs of a UUID and an XID.
-fn pending_xids(events: &EventSet<'_>) -> Vec<(String, u64)> {
-    let pending = std::iter::from_fn(|| events.wait(0).ok()).take(64);
-    pending
-        .filter_map(|event| match event.event_data? {
-            XidError::Value(xid) => Some((event.device.uuid().unwrap_or("a GPU".into()), xid)),
-            XidError::Unknown => None,
-        })
-        .collect()
-}
-
-impl Shared {
+impl State {
     fn record(
         &mut self,
         taken: Instant,
         until: Timestamp,
         readings: Vec<(Timestamp, Reading)>,
-        xids: &[(String, u64)],
+        errors: &[GpuError],
     ) {
         let mut snapshot = Snapshot::new();
         for ((device, history), (at, reading)) in
@@ -240,13 +234,13 @@ impl Shared {
                     .filter(|(_, value)| value.is_none())
                     .map(|(name, _)| name),
             );
-            xids.iter()
-                .filter(|(uuid, _)| *uuid == device.uuid)
-                .for_each(|(_, xid)| history.record_xid(seconds(at), *xid));
+            for error in errors.iter().filter(|error| error.uuid == device.uuid) {
+                history.record_xid(seconds(at), error.xid);
+            }
             history.record(seconds(at), reading.clone());
             snapshot.push((device.uuid.clone(), reading));
         }
-        if let Some((uuid, xid)) = xids.iter().find(|(_, xid)| !APPLICATION_XIDS.contains(xid)) {
+        if let Some(GpuError { uuid, xid, .. }) = errors.iter().find(|error| error.is_hardware) {
             self.fault.get_or_insert(format!("{uuid} reported XID {xid}"));
         }
         self.latest = Some((taken, snapshot));

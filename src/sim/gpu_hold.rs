@@ -7,9 +7,9 @@ use std::{env, fs::File, os::unix::fs::FileExt, path::Path};
 
 use anyhow::Context;
 
-pub struct Ledger(Option<File>);
+pub struct GpuHold(Option<File>);
 
-impl Ledger {
+impl GpuHold {
     pub fn open(folder: Option<&Path>) -> anyhow::Result<Self> {
         let Some(folder) = folder else { return Ok(Self(None)) };
         let number =

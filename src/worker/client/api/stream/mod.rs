@@ -3,26 +3,24 @@
 use std::time::{Duration, Instant};
 
 use super::{
+    body::Prepared,
     events::{Choice, Counts, Event},
     timing::{self, Chunk},
 };
 use crate::{
     api::status::FailureKind,
-    worker::client::{
-        outcome::{Detail, Reply, RequestError, Tokens, Usage},
-        prompts::Prepared,
-    },
+    worker::client::outcome::{Detail, Reply, RequestError, Tokens, Usage},
 };
 
 /// The limit on one line, and on one event.
-pub const LONGEST_EVENT: usize = 1 << 20;
+pub const MAX_EVENT_BYTES: usize = 1 << 20;
 /// A gateway may split a token into several events, and add some of its own.
 const MAX_EVENTS_PER_TOKEN: u64 = 5;
 const SPARE_EVENTS: u64 = 100;
 /// Room for what comes before the answer, since not every server holds reasoning to `max_tokens`.
 const MAX_REASONING_EVENTS: u64 = 1 << 16;
 /// Empty events that come faster than this are tokens, and not there to keep the connection alive.
-const MIN_KEEP_ALIVE_PERIOD: Duration = Duration::from_millis(500);
+const MIN_KEEP_ALIVE_INTERVAL: Duration = Duration::from_millis(500);
 /// The limit on a reply whose request sets none.
 const MAX_TOKENS: u64 = 1 << 18;
 
@@ -141,7 +139,7 @@ impl Stream {
     /// Fails a stream that has gone far past the length that was asked for.
     fn count_events(&mut self, events: u64, pause: Duration) -> Result<(), RequestError> {
         self.events += events;
-        if self.first_answer.is_some() || (!self.reasoned && pause < MIN_KEEP_ALIVE_PERIOD) {
+        if self.first_answer.is_some() || (!self.reasoned && pause < MIN_KEEP_ALIVE_INTERVAL) {
             self.answer_events += events;
         }
         let tokens = self.limit.unwrap_or(MAX_TOKENS);
@@ -289,7 +287,7 @@ impl Stream {
 }
 
 fn check_length(bytes: usize) -> Result<(), RequestError> {
-    if bytes > LONGEST_EVENT {
+    if bytes > MAX_EVENT_BYTES {
         Err(RequestError::new(FailureKind::Malformed, "an event is longer than 1 MiB"))
     } else {
         Ok(())

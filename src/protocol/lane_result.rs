@@ -60,7 +60,7 @@ pub struct LaneResult {
     pub timeline: Timeline,
     pub engine: Option<EngineFigures>,
     pub command: Option<CommandResult>,
-    /// Of a command whose requests nothing counted: its share of them, or 0 if it was given none.
+    /// For a command whose requests were not counted: how many it was told to send, or 0.
     pub assumed: Option<u64>,
     /// Whether a command's requests were counted, and found to have made less than a token each.
     pub made_no_tokens: bool,
@@ -78,13 +78,13 @@ pub struct LaneResult {
     pub length_spread: LengthSpread,
     /// Requests that followed another in their conversation.
     pub later_turns: u64,
-    /// Those that led into the measured ones. The timeline and the engine's figures include them.
+    /// Unmeasured requests just before the measured ones. The timeline and the engine's figures include them.
     pub warmup_requests: u64,
     /// The most requests that were in flight together. Given once per lane.
     pub peak_open: u32,
-    /// Of a closed loop. Given once per lane.
+    /// Only for a closed loop. Given once per lane.
     pub rounds: Option<Rounds>,
-    /// The order that ended the lane before its length.
+    /// Why the lane was ended early.
     pub cut: Option<Cut>,
 
     /// How late a timer on the client's thread fired. Given once per client, as are the next two.

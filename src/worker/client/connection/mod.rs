@@ -5,6 +5,7 @@
 //! through a channel and keeps buffers for every stream, which takes three times the memory.
 
 mod address;
+mod framing;
 
 use std::{
     cell::Cell,
@@ -19,6 +20,7 @@ use std::{
 
 use address::{Address, Origin};
 use bytes::Bytes;
+use framing::{Body, Head};
 use http::{HeaderMap, StatusCode, Uri, header};
 use rustls_platform_verifier::ConfigVerifierExt;
 use tokio::{
@@ -30,19 +32,17 @@ use tokio_rustls::{
     rustls::{ClientConfig, pki_types::ServerName},
 };
 
-use super::{
-    framing::{Body, Head},
-    outcome::RequestError,
-};
+use super::outcome::RequestError;
 use crate::api::status::FailureKind;
 
 /// Every engine closes a connection that has been idle for 5 s.
-const LONGEST_IDLE: Duration = Duration::from_secs(4);
+const MAX_IDLE_TIME: Duration = Duration::from_secs(4);
 /// A kept connection that fails this soon was closing already. Later, the server dropped the request.
-const CLOSED_BEFORE: Duration = Duration::from_millis(100);
+const STALE_CONNECTION_WINDOW: Duration = Duration::from_millis(100);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const OPTIONAL_ROUTE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The limit on a reply that is read whole, unless its caller sets another.
-const SHORT_REPLY: usize = 4 << 20;
+const MAX_REPLY_BYTES: usize = 4 << 20;
 const MAX_REDIRECTS: u32 = 5;
 
 /// Where requests go, and what every one carries.
@@ -102,7 +102,7 @@ impl Server {
         self.address.origin.port
     }
 
-    async fn open(&self) -> anyhow::Result<Open> {
+    async fn open(&self) -> anyhow::Result<Socket> {
         let stream = TcpStream::connect((self.host(), self.port())).await?;
         stream.set_nodelay(true)?;
         let stream: Box<dyn Transport> = match &self.tls {
@@ -112,7 +112,7 @@ impl Server {
             ),
             None => Box::new(stream),
         };
-        Ok(Open {
+        Ok(Socket {
             stream,
             body: Body::Ended,
             unread: Vec::new(),
@@ -148,10 +148,10 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Transport for T {}
 
 pub struct Connection {
     server: Rc<Server>,
-    open: Option<Open>,
+    open: Option<Socket>,
 }
 
-struct Open {
+struct Socket {
     stream: Box<dyn Transport>,
     body: Body,
     /// What arrived together with the reply's head.
@@ -181,7 +181,7 @@ async fn read_until<T>(
     .await
 }
 
-impl Open {
+impl Socket {
     async fn send(&mut self, request: &[u8]) -> Result<Head, RequestError> {
         let broken = |error| RequestError::caused(FailureKind::Connection, error);
         self.idle_since = None;
@@ -287,7 +287,7 @@ impl Connection {
                 );
                 return Err(RequestError::new(FailureKind::Refused, message));
             };
-            Box::pin(self.read_whole(SHORT_REPLY)).await?;
+            Box::pin(self.read_whole(MAX_REPLY_BYTES)).await?;
             (target, redirects) = (next, redirects + 1);
         }
     }
@@ -303,7 +303,7 @@ impl Connection {
         let head = match self
             .open
             .as_mut()
-            .filter(|open| open.idle_since.is_some_and(|since| since.elapsed() < LONGEST_IDLE))
+            .filter(|open| open.idle_since.is_some_and(|since| since.elapsed() < MAX_IDLE_TIME))
         {
             Some(kept) => {
                 let sent = Instant::now();
@@ -311,7 +311,7 @@ impl Connection {
                     Err(error)
                         if error.kind == FailureKind::Connection
                             && kept.unread.is_empty()
-                            && sent.elapsed() < CLOSED_BEFORE =>
+                            && sent.elapsed() < STALE_CONNECTION_WINDOW =>
                     {
                         None
                     }
@@ -365,13 +365,13 @@ impl Connection {
         route: &str,
         payload: Option<Payload>,
     ) -> Result<(StatusCode, Vec<u8>), RequestError> {
-        Ok((self.send(route, payload).await?, self.read_whole(SHORT_REPLY).await?))
+        Ok((self.send(route, payload).await?, self.read_whole(MAX_REPLY_BYTES).await?))
     }
 
-    /// For a question that the server need not be able to answer.
+    /// For a route that the server need not have. None on any failure.
     pub async fn ask(&mut self, route: &str, payload: Option<Payload>) -> Option<Vec<u8>> {
         let (status, body) =
-            tokio::time::timeout(Duration::from_secs(10), self.fetch(route, payload))
+            tokio::time::timeout(OPTIONAL_ROUTE_TIMEOUT, self.fetch(route, payload))
                 .await
                 .ok()?
                 .ok()?;
@@ -388,7 +388,7 @@ impl Connection {
         if status.is_success() {
             Ok(())
         } else {
-            Err(RequestError::of_status(status, &self.read_whole(SHORT_REPLY).await?))
+            Err(RequestError::of_status(status, &self.read_whole(MAX_REPLY_BYTES).await?))
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Reads a request's body, as JSON or as a form, after checking its key; and logs it on request.
+//! Reads a request's body, as JSON or as a form, after checking its key. Logs it for `--request-log`.
 
 use std::{fs::File, io::Write, sync::Arc};
 
@@ -9,28 +9,28 @@ use axum::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{Engine, Refusal};
+use super::{engine::Engine, error::ApiError};
 
 /// A form's fields are text, and its files `{name, type, bytes}`.
-pub struct Intake(pub Value);
+pub struct RequestBody(pub Value);
 
-impl FromRequest<Arc<Engine>> for Intake {
-    type Rejection = Refusal;
+impl FromRequest<Arc<Engine>> for RequestBody {
+    type Rejection = ApiError;
 
-    async fn from_request(request: Request, engine: &Arc<Engine>) -> Result<Self, Refusal> {
+    async fn from_request(request: Request, engine: &Arc<Engine>) -> Result<Self, ApiError> {
         let (route, headers) = (request.uri().path().to_owned(), request.headers().clone());
         let text =
             |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let given = text(header::AUTHORIZATION).trim_start_matches("Bearer ");
         if engine.options.api_key.as_ref().is_some_and(|key| key != given) {
-            return Err(Refusal(StatusCode::UNAUTHORIZED, format!("incorrect API key: {given}")));
+            return Err(ApiError(StatusCode::UNAUTHORIZED, format!("incorrect API key: {given}")));
         }
         let body = if text(header::CONTENT_TYPE).starts_with("multipart/form-data") {
-            form(Multipart::from_request(request, engine).await.map_err(Refusal::invalid)?)
+            form(Multipart::from_request(request, engine).await.map_err(ApiError::invalid)?)
                 .await
-                .map_err(Refusal::invalid)?
+                .map_err(ApiError::invalid)?
         } else {
-            Json::from_request(request, engine).await.map_err(Refusal::invalid)?.0
+            Json::from_request(request, engine).await.map_err(ApiError::invalid)?.0
         };
         if let Some(path) = &engine.options.request_log {
             let shown = headers.iter().filter(|(name, _)| *name != header::AUTHORIZATION);
@@ -43,7 +43,7 @@ impl FromRequest<Arc<Engine>> for Intake {
                 .open(path)
                 .and_then(|mut file| file.write_all(line.as_bytes()));
             logged.map_err(|error| {
-                Refusal(
+                ApiError(
                     StatusCode::INTERNAL_SERVER_ERROR,
                     format!("cannot write {}: {error}", path.display()),
                 )

@@ -1,10 +1,9 @@
 //! Where an HTTP/1.1 reply's body lies in the bytes that arrive. Pure, and it copies nothing.
 
-use super::outcome::RequestError;
-use crate::api::status::FailureKind;
+use crate::{api::status::FailureKind, worker::client::outcome::RequestError};
 
 /// The limit on a reply's head, and on a chunk's size line or trailer.
-const LONGEST_HEAD: usize = 64 << 10;
+const MAX_HEAD_BYTES: usize = 64 << 10;
 
 #[derive(Debug, PartialEq)]
 pub struct Head {
@@ -46,7 +45,7 @@ impl Head {
         let mut headers = [httparse::EMPTY_HEADER; 128];
         let mut reply = httparse::Response::new(&mut headers);
         let httparse::Status::Complete(length) = reply.parse(bytes).map_err(malformed)? else {
-            return if bytes.len() > LONGEST_HEAD {
+            return if bytes.len() > MAX_HEAD_BYTES {
                 Err(malformed("its head is over 64 KiB"))
             } else {
                 Ok(None)
@@ -121,7 +120,7 @@ impl Chunking {
         *bytes = rest;
         self.line.extend_from_slice(part);
         if !part.ends_with(b"\n") {
-            return if self.line.len() > LONGEST_HEAD {
+            return if self.line.len() > MAX_HEAD_BYTES {
                 Err(malformed("a chunk's size is over 64 KiB long"))
             } else {
                 Ok(false)

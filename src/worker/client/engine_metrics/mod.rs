@@ -10,12 +10,12 @@ use super::connection::Connection;
 use crate::api::status::{EngineFigures, MeanAndPeak, rounded};
 
 /// The first scrapes come sooner, so that a short point has some.
-const FIRST_PERIOD: Duration = Duration::from_millis(100);
-const PERIOD: Duration = Duration::from_secs(1);
+const INITIAL_INTERVAL: Duration = Duration::from_millis(100);
+const MAX_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What the engine counted during a point. A figure is none where it keeps no such count.
 #[derive(Clone, Copy)]
-pub struct Served {
+pub struct EngineCounts {
     /// Those that succeeded.
     pub requests: Option<u64>,
     pub failed: u64,
@@ -25,18 +25,18 @@ pub struct Served {
 
 /// A gauge over time.
 #[derive(Default)]
-struct Level {
+struct GaugeStatistics {
     seconds: f64,
     sum: f64,
     peak: f64,
 }
 
-impl Level {
-    fn add(&mut self, value: Option<f64>, period: Duration) {
+impl GaugeStatistics {
+    fn add(&mut self, value: Option<f64>, interval: Duration) {
         if let Some(value) = value {
             *self = Self {
-                seconds: self.seconds + period.as_secs_f64(),
-                sum: self.sum + value * period.as_secs_f64(),
+                seconds: self.seconds + interval.as_secs_f64(),
+                sum: self.sum + value * interval.as_secs_f64(),
                 peak: self.peak.max(value),
             };
         }
@@ -54,27 +54,27 @@ pub struct Scraper {
     connection: Connection,
     route: String,
     before: Scrape,
-    queue: Level,
-    kv_usage: Level,
+    queue: GaugeStatistics,
+    kv_usage: GaugeStatistics,
 }
 
 impl Scraper {
-    /// First waits for the server's queue to empty, for as long as it shrinks once per `patience`:
+    /// First waits for the server's queue to empty, for as long as it shrinks once per `timeout`:
     /// an idle engine may leave its gauge as it was.
     ///
     /// None if the server has none of the metrics that we know.
-    pub async fn begin(connection: Connection, route: &str, patience: Duration) -> Option<Self> {
+    pub async fn begin(connection: Connection, route: &str, timeout: Duration) -> Option<Self> {
         let mut scraper = Self {
             connection,
             route: route.into(),
             before: Scrape::default(),
-            queue: Level::default(),
-            kv_usage: Level::default(),
+            queue: GaugeStatistics::default(),
+            kv_usage: GaugeStatistics::default(),
         };
         scraper.before = scraper.scrape().await;
         let (mut shortest, mut shrank) = (scraper.before.queue, Instant::now());
-        while scraper.before.queue >= Some(1.0) && shrank.elapsed() < patience {
-            tokio::time::sleep(FIRST_PERIOD).await;
+        while scraper.before.queue >= Some(1.0) && shrank.elapsed() < timeout {
+            tokio::time::sleep(INITIAL_INTERVAL).await;
             scraper.before = scraper.scrape().await;
             if scraper.before.queue < shortest {
                 (shortest, shrank) = (scraper.before.queue, Instant::now());
@@ -92,17 +92,17 @@ impl Scraper {
 
     /// Runs until it is dropped.
     pub async fn follow(&mut self) {
-        let mut period = FIRST_PERIOD;
+        let mut interval = INITIAL_INTERVAL;
         loop {
-            tokio::time::sleep(period).await;
+            tokio::time::sleep(interval).await;
             let scrape = self.scrape().await;
-            self.queue.add(scrape.queue, period);
-            self.kv_usage.add(scrape.kv_usage, period);
-            period = PERIOD.min(period * 2);
+            self.queue.add(scrape.queue, interval);
+            self.kv_usage.add(scrape.kv_usage, interval);
+            interval = MAX_INTERVAL.min(interval * 2);
         }
     }
 
-    pub async fn end(mut self) -> (EngineFigures, Served) {
+    pub async fn end(mut self) -> (EngineFigures, EngineCounts) {
         let after = self.scrape().await;
         // A counter has no series until it is first counted, and goes back if the engine restarts.
         let growth = |counter: fn(&Scrape) -> Option<f64>| {
@@ -110,7 +110,7 @@ impl Scraper {
                 .filter(|growth| *growth >= 0.0)
                 .map(|growth| growth as u64)
         };
-        let served = Served {
+        let served = EngineCounts {
             requests: growth(|scrape| scrape.requests),
             failed: growth(|scrape| scrape.failed).unwrap_or(0),
             input_tokens: growth(|scrape| scrape.input_tokens),

@@ -1,0 +1,121 @@
+//! A client's jobs, and its report on one.
+//!
+//! A job is prepared first and started later, so that all of a trial's clients can start at one
+//! instant. Its result stays until the next job arrives.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Lane, LaneResult, Pace, Rounds};
+use crate::api::status::{Cut, Failure};
+
+/// Orders a trial's jobs: a client refuses to go back, so none is run twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum JobId {
+    Warmup,
+    /// The number of points that the trial had before this one.
+    Point(u32),
+}
+
+/// One client's part of the warm-up or of a point.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub id: JobId,
+    pub lanes: Vec<Lane>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub id: JobId,
+    pub at: Timestamp,
+}
+
+/// Tells a client to start no more of a job's requests. Those in flight finish and count.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CutOrder {
+    pub id: JobId,
+    pub cut: Cut,
+    /// A closed loop first sends this many requests for each of its slots.
+    pub rounds: u64,
+}
+
+impl CutOrder {
+    /// The reason, if a lane that has `sent` this many requests may send no more.
+    pub fn stops(&self, pace: Pace, sent: u64) -> Option<&Cut> {
+        let slots = if let Pace::Closed { slots, .. } = pace { slots } else { 0 };
+        (sent >= self.rounds.saturating_mul(slots.into())).then_some(&self.cut)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct JobReport {
+    pub id: JobId,
+    pub state: JobState,
+    /// Requests that have ended, well or badly.
+    pub finished: u64,
+    /// The replicas whose latest request failed.
+    pub failing: Vec<u32>,
+    /// By replica, since the job began.
+    #[serde(default)]
+    pub live: BTreeMap<u32, Live>,
+    /// The work of each closed loop so far, by its index in the job.
+    #[serde(default)]
+    pub rounds: BTreeMap<u32, Rounds>,
+    /// The first request to end early that arrived.
+    #[serde(default)]
+    pub cut: Option<CutOrder>,
+    /// How many requests the whole point has, if conversations or a short file make that differ
+    /// from its length.
+    #[serde(default)]
+    pub planned: Option<u64>,
+}
+
+impl JobReport {
+    pub fn preparing(id: JobId) -> Self {
+        Self {
+            id,
+            state: JobState::Preparing,
+            finished: 0,
+            failing: Vec::new(),
+            live: BTreeMap::new(),
+            rounds: BTreeMap::new(),
+            cut: None,
+            planned: None,
+        }
+    }
+}
+
+/// One replica's part of a job that is still running. All but `open` only grow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Live {
+    pub open: u32,
+    pub ok: u64,
+    pub failed: u64,
+    /// Successful requests that met every limit of the SLO.
+    pub good: u64,
+    pub output_tokens: u64,
+    /// The sums over the successful requests.
+    pub latency_seconds: f64,
+    pub ttft_seconds: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum JobState {
+    Preparing,
+    Prepared,
+    Running,
+    Done(Vec<LaneResult>),
+    Failed(Failure),
+}
+
+impl JobState {
+    pub fn has_ended(&self) -> bool {
+        matches!(self, Self::Done(_) | Self::Failed(_))
+    }
+}

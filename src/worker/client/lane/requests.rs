@@ -1,0 +1,219 @@
+//! How a lane sends one request: to which replica, on which connection, and what it records.
+
+use std::time::{Duration, Instant};
+
+use super::{replica::Replica, run::LaneRun};
+use crate::{
+    api::status::{Failure, FailureKind, Reason},
+    protocol::{JobId, Work},
+    worker::client::{
+        api::{self, Prepared},
+        connection::Connection,
+        outcome::{Reply, RequestError},
+        records::Record,
+        schedule::Item,
+        steady::{self, Marks},
+        tally::{self, Exchange},
+    },
+};
+
+/// Keeps a loop of requests to a dead server from spinning.
+const FAILURE_DELAY: Duration = Duration::from_millis(20);
+/// How long warm-up retries an error other than 503, which alone means "still loading".
+const WARMUP_ERROR_TIMEOUT: Duration = Duration::from_secs(20);
+const WARMUP_RETRY_INTERVAL: Duration = Duration::from_millis(500);
+
+impl LaneRun {
+    /// Ties are broken round-robin, so that a light load does not all land on the first replica.
+    pub(super) fn route(&self) -> &Replica {
+        let (count, first) = (self.replicas.len(), self.next_replica.get());
+        let chosen = (first..first + count)
+            .map(|index| index % count)
+            .min_by_key(|&index| self.replicas[index].open.get())
+            .unwrap_or(0);
+        self.next_replica.set(chosen + 1);
+        &self.replicas[chosen]
+    }
+
+    pub(super) fn request(&self, number: u64, turn: u32) -> Result<Prepared, Failure> {
+        let request = self.prompts.request(number, turn);
+        request.map_err(|message| Failure::new(Reason::ClientFailed, message))
+    }
+
+    /// It is recorded only in the timeline, since it is still being served when the steady part begins.
+    async fn send_unmeasured(&self, replica: &Replica, number: u64) -> Result<(), Failure> {
+        let sent = Instant::now();
+        let outcome = self.exchange(replica, &self.request(number, 0)?).await;
+        self.mark(Marks::replied, Instant::now());
+        replica.result.borrow_mut().warmup_requests += 1;
+        match outcome {
+            Ok(reply) => {
+                let timeline = &mut replica.result.borrow_mut().timeline;
+                steady::record_work(timeline, &reply, sent, self.started.get().0)
+            }
+            Err(_) => tokio::time::sleep(FAILURE_DELAY).await,
+        }
+        Ok(())
+    }
+
+    /// Sends a prompt's requests one after another to one replica, which has their history cached.
+    pub(super) async fn send_conversation(
+        &self,
+        item: Item,
+        mut due: Option<Instant>,
+    ) -> Result<(), Failure> {
+        let replica = self.route();
+        if !item.is_measured() {
+            return self.send_unmeasured(replica, item.number).await;
+        }
+        self.last_taken.set(Some(item.number));
+        self.mark(Marks::sent, due.unwrap_or_else(Instant::now));
+        self.marks.update(|mut marks| {
+            marks.has_conversations |= item.turns > 1;
+            marks
+        });
+        let on_replica = |failure: Failure| failure.on_replica(replica.result.borrow().replica);
+        for turn in (0..item.turns).take_while(|turn| *turn == 0 || !self.is_cut()) {
+            self.sent.update(|sent| sent + 1);
+            replica.result.borrow_mut().later_turns += u64::from(turn > 0);
+            let request = self.request(item.number, turn)?;
+            while let Err(error) =
+                self.measure(replica, &request, due.take(), (item.number, turn)).await
+            {
+                if self.context.job != JobId::Warmup {
+                    tokio::time::sleep(FAILURE_DELAY).await;
+                    break;
+                }
+                warmup_failure(
+                    &error,
+                    self.started.get().0.elapsed(),
+                    self.context.warmup_patience,
+                )
+                .map(on_replica)
+                .map_or(Ok(()), Err)?;
+                tokio::time::sleep(WARMUP_RETRY_INTERVAL).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn measure(
+        &self,
+        replica: &Replica,
+        request: &Prepared,
+        due: Option<Instant>,
+        (prompt, turn): (u64, u32),
+    ) -> Result<(), RequestError> {
+        let began_steady = self.marks.get().has_reply();
+        let sent = Instant::now();
+        let outcome = self.exchange(replica, request).await;
+        let ended = outcome.as_ref().map_or(Instant::now(), |reply| reply.finished);
+
+        let mut result = replica.result.borrow_mut();
+        let (tokens_before, good_before) = (result.output_tokens, result.good);
+        due.into_iter().for_each(|due| result.send_lag.record(sent - due));
+        let due = due.unwrap_or(sent);
+        let exchange = Exchange {
+            request,
+            due,
+            ended,
+            is_steady: began_steady && !self.marks.get().is_draining(),
+            outcome: &outcome,
+        };
+        let figures =
+            tally::count(&mut result, &exchange, self.prompts.shape.slo, self.started.get().0);
+        let mut report = self.context.report.lock();
+        figures.update_live(&result, report.live.entry(result.replica).or_default());
+        if let Some(rounds) = report.rounds.get_mut(&self.index) {
+            let served = (result.output_tokens - tokens_before, result.good > good_before);
+            // Until now, and not until `ended`: a clip's download keeps its slot too.
+            rounds
+                .record(Work::request(sent.elapsed().as_secs_f64(), figures.ok.then_some(served)));
+        }
+        replica.span.update(|span| {
+            Some(span.map_or((due, ended), |(from, to)| (from.min(due), to.max(ended))))
+        });
+        self.mark(Marks::replied, ended);
+        self.ended.update(|(count, total)| (count.saturating_add(1), total + (ended - due)));
+        if let (Some(records), JobId::Point(point)) = (&self.context.records, self.context.job) {
+            records.add(Record {
+                point,
+                replica: result.replica,
+                prompt,
+                turn,
+                due_at: self.timestamp(due),
+                send_lag_ms: tally::millis(sent - due),
+                figures,
+            });
+        }
+        report.finished += 1;
+        report.failing.retain(|replica| *replica != result.replica);
+        report.failing.extend(outcome.is_err().then_some(result.replica));
+        outcome.map(drop)
+    }
+
+    fn report_open(&self, replica: &Replica) {
+        let index = replica.result.borrow().replica;
+        self.context.report.lock().live.entry(index).or_default().open = replica.open.get();
+    }
+
+    pub(super) async fn exchange(
+        &self,
+        replica: &Replica,
+        request: &Prepared,
+    ) -> Result<Reply, RequestError> {
+        // A replica that only lets requests time out is making no progress.
+        if replica.open.get() == 0 && !replica.timed_out.get() {
+            replica.progress.set(Instant::now());
+        }
+        [&replica.open, &self.open].iter().for_each(|open| open.update(|open| open + 1));
+        self.peak_open.update(|peak| peak.max(self.open.get()));
+        self.report_open(replica);
+        let mut connection = replica
+            .idle
+            .borrow_mut()
+            .pop()
+            .unwrap_or_else(|| Connection::new(replica.server.clone()));
+        let progress_before = replica.progress.get();
+        let outcome =
+            api::request(&mut connection, &self.prompts.shape, request, &replica.progress).await;
+        [&replica.open, &self.open].iter().for_each(|open| open.update(|open| open - 1));
+        self.report_open(replica);
+
+        replica.timed_out.set(matches!(&outcome, Err(error) if error.kind == FailureKind::Timeout));
+        replica.result.borrow_mut().progressed |= replica.progress.get() > progress_before;
+        if !replica.timed_out.get() {
+            replica.progress.set(Instant::now());
+        }
+        if outcome.is_ok() && self.prompts.shape.api.descriptor().reuses_connections {
+            replica.idle.borrow_mut().push(connection);
+        }
+        outcome.map_err(|error| error.redacted(&self.context.secrets))
+    }
+}
+
+/// Whether a failed warm-up request ends the trial, or is worth sending again.
+fn warmup_failure(error: &RequestError, waited: Duration, timeout: Duration) -> Option<Failure> {
+    let failure =
+        |reason| Failure::new(reason, format!("the warm-up request failed: {}", error.message));
+    let timeout =
+        if error.status == Some(503) { timeout } else { timeout.min(WARMUP_ERROR_TIMEOUT) };
+    match (error.kind, error.status) {
+        (_, Some(404)) if error.message.to_lowercase().contains("model") => {
+            Some(failure(Reason::WrongModel))
+        }
+        (_, Some(401 | 403)) => Some(
+            failure(Reason::AccessDenied).hint("The server wants a key; check workload.apiKey."),
+        ),
+        (FailureKind::Refused | FailureKind::Malformed, _) => Some(failure(Reason::ClientFailed)),
+        (FailureKind::Timeout, _) => Some(failure(Reason::Stalled)),
+        _ if waited < timeout => None,
+        (FailureKind::Connection, _) => Some(failure(Reason::ClientFailed).hint(
+            "Have the server listen on $(SWEEP_HOST), and let network policies admit the clients.",
+        )),
+        _ => Some(
+            failure(Reason::StartupTimeout)
+                .hint("The server is healthy but does not serve; read the log tail."),
+        ),
+    }
+}

@@ -1,0 +1,142 @@
+//! The state of one lane while it runs, and its results.
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::replica::Replica;
+use crate::{
+    api::status::Cut,
+    protocol::{JobId, JobReport, Lane, LaneResult, Pace, Rounds, Window},
+    system::log::Secrets,
+    worker::client::{
+        connection::Server, prompts::Prompts, records::Records, schedule::Schedule, steady::Marks,
+    },
+};
+
+/// What a job's lanes have in common.
+pub struct JobContext {
+    pub job: JobId,
+    pub report: Arc<Mutex<JobReport>>,
+    pub records: Option<Records>,
+    /// A permit for each request that an open loop may have open.
+    pub permits: Arc<Semaphore>,
+    pub secrets: Secrets,
+    pub warmup_patience: Duration,
+}
+
+pub struct LaneRun {
+    /// Its index among the job's lanes.
+    pub(super) index: u32,
+    pub(super) lane: Lane,
+    pub(super) prompts: Prompts,
+    pub(super) context: Rc<JobContext>,
+    pub(super) replicas: Vec<Replica>,
+    pub(super) schedule: RefCell<Schedule>,
+    /// The mean latency in the scenario's previous job.
+    pub(super) expected_lifetime: Option<Duration>,
+    /// The lane's start, on both clocks.
+    pub(super) started: Cell<(Instant, Timestamp)>,
+    pub(super) marks: Cell<Marks>,
+    /// How many requests have ended, and how long they took together.
+    pub(super) ended: Cell<(u32, Duration)>,
+    pub(super) last_taken: Cell<Option<u64>>,
+    pub(super) sent: Cell<u64>,
+    /// Why the lane ended early, if it did.
+    pub(super) cut: RefCell<Option<Cut>>,
+    pub(super) open: Cell<u32>,
+    pub(super) peak_open: Cell<u32>,
+    pub(super) next_replica: Cell<usize>,
+}
+
+impl LaneRun {
+    pub fn new(
+        index: u32,
+        lane: &Lane,
+        prompts: Prompts,
+        servers: Vec<(u32, Rc<Server>)>,
+        expected_lifetime: Option<Duration>,
+        context: Rc<JobContext>,
+    ) -> Self {
+        let lane = &prompts.prompts_left().map_or_else(|| lane.clone(), |left| lane.fitted(left));
+        if lane.default_length.is_some() {
+            context.report.lock().planned = lane.length.and_then(|own| prompts.requests_in(own));
+        }
+        if let Pace::Closed { slots, .. } = lane.pace {
+            context.report.lock().rounds.insert(index, Rounds::new(slots));
+        }
+        Self {
+            index,
+            sent: Cell::new(0),
+            cut: RefCell::default(),
+            lane: lane.clone(),
+            schedule: RefCell::new(Schedule::new(lane, prompts.shape.arrival, prompts.shape.seed)),
+            prompts,
+            context,
+            replicas: servers
+                .into_iter()
+                .map(|(index, server)| Replica::new(index, server))
+                .collect(),
+            expected_lifetime,
+            started: Cell::new((Instant::now(), Timestamp::now())),
+            marks: Cell::default(),
+            ended: Cell::default(),
+            last_taken: Cell::new(None),
+            open: Cell::new(0),
+            peak_open: Cell::new(0),
+            next_replica: Cell::new(0),
+        }
+    }
+
+    pub(super) fn timestamp(&self, instant: Instant) -> Timestamp {
+        let (started, wall_clock) = self.started.get();
+        wall_clock.saturating_add(instant - started).unwrap_or(wall_clock)
+    }
+
+    pub(super) fn mark(&self, mark: fn(&mut Marks, f64), at: Instant) {
+        let mut marks = self.marks.get();
+        mark(&mut marks, (at - self.started.get().0).as_secs_f64());
+        self.marks.set(marks);
+    }
+
+    pub(super) fn results(&self) -> Vec<LaneResult> {
+        let steady = self.marks.get().steady(&self.lane);
+        let timestamp =
+            |seconds: f64| self.timestamp(self.started.get().0 + Duration::from_secs_f64(seconds));
+        let taken = self.last_taken.get().map(|number| number + 1);
+        let result = |(position, replica): (usize, &Replica)| LaneResult {
+            window: replica
+                .span
+                .get()
+                .map(|(from, to)| Window { from: self.timestamp(from), to: self.timestamp(to) }),
+            simulated: replica.server.simulated.get(),
+            released: Some(self.started.get().1),
+            steady_from: steady.as_ref().map(|steady| timestamp(steady.start)),
+            steady_until: steady.as_ref().map(|steady| timestamp(steady.end)),
+            sizing: self.prompts.sizing,
+            prompts_used: (self.prompts.dataset.as_ref().and(taken))
+                .map(|taken| self.lane.prompts_used + taken),
+            prompts_left: taken.and_then(|taken| self.prompts.requests_left_after(taken)),
+            ran_out_of_prompts: self.schedule.borrow().ran_out,
+            peak_open: if position == 0 { self.peak_open.get() } else { 0 },
+            rounds: self
+                .context
+                .report
+                .lock()
+                .rounds
+                .get(&self.index)
+                .filter(|_| position == 0)
+                .cloned(),
+            cut: self.cut.take(),
+            ..replica.result.take()
+        };
+        self.replicas.iter().enumerate().map(result).collect()
+    }
+}

@@ -1,0 +1,234 @@
+//! Makes each request of a scenario, from its file or from random words.
+//!
+//! A prompt's lengths depend only on the seed and its number, so every layout gets the same work
+//! however many points it has measured before. Its words depend on the job too, so that none repeats.
+
+use std::sync::Arc;
+
+use super::{
+    dataset::Dataset,
+    entry::{Content, Entry, up_to},
+    lengths::{DEFAULT_OUTPUT_TOKENS, synthetic_lengths},
+    synthetic::Vocabulary,
+};
+use crate::{
+    api::status::Sizing,
+    protocol::{JobId, Length, RequestShape},
+    worker::client::{
+        api::{self, Parts, Prepared, Turn, Upload},
+        random::generator,
+        word_count::count_words,
+    },
+};
+
+/// For a prompt whose length does not matter, or is not known.
+const SHORT_PROMPT_TOKENS: u32 = 24;
+/// Prompts from this number on warm a point up. They take nothing from a file of text.
+pub const FIRST_WARMUP_NUMBER: u64 = 1 << 62;
+
+/// The prompts of one scenario in one job. A prompt is one request, or one conversation.
+pub struct Prompts {
+    pub shape: RequestShape,
+    pub model: Option<String>,
+    pub vocabulary: Arc<Vocabulary>,
+    /// None where every prompt comes from a file.
+    pub sizing: Option<Sizing>,
+    /// What the server adds to a synthetic prompt, if that was measured.
+    pub template_tokens: Option<u32>,
+    pub uploads: Vec<Upload>,
+    pub dataset: Option<Arc<Dataset>>,
+    /// How many of the dataset's entries earlier points have used.
+    pub used: u64,
+    pub job: JobId,
+    pub scenario: usize,
+}
+
+/// What a schedule needs to know of a prompt.
+pub struct Outline {
+    pub turns: u32,
+    /// In a trace, seconds from its start.
+    pub at: Option<f64>,
+}
+
+impl Prompts {
+    /// The file's entry for a prompt: `Some(None)` if it is synthetic, and none past the file's end.
+    fn entry(&self, number: u64) -> Option<Option<&Entry>> {
+        let Some(entries) = self.dataset.as_ref().map(|dataset| &dataset.entries) else {
+            return Some(None);
+        };
+        let index = match self.job == JobId::Warmup || number >= FIRST_WARMUP_NUMBER {
+            // A text prompt would be in the prefix cache when its turn came.
+            true if self.shape.api.descriptor().has_token_prompts => return Some(None),
+            true => number % entries.len() as u64,
+            _ if self.shape.is_trace => number,
+            _ if self.shape.reuse_prompts => (self.used + number) % entries.len() as u64,
+            _ => self.used + number,
+        };
+        entries.get(usize::try_from(index).ok()?).map(Some)
+    }
+
+    pub fn outline(&self, number: u64) -> Option<Outline> {
+        Some(self.entry(number)?.map_or(Outline { turns: 1, at: None }, |entry| Outline {
+            turns: entry.turns(),
+            at: entry.at,
+        }))
+    }
+
+    /// The entries that no point has used; none if the file cannot run out.
+    fn unused(&self) -> Option<&[Entry]> {
+        let runs_out = !self.shape.reuse_prompts && !self.shape.is_trace;
+        let entries = &self.dataset.as_ref().filter(|_| runs_out)?.entries;
+        Some(entries.get(self.used as usize..).unwrap_or_default())
+    }
+
+    pub fn prompts_left(&self) -> Option<u64> {
+        Some(self.unused()?.len() as u64)
+    }
+
+    pub fn requests_left_after(&self, prompts: u64) -> Option<u64> {
+        let left = self.unused()?.iter().skip(prompts as usize);
+        Some(left.map(|entry| u64::from(entry.turns())).sum())
+    }
+
+    /// The requests in a length that counts prompts, if they come from a file.
+    pub fn requests_in(&self, length: Length) -> Option<u64> {
+        let prompts = self.dataset.as_ref().and(length.requests())?;
+        let outlines = (0..prompts.into()).map_while(|number| self.outline(number));
+        Some(outlines.map(|outline| u64::from(outline.turns)).sum())
+    }
+
+    /// The entry whose lengths a point's warm-up prompt takes, so that it is as much work.
+    fn entry_for_warmup(&self, number: u64) -> Option<&Entry> {
+        let entries = &self.dataset.as_ref().filter(|_| number >= FIRST_WARMUP_NUMBER)?.entries;
+        entries.get((number % entries.len() as u64) as usize)
+    }
+
+    /// Why the file cannot supply a point of this many requests, if it cannot.
+    pub fn shortage(&self, requests: Option<u32>) -> Option<String> {
+        let (dataset, path) = self
+            .dataset
+            .as_ref()
+            .zip(self.shape.prompt_file.as_ref())
+            .filter(|_| self.job != JobId::Warmup && !self.shape.reuse_prompts)?;
+        if self.shape.is_trace {
+            let has_text =
+                dataset.entries.iter().any(|entry| !matches!(entry.content, Content::Synthetic));
+            return (self.used > 0 && has_text).then(|| {
+                format!("the prompts of {} were already sent in this trial", path.display())
+            });
+        }
+        let left: u64 = dataset
+            .entries
+            .iter()
+            .skip(self.used as usize)
+            .map(|entry| u64::from(entry.turns()))
+            .sum();
+        let needed = requests.unwrap_or(1);
+        (left < needed.into()).then(|| {
+            format!(
+                "{} has {left} distinct request(s) left, and this point needs {needed}",
+                path.display()
+            )
+        })
+    }
+
+    pub fn request(&self, number: u64, turn: u32) -> Result<Prepared, String> {
+        let shape = &self.shape;
+        let job = match self.job {
+            JobId::Warmup => u64::MAX,
+            JobId::Point(point) => point.into(),
+        };
+        let mut random = generator([shape.seed.into(), self.scenario as u64, job, number]);
+        let entry = self.entry(number).flatten();
+        let (drawn_input, drawn_output) = synthetic_lengths(shape, self.scenario, number);
+        let sized_by = entry.or_else(|| self.entry_for_warmup(number));
+        let output_tokens = (sized_by.and_then(|entry| entry.output_tokens).or(drawn_output))
+            .or_else(|| sized_by?.recorded_reply_tokens(turn))
+            .unwrap_or(DEFAULT_OUTPUT_TOKENS);
+        // A warm-up prompt that stands in for a file's must fit any context that the file's do.
+        let stand_in = || match sized_by.map(|entry| &entry.content) {
+            _ if self.dataset.is_none() || entry.is_some() => None,
+            Some(Content::Synthetic) => None,
+            Some(Content::Conversation(turns)) => {
+                let words = up_to(turns, 0).iter().map(|turn| count_words(&turn.text));
+                Some(words.fold(0, u32::saturating_add).max(1))
+            }
+            Some(Content::Body) | None => Some(SHORT_PROMPT_TOKENS),
+        };
+        let input_tokens =
+            sized_by.and_then(|entry| entry.input_tokens).or_else(stand_in).unwrap_or(drawn_input);
+
+        let written;
+        let (turns, asked_input): (&[Turn], _) = match entry.map(|entry| &entry.content) {
+            Some(Content::Conversation(turns)) => (up_to(turns, turn), None),
+            Some(Content::Body) => (&[], None),
+            _ => {
+                let text = if shape.api.descriptor().has_token_prompts {
+                    let mut shared =
+                        generator([shape.seed.into(), self.scenario as u64, u64::MAX - 1, 0]);
+                    self.vocabulary.text(
+                        input_tokens,
+                        shape.shared_prefix,
+                        &mut shared,
+                        &mut random,
+                    )
+                } else {
+                    self.vocabulary.text(SHORT_PROMPT_TOKENS, 0.0, &mut random.clone(), &mut random)
+                };
+                written = [Turn::user(text)];
+                (&written, Some(input_tokens))
+            }
+        };
+        let own_files = entry
+            .iter()
+            .flat_map(|entry| &entry.files)
+            .map(|(field, path)| Upload::read(field, path));
+        let uploads =
+            self.uploads.iter().cloned().map(Ok).chain(own_files).collect::<Result<Vec<_>, _>>();
+        let parts = Parts {
+            turns,
+            output_tokens,
+            model: self.model.as_deref(),
+            own_fields: entry.map(|entry| &entry.fields),
+            uploads: &uploads?,
+        };
+        let prepared = api::prepare(shape, &parts);
+        Ok(Prepared {
+            asked_input,
+            min_input: prepared.min_input.min(asked_input.unwrap_or(u32::MAX)),
+            // A file's own system message may take the place of the template's.
+            template_tokens: asked_input.and(self.template_tokens),
+            ..prepared
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::tests::planned;
+
+    #[test]
+    fn a_warmup_prompt_is_as_long_as_the_files_in_any_script() {
+        let plan = planned("gpus: 1, server: {engine: simulated}, workload: {dataset: f}").unwrap();
+        let shape = &plan.candidates().next().unwrap().variant.scenarios[0].shape;
+        for prompt in ["word ".repeat(200), "巴黎".repeat(200)] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, serde_json::json!(prompt).to_string()).unwrap();
+            let prompts = Prompts {
+                shape: shape.clone(),
+                model: None,
+                vocabulary: Arc::default(),
+                sizing: None,
+                template_tokens: None,
+                uploads: Vec::new(),
+                dataset: Some(Arc::new(Dataset::read(file.path(), shape).unwrap())),
+                used: 0,
+                job: JobId::Point(0),
+                scenario: 0,
+            };
+            let warmup = prompts.request(FIRST_WARMUP_NUMBER, 0).unwrap();
+            assert_eq!(warmup.asked_input, Some(200), "{prompt}");
+        }
+    }
+}
