@@ -128,6 +128,8 @@ spec:
                 - message: a trial cannot be edited; edit its sweep
                   rule: self == oldSelf
             status:
+              default:
+                phase: Pending
               description: "Where a trial stands, and what it has measured."
               nullable: true
               properties:
@@ -138,7 +140,7 @@ spec:
                   minimum: 0
                   type: integer
                 conditions:
-                  description: "`Complete` and `Failed`, for `kubectl wait`."
+                  description: "`Complete`, `Failed` and `Finished`, for `kubectl wait`. `Finished` is true in every final phase."
                   items:
                     description: Condition contains details for one aspect of the current state of this API Resource.
                     properties:
@@ -1679,14 +1681,14 @@ spec:
                       nullable: true
                       properties:
                         gpuHours:
-                          description: "GPUs held, times hours."
+                          description: "The limit on the GPUs that trials hold, multiplied by the hours that they hold them."
                           format: double
                           maximum: 1000000000
                           minimum: 0.000001
                           nullable: true
                           type: number
                         wallTime:
-                          description: Time in which any trial runs or waits for a node. Time suspended does not count.
+                          description: The limit on the time during which any trial is running or waiting for a node. Time spent suspended does not count.
                           maxLength: 32
                           nullable: true
                           pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"

@@ -6,6 +6,7 @@ use crate::{
     backend::cluster::{self, OperatorConfig},
     manifests::OwnImage,
     output::metrics,
+    plan::file::is_namespace,
 };
 
 #[derive(clap::Args, Debug)]
@@ -34,9 +35,9 @@ pub struct Options {
 }
 
 fn namespace(name: &str) -> Result<String, &'static str> {
-    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    let valid = (1..=63).contains(&name.len()) && name.bytes().all(allowed);
-    valid.then(|| name.into()).ok_or("expected a namespace: lower-case letters, digits and `-`")
+    is_namespace(name)
+        .then(|| name.into())
+        .ok_or("expected a namespace: lower-case letters, digits and `-`")
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {

@@ -70,10 +70,10 @@ fn gpu_memory(text: &str) -> Result<u64, String> {
     }
 }
 
-pub async fn run(options: Options, leading: ClusterOptions) -> anyhow::Result<u8> {
+pub async fn run(options: Options, before_command: ClusterOptions) -> anyhow::Result<u8> {
     let file = read_sweep(&options.file)?;
     let plan = &file.plan;
-    let findings = check(options.preflight, leading, &file, &options.image).await?;
+    let findings = check(options.preflight, before_command, &file, &options.image).await?;
     if options.pods {
         manifests::check(plan).map_err(|problems| file.error(&problems))?;
         let own = OwnImage::named(options.image);
@@ -101,11 +101,11 @@ pub async fn run(options: Options, leading: ClusterOptions) -> anyhow::Result<u8
 /// None without `--check`.
 async fn check(
     options: CheckOptions,
-    leading: ClusterOptions,
+    before_command: ClusterOptions,
     file: &SweepFile,
     own_image: &str,
 ) -> anyhow::Result<Option<Findings>> {
-    let mut cluster = options.cluster.or(leading);
+    let mut cluster = options.cluster.or(before_command);
     let on_cluster = match options.check {
         None if cluster.is_given() => {
             return Err(BadInput("the cluster options need --check".into()).into());

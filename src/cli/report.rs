@@ -31,7 +31,7 @@ pub struct Options {
     #[arg(long, requires = "later")]
     fail_on_regression: bool,
     /// The smallest change that counts as better or worse, in percent
-    #[arg(long, requires = "later", value_name = "PERCENT", default_value = "2", value_parser = share)]
+    #[arg(long, requires = "later", value_name = "PERCENT", default_value = "2", value_parser = percent_as_fraction)]
     threshold: f64,
 }
 
@@ -43,7 +43,7 @@ enum Format {
     Csv,
 }
 
-fn share(percent: &str) -> Result<f64, String> {
+fn percent_as_fraction(percent: &str) -> Result<f64, String> {
     let percent = percent.trim_end_matches('%').parse().ok();
     let percent = percent.filter(|percent: &f64| (0.0..=100.0).contains(percent));
     percent.map(|percent| percent / 100.0).ok_or("expected a number from 0 to 100".into())

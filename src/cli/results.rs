@@ -46,9 +46,9 @@ pub fn sweep_name(text: &str) -> Result<String, &'static str> {
     is_name.then(|| name.into()).ok_or("expected a sweep's name, as `kubectl get sweeps` lists it")
 }
 
-pub async fn run(options: Options, leading: ClusterOptions) -> anyhow::Result<()> {
+pub async fn run(options: Options, before_command: ClusterOptions) -> anyhow::Result<()> {
     let remote = RemoteSweep {
-        connection: options.cluster.or(leading).connect().await?,
+        connection: options.cluster.or(before_command).connect().await?,
         name: options.name,
     };
     let Fetched { results, unreadable } = remote.results(&remote.existing().await?).await?;
@@ -61,7 +61,7 @@ pub async fn run(options: Options, leading: ClusterOptions) -> anyhow::Result<()
         let folder = Folder::open(out, &results.sweep)?;
         folder.check_replaceable()?;
         folder.publish(&results)?;
-        text += &folder::paths(out);
+        text += &folder::locations(out);
     }
     if options.json {
         text = serde_json::to_string_pretty(&results)? + "\n";

@@ -23,12 +23,12 @@ use crate::{
     preflight,
 };
 
-/// The label `namespace` of a sweep that is in none.
+/// The metrics' `namespace` label, since a local sweep has no namespace.
 const NAMESPACE: &str = "local";
 /// Prometheus' default scrape interval, and a little more.
-const LAST_SCRAPE: Duration = Duration::from_secs(65);
-/// The page of the last scrape has still to be sent once it is rendered.
-const SENDING: Duration = Duration::from_millis(500);
+const LAST_SCRAPE_TIMEOUT: Duration = Duration::from_secs(65);
+/// Time to send the last scrape's response after it is rendered.
+const RESPONSE_GRACE: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit codes: 0 Succeeded, 1 Failed, 2 bad input, 130 interrupted.")]
@@ -80,31 +80,32 @@ pub async fn run(options: Options) -> anyhow::Result<u8> {
         let address = served.map_err(|error| BadInput(format!("{error:#}")))?;
         note(&format!("serving metrics at http://{address}/metrics"));
     }
-    let exhibit = exporter.exhibit(NAMESPACE, &plan.sweep, jiff::Timestamp::now());
+    let sweep_metrics = exporter.exhibit(NAMESPACE, &plan.sweep, jiff::Timestamp::now());
     let mut interrupts = local::Interrupts::listen()?;
     let results =
-        local::run(plan, out, devices, options.retry_failed, &exhibit, &mut interrupts).await?;
+        local::run(plan, out, devices, options.retry_failed, &sweep_metrics, &mut interrupts)
+            .await?;
 
-    let what_next = what_next(plan, out, &results);
+    let next_steps = next_steps(plan, out, &results);
     if options.json {
-        what_next.lines().for_each(|line| note(line));
+        next_steps.lines().for_each(|line| note(line));
         print(
             &std::fs::read_to_string(out.join("results.json"))
                 .context("cannot read results.json")?,
         )?;
     } else {
-        print(&(report::ranking(&results) + &what_next))?;
+        print(&(report::ranking(&results) + &next_steps))?;
     }
     if results.phase.is_finished() {
         tokio::select! {
             () = interrupts.next() => {}
-            () = linger(&exporter, options.keep_serving) => {}
+            () = wait_for_last_scrape(&exporter, options.keep_serving) => {}
         }
     }
     Ok(exit::code_for_phase(results.phase))
 }
 
-fn what_next(plan: &Plan, out: &Path, results: &Results) -> String {
+fn next_steps(plan: &Plan, out: &Path, results: &Results) -> String {
     let advice = match results.phase {
         SweepPhase::Suspended if plan.spec.suspend => {
             "The file has `suspend: true`; remove that to run it.\n"
@@ -115,18 +116,18 @@ fn what_next(plan: &Plan, out: &Path, results: &Results) -> String {
         }
         _ => "",
     };
-    local::folder::paths(out) + advice
+    local::folder::locations(out) + advice
 }
 
 /// Without this, Prometheus would never see the last trial's results.
-async fn linger(exporter: &Exporter, keep_serving: bool) {
+async fn wait_for_last_scrape(exporter: &Exporter, keep_serving: bool) {
     if keep_serving {
         note("still serving metrics; interrupt to stop");
         std::future::pending::<()>().await;
     }
     if exporter.was_scraped() {
         note("waiting up to a minute for the last scrape; interrupt to skip that");
-        let _ = tokio::time::timeout(LAST_SCRAPE, exporter.next_scrape()).await;
-        tokio::time::sleep(SENDING).await;
+        let _ = tokio::time::timeout(LAST_SCRAPE_TIMEOUT, exporter.next_scrape()).await;
+        tokio::time::sleep(RESPONSE_GRACE).await;
     }
 }

@@ -32,9 +32,9 @@ pub struct Options {
     cluster: ClusterOptions,
 }
 
-pub async fn run(options: Options, leading: ClusterOptions) -> anyhow::Result<u8> {
+pub async fn run(options: Options, before_command: ClusterOptions) -> anyhow::Result<u8> {
     let remote = RemoteSweep {
-        connection: options.cluster.or(leading).connect().await?,
+        connection: options.cluster.or(before_command).connect().await?,
         name: options.name,
     };
     let mut printer = Printer::new(options.json);

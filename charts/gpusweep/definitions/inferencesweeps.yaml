@@ -46,18 +46,18 @@ spec:
               description: "Which servers to try on which GPUs, and the load to measure them under."
               properties:
                 budget:
-                  description: The most that the sweep may spend.
+                  description: Limits on the GPU time and the elapsed time of the whole sweep.
                   nullable: true
                   properties:
                     gpuHours:
-                      description: "GPUs held, times hours."
+                      description: "The limit on the GPUs that trials hold, multiplied by the hours that they hold them."
                       format: double
                       maximum: 1000000000
                       minimum: 0.000001
                       nullable: true
                       type: number
                     wallTime:
-                      description: Time in which any trial runs or waits for a node. Time suspended does not count.
+                      description: The limit on the time during which any trial is running or waiting for a node. Time spent suspended does not count.
                       maxLength: 32
                       nullable: true
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
@@ -78,7 +78,7 @@ spec:
                       matrix:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
-                        description: "Values by flag or variable, such as `{--max-num-seqs: 256}`."
+                        description: "Matrix values, by their flag or variable, such as `{--max-num-seqs: 256}`."
                         type: object
                       variant:
                         description: "A variant's name."
@@ -88,15 +88,15 @@ spec:
                   maxItems: 1024
                   type: array
                 gpus:
-                  description: How many GPUs each trial carves into replicas.
+                  description: How many GPUs each trial gets. A layout divides them among replicas.
                   format: uint32
                   maximum: 4096
                   minimum: 1
                   type: integer
                 layouts:
-                  description: "The ways to carve the GPUs. Default: each power of two that divides `gpus` as TP, largest first."
+                  description: "The ways to divide the GPUs among replicas. Default: one for each power of two that divides `gpus`, used as the TP, largest first."
                   items:
-                    description: One way to carve the GPUs.
+                    description: One way to divide the GPUs among replicas.
                     properties:
                       args:
                         description: "Arguments added for this layout, after `server.args`."
@@ -104,20 +104,20 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         type: array
                       gpusPerReplica:
-                        description: "Default: `tp` × `pp`. Set more where the engine uses the rest, say for sequence parallelism."
+                        description: "The GPUs of each replica. Set more than `tp` × `pp` if the engine uses the rest for another kind of parallelism. Default: `tp` × `pp`."
                         format: uint32
                         maximum: 4096
                         minimum: 1
                         nullable: true
                         type: integer
                       name:
-                        description: "Default: made from the numbers, such as `tp4x2` for two replicas at TP 4."
+                        description: "The layout's name in results. Default: made from its numbers, such as `tp4x2` for two replicas at TP 4."
                         maxLength: 63
                         minLength: 1
                         nullable: true
                         type: string
                       nodes:
-                        description: "How many nodes each replica spans, with one server and an equal share of its GPUs on each. Default: 1."
+                        description: "How many nodes each replica spans. Each node runs one server, with an equal share of the replica's GPUs. Default: 1."
                         format: uint32
                         maximum: 4096
                         minimum: 1
@@ -131,7 +131,7 @@ spec:
                         nullable: true
                         type: integer
                       replicas:
-                        description: "Default: as many as fit in `gpus`."
+                        description: "How many replicas run together. Default: as many as fit in `gpus`."
                         format: uint32
                         maximum: 4096
                         minimum: 1
@@ -148,24 +148,24 @@ spec:
                   maxItems: 256
                   type: array
                 matrix:
-                  description: "More axes, crossed with the layouts, the variants and each other."
+                  description: Server settings to try. Every combination of their values is tried with every layout and variant.
                   items:
                     description: "A flag or an environment variable, and the values to try."
                     properties:
                       env:
-                        description: "An environment variable, set to each value."
+                        description: "In place of `flag`: an environment variable, which is set to each value in turn."
                         maxLength: 128
                         minLength: 1
                         nullable: true
                         type: string
                       flag:
-                        description: "A flag, passed with each value. `true` turns it on. `false` turns it off, also where `server.args` or the engine's default has it on."
+                        description: "A command-line flag, which is passed with each value in turn. `true` turns the flag on. `false` turns it off, even if `server.args` or the engine's default has it on."
                         maxLength: 128
                         minLength: 1
                         nullable: true
                         type: string
                       values:
-                        description: "Text, numbers or booleans."
+                        description: "The values to try, as text, numbers or booleans."
                         items:
                           x-kubernetes-preserve-unknown-fields: true
                         maxItems: 10000
@@ -180,23 +180,23 @@ spec:
                   maxItems: 16
                   type: array
                 objective:
-                  description: What counts as serving well.
+                  description: "How candidates are ranked: latency limits, the rate search, prices and early stop."
                   nullable: true
                   properties:
                     acrossVariants:
-                      description: "True makes the variants compete for one recommendation per scenario. Default: false."
+                      description: "Ranks all variants together, so that each scenario has one recommendation. Default: false."
                       nullable: true
                       type: boolean
                     earlyStop:
-                      description: Spends GPU time only where the answer is still open.
+                      description: "Ends measurements early when their result is already clear. Default: off."
                       nullable: true
                       properties:
                         dropLosers:
-                          description: "Stops measuring a candidate whose own figures show that it can no longer win or tie. Default: false."
+                          description: "Stops measuring a candidate once its figures show that it can neither win nor tie. Default: false."
                           nullable: true
                           type: boolean
                         precision:
-                          description: "Ends a point at a concurrency once its 95% interval is within this share either way, such as 0.02."
+                          description: "Ends a point at a concurrency once its 95% interval is within this fraction of its result, such as 0.02 for ±2%. Default: off."
                           format: double
                           maximum: 1
                           minimum: 0.0001
@@ -214,7 +214,7 @@ spec:
                       nullable: true
                       type: number
                     rankBy:
-                      description: "What to get the most work out of: each `gpu`, each joule (`energy`) or each unit of money (`cost`). Default: `gpu`."
+                      description: "Whether candidates are ranked by their work per GPU (`gpu`), per joule (`energy`) or per unit of money (`cost`). Default: `gpu`."
                       enum:
                         - gpu
                         - energy
@@ -223,11 +223,11 @@ spec:
                       nullable: true
                       type: string
                     search:
-                      description: "In place of a list of loads: each trial finds the highest arrival rate that meets `slo`. A scenario that lists its own loads keeps them."
+                      description: "Makes each trial search for the highest request rate that meets `slo`. Write `{}` for the defaults. A scenario that lists its own loads keeps them."
                       nullable: true
                       properties:
                         maxRate:
-                          description: "The highest rate to try. Default: no limit."
+                          description: "The highest rate to try, in requests per second over all replicas. Default: no limit."
                           format: double
                           maximum: 1000000
                           minimum: 0.00001
@@ -241,7 +241,7 @@ spec:
                           nullable: true
                           type: number
                         precision:
-                          description: "The search ends when a rate that fails is within this share of one that passes. Default: 0.05."
+                          description: "The search ends when a rate that failed is within this fraction of a rate that passed. Default: 0.05."
                           format: double
                           maximum: 1
                           minimum: 0.005
@@ -252,30 +252,30 @@ spec:
                         - message: minRate is more than maxRate
                           rule: "!has(self.minRate) || !has(self.maxRate) || self.minRate <= self.maxRate"
                     slo:
-                      description: "Limits on each request. With them, candidates are ranked by goodput at the loads that meet them."
+                      description: "Latency limits for each request. With them, candidates are ranked by goodput, which is the requests per second that met every limit."
                       nullable: true
                       properties:
                         attainment:
-                          description: "The share of requests that must meet every limit. A failed request is a miss. Default: 0.99."
+                          description: "The fraction of requests that must meet every limit. A failed request does not meet them. Default: 0.99."
                           format: double
                           maximum: 1
                           minimum: 0
                           nullable: true
                           type: number
                         latency:
-                          description: The longest time for the whole request.
+                          description: The longest acceptable time for the whole request.
                           maxLength: 32
                           nullable: true
                           pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                           type: string
                         tpot:
-                          description: The longest time per output token. Text only.
+                          description: "The longest acceptable time per output token, such as `50ms`. Text only."
                           maxLength: 32
                           nullable: true
                           pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                           type: string
                         ttft:
-                          description: The longest time to the first token. Text only.
+                          description: "The longest acceptable time to the first token, such as `500ms`. Text only."
                           maxLength: 32
                           nullable: true
                           pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
@@ -285,7 +285,7 @@ spec:
                         - message: "set at least one of ttft, tpot and latency"
                           rule: has(self.ttft) || has(self.tpot) || has(self.latency)
                     tieMargin:
-                      description: "Candidates within this share of the best are tied with it, however precise their figures. Default: 0.02."
+                      description: "A candidate whose score is within this fraction of the best is always reported as tied with it. Default: 0.02."
                       format: double
                       maximum: 1
                       minimum: 0
@@ -298,11 +298,11 @@ spec:
                     - message: "rankBy: cost needs pricePerGpuHour"
                       rule: "!has(self.rankBy) || self.rankBy != 'cost' || has(self.pricePerGpuHour)"
                 output:
-                  description: "Where pods keep what is too large for a status. One machine uses `--out` instead."
+                  description: "Where pods store whole logs and request records. `gpusweep run` uses `--out` instead."
                   nullable: true
                   properties:
                     volume:
-                      description: "A pod volume without its name, such as `{persistentVolumeClaim: {claimName: sweeps}}`. Each server's whole log goes to `logs/TRIAL/` in it, and a record of each request to `requests/TRIAL/`."
+                      description: "A pod volume without its name, such as `{persistentVolumeClaim: {claimName: sweeps}}`. Server logs go to `logs/TRIAL/` on it, and request records to `requests/TRIAL/`."
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -321,10 +321,10 @@ spec:
                     scout: true
                     shareNodes: false
                     timeout: 1h
-                  description: How a trial gets its nodes. One machine ignores this.
+                  description: "How a trial gets its nodes. `gpusweep run` ignores this."
                   properties:
                     gpusPerNode:
-                      description: "The size of the nodes to spread replicas over. Default: the largest that the pods may run on; with none, as large as the trial."
+                      description: "How many GPUs a node has, which decides how replicas are spread over nodes. Default: the size of the largest node that the pods may use. If there is none, the trial asks for one node that holds it all."
                       format: uint32
                       maximum: 4096
                       minimum: 1
@@ -332,35 +332,35 @@ spec:
                       type: integer
                     partialTimeout:
                       default: 10m
-                      description: "How long a trial may hold some of its nodes while it waits for the rest. It then gives them up, and starts over."
+                      description: How long a trial may hold some of its nodes while it waits for the rest. It then releases them and starts again.
                       maxLength: 32
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                       type: string
                     scout:
                       default: true
-                      description: Finds each node with one short-lived pod as large as all of its servers together. Turn it off under a gang scheduler.
+                      description: "Finds each node with a scout, which is a short-lived pod that requests as much as all the servers for that node together. Turn this off if you use a gang scheduler."
                       type: boolean
                     shareNodes:
                       default: false
-                      description: "Lets trials that fit on a node together share it, and so its CPU, memory bandwidth and power. Both sweeps must allow it."
+                      description: "Lets trials run on the same node if they fit. They then share its CPU, memory bandwidth and power. Both trials' sweeps must allow it."
                       type: boolean
                     timeout:
                       default: 1h
-                      description: How long a trial waits for a node and its image. Up to 48 hours behind other trials do not count.
+                      description: "How long a trial may wait for its nodes and its image. Time spent behind other trials does not count, up to 48 hours."
                       maxLength: 32
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                       type: string
                   type: object
                 repeats:
                   default: 1
-                  description: Fresh server starts per candidate. Repeats go round the whole list of candidates.
+                  description: How many times each candidate is started and measured. Every candidate runs once before any runs again.
                   format: uint32
                   maximum: 10000
                   minimum: 1
                   type: integer
                 resource:
                   default: nvidia.com/gpu
-                  description: "The resource that counts as a GPU: any extended resource, or `cpu` to carve cores."
+                  description: "The Kubernetes resource that counts as a GPU. Any extended resource works, and `cpu` uses CPU cores in place of GPUs."
                   maxLength: 253
                   minLength: 1
                   type: string
@@ -385,13 +385,13 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
                     command:
-                      description: "Replaces the engine's whole command. `$(SWEEP_TP)` and the like are expanded; no shell is involved."
+                      description: "Replaces the preset's whole command. Variables such as `$(SWEEP_TP)` are expanded. It does not run in a shell."
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
                     engine:
                       default: custom
-                      description: "The preset that writes the server's command. `custom` has none and needs `command`."
+                      description: "The engine, whose preset builds the server's command. With `custom`, you must set `command`."
                       enum:
                         - vllm
                         - sglang
@@ -402,7 +402,7 @@ spec:
                         - custom
                       type: string
                     env:
-                      description: "Variables, as in a container. One machine reads a `valueFrom` variable from its own environment."
+                      description: "Environment variables, written as for a container. `gpusweep run` reads a `valueFrom` variable from its own environment."
                       items:
                         description: EnvVar represents an environment variable present in a Container.
                         properties:
@@ -484,41 +484,41 @@ spec:
                       default:
                         path: /health
                         timeout: 30m
-                      description: When a replica counts as started.
+                      description: How to tell that a replica has started.
                       properties:
                         path:
                           default: /health
-                          description: The route that answers 2xx once the model is loaded.
+                          description: The HTTP path that answers with a 2xx status once the model is loaded.
                           maxLength: 1024
                           pattern: ^/
                           type: string
                         timeout:
                           default: 30m
-                          description: "How long a server may take to answer there, download included."
+                          description: "How long a server may take to become healthy, including the download of its model."
                           maxLength: 32
                           pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                           type: string
                       type: object
                     idleGpuMemory:
                       default: 512Mi
-                      description: A GPU with no compute process counts as free up to this much used memory. Raise it for a GPU that drives a display.
+                      description: "How much memory a GPU with no compute process may have in use, and still count as free. Raise it for a GPU that drives a display."
                       type: string
                     image:
-                      description: "The server's image, used unmodified; it needs glibc 2.17 or newer. A cluster needs one for every engine but `simulated`."
+                      description: "The server's container image, which is used unmodified and needs glibc 2.17 or newer. On a cluster, every engine except `simulated` needs one."
                       nullable: true
                       type: string
                     model:
-                      description: "The model to load, and to name in requests."
+                      description: "The model that the server loads, and that requests name."
                       nullable: true
                       type: string
                     podTemplate:
-                      description: "A pod template, merged into each server pod by name as `kubectl patch` does. The container is named `server`."
+                      description: "A pod template that is merged into each server and scout pod. Containers, volumes and variables are merged by name. The main container is named `server`."
                       nullable: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     port:
                       default: 30010
-                      description: "The server's HTTP port. Where replicas share a network, replica i gets this plus 10·i."
+                      description: "The server's HTTP port. If replicas share a network, as on one machine, each further replica uses a port 10 higher."
                       format: uint16
                       maximum: 65535
                       minimum: 1
@@ -526,7 +526,7 @@ spec:
                     resourcesPerGpu:
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
-                      description: "Requests per GPU, such as `{cpu: 8, memory: 64Gi}`, scaled by each pod's GPUs. They are also its limits."
+                      description: "The resources to request for each GPU of a server's pod, such as `{cpu: 8, memory: 64Gi}`. The pod's limits are the same as its requests."
                       type: object
                     stop:
                       default:
@@ -534,29 +534,29 @@ spec:
                         interruptGrace: 2m
                         releaseTimeout: 1m
                         terminateGrace: 30s
-                      description: The waits of the stop ladder.
+                      description: "The timeouts for stopping a server, which gets SIGINT, then SIGTERM, then SIGKILL."
                       properties:
                         idleTimeout:
                           default: 30m
-                          description: "How long a server without load may hear nothing from the operator. It then stops, and its trial goes on when an operator returns."
+                          description: "How long a server with no load keeps running when it hears nothing from the operator. It then stops, and its trial continues when an operator returns."
                           maxLength: 32
                           pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                           type: string
                         interruptGrace:
                           default: 2m
-                          description: "The wait after SIGINT to the server, before SIGTERM to its process group."
+                          description: How long the server has to exit after SIGINT. Its process group then gets SIGTERM.
                           maxLength: 32
                           pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                           type: string
                         releaseTimeout:
                           default: 1m
-                          description: "The wait for GPU memory to be free, after the processes are gone and before a server starts."
+                          description: "How long to wait for the GPUs' memory to be free, both before a server starts and after it has exited."
                           maxLength: 32
                           pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                           type: string
                         terminateGrace:
                           default: 30s
-                          description: "The wait after SIGTERM, before SIGKILL to every descendant."
+                          description: How long the processes have to exit after SIGTERM. Every remaining descendant then gets SIGKILL.
                           maxLength: 32
                           pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                           type: string
@@ -564,10 +564,10 @@ spec:
                   type: object
                 suspend:
                   default: false
-                  description: "Stops the running trials and starts no other. Measured points are kept, and a trial goes on from them later."
+                  description: "Pauses the sweep. Running trials stop and keep their finished points, and continue when this is false again."
                   type: boolean
                 variants:
-                  description: "The things to serve, each tried in every layout. Default: one, named `default`."
+                  description: "The things to serve, such as models or precisions. Each is tried in every layout. Default: one, named `default`."
                   items:
                     description: "One thing to serve: a model, a precision or an engine."
                     properties:
@@ -595,7 +595,7 @@ spec:
                         nullable: true
                         type: string
                       env:
-                        description: "Variables added to `server.env`. One of the same name is replaced."
+                        description: "Environment variables added to `server.env`. They replace any of the same name."
                         items:
                           description: EnvVar represents an environment variable present in a Container.
                           properties:
@@ -678,24 +678,24 @@ spec:
                         nullable: true
                         type: string
                       matrix:
-                        description: "Axes added for this variant. One for the same flag or variable as in `spec.matrix` replaces it."
+                        description: "Matrix axes for this variant only. They replace any axis of `spec.matrix` for the same flag or variable."
                         items:
                           description: "A flag or an environment variable, and the values to try."
                           properties:
                             env:
-                              description: "An environment variable, set to each value."
+                              description: "In place of `flag`: an environment variable, which is set to each value in turn."
                               maxLength: 128
                               minLength: 1
                               nullable: true
                               type: string
                             flag:
-                              description: "A flag, passed with each value. `true` turns it on. `false` turns it off, also where `server.args` or the engine's default has it on."
+                              description: "A command-line flag, which is passed with each value in turn. `true` turns the flag on. `false` turns it off, even if `server.args` or the engine's default has it on."
                               maxLength: 128
                               minLength: 1
                               nullable: true
                               type: string
                             values:
-                              description: "Text, numbers or booleans."
+                              description: "The values to try, as text, numbers or booleans."
                               items:
                                 x-kubernetes-preserve-unknown-fields: true
                               maxItems: 10000
@@ -719,7 +719,7 @@ spec:
                         minLength: 1
                         type: string
                       workload:
-                        description: "Merged over `spec.workload`."
+                        description: "Fields that override those of `spec.workload` for this variant."
                         nullable: true
                         properties:
                           api:
@@ -734,16 +734,16 @@ spec:
                             nullable: true
                             type: string
                           apiKey:
-                            description: Where to get the key that is sent as a bearer token. It never appears in results.
+                            description: Where to find the key that is sent as a bearer token. The key never appears in results.
                             nullable: true
                             properties:
                               env:
-                                description: "A variable of the clients' environment."
+                                description: The name of an environment variable of the clients that holds the key.
                                 minLength: 1
                                 nullable: true
                                 type: string
                               secretKeyRef:
-                                description: "A key of a Secret. One machine reads `GPUSWEEP_API_KEY` instead."
+                                description: "The entry of a Secret that holds the key. `gpusweep run` reads the variable `GPUSWEEP_API_KEY` instead."
                                 nullable: true
                                 properties:
                                   key:
@@ -764,7 +764,7 @@ spec:
                               - message: set exactly one of env and secretKeyRef
                                 rule: has(self.env) != has(self.secretKeyRef)
                           arrival:
-                            description: "How the requests of a `rate` are spaced. Default: `poisson`."
+                            description: "Whether the requests of a `rate` arrive at random times (`poisson`) or evenly spaced (`constant`). Default: `poisson`."
                             enum:
                               - poisson
                               - constant
@@ -772,26 +772,26 @@ spec:
                             nullable: true
                             type: string
                           body:
-                            description: "Merged into each request's JSON. A null removes a field that gpusweep would send."
+                            description: "Fields to merge into each request's JSON. A null removes a field that gpusweep would send."
                             nullable: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           clients:
-                            description: "How many client processes share the load. Default: one per replica, or one in all under `leastOpen` routing."
+                            description: "How many client processes share the load. Each uses one core. Default: one for each replica, or one in total with `leastOpen` routing."
                             format: uint32
                             maximum: 4096
                             minimum: 1
                             nullable: true
                             type: integer
                           command:
-                            description: "For `api: command`: your benchmark program, run once per replica and point, with `$(SWEEP_URL)` and the like expanded."
+                            description: "For `api: command`: your benchmark program, which runs once for each replica and point. Variables such as `$(SWEEP_URL)` are expanded."
                             items:
                               x-kubernetes-preserve-unknown-fields: true
                             minItems: 1
                             nullable: true
                             type: array
                           concurrency:
-                            description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, a ladder that finds the best."
+                            description: "How many requests to keep in flight, over all replicas. Each value is one point. Default: for text, the concurrency ladder finds the best value; otherwise, one for each replica."
                             items:
                               format: uint32
                               maximum: 1000000
@@ -802,7 +802,7 @@ spec:
                             nullable: true
                             type: array
                           concurrencyPerReplica:
-                            description: "In place of `concurrency`: requests in flight on each replica."
+                            description: "In place of `concurrency`: how many requests to keep in flight on each replica."
                             items:
                               format: uint32
                               maximum: 100000
@@ -813,7 +813,7 @@ spec:
                             nullable: true
                             type: array
                           dataset:
-                            description: "In place of synthetic prompts: a JSON Lines or ShareGPT file, as the clients see it."
+                            description: "In place of synthetic prompts: the path of a JSON Lines or ShareGPT file, where the clients run."
                             minLength: 1
                             nullable: true
                             type: string
@@ -826,22 +826,22 @@ spec:
                             nullable: true
                             type: string
                           duration:
-                            description: "In place of `requests`: how long a point starts new requests. Those in flight then finish and count."
+                            description: "In place of `requests`: how long each point keeps starting new requests. Those still in flight then finish, and are counted."
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                             type: string
                           files:
-                            description: "Files to send with each `multipart` video request, or with each image request, which then goes to `/v1/images/edits`."
+                            description: "Files to upload with each `multipart` video request, or with each image request. Image requests then go to `/v1/images/edits`."
                             items:
                               description: A file to upload.
                               properties:
                                 field:
-                                  description: "The form field, such as `input_reference` or `image`."
+                                  description: "The name of the form field, such as `input_reference` or `image`."
                                   minLength: 1
                                   type: string
                                 path:
-                                  description: As the clients see it.
+                                  description: "The path of the file, where the clients run."
                                   minLength: 1
                                   type: string
                               required:
@@ -854,41 +854,41 @@ spec:
                           headers:
                             additionalProperties:
                               type: string
-                            description: "Sent with each request. Put secrets in `apiKey`, not here."
+                            description: "HTTP headers to send with each request. Put secrets in `apiKey`, not here."
                             nullable: true
                             type: object
                           image:
-                            description: "The image that has the program of `api: command`. Default: the server's image."
+                            description: "For `api: command`: the image that contains the program. Default: the server's image."
                             nullable: true
                             type: string
                           inputTokens:
-                            description: "The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                            description: "The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
                             title: number or distribution
                             x-kubernetes-preserve-unknown-fields: true
                           maxFailedShare:
-                            description: "A point is not valid if more than this share of its requests fail. Default: 0.01."
+                            description: "A point is not valid if more than this fraction of its requests fail. Default: 0.01."
                             format: double
                             maximum: 1
                             minimum: 0
                             nullable: true
                             type: number
                           outputTokens:
-                            description: "The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256."
+                            description: "The length of each reply, in the same forms as `inputTokens`. Text only. Default: the length of a dataset's recorded reply, or else 256."
                             title: number or distribution
                             x-kubernetes-preserve-unknown-fields: true
                           podTemplate:
-                            description: "A pod template, merged into each client pod. The container is named `client`."
+                            description: "A pod template that is merged into each client pod. The main container is named `client`."
                             nullable: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           pollInterval:
-                            description: "The time between polls of a video job, and so the resolution of its latency. Default: 1s."
+                            description: "The time between polls of a video job. Its latency is only known this precisely. Default: 1s."
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                             type: string
                           rate:
-                            description: "In place of `concurrency`: requests per second over all replicas, sent whatever the replies do. One point each."
+                            description: "In place of `concurrency`: how many requests to send per second over all replicas, however slowly the server answers. Each value is one point."
                             items:
                               format: double
                               maximum: 1000000
@@ -899,18 +899,18 @@ spec:
                             nullable: true
                             type: array
                           requests:
-                            description: "Requests per point, over all replicas; with no load given, the least that a point has. Default: enough for the spread of the lengths and for the SLO, or the whole `trace`."
+                            description: "How many requests each point measures, over all replicas. If the concurrency ladder chooses the loads, this is a minimum. Default: chosen from the variation in lengths and the SLO, or the whole `trace`."
                             format: uint32
                             maximum: 1000000000
                             minimum: 1
                             nullable: true
                             type: integer
                           reusePrompts:
-                            description: "Start the file again when it runs out, though a prefix cache may then serve its prompts. Default: false."
+                            description: "Starts the dataset again when it runs out. The server's prefix cache may then serve the repeated prompts. Default: false."
                             nullable: true
                             type: boolean
                           routing:
-                            description: "`equalShares` gives each replica the same number of requests; `leastOpen` sends each to the replica with the fewest open. Default: `leastOpen` for `rate` and `trace`, else `equalShares`."
+                            description: "`equalShares` gives each replica the same number of requests. `leastOpen` sends each request to the replica with the fewest open ones. Default: `leastOpen` for `rate` and `trace`, and otherwise `equalShares`."
                             enum:
                               - equalShares
                               - leastOpen
@@ -918,7 +918,7 @@ spec:
                             nullable: true
                             type: string
                           scenarios:
-                            description: "Named overlays of this workload, measured one after another on the same servers. Default: one, named `default`."
+                            description: "Named kinds of traffic, which are measured one after another on the same servers. Each can override the workload's fields. Default: one, named `default`."
                             items:
                               description: A named kind of traffic.
                               properties:
@@ -934,7 +934,7 @@ spec:
                                   nullable: true
                                   type: string
                                 arrival:
-                                  description: "How the requests of a `rate` are spaced. Default: `poisson`."
+                                  description: "Whether the requests of a `rate` arrive at random times (`poisson`) or evenly spaced (`constant`). Default: `poisson`."
                                   enum:
                                     - poisson
                                     - constant
@@ -942,19 +942,19 @@ spec:
                                   nullable: true
                                   type: string
                                 body:
-                                  description: "Merged into each request's JSON. A null removes a field that gpusweep would send."
+                                  description: "Fields to merge into each request's JSON. A null removes a field that gpusweep would send."
                                   nullable: true
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
                                 command:
-                                  description: "For `api: command`: your benchmark program, run once per replica and point, with `$(SWEEP_URL)` and the like expanded."
+                                  description: "For `api: command`: your benchmark program, which runs once for each replica and point. Variables such as `$(SWEEP_URL)` are expanded."
                                   items:
                                     x-kubernetes-preserve-unknown-fields: true
                                   minItems: 1
                                   nullable: true
                                   type: array
                                 concurrency:
-                                  description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, a ladder that finds the best."
+                                  description: "How many requests to keep in flight, over all replicas. Each value is one point. Default: for text, the concurrency ladder finds the best value; otherwise, one for each replica."
                                   items:
                                     format: uint32
                                     maximum: 1000000
@@ -965,7 +965,7 @@ spec:
                                   nullable: true
                                   type: array
                                 concurrencyPerReplica:
-                                  description: "In place of `concurrency`: requests in flight on each replica."
+                                  description: "In place of `concurrency`: how many requests to keep in flight on each replica."
                                   items:
                                     format: uint32
                                     maximum: 100000
@@ -976,7 +976,7 @@ spec:
                                   nullable: true
                                   type: array
                                 dataset:
-                                  description: "In place of synthetic prompts: a JSON Lines or ShareGPT file, as the clients see it."
+                                  description: "In place of synthetic prompts: the path of a JSON Lines or ShareGPT file, where the clients run."
                                   minLength: 1
                                   nullable: true
                                   type: string
@@ -989,22 +989,22 @@ spec:
                                   nullable: true
                                   type: string
                                 duration:
-                                  description: "In place of `requests`: how long a point starts new requests. Those in flight then finish and count."
+                                  description: "In place of `requests`: how long each point keeps starting new requests. Those still in flight then finish, and are counted."
                                   maxLength: 32
                                   nullable: true
                                   pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                                   type: string
                                 files:
-                                  description: "Files to send with each `multipart` video request, or with each image request, which then goes to `/v1/images/edits`."
+                                  description: "Files to upload with each `multipart` video request, or with each image request. Image requests then go to `/v1/images/edits`."
                                   items:
                                     description: A file to upload.
                                     properties:
                                       field:
-                                        description: "The form field, such as `input_reference` or `image`."
+                                        description: "The name of the form field, such as `input_reference` or `image`."
                                         minLength: 1
                                         type: string
                                       path:
-                                        description: As the clients see it.
+                                        description: "The path of the file, where the clients run."
                                         minLength: 1
                                         type: string
                                     required:
@@ -1017,15 +1017,15 @@ spec:
                                 headers:
                                   additionalProperties:
                                     type: string
-                                  description: "Sent with each request. Put secrets in `apiKey`, not here."
+                                  description: "HTTP headers to send with each request. Put secrets in `apiKey`, not here."
                                   nullable: true
                                   type: object
                                 inputTokens:
-                                  description: "The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                                  description: "The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
                                   title: number or distribution
                                   x-kubernetes-preserve-unknown-fields: true
                                 maxFailedShare:
-                                  description: "A point is not valid if more than this share of its requests fail. Default: 0.01."
+                                  description: "A point is not valid if more than this fraction of its requests fail. Default: 0.01."
                                   format: double
                                   maximum: 1
                                   minimum: 0
@@ -1037,17 +1037,17 @@ spec:
                                   minLength: 1
                                   type: string
                                 outputTokens:
-                                  description: "The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256."
+                                  description: "The length of each reply, in the same forms as `inputTokens`. Text only. Default: the length of a dataset's recorded reply, or else 256."
                                   title: number or distribution
                                   x-kubernetes-preserve-unknown-fields: true
                                 pollInterval:
-                                  description: "The time between polls of a video job, and so the resolution of its latency. Default: 1s."
+                                  description: "The time between polls of a video job. Its latency is only known this precisely. Default: 1s."
                                   maxLength: 32
                                   nullable: true
                                   pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                                   type: string
                                 rate:
-                                  description: "In place of `concurrency`: requests per second over all replicas, sent whatever the replies do. One point each."
+                                  description: "In place of `concurrency`: how many requests to send per second over all replicas, however slowly the server answers. Each value is one point."
                                   items:
                                     format: double
                                     maximum: 1000000
@@ -1058,18 +1058,18 @@ spec:
                                   nullable: true
                                   type: array
                                 requests:
-                                  description: "Requests per point, over all replicas; with no load given, the least that a point has. Default: enough for the spread of the lengths and for the SLO, or the whole `trace`."
+                                  description: "How many requests each point measures, over all replicas. If the concurrency ladder chooses the loads, this is a minimum. Default: chosen from the variation in lengths and the SLO, or the whole `trace`."
                                   format: uint32
                                   maximum: 1000000000
                                   minimum: 1
                                   nullable: true
                                   type: integer
                                 reusePrompts:
-                                  description: "Start the file again when it runs out, though a prefix cache may then serve its prompts. Default: false."
+                                  description: "Starts the dataset again when it runs out. The server's prefix cache may then serve the repeated prompts. Default: false."
                                   nullable: true
                                   type: boolean
                                 routing:
-                                  description: "`equalShares` gives each replica the same number of requests; `leastOpen` sends each to the replica with the fewest open. Default: `leastOpen` for `rate` and `trace`, else `equalShares`."
+                                  description: "`equalShares` gives each replica the same number of requests. `leastOpen` sends each request to the replica with the fewest open ones. Default: `leastOpen` for `rate` and `trace`, and otherwise `equalShares`."
                                   enum:
                                     - equalShares
                                     - leastOpen
@@ -1077,21 +1077,21 @@ spec:
                                   nullable: true
                                   type: string
                                 seed:
-                                  description: "Seeds prompts, lengths, order and arrivals. Each repeat derives its own from it. Default: 0."
+                                  description: "The seed for random prompts, lengths, order and arrival times. Each repeat derives its own seed from it. Default: 0."
                                   format: uint32
                                   maximum: 2147483647
                                   minimum: 0
                                   nullable: true
                                   type: integer
                                 sharedPrefix:
-                                  description: "The share of each synthetic prompt that all of a scenario's prompts begin with. Default: 0."
+                                  description: "The fraction at the start of each synthetic prompt that is the same for the whole scenario, as a system prompt would be. Default: 0."
                                   format: double
                                   maximum: 1
                                   minimum: 0
                                   nullable: true
                                   type: number
                                 stallTimeout:
-                                  description: "How long a replica with open requests may make no progress at all before the trial fails. Default: 30m."
+                                  description: "The trial fails if a replica with open requests makes no progress for this long. Default: 30m."
                                   maxLength: 32
                                   nullable: true
                                   pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
@@ -1103,17 +1103,17 @@ spec:
                                   pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                                   type: string
                                 tokenizer:
-                                  description: "A `tokenizer.json`, or its folder, as the clients see it; makes synthetic prompts exact. Default: the server's `/tokenize`, else its `usage`."
+                                  description: "The path of a `tokenizer.json`, or of its folder, where the clients run. It gives synthetic prompts their exact length. Default: the server's `/tokenize` route is used, or else its `usage`."
                                   minLength: 1
                                   nullable: true
                                   type: string
                                 trace:
-                                  description: "In place of `concurrency`: a JSON Lines file of timestamped requests to replay, as the clients see it."
+                                  description: "In place of `concurrency`: the path of a JSON Lines file of timestamped requests to replay, where the clients run."
                                   minLength: 1
                                   nullable: true
                                   type: string
                                 traceSpeed:
-                                  description: "How many times faster than recorded to replay the `trace`. One point each. Default: 1."
+                                  description: "How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1."
                                   items:
                                     format: double
                                     maximum: 1000000
@@ -1124,7 +1124,7 @@ spec:
                                   nullable: true
                                   type: array
                                 warmupRequests:
-                                  description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route, and leaves out each point's own warm-up too. Default: 1, or 0 for `command`."
+                                  description: "How many unmeasured requests each replica gets before a scenario's first point. 0 turns off all warm-up, including that of each point. Default: 1, or 0 for `api: command`."
                                   format: uint32
                                   maximum: 100000
                                   minimum: 0
@@ -1141,21 +1141,21 @@ spec:
                             maxItems: 64
                             type: array
                           seed:
-                            description: "Seeds prompts, lengths, order and arrivals. Each repeat derives its own from it. Default: 0."
+                            description: "The seed for random prompts, lengths, order and arrival times. Each repeat derives its own seed from it. Default: 0."
                             format: uint32
                             maximum: 2147483647
                             minimum: 0
                             nullable: true
                             type: integer
                           sharedPrefix:
-                            description: "The share of each synthetic prompt that all of a scenario's prompts begin with. Default: 0."
+                            description: "The fraction at the start of each synthetic prompt that is the same for the whole scenario, as a system prompt would be. Default: 0."
                             format: double
                             maximum: 1
                             minimum: 0
                             nullable: true
                             type: number
                           stallTimeout:
-                            description: "How long a replica with open requests may make no progress at all before the trial fails. Default: 30m."
+                            description: "The trial fails if a replica with open requests makes no progress for this long. Default: 30m."
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
@@ -1167,17 +1167,17 @@ spec:
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                             type: string
                           tokenizer:
-                            description: "A `tokenizer.json`, or its folder, as the clients see it; makes synthetic prompts exact. Default: the server's `/tokenize`, else its `usage`."
+                            description: "The path of a `tokenizer.json`, or of its folder, where the clients run. It gives synthetic prompts their exact length. Default: the server's `/tokenize` route is used, or else its `usage`."
                             minLength: 1
                             nullable: true
                             type: string
                           trace:
-                            description: "In place of `concurrency`: a JSON Lines file of timestamped requests to replay, as the clients see it."
+                            description: "In place of `concurrency`: the path of a JSON Lines file of timestamped requests to replay, where the clients run."
                             minLength: 1
                             nullable: true
                             type: string
                           traceSpeed:
-                            description: "How many times faster than recorded to replay the `trace`. One point each. Default: 1."
+                            description: "How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1."
                             items:
                               format: double
                               maximum: 1000000
@@ -1188,7 +1188,7 @@ spec:
                             nullable: true
                             type: array
                           warmupRequests:
-                            description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route, and leaves out each point's own warm-up too. Default: 1, or 0 for `command`."
+                            description: "How many unmeasured requests each replica gets before a scenario's first point. 0 turns off all warm-up, including that of each point. Default: 1, or 0 for `api: command`."
                             format: uint32
                             maximum: 100000
                             minimum: 0
@@ -1221,16 +1221,16 @@ spec:
                       nullable: true
                       type: string
                     apiKey:
-                      description: Where to get the key that is sent as a bearer token. It never appears in results.
+                      description: Where to find the key that is sent as a bearer token. The key never appears in results.
                       nullable: true
                       properties:
                         env:
-                          description: "A variable of the clients' environment."
+                          description: The name of an environment variable of the clients that holds the key.
                           minLength: 1
                           nullable: true
                           type: string
                         secretKeyRef:
-                          description: "A key of a Secret. One machine reads `GPUSWEEP_API_KEY` instead."
+                          description: "The entry of a Secret that holds the key. `gpusweep run` reads the variable `GPUSWEEP_API_KEY` instead."
                           nullable: true
                           properties:
                             key:
@@ -1251,7 +1251,7 @@ spec:
                         - message: set exactly one of env and secretKeyRef
                           rule: has(self.env) != has(self.secretKeyRef)
                     arrival:
-                      description: "How the requests of a `rate` are spaced. Default: `poisson`."
+                      description: "Whether the requests of a `rate` arrive at random times (`poisson`) or evenly spaced (`constant`). Default: `poisson`."
                       enum:
                         - poisson
                         - constant
@@ -1259,26 +1259,26 @@ spec:
                       nullable: true
                       type: string
                     body:
-                      description: "Merged into each request's JSON. A null removes a field that gpusweep would send."
+                      description: "Fields to merge into each request's JSON. A null removes a field that gpusweep would send."
                       nullable: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     clients:
-                      description: "How many client processes share the load. Default: one per replica, or one in all under `leastOpen` routing."
+                      description: "How many client processes share the load. Each uses one core. Default: one for each replica, or one in total with `leastOpen` routing."
                       format: uint32
                       maximum: 4096
                       minimum: 1
                       nullable: true
                       type: integer
                     command:
-                      description: "For `api: command`: your benchmark program, run once per replica and point, with `$(SWEEP_URL)` and the like expanded."
+                      description: "For `api: command`: your benchmark program, which runs once for each replica and point. Variables such as `$(SWEEP_URL)` are expanded."
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       minItems: 1
                       nullable: true
                       type: array
                     concurrency:
-                      description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, a ladder that finds the best."
+                      description: "How many requests to keep in flight, over all replicas. Each value is one point. Default: for text, the concurrency ladder finds the best value; otherwise, one for each replica."
                       items:
                         format: uint32
                         maximum: 1000000
@@ -1289,7 +1289,7 @@ spec:
                       nullable: true
                       type: array
                     concurrencyPerReplica:
-                      description: "In place of `concurrency`: requests in flight on each replica."
+                      description: "In place of `concurrency`: how many requests to keep in flight on each replica."
                       items:
                         format: uint32
                         maximum: 100000
@@ -1300,7 +1300,7 @@ spec:
                       nullable: true
                       type: array
                     dataset:
-                      description: "In place of synthetic prompts: a JSON Lines or ShareGPT file, as the clients see it."
+                      description: "In place of synthetic prompts: the path of a JSON Lines or ShareGPT file, where the clients run."
                       minLength: 1
                       nullable: true
                       type: string
@@ -1313,22 +1313,22 @@ spec:
                       nullable: true
                       type: string
                     duration:
-                      description: "In place of `requests`: how long a point starts new requests. Those in flight then finish and count."
+                      description: "In place of `requests`: how long each point keeps starting new requests. Those still in flight then finish, and are counted."
                       maxLength: 32
                       nullable: true
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                       type: string
                     files:
-                      description: "Files to send with each `multipart` video request, or with each image request, which then goes to `/v1/images/edits`."
+                      description: "Files to upload with each `multipart` video request, or with each image request. Image requests then go to `/v1/images/edits`."
                       items:
                         description: A file to upload.
                         properties:
                           field:
-                            description: "The form field, such as `input_reference` or `image`."
+                            description: "The name of the form field, such as `input_reference` or `image`."
                             minLength: 1
                             type: string
                           path:
-                            description: As the clients see it.
+                            description: "The path of the file, where the clients run."
                             minLength: 1
                             type: string
                         required:
@@ -1341,41 +1341,41 @@ spec:
                     headers:
                       additionalProperties:
                         type: string
-                      description: "Sent with each request. Put secrets in `apiKey`, not here."
+                      description: "HTTP headers to send with each request. Put secrets in `apiKey`, not here."
                       nullable: true
                       type: object
                     image:
-                      description: "The image that has the program of `api: command`. Default: the server's image."
+                      description: "For `api: command`: the image that contains the program. Default: the server's image."
                       nullable: true
                       type: string
                     inputTokens:
-                      description: "The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                      description: "The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
                       title: number or distribution
                       x-kubernetes-preserve-unknown-fields: true
                     maxFailedShare:
-                      description: "A point is not valid if more than this share of its requests fail. Default: 0.01."
+                      description: "A point is not valid if more than this fraction of its requests fail. Default: 0.01."
                       format: double
                       maximum: 1
                       minimum: 0
                       nullable: true
                       type: number
                     outputTokens:
-                      description: "The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256."
+                      description: "The length of each reply, in the same forms as `inputTokens`. Text only. Default: the length of a dataset's recorded reply, or else 256."
                       title: number or distribution
                       x-kubernetes-preserve-unknown-fields: true
                     podTemplate:
-                      description: "A pod template, merged into each client pod. The container is named `client`."
+                      description: "A pod template that is merged into each client pod. The main container is named `client`."
                       nullable: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     pollInterval:
-                      description: "The time between polls of a video job, and so the resolution of its latency. Default: 1s."
+                      description: "The time between polls of a video job. Its latency is only known this precisely. Default: 1s."
                       maxLength: 32
                       nullable: true
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                       type: string
                     rate:
-                      description: "In place of `concurrency`: requests per second over all replicas, sent whatever the replies do. One point each."
+                      description: "In place of `concurrency`: how many requests to send per second over all replicas, however slowly the server answers. Each value is one point."
                       items:
                         format: double
                         maximum: 1000000
@@ -1386,18 +1386,18 @@ spec:
                       nullable: true
                       type: array
                     requests:
-                      description: "Requests per point, over all replicas; with no load given, the least that a point has. Default: enough for the spread of the lengths and for the SLO, or the whole `trace`."
+                      description: "How many requests each point measures, over all replicas. If the concurrency ladder chooses the loads, this is a minimum. Default: chosen from the variation in lengths and the SLO, or the whole `trace`."
                       format: uint32
                       maximum: 1000000000
                       minimum: 1
                       nullable: true
                       type: integer
                     reusePrompts:
-                      description: "Start the file again when it runs out, though a prefix cache may then serve its prompts. Default: false."
+                      description: "Starts the dataset again when it runs out. The server's prefix cache may then serve the repeated prompts. Default: false."
                       nullable: true
                       type: boolean
                     routing:
-                      description: "`equalShares` gives each replica the same number of requests; `leastOpen` sends each to the replica with the fewest open. Default: `leastOpen` for `rate` and `trace`, else `equalShares`."
+                      description: "`equalShares` gives each replica the same number of requests. `leastOpen` sends each request to the replica with the fewest open ones. Default: `leastOpen` for `rate` and `trace`, and otherwise `equalShares`."
                       enum:
                         - equalShares
                         - leastOpen
@@ -1405,7 +1405,7 @@ spec:
                       nullable: true
                       type: string
                     scenarios:
-                      description: "Named overlays of this workload, measured one after another on the same servers. Default: one, named `default`."
+                      description: "Named kinds of traffic, which are measured one after another on the same servers. Each can override the workload's fields. Default: one, named `default`."
                       items:
                         description: A named kind of traffic.
                         properties:
@@ -1421,7 +1421,7 @@ spec:
                             nullable: true
                             type: string
                           arrival:
-                            description: "How the requests of a `rate` are spaced. Default: `poisson`."
+                            description: "Whether the requests of a `rate` arrive at random times (`poisson`) or evenly spaced (`constant`). Default: `poisson`."
                             enum:
                               - poisson
                               - constant
@@ -1429,19 +1429,19 @@ spec:
                             nullable: true
                             type: string
                           body:
-                            description: "Merged into each request's JSON. A null removes a field that gpusweep would send."
+                            description: "Fields to merge into each request's JSON. A null removes a field that gpusweep would send."
                             nullable: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           command:
-                            description: "For `api: command`: your benchmark program, run once per replica and point, with `$(SWEEP_URL)` and the like expanded."
+                            description: "For `api: command`: your benchmark program, which runs once for each replica and point. Variables such as `$(SWEEP_URL)` are expanded."
                             items:
                               x-kubernetes-preserve-unknown-fields: true
                             minItems: 1
                             nullable: true
                             type: array
                           concurrency:
-                            description: "Requests in flight over all replicas, one point each. Default: one per replica for video; for text, a ladder that finds the best."
+                            description: "How many requests to keep in flight, over all replicas. Each value is one point. Default: for text, the concurrency ladder finds the best value; otherwise, one for each replica."
                             items:
                               format: uint32
                               maximum: 1000000
@@ -1452,7 +1452,7 @@ spec:
                             nullable: true
                             type: array
                           concurrencyPerReplica:
-                            description: "In place of `concurrency`: requests in flight on each replica."
+                            description: "In place of `concurrency`: how many requests to keep in flight on each replica."
                             items:
                               format: uint32
                               maximum: 100000
@@ -1463,7 +1463,7 @@ spec:
                             nullable: true
                             type: array
                           dataset:
-                            description: "In place of synthetic prompts: a JSON Lines or ShareGPT file, as the clients see it."
+                            description: "In place of synthetic prompts: the path of a JSON Lines or ShareGPT file, where the clients run."
                             minLength: 1
                             nullable: true
                             type: string
@@ -1476,22 +1476,22 @@ spec:
                             nullable: true
                             type: string
                           duration:
-                            description: "In place of `requests`: how long a point starts new requests. Those in flight then finish and count."
+                            description: "In place of `requests`: how long each point keeps starting new requests. Those still in flight then finish, and are counted."
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                             type: string
                           files:
-                            description: "Files to send with each `multipart` video request, or with each image request, which then goes to `/v1/images/edits`."
+                            description: "Files to upload with each `multipart` video request, or with each image request. Image requests then go to `/v1/images/edits`."
                             items:
                               description: A file to upload.
                               properties:
                                 field:
-                                  description: "The form field, such as `input_reference` or `image`."
+                                  description: "The name of the form field, such as `input_reference` or `image`."
                                   minLength: 1
                                   type: string
                                 path:
-                                  description: As the clients see it.
+                                  description: "The path of the file, where the clients run."
                                   minLength: 1
                                   type: string
                               required:
@@ -1504,15 +1504,15 @@ spec:
                           headers:
                             additionalProperties:
                               type: string
-                            description: "Sent with each request. Put secrets in `apiKey`, not here."
+                            description: "HTTP headers to send with each request. Put secrets in `apiKey`, not here."
                             nullable: true
                             type: object
                           inputTokens:
-                            description: "The length of each synthetic prompt: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                            description: "The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
                             title: number or distribution
                             x-kubernetes-preserve-unknown-fields: true
                           maxFailedShare:
-                            description: "A point is not valid if more than this share of its requests fail. Default: 0.01."
+                            description: "A point is not valid if more than this fraction of its requests fail. Default: 0.01."
                             format: double
                             maximum: 1
                             minimum: 0
@@ -1524,17 +1524,17 @@ spec:
                             minLength: 1
                             type: string
                           outputTokens:
-                            description: "The length of each reply, in the same forms. Text only. Default: that of a dataset's recorded reply, else 256."
+                            description: "The length of each reply, in the same forms as `inputTokens`. Text only. Default: the length of a dataset's recorded reply, or else 256."
                             title: number or distribution
                             x-kubernetes-preserve-unknown-fields: true
                           pollInterval:
-                            description: "The time between polls of a video job, and so the resolution of its latency. Default: 1s."
+                            description: "The time between polls of a video job. Its latency is only known this precisely. Default: 1s."
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                             type: string
                           rate:
-                            description: "In place of `concurrency`: requests per second over all replicas, sent whatever the replies do. One point each."
+                            description: "In place of `concurrency`: how many requests to send per second over all replicas, however slowly the server answers. Each value is one point."
                             items:
                               format: double
                               maximum: 1000000
@@ -1545,18 +1545,18 @@ spec:
                             nullable: true
                             type: array
                           requests:
-                            description: "Requests per point, over all replicas; with no load given, the least that a point has. Default: enough for the spread of the lengths and for the SLO, or the whole `trace`."
+                            description: "How many requests each point measures, over all replicas. If the concurrency ladder chooses the loads, this is a minimum. Default: chosen from the variation in lengths and the SLO, or the whole `trace`."
                             format: uint32
                             maximum: 1000000000
                             minimum: 1
                             nullable: true
                             type: integer
                           reusePrompts:
-                            description: "Start the file again when it runs out, though a prefix cache may then serve its prompts. Default: false."
+                            description: "Starts the dataset again when it runs out. The server's prefix cache may then serve the repeated prompts. Default: false."
                             nullable: true
                             type: boolean
                           routing:
-                            description: "`equalShares` gives each replica the same number of requests; `leastOpen` sends each to the replica with the fewest open. Default: `leastOpen` for `rate` and `trace`, else `equalShares`."
+                            description: "`equalShares` gives each replica the same number of requests. `leastOpen` sends each request to the replica with the fewest open ones. Default: `leastOpen` for `rate` and `trace`, and otherwise `equalShares`."
                             enum:
                               - equalShares
                               - leastOpen
@@ -1564,21 +1564,21 @@ spec:
                             nullable: true
                             type: string
                           seed:
-                            description: "Seeds prompts, lengths, order and arrivals. Each repeat derives its own from it. Default: 0."
+                            description: "The seed for random prompts, lengths, order and arrival times. Each repeat derives its own seed from it. Default: 0."
                             format: uint32
                             maximum: 2147483647
                             minimum: 0
                             nullable: true
                             type: integer
                           sharedPrefix:
-                            description: "The share of each synthetic prompt that all of a scenario's prompts begin with. Default: 0."
+                            description: "The fraction at the start of each synthetic prompt that is the same for the whole scenario, as a system prompt would be. Default: 0."
                             format: double
                             maximum: 1
                             minimum: 0
                             nullable: true
                             type: number
                           stallTimeout:
-                            description: "How long a replica with open requests may make no progress at all before the trial fails. Default: 30m."
+                            description: "The trial fails if a replica with open requests makes no progress for this long. Default: 30m."
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
@@ -1590,17 +1590,17 @@ spec:
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                             type: string
                           tokenizer:
-                            description: "A `tokenizer.json`, or its folder, as the clients see it; makes synthetic prompts exact. Default: the server's `/tokenize`, else its `usage`."
+                            description: "The path of a `tokenizer.json`, or of its folder, where the clients run. It gives synthetic prompts their exact length. Default: the server's `/tokenize` route is used, or else its `usage`."
                             minLength: 1
                             nullable: true
                             type: string
                           trace:
-                            description: "In place of `concurrency`: a JSON Lines file of timestamped requests to replay, as the clients see it."
+                            description: "In place of `concurrency`: the path of a JSON Lines file of timestamped requests to replay, where the clients run."
                             minLength: 1
                             nullable: true
                             type: string
                           traceSpeed:
-                            description: "How many times faster than recorded to replay the `trace`. One point each. Default: 1."
+                            description: "How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1."
                             items:
                               format: double
                               maximum: 1000000
@@ -1611,7 +1611,7 @@ spec:
                             nullable: true
                             type: array
                           warmupRequests:
-                            description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route, and leaves out each point's own warm-up too. Default: 1, or 0 for `command`."
+                            description: "How many unmeasured requests each replica gets before a scenario's first point. 0 turns off all warm-up, including that of each point. Default: 1, or 0 for `api: command`."
                             format: uint32
                             maximum: 100000
                             minimum: 0
@@ -1628,21 +1628,21 @@ spec:
                       maxItems: 64
                       type: array
                     seed:
-                      description: "Seeds prompts, lengths, order and arrivals. Each repeat derives its own from it. Default: 0."
+                      description: "The seed for random prompts, lengths, order and arrival times. Each repeat derives its own seed from it. Default: 0."
                       format: uint32
                       maximum: 2147483647
                       minimum: 0
                       nullable: true
                       type: integer
                     sharedPrefix:
-                      description: "The share of each synthetic prompt that all of a scenario's prompts begin with. Default: 0."
+                      description: "The fraction at the start of each synthetic prompt that is the same for the whole scenario, as a system prompt would be. Default: 0."
                       format: double
                       maximum: 1
                       minimum: 0
                       nullable: true
                       type: number
                     stallTimeout:
-                      description: "How long a replica with open requests may make no progress at all before the trial fails. Default: 30m."
+                      description: "The trial fails if a replica with open requests makes no progress for this long. Default: 30m."
                       maxLength: 32
                       nullable: true
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
@@ -1654,17 +1654,17 @@ spec:
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                       type: string
                     tokenizer:
-                      description: "A `tokenizer.json`, or its folder, as the clients see it; makes synthetic prompts exact. Default: the server's `/tokenize`, else its `usage`."
+                      description: "The path of a `tokenizer.json`, or of its folder, where the clients run. It gives synthetic prompts their exact length. Default: the server's `/tokenize` route is used, or else its `usage`."
                       minLength: 1
                       nullable: true
                       type: string
                     trace:
-                      description: "In place of `concurrency`: a JSON Lines file of timestamped requests to replay, as the clients see it."
+                      description: "In place of `concurrency`: the path of a JSON Lines file of timestamped requests to replay, where the clients run."
                       minLength: 1
                       nullable: true
                       type: string
                     traceSpeed:
-                      description: "How many times faster than recorded to replay the `trace`. One point each. Default: 1."
+                      description: "How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1."
                       items:
                         format: double
                         maximum: 1000000
@@ -1675,7 +1675,7 @@ spec:
                       nullable: true
                       type: array
                     warmupRequests:
-                      description: "Requests of each scenario to each replica before timing starts, never counted. 0 trusts the health route, and leaves out each point's own warm-up too. Default: 1, or 0 for `command`."
+                      description: "How many unmeasured requests each replica gets before a scenario's first point. 0 turns off all warm-up, including that of each point. Default: 1, or 0 for `api: command`."
                       format: uint32
                       maximum: 100000
                       minimum: 0
@@ -1703,7 +1703,7 @@ spec:
                   nullable: true
                   type: string
                 conditions:
-                  description: "`Complete`, `Failed` and `Suspended`, as on a Job."
+                  description: "`Complete`, `Failed` and `Suspended`, as on a Job, and `Finished`, which is true once the sweep has succeeded or failed."
                   items:
                     description: Condition contains details for one aspect of the current state of this API Resource.
                     properties:

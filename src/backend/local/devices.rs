@@ -51,12 +51,11 @@ impl Devices {
     }
 
     /// How many trials can run at once, each on devices and ports of its own.
-    pub fn lanes(&self, plan: &Plan) -> usize {
-        let has_ports = |lanes: &usize| {
-            port_of(plan.spec.server.port, *lanes as u32 * plan.spec.gpus).is_some()
-        };
-        let most = plan.parallelism().min(self.labels().len() / plan.spec.gpus as usize);
-        (1..=most).rev().find(has_ports).unwrap_or(1)
+    pub fn device_sets(&self, plan: &Plan) -> usize {
+        let has_ports =
+            |sets: &usize| port_of(plan.spec.server.port, *sets as u32 * plan.spec.gpus).is_some();
+        let max = plan.parallelism().min(self.labels().len() / plan.spec.gpus as usize);
+        (1..=max).rev().find(has_ports).unwrap_or(1)
     }
 
     /// A server's consecutive share of the devices from `first` on, and the variables that confine its server to that.

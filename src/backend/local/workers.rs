@@ -35,7 +35,7 @@ use crate::{
 const LOOPBACK: &str = "127.0.0.1";
 /// Within the output folder, where each agent records what its server would leave behind.
 const LEFTOVERS: &str = ".servers";
-/// How long a killed server of an earlier run is waited for. One that is stuck shows as a busy GPU.
+/// How long to wait for a killed server of an earlier run. After that, it shows as a busy GPU.
 const KILL_TIMEOUT: Duration = Duration::from_secs(60);
 /// How much of the log of a worker that has died is searched for the cause.
 const MAX_LOG_BYTES: u64 = 1 << 20;
@@ -47,6 +47,7 @@ struct Child {
     log: PathBuf,
     grace: Duration,
     oom_kills_before: Option<u64>,
+    /// When it was told to terminate.
     removed: Option<Instant>,
     ended: Option<Failure>,
 }
@@ -61,12 +62,12 @@ pub struct Workers {
     /// Logs that were locked when this run began.
     earlier_logs: Vec<File>,
     /// When the last worker of an earlier run was seen to be gone.
-    alone_since: Option<Instant>,
+    earlier_workers_gone_at: Option<Instant>,
 }
 
 impl Workers {
     pub fn new(machine: String, devices: Devices, out: PathBuf) -> anyhow::Result<Self> {
-        // The server of an agent that is killed then comes to us, and can be stopped.
+        // The server of an agent that is killed then becomes our child, and can be stopped.
         process::become_subreaper().context("cannot become a subreaper")?;
         let inherited = process::descendants(process::own_pid(), &process::all())
             .iter()
@@ -84,25 +85,26 @@ impl Workers {
             children: RefCell::default(),
             inherited,
             earlier_logs,
-            alone_since: None,
+            earlier_workers_gone_at: None,
         })
     }
 
-    /// Each worker holds a lock on its log for as long as it lives. Its own ladder bounds that.
+    /// Each worker holds a lock on its log for as long as it lives. Its stop sequence bounds that.
     /// The servers of agents that were killed are killed here.
-    pub fn earlier_run_lingers(&mut self) -> bool {
+    pub fn earlier_run_is_alive(&mut self) -> bool {
         self.earlier_logs.iter().any(is_locked)
             || (self.clear_leftovers()
-                && self.alone_since.get_or_insert_with(Instant::now).elapsed() < KILL_TIMEOUT)
+                && self.earlier_workers_gone_at.get_or_insert_with(Instant::now).elapsed()
+                    < KILL_TIMEOUT)
     }
 
     fn leftovers_of(&self, id: &WorkerId) -> PathBuf {
         self.out.join(LEFTOVERS).join(format!("{id}.json"))
     }
 
-    /// Clears up after every agent that is gone. Returns whether a process was left.
+    /// Cleans up after every agent that is gone. Returns whether a process was left.
     fn clear_leftovers(&self) -> bool {
-        // Agents of an earlier run that are still stopping their servers clear up by themselves.
+        // Agents of an earlier run that are still stopping their servers clean up by themselves.
         if self.earlier_logs.iter().any(is_locked) {
             return false;
         }
@@ -153,7 +155,7 @@ impl Workers {
         let open_log = || -> std::io::Result<File> {
             log.parent().map_or(Ok(()), fs::create_dir_all)?;
             let file = File::options().create(true).append(true).open(&log)?;
-            // Any lines there are of a trial whose record has been deleted.
+            // Any earlier content is from a trial whose record has been deleted.
             file.set_len(0)?;
             file.lock_shared()?;
             Ok(file)
@@ -198,7 +200,7 @@ impl Workers {
         }
     }
 
-    pub fn sightings(&mut self) -> Vec<WorkerStatus> {
+    pub fn statuses(&mut self) -> Vec<WorkerStatus> {
         let children = self.children.get_mut();
         for (id, child) in children.iter_mut().filter(|(_, child)| child.ended.is_none()) {
             if child.removed.is_some_and(|at| at.elapsed() > child.grace) {
@@ -216,7 +218,7 @@ impl Workers {
             child.removed.is_none() || child.ended.is_none() || (orphans_remain && !overdue(child))
         });
 
-        let sighting = |(id, child): (&WorkerId, &Child)| WorkerStatus {
+        let status = |(id, child): (&WorkerId, &Child)| WorkerStatus {
             id: id.clone(),
             node: Some(self.machine.clone()),
             url: child.url.clone(),
@@ -228,7 +230,7 @@ impl Workers {
                 _ => Ok(child.endpoint.clone()),
             },
         };
-        children.iter().map(sighting).collect()
+        children.iter().map(status).collect()
     }
 
     /// Kills what a dead agent left behind. Returns whether there was anything.
@@ -252,13 +254,13 @@ impl Workers {
     }
 
     /// Stops whatever is left, as when an error ends the run.
-    pub async fn dismiss(&mut self) {
+    pub async fn stop_all(&mut self) {
         let ids: Vec<WorkerId> = self.children.borrow().keys().cloned().collect();
         ids.iter().for_each(|id| self.remove(id));
         while self
-            .sightings()
+            .statuses()
             .iter()
-            .any(|sighting| !matches!(sighting.reach, Err(State::Leaving { overdue: true })))
+            .any(|status| !matches!(status.reach, Err(State::Leaving { overdue: true })))
         {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }

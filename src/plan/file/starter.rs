@@ -23,7 +23,7 @@ pub struct Starter {
     pub name: Option<String>,
 }
 
-/// A user's text as one YAML value.
+/// Quotes the text if YAML needs that.
 fn scalar(text: &str) -> String {
     let plain = to_yaml(&text).trim_start_matches("---").trim().to_owned();
     let is_safe = text.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.:@".contains(c));
@@ -66,9 +66,9 @@ kind: InferenceSweep
 metadata:
   name: {name}
 spec:
-  # The {unit} that each trial carves into replicas.
+  # The {unit} that each trial divides among replicas.
   gpus: {gpus}
-{resource}  # The ways to carve them. Drop those in which the model does not fit.
+{resource}  # The ways to divide them. Remove those in which the model does not fit.
   layouts:
 {layouts}{axes}  server:
 {server}  workload:
@@ -96,7 +96,7 @@ spec:
         }
         if several_nodes {
             text += &format!(
-                "  # The replicas are spread over nodes. Give their size if the cluster has none of them yet.
+                "  # The replicas are spread over nodes. Give the node size if the cluster has no such node yet.
   #placement: {{gpusPerNode: {USUAL_GPUS_PER_NODE}}}
 "
             );
@@ -105,7 +105,7 @@ spec:
     }
 
     fn axes(&self) -> String {
-        let variants = "  # Things to serve, each tried in every layout.
+        let variants = "  # Versions of the model to compare. Each is tried in every layout.
   #variants:
   #  - name: BF16
   #  - {name: FP8, args: [--quantization, fp8]}
@@ -114,7 +114,7 @@ spec:
         let Some((flag, values)) = template.batch_axis else { return String::new() };
         let variants = if template.suggests_fp8 { variants } else { "" };
         format!(
-            "{variants}  # Settings to try, crossed with the rest.\n  #matrix:\n  #  - {{flag: {flag}, values: {values:?}}}\n"
+            "{variants}  # Settings to try. Each value is tried with every layout and variant.\n  #matrix:\n  #  - {{flag: {flag}, values: {values:?}}}\n"
         )
     }
 
@@ -123,7 +123,7 @@ spec:
         text.extend(self.model.iter().map(|model| format!("    model: {}\n", scalar(model))));
         let descriptor = self.engine.descriptor();
         let template = &descriptor.init;
-        let about_image = "    # A cluster needs the image. One machine runs the engine that is installed there.\n";
+        let about_image = "    # A cluster needs the image. `gpusweep run` uses the engine that is installed locally.\n";
         match self.image.as_deref().or((template.image)(self.on_cores())) {
             Some(image) => text += &format!("{about_image}    image: {}\n", scalar(image)),
             None if descriptor.is_simulated => {}
@@ -133,7 +133,7 @@ spec:
             return text;
         }
         text.extend(template.server_lines.iter().map(|line| format!("    {line}\n")));
-        text += "    # For a gated model. One machine reads HF_TOKEN from its own environment.
+        text += "    # For a gated model. `gpusweep run` reads HF_TOKEN from its own environment.
     #env:
     #  - {name: HF_TOKEN, valueFrom: {secretKeyRef: {name: hugging-face, key: token}}}
     # How long a server may take to start, download included.
@@ -164,7 +164,7 @@ spec:
     # Merged into each request. Add what your model needs.
     body:
       prompt: A red kite rises over a beach at dawn.
-  # Count only the clips that come in time.
+  # Count only the clips that finish in time.
   #objective:
   #  slo: {{latency: 10m}}
 ",

@@ -61,6 +61,9 @@ fn the_schema_refuses_mistakes_and_fills_in_only_safe_defaults() {
         (&json!(30010), &json!("2m"))
     );
     assert_eq!(stored["spec"]["variants"], written["spec"]["variants"]);
+    // The operator has not written the queued trial's status, so this is the schema's default.
+    assert_mentions(&namespace.kubectl("get trials"), &["Pending"]);
+    assert!(!namespace.kubectl("get trials -o json --show-managed-fields").contains("subresource"));
 
     let planned =
         piped(std::process::Command::new(binary()).args(["plan", "-"]), &written.to_string())
@@ -82,6 +85,17 @@ fn objects_that_cannot_be_read_or_planned_stall_no_other() {
         namespace.apply(&sweep);
         assert_mentions(&namespace.reaches(name, "Failed"), &["InvalidSpec", complaint]);
     }
+    namespace.kubectl("wait sweeps --all --for=condition=Finished --timeout=1m");
+    namespace.kubectl(
+        r#"patch sweep imageless --type=merge -p {"spec":{"suspend":true,"server":{"image":"i"}}}"#,
+    );
+    let reopened = namespace.reaches("imageless", "Suspended");
+    let finished =
+        items(&reopened["conditions"]).iter().find(|it| it["type"] == "Finished").unwrap();
+    assert_eq!(
+        (&finished["status"], &finished["observedGeneration"]),
+        (&json!("False"), &json!(2))
+    );
     namespace.apply(&sweep("{gpus: 1}"));
     namespace.ends("Succeeded");
 }

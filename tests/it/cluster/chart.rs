@@ -222,7 +222,9 @@ fn with_roles_alone_the_sweep_of_the_notes_runs_in_a_chosen_namespace_and_no_oth
     for name in ["unchosen", "chosen"] {
         piped(&mut kubectl(name, "apply -f -"), hello).unwrap();
     }
-    namespace.reaches("hello", "Succeeded");
+    let wait = notes.lines().find_map(|line| line.strip_prefix("kubectl wait ")).unwrap();
+    namespace.kubectl(&format!("wait {wait}"));
+    assert_eq!(namespace.get("sweep hello")["status"]["phase"], "Succeeded");
     assert_eq!(succeed(&mut kubectl("unchosen", "get trials -o name")), "");
     assert_mentions(&operator_log(), &["a watch failed", "chosen-too"]);
     succeed(&mut kubectl("unchosen", "delete sweep hello"));

@@ -86,7 +86,11 @@ fn a_result_that_is_ready_during_an_api_outage_is_stored_after_it() {
     assert_eq!(measured_once(&namespace), json!(["default"]));
 
     let log = operator_log();
-    assert_mentions(&log, &["a watch failed"]);
+    assert_mentions(&log, &["the API server is unavailable"]);
+    // Neither each watch, nor each sweep, nor kube reports the outage separately.
+    let mut reports =
+        log.lines().filter(|line| line.contains("onnect") && !line.contains("LeaseManager"));
+    assert!(reports.all(|line| line.contains("the API server is unavailable")), "{log}");
     let mut last_logged = std::collections::HashMap::new();
     for line in log.lines().filter(|line| line.contains(" WARN ") || line.contains(" ERROR ")) {
         let (time, line) = line.split_once(' ').unwrap();

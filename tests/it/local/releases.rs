@@ -34,9 +34,13 @@ fn finished_folders_are_reported_exported_and_resumed_with_nothing_lost_or_measu
 
         let new = resume_finished(&machine);
         assert_eq!(new.code, Some(0), "{}", new.output);
-        for field in ["formatVersion", "sweep", "phase", "trials", "gpuHours", "spec"] {
+        for field in ["formatVersion", "sweep", "phase", "trials", "gpuHours"] {
             assert_eq!(new.results[field], old[field], "{field} of {name}");
         }
+        // The spec may have gained defaults.
+        let mut with_old_fields = new.results["spec"].clone();
+        json_patch::merge(&mut with_old_fields, &old["spec"]);
+        assert_eq!(with_old_fields, new.results["spec"], "{name}");
         assert_eq!(each(&new.results["recommendations"], "/candidate"), json!([winner]));
         assert!(!machine.path("out/logs").exists(), "{name} started a worker");
     }

@@ -6,9 +6,9 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use crate::api::status::{SweepStatus, shorten};
 
-pub struct Screen(ProgressBar);
+pub struct Progress(ProgressBar);
 
-impl Screen {
+impl Progress {
     pub fn new(trials: usize) -> Self {
         let style = ProgressStyle::with_template(
             "{spinner} {elapsed_precise} {pos}/{len} trials{prefix}  {wide_msg}",
@@ -20,7 +20,7 @@ impl Screen {
     }
 
     /// A closed terminal must not end the sweep, so errors are dropped.
-    pub fn say(&self, line: &str) {
+    pub fn log(&self, line: &str) {
         let line = format!("{:.3} {}\n", jiff::Timestamp::now(), shorten(line, 2000));
         let _ = self.0.suspend(|| std::io::stderr().write_all(line.as_bytes()));
     }

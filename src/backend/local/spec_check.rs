@@ -1,4 +1,4 @@
-//! What one machine ignores of a spec, and what it must refuse because of that.
+//! The parts of a spec that `gpusweep run` ignores, and the specs that it must refuse as a result.
 
 use std::collections::HashMap;
 
@@ -8,11 +8,12 @@ use crate::{
     worker::client::Session,
 };
 
-/// Returns what to tell the user.
+/// Returns notes for the user.
 pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
     let spec = &plan.spec;
     let mut problems = Vec::new();
-    let mut twins = HashMap::new();
+    // By what has an effect on one machine, the first variant like that and its ignored settings.
+    let mut first_alike = HashMap::new();
     for candidate in plan.candidates() {
         let variant = &candidate.variant;
         let mut problem = |field: &str, message: String| {
@@ -53,7 +54,7 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
         }
         let shapes: Vec<_> =
             variant.scenarios.iter().map(|scenario| format!("{scenario:?}")).collect();
-        let here = format!(
+        let effective = format!(
             "{:?}",
             (
                 &candidate.layout.name,
@@ -71,18 +72,19 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
             variant.client_template.clone(),
             candidate.environment(),
         );
-        let (twin, twin_ignored) = twins.entry(here).or_insert((&variant.name, ignored.clone()));
-        if *twin_ignored != ignored {
+        let (other, other_ignored) =
+            first_alike.entry(effective).or_insert((&variant.name, ignored.clone()));
+        if *other_ignored != ignored {
             let message = format!(
-                "differs from variant {twin} only in its image, pod settings or valueFrom, which one machine ignores"
+                "differs from variant {other} only in its image, pod settings or valueFrom, which one machine ignores"
             );
             problem(&variant.field, message);
         }
     }
-    let mut read = std::collections::HashSet::new();
+    let mut checked = std::collections::HashSet::new();
     for candidate in plan
         .candidates()
-        .filter(|candidate| problems.is_empty() && read.insert(&candidate.variant.name))
+        .filter(|candidate| problems.is_empty() && checked.insert(&candidate.variant.name))
     {
         Session::new(candidate.client_config(0, 0, &[], None))
             .check()
