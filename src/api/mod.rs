@@ -3,3 +3,4 @@
 pub mod resources;
 pub mod spec;
 pub mod status;
+pub mod topology;

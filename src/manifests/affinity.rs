@@ -1,4 +1,4 @@
-//! Steers GPU pods through the scheduler, on top of the user's own constraints.
+//! Adds our rules on where a GPU pod may run to the user's own constraints.
 
 use std::collections::BTreeSet;
 
@@ -16,9 +16,9 @@ use crate::controller::decide::{Launch, Placement, Role};
 pub fn place(spec: &mut PodSpec, launch: &Launch) {
     match &launch.placement {
         Placement::On(node) => require(spec, "In", node),
-        Placement::Anywhere { barred, unwelcome } => {
-            barred.iter().for_each(|node| require(spec, "NotIn", node));
-            avoid(spec, unwelcome);
+        Placement::Anywhere { excluded, avoided } => {
+            excluded.iter().for_each(|node| require(spec, "NotIn", node));
+            avoid(spec, avoided);
             if launch.id.role == Role::Server {
                 join_its_slot(spec, launch);
             }
@@ -35,9 +35,12 @@ pub fn keep_others_away(spec: &mut PodSpec, launch: &Launch, tenant: &str) {
     if !launch.candidate.common.spec.placement.share_nodes {
         let gpu_pods = rule(labels::ROLE, "In", [Role::Scout.name(), Role::Server.name()]);
         let others = pods([gpu_pods, rule(labels::TENANT, "NotIn", [tenant])]);
-        repel(spec, PodAffinityTerm { namespace_selector: Some(<_>::default()), ..others });
+        add_anti_affinity(
+            spec,
+            PodAffinityTerm { namespace_selector: Some(<_>::default()), ..others },
+        );
     } else if launch.spread.slots() > 1 && !matches!(launch.placement, Placement::On(_)) {
-        repel(spec, siblings(launch, "NotIn"));
+        add_anti_affinity(spec, of_same_attempt(launch, "NotIn"));
     }
 }
 
@@ -45,7 +48,7 @@ pub fn keep_others_away(spec: &mut PodSpec, launch: &Launch, tenant: &str) {
 pub fn keep_the_group_apart(spec: &mut PodSpec, name: &str) {
     let own_set = pods([rule("leaderworkerset.sigs.k8s.io/name", "In", [name])]);
     let own_group = Some(vec!["leaderworkerset.sigs.k8s.io/group-index".into()]);
-    repel(spec, PodAffinityTerm { match_label_keys: own_group, ..own_set });
+    add_anti_affinity(spec, PodAffinityTerm { match_label_keys: own_group, ..own_set });
 }
 
 fn rule<const N: usize>(
@@ -70,7 +73,7 @@ fn pods(rules: impl IntoIterator<Item = LabelSelectorRequirement>) -> PodAffinit
     }
 }
 
-fn repel(spec: &mut PodSpec, term: PodAffinityTerm) {
+fn add_anti_affinity(spec: &mut PodSpec, term: PodAffinityTerm) {
     let affinity = spec.affinity.get_or_insert_default().pod_anti_affinity.get_or_insert_default();
     affinity.required_during_scheduling_ignored_during_execution.get_or_insert_default().push(term);
 }
@@ -111,7 +114,7 @@ fn avoid(spec: &mut PodSpec, nodes: &BTreeSet<String>) {
 }
 
 /// The attempt's pods of the same role that are, or are not, in this one's slot.
-fn siblings(launch: &Launch, operator: &str) -> PodAffinityTerm {
+fn of_same_attempt(launch: &Launch, operator: &str) -> PodAffinityTerm {
     let id = &launch.id;
     pods([
         rule(labels::TRIAL, "In", [&id.trial]),
@@ -126,5 +129,5 @@ fn join_its_slot(spec: &mut PodSpec, launch: &Launch) {
     let affinity = spec.affinity.get_or_insert_default().pod_affinity.get_or_insert_default();
     let terms =
         affinity.required_during_scheduling_ignored_during_execution.get_or_insert_default();
-    terms.push(siblings(launch, "In"));
+    terms.push(of_same_attempt(launch, "In"));
 }

@@ -10,18 +10,19 @@ use k8s_openapi::{
     apimachinery::pkg::api::resource::Quantity,
 };
 
-use super::{CONTROL_PORT_NAME, OwnImage, secrets};
+use super::{OwnImage, secrets};
 use crate::{
-    api::spec::Amount,
+    api::spec::DeviceRequest,
     plan::{CLIENT_CONTAINER, Candidate, SERVER_CONTAINER},
     protocol::{API_KEY_VARIABLE, CONFIG_VARIABLE, TOKEN_VARIABLE},
 };
 
+pub const CONTROL_PORT_NAME: &str = "gpusweep";
 pub const OWN_BINARY: &str = "/usr/local/bin/gpusweep";
 pub const AGENT_VOLUME: &str = "gpusweep-agent";
 pub const AGENT_FOLDER: &str = "/gpusweep/bin";
 pub const OUTPUT_FOLDER: &str = "/gpusweep/output";
-pub const NOBODY: i64 = 65532;
+pub const NON_ROOT_USER: i64 = 65532;
 
 type Amounts = BTreeMap<String, Quantity>;
 
@@ -44,8 +45,8 @@ fn of_own_image(name: &str, own: &OwnImage) -> Container {
         image_pull_policy: own.pull_policy.clone(),
         security_context: Some(SecurityContext {
             run_as_non_root: Some(true),
-            run_as_user: Some(NOBODY),
-            run_as_group: Some(NOBODY),
+            run_as_user: Some(NON_ROOT_USER),
+            run_as_group: Some(NON_ROOT_USER),
             allow_privilege_escalation: Some(false),
             read_only_root_filesystem: Some(true),
             capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
@@ -93,7 +94,7 @@ pub fn client(candidate: &Candidate, own: &OwnImage) -> Container {
     let secrets = secret.into_iter().chain(candidate.secrets().filter(|_| trusted).cloned());
     let requests = amounts(&[("cpu", "100m"), ("memory", "64Mi")]);
     match candidate.variant.client_image() {
-        // Its memory is not ours to guess.
+        // How much memory the user's program needs is not known, so there is no limit.
         Some(image) => Container {
             name: CLIENT_CONTAINER.into(),
             image: Some(image),
@@ -118,7 +119,7 @@ fn no_gpus() -> EnvVar {
     variable("NVIDIA_VISIBLE_DEVICES", "void")
 }
 
-pub fn server(candidate: &Candidate, own: &OwnImage) -> Container {
+pub fn server(candidate: &Candidate, gpus: u32, own: &OwnImage) -> Container {
     let base = match &candidate.variant.image {
         Some(image) => Container {
             name: SERVER_CONTAINER.into(),
@@ -127,17 +128,14 @@ pub fn server(candidate: &Candidate, own: &OwnImage) -> Container {
         },
         None => of_own_image(SERVER_CONTAINER, own),
     };
-    let gpus = candidate.layout.gpus_per_server();
     let scaled: Amounts = candidate
-        .common
+        .hardware()
         .resources_per_gpu
         .iter()
         .map(|(name, each)| (name.clone(), each.times(gpus).quantity()))
         .collect();
     let mut environment = candidate.environment();
-    if candidate.common.spec.carves_cores()
-        && !environment.iter().any(|own| own.name == no_gpus().name)
-    {
+    if candidate.devices().is_cores() && !environment.iter().any(|own| own.name == no_gpus().name) {
         environment.push(no_gpus());
     }
     Container {
@@ -151,14 +149,18 @@ pub fn server(candidate: &Candidate, own: &OwnImage) -> Container {
     }
 }
 
-pub fn add_gpus(container: &mut Container, candidate: &Candidate) {
+pub fn add_devices(container: &mut Container, devices: &DeviceRequest, count: u32) {
     let resources = container.resources.get_or_insert_default();
     for amounts in [&mut resources.requests, &mut resources.limits] {
-        amounts.get_or_insert_default().insert(
-            candidate.common.spec.resource.clone(),
-            Quantity(candidate.layout.gpus_per_server().to_string()),
-        );
+        amounts
+            .get_or_insert_default()
+            .insert(devices.resource().into(), Quantity(count.to_string()));
     }
+}
+
+/// Pods that share their node's network need different ports.
+pub fn control_port(base: u32, index: u32, spec: &PodSpec) -> u32 {
+    if spec.host_network == Some(true) { base + index } else { base }
 }
 
 pub fn add_control(container: &mut Container, port: u32, config: String, token: &str) {
@@ -175,49 +177,4 @@ pub fn add_control(container: &mut Container, port: u32, config: String, token: 
     container.ports.get_or_insert_default().push(port);
     // The cause of a crash then shows in the pod's status too.
     container.termination_message_policy.get_or_insert("FallbackToLogsOnError".into());
-}
-
-/// What `replicas` pods of this server and these other containers ask for together, as the
-/// scheduler counts it.
-pub fn whole_trial(server: &Container, others: &PodSpec, replicas: u32) -> ResourceRequirements {
-    let (sidecars, one_off): (Vec<&Container>, Vec<&Container>) = others
-        .init_containers
-        .iter()
-        .flatten()
-        .partition(|container| container.restart_policy.as_deref() == Some("Always"));
-    let of = |container: &Container, requests: bool| -> BTreeMap<String, Amount> {
-        let resources = container.resources.clone().unwrap_or_default();
-        // A request that is not given is the limit.
-        let given =
-            resources.limits.into_iter().chain(resources.requests.filter(|_| requests)).flatten();
-        given.map(|(name, amount)| (name, Amount::parse(&amount.0).unwrap_or_default())).collect()
-    };
-    let total = |requests: bool| {
-        let mut sum: BTreeMap<String, Amount> = BTreeMap::new();
-        for (name, amount) in [server]
-            .into_iter()
-            .chain(&others.containers)
-            .chain(sidecars.iter().copied())
-            .flat_map(|c| of(c, requests))
-        {
-            sum.entry(name).and_modify(|sum| *sum = sum.plus(amount)).or_insert(amount);
-        }
-        for (name, amount) in one_off.iter().flat_map(|container| of(container, requests)) {
-            sum.entry(name).and_modify(|sum| *sum = amount.max(*sum)).or_insert(amount);
-        }
-        sum
-    };
-    let (requests, mut limits) = (total(true), total(false));
-    // Some containers may have a request and no limit.
-    limits.iter_mut().for_each(|(name, limit)| {
-        *limit = requests.get(name).copied().unwrap_or_default().max(*limit)
-    });
-    let scaled = |sum: BTreeMap<String, Amount>| {
-        Some(
-            sum.into_iter()
-                .map(|(name, amount)| (name, amount.times(replicas).quantity()))
-                .collect(),
-        )
-    };
-    ResourceRequirements { requests: scaled(requests), limits: scaled(limits), claims: None }
 }

@@ -1,4 +1,4 @@
-//! The labels that tie trials and pods to their sweep.
+//! The labels and annotations that tie trials and pods to their sweep.
 
 use std::collections::BTreeMap;
 
@@ -15,6 +15,11 @@ pub const SLOT: &str = "gpusweep.dev/slot";
 /// The same, but different for every trial of every namespace.
 pub const TENANT: &str = "gpusweep.dev/tenant";
 const INDEX: &str = "gpusweep.dev/index";
+
+/// On a server's pod: the port that it listens on, the resource that it asks for, and the node that it is pinned to.
+pub const PORT_ANNOTATION: &str = "gpusweep.dev/port";
+pub const RESOURCE_ANNOTATION: &str = "gpusweep.dev/resource";
+pub const NODE_ANNOTATION: &str = "gpusweep.dev/node";
 
 pub fn of_trial(sweep: &str) -> BTreeMap<String, String> {
     BTreeMap::from([

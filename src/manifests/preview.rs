@@ -22,7 +22,7 @@ pub fn pods(plan: &Plan, namespace: &str, own: &OwnImage) -> impl Iterator<Item 
 
 /// From `placement.gpusPerNode` alone. The operator also uses the size of the cluster's nodes.
 fn spread(trial: &TrialPlan) -> Spread {
-    Spread::new(&trial.candidate.layout, trial.candidate.common.spec.placement.gpus_per_node)
+    Spread::new(&trial.candidate.topology, trial.candidate.common.spec.placement.gpus_per_node)
 }
 
 /// How many pods of each role a trial has.
@@ -30,7 +30,7 @@ pub fn pod_counts(plan: &Plan, trial: &TrialPlan) -> [(Role, u32); 3] {
     let candidate = &trial.candidate;
     [
         (Role::Scout, if plan.spec.placement.scout { spread(trial).slots() } else { 0 }),
-        (Role::Server, candidate.layout.servers()),
+        (Role::Server, candidate.topology.server_count()),
         (Role::Client, candidate.clients()),
     ]
 }
@@ -44,10 +44,16 @@ pub fn example_launch(trial: &TrialPlan, role: Role, index: u32, placement: Plac
         repeat: trial.repeat,
         placement,
         spread: spread(trial),
-        lane: 0,
-        urls: (0..candidate.layout.replicas)
-            .map(|replica| {
-                format!("http://replica-{replica}:{}", candidate.port(replica, Network::Own))
+        device_set: 0,
+        urls: candidate
+            .topology
+            .leaders()
+            .map(|leader| {
+                format!(
+                    "http://replica-{}:{}",
+                    leader.replica,
+                    candidate.port(leader, Network::Own)
+                )
             })
             .collect(),
     }

@@ -32,7 +32,7 @@ pub fn tell_agent(container: &mut Container, candidate: &Candidate) {
 pub fn tell_client(container: &mut Container, candidate: &Candidate) {
     let trusted = client_is_trusted(candidate);
     let own = named(&candidate.variant.client_template, CLIENT_CONTAINER);
-    let servers = named(&candidate.common.template, SERVER_CONTAINER).filter(|_| trusted);
+    let servers = named(&candidate.hardware().template, SERVER_CONTAINER).filter(|_| trusted);
     let templates = || own.into_iter().chain(servers);
     let keys = templates()
         .flat_map(|template| template.env.iter().flatten())

@@ -1,7 +1,10 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{controller::decide::WorkerId, plan::tests::planned};
+use crate::{
+    controller::decide::{Launch, Placement, Role, WorkerId},
+    plan::tests::planned,
+};
 
 fn pod(role: Role, index: u32, server: &str) -> Value {
     pod_from(&OwnImage::named("ours"), role, index, server)
@@ -17,8 +20,8 @@ fn pod_from(own: &OwnImage, role: Role, index: u32, server: &str) -> Value {
         candidate: plan.trial(0, 0).candidate.clone(),
         repeat: 0,
         placement: Placement::On("node-7".into()),
-        spread: crate::plan::Spread::new(&plan.trial(0, 0).candidate.layout, None),
-        lane: 0,
+        spread: crate::plan::Spread::new(&plan.trial(0, 0).candidate.topology, None),
+        device_set: 0,
         urls: Vec::new(),
     };
     json!(build("n", "s", &launch, own, "token"))

@@ -1,16 +1,11 @@
 //! Crosses layouts, variants and matrix cells, and drops what is excluded.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashSet, sync::Arc};
 
 use k8s_openapi::api::core::v1::EnvVar;
 
 use super::{
-    Findings, MAX_TRIALS, Scenario,
-    arguments::{self, Part},
-    identity, launch, layouts,
+    Candidate, Findings, Scenario, arguments, identity, launch, layouts,
     variants::{self, Common, VariantPlan},
 };
 use crate::{
@@ -21,25 +16,9 @@ use crate::{
     protocol::{CONFIG_LIMIT, Length},
 };
 
+const MAX_TRIALS: usize = 10_000;
 /// Bounds the work of planning a sweep that excludes most of what it crosses.
 const MAX_CROSSED: usize = 10 * MAX_TRIALS;
-
-/// Something one could deploy: a layout, a variant and a matrix cell.
-#[derive(Debug)]
-pub struct Candidate {
-    pub name: String,
-    pub layout: Layout,
-    pub variant: Arc<VariantPlan>,
-    pub matrix: BTreeMap<String, String>,
-    pub common: Arc<Common>,
-    /// Changes with the limits that could have failed a trial, and with a request to retry.
-    pub retry_key: String,
-    /// Its place among the matrix cells of its layout and variant.
-    pub(super) cell: usize,
-    /// The arguments of the server, the layout, the variant and the matrix, in that order.
-    pub(super) parts: Vec<Part>,
-    pub(super) env: Vec<EnvVar>,
-}
 
 type Cell<'a> = Vec<(&'a Axis, &'a Scalar)>;
 
@@ -147,6 +126,7 @@ impl Candidate {
         Self {
             name,
             layout: layout.clone(),
+            topology: layout.topology(),
             variant: variant.clone(),
             matrix: cell
                 .iter()
@@ -217,7 +197,7 @@ fn check_objective(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &m
             "takes the place of a list of loads; remove concurrency, concurrencyPerReplica, rate or trace from the workload",
         );
     }
-    if objective.rank_by == Some(RankBy::Energy) && spec.carves_cores() {
+    if objective.rank_by == Some(RankBy::Energy) && spec.devices().is_cores() {
         findings.problem("spec.objective.rankBy", "energy is measured for GPUs only");
     }
     if spec.budget.is_some_and(|budget| budget.wall_time.is_some_and(|time| time.0.is_zero())) {
@@ -259,10 +239,13 @@ fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Finding
                 format!("engine {} cannot run layout {}: {why}", variant.engine, layout.name),
             );
         }
-        if launch::port_of(spec.server.port, layout.servers()).is_none() {
+        if launch::port_of(spec.server.port, candidate.topology.server_count()).is_none() {
             findings.problem(
                 "spec.server.port",
-                format!("leaves no room for the ports of {} servers, 10 apart", layout.servers()),
+                format!(
+                    "leaves no room for the ports of {} servers, 10 apart",
+                    candidate.topology.server_count()
+                ),
             );
         }
         if serde_json::json!(candidate.command(0)).to_string().len() > CONFIG_LIMIT / 2 {

@@ -12,7 +12,7 @@ use crate::api::spec::{EarlyStop, Engine, Objective, SweepSpec, Traffic};
 /// Change this only to run every stored trial again.
 const VERSION: &str = "1";
 /// Names become label values.
-const LONGEST_NAME: usize = 63;
+const MAX_NAME_LENGTH: usize = 63;
 const HASH_LENGTH: usize = 10;
 
 pub fn check_sweep_name(name: &str, findings: &mut Findings) {
@@ -22,7 +22,7 @@ pub fn check_sweep_name(name: &str, findings: &mut Findings) {
             && part.ends_with(plain)
             && part.chars().all(|c| plain(c) || c == '-')
     };
-    if name.len() > LONGEST_NAME || !name.split('.').all(is_label) {
+    if name.len() > MAX_NAME_LENGTH || !name.split('.').all(is_label) {
         findings.problem(
             "metadata.name",
             "expected at most 63 lower-case letters and digits, with `-` or `.` between them",
@@ -84,7 +84,7 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
         .filter(|word| !word.is_empty())
         .collect();
     let mut prefix = words.join("-");
-    prefix.truncate(LONGEST_NAME - HASH_LENGTH - 1);
+    prefix.truncate(MAX_NAME_LENGTH - HASH_LENGTH - 1);
     format!("{}-{}", prefix.trim_end_matches('-'), hash(written))
 }
 

@@ -6,7 +6,10 @@ use k8s_openapi::api::core::v1::EnvVar;
 
 use super::{Candidate, variants::overlaid};
 use crate::{
-    api::spec::{Span, names_a_secret},
+    api::{
+        spec::{Span, names_a_secret},
+        topology::ServerId,
+    },
     engines::PresetInput,
     protocol::{AgentConfig, ClientConfig, Declared, GpuSelection, Member, Target, variables},
 };
@@ -14,14 +17,14 @@ use crate::{
 /// Leaves room for the side ports that a preset takes, just above its server's own.
 const PORT_STRIDE: u32 = 10;
 
-/// A replica's servers meet at its leader's port plus this.
-const MEETING_PORT: u16 = 5;
+/// A replica's servers connect to each other at its leader's port plus this.
+const RENDEZVOUS_PORT_OFFSET: u16 = 5;
 /// How long a server may be cut off from its leader. Shorter than any wait for a lost pod.
-const LEADER_PATIENCE: Span = Span::seconds(30);
+const LEADER_TIMEOUT: Span = Span::seconds(30);
 
-/// Where a back end has put one server.
-pub struct Seat {
-    pub server: u32,
+/// What a back end has assigned to one server.
+pub struct ServerSetup {
+    pub server: ServerId,
     /// The address that the server listens on.
     pub host: &'static str,
     pub network: Network,
@@ -52,12 +55,12 @@ fn is_written_secret(variable: &EnvVar) -> bool {
 }
 
 impl Candidate {
-    pub fn port(&self, server: u32, network: Network) -> u16 {
+    pub fn port(&self, server: ServerId, network: Network) -> u16 {
         let base = self.common.spec.server.port;
         match network {
             Network::Own => base,
             // Planning has checked that every server's port exists.
-            Network::Shared { after } => port_of(base, after + server).unwrap_or(base),
+            Network::Shared { after } => port_of(base, after + server.index).unwrap_or(base),
         }
     }
 
@@ -84,7 +87,7 @@ impl Candidate {
         PresetInput {
             layout: &self.layout,
             model: self.variant.model.as_deref().unwrap_or_default(),
-            on_cores: self.common.spec.carves_cores(),
+            on_cores: self.devices().is_cores(),
         }
     }
 
@@ -109,10 +112,10 @@ impl Candidate {
     }
 
     /// `environment` is what the agent will be started with.
-    pub fn agent_config(&self, seat: Seat, environment: &[EnvVar]) -> AgentConfig {
+    pub fn agent_config(&self, setup: ServerSetup, environment: &[EnvVar]) -> AgentConfig {
         let server = &self.common.spec.server;
-        let port = self.port(seat.server, seat.network);
-        let (replica, rank) = self.layout.seat(seat.server);
+        let port = self.port(setup.server, setup.network);
+        let (replica, rank) = (setup.server.replica, setup.server.rank);
         let declared = environment.iter().map(|variable| Declared {
             name: variable.name.clone(),
             literal: variable.value_from.is_none(),
@@ -120,12 +123,12 @@ impl Candidate {
         });
         let mut command = self.command_at(rank.unwrap_or(0), port);
         // On one machine, the shell that started gpusweep has done what the launcher does.
-        if let (Some(preset), GpuSelection::Visible(_)) = (self.variant.preset(), &seat.gpus) {
+        if let (Some(preset), GpuSelection::Visible(_)) = (self.variant.preset(), &setup.gpus) {
             command.splice(..0, preset.launcher.iter().map(ToString::to_string));
         }
         AgentConfig {
             replica,
-            member: rank.map(|rank| Member { rank, patience: LEADER_PATIENCE }),
+            member: rank.map(|rank| Member { rank, patience: LEADER_TIMEOUT }),
             command,
             search_also: self
                 .variant
@@ -136,41 +139,42 @@ impl Candidate {
                 .map(Into::into)
                 .collect(),
             files: self.server_files(),
-            variables: self.variables(seat.server, seat.host, seat.network),
+            variables: self.variables(setup.server, setup.host, setup.network),
             declared: declared.collect(),
             all_declared: false,
             port,
             health_path: server.health.path.clone(),
             stop: server.stop,
-            gpus: seat.gpus,
-            idle_gpu_bytes: self.common.idle_gpu_bytes,
-            log_file: seat.log_file,
+            gpus: setup.gpus,
+            idle_gpu_bytes: self.hardware().idle_gpu_bytes,
+            log_file: setup.log_file,
         }
     }
 
     pub(super) fn variables(
         &self,
-        server: u32,
+        server: ServerId,
         host: &str,
         network: Network,
     ) -> BTreeMap<String, String> {
-        let layout = &self.layout;
-        let (replica, rank) = layout.seat(server);
+        let (topology, group) = (&self.topology, self.topology.group(server));
         let values = [
-            layout.tp.to_string(),
-            layout.pp.to_string(),
-            layout.gpus_per_server().to_string(),
-            replica.to_string(),
-            layout.replicas.to_string(),
+            group.tp.to_string(),
+            group.pp.to_string(),
+            group.gpus_per_server().to_string(),
+            topology.replica_in_group(server).to_string(),
+            group.replicas.to_string(),
             host.into(),
             self.port(server, network).to_string(),
             self.variant.model.clone().unwrap_or_default(),
             self.variant.name.clone(),
-            layout.nodes.to_string(),
-            rank.unwrap_or(0).to_string(),
-            // Until the agent is told better.
+            group.nodes.to_string(),
+            server.rank.unwrap_or(0).to_string(),
+            // Until the agent is told its leader's address.
             "127.0.0.1".into(),
-            self.port(layout.leader(replica), network).saturating_add(MEETING_PORT).to_string(),
+            self.port(topology.leader(server.replica), network)
+                .saturating_add(RENDEZVOUS_PORT_OFFSET)
+                .to_string(),
         ];
         variables::NAMES.into_iter().map(String::from).zip(values).collect()
     }
@@ -197,7 +201,7 @@ impl Candidate {
             metrics_path: self.variant.engine.descriptor().metrics.path.into(),
             records,
             // The client fills in each replica's own.
-            variables: self.variables(0, "", Network::Own),
+            variables: self.variables(self.topology.server(0), "", Network::Own),
         }
     }
 }

@@ -38,7 +38,7 @@ fn fill_in(written: &LayoutSpec, spec: &SweepSpec, field: &str, findings: &mut F
     });
     let layout = Layout { name, tp, pp, replicas, gpus_per_replica, nodes };
 
-    let used = layout.gpus();
+    let (used, gpus_per_server) = (layout.gpus(), gpus_per_replica / nodes);
     if gpus_per_replica < sharded {
         findings.problem(
             format!("{field}.gpusPerReplica"),
@@ -53,10 +53,8 @@ fn fill_in(written: &LayoutSpec, spec: &SweepSpec, field: &str, findings: &mut F
         );
     } else if used > gpus {
         findings.problem(field, format!("{replicas} replica(s) of {gpus_per_replica} need {used} GPUs, but spec.gpus is {gpus}"));
-    } else if let Some(size) =
-        spec.placement.gpus_per_node.filter(|size| layout.gpus_per_server() > *size)
-    {
-        findings.problem(format!("{field}.nodes"), format!("a server of {} GPUs does not fit in placement.gpusPerNode, {size}; span more nodes", layout.gpus_per_server()));
+    } else if let Some(size) = spec.placement.gpus_per_node.filter(|size| gpus_per_server > *size) {
+        findings.problem(format!("{field}.nodes"), format!("a server of {gpus_per_server} GPUs does not fit in placement.gpusPerNode, {size}; span more nodes"));
     } else if used < gpus {
         findings.note(format!(
             "layout {} uses {used} of the {gpus} GPUs; the ranking is per GPU",

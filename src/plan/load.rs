@@ -23,7 +23,11 @@ impl Candidate {
     pub fn clients(&self) -> u32 {
         let all_routed =
             self.variant.scenarios.iter().all(|scenario| scenario.routing == Routing::LeastOpen);
-        self.variant.workload.clients.unwrap_or(if all_routed { 1 } else { self.layout.replicas })
+        self.variant.workload.clients.unwrap_or(if all_routed {
+            1
+        } else {
+            self.topology.entry.replica_count()
+        })
     }
 
     /// The replicas that a client sends to, in any scenario.
@@ -36,22 +40,22 @@ impl Candidate {
     }
 
     fn routes(&self, routing: Routing) -> Vec<Route> {
-        let (replicas, clients) = (self.layout.replicas, self.clients());
+        let (entry, clients) = (&self.topology.entry, self.clients());
         match routing {
             // Assigned round-robin, until each replica and each client has a lane.
-            Routing::EqualShares => (0..replicas.max(clients))
-                .map(|lane| (lane % clients, vec![lane % replicas]))
+            Routing::EqualShares => (0..entry.replica_count().max(clients))
+                .map(|lane| (lane % clients, vec![entry.replica(lane)]))
                 .collect(),
-            // One router sees every open request, unless the user asks for more.
+            // One client, so that it sees every open request, unless the user asks for more.
             Routing::LeastOpen => (0..self.variant.workload.clients.unwrap_or(1))
-                .map(|client| (client, (0..replicas).collect()))
+                .map(|client| (client, entry.replicas.clone().collect()))
                 .collect(),
         }
     }
 
     /// Each client's job for the warm-up, in which a replica's first client warms it.
     pub fn warmup_jobs(&self) -> Vec<Job> {
-        let replicas = self.layout.replicas;
+        let (entry, replicas) = (&self.topology.entry, self.topology.entry.replica_count());
         let scenarios = self
             .variant
             .scenarios
@@ -62,7 +66,7 @@ impl Candidate {
             let each = scenario.shape.warmup_requests;
             (0..replicas).map(move |replica| {
                 let lane = Lane {
-                    replicas: vec![replica],
+                    replicas: vec![entry.replica(replica)],
                     scrapes: Vec::new(),
                     scenario: index,
                     pace: Pace::Closed { slots: 1, total: 1 },
@@ -83,7 +87,7 @@ impl Candidate {
                 )
             })
         });
-        self.deal(JobId::Warmup, lanes)
+        self.jobs(JobId::Warmup, lanes)
     }
 
     /// Each client's job for a point. Together they send the same prompts whatever the layout.
@@ -93,7 +97,7 @@ impl Candidate {
         // Load is shared among replicas first, so that the number of clients changes nothing for a server.
         let (lanes, groups) = (
             routes.len() as u32,
-            if routing == Routing::LeastOpen { 1 } else { self.layout.replicas },
+            if routing == Routing::LeastOpen { 1 } else { self.topology.entry.replica_count() },
         );
         let total = point.load.concurrency.unwrap_or(0);
         let group_slots: Vec<u32> = (0..groups).map(|group| share(total, groups, group)).collect();
@@ -139,7 +143,7 @@ impl Candidate {
                 },
             )
         });
-        self.deal(
+        self.jobs(
             point.id,
             lanes.filter(|(_, lane)| {
                 !matches!(lane.pace, Pace::Closed { slots: 0, .. }) && lane.requests() != Some(0)
@@ -147,7 +151,7 @@ impl Candidate {
         )
     }
 
-    fn deal(&self, id: JobId, lanes: impl Iterator<Item = (u32, Lane)>) -> Vec<Job> {
+    fn jobs(&self, id: JobId, lanes: impl Iterator<Item = (u32, Lane)>) -> Vec<Job> {
         let mut jobs = vec![Job { id, lanes: Vec::new() }; self.clients() as usize];
         lanes.for_each(|(client, lane)| jobs[client as usize].lanes.push(lane));
         jobs

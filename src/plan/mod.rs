@@ -4,10 +4,13 @@
 //! `strategy` chooses which trials of its candidates to run.
 
 mod arguments;
+mod candidate;
 mod candidates;
 mod checks;
 mod context;
 pub mod file;
+mod findings;
+mod hardware;
 mod identity;
 mod launch;
 mod layouts;
@@ -23,13 +26,15 @@ pub mod tests;
 mod variants;
 
 use std::{
+    collections::HashSet,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
-pub use candidates::Candidate;
+pub use candidate::Candidate;
 pub use checks::Check;
-pub use launch::{Network, Seat, port_of};
+use findings::Findings;
+pub use launch::{Network, ServerSetup, port_of};
 pub use overrides::Settings;
 pub use points::{LISTED_ROUNDS, MIN_ROUNDS, MIN_SEARCH_REQUESTS, NextPoint, PointSize};
 #[cfg(test)]
@@ -37,6 +42,7 @@ pub use scenarios::MAX_POINTS;
 pub use scenarios::{Levels, MAX_DOUBLINGS, MAX_SEARCH_STEPS, Scenario};
 pub use spread::Spread;
 pub use templates::{CLIENT_CONTAINER, SERVER_CONTAINER};
+pub use variants::VariantPlan;
 
 use kube::ResourceExt;
 
@@ -46,16 +52,13 @@ use crate::api::{
     status::TrialSpec,
 };
 
-pub const MAX_TRIALS: usize = 10_000;
 const MIN_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
-/// Nobody reads more, and each is compared with all before it.
-const MAX_PROBLEMS: usize = 100;
-
 #[derive(Debug)]
 pub struct Plan {
     pub sweep: String,
     pub spec: Arc<SweepSpec>,
     candidates: Vec<Arc<Candidate>>,
+    variants: Vec<Arc<VariantPlan>>,
     /// By repeat, then by candidate. Each is made when it is first asked for, and kept, since its
     /// name is a hash of much of the spec.
     trials: Vec<OnceLock<TrialPlan>>,
@@ -68,40 +71,6 @@ pub struct TrialPlan {
     pub name: String,
     pub repeat: u32,
     pub candidate: Arc<Candidate>,
-}
-
-/// Collects problems and notes, so that one pass reports them all.
-#[derive(Default)]
-struct Findings {
-    problems: Vec<Problem>,
-    notes: Vec<String>,
-}
-
-impl Findings {
-    fn problem(&mut self, field: impl Into<String>, message: impl Into<String>) {
-        let problem = Problem::new(field, message);
-        if self.problems.len() < MAX_PROBLEMS && !self.problems.contains(&problem) {
-            self.problems.push(problem);
-        }
-    }
-
-    fn note(&mut self, note: String) {
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
-    }
-
-    /// Reports each name of a list that an earlier item already has.
-    fn unique<'a>(&mut self, list: &str, names: impl IntoIterator<Item = &'a str>) {
-        let mut seen = std::collections::HashSet::new();
-        for (index, name) in names.into_iter().enumerate() {
-            if name.contains(char::is_control) {
-                self.problem(format!("{list}[{index}]"), "a name cannot hold control characters");
-            } else if !seen.insert(name) {
-                self.problem(format!("{list}[{index}]"), format!("`{name}` is listed twice"));
-            }
-        }
-    }
 }
 
 impl Plan {
@@ -132,7 +101,10 @@ impl Plan {
             candidates.sort_by_cached_key(|candidate| (candidate.cell, variants(candidate)));
         }
         let trials = vec![OnceLock::new(); candidates.len() * spec.repeats as usize];
-        Ok(Self { sweep: sweep.into(), spec, candidates, trials, notes: findings.notes })
+        let mut seen = HashSet::new();
+        let variants = candidates.iter().map(|candidate| &candidate.variant);
+        let variants = variants.filter(|variant| seen.insert(&variant.name)).cloned().collect();
+        Ok(Self { sweep: sweep.into(), spec, variants, candidates, trials, notes: findings.notes })
     }
 
     pub fn candidates(&self) -> impl Iterator<Item = &Candidate> {
@@ -160,8 +132,9 @@ impl Plan {
         self.spec.parallelism.max(1) as usize
     }
 
-    pub fn carves_cores(&self) -> bool {
-        self.spec.carves_cores()
+    /// Each variant that has a candidate, once.
+    pub fn variants(&self) -> impl Iterator<Item = &VariantPlan> {
+        self.variants.iter().map(|variant| &**variant)
     }
 }
 

@@ -52,7 +52,8 @@ pub struct Settings<'a> {
 
 impl Candidate {
     pub fn settings(&self) -> Settings<'_> {
-        let mut known = HashMap::from_iter(self.variables(0, "", Network::Own));
+        let mut known =
+            HashMap::from_iter(self.variables(self.topology.server(0), "", Network::Own));
         known.retain(|name, _| {
             CONSTANT_VARIABLES.contains(&name.as_str())
                 || (name == "SWEEP_NODE_RANK" && self.layout.nodes == 1)
@@ -100,7 +101,8 @@ impl Settings<'_> {
             let shared = if is_own(&variable.name) { Origin::Variant } else { Origin::Server };
             self.add_variable(axis_of(&variable.name).unwrap_or(shared), variable);
         }
-        let containers = common.template.spec.iter().flat_map(|spec| &spec.containers);
+        let containers =
+            self.candidate.hardware().template.spec.iter().flat_map(|spec| &spec.containers);
         let server = containers.filter(|container| container.name == SERVER_CONTAINER);
         for variable in server.flat_map(|container| container.env.iter().flatten()) {
             self.add_variable(Origin::PodTemplate, variable);
@@ -187,7 +189,7 @@ impl Settings<'_> {
     }
 
     fn of_the_layout(&self) -> Vec<Problem> {
-        let Candidate { variant, layout, common, .. } = self.candidate;
+        let Candidate { variant, layout, .. } = self.candidate;
         let is_preset = variant.command.is_empty();
         let filled = self.filled_from(&[
             "$(SWEEP_TP)",
@@ -215,7 +217,9 @@ impl Settings<'_> {
         let uneven = splits.filter_map(|flag| self.effective(flag)).find(|(_, split)| {
             let shares = split.value.split([',', '/']).filter_map(|share| share.parse().ok());
             let used = shares.filter(|share: &f64| *share > 0.0).count();
-            is_preset && !common.spec.carves_cores() && used < layout.gpus_per_replica as usize
+            is_preset
+                && !self.candidate.devices().is_cores()
+                && used < layout.gpus_per_replica as usize
         });
         let found = reserved.into_iter().filter_map(overridden);
         found
@@ -257,7 +261,7 @@ impl Settings<'_> {
             else {
                 continue;
             };
-            let (flag, device) = (&setting.written, self.candidate.common.spec.device());
+            let (flag, device) = (&setting.written, self.candidate.devices().unit());
             gpus = gpus.saturating_mul(size(setting).unwrap_or(1).max(1).into());
             let message = match size(setting) {
                 None => format!(

@@ -62,9 +62,7 @@ impl Candidate {
     pub fn probe(&self, scenario: &Scenario) -> (u32, u32) {
         // Video and image servers run one request at a time; text servers batch many.
         let (slots, rounds) = match scenario.shape.api.descriptor().is_batched {
-            true if self.common.spec.carves_cores() => {
-                (PROBE_SLOTS_PER_CORE * self.layout.gpus(), 2)
-            }
+            true if self.devices().is_cores() => (PROBE_SLOTS_PER_CORE * self.layout.gpus(), 2),
             true => (PROBE_SLOTS_PER_GPU * self.layout.gpus(), 2),
             false => (self.layout.replicas, 1),
         };

@@ -114,8 +114,15 @@ fn each_server_of_a_replica_across_nodes_is_told_its_rank_and_its_leader() {
         ));
         let (network, gpus) =
             (Network::Shared { after: 0 }, crate::protocol::GpuSelection::Visible(2));
-        let seat = Seat { server: 3, host: "h", network, gpus, log_file: None };
-        let config = plan.unwrap().trial(0, 0).candidate.agent_config(seat, &[]);
+        let candidate = plan.unwrap().trial(0, 0).candidate.clone();
+        let setup = ServerSetup {
+            server: candidate.topology.server(3),
+            host: "h",
+            network,
+            gpus,
+            log_file: None,
+        };
+        let config = candidate.agent_config(setup, &[]);
         let line = crate::protocol::variables::expand(&config.command.join(" "), |name| {
             config.variables.get(name).cloned()
         });

@@ -1,23 +1,24 @@
 //! Lays each variant over `spec.server` and `spec.workload`, and checks what the user wrote in them.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{EnvVar, PodTemplateSpec, SecretKeySelector, Volume};
 
-use super::{CLIENT_CONTAINER, Findings, SERVER_CONTAINER, Scenario, scenarios, templates};
+use super::{
+    CLIENT_CONTAINER, Findings, Scenario,
+    hardware::{self, Hardware},
+    scenarios, templates,
+};
 use crate::{
-    api::spec::{Amount, ApiKey, Axis, Engine, Scalar, SweepSpec, Variant, Workload, suggestion},
+    api::spec::{ApiKey, Axis, Engine, Scalar, SweepSpec, Variant, Workload, suggestion},
     engines::{Preset, Syntax},
     protocol::{API_KEY_VARIABLE, CONFIG_LIMIT, variables},
 };
 
-/// What all of a sweep's servers have in common.
+/// What all of a sweep's candidates have in common.
 #[derive(Debug)]
 pub struct Common {
     pub spec: Arc<SweepSpec>,
-    pub template: PodTemplateSpec,
-    pub resources_per_gpu: BTreeMap<String, Amount>,
-    pub idle_gpu_bytes: u64,
     pub output: Option<Volume>,
 }
 
@@ -30,6 +31,8 @@ pub struct VariantPlan {
     pub engine: Engine,
     pub image: Option<String>,
     pub model: Option<String>,
+    /// Variants that run on the same hardware share one value.
+    pub hardware: Arc<Hardware>,
     pub scenarios: Vec<Scenario>,
     pub client_template: PodTemplateSpec,
     pub(super) command: Vec<Scalar>,
@@ -86,18 +89,6 @@ pub fn common(spec: &Arc<SweepSpec>, findings: &mut Findings) -> Common {
         check_texts(&layout.args, &format!("spec.layouts[{index}].args"), findings);
     }
     check_workload(&spec.workload, spec, "spec.workload", findings);
-    if !spec.carves_cores() && !spec.resource.contains('/') {
-        findings.problem(
-            "spec.resource",
-            "expected `cpu` or an extended resource such as nvidia.com/gpu",
-        );
-    }
-    if server.resources_per_gpu.contains_key(&spec.resource) {
-        findings.problem(
-            format!("spec.server.resourcesPerGpu.{}", spec.resource),
-            "this is the resource being carved",
-        );
-    }
     for (field, span) in [
         ("spec.server.health.timeout", server.health.timeout),
         ("spec.placement.timeout", spec.placement.timeout),
@@ -107,52 +98,33 @@ pub fn common(spec: &Arc<SweepSpec>, findings: &mut Findings) -> Common {
             findings.problem(field, "must be longer than zero");
         }
     }
-    let mut amount = |text: &str, field: String| {
-        Amount::parse(text).unwrap_or_else(|message| {
-            findings.problem(field, message);
-            Amount::default()
-        })
-    };
-    Common {
-        spec: spec.clone(),
-        idle_gpu_bytes: amount(&server.idle_gpu_memory, "spec.server.idleGpuMemory".into()).units(),
-        resources_per_gpu: server
-            .resources_per_gpu
-            .iter()
-            .map(|(name, each)| {
-                (
-                    name.clone(),
-                    amount(&each.to_string(), format!("spec.server.resourcesPerGpu.{name}")),
-                )
-            })
-            .collect(),
-        template: templates::pod_template(
-            server.pod_template.as_ref(),
-            SERVER_CONTAINER,
-            &spec.resource,
-            "spec.server.podTemplate",
-            findings,
-        ),
-        output: templates::output_volume(spec, findings),
-    }
+    Common { spec: spec.clone(), output: templates::output_volume(spec, findings) }
 }
 
 pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<Arc<VariantPlan>> {
+    let hardware = Arc::new(hardware::resolve(spec, findings));
     if spec.variants.is_empty() {
         let default = Variant { name: "default".into(), ..Variant::default() };
-        return vec![Arc::new(inherit(spec, &default, "spec.server", findings))];
+        return vec![Arc::new(inherit(spec, &hardware, &default, "spec.server", findings))];
     }
     findings.unique("spec.variants", spec.variants.iter().map(|variant| variant.name.as_str()));
     let variants = spec.variants.iter().enumerate();
     variants
         .map(|(index, variant)| {
-            Arc::new(inherit(spec, variant, &format!("spec.variants[{index}]"), findings))
+            Arc::new(inherit(
+                spec,
+                &hardware,
+                variant,
+                &format!("spec.variants[{index}]"),
+                findings,
+            ))
         })
         .collect()
 }
 
 fn inherit(
     spec: &SweepSpec,
+    hardware: &Arc<Hardware>,
     variant: &Variant,
     field: &str,
     findings: &mut Findings,
@@ -190,6 +162,7 @@ fn inherit(
         );
     }
     VariantPlan {
+        hardware: hardware.clone(),
         name: variant.name.clone(),
         field: field.into(),
         engine,

@@ -115,8 +115,8 @@ pub async fn check(
             |check, verdict| findings.add_for(shape.candidates.iter().copied(), check, verdict);
         add("pods", verdict);
         if let Ok(all) = &all_nodes {
-            let spread = Spread::new(&shape.trial.candidate.layout, gpus_per_node);
-            add("nodes", nodes::fit(&groups, spread, all, usage.as_ref().ok()));
+            let spread = Spread::new(&shape.trial.candidate.topology, gpus_per_node);
+            add("nodes", nodes::fit(&groups, &spread, all, usage.as_ref().ok()));
             memories.extend(
                 groups
                     .first()
@@ -135,7 +135,7 @@ pub async fn check(
     let unjudged: BTreeSet<&str> = plan
         .candidates()
         .flat_map(|candidate| {
-            [&candidate.common.template.spec, &candidate.variant.client_template.spec]
+            [&candidate.hardware().template.spec, &candidate.variant.client_template.spec]
         })
         .flatten()
         .flat_map(nodes::unjudged)
@@ -283,7 +283,8 @@ async fn admit_pods(
     {
         let anywhere = preview::example_launch(trial, role, 0, Placement::default());
         // No real scout is smaller, and the servers' own fit is judged below.
-        let anywhere = Launch { spread: Spread::new(&trial.candidate.layout, Some(1)), ..anywhere };
+        let anywhere =
+            Launch { spread: Spread::new(&trial.candidate.topology, Some(1)), ..anywhere };
         let mut pod =
             manifests::build(&connection.namespace, &plan.sweep, &anywhere, own, preview::TOKEN);
         // The sweep may be running, with a pod of this name. Messages are the same for all shapes.

@@ -64,7 +64,7 @@ pub fn host_memory() -> Option<u64> {
 }
 
 fn idle(gpus: &[ListedGpu], plan: &Plan) -> Verdict {
-    let limit = plan.candidates().next().map_or(0, |candidate| candidate.common.idle_gpu_bytes);
+    let limit = plan.candidates().next().map_or(0, |candidate| candidate.hardware().idle_gpu_bytes);
     let source = gpu::open().ok();
     let (mut busy, mut unknown) = (Vec::new(), Vec::new());
     for ListedGpu { index, .. } in gpus {
@@ -93,7 +93,9 @@ fn ports(plan: &Plan) -> Verdict {
     let ports: Vec<u16> = widest
         .iter()
         .flat_map(|candidate| {
-            (0..candidate.layout.servers())
+            candidate
+                .topology
+                .servers()
                 .map(|server| candidate.port(server, Network::Shared { after: 0 }))
         })
         .collect();

@@ -197,7 +197,7 @@ fn weights(
     let share =
         format!("{} per GPU ({} in all, {})", gibibytes(each), gibibytes(size.bytes), size.source);
     match memory.gpu.map(|memory| (memory.min as f64, memory.max as f64)) {
-        _ if candidate.common.spec.carves_cores() => {
+        _ if candidate.devices().is_cores() => {
             weights_on_host(size.bytes, size.source, layout.replicas, memory.host)
         }
         _ if settings.has_role(|roles| roles.weight_offload) => {

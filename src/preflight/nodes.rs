@@ -20,7 +20,7 @@ pub fn allocatable(node: &Node) -> Amounts {
 
 /// The first group is the servers, which go to nodes as `spread` deals them. `usage` is none if the
 /// pods of other namespaces cannot be seen.
-pub fn fit(groups: &[Group], spread: Spread, nodes: &[Node], usage: Option<&Usage>) -> Verdict {
+pub fn fit(groups: &[Group], spread: &Spread, nodes: &[Node], usage: Option<&Usage>) -> Verdict {
     let empty = match pack(groups, spread, nodes, &Usage::new()) {
         Ok(hosts) => hosts,
         Err(why) => {
@@ -44,7 +44,7 @@ pub fn fit(groups: &[Group], spread: Spread, nodes: &[Node], usage: Option<&Usag
 /// Fills the roomiest nodes first, and returns those that the first group went to.
 fn pack(
     groups: &[Group],
-    spread: Spread,
+    spread: &Spread,
     nodes: &[Node],
     usage: &Usage,
 ) -> Result<Vec<String>, String> {
@@ -56,7 +56,8 @@ fn pack(
     let mut free: Vec<(&Node, Amounts)> = nodes.iter().map(|node| (node, left(node))).collect();
     let mut hosts = Vec::new();
     // The fullest first, which is the order of the nodes too.
-    let mut slots = (0..spread.slots()).map(|slot| u64::from(spread.servers_in(slot))).peekable();
+    let mut slots =
+        (0..spread.slots()).map(|slot| spread.servers_in(slot).count() as u64).peekable();
     for (index, group) in groups.iter().enumerate() {
         let each = Amounts::requests(&group.spec);
         free.sort_by_cached_key(|(_, left)| std::cmp::Reverse(left.holds(&each).0));
@@ -98,7 +99,10 @@ fn pack(
                 (1.., ..) | (_, 1, _) => String::new(),
                 (.., 1) => ", which go on one node".into(),
                 (.., slots) => {
-                    format!(", which go on {slots} nodes, {} to a node", spread.servers_in(0))
+                    format!(
+                        ", which go on {slots} nodes, {} to a node",
+                        spread.servers_in(0).count()
+                    )
                 }
             };
             return Err(format!(
@@ -151,7 +155,7 @@ mod tests {
         let gpus_per_replica = gpus * nodes;
         let layout =
             Layout { name: String::new(), tp: 1, pp: 1, replicas, gpus_per_replica, nodes };
-        Spread::new(&layout, Some(gpus_per_node))
+        Spread::new(&layout.topology(), Some(gpus_per_node))
     }
 
     #[test]
@@ -159,7 +163,7 @@ mod tests {
         let nodes = [node("a", 4, "{}"), node("b", 6, "{}")];
         let dealt = |count, gpus, spread| {
             let servers = group("server", count, &format!("{{a/gpu: '{gpus}'}}"), "");
-            fit(&[servers], spread, &nodes, Some(&Usage::new()))
+            fit(&[servers], &spread, &nodes, Some(&Usage::new()))
         };
         let servers = |count, gpus| dealt(count, gpus, spread(count, gpus, 1, 6));
         assert_eq!(servers(3, 2), (Outcome::Ok, "the pods fit b now".into()));
@@ -192,10 +196,12 @@ mod tests {
                 group("client", 2, "{cpu: 100m}", ""),
             ]
         };
-        assert!(fit(&trial(8), together, &nodes, None).1.contains("room for 0 of 2 client pod(s)"));
-        assert_eq!(fit(&trial(7), together, &nodes, None).0, Outcome::Ok);
+        assert!(
+            fit(&trial(8), &together, &nodes, None).1.contains("room for 0 of 2 client pod(s)")
+        );
+        assert_eq!(fit(&trial(7), &together, &nodes, None).0, Outcome::Ok);
         let usage = Usage::from([("a".into(), Amounts([("cpu".into(), 3000)].into()))]);
-        assert_eq!(fit(&trial(7), together, &nodes, Some(&usage)).0, Outcome::Warning);
+        assert_eq!(fit(&trial(7), &together, &nodes, Some(&usage)).0, Outcome::Warning);
     }
 
     #[test]

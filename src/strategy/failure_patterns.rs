@@ -64,7 +64,7 @@ impl FailurePatterns {
         pattern.layouts.insert(candidate.layout.name.clone());
         pattern.images.insert(candidate.variant.image.clone());
         let size = trial.status.progress.gpus_per_node;
-        let spread = (size, Spread::new(&candidate.layout, size));
+        let spread = (size, Spread::new(&candidate.topology, size));
         // One that had its nodes, and ran out of time pulling its image, says nothing about room.
         let lacked_room = failure.reason != Reason::Unschedulable || trial.status.nodes.is_empty();
         pattern
@@ -98,7 +98,7 @@ impl Pattern {
             // The engine's own complaint depends on how much memory its flags ask for.
             Reason::GpuBusy if self.failure.exit_code.is_some() => false,
             Reason::Unschedulable | Reason::GpuBusy => self.spreads.iter().any(|(size, failed)| {
-                let own = Spread::new(&candidate.layout, *size);
+                let own = Spread::new(&candidate.topology, *size);
                 own.slots() >= failed.slots() && own.gpus_per_slot() >= failed.gpus_per_slot()
             }),
             Reason::AccessDenied | Reason::LaunchFailed | Reason::WrongModel => {

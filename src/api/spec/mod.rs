@@ -3,6 +3,7 @@
 //! Field comments here become the CRD's documentation and `docs/reference.md`.
 
 mod apis;
+mod devices;
 mod objective;
 mod quantity;
 mod secrets;
@@ -13,6 +14,7 @@ mod values;
 mod workload;
 
 pub use apis::{Api, Uploads, WorkUnit};
+pub use devices::DeviceRequest;
 pub use objective::{Budget, EarlyStop, Objective, RankBy, Search, Slo};
 pub use quantity::Amount;
 pub use secrets::names_a_secret;

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::EnvVar;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Budget, Engine, Object, Objective, Scalar, Server, Span, Workload};
+use super::{Budget, DeviceRequest, Engine, Object, Objective, Scalar, Server, Span, Workload};
 
 /// Which servers to try on which GPUs, and the load to measure them under.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -78,13 +78,8 @@ impl SweepSpec {
         self.objective.clone().unwrap_or_default()
     }
 
-    pub fn carves_cores(&self) -> bool {
-        self.resource == "cpu"
-    }
-
-    /// One of what `gpus` counts, in words.
-    pub fn device(&self) -> &'static str {
-        if self.carves_cores() { "core" } else { "GPU" }
+    pub fn devices(&self) -> DeviceRequest {
+        DeviceRequest::of_resource(&self.resource)
     }
 }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Load;
+use super::{Interval, Load};
 use crate::api::spec::{Api, RankBy};
 
 /// What to deploy for one variant and scenario, and how sure that is.
@@ -78,33 +78,6 @@ pub struct Exclusion {
     pub reason: String,
     /// What happened.
     pub message: String,
-}
-
-/// A 95% confidence interval.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Interval {
-    /// Its lower end.
-    pub low: f64,
-    /// Its upper end.
-    pub high: f64,
-    /// Only `acrossRestarts` includes the difference between one start of a server and the next.
-    pub basis: Basis,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum Basis {
-    WithinRun,
-    AcrossRestarts,
-}
-
-impl std::fmt::Display for Basis {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::WithinRun => "within the run",
-            Self::AcrossRestarts => "across restarts",
-        })
-    }
 }
 
 /// A candidate at one load, averaged over its repeats.

@@ -148,8 +148,7 @@ impl Failure {
         Self { replica: Some(replica), ..self }
     }
 
-    pub fn on_server(self, layout: &super::Layout, server: u32) -> Self {
-        let (replica, rank) = layout.seat(server);
+    pub fn on_server(self, replica: u32, rank: Option<u32>) -> Self {
         Self { rank, ..self.on_replica(replica) }
     }
 

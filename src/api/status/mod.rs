@@ -6,29 +6,36 @@
 mod answer;
 mod failure;
 mod gpu;
+mod interval;
+mod layout;
+mod phase;
 mod point;
+mod progress;
 mod provenance;
+mod replica;
 mod spending;
 mod sweep;
 mod trial;
 
-pub use answer::{Basis, Exclusion, FrontierPoint, Interval, NearestMiss, Recommendation};
+pub use answer::{Exclusion, FrontierPoint, NearestMiss, Recommendation};
 pub use failure::{Failure, Reason, shorten};
 pub use gpu::{GpuDevice, GpuUsage, MeanAndPeak};
+pub use interval::{Basis, Interval};
+pub use layout::Layout;
+pub use phase::Phase;
 pub use point::{
     Cut, CutReason, EngineFigures, FailureKind, Figures, Load, Percentiles, Point, Purpose,
     ReplicaPoint, Requests, SearchStep, Sizing, SloOutcome, Steady, Warning, WarningReason,
 };
+pub use progress::{Ending, Progress};
 pub use provenance::{Digests, EngineInfo, InputFiles};
+pub use replica::{Replica, Signal, server_name};
 pub use spending::{GpuHours, PhaseTime};
 pub use sweep::{
     FORMAT_VERSION, FailedNode, NodeUse, PendingNodes, Results, SweepPhase, SweepStatus,
     TrialCounts,
 };
-pub use trial::{
-    Ending, Incident, Layout, Phase, Progress, Replica, Shortfall, Signal, Summary, Trial,
-    TrialSpec, TrialStatus, Trials, server_name,
-};
+pub use trial::{Incident, Shortfall, Summary, Trial, TrialSpec, TrialStatus, Trials};
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
@@ -64,6 +71,10 @@ pub fn set_condition(
 
 fn is_false(value: &bool) -> bool {
     !value
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 /// Rounds to six significant digits: finer than any measurement, and short to store and read.

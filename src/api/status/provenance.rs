@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::trial::is_zero;
+use super::is_zero;
 
 /// `sha256:…` for each file, by its path.
 pub type Digests = BTreeMap<String, String>;

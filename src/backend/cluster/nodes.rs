@@ -56,8 +56,9 @@ pub fn eligible<'a>(
     all: impl Iterator<Item = &'a Node>,
     plan: &Plan,
 ) -> BTreeMap<String, decide::Node> {
-    let common = plan.candidates().next().map(|candidate| &candidate.common);
-    let mut pod = common.and_then(|common| common.template.spec.clone()).unwrap_or_default();
+    let common = plan.variants().next();
+    let mut pod =
+        common.and_then(|common| common.hardware.template.spec.clone()).unwrap_or_default();
     eligibility::tolerate_resource(&mut pod, &plan.spec.resource);
     let described = |node: &Node| {
         let offered = node.status.as_ref()?.allocatable.as_ref()?.get(&plan.spec.resource)?;
@@ -82,7 +83,7 @@ fn drop_unused_fields(node: &mut Node) {
 
 /// From the labels of NVIDIA's GPU feature discovery.
 fn describe(node: &Node, gpus: u32, plan: &Plan) -> decide::Node {
-    let label = |name: &str| node.labels().get(name).filter(|_| !plan.carves_cores());
+    let label = |name: &str| node.labels().get(name).filter(|_| !plan.spec.devices().is_cores());
     let product = label("nvidia.com/gpu.product");
     let slices = label("nvidia.com/gpu.replicas").and_then(|count| count.parse::<u32>().ok());
     decide::Node {

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use crate::{
-    api::status::Layout,
     plan::{Plan, port_of},
     protocol::GpuSelection,
     system::gpu::{self, ListedGpu},
@@ -23,7 +22,7 @@ impl Devices {
     /// `asked` is `--devices`.
     pub fn find(plan: &Plan, asked: Option<Vec<String>>) -> Result<Self, String> {
         let needed = plan.spec.gpus as usize;
-        let (devices, unit) = if plan.carves_cores() {
+        let (devices, unit) = if plan.spec.devices().is_cores() {
             (cores(asked)?, "cores")
         } else {
             (gpus(plan, asked)?, "GPUs")
@@ -58,15 +57,13 @@ impl Devices {
         (1..=max).rev().find(has_ports).unwrap_or(1)
     }
 
-    /// A server's consecutive share of the devices from `first` on, and the variables that confine its server to that.
+    /// The devices in `range`, counted from `first`, and the variables that confine a server to them.
     pub fn share(
         &self,
-        layout: &Layout,
         first: u32,
-        server: u32,
+        range: Range<u32>,
     ) -> (GpuSelection, Vec<(&'static str, String)>) {
-        let own: Range<usize> = (first + server * layout.gpus_per_server()) as usize
-            ..(first + (server + 1) * layout.gpus_per_server()) as usize;
+        let own = (first + range.start) as usize..(first + range.end) as usize;
         match self {
             // Numbers in bus order, because many vLLM releases crash on a UUID in this variable.
             Self::Watched(gpus) => {

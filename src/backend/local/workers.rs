@@ -23,7 +23,7 @@ use crate::{
         driver::WorkerStatus,
     },
     engines::diagnosis::Exit,
-    plan::{Network, Seat},
+    plan::{Network, ServerSetup},
     protocol::{CONFIG_VARIABLE, TOKEN_VARIABLE},
     secrets::{KEY_COPY_PREFIX, WRITTEN_VARIABLE, Written},
     system::{
@@ -121,7 +121,7 @@ impl Workers {
     pub fn launch(&self, launch: &Launch) -> anyhow::Result<()> {
         let Launch { id, candidate, urls, .. } = launch;
         // A trial has at most one server for each device, so this keeps their ports apart too.
-        let first = launch.lane * candidate.common.spec.gpus;
+        let first = launch.device_set * candidate.common.spec.gpus;
         let network = Network::Shared { after: first };
         // This binary, even if its file has been replaced since.
         let mut command = Command::new("/proc/self/exe");
@@ -135,7 +135,8 @@ impl Workers {
                 Some(self.out.join(id.records_file())),
             ))
         } else {
-            let (gpus, confinement) = self.devices.share(&candidate.layout, first, id.index);
+            let (gpus, confinement) =
+                self.devices.share(first, candidate.topology.gpu_range(launch.server()));
             let environment = candidate.environment();
             let literal = environment.iter().filter(|variable| variable.value_from.is_none());
             command
@@ -147,8 +148,14 @@ impl Workers {
                 .envs(confinement);
             let key = candidate.variant.api_key_variable().and_then(std::env::var_os);
             command.envs(key.map(|key| (format!("{KEY_COPY_PREFIX}0"), key)));
-            let seat = Seat { server: id.index, host: LOOPBACK, network, gpus, log_file: None };
-            control::encode_config(&candidate.agent_config(seat, &environment))
+            let setup = ServerSetup {
+                server: launch.server(),
+                host: LOOPBACK,
+                network,
+                gpus,
+                log_file: None,
+            };
+            control::encode_config(&candidate.agent_config(setup, &environment))
         };
 
         let log = self.out.join(id.log_file());
@@ -182,7 +189,7 @@ impl Workers {
             .with_context(|| format!("cannot start {} {}", id.role.name(), id.index))?
             .id() as i32;
         let url = (id.role == Role::Server)
-            .then(|| format!("http://{LOOPBACK}:{}", candidate.port(id.index, network)));
+            .then(|| format!("http://{LOOPBACK}:{}", candidate.port(launch.server(), network)));
         let grace = candidate.common.spec.server.stop.longest();
         self.children.borrow_mut().insert(
             id.clone(),

@@ -13,7 +13,10 @@ use super::{
     placing, stopping,
 };
 use crate::{
-    api::status::{Layout, Phase, Trial, TrialStatus, Trials},
+    api::{
+        status::{Phase, Trial, TrialStatus, Trials},
+        topology::{ServerId, Topology},
+    },
     plan::{Candidate, Spread},
     protocol::{AgentPhase, CutOrder, Job, JobReport, JobState, Start, StopRequest},
     strategy::{self, EarlyStopPolicy, WantedTrials},
@@ -53,8 +56,8 @@ pub struct Launch {
     /// Where the trial's GPUs are, or may be.
     pub placement: Placement,
     pub spread: Spread,
-    /// Which share of one machine's devices and ports the trial has.
-    pub lane: u32,
+    /// Which set of one machine's devices and ports the trial has.
+    pub device_set: u32,
     /// For a client, the address of each replica.
     pub urls: Vec<String>,
 }
@@ -62,23 +65,28 @@ pub struct Launch {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Placement {
     On(String),
-    /// Never on a barred node, and on an unwelcome one only for want of others.
+    /// Never on a excluded node, and on an avoided one only for want of others.
     Anywhere {
-        barred: BTreeSet<String>,
-        unwelcome: BTreeSet<String>,
+        excluded: BTreeSet<String>,
+        avoided: BTreeSet<String>,
     },
 }
 
 impl Launch {
+    /// Which server this is, if its role is that of a server.
+    pub fn server(&self) -> ServerId {
+        self.candidate.topology.server(self.id.index)
+    }
+
     /// Which of the trial's nodes a scout or server is for.
     pub fn slot(&self) -> u32 {
-        if self.id.role == Role::Scout { self.id.index } else { self.spread.slot_of(self.id.index) }
+        if self.id.role == Role::Scout { self.id.index } else { self.spread.slot_of(self.server()) }
     }
 }
 
 impl Default for Placement {
     fn default() -> Self {
-        Self::Anywhere { barred: BTreeSet::new(), unwelcome: BTreeSet::new() }
+        Self::Anywhere { excluded: BTreeSet::new(), avoided: BTreeSet::new() }
     }
 }
 
@@ -110,7 +118,7 @@ pub fn wanted(
                     .into_iter()
                     .for_each(|early_stop| orders.cut_short(trial, &planned.candidate, early_stop));
             }
-            _ => orders.stop(),
+            _ => orders.stop(&trial.spec.layout.topology()),
         }
     }
     let leftovers = observed
@@ -136,8 +144,8 @@ struct Orders<'a> {
 
 impl Orders<'_> {
     fn carry_on(&mut self, candidate: &Arc<Candidate>, search: &dyn Fn() -> Placement) {
-        let (crew, layout) = (self.crew, &candidate.layout);
-        let spread = Spread::new(layout, self.status.progress.gpus_per_node);
+        let (crew, topology) = (self.crew, &candidate.topology);
+        let spread = Spread::new(topology, self.status.progress.gpus_per_node);
         let settled = self.status.nodes.iter().filter(|_| self.status.node.is_some());
         let on = |slot: u32| {
             settled.clone().nth(slot as usize).cloned().map_or_else(search, Placement::On)
@@ -151,8 +159,8 @@ impl Orders<'_> {
                         candidate: candidate.clone(),
                         repeat: self.repeat,
                         placement: placement(index),
-                        spread,
-                        lane: self.status.progress.lane,
+                        spread: spread.clone(),
+                        device_set: self.status.progress.device_set,
                         urls: urls.to_vec(),
                     })
                 }));
@@ -163,18 +171,23 @@ impl Orders<'_> {
             }
             // The servers queue for their nodes before the scouts leave them.
             Phase::Placing => {
-                launch(Role::Server, layout.servers(), &|server| on(spread.slot_of(server)), &[]);
-                self.introduce(layout);
+                let node = |index| on(spread.slot_of(topology.server(index)));
+                launch(Role::Server, topology.server_count(), &node, &[]);
+                self.introduce(topology);
             }
             Phase::Starting => {
-                let url = |replica| crew.get(Role::Server, layout.leader(replica))?.url.clone();
-                if let Some(urls) = (0..layout.replicas).map(url).collect::<Option<Vec<_>>>() {
+                let url = |leader| crew.server(leader)?.url.clone();
+                if let Some(urls) = topology.leaders().map(url).collect::<Option<Vec<_>>>() {
                     launch(Role::Client, candidate.clients(), &|_| on(0), &urls);
                 }
                 let may_start = matches!(checking::readiness(crew, candidate), Readiness::Ready);
+                let is_healthy = |leader| {
+                    crew.agent(leader).is_some_and(|agent| agent.replica.startup_seconds.is_some())
+                };
                 let ready = crew.of(Role::Server).filter(|worker| {
                     may_start
                         && worker.agent().is_some_and(|agent| agent.phase == AgentPhase::Ready)
+                        && topology.starts_after(topology.server(worker.id.index)).all(is_healthy)
                 });
                 self.actions.extend(ready.map(|worker| Action::StartServer(worker.id.clone())));
             }
@@ -200,14 +213,16 @@ impl Orders<'_> {
         }
     }
 
-    /// Once a leader's agent answers, so that a follower's patience is not spent on an image pull.
-    fn introduce(&mut self, layout: &Layout) {
-        for member in self.crew.of(Role::Server).filter(|_| layout.nodes > 1) {
-            let leader = layout.leader(layout.seat(member.id.index).0);
-            if member.agent().is_some_and(|agent| !agent.introduced)
+    /// Waits until the leader's agent answers, so that a follower does not time out during an image pull.
+    fn introduce(&mut self, topology: &Topology) {
+        for member in self.crew.of(Role::Server) {
+            let server = topology.server(member.id.index);
+            if server.rank.is_some()
+                && member.agent().is_some_and(|agent| !agent.introduced)
+                && let leader = topology.leader(server.replica)
                 && self.crew.agent(leader).is_some()
             {
-                let leader = self.crew.id(Role::Server, leader);
+                let leader = self.crew.id(Role::Server, leader.index);
                 self.actions.push(Action::Introduce { member: member.id.clone(), leader });
             }
         }
@@ -267,7 +282,7 @@ impl Orders<'_> {
         );
     }
 
-    fn stop(&mut self) {
+    fn stop(&mut self, topology: &Topology) {
         let crew = self.crew;
         let waited = elapsed(self.status.progress.since, self.now);
         let hurry = crew.observed.intent == Intent::Hurry;
@@ -278,6 +293,11 @@ impl Orders<'_> {
         };
         let may_signal =
             hurry || waited > stopping::CLIENT_GRACE || crew.of(Role::Client).all(quiet);
+        let has_stopped =
+            |server| crew.agent(server).is_none_or(|agent| agent.phase >= AgentPhase::Stopped);
+        let is_next = |worker: &Worker| {
+            topology.stops_after(topology.server(worker.id.index)).all(has_stopped)
+        };
         for worker in crew.all() {
             let worth_waiting = worker.id.role == Role::Server
                 && !self.status.replicas.is_empty()
@@ -285,7 +305,9 @@ impl Orders<'_> {
             match (&worker.state, worker.agent()) {
                 // It stays until its last report has been stored.
                 (_, Some(agent)) if worth_waiting && agent.phase < AgentPhase::Stopped => {
-                    if hurry || (may_signal && agent.phase < AgentPhase::Stopping) {
+                    if hurry
+                        || (may_signal && agent.phase < AgentPhase::Stopping && is_next(worker))
+                    {
                         self.actions
                             .push(Action::StopServer(worker.id.clone(), StopRequest { hurry }));
                     }

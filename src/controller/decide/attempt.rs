@@ -9,8 +9,12 @@ use super::{
     placing::Siblings, queue::Reservation,
 };
 use crate::{
-    api::status::{
-        Ending, EngineInfo, Failure, Incident, Phase, Reason, Replica, Trial, TrialStatus, shorten,
+    api::{
+        status::{
+            Ending, EngineInfo, Failure, Incident, Phase, Reason, Replica, Trial, TrialStatus,
+            shorten,
+        },
+        topology::Topology,
     },
     plan::{Candidate, TrialPlan},
     strategy::EarlyStopPolicy,
@@ -23,6 +27,7 @@ pub struct Attempt<'a> {
     /// As it was stored.
     pub trial: &'a Trial,
     pub status: TrialStatus,
+    pub topology: Topology,
     pub early_stop: Option<&'a EarlyStopPolicy<'a>>,
     pub crew: TrialWorkers<'a>,
     pub now: Timestamp,
@@ -37,7 +42,15 @@ impl<'a> Attempt<'a> {
         now: Timestamp,
     ) -> Self {
         let crew = TrialWorkers { observed, trial: &trial.name, attempt: trial.status.attempt };
-        Self { trial, status: trial.status.clone(), early_stop, crew, now, notes: Vec::new() }
+        Self {
+            trial,
+            topology: trial.spec.layout.topology(),
+            status: trial.status.clone(),
+            early_stop,
+            crew,
+            now,
+            notes: Vec::new(),
+        }
     }
 
     pub fn begin(mut self, candidate: &Candidate, berth: Reservation) -> (TrialStatus, Vec<Note>) {
@@ -50,7 +63,8 @@ impl<'a> Attempt<'a> {
             .fold(status.attempt, u32::max)
             .saturating_add(1);
         (status.node, status.nodes) = (berth.nodes.first().cloned(), berth.nodes);
-        (status.progress.gpus_per_node, status.progress.lane) = (berth.gpus_per_node, berth.lane);
+        (status.progress.gpus_per_node, status.progress.device_set) =
+            (berth.gpus_per_node, berth.lane);
         status.progress.queued_since.get_or_insert(self.now);
         status.replicas.clear();
         status.simulated |= candidate.variant.engine.descriptor().is_simulated;
@@ -59,13 +73,13 @@ impl<'a> Attempt<'a> {
         status.progress.placing_since.get_or_insert(self.now);
         status.progress.retry_key.clone_from(&candidate.retry_key);
         status.progress.stop_seconds = candidate.common.spec.server.stop.longest().as_secs() as u32;
-        let (layout, attempt) = (&candidate.layout, status.attempt);
+        let attempt = status.attempt;
         self.crew.attempt = attempt;
-        let unit = candidate.common.spec.device();
-        let message = format!(
-            "placing {} replica(s) of {} {unit}(s)",
-            layout.replicas, layout.gpus_per_replica
-        );
+        let unit = candidate.devices().unit();
+        let groups = self.topology.groups().iter().map(|group| {
+            format!("{} replica(s) of {} {unit}(s)", group.replicas, group.gpus_per_replica)
+        });
+        let message = format!("placing {}", Vec::from_iter(groups).join(" and "));
         self.note(Severity::Normal, "Placing", format!("{message}, attempt {attempt}"));
         self.enter(Phase::Placing, message);
         self.accounted()
@@ -220,7 +234,7 @@ impl<'a> Attempt<'a> {
             self.note(
                 Severity::Normal,
                 "Stopping",
-                format!("stopping {} replica(s)", self.trial.spec.layout.replicas),
+                format!("stopping {} replica(s)", self.topology.replica_count()),
             );
         }
         self.status.progress.ending = Some(ending);

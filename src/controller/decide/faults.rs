@@ -7,8 +7,11 @@ use super::{
     attempt::{Attempt, elapsed},
 };
 use crate::{
-    api::status::{Failure, Phase, Reason},
-    plan::{Candidate, Spread},
+    api::{
+        status::{Failure, Phase, Reason},
+        topology::{ServerGroup, ServerId},
+    },
+    plan::Candidate,
     protocol::{AgentPhase, JobReport, JobState},
 };
 
@@ -90,30 +93,30 @@ impl Attempt<'_> {
     }
 
     fn first_server_to_fail(&self) -> Option<Fault> {
-        let (layout, site) = (&self.trial.spec.layout, &self.crew.observed.site);
-        let fault = |server| {
+        let site = &self.crew.observed.site;
+        let fault = |server: ServerId| {
             let fault =
-                self.fault_in_seat(Role::Server, server, self.status.phase > Phase::Placing)?;
+                self.fault_in_seat(Role::Server, server.index, self.status.phase > Phase::Placing)?;
             // An agent that died with its server has no time to give, and comes first.
             let at = self.crew.agent(server).and_then(|agent| agent.failed_at);
             Some((suspicion(&fault.failure), at, server, fault))
         };
-        let faults = (0..layout.servers()).filter_map(fault);
+        let faults = self.topology.servers().filter_map(fault);
         let (.., server, fault) = faults.min_by_key(|(suspicion, at, ..)| (*suspicion, *at))?;
-        let slot = Spread::new(layout, self.status.progress.gpus_per_node).slot_of(server);
-        let seen_on = self.crew.get(Role::Server, server).and_then(|worker| worker.node.as_ref());
+        let slot = self.spread().slot_of(server);
+        let seen_on = self.crew.server(server).and_then(|worker| worker.node.as_ref());
         // Credentials can belong to a node, so another may have them.
         let denied_here = fault.failure.reason == Reason::AccessDenied && site.nodes.len() > 1;
         Some(Fault {
             transient: fault.transient || denied_here,
-            failure: fault.failure.on_server(layout, server),
+            failure: fault.failure.on_server(server.replica, server.rank),
             node: seen_on.or(self.status.nodes.get(slot as usize)).cloned(),
         })
     }
 
     /// Whether to act on a fault now, or to wait for word from the other servers of its replica.
     pub fn is_root_cause(&mut self, fault: &Fault) -> bool {
-        if self.trial.spec.layout.nodes == 1
+        if !self.topology.groups().iter().any(ServerGroup::spans_nodes)
             || self.status.phase == Phase::Placing
             || suspicion(&fault.failure) == 0
         {
@@ -126,7 +129,7 @@ impl Attempt<'_> {
         if let Some(worker) = silent {
             self.say(format!(
                 "a server has failed; waiting to hear from {}",
-                self.trial.spec.layout.server_name(worker.id.index)
+                self.topology.server(worker.id.index)
             ));
         }
         elapsed(Some(since), self.now) >= if silent.is_some() { SILENCE + SETTLE } else { SETTLE }
@@ -145,8 +148,7 @@ impl Attempt<'_> {
     fn dead_behind_its_front_end(&self) -> Option<Fault> {
         let jobs = self.crew.of(Role::Client).filter_map(|worker| worker.client()?.job.as_ref());
         jobs.flat_map(|job| &job.failing).find_map(|&replica| {
-            let answer =
-                self.crew.agent(self.trial.spec.layout.leader(replica))?.unhealthy.as_ref()?;
+            let answer = self.crew.agent(self.topology.leader(replica))?.unhealthy.as_ref()?;
             let message = format!(
                 "the server is still running, but requests fail and its health route gives {answer}"
             );
@@ -154,9 +156,13 @@ impl Attempt<'_> {
         })
     }
 
+    fn server_at_fault(&self, failure: &Failure) -> Option<ServerId> {
+        let leader = self.topology.leader(failure.replica?);
+        Some(self.topology.server(leader.index.saturating_add(failure.rank.unwrap_or(0))))
+    }
+
     pub fn with_server_log(&self, failure: Failure) -> Failure {
-        let server = |replica| self.trial.spec.layout.leader(replica) + failure.rank.unwrap_or(0);
-        match failure.replica.and_then(|replica| self.crew.agent(server(replica))) {
+        match self.server_at_fault(&failure).and_then(|server| self.crew.agent(server)) {
             Some(agent) if failure.log_tail.is_none() => {
                 // A server's front end may live on after the worker behind it has died.
                 let hangs = matches!(failure.reason, Reason::Stalled | Reason::StartupTimeout);
@@ -172,10 +178,9 @@ impl Attempt<'_> {
 
     /// Adds to the hint of a server's failure where its whole log is.
     pub fn point_to_the_log(&mut self, candidate: &Candidate) {
-        let Some(failure) = &mut self.status.failure else { return };
-        let Some(replica) = failure.replica else { return };
-        let server = self.trial.spec.layout.leader(replica) + failure.rank.unwrap_or(0);
-        let log = self.crew.id(Role::Server, server).log_file();
+        let server = self.status.failure.as_ref().and_then(|failure| self.server_at_fault(failure));
+        let Some((server, failure)) = server.zip(self.status.failure.as_mut()) else { return };
+        let log = self.crew.id(Role::Server, server.index).log_file();
         let log = log.display();
         failure.hint += &match (&self.crew.observed.site.only_node, &candidate.common.output) {
             (Some(_), _) => format!(" The server's whole log is {log} in the output folder."),

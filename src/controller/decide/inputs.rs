@@ -210,8 +210,8 @@ fn launch(planned: &TrialPlan, id: WorkerId) -> Action {
         candidate: planned.candidate.clone(),
         repeat: planned.repeat,
         placement: Placement::default(),
-        spread: Spread::new(&planned.candidate.layout, None),
-        lane: 0,
+        spread: Spread::new(&planned.candidate.topology, None),
+        device_set: 0,
         urls: Vec::new(),
     })
 }

@@ -41,7 +41,9 @@ impl<'a> Attempt<'a> {
             return true;
         };
         let clean = lanes.iter().all(|lane| lane.failed.is_empty());
-        let usage: Vec<_> = (0..candidate.layout.servers())
+        let usage: Vec<_> = self
+            .topology
+            .servers()
             .map(|server| self.crew.agent(server)?.usage.as_deref())
             .collect();
         let hurried = self.crew.observed.intent == Intent::Hurry;

@@ -105,20 +105,21 @@ impl<'a> Nodes<'a> {
 
     /// Where to look for a trial's nodes.
     pub fn search(&self, trial: &Trial, site: &Site) -> Placement {
-        let mut barred: BTreeSet<String> =
+        let mut excluded: BTreeSet<String> =
             self.set_aside.keys().map(|node| (*node).into()).collect();
         // While the good nodes are busy, a bad one is always free, and would use up every retry.
         let failed_here =
             trial.status.incidents.iter().filter(|incident| is_set_up(incident.reason));
-        let all_barred: BTreeSet<String> = failed_here
+        let all_excluded: BTreeSet<String> = failed_here
             .filter_map(|incident| incident.node.clone())
-            .chain(barred.clone())
+            .chain(excluded.clone())
             .collect();
-        let spread = Spread::new(&trial.spec.layout, trial.status.progress.gpus_per_node);
-        if site.fitting(spread).filter(|node| !all_barred.contains(*node)).count()
+        let spread =
+            &Spread::new(&trial.spec.layout.topology(), trial.status.progress.gpus_per_node);
+        if site.fitting(spread).filter(|node| !all_excluded.contains(*node)).count()
             >= spread.slots() as usize
         {
-            barred = all_barred;
+            excluded = all_excluded;
         }
         let used = self.uses.get(&*trial.spec.candidate).into_iter().flatten();
         let fewest = site
@@ -129,8 +130,8 @@ impl<'a> Nodes<'a> {
         let worn = used.filter(|(node, uses)| {
             **uses > fewest && !trial.status.nodes.iter().any(|own| own == **node)
         });
-        let unwelcome = self.suspect.keys().chain(worn.map(|(node, _)| node)).take(MAX_AVOIDED);
-        Placement::Anywhere { barred, unwelcome: unwelcome.map(|node| (*node).into()).collect() }
+        let avoided = self.suspect.keys().chain(worn.map(|(node, _)| node)).take(MAX_AVOIDED);
+        Placement::Anywhere { excluded, avoided: avoided.map(|node| (*node).into()).collect() }
     }
 
     /// The nodes that finished trials have just left and nobody is waiting for, the latest first.
@@ -163,7 +164,7 @@ impl<'a> Nodes<'a> {
         &self,
         vacated: &mut Vec<String>,
         trial: &Trial,
-        spread: Spread,
+        spread: &Spread,
         site: &Site,
         in_use: &BTreeSet<String>,
     ) -> Vec<String> {

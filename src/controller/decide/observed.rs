@@ -10,6 +10,7 @@ use crate::{
     api::{
         spec,
         status::{Failure, Replica},
+        topology::ServerId,
     },
     plan::Spread,
     protocol::{AgentReport, ClientReport},
@@ -71,8 +72,9 @@ impl Site {
         placement.gpus_per_node.or(largest).filter(|_| self.only_node.is_none())
     }
 
-    pub fn fitting(&self, spread: Spread) -> impl Iterator<Item = &str> {
-        let large = self.nodes.iter().filter(move |(_, node)| node.gpus >= spread.gpus_per_slot());
+    pub fn fitting(&self, spread: &Spread) -> impl Iterator<Item = &str> + use<'_> {
+        let needed = spread.gpus_per_slot();
+        let large = self.nodes.iter().filter(move |(_, node)| node.gpus >= needed);
         large.map(|(name, _)| name.as_str())
     }
 }
@@ -226,8 +228,12 @@ impl<'a> TrialWorkers<'a> {
         self.of(role).find(|worker| worker.id.index == index)
     }
 
-    pub fn agent(self, server: u32) -> Option<&'a AgentReport> {
-        self.get(Role::Server, server)?.agent()
+    pub fn server(self, server: ServerId) -> Option<&'a Worker> {
+        self.get(Role::Server, server.index)
+    }
+
+    pub fn agent(self, server: ServerId) -> Option<&'a AgentReport> {
+        self.server(server)?.agent()
     }
 
     /// A server that has answered, with what only the back end knows of it.

@@ -48,14 +48,14 @@ pub fn is_scouting(status: &TrialStatus, candidate: &Candidate) -> bool {
 pub fn gathers_before(earlier: &Trial, later: &Trial) -> bool {
     let status = &earlier.status;
     status.waits_for_nodes()
-        && Spread::new(&earlier.spec.layout, status.progress.gpus_per_node).slots() > 1
+        && Spread::new(&earlier.spec.layout.topology(), status.progress.gpus_per_node).slots() > 1
         && (status.progress.queued_since, &earlier.name)
             < (later.status.progress.queued_since, &later.name)
 }
 
 impl Attempt<'_> {
-    fn spread(&self) -> Spread {
-        Spread::new(&self.trial.spec.layout, self.status.progress.gpus_per_node)
+    pub fn spread(&self) -> Spread {
+        Spread::new(&self.topology, self.status.progress.gpus_per_node)
     }
 
     pub fn placing(&mut self, candidate: &Candidate, siblings: Siblings<'_>) {
@@ -105,7 +105,8 @@ impl Attempt<'_> {
     fn gather(&mut self, candidate: &Candidate, scouting: bool) {
         let (crew, spread) = (self.crew, self.spread());
         let role = if scouting { Role::Scout } else { Role::Server };
-        let slot_of = |index| if scouting { index } else { spread.slot_of(index) };
+        let slot_of =
+            |index| if scouting { index } else { spread.slot_of(candidate.topology.server(index)) };
         let node_of = |slot| {
             crew.of(role)
                 .filter(|worker| slot_of(worker.id.index) == slot)
@@ -122,8 +123,9 @@ impl Attempt<'_> {
             }
             return;
         };
-        let index =
-            (0..candidate.layout.servers()).find(|&index| slot_of(index) == missing).unwrap_or(0);
+        let index = (0..candidate.topology.server_count())
+            .find(|&index| slot_of(index) == missing)
+            .unwrap_or(0);
         let (had, placement) = (found.iter().flatten().count(), &candidate.common.spec.placement);
         let wait = match (found.len(), crew.wait_for(role, index)) {
             (1, why) => format!("waiting for a node: {why}"),
@@ -135,7 +137,7 @@ impl Attempt<'_> {
             .last()
             .filter(|_| self.status.holds_gpus())
             .map(|stint| stint.from);
-        let fitted = Spread::new(&candidate.layout, crew.observed.site.gpus_per_node(placement));
+        let fitted = Spread::new(&candidate.topology, crew.observed.site.gpus_per_node(placement));
         if elapsed(held, self.now) > placement.partial_timeout.0 {
             self.note(
                 Severity::Normal,
@@ -177,19 +179,15 @@ impl Attempt<'_> {
     }
 
     fn await_servers(&mut self, candidate: &Candidate) {
-        let (crew, layout) = (self.crew, &candidate.layout);
-        let unscheduled = (0..layout.servers()).find(|&server| {
-            crew.get(Role::Server, server).is_none_or(|worker| worker.node.is_none())
-        });
-        let unready = (0..layout.servers()).find(|&server| {
+        let (crew, topology) = (self.crew, &candidate.topology);
+        let unscheduled = topology
+            .servers()
+            .find(|&server| crew.server(server).is_none_or(|worker| worker.node.is_none()));
+        let unready = topology.servers().find(|&server| {
             crew.agent(server).is_none_or(|agent| agent.phase != AgentPhase::Ready)
         });
         let Some(server) = unscheduled.or(unready) else { return self.start_servers(candidate) };
-        let wait = format!(
-            "waiting for {}: {}",
-            layout.server_name(server),
-            crew.wait_for(Role::Server, server)
-        );
+        let wait = format!("waiting for {server}: {}", crew.wait_for(Role::Server, server.index));
         if unscheduled.is_some() && self.waited() > HANDOVER {
             self.note(
                 Severity::Normal,
@@ -203,27 +201,28 @@ impl Attempt<'_> {
     }
 
     fn start_servers(&mut self, candidate: &Candidate) {
-        let layout = &candidate.layout;
-        let unit = if candidate.common.spec.carves_cores() { "cores" } else { "GPUs" };
+        let topology = &candidate.topology;
+        let unit = if candidate.devices().is_cores() { "cores" } else { "GPUs" };
         self.note(
             Severity::Normal,
             "Starting",
-            format!("starting {} replica(s) on {}", layout.replicas, self.node_names()),
+            format!("starting {} replica(s) on {}", topology.replica_count(), self.node_names()),
         );
         let crew = self.crew;
-        self.status.replicas = (0..layout.servers())
-            .filter_map(|server| crew.described(crew.get(Role::Server, server)?))
-            .collect();
-        for (server, Replica { gpus, port, .. }) in (0..).zip(self.status.replicas.clone()) {
+        self.status.replicas =
+            topology.servers().filter_map(|server| crew.described(crew.server(server)?)).collect();
+        for (server, Replica { gpus, port, .. }) in
+            topology.servers().zip(self.status.replicas.clone())
+        {
             let gpus = if gpus.is_empty() {
-                format!("{} {unit}", layout.gpus_per_server())
+                format!("{} {unit}", topology.group(server).gpus_per_server())
             } else {
                 format!("{unit} {}", gpus.join(","))
             };
             self.note(
                 Severity::Detail,
                 "Starting",
-                format!("{} starting: {gpus}, port {port}", layout.server_name(server)),
+                format!("{server} starting: {gpus}, port {port}"),
             );
         }
         for gap in BTreeSet::from_iter(
@@ -240,7 +239,7 @@ impl Attempt<'_> {
         let mut timeout = candidate.common.spec.placement.timeout;
         let (site, spread) = (&self.crew.observed.site, self.spread());
         let usable =
-            site.fitting(spread).filter(|node| !siblings.all_set_aside.contains(node)).count();
+            site.fitting(&spread).filter(|node| !siblings.all_set_aside.contains(node)).count();
         let too_few = usable < spread.slots() as usize;
         let set_aside = siblings.set_aside.filter(|_| !has_nodes && too_few);
         if set_aside.is_some() {

@@ -51,7 +51,7 @@ impl Pass {
         let mut in_use: BTreeSet<String> =
             active.iter().flat_map(|trial| &trial.status.nodes).cloned().collect();
         let mut busy_lanes: BTreeSet<u32> =
-            active.iter().map(|trial| trial.status.progress.lane).collect();
+            active.iter().map(|trial| trial.status.progress.device_set).collect();
         for _ in 0..(lanes - active.len()).min(waiting.len()) {
             let next = vacated
                 .first()
@@ -69,12 +69,12 @@ impl Pass {
             let Some(lane) = lane else { continue };
             busy_lanes.insert(lane);
             let gpus_per_node = site.gpus_per_node(&wanted.plan.spec.placement);
-            let spread = Spread::new(&trial.spec.layout, gpus_per_node);
+            let spread = Spread::new(&trial.spec.layout.topology(), gpus_per_node);
             let first_try = status.progress.placing_since.is_none() && status.incidents.is_empty();
             let own = match &site.only_node {
                 Some(machine) => vec![machine.clone(); spread.slots() as usize],
                 None if first_try && wanted.plan.spec.placement.scout => {
-                    nodes.take(&mut vacated, trial, spread, site, &in_use)
+                    nodes.take(&mut vacated, trial, &spread, site, &in_use)
                 }
                 None => Vec::new(),
             };
@@ -99,7 +99,7 @@ fn free_lane(trial: &Trial, lanes: u32, busy: &BTreeSet<u32>) -> Option<u32> {
         .filter(|last| {
             lanes > 1 && last.attempt == status.attempt && last.reason == Reason::GpuBusy
         })
-        .map(|_| status.progress.lane);
+        .map(|_| status.progress.device_set);
     let mut in_turn = (0..lanes).cycle().skip(trial.spec.repeat as usize).take(lanes as usize);
     in_turn.find(|lane| !busy.contains(lane) && Some(*lane) != dirty)
 }

@@ -24,7 +24,7 @@ impl Attempt<'_> {
             Readiness::AwaitsClient => return self.await_client(0),
             Readiness::Ready => {}
         }
-        let replicas = candidate.layout.replicas;
+        let replicas = self.topology.replica_count();
         let loading: Vec<u32> = self
             .status
             .replicas
@@ -56,7 +56,7 @@ impl Attempt<'_> {
 
     fn await_health(&mut self, candidate: &Candidate, replica: u32, healthy: u32) {
         // Without a fresh report the server may be healthy, for all we know.
-        let Some(agent) = self.crew.agent(candidate.layout.leader(replica)) else { return };
+        let Some(agent) = self.crew.agent(self.topology.leader(replica)) else { return };
         let health = &candidate.common.spec.server.health;
         // The agent's clock, since ours also ran while the controller was away.
         if agent.phase == AgentPhase::Loading
@@ -72,7 +72,7 @@ impl Attempt<'_> {
         let last_line = agent.log_tail.last().map_or("no output yet", String::as_str);
         self.say(format!(
             "{healthy}/{} healthy; replica {replica} is loading: {last_line}",
-            candidate.layout.replicas
+            self.topology.replica_count()
         ));
     }
 

@@ -55,7 +55,8 @@ impl Attempt<'_> {
     pub fn stopping(&mut self) {
         let unreleased = self.crew.of(Role::Server).find_map(|worker| {
             let failure = worker.agent()?.stop_failure.clone()?;
-            Some((failure.on_server(&self.trial.spec.layout, worker.id.index), worker.node.clone()))
+            let server = self.topology.server(worker.id.index);
+            Some((failure.on_server(server.replica, server.rank), worker.node.clone()))
         });
         if let Some((failure, node)) = unreleased {
             let attempt = self.status.attempt;

@@ -101,7 +101,8 @@ fn node_use(active: &[&Trial], nodes: &Nodes<'_>) -> NodeUse {
     let waits = |trial: &&&Trial| trial.status.waits_for_nodes();
     let pending = |trial: &&Trial| PendingNodes {
         trial: trial.name.clone(),
-        nodes: Spread::new(&trial.spec.layout, trial.status.progress.gpus_per_node).slots(),
+        nodes: Spread::new(&trial.spec.layout.topology(), trial.status.progress.gpus_per_node)
+            .slots(),
         message: shorten(&trial.status.message, 300),
     };
     let in_use = BTreeSet::from_iter(active.iter().flat_map(|trial| &trial.status.nodes).cloned());

@@ -141,18 +141,18 @@ fn a_node_is_offered_to_an_older_sweep_once() {
 #[test]
 fn when_every_node_fails_to_set_up_the_sweep_ends_with_the_cause() {
     let mut scene = Scene::new("layouts: [{tp: 8}, {tp: 4}]", &["a", "b"]);
-    let mut barred = Vec::new();
+    let mut excluded = Vec::new();
     for node in ["a", "b", "a", "b"] {
         scene.pass(
             1,
             &[(Some(node), State::Ended(Failure::new(Reason::ImagePullFailed, "no such tag")))],
         );
-        if let Some(Placement::Anywhere { barred: nodes, .. }) = scene.again() {
-            barred.push(Vec::from_iter(nodes).join(","));
+        if let Some(Placement::Anywhere { excluded: nodes, .. }) = scene.again() {
+            excluded.push(Vec::from_iter(nodes).join(","));
         }
     }
     // Barring both would turn the cause into "unschedulable".
-    assert_eq!(barred, ["a", "", ""]);
+    assert_eq!(excluded, ["a", "", ""]);
     let status =
         summarize(&scene.plan, &scene.trials, Intent::Run, &SweepStatus::default(), scene.now);
     assert!(
@@ -183,9 +183,9 @@ fn a_node_that_keeps_failing_where_others_serve_is_set_aside() {
     let dirty = || ["dirty".to_string()].into();
     assert_eq!(
         placements[0],
-        Placement::Anywhere { barred: Default::default(), unwelcome: dirty() }
+        Placement::Anywhere { excluded: Default::default(), avoided: dirty() }
     );
-    assert_eq!(placements[1], Placement::Anywhere { barred: dirty(), unwelcome: dirty() });
+    assert_eq!(placements[1], Placement::Anywhere { excluded: dirty(), avoided: dirty() });
 
     scene.pass(601, &[waiting(None)]);
     let message = &scene.trial(1).failure.as_ref().unwrap().message;

@@ -6,26 +6,31 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::{
     api::core::v1::{
-        Container, ContainerPort, EnvVar, EnvVarSource, HTTPGetAction, PodSpec, PodTemplateSpec,
-        Probe, SecretKeySelector,
+        Container, ContainerPort, EnvVar, EnvVarSource, HTTPGetAction, PodTemplateSpec, Probe,
+        SecretKeySelector,
     },
     apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
 };
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use super::{OwnImage, add_volume, affinity, containers, layered, scratch};
+use super::{
+    OwnImage, affinity, containers, server_pod,
+    template::{add_volume, scratch},
+};
 use crate::{
-    plan::{Candidate, Network, Seat},
+    api::topology::{ServerGroup, ServerId},
+    plan::{Candidate, Network, ServerSetup},
     protocol::{AgentConfig, GpuSelection, variables},
 };
 
 /// What `results.json` has in a secret's place.
 const CONCEALED: &str = r"\[secret(?: \d+)?\]";
 
+#[derive(Clone, Copy)]
 pub struct Export<'a> {
     pub candidate: &'a Candidate,
-    /// Of the workload and its Service.
+    /// Of the workload and the Service that take the load. Other groups' names begin with it.
     pub name: &'a str,
     pub image: &'a str,
     /// Variables that the server had without their being declared.
@@ -41,31 +46,48 @@ pub struct Manifests {
 }
 
 impl Export<'_> {
+    /// A workload and a Service for each server group.
     pub fn manifests(&self) -> Manifests {
-        let mut notes = Vec::new();
-        let template = self.pod_template(0, &mut notes);
-        let workload = if self.spans_nodes() {
+        let topology = &self.candidate.topology;
+        let (mut objects, mut notes) = (Vec::new(), Vec::new());
+        for (place, leader) in topology.first_servers().enumerate() {
+            let name = match topology.entry.includes(leader) {
+                true => self.name.into(),
+                false => format!("{}-{place}", self.name),
+            };
+            objects.extend(Export { name: &name, ..*self }.objects(leader, &mut notes));
+        }
+        Manifests { objects, notes }
+    }
+
+    /// `leader` is its group's first server.
+    fn objects(&self, leader: ServerId, notes: &mut Vec<String>) -> [Value; 2] {
+        let topology = &self.candidate.topology;
+        let (group, template) = (topology.group(leader), self.pod_template(leader, notes));
+        let workload = if group.spans_nodes() {
             notes.push("Each replica spans nodes, so the cluster needs LeaderWorkerSet (https://lws.sigs.k8s.io).".into());
-            self.leader_worker_set(template, self.pod_template(1, &mut Vec::new()))
+            let follower = self.pod_template(topology.server(leader.index + 1), &mut Vec::new());
+            self.leader_worker_set(group, template, follower)
         } else {
-            self.deployment(template)
+            self.deployment(group, template)
         };
-        Manifests { objects: vec![workload, self.service()], notes }
+        [workload, self.service(leader)]
     }
 
-    fn spans_nodes(&self) -> bool {
-        self.candidate.layout.nodes > 1
-    }
-
-    fn leader_worker_set(&self, leader: PodTemplateSpec, worker: PodTemplateSpec) -> Value {
+    fn leader_worker_set(
+        &self,
+        group: &ServerGroup,
+        leader: PodTemplateSpec,
+        worker: PodTemplateSpec,
+    ) -> Value {
         json!({
             "apiVersion": "leaderworkerset.x-k8s.io/v1",
             "kind": "LeaderWorkerSet",
             "metadata": {"name": self.name, "labels": self.labels()},
             "spec": {
-                "replicas": self.candidate.layout.replicas,
+                "replicas": group.replicas,
                 "leaderWorkerTemplate": {
-                    "size": self.candidate.layout.nodes,
+                    "size": group.nodes,
                     "restartPolicy": "RecreateGroupOnPodRestart",
                     "leaderTemplate": leader,
                     "workerTemplate": worker,
@@ -78,14 +100,14 @@ impl Export<'_> {
         BTreeMap::from([("app.kubernetes.io/instance".into(), self.name.into())])
     }
 
-    fn deployment(&self, template: PodTemplateSpec) -> Value {
+    fn deployment(&self, group: &ServerGroup, template: PodTemplateSpec) -> Value {
         let start = self.candidate.common.spec.server.health.timeout.0.as_secs();
         json!({
             "apiVersion": "apps/v1",
             "kind": "Deployment",
             "metadata": {"name": self.name, "labels": self.labels()},
             "spec": {
-                "replicas": self.candidate.layout.replicas,
+                "replicas": group.replicas,
                 "selector": {"matchLabels": self.labels()},
                 "progressDeadlineSeconds": start.max(600),
                 // A surge would wait for ever for GPUs that the old pods hold.
@@ -95,11 +117,14 @@ impl Export<'_> {
         })
     }
 
-    fn service(&self) -> Value {
-        let port = self.candidate.port(0, Network::Own);
+    fn service(&self, leader: ServerId) -> Value {
+        let port = self.candidate.port(leader, Network::Own);
         let mut selector = self.labels();
         selector.extend(
-            self.spans_nodes()
+            self.candidate
+                .topology
+                .group(leader)
+                .spans_nodes()
                 .then(|| ("leaderworkerset.sigs.k8s.io/worker-index".into(), "0".into())),
         );
         json!({
@@ -113,51 +138,49 @@ impl Export<'_> {
         })
     }
 
-    /// The pod of a replica's server of this rank. Those above 0 differ only in their variables.
-    fn pod_template(&self, rank: u32, notes: &mut Vec<String>) -> PodTemplateSpec {
-        let (candidate, common) = (self.candidate, &self.candidate.common);
+    /// The pods of ranks above 0 differ only in their variables.
+    fn pod_template(&self, id: ServerId, notes: &mut Vec<String>) -> PodTemplateSpec {
+        let (candidate, group) = (self.candidate, self.candidate.topology.group(id));
         let own = OwnImage::named(self.image);
         // The metadata that comes back is for a measurement: no mesh, and no eviction.
-        let (_, mut spec, mut server) =
-            layered(PodSpec::default(), containers::server(candidate, &own), &common.template);
+        let (_, mut spec, mut server) = server_pod::base(candidate, id, &own);
         server.image = Some(own.name);
-        containers::add_gpus(&mut server, candidate);
         add_volume(&mut spec, &mut server, "shared-memory", "/dev/shm", scratch(Some("Memory")));
-        let seat = Seat {
-            server: rank,
+        let setup = ServerSetup {
+            server: id,
             host: "0.0.0.0",
             network: Network::Own,
-            gpus: GpuSelection::Visible(candidate.layout.gpus_per_server()),
+            gpus: GpuSelection::Visible(group.gpus_per_server()),
             log_file: None,
         };
-        let mut config = candidate.agent_config(seat, &[]);
+        let mut config = candidate.agent_config(setup, &[]);
         // LeaderWorkerSet puts these first in each container's variables.
         for (ours, theirs) in
             [(variables::LEADER, "LWS_LEADER_ADDRESS"), ("SWEEP_NODE_RANK", "LWS_WORKER_INDEX")]
         {
             config
                 .variables
-                .extend(self.spans_nodes().then(|| (ours.into(), format!("\0({theirs})"))));
+                .extend(group.spans_nodes().then(|| (ours.into(), format!("\0({theirs})"))));
         }
-        self.set_command(&mut server, &config, notes);
+        self.set_command(group, &mut server, &config, notes);
         self.provide_local_files(&mut spec, &mut server, notes);
-        if rank == 0 {
+        if id.is_leader() {
             expose(&mut server, &config);
         }
         spec.containers.insert(0, server);
-        if self.spans_nodes() {
+        if group.spans_nodes() {
             affinity::keep_the_group_apart(&mut spec, self.name);
         }
         // A Deployment allows neither.
         (spec.restart_policy, spec.active_deadline_seconds) = (None, None);
-        if spec.host_network == Some(true) && candidate.layout.replicas > 1 {
+        if spec.host_network == Some(true) && group.replicas > 1 {
             notes.push(format!(
                 "With hostNetwork every replica needs port {}, and so a node of its own.",
                 config.port
             ));
         }
 
-        let written = common.template.metadata.clone().unwrap_or_default();
+        let written = candidate.hardware().template.metadata.clone().unwrap_or_default();
         let mut labels = written.labels.unwrap_or_default();
         labels.extend(self.labels());
         let metadata =
@@ -167,13 +190,19 @@ impl Export<'_> {
         template
     }
 
-    fn set_command(&self, server: &mut Container, config: &AgentConfig, notes: &mut Vec<String>) {
+    fn set_command(
+        &self,
+        group: &ServerGroup,
+        server: &mut Container,
+        config: &AgentConfig,
+        notes: &mut Vec<String>,
+    ) {
         let declared = server.env.take().unwrap_or_default();
         let values = declared.iter().flat_map(|variable| &variable.value);
         let written: Vec<&String> = config.command.iter().chain(values).collect();
         let names_replica =
             |text: &&String| text.replace("SWEEP_REPLICAS", "").contains(variables::REPLICA);
-        if self.candidate.layout.replicas > 1 && written.iter().any(names_replica) {
+        if group.replicas > 1 && written.iter().any(names_replica) {
             notes.push("SWEEP_REPLICA is 0 in every pod, since these have no index.".into());
         }
 

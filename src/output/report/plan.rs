@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::table;
 use crate::{
     api::status::{Trials, shorten},
-    plan::{Candidate, Network, Plan, Scenario, Seat},
+    plan::{Candidate, Network, Plan, Scenario, ServerSetup},
     protocol::{AgentConfig, GpuSelection, Length, variables},
     strategy,
 };
@@ -22,7 +22,7 @@ pub fn plan(plan: &Plan) -> Overview<'_> {
 impl fmt::Display for Overview<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (plan, wanted) = (self.0, strategy::wanted_trials(self.0, &Trials::new()));
-        let unit = if plan.carves_cores() { "CORES" } else { "GPUS" };
+        let unit = if plan.spec.devices().is_cores() { "CORES" } else { "GPUS" };
         let rows: Vec<_> = (1..)
             .zip(wanted.iter())
             .map(|(number, trial)| {
@@ -108,14 +108,14 @@ impl Overview<'_> {
 
     /// With its command expanded. The host depends on the back end, so it stays a reference.
     pub fn server(&self, candidate: &Candidate, server: u32) -> AgentConfig {
-        let seat = Seat {
-            server,
+        let setup = ServerSetup {
+            server: candidate.topology.server(server),
             host: "$(SWEEP_HOST)",
             network: Network::Own,
             gpus: GpuSelection::Cores(Vec::new()),
             log_file: None,
         };
-        let mut config = candidate.agent_config(seat, &[]);
+        let mut config = candidate.agent_config(setup, &[]);
         for word in &mut config.command {
             *word = variables::expand(word, |name| config.variables.get(name).cloned());
         }

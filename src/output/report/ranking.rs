@@ -34,7 +34,7 @@ pub fn rankings_of<'a>(
 }
 
 fn device(results: &Results) -> &'static str {
-    results.spec.as_ref().map_or("GPU", SweepSpec::device)
+    results.spec.as_ref().map_or("GPU", |spec| spec.devices().unit())
 }
 
 /// What ends `gpusweep run`.

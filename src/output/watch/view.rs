@@ -44,7 +44,7 @@ impl SweepView {
         if self.generation != generation
             && let Some(plan) = plan()
         {
-            self.unit = plan.spec.device();
+            self.unit = plan.spec.devices().unit();
             self.plan = Some(plan);
         }
         if let Some(plan) = &self.plan {

@@ -171,7 +171,7 @@ impl<'a> History<'a> {
                 })
             };
             if crew.clients(replicas).is_some_and(|clients| clients.iter().all(clean))
-                && (0..trial.spec.layout.servers()).all(sound)
+                && trial.spec.layout.topology().servers().all(sound)
             {
                 let stored = decision.changes.iter().find(|change| change.trial.name == trial.name);
                 assert_eq!(

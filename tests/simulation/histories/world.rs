@@ -126,10 +126,14 @@ impl World {
     fn deliver(&mut self, action: &Action) {
         let id = match action {
             Action::Launch(launch) => {
-                let layout = &launch.candidate.layout;
-                let servers =
-                    [launch.spread.servers_in(launch.id.index), 1, 0][launch.id.role as usize];
-                return self.launch(launch, servers * layout.gpus_per_server());
+                let topology = &launch.candidate.topology;
+                let gpus = |index| topology.group(topology.server(index)).gpus_per_server();
+                let gpus = match launch.id.role {
+                    Role::Scout => launch.spread.servers_in(launch.id.index).map(gpus).sum(),
+                    Role::Server => gpus(launch.id.index),
+                    Role::Client => 0,
+                };
+                return self.launch(launch, gpus);
             }
             Action::StartServer(id)
             | Action::Introduce { member: id, .. }
@@ -184,7 +188,7 @@ impl World {
     fn launch(&mut self, launch: &Launch, gpus: u32) {
         let id = &launch.id;
         let mut agent = AgentReport { usage: Some(Vec::new()), ..AgentReport::default() };
-        (agent.replica.index, agent.replica.rank) = launch.candidate.layout.seat(id.index);
+        (agent.replica.index, agent.replica.rank) = (launch.server().replica, launch.server().rank);
         agent.introduced = agent.replica.rank.is_none() || id.role == Role::Scout;
         let (never_loads, client) = (self.unlucky(2), ClientReport::default());
         let new = Process {
@@ -203,7 +207,7 @@ impl World {
         let held: u32 = self
             .processes
             .values()
-            .filter(|process| process.launch.lane == launch.lane)
+            .filter(|process| process.launch.device_set == launch.device_set)
             .map(|process| process.gpus)
             .sum();
         assert!(self.is_cluster() || held <= GPUS, "two trials hold one GPU");
@@ -252,7 +256,7 @@ impl World {
                 .sum();
             let allowed = match &process.launch.placement {
                 Placement::On(only) => only == *node,
-                Placement::Anywhere { barred, .. } => !barred.contains(*node),
+                Placement::Anywhere { excluded, .. } => !excluded.contains(*node),
             };
             // What the pods' affinity asks of the scheduler.
             let may_share = |other: &Process| {

@@ -220,7 +220,7 @@ fn facts(results: &Results, objective: &Objective) -> Vec<String> {
     let model = devices.filter_map(|device| device.model.as_deref()).next();
     let spec = results.spec.as_ref();
     let hardware = spec.map(|spec| match model {
-        _ if spec.carves_cores() => format!("{} cores", spec.gpus),
+        _ if spec.devices().is_cores() => format!("{} cores", spec.gpus),
         model => format!("{} × {}", spec.gpus, model.unwrap_or(&spec.resource)),
     });
     let started = statuses.filter_map(|status| status.started_at).min();

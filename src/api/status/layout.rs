@@ -1,0 +1,28 @@
+//! A layout with every number filled in.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// How the GPUs are divided among replicas.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Layout {
+    /// As written, or made from the numbers.
+    pub name: String,
+    /// Tensor-parallel size.
+    pub tp: u32,
+    /// Pipeline-parallel size.
+    pub pp: u32,
+    /// Servers that run together.
+    pub replicas: u32,
+    /// GPUs, or cores, of each.
+    pub gpus_per_replica: u32,
+    /// Nodes per replica.
+    pub nodes: u32,
+}
+
+impl Layout {
+    pub fn gpus(&self) -> u32 {
+        self.replicas.saturating_mul(self.gpus_per_replica)
+    }
+}

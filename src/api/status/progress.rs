@@ -1,0 +1,74 @@
+//! What the state machine stores so that it can continue after a restart.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{is_false, is_zero};
+use crate::api::spec::Budget;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Progress {
+    /// When the current phase, or wait within it, began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
+    /// When the search for a node began, over attempts that were given up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placing_since: Option<Timestamp>,
+    /// The same, but never restarted while other trials are in the way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queued_since: Option<Timestamp>,
+    /// The size of node that the servers are spread for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpus_per_node: Option<u32>,
+    /// Whether a node has been left to a trial that had waited longer.
+    #[serde(skip_serializing_if = "is_false")]
+    pub yielded: bool,
+    /// Which set of one machine's devices and ports the trial has.
+    #[serde(rename = "lane", skip_serializing_if = "is_zero")]
+    pub device_set: u32,
+    /// When one server of a replica was first seen to have failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failing_since: Option<Timestamp>,
+    /// The end of the back-off before the next attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Timestamp>,
+    /// Faults that were answered with another attempt.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub retries: u32,
+    /// How long the running servers may take to stop, kept in case the sweep is edited.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub stop_seconds: u32,
+    /// What follows once the servers have stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ending: Option<Ending>,
+    /// Up to when `gpuHours` counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accounted_until: Option<Timestamp>,
+    /// The budget that cut the trial short. It goes on when that changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
+    /// The sweep's limits and retry request when the trial last ran. A failed trial runs again when they change.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub retry_key: String,
+}
+
+impl Progress {
+    pub fn leave_the_queue(&mut self) {
+        (self.placing_since, self.queued_since, self.yielded) = (None, None, false);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Ending {
+    Succeed,
+    Fail,
+    Retry,
+    Replace,
+    Pause,
+}

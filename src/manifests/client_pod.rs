@@ -1,0 +1,75 @@
+//! The pod of a client.
+
+use std::path::Path;
+
+use k8s_openapi::{
+    api::core::v1::{PodSecurityContext, PodSpec},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+
+use super::{
+    OwnImage, affinity,
+    containers::{self, AGENT_FOLDER, OUTPUT_FOLDER},
+    secrets,
+    template::{add_volume, layered, scratch},
+};
+use crate::{controller::decide::Launch, system::control};
+
+const CONTROL_PORT: u32 = 22000;
+
+pub fn build(launch: &Launch, own: &OwnImage, token: &str) -> (ObjectMeta, PodSpec) {
+    let Launch { id, candidate, urls, .. } = launch;
+    let of_server = candidate.hardware().template.spec.clone().unwrap_or_default();
+    let output = &candidate.common.output;
+    let defaults = PodSpec {
+        // Lets our user write to the output volume, where its driver supports that.
+        security_context: output.as_ref().map(|_| PodSecurityContext {
+            fs_group: Some(containers::NON_ROOT_USER),
+            fs_group_change_policy: Some("OnRootMismatch".into()),
+            ..PodSecurityContext::default()
+        }),
+        tolerations: of_server.tolerations,
+        image_pull_secrets: of_server.image_pull_secrets,
+        termination_grace_period_seconds: Some(5),
+        ..PodSpec::default()
+    };
+    let (metadata, mut spec, mut container) =
+        layered(defaults, containers::client(candidate, own), &candidate.variant.client_template);
+    let mut binary = containers::OWN_BINARY.into();
+    if candidate.variant.client_image().is_some() {
+        // The user's image gets our binary as a server's does.
+        add_volume(
+            &mut spec,
+            &mut container,
+            containers::AGENT_VOLUME,
+            AGENT_FOLDER,
+            scratch(None),
+        );
+        spec.init_containers.get_or_insert_default().insert(0, containers::installer(own));
+        binary = format!("{AGENT_FOLDER}/gpusweep");
+    }
+    if candidate.variant.runs_a_command() {
+        // For its result file, even under a read-only root.
+        add_volume(&mut spec, &mut container, "gpusweep-tmp", "/tmp", scratch(None));
+    }
+    if let Some(output) = output {
+        add_volume(&mut spec, &mut container, "gpusweep-output", OUTPUT_FOLDER, output.clone());
+        // The volume may be one that only a single node can mount.
+        if spec.affinity.is_none() && spec.node_selector.is_none() {
+            affinity::place(&mut spec, launch);
+        }
+    }
+    secrets::tell_client(&mut container, candidate);
+    container.command = Some(vec![binary, "client".into()]);
+    let records = output.as_ref().map(|_| Path::new(OUTPUT_FOLDER).join(id.records_file()));
+    let config =
+        control::encode_config(&candidate.client_config(launch.repeat, id.index, urls, records));
+    containers::add_control(
+        &mut container,
+        containers::control_port(CONTROL_PORT, id.index, &spec),
+        config,
+        token,
+    );
+    spec.containers.insert(0, container);
+    (metadata, spec)
+}

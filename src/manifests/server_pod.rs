@@ -1,0 +1,136 @@
+//! The pod of a server, or of a scout.
+
+use std::path::Path;
+
+use k8s_openapi::{
+    api::core::v1::{Container, EnvVar, PodSpec},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+
+use super::{
+    OwnImage, affinity,
+    containers::{self, AGENT_FOLDER, OUTPUT_FOLDER},
+    labels::{self, NODE_ANNOTATION, PORT_ANNOTATION, RESOURCE_ANNOTATION},
+    resources, secrets,
+    template::{add_volume, layered, scratch},
+};
+use crate::{
+    api::topology::ServerId,
+    controller::decide::{Launch, Placement, Role},
+    plan::{Candidate, Network, ServerSetup},
+    protocol::{GpuSelection, variables},
+    system::control,
+};
+
+const CONTROL_PORT: u32 = 17000;
+
+/// A server's pod as the user's template makes it, with its GPUs. Our container is taken out.
+pub fn base(
+    candidate: &Candidate,
+    server: ServerId,
+    own: &OwnImage,
+) -> (ObjectMeta, PodSpec, Container) {
+    let gpus = candidate.topology.group(server).gpus_per_server();
+    let ours = containers::server(candidate, gpus, own);
+    let (metadata, spec, mut container) =
+        layered(PodSpec::default(), ours, &candidate.hardware().template);
+    containers::add_devices(&mut container, candidate.devices(), gpus);
+    (metadata, spec, container)
+}
+
+pub fn build(
+    namespace: &str,
+    launch: &Launch,
+    own: &OwnImage,
+    token: &str,
+) -> (ObjectMeta, PodSpec) {
+    let Launch { id, candidate, .. } = launch;
+    let (common, topology) = (&candidate.common, &candidate.topology);
+    // A scout asks for as much as all the servers of its node.
+    let servers: Vec<ServerId> = match id.role {
+        Role::Scout => {
+            launch.spread.servers_in(id.index).map(|index| topology.server(index)).collect()
+        }
+        _ => vec![launch.server()],
+    };
+    let server = servers.first().copied().unwrap_or(launch.server());
+    let (mut metadata, mut spec, mut container) = base(candidate, server, own);
+    add_volume(&mut spec, &mut container, containers::AGENT_VOLUME, AGENT_FOLDER, scratch(None));
+    // The Python engines need far more than a container's 64 MiB.
+    add_volume(&mut spec, &mut container, "gpusweep-shm", "/dev/shm", scratch(Some("Memory")));
+    if let Some(output) = &common.output {
+        add_volume(&mut spec, &mut container, "gpusweep-output", OUTPUT_FOLDER, output.clone());
+    }
+
+    let network =
+        if spec.host_network == Some(true) { Network::Shared { after: 0 } } else { Network::Own };
+    let gpus = servers.iter().map(|server| topology.group(*server).gpus_per_server()).sum();
+    let setup = ServerSetup {
+        server,
+        host: "0.0.0.0",
+        network,
+        gpus: if candidate.devices().is_cores() {
+            GpuSelection::Cores(Vec::new())
+        } else {
+            GpuSelection::Visible(gpus)
+        },
+        log_file: common.output.as_ref().map(|_| Path::new(OUTPUT_FOLDER).join(id.log_file())),
+    };
+    let declared = container.env.take().unwrap_or_default();
+    let mut config = candidate.agent_config(setup, &declared);
+    config.member = config.member.filter(|_| id.role == Role::Server);
+    config.all_declared = container.env_from.is_some();
+    // Escaped, so that the kubelet hands each value over as written and the agent expands it once.
+    let literal = |(name, value): (&String, &String)| EnvVar {
+        name: name.clone(),
+        value: Some(value.clone()),
+        value_from: None,
+    };
+    let escaped = |variable: EnvVar| EnvVar {
+        value: variable.value.as_deref().map(variables::escape),
+        ..variable
+    };
+    container.env =
+        Some(config.variables.iter().map(literal).chain(declared).map(escaped).collect());
+    secrets::tell_agent(&mut container, candidate);
+    container.command = Some(vec![format!("{AGENT_FOLDER}/gpusweep"), "agent".into()]);
+    containers::add_control(
+        &mut container,
+        containers::control_port(CONTROL_PORT, id.index, &spec),
+        control::encode_config(&config),
+        token,
+    );
+    let tenant = labels::tenant(namespace, &id.trial, launch.slot());
+    affinity::keep_others_away(&mut spec, launch, &tenant);
+    let slot_labels =
+        [(labels::SLOT.into(), launch.slot().to_string()), (labels::TENANT.into(), tenant)];
+    metadata.labels.get_or_insert_default().extend(slot_labels);
+    let annotations = metadata.annotations.get_or_insert_default();
+    annotations.insert(RESOURCE_ANNOTATION.into(), candidate.devices().resource().into());
+    if id.role == Role::Server {
+        annotations.insert(PORT_ANNOTATION.into(), config.port.to_string());
+        if let Placement::On(node) = &launch.placement {
+            annotations.insert(NODE_ANNOTATION.into(), node.clone());
+        }
+    }
+
+    let stop_seconds = common.spec.server.stop.longest().as_secs() as i64;
+    spec.termination_grace_period_seconds =
+        spec.termination_grace_period_seconds.max(Some(stop_seconds));
+    if id.role == Role::Scout {
+        // It reserves room for the servers' sidecars too, but runs none of them.
+        let pods = servers.iter().map(|server| base(candidate, *server, own));
+        container.resources = Some(resources::total(pods.map(|(_, spec, ours)| (ours, spec))));
+        (
+            container.readiness_probe,
+            container.liveness_probe,
+            container.startup_probe,
+            container.lifecycle,
+        ) = (None, None, None, None);
+        (spec.containers, spec.init_containers) = (Vec::new(), None);
+    }
+    spec.containers.insert(0, container);
+    spec.init_containers.get_or_insert_default().insert(0, containers::installer(own));
+    affinity::place(&mut spec, launch);
+    (metadata, spec)
+}

@@ -1,0 +1,40 @@
+//! What a sweep compares.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::api::core::v1::EnvVar;
+
+use super::{
+    arguments::Part,
+    hardware::Hardware,
+    variants::{Common, VariantPlan},
+};
+use crate::api::{spec::DeviceRequest, status::Layout, topology::Topology};
+
+/// Something one could deploy: a layout, a variant and a matrix cell.
+#[derive(Debug)]
+pub struct Candidate {
+    pub name: String,
+    pub layout: Layout,
+    pub topology: Topology,
+    pub variant: Arc<VariantPlan>,
+    pub matrix: BTreeMap<String, String>,
+    pub common: Arc<Common>,
+    /// Changes with the limits that could have failed a trial, and with a request to retry.
+    pub retry_key: String,
+    /// Its place among the matrix cells of its layout and variant.
+    pub(super) cell: usize,
+    /// The arguments of the server, the layout, the variant and the matrix, in that order.
+    pub(super) parts: Vec<Part>,
+    pub(super) env: Vec<EnvVar>,
+}
+
+impl Candidate {
+    pub fn hardware(&self) -> &Hardware {
+        &self.variant.hardware
+    }
+
+    pub fn devices(&self) -> &DeviceRequest {
+        &self.variant.hardware.devices
+    }
+}
