@@ -10,59 +10,59 @@ use crate::api::spec::{Api, RankBy};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Recommendation {
-    /// The variant that this is the answer for; under `acrossVariants`, that of the best candidate.
+    /// The variant that this is the answer for. With `acrossVariants`, it is the best candidate's variant.
     pub variant: String,
     /// The scenario that this is the answer for.
     pub scenario: String,
     /// The best candidate.
     pub candidate: String,
-    /// The name of its layout.
+    /// The name of that candidate's layout.
     pub layout: String,
     /// The scenario's API.
     pub api: Api,
-    /// The load at which it did best.
+    /// The load at which that candidate did best.
     pub load: Load,
-    /// The mean over its repeats. This and the next two are of the steady part, where there is one.
+    /// Successful requests per second over all replicas, averaged over the repeats. It comes from the points' steady parts, if they have them.
     pub requests_per_second: f64,
-    /// The mean over its repeats.
+    /// Output tokens per second, averaged in the same way as `requestsPerSecond`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens_per_second: Option<f64>,
-    /// The mean over its repeats, under an SLO.
+    /// Requests per second that met the SLO, averaged in the same way as `requestsPerSecond`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub goodput_per_second: Option<f64>,
     /// What the candidates were ranked by.
     #[serde(default)]
     pub ranked_by: RankBy,
-    /// Work per GPU-second, per joule or per unit of money. Work is requests within the SLO; with no SLO, output tokens for text and else requests.
+    /// Work per GPU-second, per joule or per unit of money, as `rankedBy` says. With an SLO, work is the requests that met it. Otherwise it is output tokens for text, and requests for other APIs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub score: Option<f64>,
-    /// The 95% interval of the score; absent if too little was measured to give one.
+    /// The 95% confidence interval of the score. It is absent if too little was measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Interval>,
     /// The second best candidate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runner_up: Option<String>,
-    /// The share by which the score is above the runner-up's.
+    /// The lead over the runner-up, as a fraction of the runner-up's score.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub margin: Option<f64>,
-    /// Per successful request, at `pricePerGpuHour`.
+    /// The cost of one successful request, at `pricePerGpuHour`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_per_request: Option<f64>,
-    /// Per million output tokens, at `pricePerGpuHour`.
+    /// The cost of a million output tokens, at `pricePerGpuHour`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_per_million_tokens: Option<f64>,
-    /// The loads at which no other candidate or load has both a lower latency and more throughput per GPU, fastest first.
+    /// The best trade-offs: each candidate and load that no other beats in both latency and throughput per GPU. The lowest latency comes first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub frontier: Vec<FrontierPoint>,
-    /// What to know before acting on this.
+    /// What to know before you act on this recommendation.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub caveats: Vec<String>,
-    /// Candidates within `tieMargin` of it, and those within 10% that the data cannot separate from it.
+    /// Candidates that are within `tieMargin` of the best, or within 10% and too close to tell apart from it.
     pub tied_with: Vec<String>,
-    /// Candidates that scored over 10% less, but were measured too little to rule them out.
+    /// Candidates that scored over 10% less, but were measured too little to be ruled out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undecided: Vec<String>,
-    /// Every candidate that did not compete, and why.
+    /// Every candidate that was not ranked, with the reason.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excluded: Vec<Exclusion>,
     /// True if the figures come from the simulated engine.
@@ -74,7 +74,7 @@ pub struct Recommendation {
 pub struct Exclusion {
     /// The candidate's name.
     pub candidate: String,
-    /// The reason of its failure, such as `OutOfMemory`, or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`.
+    /// The reason for its failure, such as `OutOfMemory`, or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`.
     pub reason: String,
     /// What happened.
     pub message: String,
@@ -88,9 +88,9 @@ pub struct FrontierPoint {
     pub candidate: String,
     /// The load.
     pub load: Load,
-    /// Output tokens per second for text, else requests per second.
+    /// Output tokens per second per GPU for text, and requests per second per GPU otherwise.
     pub throughput_per_gpu: f64,
-    /// The median latency of a request.
+    /// The median latency of a request, in milliseconds.
     pub latency_ms: f64,
 }
 
@@ -98,19 +98,19 @@ pub struct FrontierPoint {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NearestMiss {
-    /// The variant of the candidate that came nearest.
+    /// The variant of the candidate that came closest.
     pub variant: String,
     /// The scenario.
     pub scenario: String,
-    /// The candidate that came nearest.
+    /// The candidate that came closest to meeting the SLO.
     pub candidate: String,
-    /// The load at which it did.
+    /// The load at which that candidate came closest.
     pub load: Load,
-    /// The share of its requests that met every limit.
+    /// The fraction of its requests that met every limit.
     pub attainment: f64,
-    /// The same in a sentence, with the limits that it missed.
+    /// A sentence that names the candidate and the limits that it missed.
     pub message: String,
-    /// Every candidate, and why it did not compete.
+    /// Every candidate, with the reason why it was not ranked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excluded: Vec<Exclusion>,
 }

@@ -102,13 +102,13 @@ pub struct Failure {
     pub reason: Reason,
     /// What happened.
     pub message: String,
-    /// The index of the replica at fault.
+    /// The index of the replica that failed, from 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replica: Option<u32>,
-    /// Which of that replica's servers, where the layout has `nodes`.
+    /// Which of that replica's servers failed, if the replica spans nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
-    /// The exit code as a shell gives it: 128 plus the number of a fatal signal.
+    /// The exit code. If a signal ended the process, it is 128 plus the signal's number.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
     /// The signal that ended the process.

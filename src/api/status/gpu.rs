@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GpuDevice {
-    /// As NVML gives it.
+    /// The GPU's UUID.
     pub uuid: String,
     /// The product name.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -15,15 +15,15 @@ pub struct GpuDevice {
     /// The driver's version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub driver: Option<String>,
-    /// The limit in force.
+    /// The GPU's power limit, in watts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub power_limit_watts: Option<f64>,
-    /// All of its memory.
+    /// The GPU's total memory, in bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<u64>,
 }
 
-/// One reading over a point's measured window.
+/// The mean and the peak of this reading during the point.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct MeanAndPeak {
     pub mean: f64,
@@ -34,17 +34,17 @@ pub struct MeanAndPeak {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct GpuUsage {
-    /// As NVML gives it.
+    /// The GPU's UUID.
     pub uuid: String,
     /// The index of the replica that had this GPU.
     pub replica: u32,
-    /// Absent unless readings cover the window.
+    /// The energy that the GPU used, in joules. It is absent unless the readings cover the whole point.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub energy_joules: Option<f64>,
-    /// True where the energy counter was missing, and power was integrated instead.
+    /// True if the GPU has no energy counter, so that the energy was calculated from its power readings.
     #[serde(skip_serializing_if = "super::is_false")]
     pub energy_from_power: bool,
-    /// The share of time in which any kernel ran.
+    /// The percentage of time in which a kernel was running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub utilization_percent: Option<MeanAndPeak>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,22 +57,22 @@ pub struct GpuUsage {
     pub sm_clock_mhz: Option<MeanAndPeak>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_clock_mhz: Option<MeanAndPeak>,
-    /// Compute processes on the GPU.
+    /// The number of compute processes on the GPU.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub processes: Option<MeanAndPeak>,
-    /// Time slowed by heat or by the hardware's power brake.
+    /// The seconds in which heat or the power brake slowed the GPU down.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub throttled_seconds: Option<f64>,
-    /// Time held at the power limit, which is normal under full load.
+    /// The seconds that the GPU spent at its power limit, which is normal under full load.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub power_capped_seconds: Option<f64>,
-    /// Every reason for lowered clocks that was seen, but idleness.
+    /// Every reason for lowered clocks that was seen, except for being idle.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub throttle_reasons: Vec<String>,
-    /// Corrected and uncorrected ECC errors.
+    /// The number of new ECC errors, both corrected and uncorrected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ecc_errors: Option<u64>,
-    /// The XID events that were seen.
+    /// The XID events, which are the driver's error reports.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub xids: Vec<u64>,
 }

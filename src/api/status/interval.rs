@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 /// A 95% confidence interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Interval {
-    /// Its lower end.
+    /// The lower end of the interval.
     pub low: f64,
-    /// Its upper end.
+    /// The upper end of the interval.
     pub high: f64,
-    /// Only `acrossRestarts` includes the difference between one start of a server and the next.
+    /// `withinRun` covers the variation during one run of the servers. `acrossRestarts` also covers that between one start and the next.
     pub basis: Basis,
 }
 

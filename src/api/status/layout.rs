@@ -7,17 +7,17 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Layout {
-    /// As written, or made from the numbers.
+    /// The layout's name.
     pub name: String,
     /// Tensor-parallel size.
     pub tp: u32,
     /// Pipeline-parallel size.
     pub pp: u32,
-    /// Servers that run together.
+    /// How many replicas run together.
     pub replicas: u32,
-    /// GPUs, or cores, of each.
+    /// How many GPUs, or cores, each replica has.
     pub gpus_per_replica: u32,
-    /// Nodes per replica.
+    /// How many nodes each replica spans.
     pub nodes: u32,
 }
 

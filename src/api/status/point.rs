@@ -21,9 +21,9 @@ pub struct Point {
     /// How requests were shared among the replicas.
     #[serde(default)]
     pub routing: Routing,
-    /// The trial's attempt, and so the start of its servers, that this was measured in.
+    /// The attempt in which the point was measured. Each attempt starts new servers.
     pub attempt: u32,
-    /// The node that the servers of that attempt ran on; the first, if there were several.
+    /// The node that the servers ran on, or the first if there were several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
     /// The models of the GPUs that it was measured on, where they are known.
@@ -31,62 +31,62 @@ pub struct Point {
     pub gpu_models: Vec<String>,
     /// When the first request was sent.
     pub started_at: Timestamp,
-    /// From the first request sent to the last reply.
+    /// The seconds from the first request to the last reply.
     pub duration_seconds: f64,
     #[serde(flatten)]
     pub figures: Figures,
-    /// The part of the point after every loop's ramp and before any loop's drain; absent if that is too short to go by.
+    /// The figures for the time in which the full load was on, without its build-up and its end. Candidates are ranked by these. This is absent if that time was too short.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steady: Option<Steady>,
     /// How the point did against `objective.slo`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slo: Option<SloOutcome>,
-    /// The 95% interval of the throughput, in output tokens per second for text and else in requests per second.
+    /// The 95% interval of the throughput, in output tokens per second for text, and otherwise in requests per second.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub throughput_interval: Option<Interval>,
     /// The 95% interval of the goodput.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub goodput_interval: Option<Interval>,
-    /// The point's part in `objective.search`. A `probe` is not ranked.
+    /// The step of the rate search that the point belongs to. A `probe` is not ranked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search: Option<SearchStep>,
-    /// The point's part in a ladder or a search. Short ones `explore`, and long ones `confirm` and give the score.
+    /// In a concurrency ladder or a rate search, short points `explore`. Long points `confirm` the best load, and give the score.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub purpose: Option<Purpose>,
-    /// The standard error, as a share, of the rate that a search finds with points of this length.
+    /// The relative standard error of the rate that a search finds with points of this length.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rate_error: Option<f64>,
-    /// Requests at the point's load that led into the measured ones. Only the engine's figures include them.
+    /// How many unmeasured requests led into the measured ones. Only the figures under `engine` include them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warmup_requests: Option<u64>,
-    /// The standard deviation of the prompts' or the replies' lengths over their mean, whichever is larger.
+    /// The standard deviation of the lengths divided by their mean, for prompts or replies, whichever gives more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub length_spread: Option<f64>,
     /// Why the point ended before its planned length.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cut_short: Option<Cut>,
-    /// What made the synthetic prompts as long as asked.
+    /// The method that gave the synthetic prompts their length in tokens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt_sizing: Option<Sizing>,
-    /// How far into its dataset the trial had come by the end of this point.
+    /// How many of the dataset's prompts the trial had used by the end of this point.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompts_used: Option<u64>,
-    /// The requests that its dataset had left by then.
+    /// How many requests the dataset had left at the end of this point.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompts_left: Option<u64>,
-    /// How late requests were sent under `rate` or `trace`. Their latencies include this.
+    /// How late the requests of a `rate` or `trace` were sent, in milliseconds. Their latencies include this delay.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub send_lag_ms: Option<Percentiles>,
-    /// The share of one core that the busiest client used.
+    /// The fraction of one core that the busiest client used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client_cpu: Option<f64>,
-    /// The energy of all the trial's GPUs; absent unless it is known for each.
+    /// The energy that all the trial's GPUs used, in joules. It is absent unless it is known for each GPU.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub energy_joules: Option<f64>,
-    /// Per successful request.
+    /// The energy for each successful request, in joules.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub energy_per_request_joules: Option<f64>,
-    /// Per output token.
+    /// The energy for each output token, in joules.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub energy_per_token_joules: Option<f64>,
     /// Whether the figures can be trusted. Only valid points are ranked.
@@ -97,7 +97,7 @@ pub struct Point {
     /// The same figures for each replica.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replicas: Vec<ReplicaPoint>,
-    /// Each GPU over the measured window.
+    /// The readings of each GPU during the point.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gpus: Vec<GpuUsage>,
 }
@@ -195,7 +195,7 @@ impl Point {
 pub struct Figures {
     /// The measured requests, without the warm-up.
     pub requests: Requests,
-    /// Successful requests per second. It rests on `requests.assumed` where that is set.
+    /// Successful requests per second. If `requests.assumed` is set, it is calculated from that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requests_per_second: Option<f64>,
     /// Requests per second that met every limit of the SLO.
@@ -213,34 +213,34 @@ pub struct Figures {
     /// Reply tokens of the successful requests, by the server's count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens: Option<u64>,
-    /// Reply tokens over the point's duration.
+    /// The output tokens divided by the point's duration.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens_per_second: Option<f64>,
-    /// Time to the first chunk with text, reasoning or a tool call; in a reply with none, to its first token.
+    /// Time to first token, in milliseconds. It ends at the first chunk with text, reasoning or a tool call, or at the first token if there is no such chunk.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ttft_ms: Option<Percentiles>,
-    /// Time to the first chunk of the answer, where a reply began with reasoning.
+    /// For replies that begin with reasoning: the milliseconds until the first chunk of the answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_answer_ms: Option<Percentiles>,
-    /// The time from the first chunk to the last token, over the tokens after that chunk. One sample per streamed request.
+    /// Time per output token, in milliseconds: the time from the first chunk to the last token, divided by the tokens after that chunk. Each streamed request gives one sample.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tpot_ms: Option<Percentiles>,
-    /// The gaps between chunks that hold tokens, pooled over requests.
+    /// Inter-token latency, in milliseconds. Each gap between two chunks that hold tokens is one sample.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub itl_ms: Option<Percentiles>,
-    /// From sending a request to its last chunk, or to the poll that shows a video job completed.
+    /// The milliseconds from sending a request until its last chunk, or until a poll shows that its video job has completed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<Percentiles>,
-    /// Video: the time before generation began.
+    /// For video: the milliseconds before generation began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queue_ms: Option<Percentiles>,
-    /// Video: the time generating.
+    /// For video: the milliseconds spent generating.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generation_ms: Option<Percentiles>,
-    /// Video: the time downloading the clip, which is not part of the latency.
+    /// For video: the milliseconds spent downloading the clip, which are not part of the latency.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub download_ms: Option<Percentiles>,
-    /// From the engine's own metrics.
+    /// Figures from the engine's own Prometheus metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine: Option<EngineFigures>,
 }
@@ -259,14 +259,14 @@ impl Figures {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Steady {
-    /// The length of the steady part.
+    /// The length of the steady part, in seconds.
     pub duration_seconds: f64,
-    /// True if the point's score comes from this part. Points that an earlier release stored are ranked by their whole.
+    /// True if the point's score comes from this part. Points that an earlier release stored are ranked by their overall figures.
     #[serde(default, skip_serializing_if = "super::is_false")]
     pub ranked: bool,
-    /// Each request is spread over the time in which it was served.
+    /// Successful requests per second. A request that was served only partly within the steady part counts in proportion.
     pub requests_per_second: f64,
-    /// Each chunk's tokens are spread over the time since the chunk before it.
+    /// Output tokens per second. A chunk's tokens are taken to have been generated evenly since the previous chunk.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens_per_second: Option<f64>,
     /// Requests per second that met every limit of the SLO.
@@ -278,22 +278,25 @@ pub struct Steady {
     /// The 95% interval of this part's goodput.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub goodput_interval: Option<Interval>,
+    /// Time to first token, in milliseconds, for requests within the steady part.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ttft_ms: Option<Percentiles>,
+    /// Time per output token, in milliseconds, for requests within the steady part.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tpot_ms: Option<Percentiles>,
+    /// The time for a whole request, in milliseconds, for requests within the steady part.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<Percentiles>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SloOutcome {
-    /// The share of requests that met every limit.
+    /// The fraction of requests that met every limit.
     pub attainment: f64,
-    /// The share that the SLO asks for.
+    /// The fraction that the SLO requires.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub needed: Option<f64>,
-    /// Whether the attainment is the one asked for, with a queue that is not growing.
+    /// True if enough requests met the limits, and the server's queue was not growing.
     pub met: bool,
     /// The 95% interval of the attainment.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -318,9 +321,9 @@ pub enum Purpose {
 /// Why a point ended early.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cut {
-    /// The kind of reason.
+    /// The reason for ending early.
     pub reason: CutReason,
-    /// The figures behind it.
+    /// The figures that led to it.
     pub message: String,
 }
 
@@ -347,10 +350,10 @@ pub enum Sizing {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EngineFigures {
-    /// Requests waiting in one replica.
+    /// The number of requests waiting in one replica.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queue_depth: Option<MeanAndPeak>,
-    /// The share of one replica's KV cache in use.
+    /// The fraction of one replica's KV cache that was in use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kv_cache_usage: Option<MeanAndPeak>,
     /// Running requests that the engine put back in its queue.
@@ -359,7 +362,7 @@ pub struct EngineFigures {
     /// Prompt tokens found in the prefix cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prefix_cache_hits: Option<u64>,
-    /// Prompt tokens looked up there.
+    /// Prompt tokens that were looked up in the prefix cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prefix_cache_queries: Option<u64>,
 }
@@ -379,7 +382,7 @@ pub struct ReplicaPoint {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Load {
-    /// Requests in flight.
+    /// The number of requests in flight.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub concurrency: Option<u32>,
     /// Requests per second.
@@ -418,15 +421,15 @@ impl fmt::Display for Load {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Requests {
-    /// Those that succeeded.
+    /// The number of requests that succeeded.
     pub ok: u64,
-    /// Those that did not.
+    /// The number of requests that failed.
     pub failed: u64,
     /// The failed requests, counted by what went wrong.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, u64>")]
     pub failed_by_kind: BTreeMap<FailureKind, u64>,
-    /// Those that an `api: command` was told to send, where neither it nor the engine counted any. They are not in `ok`.
+    /// For `api: command`: the number of requests that the program was told to send, if neither it nor the engine counted any. These are not included in `ok`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub assumed: Option<u64>,
 }

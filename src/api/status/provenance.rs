@@ -17,12 +17,12 @@ pub type Digests = BTreeMap<String, String>;
 pub struct InputFiles {
     /// The SHA-256 of each file, by its path. The trial is measured again when one changes.
     pub digests: Digests,
-    /// When a client of the trial first had these.
+    /// When a client of the trial first read these versions of the files.
     pub read_at: Option<Timestamp>,
-    /// The file that has changed, while the trial stops to start afresh.
+    /// The file that has changed. It is set while the trial is stopping, to be measured again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changed: Option<String>,
-    /// How often the trial has started afresh because a later one had other files.
+    /// How often the trial has been measured again because a later trial found that a file had changed.
     #[serde(skip_serializing_if = "is_zero")]
     pub reruns: u32,
 }
@@ -40,10 +40,10 @@ impl InputFiles {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct EngineInfo {
-    /// As the running server gave it; absent if it has no route for that.
+    /// The version that the running server reported. It is absent if the server has no route for that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// The variables that engines and their libraries read, declared or inherited. A secret is `[secret]`.
+    /// The server's environment variables that engines and their libraries read, whether declared or inherited. Secrets appear as `[secret]`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub variables: BTreeMap<String, String>,
 }

@@ -15,15 +15,17 @@ pub fn server_name(replica: u32, rank: Option<u32>) -> String {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Replica {
+    /// The index of the replica that this server belongs to, from 0.
     pub index: u32,
-    /// Which of its replica's servers this is, where the layout has `nodes`. 0 leads.
+    /// If the replica spans nodes, which of its servers this is. Rank 0 is the leader.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
     /// The node that it ran on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
-    /// UUIDs where NVML gives them; otherwise, on one machine, device or core numbers.
+    /// The UUIDs of its GPUs. If NVML does not give those, `gpusweep run` lists device or core numbers.
     pub gpus: Vec<String>,
+    /// The server's HTTP port.
     pub port: u16,
     /// The image that it ran, with its digest, as the kubelet gives it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,22 +42,22 @@ pub struct Replica {
     /// What could not be read about the GPUs, and why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu_note: Option<String>,
-    /// True if the GPUs were shown to be free before the start; absent if that is unknown.
+    /// True if the GPUs were shown to be free before the start. It is absent if that is unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpus_were_free: Option<bool>,
-    /// From starting the process to its first healthy answer. Only a leader is asked.
+    /// The seconds from starting the process until it was healthy. In a replica that spans nodes, only the leader has this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub startup_seconds: Option<f64>,
-    /// The last signal that was needed; absent if the server ended by itself.
+    /// The last signal that was needed to stop the server. It is absent if the server ended by itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_by: Option<Signal>,
-    /// From the first signal until the last process was gone.
+    /// The seconds from the first signal until the last process had exited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stop_seconds: Option<f64>,
-    /// Whether GPU memory went back to its baseline; absent if that is unknown.
+    /// True if the GPUs' memory use went back to what it was before the start. It is absent if that is unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpus_released: Option<bool>,
-    /// From the last process being gone until the memory was back.
+    /// The seconds from the exit of the last process until the memory was free.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release_seconds: Option<f64>,
 }

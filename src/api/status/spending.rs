@@ -6,21 +6,21 @@ use serde::{Deserialize, Serialize};
 
 use super::{Phase, rounded};
 
-/// GPUs held, times hours, by what they were doing.
+/// GPUs held, multiplied by hours, and divided up by activity.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct GpuHours {
-    /// The sum of the others.
+    /// The sum of all the activities.
     pub total: f64,
-    /// From starting the servers until all were healthy.
+    /// GPU-hours from starting the servers until all were healthy.
     pub loading: f64,
-    /// Serving the warm-up requests.
+    /// GPU-hours spent on warm-up requests.
     pub warmup: f64,
-    /// Serving the points that were stored.
+    /// GPU-hours spent on the points that were stored.
     pub measuring: f64,
-    /// In the stop ladder.
+    /// GPU-hours spent stopping the servers.
     pub stopping: f64,
-    /// The rest: pulling images, waiting for other pods, between points, and points that a fault spoilt.
+    /// All other GPU-hours: pulling images, waiting for other pods, the time between points, and points that a fault interrupted.
     pub idle: f64,
 }
 
@@ -48,10 +48,10 @@ pub struct PhaseTime {
     pub phase: Phase,
     /// When it began.
     pub from: Timestamp,
-    /// When it ended; absent while it lasts.
+    /// When it ended. This is absent while the phase lasts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<Timestamp>,
-    /// False while the trial waited for a node.
+    /// Whether the trial held GPUs. This is false while it waited for a node.
     pub holds_gpus: bool,
 }
 

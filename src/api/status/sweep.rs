@@ -23,13 +23,13 @@ pub struct Results {
     pub simulated: bool,
     pub trials: Vec<Trial>,
     pub recommendations: Vec<Recommendation>,
-    /// Where nothing met the SLO.
+    /// Each variant and scenario in which no candidate met the SLO, with the one that came closest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nearest_misses: Vec<NearestMiss>,
-    /// What the sweep itself has used.
+    /// The GPU time that the sweep has used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu_hours: Option<GpuHours>,
-    /// The spec that these results are of.
+    /// The sweep's spec, without secrets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spec: Option<SweepSpec>,
     /// The version of gpusweep that wrote this.
@@ -71,12 +71,12 @@ impl std::fmt::Display for SweepPhase {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SweepStatus {
-    /// Succeeded means finished, with a trial that succeeded for each variant.
+    /// `Succeeded` means that the sweep has finished, and each variant has a trial that succeeded.
     pub phase: SweepPhase,
     /// What the sweep is doing, or why it ended as it did.
     #[serde(default)]
     pub message: String,
-    /// Finished trials out of all, such as `3/6`.
+    /// The finished trials out of all trials, such as `3/6`.
     #[serde(default)]
     pub progress: String,
     /// The trials of the current spec, counted by how they ended.
@@ -88,19 +88,19 @@ pub struct SweepStatus {
     /// The best candidate so far for each variant and scenario.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub recommendations: Vec<Recommendation>,
-    /// Each variant and scenario in which no candidate has met the SLO.
+    /// Each variant and scenario in which no candidate has met the SLO, with the one that came closest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nearest_misses: Vec<NearestMiss>,
-    /// What the sweep has used, up to each trial's latest change of phase.
+    /// The GPU time that the sweep has used. It is updated when a trial changes phase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu_hours: Option<GpuHours>,
-    /// When the sweep should end, judged by its finished trials and its budget.
+    /// When the sweep should end, estimated from its finished trials and its budget.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated_finish: Option<Timestamp>,
-    /// The nodes that the sweep has, is waiting for, and has had trouble with.
+    /// The nodes that the sweep is using, is waiting for, or has seen fail.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<NodeUse>,
-    /// Nodes that this sweep no longer uses: a GPU there failed or was not released, or set-up kept failing.
+    /// Nodes that this sweep no longer uses, because a GPU there failed or was not released, or because trials repeatedly failed to start there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nodes_set_aside: Vec<String>,
     /// The generation of the spec that this status describes.
@@ -116,24 +116,24 @@ pub struct SweepStatus {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TrialCounts {
-    /// All that are planned.
+    /// The number of planned trials.
     pub total: u32,
-    /// Those that ended with their measurements.
+    /// The number of trials that succeeded.
     pub succeeded: u32,
-    /// Those with a `failure`.
+    /// The number of trials that failed.
     pub failed: u32,
-    /// Those that failures, a lead too large to close, or the budget left out.
+    /// The number of trials that were left out because of earlier failures, early stop or the budget.
     pub skipped: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct NodeUse {
-    /// Those that running trials have.
+    /// The nodes of the running trials.
     pub in_use: Vec<String>,
-    /// The first trials that are waiting for nodes.
+    /// The first few trials that are waiting for nodes.
     pub pending: Vec<PendingNodes>,
-    /// Those that are set aside, or have had an incident since their last point.
+    /// The nodes that are set aside, or that have had a fault since the last point was measured on them.
     pub recently_failed: Vec<FailedNode>,
 }
 
@@ -143,7 +143,7 @@ pub struct PendingNodes {
     pub trial: String,
     /// How many nodes it needs.
     pub nodes: u32,
-    /// Why it does not have them, in the scheduler's words.
+    /// Why it is waiting, in the scheduler's words.
     pub message: String,
 }
 
@@ -156,6 +156,6 @@ pub struct FailedNode {
     pub reason: Reason,
     /// What happened.
     pub message: String,
-    /// False while the node is still used when no other is free.
+    /// True if the sweep no longer uses the node. Otherwise it uses the node when no other is free.
     pub set_aside: bool,
 }

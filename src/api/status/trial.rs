@@ -32,7 +32,7 @@ pub struct Trial {
     "message": "a trial cannot be edited; edit its sweep",
 }]))]
 pub struct TrialSpec {
-    /// The readable name of the layout, variant and matrix cell.
+    /// The candidate's name, which joins its variant, layout and matrix values.
     pub candidate: String,
     /// The variant's name.
     pub variant: String,
@@ -58,7 +58,7 @@ impl TrialSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TrialStatus {
-    /// Succeeded, Failed and Skipped are final.
+    /// The trial's phase. `Succeeded`, `Failed` and `Skipped` mean that it has ended.
     pub phase: Phase,
     /// What the trial is doing or waiting for.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -69,13 +69,13 @@ pub struct TrialStatus {
     /// True once an edit has taken this trial out of its sweep. It keeps its results, but is not ranked.
     #[serde(default, skip_serializing_if = "is_false")]
     pub superseded: bool,
-    /// How many times the trial has been placed.
+    /// The number of the latest attempt, from 1. Each attempt starts new servers.
     #[serde(default)]
     pub attempt: u32,
     /// Every node of the latest attempt.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<String>,
-    /// The first of those, once the servers are placed.
+    /// The first of `nodes`, once the servers are placed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
     /// When the first attempt began.
@@ -88,10 +88,10 @@ pub struct TrialStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<Summary>,
     pub failure: Option<Failure>,
-    /// The faults of the infrastructure that this trial met.
+    /// The infrastructure faults that happened during this trial.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub incidents: Vec<Incident>,
-    /// The latest failures that were followed by a request to run the trial again.
+    /// The most recent failures after which the trial was asked to run again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_failures: Vec<Incident>,
     /// The servers of the latest attempt.
@@ -101,19 +101,19 @@ pub struct TrialStatus {
     pub engine: Option<EngineInfo>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs: Option<InputFiles>,
-    /// The finished points, of every attempt.
+    /// The finished points, from all attempts.
     #[serde(default)]
     pub points: Vec<Point>,
     /// The scenarios that ended before their last point, and why.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cut_short: Vec<Shortfall>,
-    /// What the trial has used, up to its latest change of phase.
+    /// The GPU time that the trial has used. It is updated when the trial changes phase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu_hours: Option<GpuHours>,
-    /// Its latest phases, in order.
+    /// The trial's most recent phases, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<PhaseTime>,
-    /// What the state machine needs to carry on after a restart. Not part of the interface.
+    /// Internal state, which lets the trial continue after a restart. It can change between releases.
     #[serde(default, skip_serializing_if = "Progress::is_empty")]
     pub progress: Progress,
     /// `Complete`, `Failed` and `Finished`, for `kubectl wait`. `Finished` is true in every final phase.
@@ -123,7 +123,7 @@ pub struct TrialStatus {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
-    /// With its unit.
+    /// The throughput, with its unit.
     pub throughput: String,
     /// The load that it was measured at.
     pub load: String,
@@ -161,14 +161,14 @@ pub struct Shortfall {
     pub scenario: String,
     /// `CannotWin` or `Budget`.
     pub reason: CutReason,
-    /// The figures behind that.
+    /// The figures that led to it.
     pub message: String,
 }
 
 /// Something that went wrong in one attempt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Incident {
-    /// The attempt that met it.
+    /// The attempt in which it happened.
     pub attempt: u32,
     /// The kind of failure.
     pub reason: Reason,
@@ -177,7 +177,7 @@ pub struct Incident {
     /// When it happened.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Timestamp>,
-    /// Where it happened.
+    /// The node on which it happened.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
 }
