@@ -2,9 +2,16 @@
 
 use std::error::Error;
 
+use kube::runtime::watcher;
+
 /// In an outage every watch and every sweep fails at once, for one cause. Those failures all log
 /// the same line, which the log's rate limit lets through once a minute.
 pub fn log(what_failed: &str, error: &(dyn Error + 'static)) {
+    // Routine after a restart of the API server: the watcher lists again.
+    if matches!(error.downcast_ref(), Some(watcher::Error::WatchError(status)) if status.code == 410)
+    {
+        return tracing::debug!("{what_failed}: {error}");
+    }
     match outage_cause(error) {
         Some(cause) => tracing::warn!("the API server is unavailable, retrying: {cause}"),
         None => tracing::warn!("{what_failed}: {error}"),
@@ -47,8 +54,6 @@ pub fn describe(error: &anyhow::Error) -> String {
 #[cfg(test)]
 mod tests {
     use std::io::ErrorKind;
-
-    use kube::runtime::watcher;
 
     use super::*;
 

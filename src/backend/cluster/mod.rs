@@ -24,6 +24,8 @@ mod reconcile;
 pub mod remote;
 mod status_size;
 mod sweep_queue;
+#[cfg(test)]
+mod tests;
 mod trial_store;
 
 pub use operator::{OperatorConfig, run};

@@ -89,7 +89,7 @@ fn a_result_that_is_ready_during_an_api_outage_is_stored_after_it() {
     assert_mentions(&log, &["the API server is unavailable"]);
     // Neither each watch, nor each sweep, nor kube reports the outage separately.
     let mut reports =
-        log.lines().filter(|line| line.contains("onnect") && !line.contains("LeaseManager"));
+        log.lines().filter(|line| line.contains("Connect") && !line.contains("LeaseManager"));
     assert!(reports.all(|line| line.contains("the API server is unavailable")), "{log}");
     let mut last_logged = std::collections::HashMap::new();
     for line in log.lines().filter(|line| line.contains(" WARN ") || line.contains(" ERROR ")) {

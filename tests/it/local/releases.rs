@@ -11,6 +11,8 @@ const RELEASE: &str = "tests/releases/0826859";
 pub fn with_released_folder(name: &str) -> (Machine, Value) {
     let machine = Machine::new();
     succeed(machine.command("cp").arg("-r").arg(repository(RELEASE).join(name)).arg("out"));
+    // Stored as text, so that tools do not take it for source code.
+    let _ = std::fs::rename(machine.path("out/report.html.txt"), machine.path("out/report.html"));
     let results = serde_json::from_str(&machine.read("out/results.json")).unwrap();
     (machine, results)
 }
