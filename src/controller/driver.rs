@@ -8,55 +8,22 @@ use std::{
 use futures::future::{join, join_all};
 use jiff::Timestamp;
 
-use super::decide::{
-    self, Action, Intent, Launch, Note, Observed, Refusal, Report, Role, Site, State, Worker,
-    WorkerId,
-};
+use super::{Action, Intent, Observed, Refusal, Report, Role, State, Worker, WorkerId, decide};
 use crate::{
-    api::status::{Phase, Trial, TrialStatus, Trials},
+    api::status::{Phase, TrialStatus, Trials},
+    controller::{Backend, LaunchError, WorkerStatus},
     plan::Plan,
     protocol::{Introduction, Window},
-    system::control::{Caller, Endpoint},
+    system::control::Caller,
 };
 
-/// How soon to look again while GPUs wait for us, and while they do not.
-const BRISK: Duration = Duration::from_millis(50);
-const RELAXED: Duration = Duration::from_millis(500);
-/// How long after a change of state the next is likely to follow.
-const BRISK_FOR: Duration = Duration::from_secs(20);
+/// The time between passes while GPUs may be waiting for the controller.
+const FAST_INTERVAL: Duration = Duration::from_millis(50);
+const SLOW_INTERVAL: Duration = Duration::from_millis(500);
+/// How long passes stay fast after a change of state, since another is likely to follow.
+const FAST_FOR: Duration = Duration::from_secs(20);
 /// The pause after a refused launch, such as one over quota.
-const RELAUNCH: Duration = Duration::from_secs(2);
-
-/// A worker as its back end sees it.
-pub struct WorkerStatus {
-    pub id: WorkerId,
-    pub node: Option<String>,
-    pub url: Option<String>,
-    pub image_id: Option<String>,
-    /// Where to ask a running worker, or else its state.
-    pub reach: Result<Endpoint, State>,
-    /// What it is waiting for, should it not answer, if it is not known to be running yet.
-    pub starting: Option<String>,
-}
-
-pub struct LaunchError {
-    pub message: String,
-    pub permanent: bool,
-}
-
-/// Launches, observes and removes workers, and stores trials. It decides nothing.
-pub trait Backend {
-    async fn sightings(&mut self) -> Vec<WorkerStatus>;
-    /// What there is to run the sweep on, and what others are doing with it.
-    fn site(&self, plan: Option<&Plan>) -> Site;
-    /// Returns whether the change was taken. One to the message alone may be put off.
-    async fn store(&mut self, trial: &Trial, message_only: bool) -> anyhow::Result<bool>;
-    async fn discard(&mut self, trial: &str) -> anyhow::Result<()>;
-    fn announce(&mut self, trial: &Trial, note: Note);
-    /// Launching what exists, and removing what does not, are no errors.
-    async fn launch(&self, launch: &Launch) -> Result<(), LaunchError>;
-    async fn remove(&self, worker: &WorkerId);
-}
+const RELAUNCH_BACKOFF: Duration = Duration::from_secs(2);
 
 /// What is remembered of one sweep between passes. Losing it only restarts some timers.
 pub struct Driver {
@@ -93,8 +60,8 @@ impl Driver {
         plan: Option<&Plan>,
         intent: Intent,
     ) -> anyhow::Result<Duration> {
-        let sightings = backend.sightings().await;
-        let workers = self.question(&sightings).await;
+        let statuses = backend.workers().await;
+        let workers = self.poll(&statuses).await;
         let refusals = self.refusals.values().map(|(_, refusal)| refusal.clone()).collect();
         let input_check = self.input_check_since.map(|since| since.elapsed());
         let observed =
@@ -123,63 +90,66 @@ impl Driver {
         if stepped {
             self.last_step = Instant::now();
         }
-        let ordered = self.act(backend, &decision.actions, &sightings).await;
+        let ordered = self.act(backend, &decision.actions, &statuses).await;
 
         let phases = || self.trials.values().map(|trial| trial.status.phase);
         let between_work = phases().any(|phase| matches!(phase, Phase::Placing | Phase::Stopping))
             || !phases().any(Phase::is_active);
-        let brisk_for = if between_work { BRISK_FOR } else { BRISK_FOR / 4 };
-        Ok(if ordered || self.last_step.elapsed() < brisk_for { BRISK } else { RELAXED })
+        let fast_for = if between_work { FAST_FOR } else { FAST_FOR / 4 };
+        Ok(if ordered || self.last_step.elapsed() < fast_for {
+            FAST_INTERVAL
+        } else {
+            SLOW_INTERVAL
+        })
     }
 
     /// Asks the clients first, so that the agents can be asked about the window that they measured.
-    async fn question(&mut self, sightings: &[WorkerStatus]) -> Vec<Worker> {
+    async fn poll(&mut self, statuses: &[WorkerStatus]) -> Vec<Worker> {
         let (clients, agents): (Vec<_>, Vec<_>) =
-            sightings.iter().partition(|sighting| sighting.id.role == Role::Client);
+            statuses.iter().partition(|status| status.id.role == Role::Client);
         let caller = &self.caller;
-        let mut answers = join_all(clients.into_iter().map(async |sighting| {
-            let report = async { caller.get(sighting.reach.as_ref().ok()?, "/status").await.ok() };
-            (sighting, report.await.map(Report::Client))
+        let mut answers = join_all(clients.into_iter().map(async |status| {
+            let report = async { caller.get(status.reach.as_ref().ok()?, "/status").await.ok() };
+            (status, report.await.map(Report::Client))
         }))
         .await;
         let window_of = |agent: &WorkerId| {
-            let crew = answers.iter().filter(|(client, _)| {
+            let workers = answers.iter().filter(|(client, _)| {
                 client.id.trial == agent.trial && client.id.attempt == agent.attempt
             });
-            let lanes = crew.map(|(_, report)| match report {
+            let lanes = workers.map(|(_, report)| match report {
                 Some(Report::Client(report)) => report.lanes(),
                 _ => None,
             });
             Window::over(lanes.collect::<Option<Vec<_>>>()?.into_iter().flatten())
         };
-        let agents = join_all(agents.into_iter().map(async |sighting| {
-            let path = window_of(&sighting.id).map_or("/status".into(), |window| {
+        let agents = join_all(agents.into_iter().map(async |status| {
+            let path = window_of(&status.id).map_or("/status".into(), |window| {
                 format!("/status?from={}&to={}", window.from, window.to)
             });
-            let report = async { caller.get(sighting.reach.as_ref().ok()?, &path).await.ok() };
-            (sighting, report.await.map(Report::Agent))
+            let report = async { caller.get(status.reach.as_ref().ok()?, &path).await.ok() };
+            (status, report.await.map(Report::Agent))
         }))
         .await;
         answers.extend(agents);
 
         let silent_before = std::mem::take(&mut self.silent_since);
-        let worker = |(sighting, report): (&WorkerStatus, Option<Report>)| {
-            let state = match (&sighting.reach, report) {
+        let worker = |(status, report): (&WorkerStatus, Option<Report>)| {
+            let state = match (&status.reach, report) {
                 (Err(state), _) => state.clone(),
                 (_, Some(report)) => State::Answered(report),
-                (_, None) if let Some(wait) = &sighting.starting => State::Waiting(wait.clone()),
+                (_, None) if let Some(wait) = &status.starting => State::Waiting(wait.clone()),
                 (_, None) => {
-                    let since =
-                        silent_before.get(&sighting.id).copied().unwrap_or_else(Instant::now);
-                    self.silent_since.insert(sighting.id.clone(), since);
+                    let since = silent_before.get(&status.id).copied().unwrap_or_else(Instant::now);
+                    self.silent_since.insert(status.id.clone(), since);
                     State::Silent(since.elapsed())
                 }
             };
             Worker {
-                id: sighting.id.clone(),
-                node: sighting.node.clone(),
-                url: sighting.url.clone(),
-                image_id: sighting.image_id.clone(),
+                id: status.id.clone(),
+                node: status.node.clone(),
+                url: status.url.clone(),
+                image_id: status.image_id.clone(),
                 state,
             }
         };
@@ -191,12 +161,12 @@ impl Driver {
         &mut self,
         backend: &impl Backend,
         actions: &[Action],
-        sightings: &[WorkerStatus],
+        statuses: &[WorkerStatus],
     ) -> bool {
-        self.refusals.retain(|_, (at, _)| at.elapsed() < RELAUNCH);
+        self.refusals.retain(|_, (at, _)| at.elapsed() < RELAUNCH_BACKOFF);
         // Side by side, so that servers are not kept from starting while their clients are launched.
         let (refusals, ordered) =
-            join(self.launch_and_remove(backend, actions), self.give_orders(actions, sightings))
+            join(self.launch_and_remove(backend, actions), self.give_orders(actions, statuses))
                 .await;
         for refusal in refusals {
             self.refusals.entry(refusal.worker.trial.clone()).or_insert((Instant::now(), refusal));
@@ -211,8 +181,8 @@ impl Driver {
             _ => None,
         });
         let refusals = join_all(launches.map(async |launch| {
-            let LaunchError { message, permanent } = backend.launch(launch).await.err()?;
-            Some(Refusal { worker: launch.id.clone(), message, permanent })
+            let LaunchError { wait, permanent } = backend.launch(launch).await.err()?;
+            Some(Refusal { worker: launch.id.clone(), wait, permanent })
         }))
         .await;
         join_all(actions.iter().filter_map(|action| match action {
@@ -224,10 +194,9 @@ impl Driver {
     }
 
     /// Returns whether any arrived. One that is lost is given again next pass.
-    async fn give_orders(&self, actions: &[Action], sightings: &[WorkerStatus]) -> bool {
-        let endpoint_of = |id: &WorkerId| {
-            sightings.iter().find(|sighting| sighting.id == *id)?.reach.as_ref().ok()
-        };
+    async fn give_orders(&self, actions: &[Action], statuses: &[WorkerStatus]) -> bool {
+        let endpoint_of =
+            |id: &WorkerId| statuses.iter().find(|status| status.id == *id)?.reach.as_ref().ok();
         let tell = async |id: &WorkerId, path: &str, body: serde_json::Value| {
             let Some(endpoint) = endpoint_of(id) else { return false };
             self.caller

@@ -5,7 +5,7 @@ use super::{
     flags::{EffectiveSettings, FlagRoles, Flags},
     preset::{MultiNode, Preset, PresetInput, ReservedFlag},
 };
-use crate::api::{spec::Engine, status::Layout};
+use crate::api::{spec::Engine, topology::ServerGroup};
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
     engine: Engine::LlamaCpp,
@@ -86,20 +86,20 @@ const MULTI_NODE: MultiNode =
 /// A context is rounded up to a multiple of this many tokens.
 const CONTEXT_STEP: u64 = 256;
 
-fn line(&PresetInput { layout, model, on_cores }: &PresetInput<'_>) -> String {
+fn line(&PresetInput { group, model, on_cores }: &PresetInput<'_>) -> String {
     let is_file = model.ends_with(".gguf") || model.starts_with(['/', '.']);
     let model_flag = if is_file { "--model" } else { "-hf" };
-    let devices = match layout {
+    let devices = match group {
         _ if on_cores => "--threads $(SWEEP_GPUS) --n-gpu-layers 0",
-        Layout { tp: 2.., .. } => "--n-gpu-layers 999 --split-mode tensor",
-        Layout { gpus_per_replica: 2.., .. } => "--n-gpu-layers 999 --split-mode layer",
+        ServerGroup { tp: 2.., .. } => "--n-gpu-layers 999 --split-mode tensor",
+        ServerGroup { gpus_per_replica: 2.., .. } => "--n-gpu-layers 999 --split-mode layer",
         _ => "--n-gpu-layers 999 --split-mode none",
     };
     format!("llama-server {model_flag} $(SWEEP_MODEL) {devices} --metrics")
 }
 
-fn limitation(layout: &Layout) -> Option<&'static str> {
-    (layout.tp > 1 && layout.pp > 1).then_some("it splits a model by tensor or by layer, not both")
+fn limitation(group: &ServerGroup) -> Option<&'static str> {
+    (group.tp > 1 && group.pp > 1).then_some("it splits a model by tensor or by layer, not both")
 }
 
 fn reserved(input: &PresetInput<'_>) -> Vec<ReservedFlag> {
@@ -116,7 +116,7 @@ fn reserved(input: &PresetInput<'_>) -> Vec<ReservedFlag> {
     } else {
         flags.push(("--device", None));
         // On one GPU every way to split a model is the same layout.
-        flags.extend((input.layout.gpus_per_replica > 1).then_some(("--split-mode", None)));
+        flags.extend((input.group.gpus_per_replica > 1).then_some(("--split-mode", None)));
     }
     flags
 }

@@ -1,6 +1,6 @@
 //! The command that gpusweep writes for an engine, unless the user writes one.
 
-use crate::api::status::Layout;
+use crate::api::topology::ServerGroup;
 
 const LISTEN: &str = "--host $(SWEEP_HOST) --port $(SWEEP_PORT)";
 
@@ -19,7 +19,7 @@ const RESERVED_IN_ALL: [ReservedFlag; 6] = [
 
 /// What a preset's command depends on.
 pub struct PresetInput<'a> {
-    pub layout: &'a Layout,
+    pub group: &'a ServerGroup,
     pub model: &'a str,
     /// Whether the layout is of CPU cores.
     pub on_cores: bool,
@@ -28,7 +28,7 @@ pub struct PresetInput<'a> {
 impl PresetInput<'_> {
     /// The flag with the PP size, where that is above 1.
     pub(super) fn pipeline(&self, flag: &str) -> String {
-        if self.layout.pp > 1 { format!("{flag} $(SWEEP_PP)") } else { String::new() }
+        if self.group.pp > 1 { format!("{flag} $(SWEEP_PP)") } else { String::new() }
     }
 }
 
@@ -39,12 +39,12 @@ pub struct Preset {
     pub(super) line: fn(&PresetInput<'_>) -> String,
     pub(super) multi_node: MultiNode,
     /// Why it cannot run a layout, for a reason other than the number of nodes.
-    pub(super) limitation: fn(&Layout) -> Option<&'static str>,
+    pub(super) limitation: fn(&ServerGroup) -> Option<&'static str>,
     /// Beside those of every engine, and those that `line` fills from a variable.
     pub(super) reserved: fn(&PresetInput<'_>) -> Vec<ReservedFlag>,
     /// The size flags that `line` leaves at their default of 1. They are spelt out where there is a
     /// configuration file, so that the file cannot change them.
-    pub implied_sizes: fn(&Layout) -> Vec<&'static str>,
+    pub implied_sizes: fn(&ServerGroup) -> Vec<&'static str>,
     /// What goes before the command in its makers' image.
     pub launcher: &'static [&'static str],
 }
@@ -72,7 +72,7 @@ impl Preset {
     /// The command of the server that has this rank in its replica and listens on this port.
     pub fn command(&self, input: &PresetInput<'_>, rank: u32, port: u16) -> Vec<String> {
         let [all, followers] = match self.multi_node {
-            MultiNode::Arguments { all, followers } if input.layout.nodes > 1 => {
+            MultiNode::Arguments { all, followers } if input.group.nodes > 1 => {
                 [all, if rank > 0 { followers } else { "" }]
             }
             _ => ["", ""],
@@ -87,10 +87,10 @@ impl Preset {
     }
 
     /// Why the command cannot run this layout, if it cannot.
-    pub fn unsupported(&self, layout: &Layout) -> Option<&'static str> {
+    pub fn unsupported(&self, group: &ServerGroup) -> Option<&'static str> {
         match self.multi_node {
-            MultiNode::Unsupported(reason) if layout.nodes > 1 => Some(reason),
-            _ => (self.limitation)(layout),
+            MultiNode::Unsupported(reason) if group.nodes > 1 => Some(reason),
+            _ => (self.limitation)(group),
         }
     }
 

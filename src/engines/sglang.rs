@@ -12,7 +12,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     preset: Some(Preset {
         reserved,
         // Its data parallelism may lie within TP, so a file is free to set that.
-        implied_sizes: |layout| Vec::from_iter((layout.pp == 1).then_some("--pp-size")),
+        implied_sizes: |group| Vec::from_iter((group.pp == 1).then_some("--pp-size")),
         ..Preset::new(line, MULTI_NODE)
     }),
     programs: &["sglang", "sglang.launch_server"],

@@ -12,7 +12,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     engine: Engine::SglangDiffusion,
     default_api: Api::Video,
     preset: Some(Preset {
-        limitation: |layout| (layout.pp > 1).then_some("it has no pipeline parallelism"),
+        limitation: |group| (group.pp > 1).then_some("it has no pipeline parallelism"),
         reserved: sglang::reserved,
         ..Preset::new(line, sglang::MULTI_NODE)
     }),
@@ -52,10 +52,10 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     ..Descriptor::DEFAULT
 };
 
-fn line(PresetInput { layout, .. }: &PresetInput<'_>) -> String {
+fn line(PresetInput { group, .. }: &PresetInput<'_>) -> String {
     // --num-gpus counts the GPUs of every node, and SWEEP_GPUS those of one.
-    let gpus = match layout.nodes {
-        2.. => layout.gpus_per_replica.to_string(),
+    let gpus = match group.nodes {
+        2.. => group.gpus_per_replica.to_string(),
         _ => "$(SWEEP_GPUS)".into(),
     };
     // Without --strict-ports it moves to another port and only logs that. Replicas that start

@@ -10,7 +10,7 @@ use crate::api::spec::Engine;
 pub const DESCRIPTOR: Descriptor = Descriptor {
     engine: Engine::Trtllm,
     preset: Some(Preset {
-        implied_sizes: |layout| Vec::from_iter((layout.pp == 1).then_some("--pp_size")),
+        implied_sizes: |group| Vec::from_iter((group.pp == 1).then_some("--pp_size")),
         // Its image sets LD_LIBRARY_PATH and PYTHONPATH in the file that BASH_ENV names.
         launcher: &["bash", "-c", r#"exec "$0" "$@""#],
         ..Preset::new(line, MULTI_NODE)

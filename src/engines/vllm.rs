@@ -5,7 +5,7 @@ use super::{
     flags::{FlagRoles, Flags, KeyValue, Negation},
     preset::{MultiNode, Preset, PresetInput},
 };
-use crate::api::{spec::Engine, status::Layout};
+use crate::api::{spec::Engine, topology::ServerGroup};
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
     engine: Engine::Vllm,
@@ -116,8 +116,8 @@ fn line(input: &PresetInput<'_>) -> String {
     format!("vllm serve $(SWEEP_MODEL) --tensor-parallel-size $(SWEEP_TP) {pipeline}")
 }
 
-fn implied_sizes(layout: &Layout) -> Vec<&'static str> {
-    let has_spare_gpus = layout.gpus_per_replica > layout.tp * layout.pp;
-    let pipeline = (layout.pp == 1).then_some("--pipeline-parallel-size");
+fn implied_sizes(group: &ServerGroup) -> Vec<&'static str> {
+    let has_spare_gpus = group.gpus_per_replica > group.tp * group.pp;
+    let pipeline = (group.pp == 1).then_some("--pipeline-parallel-size");
     pipeline.into_iter().chain((!has_spare_gpus).then_some("--data-parallel-size")).collect()
 }

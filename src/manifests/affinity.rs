@@ -11,7 +11,7 @@ use k8s_openapi::{
 };
 
 use super::labels;
-use crate::controller::decide::{Launch, Placement, Role};
+use crate::controller::{Launch, Placement, Role};
 
 pub fn place(spec: &mut PodSpec, launch: &Launch) {
     match &launch.placement {

@@ -13,7 +13,7 @@ use super::{
     secrets,
     template::{add_volume, layered, scratch},
 };
-use crate::{controller::decide::Launch, system::control};
+use crate::{controller::Launch, system::control};
 
 const CONTROL_PORT: u32 = 22000;
 

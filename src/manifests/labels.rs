@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sha2::{Digest, Sha256};
 
-use crate::controller::decide::{Role, WorkerId};
+use crate::controller::{Role, WorkerId};
 
 pub const SWEEP: &str = "gpusweep.dev/sweep";
 pub const TRIAL: &str = "gpusweep.dev/trial";

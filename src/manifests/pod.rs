@@ -11,7 +11,7 @@ use k8s_openapi::{
 use super::{OwnImage, client_pod, labels, server_pod};
 use crate::{
     api::spec::Problem,
-    controller::decide::{Launch, Role},
+    controller::{Launch, Role},
     plan::{CLIENT_CONTAINER, Plan, SERVER_CONTAINER},
 };
 

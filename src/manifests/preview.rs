@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 use super::{OwnImage, build};
 use crate::{
     api::status::Trials,
-    controller::decide::{Launch, Placement, Role, WorkerId},
+    controller::{Launch, Placement, Role, WorkerId},
     plan::{Network, Plan, Spread, TrialPlan},
     strategy,
 };

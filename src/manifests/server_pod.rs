@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     api::topology::ServerId,
-    controller::decide::{Launch, Placement, Role},
+    controller::{Launch, Placement, Role},
     plan::{Candidate, Network, ServerSetup},
     protocol::{GpuSelection, variables},
     system::control,

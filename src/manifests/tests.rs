@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    controller::decide::{Launch, Placement, Role, WorkerId},
+    controller::{Launch, Placement, Role, WorkerId},
     plan::tests::planned,
 };
 

@@ -73,7 +73,8 @@ pub fn compose(
         Setting::of_words(syntax, &part.words).iter().any(|(setting, _)| setting.name == "--config")
     };
     if let Some(preset) = variant.preset().filter(|_| parts.iter().any(names_a_file)) {
-        let sizes = (preset.implied_sizes)(layout).into_iter();
+        let topology = layout.topology();
+        let sizes = topology.groups().iter().flat_map(preset.implied_sizes);
         let words = sizes.flat_map(|flag| [flag.into(), "1".into()]).collect();
         parts.insert(0, Part { origin: Origin::Default, words, is_in_name: false });
     }

@@ -233,7 +233,8 @@ fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Finding
                 ),
             );
         }
-        if let Some(why) = variant.preset().and_then(|preset| preset.unsupported(layout)) {
+        let unsupported = |group| variant.preset()?.unsupported(group);
+        if let Some(why) = candidate.topology.groups().iter().find_map(unsupported) {
             findings.problem(
                 "spec.layouts",
                 format!("engine {} cannot run layout {}: {why}", variant.engine, layout.name),

@@ -31,7 +31,7 @@ impl Candidate {
 
     /// Whether a known engine gets `server.model` directly. A script may add any flag.
     pub(super) fn command_is_known(&self) -> bool {
-        let words = self.program(0, 0);
+        let words = self.program(self.topology.server(0), 0);
         let is_model = |word: &String| {
             word.ends_with("$(SWEEP_MODEL)") || Some(word) == self.variant.model.as_ref()
         };

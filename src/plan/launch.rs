@@ -64,28 +64,30 @@ impl Candidate {
         }
     }
 
-    /// A leader's command, with its `$(NAME)` references still in it.
+    /// The first server's command, with its `$(NAME)` references still in it.
     pub fn command(&self, port: u16) -> Vec<String> {
-        self.command_at(0, port)
+        self.command_of(self.topology.server(0), port)
     }
 
-    fn command_at(&self, rank: u32, port: u16) -> Vec<String> {
-        let mut command = self.program(rank, port);
+    fn command_of(&self, server: ServerId, port: u16) -> Vec<String> {
+        let mut command = self.program(server, port);
         command.extend(self.parts.iter().flat_map(|part| part.words.iter().cloned()));
         command
     }
 
     /// The preset's command or the user's own, without the arguments that are added to it.
-    pub(super) fn program(&self, rank: u32, port: u16) -> Vec<String> {
+    pub(super) fn program(&self, server: ServerId, port: u16) -> Vec<String> {
         match self.variant.preset() {
-            Some(preset) => preset.command(&self.preset_input(), rank, port),
+            Some(preset) => {
+                preset.command(&self.preset_input(server), server.rank.unwrap_or(0), port)
+            }
             None => self.variant.command.iter().map(ToString::to_string).collect(),
         }
     }
 
-    pub(super) fn preset_input(&self) -> PresetInput<'_> {
+    pub(super) fn preset_input(&self, server: ServerId) -> PresetInput<'_> {
         PresetInput {
-            layout: &self.layout,
+            group: self.topology.group(server),
             model: self.variant.model.as_deref().unwrap_or_default(),
             on_cores: self.devices().is_cores(),
         }
@@ -121,7 +123,7 @@ impl Candidate {
             literal: variable.value_from.is_none(),
             secret: is_secret(variable) || is_written_secret(variable),
         });
-        let mut command = self.command_at(rank.unwrap_or(0), port);
+        let mut command = self.command_of(setup.server, port);
         // On one machine, the shell that started gpusweep has done what the launcher does.
         if let (Some(preset), GpuSelection::Visible(_)) = (self.variant.preset(), &setup.gpus) {
             command.splice(..0, preset.launcher.iter().map(ToString::to_string));

@@ -34,6 +34,7 @@ use std::{
 pub use candidate::Candidate;
 pub use checks::Check;
 use findings::Findings;
+pub use hardware::Hardware;
 pub use launch::{Network, ServerSetup, port_of};
 pub use overrides::Settings;
 pub use points::{LISTED_ROUNDS, MIN_ROUNDS, MIN_SEARCH_REQUESTS, NextPoint, PointSize};
@@ -53,6 +54,7 @@ use crate::api::{
 };
 
 const MIN_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
+
 #[derive(Debug)]
 pub struct Plan {
     pub sweep: String,

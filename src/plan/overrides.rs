@@ -62,7 +62,7 @@ impl Candidate {
         let mut settings =
             Settings { candidate: self, syntax, all: Vec::new(), known, has_file: false };
         settings.add_variables();
-        settings.add_words(Origin::Command, &self.program(0, 0));
+        settings.add_words(Origin::Command, &self.program(self.topology.server(0), 0));
         for part in &self.parts {
             settings.add_words(part.origin, &part.words);
             if let (Origin::Axis(index), []) = (part.origin, &part.words[..]) {
@@ -183,7 +183,10 @@ impl Settings<'_> {
 
     /// The flags to which the command gives one of these variables.
     fn filled_from(&self, prefixes: &[&str]) -> Vec<String> {
-        let settings = Setting::of_words(self.syntax, &self.candidate.program(0, 0));
+        let settings = Setting::of_words(
+            self.syntax,
+            &self.candidate.program(self.candidate.topology.server(0), 0),
+        );
         let is_filled = |own: &Setting| prefixes.iter().any(|start| own.value.starts_with(start));
         settings.into_iter().filter(|(own, _)| is_filled(own)).map(|(own, _)| own.name).collect()
     }
@@ -203,7 +206,11 @@ impl Settings<'_> {
         ]);
         let mut reserved: Vec<_> = filled.iter().map(|name| (name.as_str(), None)).collect();
         if let Some(preset) = variant.preset() {
-            reserved.extend(preset.reserved_flags(&self.candidate.preset_input()));
+            reserved.extend(
+                preset.reserved_flags(
+                    &self.candidate.preset_input(self.candidate.topology.server(0)),
+                ),
+            );
         }
         let overridden = |(name, default): (&str, Option<&str>)| {
             let (origin, setting) = self.effective(name)?;

@@ -35,7 +35,7 @@ use crate::{
         eligibility,
         nodes::eligible,
     },
-    controller::decide::{Launch, Placement, Role, Site},
+    controller::{Launch, NodePool, Placement, Role, Site},
     manifests::{self, OwnImage, preview},
     plan::{Plan, Spread, TrialPlan, file::SweepFile},
     strategy,
@@ -103,8 +103,10 @@ pub async fn check(
         ),
     );
     let seen = all_nodes.iter().flatten().filter(|_| reads_nodes);
-    let site = Site { nodes: eligible(seen, plan), ..Site::default() };
-    let gpus_per_node = site.gpus_per_node(&plan.spec.placement);
+    let site = Site::cluster(plan, |hardware| NodePool {
+        nodes: eligible(seen.clone(), hardware),
+        ..NodePool::default()
+    });
     let shapes = shapes(plan);
     let admitted = futures::stream::iter(shapes.iter().enumerate())
         .map(|(index, shape)| admit_pods(connection, plan, shape.trial, &own, index < MAX_DRY_RUNS))
@@ -115,7 +117,9 @@ pub async fn check(
             |check, verdict| findings.add_for(shape.candidates.iter().copied(), check, verdict);
         add("pods", verdict);
         if let Ok(all) = &all_nodes {
-            let spread = Spread::new(&shape.trial.candidate.topology, gpus_per_node);
+            let candidate = &shape.trial.candidate;
+            let gpus_per_node = site.gpus_per_node(&candidate.variant.name, &plan.spec.placement);
+            let spread = Spread::new(&candidate.topology, gpus_per_node);
             add("nodes", nodes::fit(&groups, &spread, all, usage.as_ref().ok()));
             memories.extend(
                 groups

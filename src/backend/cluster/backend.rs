@@ -23,8 +23,7 @@ use super::{
 use crate::{
     api::status::{Trial, Trials, shorten},
     controller::{
-        decide::{Launch, Note, Site, WorkerId},
-        driver::{Backend, LaunchError, WorkerStatus},
+        Backend, Launch, LaunchError, NodePool, Note, Site, Wait, WorkerId, WorkerStatus,
     },
     manifests::{self, labels},
     plan::Plan,
@@ -101,7 +100,7 @@ impl<'a> ClusterBackend<'a> {
 }
 
 impl Backend for ClusterBackend<'_> {
-    async fn sightings(&mut self) -> Vec<WorkerStatus> {
+    async fn workers(&mut self) -> Vec<WorkerStatus> {
         let mut logs = HashMap::new();
         let mut seen = Vec::new();
         for pod in self.context.pods.of_sweep(&self.key) {
@@ -126,15 +125,25 @@ impl Backend for ClusterBackend<'_> {
 
     fn site(&self, plan: Option<&Plan>) -> Site {
         let Some(plan) = plan else { return Site::default() };
-        let mut site = Site {
-            nodes: self.context.nodes.eligible(plan),
-            older_sweep_waiting: self.context.queue.has_older(&self.position, &plan.spec.resource),
-            ..Site::default()
-        };
-        self.context.pods.visit_others(&self.key, |pod| {
-            pod_status::add_competing_pod(&mut site, pod, &plan.spec)
-        });
-        site
+        Site::cluster(plan, |hardware| {
+            let mut pool = NodePool {
+                nodes: self.context.nodes.eligible(hardware),
+                older_sweep_waiting: self
+                    .context
+                    .queue
+                    .has_older(&self.position, hardware.devices.resource()),
+                ..NodePool::default()
+            };
+            self.context.pods.visit_others(&self.key, |pod| {
+                pod_status::add_competing_pod(
+                    &mut pool,
+                    pod,
+                    &hardware.devices,
+                    &plan.spec.placement,
+                )
+            });
+            pool
+        })
     }
 
     async fn store(&mut self, trial: &Trial, message_only: bool) -> anyhow::Result<bool> {
@@ -166,11 +175,11 @@ impl Backend for ClusterBackend<'_> {
                     .any(|rule| status.message.contains(rule));
                 Err(LaunchError {
                     permanent: matches!(status.code, 400 | 422) || breaks_a_rule,
-                    message: status.message,
+                    wait: pod_status::refused(status.message),
                 })
             }
             Err(error) => Err(LaunchError {
-                message: format!("cannot create the pod: {error}"),
+                wait: Wait::starting(format!("cannot create the pod: {error}")),
                 permanent: false,
             }),
         }

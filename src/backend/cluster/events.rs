@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use super::errors;
 use crate::{
     api::status::shorten,
-    controller::decide::{Note, Severity},
+    controller::{Note, Severity},
 };
 
 pub struct Events(mpsc::Sender<(ObjectReference, Note)>);

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
 use crate::{
-    controller::decide::{Launch, Role},
+    controller::{Launch, Role},
     plan::Plan,
 };
 

@@ -10,7 +10,7 @@ use kube::{
 };
 
 use super::{backoff::ConstantBackoff, eligibility, errors};
-use crate::{api::spec::Amount, controller::decide, plan::Plan};
+use crate::{api::spec::Amount, controller, plan::Hardware};
 
 /// How long sweeps wait at start-up for the list. Without it they would spread their replicas wrongly.
 const FIRST_LIST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -36,8 +36,8 @@ impl Nodes {
         Self(store)
     }
 
-    pub fn eligible(&self, plan: &Plan) -> BTreeMap<String, decide::Node> {
-        eligible(self.0.state().iter().map(|node| &**node), plan)
+    pub fn eligible(&self, hardware: &Hardware) -> BTreeMap<String, controller::Node> {
+        eligible(self.0.state().iter().map(|node| &**node), hardware)
     }
 
     pub fn is_ready(&self, name: &str) -> bool {
@@ -54,19 +54,18 @@ impl Nodes {
 /// The nodes that have the sweep's resource, and that its servers' template allows.
 pub fn eligible<'a>(
     all: impl Iterator<Item = &'a Node>,
-    plan: &Plan,
-) -> BTreeMap<String, decide::Node> {
-    let common = plan.variants().next();
-    let mut pod =
-        common.and_then(|common| common.hardware.template.spec.clone()).unwrap_or_default();
-    eligibility::tolerate_resource(&mut pod, &plan.spec.resource);
+    hardware: &Hardware,
+) -> BTreeMap<String, controller::Node> {
+    let mut pod = hardware.template.spec.clone().unwrap_or_default();
+    eligibility::tolerate_resource(&mut pod, hardware.devices.resource());
     let described = |node: &Node| {
-        let offered = node.status.as_ref()?.allocatable.as_ref()?.get(&plan.spec.resource)?;
+        let offered =
+            node.status.as_ref()?.allocatable.as_ref()?.get(hardware.devices.resource())?;
         let gpus =
             u32::try_from(Amount::parse(&offered.0).ok()?.units()).ok().filter(|gpus| *gpus > 0)?;
         eligibility::ineligibility_reason(node, &pod)
             .is_none()
-            .then(|| (node.name_any(), describe(node, gpus, plan)))
+            .then(|| (node.name_any(), describe(node, gpus, hardware)))
     };
     all.filter_map(described).collect()
 }
@@ -82,11 +81,11 @@ fn drop_unused_fields(node: &mut Node) {
 }
 
 /// From the labels of NVIDIA's GPU feature discovery.
-fn describe(node: &Node, gpus: u32, plan: &Plan) -> decide::Node {
-    let label = |name: &str| node.labels().get(name).filter(|_| !plan.spec.devices().is_cores());
+fn describe(node: &Node, gpus: u32, hardware: &Hardware) -> controller::Node {
+    let label = |name: &str| node.labels().get(name).filter(|_| !hardware.devices.is_cores());
     let product = label("nvidia.com/gpu.product");
     let slices = label("nvidia.com/gpu.replicas").and_then(|count| count.parse::<u32>().ok());
-    decide::Node {
+    controller::Node {
         gpus,
         gpu_model: product.map(|name| name.trim_end_matches("-SHARED").replace('-', " ")),
         gpus_shared: slices > Some(1) || product.is_some_and(|name| name.ends_with("-SHARED")),
@@ -131,7 +130,8 @@ mod tests {
         let plan = planned(
             "gpus: 8, server: {engine: simulated, podTemplate: {spec: {nodeSelector: {pool: a}}}}",
         );
-        let eligible = Nodes(store).eligible(&plan.unwrap()).into_iter();
+        let eligible =
+            Nodes(store).eligible(plan.unwrap().trial(0, 0).candidate.hardware()).into_iter();
         let described: Vec<_> = eligible
             .map(|(name, node)| json!([name, node.gpus, node.gpu_model, node.gpus_shared]))
             .collect();

@@ -15,13 +15,10 @@ use regex::Regex;
 
 use crate::{
     api::{
-        spec::SweepSpec,
+        spec::{DeviceRequest, Placement},
         status::{Failure, Reason},
     },
-    controller::{
-        decide::{Role, Site, State},
-        driver::WorkerStatus,
-    },
+    controller::{NodePool, Role, State, Wait, WaitReason, WorkerStatus},
     engines::diagnosis::Exit,
     manifests::{self, labels},
     protocol::TOKEN_VARIABLE,
@@ -50,7 +47,7 @@ pub fn worker_status(
         // The deletion timestamp is the end of the grace period.
         (Some(deadline), _) => {
             let allowed = if node_is_ready { KUBELET_TIMEOUT } else { SignedDuration::ZERO };
-            Err(State::Leaving { overdue: now.duration_since(deadline.0) > allowed })
+            Err(State::Terminating { overdue: now.duration_since(deadline.0) > allowed })
         }
         (_, Some(failure)) => Err(State::Ended(failure)),
         _ => endpoint(pod, &status, id.role, ip).map_err(State::Waiting),
@@ -64,27 +61,32 @@ pub fn worker_status(
         reach,
         id,
         // The status shows a start up to a second late, so a pod is asked as soon as it has an address.
-        starting: (!running).then(|| PREPARING.into()),
+        starting: (!running).then(|| Wait::starting(PREPARING)),
     })
 }
 
 /// Records another sweep's pod in `site`, if it competes with `spec` for devices or nodes.
-pub fn add_competing_pod(site: &mut Site, pod: &Pod, spec: &SweepSpec) {
+pub fn add_competing_pod(
+    pool: &mut NodePool,
+    pod: &Pod,
+    devices: &DeviceRequest,
+    placement: &Placement,
+) {
     let annotation = |name: &str| pod.annotations().get(name);
     let Some(resource) = annotation(manifests::RESOURCE_ANNOTATION)
         .filter(|_| pod.metadata.deletion_timestamp.is_none())
     else {
         return;
     };
-    let same_gpus = *resource == spec.resource;
+    let same_gpus = *resource == devices.resource();
     match pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref()) {
         // Only servers count. If scouts did, two sweeps that each hold some of their nodes would
         // wait for each other for ever.
         Some(_) => {
-            site.rivals |= (same_gpus || !spec.placement.share_nodes)
+            pool.used_by_others |= (same_gpus || !placement.share_nodes)
                 && annotation(manifests::PORT_ANNOTATION).is_some()
         }
-        None => site
+        None => pool
             .claimed
             .extend(annotation(manifests::NODE_ANNOTATION).filter(|_| same_gpus).cloned()),
     }
@@ -221,9 +223,11 @@ fn endpoint(
     status: &PodStatus,
     role: Role,
     ip: Option<IpAddr>,
-) -> Result<Endpoint, String> {
+) -> Result<Endpoint, Wait> {
     if let Some(unscheduled) = condition(status, "PodScheduled", "False") {
-        return Err(unscheduled.message.clone().or(unscheduled.reason.clone()).unwrap_or_default());
+        return Err(refused(
+            unscheduled.message.clone().or(unscheduled.reason.clone()).unwrap_or_default(),
+        ));
     }
     let found = || {
         let container = pod
@@ -248,8 +252,15 @@ fn endpoint(
     };
     found().ok_or_else(|| {
         let scheduled = pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
-        if scheduled { PREPARING } else { "not scheduled yet" }.into()
+        Wait::starting(if scheduled { PREPARING } else { "not scheduled yet" })
     })
+}
+
+/// Why the scheduler or the API server did not take a pod. Both give the cause only as text.
+pub fn refused(message: String) -> Wait {
+    let signs = ["Insufficient", "exceeded quota", "anti-affinity"];
+    let lacks_room = signs.iter().any(|sign| message.contains(sign));
+    Wait { reason: if lacks_room { WaitReason::NoRoom } else { WaitReason::Refused }, message }
 }
 
 #[cfg(test)]
@@ -302,6 +313,18 @@ mod tests {
         }
         for whole in [r#"Back-off pulling image "r/a:1""#, "dial tcp [::1]:443: i/o timeout"] {
             assert_eq!(pull_error_cause(whole), whole);
+        }
+    }
+
+    #[test]
+    fn a_lack_of_room_is_told_from_a_pod_that_fits_no_node() {
+        for (message, expected) in [
+            ("0/3 nodes are available: 3 Insufficient nvidia.com/gpu.", WaitReason::NoRoom),
+            ("1 node(s) didn't match pod anti-affinity rules.", WaitReason::NoRoom),
+            ("pods \"a\" is forbidden: exceeded quota: gpus", WaitReason::NoRoom),
+            ("3 node(s) didn't match Pod's node affinity/selector.", WaitReason::Refused),
+        ] {
+            assert_eq!(refused(message.into()).reason, expected, "{message}");
         }
     }
 

@@ -31,10 +31,7 @@ use crate::{
         spec::Problem,
         status::{SweepPhase, SweepStatus, Trials},
     },
-    controller::{
-        decide::{self, Intent, Note, Severity},
-        driver::Driver,
-    },
+    controller::{self, Intent, Note, Severity, driver::Driver},
     manifests,
     output::metrics::SweepMetrics,
     plan::{Plan, Scenario},
@@ -183,9 +180,9 @@ impl SweepState {
         let now = Timestamp::now();
         let mut status = match &self.plan {
             Some(plan) if valid => {
-                decide::summarize(plan, &self.driver.trials, intent, &self.status, now)
+                controller::summarize(plan, &self.driver.trials, intent, &self.status, now)
             }
-            _ => decide::refuse(&self.problems, &self.status, now),
+            _ => controller::refuse(&self.problems, &self.status, now),
         };
         if must_check && !is_checking {
             status.inputs_checked = revision;

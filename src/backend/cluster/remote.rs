@@ -21,7 +21,7 @@ use crate::{
         spec::suggestion,
         status::{FORMAT_VERSION, Results, SweepStatus, Trial, Trials},
     },
-    controller::decide::{self, Intent},
+    controller::{self, Intent},
     manifests::{self, labels},
     output::report,
     plan::Plan,
@@ -87,7 +87,7 @@ impl StoredSweep {
         });
         // The stored status may be a moment older than the trials, or cut down to fit.
         let intent = if plan.spec.suspend { Intent::Pause } else { Intent::Run };
-        let mut status = decide::summarize(&plan, &trials, intent, &stored, Timestamp::now());
+        let mut status = controller::summarize(&plan, &trials, intent, &stored, Timestamp::now());
         if status.phase == stored.phase && is_current {
             status.message = stored.message;
         }

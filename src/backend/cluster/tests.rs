@@ -13,7 +13,7 @@ use crate::{
         spec::Problem,
         status::{SweepPhase, SweepStatus, Trial, Trials},
     },
-    controller::decide::{self, Intent, Observed},
+    controller::{Intent, Observed, decide},
     manifests::labels,
     plan::{Plan, file::schema},
     strategy,
@@ -84,7 +84,7 @@ fn released_objects_are_read_whole_and_nothing_runs_again() {
         assert!(decision.changes.is_empty() && decision.discard.is_empty(), "{decision:?}");
         assert!(decision.actions.is_empty(), "{decision:?}");
         let old = sweep.status.unwrap();
-        let new = decide::summarize(&plan, &trials, intent, &old, Timestamp::now());
+        let new = crate::controller::summarize(&plan, &trials, intent, &old, Timestamp::now());
         assert_eq!((old.phase, new.phase, new.trials), (phase, phase, old.trials));
     }
 }
@@ -97,7 +97,7 @@ fn a_released_sweep_gains_the_finished_condition_and_an_edit_clears_it() {
     };
     let ((mut sweep, trials), now) = (released_sweep("earlier"), Timestamp::now());
     let summarize = |sweep: &InferenceSweep, previous: &SweepStatus| {
-        decide::summarize(&Plan::of(sweep).unwrap(), &trials, Intent::Run, previous, now)
+        crate::controller::summarize(&Plan::of(sweep).unwrap(), &trials, Intent::Run, previous, now)
     };
     let stored = sweep.status.clone().unwrap();
     assert_eq!(finished(&stored), None);
@@ -107,6 +107,7 @@ fn a_released_sweep_gains_the_finished_condition_and_an_edit_clears_it() {
     sweep.spec.0.repeats = 2;
     let reopened = summarize(&sweep, &upgraded);
     assert_eq!(finished(&reopened).unwrap(), "False Running");
-    let invalid = decide::refuse(&[Problem::new("spec.gpus", "too few")], &reopened, now);
+    let invalid =
+        crate::controller::refuse(&[Problem::new("spec.gpus", "too few")], &reopened, now);
     assert_eq!(finished(&invalid).unwrap(), "True InvalidSpec");
 }

@@ -18,8 +18,8 @@ use super::{
 use crate::{
     api::status::{Results, SweepStatus, Trial},
     controller::{
-        decide::{self, Intent, Launch, Note, Site, WorkerId},
-        driver::{Backend, Driver, LaunchError, WorkerStatus},
+        self, Backend, Intent, Launch, LaunchError, Note, Site, Wait, WaitReason, WorkerId,
+        WorkerStatus, driver::Driver,
     },
     output::{metrics::SweepMetrics, report},
     plan::Plan,
@@ -113,7 +113,7 @@ impl LocalBackend {
         loop {
             let wait = driver.pass(self, Some(plan), intent).await?;
             create_missing(plan, &self.written, &mut driver.trials);
-            let status = decide::summarize(
+            let status = controller::summarize(
                 plan,
                 &driver.trials,
                 intent,
@@ -148,14 +148,14 @@ impl LocalBackend {
 }
 
 impl Backend for LocalBackend {
-    async fn sightings(&mut self) -> Vec<WorkerStatus> {
+    async fn workers(&mut self) -> Vec<WorkerStatus> {
         self.workers.statuses()
     }
 
     fn site(&self, _: Option<&Plan>) -> Site {
         Site {
             only_node: Some(self.hostname.clone()),
-            lanes: Some(self.device_sets),
+            device_sets: Some(self.device_sets),
             ..Site::default()
         }
     }
@@ -178,9 +178,10 @@ impl Backend for LocalBackend {
     }
 
     async fn launch(&self, launch: &Launch) -> Result<(), LaunchError> {
-        self.workers
-            .launch(launch)
-            .map_err(|error| LaunchError { message: format!("{error:#}"), permanent: true })
+        self.workers.launch(launch).map_err(|error| LaunchError {
+            wait: Wait { reason: WaitReason::Refused, message: format!("{error:#}") },
+            permanent: true,
+        })
     }
 
     async fn remove(&self, worker: &WorkerId) {

@@ -18,10 +18,7 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use super::Devices;
 use crate::{
     api::status::{Failure, shorten},
-    controller::{
-        decide::{Launch, Role, State, WorkerId},
-        driver::WorkerStatus,
-    },
+    controller::{Launch, Role, State, WorkerId, WorkerStatus},
     engines::diagnosis::Exit,
     plan::{Network, ServerSetup},
     protocol::{CONFIG_VARIABLE, TOKEN_VARIABLE},
@@ -232,7 +229,7 @@ impl Workers {
             image_id: None,
             starting: None,
             reach: match (child.removed, &child.ended) {
-                (Some(_), _) => Err(State::Leaving { overdue: overdue(child) }),
+                (Some(_), _) => Err(State::Terminating { overdue: overdue(child) }),
                 (_, Some(failure)) => Err(State::Ended(failure.clone())),
                 _ => Ok(child.endpoint.clone()),
             },
@@ -267,7 +264,7 @@ impl Workers {
         while self
             .statuses()
             .iter()
-            .any(|status| !matches!(status.reach, Err(State::Leaving { overdue: true })))
+            .any(|status| !matches!(status.reach, Err(State::Terminating { overdue: true })))
         {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }

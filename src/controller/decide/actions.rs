@@ -1,100 +1,39 @@
-//! What to do so that the workers match the trials' state. Every action is safe to repeat.
+//! Works out the actions that make the workers match the trials' stored state.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
 use super::{
-    Intent, Observed, Role, State, Worker, WorkerId,
-    attempt::{after, elapsed},
     checking::{self, Readiness},
-    nodes::Nodes,
-    observed::TrialWorkers,
     placing, stopping,
+    trial_workers::TrialWorkers,
 };
 use crate::{
     api::{
         status::{Phase, Trial, TrialStatus, Trials},
-        topology::{ServerId, Topology},
+        topology::Topology,
+    },
+    controller::{
+        Action, Intent, Launch, Observed, Placement, Role, State, Worker, WorkerId,
+        clock::{after, elapsed},
+        node_history::NodeHistory,
     },
     plan::{Candidate, Spread},
-    protocol::{AgentPhase, CutOrder, Job, JobReport, JobState, Start, StopRequest},
+    protocol::{AgentPhase, Job, JobReport, JobState, Start, StopRequest},
     strategy::{self, EarlyStopPolicy, WantedTrials},
 };
 
 /// Time for the order to start to reach every client.
 const START_LEAD: Duration = Duration::from_millis(250);
-/// While stopping, an agent that is silent for this long is removed, which runs its ladder too.
+/// While stopping, an agent that is silent for this long is removed, which also runs its stop sequence.
 const STOP_SILENCE: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Debug)]
-pub enum Action {
-    Launch(Launch),
-    /// Tells a server who leads its replica.
-    Introduce {
-        member: WorkerId,
-        leader: WorkerId,
-    },
-    /// Tells a server whom to ask whether it has load, should the controller go away.
-    IntroduceClients {
-        server: WorkerId,
-        clients: Vec<WorkerId>,
-    },
-    StartServer(WorkerId),
-    Prepare(WorkerId, Job),
-    StartJob(WorkerId, Start),
-    CutJob(WorkerId, CutOrder),
-    StopServer(WorkerId, StopRequest),
-    Remove(WorkerId),
-}
-
-#[derive(Clone, Debug)]
-pub struct Launch {
-    pub id: WorkerId,
-    pub candidate: Arc<Candidate>,
-    pub repeat: u32,
-    /// Where the trial's GPUs are, or may be.
-    pub placement: Placement,
-    pub spread: Spread,
-    /// Which set of one machine's devices and ports the trial has.
-    pub device_set: u32,
-    /// For a client, the address of each replica.
-    pub urls: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Placement {
-    On(String),
-    /// Never on a excluded node, and on an avoided one only for want of others.
-    Anywhere {
-        excluded: BTreeSet<String>,
-        avoided: BTreeSet<String>,
-    },
-}
-
-impl Launch {
-    /// Which server this is, if its role is that of a server.
-    pub fn server(&self) -> ServerId {
-        self.candidate.topology.server(self.id.index)
-    }
-
-    /// Which of the trial's nodes a scout or server is for.
-    pub fn slot(&self) -> u32 {
-        if self.id.role == Role::Scout { self.id.index } else { self.spread.slot_of(self.server()) }
-    }
-}
-
-impl Default for Placement {
-    fn default() -> Self {
-        Self::Anywhere { excluded: BTreeSet::new(), avoided: BTreeSet::new() }
-    }
-}
-
-pub fn wanted(
+pub fn needed(
     wanted: Option<&WantedTrials<'_>>,
     trials: &Trials,
     observed: &Observed,
-    nodes: &Nodes<'_>,
+    nodes: &NodeHistory<'_>,
     early_stop: Option<&EarlyStopPolicy<'_>>,
     checking: &[WorkerId],
     now: Timestamp,
@@ -102,10 +41,10 @@ pub fn wanted(
     let mut actions = Vec::new();
     let mut current = Vec::new();
     for trial in trials.values().filter(|trial| trial.status.phase.is_active()) {
-        let crew = TrialWorkers { observed, trial: &trial.name, attempt: trial.status.attempt };
-        current.push(crew);
+        let workers = TrialWorkers { observed, trial: &trial.name, attempt: trial.status.attempt };
+        current.push(workers);
         let mut orders = Orders {
-            crew,
+            workers,
             status: &trial.status,
             repeat: trial.spec.repeat,
             actions: &mut actions,
@@ -113,7 +52,7 @@ pub fn wanted(
         };
         match wanted.and_then(|wanted| wanted.get(&trial.name)) {
             Some(planned) if trial.status.phase != Phase::Stopping => {
-                orders.carry_on(&planned.candidate, &|| nodes.search(trial, &observed.site));
+                orders.proceed(&planned.candidate, &|| nodes.search(trial, &observed.site));
                 early_stop
                     .into_iter()
                     .for_each(|early_stop| orders.cut_short(trial, &planned.candidate, early_stop));
@@ -125,17 +64,17 @@ pub fn wanted(
         .workers
         .iter()
         .filter(|worker| !checking.contains(&worker.id))
-        .filter(|worker| !current.iter().any(|crew| crew.includes(&worker.id)));
+        .filter(|worker| !current.iter().any(|workers| workers.includes(&worker.id)));
     actions.extend(leftovers.filter_map(removal));
     actions
 }
 
 fn removal(worker: &Worker) -> Option<Action> {
-    (!matches!(worker.state, State::Leaving { .. })).then(|| Action::Remove(worker.id.clone()))
+    (!matches!(worker.state, State::Terminating { .. })).then(|| Action::Remove(worker.id.clone()))
 }
 
 struct Orders<'a> {
-    crew: TrialWorkers<'a>,
+    workers: TrialWorkers<'a>,
     status: &'a TrialStatus,
     repeat: u32,
     actions: &'a mut Vec<Action>,
@@ -143,8 +82,8 @@ struct Orders<'a> {
 }
 
 impl Orders<'_> {
-    fn carry_on(&mut self, candidate: &Arc<Candidate>, search: &dyn Fn() -> Placement) {
-        let (crew, topology) = (self.crew, &candidate.topology);
+    fn proceed(&mut self, candidate: &Arc<Candidate>, search: &dyn Fn() -> Placement) {
+        let (workers, topology) = (self.workers, &candidate.topology);
         let spread = Spread::new(topology, self.status.progress.gpus_per_node);
         let settled = self.status.nodes.iter().filter(|_| self.status.node.is_some());
         let on = |slot: u32| {
@@ -152,10 +91,10 @@ impl Orders<'_> {
         };
         let mut launch =
             |role: Role, count: u32, placement: &dyn Fn(u32) -> Placement, urls: &[String]| {
-                let missing = (0..count).filter(|&index| crew.get(role, index).is_none());
+                let missing = (0..count).filter(|&index| workers.get(role, index).is_none());
                 self.actions.extend(missing.map(|index| {
                     Action::Launch(Launch {
-                        id: crew.id(role, index),
+                        id: workers.id(role, index),
                         candidate: candidate.clone(),
                         repeat: self.repeat,
                         placement: placement(index),
@@ -176,15 +115,17 @@ impl Orders<'_> {
                 self.introduce(topology);
             }
             Phase::Starting => {
-                let url = |leader| crew.server(leader)?.url.clone();
+                let url = |leader| workers.server(leader)?.url.clone();
                 if let Some(urls) = topology.leaders().map(url).collect::<Option<Vec<_>>>() {
                     launch(Role::Client, candidate.clients(), &|_| on(0), &urls);
                 }
-                let may_start = matches!(checking::readiness(crew, candidate), Readiness::Ready);
+                let may_start = matches!(checking::readiness(workers, candidate), Readiness::Ready);
                 let is_healthy = |leader| {
-                    crew.agent(leader).is_some_and(|agent| agent.replica.startup_seconds.is_some())
+                    workers
+                        .agent(leader)
+                        .is_some_and(|agent| agent.replica.startup_seconds.is_some())
                 };
-                let ready = crew.of(Role::Server).filter(|worker| {
+                let ready = workers.of(Role::Server).filter(|worker| {
                     may_start
                         && worker.agent().is_some_and(|agent| agent.phase == AgentPhase::Ready)
                         && topology.starts_after(topology.server(worker.id.index)).all(is_healthy)
@@ -199,15 +140,15 @@ impl Orders<'_> {
             ),
         }
         self.introduce_clients(candidate.clients());
-        self.actions.extend(crew.of(Role::Scout).filter_map(removal));
+        self.actions.extend(workers.of(Role::Scout).filter_map(removal));
     }
 
     fn introduce_clients(&mut self, count: u32) {
-        let crew = self.crew;
+        let workers = self.workers;
         let wants = |server: &&Worker| server.agent().is_some_and(|agent| agent.wants_clients);
-        if crew.clients(count).is_some() {
-            self.actions.extend(crew.of(Role::Server).filter(wants).map(|server| {
-                let clients = (0..count).map(|index| crew.id(Role::Client, index)).collect();
+        if workers.clients(count).is_some() {
+            self.actions.extend(workers.of(Role::Server).filter(wants).map(|server| {
+                let clients = (0..count).map(|index| workers.id(Role::Client, index)).collect();
                 Action::IntroduceClients { server: server.id.clone(), clients }
             }));
         }
@@ -215,14 +156,14 @@ impl Orders<'_> {
 
     /// Waits until the leader's agent answers, so that a follower does not time out during an image pull.
     fn introduce(&mut self, topology: &Topology) {
-        for member in self.crew.of(Role::Server) {
+        for member in self.workers.of(Role::Server) {
             let server = topology.server(member.id.index);
             if server.rank.is_some()
                 && member.agent().is_some_and(|agent| !agent.introduced)
                 && let leader = topology.leader(server.replica)
-                && self.crew.agent(leader).is_some()
+                && self.workers.agent(leader).is_some()
             {
-                let leader = self.crew.id(Role::Server, leader.index);
+                let leader = self.workers.id(Role::Server, leader.index);
                 self.actions.push(Action::Introduce { member: member.id.clone(), leader });
             }
         }
@@ -230,11 +171,11 @@ impl Orders<'_> {
 
     /// Gives each client its job, and starts them together once all are prepared.
     fn run(&mut self, jobs: Vec<Job>) {
-        let Some(clients) = self.crew.clients(jobs.len() as u32) else { return };
+        let Some(clients) = self.workers.clients(jobs.len() as u32) else { return };
         let mut starts = Vec::new();
         let mut all_prepared = true;
         for ((index, job), client) in (0..).zip(jobs).zip(clients) {
-            let id = self.crew.id(Role::Client, index);
+            let id = self.workers.id(Role::Client, index);
             match client
                 .job
                 .as_ref()
@@ -264,13 +205,13 @@ impl Orders<'_> {
         candidate: &Candidate,
         early_stop: &EarlyStopPolicy<'_>,
     ) {
-        let crew = self.crew;
+        let workers = self.workers;
         let verdict = || {
             let point = strategy::next_point(candidate, &trial.status)?;
             let started = |job: &&JobReport| {
                 job.id == point.id && (job.state == JobState::Running || job.state.has_ended())
             };
-            let clients = crew.clients(candidate.clients())?.into_iter();
+            let clients = workers.clients(candidate.clients())?.into_iter();
             let jobs: Vec<&JobReport> =
                 clients.map(|client| client.job.as_ref().filter(started)).collect::<Option<_>>()?;
             Some((early_stop.cut(trial, candidate, &point, &jobs)?, jobs))
@@ -278,27 +219,27 @@ impl Orders<'_> {
         let Some((order, jobs)) = verdict() else { return };
         let untold = (0..).zip(jobs).filter(|(_, job)| job.cut.is_none() && !job.state.has_ended());
         self.actions.extend(
-            untold.map(|(index, _)| Action::CutJob(crew.id(Role::Client, index), order.clone())),
+            untold.map(|(index, _)| Action::CutJob(workers.id(Role::Client, index), order.clone())),
         );
     }
 
     fn stop(&mut self, topology: &Topology) {
-        let crew = self.crew;
+        let workers = self.workers;
         let waited = elapsed(self.status.progress.since, self.now);
-        let hurry = crew.observed.intent == Intent::Hurry;
-        // Real engines outwait SIGINT while a stream is open.
+        let hurry = workers.observed.intent == Intent::Hurry;
+        // Real engines do not exit on SIGINT while a stream is open, so the clients stop first.
         let quiet = |worker: &Worker| {
             matches!(worker.state, State::Waiting(_) | State::Ended(_))
                 || worker.client().is_some_and(|client| !client.is_busy())
         };
         let may_signal =
-            hurry || waited > stopping::CLIENT_GRACE || crew.of(Role::Client).all(quiet);
+            hurry || waited > stopping::CLIENT_GRACE || workers.of(Role::Client).all(quiet);
         let has_stopped =
-            |server| crew.agent(server).is_none_or(|agent| agent.phase >= AgentPhase::Stopped);
+            |server| workers.agent(server).is_none_or(|agent| agent.phase >= AgentPhase::Stopped);
         let is_next = |worker: &Worker| {
             topology.stops_after(topology.server(worker.id.index)).all(has_stopped)
         };
-        for worker in crew.all() {
+        for worker in workers.all() {
             let worth_waiting = worker.id.role == Role::Server
                 && !self.status.replicas.is_empty()
                 && waited <= stopping::deadline(self.status);

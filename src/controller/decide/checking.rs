@@ -1,7 +1,7 @@
 //! Holds a trial's servers back until what its workers have read shows that it can run.
 
-use super::{Role, observed::TrialWorkers};
-use crate::{api::status::Failure, plan::Candidate, protocol::AgentPhase};
+use super::trial_workers::TrialWorkers;
+use crate::{api::status::Failure, controller::Role, plan::Candidate, protocol::AgentPhase};
 
 pub enum Readiness {
     Ready,
@@ -10,14 +10,14 @@ pub enum Readiness {
     Impossible(Failure),
 }
 
-pub fn readiness(crew: TrialWorkers<'_>, candidate: &Candidate) -> Readiness {
-    let mut agents = crew.of(Role::Server).filter_map(|worker| worker.agent());
+pub fn readiness(workers: TrialWorkers<'_>, candidate: &Candidate) -> Readiness {
+    let mut agents = workers.of(Role::Server).filter_map(|worker| worker.agent());
     let Some(agent) = agents.find(|agent| agent.phase == AgentPhase::Ready) else {
         return Readiness::Ready;
     };
     let mut prompts = Vec::new();
     if candidate.checks_prompts(&agent.facts) {
-        match crew.get(Role::Client, 0).and_then(|worker| worker.client()) {
+        match workers.get(Role::Client, 0).and_then(|worker| worker.client()) {
             Some(client) if !client.is_reading && client.failure.is_none() => {
                 prompts.extend(client.prompts.iter().cloned().map(Some));
             }

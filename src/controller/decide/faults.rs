@@ -1,25 +1,25 @@
-//! Finds what has gone wrong with an attempt's workers, and whose fault it is.
+//! Finds what has gone wrong with an attempt's workers, and decides whether to retry.
 
 use std::time::Duration;
 
-use super::{
-    Role, State, Worker,
-    attempt::{Attempt, elapsed},
-};
+use super::attempt::Attempt;
 use crate::{
     api::{
-        status::{Failure, Phase, Reason},
+        status::{Ending, Failure, Incident, Phase, Reason, shorten},
         topology::{ServerGroup, ServerId},
     },
-    plan::Candidate,
+    controller::{Role, Severity, State, Worker, clock::elapsed},
+    plan::{Candidate, Spread},
     protocol::{AgentPhase, JobReport, JobState},
 };
 
-/// A running worker that has not answered for this long is taken for lost.
-pub const SILENCE: Duration = Duration::from_secs(60);
+/// How many times a trial is tried again after faults of the infrastructure.
+pub const RETRIES: u32 = 3;
+/// A running worker that has not answered for this long counts as lost.
+pub const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// How long after one server of a replica has failed the others have to tell of it.
-const SETTLE: Duration = Duration::from_millis(1500);
+/// After one server of a replica has failed, how long to wait for the reports of the others.
+const PEER_REPORT_TIMEOUT: Duration = Duration::from_millis(1500);
 
 #[derive(Clone, Debug)]
 pub struct Fault {
@@ -39,11 +39,11 @@ impl From<Failure> for Fault {
     }
 }
 
-/// When one server of a replica goes, the others die of it. The lower, the likelier to be the cause.
+/// When one server of a replica ends, the others fail too. The lowest rank is the likeliest cause.
 ///
-/// They can end within a millisecond of it, which no two clocks can tell apart. So one whose last
-/// words are of a lost peer comes after one whose are not.
-fn suspicion(failure: &Failure) -> u8 {
+/// They can end within a millisecond of each other, so their times do not tell. A server whose log
+/// ends with a lost connection therefore ranks after one whose log does not.
+fn cause_rank(failure: &Failure) -> u8 {
     const LOST_PEER: [&str; 6] = [
         "lost the connection",
         "connection reset",
@@ -52,8 +52,8 @@ fn suspicion(failure: &Failure) -> u8 {
         "remote process exited",
         "ncclremoteerror",
     ];
-    let last_words = failure.log_tail.iter().flat_map(|tail| tail.lines().rev().take(10));
-    let lost_a_peer = last_words
+    let last_lines = failure.log_tail.iter().flat_map(|tail| tail.lines().rev().take(10));
+    let lost_a_peer = last_lines
         .map(str::to_lowercase)
         .any(|line| LOST_PEER.iter().any(|sign| line.contains(sign)));
     match failure.reason {
@@ -68,45 +68,80 @@ impl Attempt<'_> {
     /// Servers come first: when one dies, its clients fail because of it.
     pub fn fault(&self, candidate: &Candidate) -> Option<Fault> {
         let scout = || {
-            let mut scouts = self.crew.of(Role::Scout).filter(|_| self.status.node.is_none());
+            let mut scouts = self.workers.of(Role::Scout).filter(|_| self.status.node.is_none());
             scouts.find_map(|scout| Some(Fault { node: scout.node.clone(), ..fault_of(scout)? }))
         };
         let client =
-            |index| self.fault_in_seat(Role::Client, index, self.status.phase > Phase::Starting);
+            |index| self.fault_of_worker(Role::Client, index, self.status.phase > Phase::Starting);
         let refused = || {
-            self.crew
+            self.workers
                 .refusal()
                 .filter(|refusal| refusal.permanent)
-                .map(|refusal| Failure::new(Reason::LaunchFailed, &refusal.message).into())
+                .map(|refusal| Failure::new(Reason::LaunchFailed, &refusal.wait.message).into())
         };
         scout()
             .or_else(|| self.first_server_to_fail())
-            .or_else(|| self.dead_behind_its_front_end())
+            .or_else(|| self.running_but_not_serving())
             .or_else(|| (0..candidate.clients()).find_map(client))
             .or_else(refused)
             .map(|fault| Fault { failure: self.with_server_log(fault.failure), ..fault })
     }
 
+    /// Stops the attempt, to retry the trial or to fail it.
+    pub fn handle_fault(&mut self, Fault { failure, transient, node }: Fault) {
+        let is_repeated = self.status.incidents.last().is_some_and(|last| {
+            (last.reason, &last.node) == (failure.reason, &node)
+                && last.message == shorten(&failure.message, 300)
+        });
+        if transient || failure.reason == Reason::GpuFault {
+            self.record_incident(&failure, node);
+        }
+        let announced = match is_repeated {
+            true => format!("{} again, with the same error", failure.reason),
+            false => failure.to_string(),
+        };
+        self.note(Severity::Warning, failure.reason, announced);
+        let retry = transient && self.status.progress.retries < RETRIES;
+        self.stop(if retry { Ending::Retry } else { Ending::Fail }, &failure.to_string());
+        self.status.failure = (!retry).then_some(failure);
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        self.handle_fault(Fault { failure, transient: false, node: None });
+    }
+
+    pub fn record_incident(&mut self, failure: &Failure, node: Option<String>) {
+        self.status.incidents.push(Incident {
+            attempt: self.status.attempt,
+            reason: failure.reason,
+            message: shorten(&failure.message, 300),
+            at: Some(self.now),
+            node,
+        });
+    }
+
     /// Whether an agent has stopped by itself because the controller was away.
     pub fn was_left_idle(&self) -> bool {
-        self.crew.all().filter_map(fault_of).any(|fault| fault.failure.is_left_idle())
+        self.workers.all().filter_map(fault_of).any(|fault| fault.failure.is_left_idle())
     }
 
     fn first_server_to_fail(&self) -> Option<Fault> {
-        let site = &self.crew.observed.site;
         let fault = |server: ServerId| {
-            let fault =
-                self.fault_in_seat(Role::Server, server.index, self.status.phase > Phase::Placing)?;
+            let fault = self.fault_of_worker(
+                Role::Server,
+                server.index,
+                self.status.phase > Phase::Placing,
+            )?;
             // An agent that died with its server has no time to give, and comes first.
-            let at = self.crew.agent(server).and_then(|agent| agent.failed_at);
-            Some((suspicion(&fault.failure), at, server, fault))
+            let at = self.workers.agent(server).and_then(|agent| agent.failed_at);
+            Some((cause_rank(&fault.failure), at, server, fault))
         };
         let faults = self.topology.servers().filter_map(fault);
-        let (.., server, fault) = faults.min_by_key(|(suspicion, at, ..)| (*suspicion, *at))?;
-        let slot = self.spread().slot_of(server);
-        let seen_on = self.crew.server(server).and_then(|worker| worker.node.as_ref());
+        let (.., server, fault) = faults.min_by_key(|(cause_rank, at, ..)| (*cause_rank, *at))?;
+        let slot = Spread::new(&self.topology, self.status.progress.gpus_per_node).slot_of(server);
+        let seen_on = self.workers.server(server).and_then(|worker| worker.node.as_ref());
         // Credentials can belong to a node, so another may have them.
-        let denied_here = fault.failure.reason == Reason::AccessDenied && site.nodes.len() > 1;
+        let denied_here = fault.failure.reason == Reason::AccessDenied && self.pool.nodes.len() > 1;
         Some(Fault {
             transient: fault.transient || denied_here,
             failure: fault.failure.on_server(server.replica, server.rank),
@@ -114,29 +149,34 @@ impl Attempt<'_> {
         })
     }
 
-    /// Whether to act on a fault now, or to wait for word from the other servers of its replica.
+    /// Whether to act on a fault now, or to wait for reports from the other servers of its replica.
     pub fn is_root_cause(&mut self, fault: &Fault) -> bool {
         if !self.topology.groups().iter().any(ServerGroup::spans_nodes)
             || self.status.phase == Phase::Placing
-            || suspicion(&fault.failure) == 0
+            || cause_rank(&fault.failure) == 0
         {
             return true;
         }
         let since = *self.status.progress.failing_since.get_or_insert(self.now);
         // It was killed with its server, or its node is lost. Either will show.
         let silent =
-            self.crew.of(Role::Server).find(|worker| matches!(worker.state, State::Silent(_)));
+            self.workers.of(Role::Server).find(|worker| matches!(worker.state, State::Silent(_)));
         if let Some(worker) = silent {
-            self.say(format!(
+            self.set_message(format!(
                 "a server has failed; waiting to hear from {}",
                 self.topology.server(worker.id.index)
             ));
         }
-        elapsed(Some(since), self.now) >= if silent.is_some() { SILENCE + SETTLE } else { SETTLE }
+        elapsed(Some(since), self.now)
+            >= if silent.is_some() {
+                SILENCE_TIMEOUT + PEER_REPORT_TIMEOUT
+            } else {
+                PEER_REPORT_TIMEOUT
+            }
     }
 
-    fn fault_in_seat(&self, role: Role, index: u32, launched: bool) -> Option<Fault> {
-        match self.crew.get(role, index) {
+    fn fault_of_worker(&self, role: Role, index: u32, launched: bool) -> Option<Fault> {
+        match self.workers.get(role, index) {
             Some(worker) => fault_of(worker),
             None => launched.then(|| {
                 Failure::new(Reason::Evicted, format!("{} {index} is gone", role.name())).into()
@@ -145,10 +185,10 @@ impl Attempt<'_> {
     }
 
     /// A bad health answer alone may be overload, and failed requests alone may be bad requests.
-    fn dead_behind_its_front_end(&self) -> Option<Fault> {
-        let jobs = self.crew.of(Role::Client).filter_map(|worker| worker.client()?.job.as_ref());
+    fn running_but_not_serving(&self) -> Option<Fault> {
+        let jobs = self.workers.of(Role::Client).filter_map(|worker| worker.client()?.job.as_ref());
         jobs.flat_map(|job| &job.failing).find_map(|&replica| {
-            let answer = self.crew.agent(self.topology.leader(replica))?.unhealthy.as_ref()?;
+            let answer = self.workers.agent(self.topology.leader(replica))?.unhealthy.as_ref()?;
             let message = format!(
                 "the server is still running, but requests fail and its health route gives {answer}"
             );
@@ -162,7 +202,7 @@ impl Attempt<'_> {
     }
 
     pub fn with_server_log(&self, failure: Failure) -> Failure {
-        match self.server_at_fault(&failure).and_then(|server| self.crew.agent(server)) {
+        match self.server_at_fault(&failure).and_then(|server| self.workers.agent(server)) {
             Some(agent) if failure.log_tail.is_none() => {
                 // A server's front end may live on after the worker behind it has died.
                 let hangs = matches!(failure.reason, Reason::Stalled | Reason::StartupTimeout);
@@ -177,12 +217,12 @@ impl Attempt<'_> {
     }
 
     /// Adds to the hint of a server's failure where its whole log is.
-    pub fn point_to_the_log(&mut self, candidate: &Candidate) {
+    pub fn add_log_location(&mut self, candidate: &Candidate) {
         let server = self.status.failure.as_ref().and_then(|failure| self.server_at_fault(failure));
         let Some((server, failure)) = server.zip(self.status.failure.as_mut()) else { return };
-        let log = self.crew.id(Role::Server, server.index).log_file();
+        let log = self.workers.id(Role::Server, server.index).log_file();
         let log = log.display();
-        failure.hint += &match (&self.crew.observed.site.only_node, &candidate.common.output) {
+        failure.hint += &match (&self.workers.observed.site.only_node, &candidate.common.output) {
             (Some(_), _) => format!(" The server's whole log is {log} in the output folder."),
             (None, Some(_)) => format!(" The server's whole log is {log} on spec.output.volume."),
             (None, None) => " Set spec.output.volume to keep the server's whole log.".into(),
@@ -198,10 +238,10 @@ fn fault_of(worker: &Worker) -> Option<Fault> {
             return Some(Fault { failure: failure.clone(), transient: true, node: None });
         }
         State::Ended(failure) => failure.clone(),
-        State::Leaving { .. } => {
+        State::Terminating { .. } => {
             Failure::new(Reason::Evicted, format!("{name} was deleted or evicted"))
         }
-        State::Silent(silence) if *silence >= SILENCE => Failure::new(
+        State::Silent(silence) if *silence >= SILENCE_TIMEOUT => Failure::new(
             Reason::NodeLost,
             format!("{name} has not answered for {} s", silence.as_secs()),
         ),

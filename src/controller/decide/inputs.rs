@@ -9,11 +9,14 @@ use std::{
 };
 
 use super::{
-    Action, Change, Launch, Note, Observed, Pass, Placement, Role, Severity, State, WorkerId,
-    attempt::Attempt, observed::TrialWorkers, reopened,
+    attempt::Attempt,
+    pass::{Change, Pass},
+    reopened,
+    trial_workers::TrialWorkers,
 };
 use crate::{
     api::status::{Digests, InputFiles, Phase, Trial, TrialStatus, shorten},
+    controller::{Action, Launch, Note, Observed, Placement, Role, Severity, State, WorkerId},
     plan::{Spread, TrialPlan},
     strategy::WantedTrials,
 };
@@ -35,7 +38,7 @@ pub struct Check {
 impl Attempt<'_> {
     /// Comes before the attempt's first point, so its job's number is not yet in use.
     pub fn record_inputs(&mut self) {
-        let reported = self.crew.get(Role::Client, 0).and_then(|worker| worker.client());
+        let reported = self.workers.get(Role::Client, 0).and_then(|worker| worker.client());
         let digests = reported.and_then(|client| client.digests.as_ref());
         let Some(digests) = digests.filter(|digests| !digests.is_empty()) else { return };
         let stored = self.status.inputs.as_ref();
@@ -69,9 +72,9 @@ impl Pass {
         let (mut check, mut seen, mut waits) = (Check::default(), HashSet::new(), false);
         let firsts = wanted.iter().filter(|planned| seen.insert(variant_of(planned)));
         for first in firsts.filter(|first| recorded.contains(&variant_of(first))) {
-            let crew = TrialWorkers { observed, trial: &first.name, attempt: CHECK_ATTEMPT };
-            let (id, worker) = (crew.id(Role::Client, 0), crew.get(Role::Client, 0));
-            match outcome(crew, is_overdue) {
+            let workers = TrialWorkers { observed, trial: &first.name, attempt: CHECK_ATTEMPT };
+            let (id, worker) = (workers.id(Role::Client, 0), workers.get(Role::Client, 0));
+            match outcome(workers, is_overdue) {
                 Some(Ok(digests)) => self.compare(wanted, &variant_of(first), digests),
                 Some(Err(why)) => self.report_unchecked(&first.name, &why),
                 None => {
@@ -100,7 +103,7 @@ impl Pass {
         }
     }
 
-    /// Marks the trials whose files a later trial has found changed, and starts the marked ones afresh.
+    /// Marks the trials whose files a later trial has found changed, and restarts the marked ones.
     pub fn follow_inputs(&mut self, wanted: &WantedTrials<'_>) {
         let trials = self.trials.clone();
         let recorded: Vec<(&TrialPlan, &Trial, &InputFiles)> = self
@@ -128,7 +131,7 @@ impl Pass {
             let differs = latest.get(&mount_of(planned)).and_then(|now| inputs.first_change(now));
             match (&inputs.changed, differs) {
                 (Some(_), _) if trial.status.phase.is_active() => {}
-                (Some(file), _) => self.start_afresh(trial, file, inputs.reruns),
+                (Some(file), _) => self.restart(trial, file, inputs.reruns),
                 (None, Some(file)) if inputs.reruns >= MAX_RERUNS => {
                     let why = format!("{file} keeps changing, so other trials had other requests");
                     self.warn(&trial.name, "InputChanged", &why)
@@ -138,13 +141,13 @@ impl Pass {
                         (inputs.changed, inputs.reruns) = (Some(file.clone()), inputs.reruns + 1)
                     })
                 }
-                (None, Some(file)) => self.start_afresh(trial, file, inputs.reruns + 1),
+                (None, Some(file)) => self.restart(trial, file, inputs.reruns + 1),
                 (None, None) => {}
             }
         }
     }
 
-    fn start_afresh(&mut self, trial: &Trial, file: &str, reruns: u32) {
+    fn restart(&mut self, trial: &Trial, file: &str, reruns: u32) {
         let mut status = TrialStatus { message: will_run_again(file), ..reopened(&trial.status) };
         forget_points(&mut status);
         status.inputs = status.inputs.map(|inputs| InputFiles {
@@ -189,8 +192,8 @@ impl Pass {
 }
 
 /// What a check's client has found, or why it will find nothing. None while it may still answer.
-fn outcome(crew: TrialWorkers<'_>, is_overdue: bool) -> Option<Result<&Digests, String>> {
-    let worker = crew.get(Role::Client, 0);
+fn outcome(workers: TrialWorkers<'_>, is_overdue: bool) -> Option<Result<&Digests, String>> {
+    let worker = workers.get(Role::Client, 0);
     let report = worker.and_then(|worker| worker.client());
     if let Some(digests) = report.and_then(|report| report.digests.as_ref()) {
         return Some(Ok(digests));
@@ -199,9 +202,9 @@ fn outcome(crew: TrialWorkers<'_>, is_overdue: bool) -> Option<Result<&Digests, 
         Some(State::Ended(failure)) => Some(failure),
         _ => report.and_then(|report| report.failure.as_ref()),
     };
-    let is_hopeless = is_overdue || crew.refusal().is_some_and(|refusal| refusal.permanent);
+    let has_given_up = is_overdue || workers.refusal().is_some_and(|refusal| refusal.permanent);
     let why = failure.map(|failure| failure.message.clone());
-    why.or_else(|| is_hopeless.then(|| crew.wait_for(Role::Client, 0))).map(Err)
+    why.or_else(|| has_given_up.then(|| workers.wait_for(Role::Client, 0).message)).map(Err)
 }
 
 fn launch(planned: &TrialPlan, id: WorkerId) -> Action {

@@ -2,27 +2,24 @@
 
 use std::time::Duration;
 
-use super::{
-    Intent, Role, Severity,
-    attempt::{Attempt, elapsed},
-    faults::Fault,
-};
+use super::{attempt::Attempt, faults::Fault};
 use crate::{
     analysis::{self, Measurement},
     api::status::{Ending, Failure, FailureKind, Phase, Reason},
+    controller::{Intent, Role, Severity, clock::elapsed},
     plan::Candidate,
     protocol::{JobId, LaneResult, Length, Pace, Window},
     strategy,
 };
 
 /// After failed requests, how long to wait for the crash or bad health that may explain them.
-const SETTLE: Duration = Duration::from_secs(3);
+const CAUSE_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl<'a> Attempt<'a> {
     /// The results of a job, once every client has them.
     pub fn finished_lanes(&self, candidate: &Candidate, id: JobId) -> Option<Vec<&'a LaneResult>> {
         let mut lanes = Vec::new();
-        for client in self.crew.clients(candidate.clients())? {
+        for client in self.workers.clients(candidate.clients())? {
             client.job.as_ref().filter(|job| job.id == id)?;
             lanes.extend(client.lanes()?);
         }
@@ -44,13 +41,15 @@ impl<'a> Attempt<'a> {
         let usage: Vec<_> = self
             .topology
             .servers()
-            .map(|server| self.crew.agent(server)?.usage.as_deref())
+            .map(|server| self.workers.agent(server)?.usage.as_deref())
             .collect();
-        let hurried = self.crew.observed.intent == Intent::Hurry;
+        let hurried = self.workers.observed.intent == Intent::Hurry;
         match fault {
             // The fault cut the point short, or may have slowed it.
             Some(fault) if !clean || fault.failure.reason == Reason::GpuFault => return false,
-            None if !clean && elapsed(Some(window.to), self.now) < SETTLE => return !hurried,
+            None if !clean && elapsed(Some(window.to), self.now) < CAUSE_TIMEOUT => {
+                return !hurried;
+            }
             None if usage.contains(&None) && !hurried => return true,
             _ => {}
         }
@@ -74,10 +73,10 @@ impl<'a> Attempt<'a> {
                 warning.message.clone(),
             );
         }
-        let has_stood = self.status.points.iter().any(|point| point.valid);
+        let had_valid_point = self.status.points.iter().any(|point| point.valid);
         self.status.points.push(point);
         self.status.summary = analysis::summary(&self.status.points, self.status.simulated);
-        match lanes.iter().find_map(|lane| served_nothing(lane, &lanes, has_stood)) {
+        match lanes.iter().find_map(|lane| served_nothing(lane, &lanes, had_valid_point)) {
             Some(failure) => self.fail(self.with_server_log(failure)),
             None => self.next_point_or_stop(candidate),
         }
@@ -85,7 +84,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// Ends each scenario whose next point is not worth its time.
-    fn economize(&mut self, candidate: &Candidate) {
+    fn end_scenarios_early(&mut self, candidate: &Candidate) {
         while let Some(next) = strategy::next_point(candidate, &self.status)
             && let scenario = &candidate.variant.scenarios[next.scenario]
             && let Some(cut) = self.early_stop.and_then(|early_stop| {
@@ -103,7 +102,7 @@ impl<'a> Attempt<'a> {
     }
 
     pub fn next_point_or_stop(&mut self, candidate: &Candidate) {
-        self.economize(candidate);
+        self.end_scenarios_early(candidate);
         let Some(next) = strategy::next_point(candidate, &self.status) else {
             return self.stop(Ending::Succeed, "its measurements are done");
         };
@@ -133,7 +132,7 @@ impl<'a> Attempt<'a> {
         let Some(next) = strategy::next_point(candidate, &self.status) else {
             return self.next_point_or_stop(candidate);
         };
-        let jobs = self.crew.of(Role::Client).filter_map(|worker| worker.client()?.job.as_ref());
+        let jobs = self.workers.of(Role::Client).filter_map(|worker| worker.client()?.job.as_ref());
         let jobs: Vec<_> = jobs.filter(|job| job.id == next.id).collect();
         let finished: u64 = jobs.iter().map(|job| job.finished).sum();
         let planned = jobs.iter().find_map(|job| job.planned);
@@ -146,7 +145,7 @@ impl<'a> Attempt<'a> {
             }
             None => format!("{finished} requests"),
         };
-        self.say(format!(
+        self.set_message(format!(
             "measuring {} at {}: {progress}",
             candidate.variant.scenarios[next.scenario].name, next.load
         ));
@@ -154,15 +153,19 @@ impl<'a> Attempt<'a> {
 }
 
 /// A replica that failed every request will fail the next point too. The exception is overload:
-/// timeouts on a replica that is working, and that `has_stood` another load.
-fn served_nothing(lane: &LaneResult, all: &[&LaneResult], has_stood: bool) -> Option<Failure> {
+/// timeouts on a replica that is working, and has had a valid point at another load.
+fn served_nothing(
+    lane: &LaneResult,
+    all: &[&LaneResult],
+    had_valid_point: bool,
+) -> Option<Failure> {
     // The timeline has the warm-up too, which may be all that an overloaded replica had room for.
     let has_served = |other: &LaneResult| other.ok > 0 || other.timeline.has_work();
     let served = all.iter().any(|other| other.replica == lane.replica && has_served(other));
     let kind = lane
         .failed
         .keys()
-        .find(|kind| **kind != FailureKind::Timeout || !(has_stood && lane.progressed))
+        .find(|kind| **kind != FailureKind::Timeout || !(had_valid_point && lane.progressed))
         .filter(|_| !served)?;
     let reason = if matches!(kind, FailureKind::Refused | FailureKind::Malformed) {
         Reason::ClientFailed

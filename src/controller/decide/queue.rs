@@ -2,19 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use super::{Observed, Pass, attempt::Attempt, nodes::Nodes};
+use super::{attempt::Attempt, pass::Pass};
 use crate::{
-    api::status::{Phase, Reason, Trial},
-    plan::{Spread, TrialPlan},
+    api::status::{Phase, Reason, Trial, TrialStatus},
+    controller::{Note, Observed, Severity, node_history::NodeHistory},
+    plan::{Candidate, Spread, TrialPlan},
     strategy::WantedTrials,
 };
 
 /// Where an attempt begins.
-pub struct Reservation {
-    /// None, if it has to find some.
-    pub nodes: Vec<String>,
-    pub gpus_per_node: Option<u32>,
-    pub lane: u32,
+struct Reservation {
+    /// Empty if the scheduler has to find them.
+    nodes: Vec<String>,
+    gpus_per_node: Option<u32>,
+    device_set: u32,
 }
 
 impl Pass {
@@ -25,13 +26,13 @@ impl Pass {
             .map(|trial| &**trial)
             .filter(|trial| trial.status.phase.is_active())
             .collect();
-        let lanes = wanted.plan.parallelism().min(site.lanes.unwrap_or(usize::MAX));
-        let is_left_over = |worker: &&super::Worker| {
+        let at_once = wanted.plan.parallelism().min(site.device_sets.unwrap_or(usize::MAX));
+        let is_left_over = |worker: &&crate::controller::Worker| {
             trials.get(&worker.id.trial).is_none_or(|trial| {
                 !trial.status.phase.is_active() || trial.status.attempt != worker.id.attempt
             })
         };
-        if active.len() >= lanes
+        if active.len() >= at_once
             || observed.workers.iter().filter(is_left_over).any(|worker| worker.may_hold_gpus())
         {
             return;
@@ -41,77 +42,125 @@ impl Pass {
             .iter()
             .map_while(|planned| Some((planned, &**trials.get(&planned.name)?)))
             .filter(|(_, trial)| trial.status.phase == Phase::Pending)
-            .take(2 * lanes)
+            .take(2 * at_once)
             .collect();
         if waiting.is_empty() {
             return;
         }
-        let nodes = Nodes::new(wanted, &trials);
+        let nodes = NodeHistory::new(wanted, &trials);
         let mut vacated = nodes.vacated(&trials, site, self.now);
         let mut in_use: BTreeSet<String> =
             active.iter().flat_map(|trial| &trial.status.nodes).cloned().collect();
-        let mut busy_lanes: BTreeSet<u32> =
+        let mut busy_device_sets: BTreeSet<u32> =
             active.iter().map(|trial| trial.status.progress.device_set).collect();
-        for _ in 0..(lanes - active.len()).min(waiting.len()) {
+        for _ in 0..(at_once - active.len()).min(waiting.len()) {
             let next = vacated
                 .first()
-                .filter(|_| lanes > 1)
-                .map_or(0, |node| rotated(&waiting, node, &nodes, &active));
+                .filter(|_| at_once > 1)
+                .map_or(0, |node| next_for_node(&waiting, node, &nodes, &active));
             let (planned, trial) = waiting.remove(next);
             let status = &trial.status;
             if status.progress.not_before.is_some_and(|instant| self.now < instant) {
                 continue;
             }
-            let lane = match site.lanes {
-                Some(all) => free_lane(trial, all as u32, &busy_lanes),
+            let device_set = match site.device_sets {
+                Some(all) => free_device_set(trial, all as u32, &busy_device_sets),
                 None => Some(0),
             };
-            let Some(lane) = lane else { continue };
-            busy_lanes.insert(lane);
-            let gpus_per_node = site.gpus_per_node(&wanted.plan.spec.placement);
+            let Some(device_set) = device_set else { continue };
+            busy_device_sets.insert(device_set);
+            let gpus_per_node =
+                site.gpus_per_node(&trial.spec.variant, &wanted.plan.spec.placement);
             let spread = Spread::new(&trial.spec.layout.topology(), gpus_per_node);
             let first_try = status.progress.placing_since.is_none() && status.incidents.is_empty();
             let own = match &site.only_node {
                 Some(machine) => vec![machine.clone(); spread.slots() as usize],
-                None if first_try && wanted.plan.spec.placement.scout => {
-                    nodes.take(&mut vacated, trial, &spread, site, &in_use)
-                }
+                None if first_try && wanted.plan.spec.placement.scout => nodes.take(
+                    &mut vacated,
+                    trial,
+                    &spread,
+                    site.pool(&trial.spec.variant),
+                    &in_use,
+                ),
                 None => Vec::new(),
             };
             in_use.extend(own.iter().cloned());
-            let berth = Reservation { nodes: own, gpus_per_node, lane };
-            let (status, notes) =
-                Attempt::new(trial, observed, None, self.now).begin(&planned.candidate, berth);
+            let reservation = Reservation { nodes: own, gpus_per_node, device_set };
+            let (status, notes) = Attempt::new(trial, observed, None, self.now)
+                .begin(&planned.candidate, reservation);
             self.change(trial, status, notes);
         }
     }
 }
 
-/// A share of one machine's devices. Starting from its repeat's number takes a candidate round them.
+impl Attempt<'_> {
+    fn begin(
+        mut self,
+        candidate: &Candidate,
+        reservation: Reservation,
+    ) -> (TrialStatus, Vec<Note>) {
+        // A trial that was deleted and made again may still have a pod on a lost node.
+        let same_name = self
+            .workers
+            .observed
+            .workers
+            .iter()
+            .filter(|worker| worker.id.trial == self.workers.trial);
+        let status = &mut self.status;
+        status.attempt = same_name
+            .map(|worker| worker.id.attempt)
+            .fold(status.attempt, u32::max)
+            .saturating_add(1);
+        (status.node, status.nodes) = (reservation.nodes.first().cloned(), reservation.nodes);
+        (status.progress.gpus_per_node, status.progress.device_set) =
+            (reservation.gpus_per_node, reservation.device_set);
+        status.progress.queued_since.get_or_insert(self.now);
+        status.replicas.clear();
+        status.simulated |= candidate.variant.engine.descriptor().is_simulated;
+        status.started_at.get_or_insert(self.now);
+        status.progress.not_before = None;
+        status.progress.placing_since.get_or_insert(self.now);
+        status.progress.retry_key.clone_from(&candidate.retry_key);
+        status.progress.stop_seconds = candidate.common.spec.server.stop.longest().as_secs() as u32;
+        let attempt = status.attempt;
+        self.workers.attempt = attempt;
+        let unit = candidate.devices().unit();
+        let groups = self.topology.groups().iter().map(|group| {
+            format!("{} replica(s) of {} {unit}(s)", group.replicas, group.gpus_per_replica)
+        });
+        let message = format!("placing {}", Vec::from_iter(groups).join(" and "));
+        self.note(Severity::Normal, "Placing", format!("{message}, attempt {attempt}"));
+        self.enter(Phase::Placing, message);
+        self.accounted()
+    }
+}
+
+/// A free set of one machine's devices. Each repeat of a candidate starts looking at another set.
 ///
-/// A trial that has just found its share busy waits for another: that one would always be free, and
+/// A trial that has just found its GPUs busy waits for another: that one would always be free, and
 /// would use up every retry.
-fn free_lane(trial: &Trial, lanes: u32, busy: &BTreeSet<u32>) -> Option<u32> {
+fn free_device_set(trial: &Trial, device_sets: u32, busy: &BTreeSet<u32>) -> Option<u32> {
     let status = &trial.status;
-    let dirty = status
+    let found_busy = status
         .incidents
         .last()
         .filter(|last| {
-            lanes > 1 && last.attempt == status.attempt && last.reason == Reason::GpuBusy
+            device_sets > 1 && last.attempt == status.attempt && last.reason == Reason::GpuBusy
         })
         .map(|_| status.progress.device_set);
-    let mut in_turn = (0..lanes).cycle().skip(trial.spec.repeat as usize).take(lanes as usize);
-    in_turn.find(|lane| !busy.contains(lane) && Some(*lane) != dirty)
+    let mut in_turn =
+        (0..device_sets).cycle().skip(trial.spec.repeat as usize).take(device_sets as usize);
+    in_turn.find(|device_set| !busy.contains(device_set) && Some(*device_set) != found_busy)
 }
 
 /// The place of the trial, within the first round of repeats that is waiting, that should get `node`.
 ///
-/// Trials of equal length would otherwise follow themselves onto the same nodes for ever. One whose
+/// Otherwise the repeats of a candidate would always get the same node, if trials take equally long. One whose
 /// earlier repeat is still running goes first, or it would be left with that repeat's node.
-fn rotated(
+fn next_for_node(
     waiting: &[(&TrialPlan, &Trial)],
     node: &str,
-    nodes: &Nodes<'_>,
+    nodes: &NodeHistory<'_>,
     active: &[&Trial],
 ) -> usize {
     let round = waiting.iter().take_while(|(planned, _)| planned.repeat == waiting[0].0.repeat);

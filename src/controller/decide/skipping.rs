@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::{Note, Pass, Severity, Site, finish, nodes::Nodes, reopened};
+use super::{pass::Pass, reopened, transitions::finish};
 use crate::{
     api::status::{Cut, CutReason, Phase, Shortfall, Trial, TrialStatus},
+    controller::{Note, Severity, Site, node_history::NodeHistory},
     plan::Candidate,
     strategy::{self, EarlyStopPolicy, FailurePatterns, WantedTrials},
 };
@@ -16,7 +17,7 @@ impl Pass {
         let failures = FailurePatterns::new(wanted, &trials);
         let early_stop = EarlyStopPolicy::new(wanted, &trials, self.now);
         let machine_set_aside = site.only_node.as_ref().and_then(|node| {
-            let incident = *Nodes::new(wanted, &trials).set_aside.get(node.as_str())?;
+            let incident = *NodeHistory::new(wanted, &trials).set_aside.get(node.as_str())?;
             Some(format!(
                 "this machine was set aside after {}: {}",
                 incident.reason, incident.message

@@ -3,23 +3,23 @@
 use std::time::Duration;
 
 use super::{
-    Role, Severity,
     attempt::Attempt,
     checking::{self, Readiness},
     faults::Fault,
 };
 use crate::{
     api::status::{Failure, Phase, Reason},
+    controller::{Role, Severity},
     plan::Candidate,
     protocol::{AgentPhase, JobId},
 };
 
-/// How long loaded servers may sit idle for want of a client.
-const CLIENT_WAIT: Duration = Duration::from_secs(600);
+/// How long loaded servers may sit idle waiting for a client.
+const CLIENT_START_TIMEOUT: Duration = Duration::from_secs(600);
 
 impl Attempt<'_> {
     pub fn starting(&mut self, candidate: &Candidate) {
-        match checking::readiness(self.crew, candidate) {
+        match checking::readiness(self.workers, candidate) {
             Readiness::Impossible(failure) => return self.fail(failure),
             Readiness::AwaitsClient => return self.await_client(0),
             Readiness::Ready => {}
@@ -36,7 +36,7 @@ impl Attempt<'_> {
             return self.await_health(candidate, replica, replicas - loading.len() as u32);
         }
         let absent = (0..candidate.clients()).find(|&index| {
-            self.crew.get(Role::Client, index).is_none_or(|worker| worker.client().is_none())
+            self.workers.get(Role::Client, index).is_none_or(|worker| worker.client().is_none())
         });
         if let Some(client) = absent {
             return self.await_client(client);
@@ -56,7 +56,7 @@ impl Attempt<'_> {
 
     fn await_health(&mut self, candidate: &Candidate, replica: u32, healthy: u32) {
         // Without a fresh report the server may be healthy, for all we know.
-        let Some(agent) = self.crew.agent(self.topology.leader(replica)) else { return };
+        let Some(agent) = self.workers.agent(self.topology.leader(replica)) else { return };
         let health = &candidate.common.spec.server.health;
         // The agent's clock, since ours also ran while the controller was away.
         if agent.phase == AgentPhase::Loading
@@ -70,7 +70,7 @@ impl Attempt<'_> {
             ));
         }
         let last_line = agent.log_tail.last().map_or("no output yet", String::as_str);
-        self.say(format!(
+        self.set_message(format!(
             "{healthy}/{} healthy; replica {replica} is loading: {last_line}",
             self.topology.replica_count()
         ));
@@ -78,21 +78,22 @@ impl Attempt<'_> {
 
     fn await_client(&mut self, client: u32) {
         let wait =
-            format!("waiting for client {client}: {}", self.crew.wait_for(Role::Client, client));
+            format!("waiting for client {client}: {}", self.workers.wait_for(Role::Client, client));
         let loading = self
             .status
             .replicas
             .iter()
             .filter_map(|replica| replica.startup_seconds)
             .fold(0.0, f64::max);
-        if self.waited().as_secs_f64() > loading + CLIENT_WAIT.as_secs_f64() {
-            let message = format!("the servers sat idle for {} s, {wait}", CLIENT_WAIT.as_secs());
+        if self.waited().as_secs_f64() > loading + CLIENT_START_TIMEOUT.as_secs_f64() {
+            let message =
+                format!("the servers sat idle for {} s, {wait}", CLIENT_START_TIMEOUT.as_secs());
             let failure = Failure::new(Reason::ClientFailed, message).hint(
                 "Leave room for the client pods, in the quota too; see workload.podTemplate.",
             );
-            self.suffer(Fault { failure, transient: true, node: None });
+            self.handle_fault(Fault { failure, transient: true, node: None });
         } else {
-            self.say(wait);
+            self.set_message(wait);
         }
     }
 

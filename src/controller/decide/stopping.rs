@@ -1,18 +1,15 @@
-//! Stopping: follows the ladder on each replica, then ends the attempt.
+//! Stopping: waits for each server to finish its stop sequence, then ends the attempt.
 
 use std::time::Duration;
 
-use super::{
-    Role, Severity, State, Worker,
-    attempt::{Attempt, RETRIES, after},
-    finish,
-};
+use super::{attempt::Attempt, faults::RETRIES, transitions::finish};
 use crate::{
-    api::status::{Ending, Phase, Replica, Signal, TrialStatus, server_name},
+    api::status::{Ending, Phase, TrialStatus, server_name},
+    controller::{Role, Severity, State, Worker, clock::after},
     protocol::AgentPhase,
 };
 
-const FIRST_BACK_OFF: Duration = Duration::from_secs(5);
+const FIRST_BACKOFF: Duration = Duration::from_secs(5);
 /// How long the servers wait for a client to close its connections.
 pub const CLIENT_GRACE: Duration = Duration::from_secs(15);
 
@@ -22,38 +19,8 @@ pub fn deadline(status: &TrialStatus) -> Duration {
 }
 
 impl Attempt<'_> {
-    pub fn note_ladder(&mut self, old: &Replica, new: &Replica) {
-        let name = server_name(new.index, new.rank);
-        if let Some(signal) = new
-            .stopped_by
-            .filter(|signal| *signal > Signal::Interrupt && old.stopped_by != Some(*signal))
-        {
-            self.note(
-                Severity::Warning,
-                "Escalated",
-                format!("{name} still has processes; escalating to {signal}"),
-            );
-        }
-        if let (None, Some(seconds), Some(signal)) =
-            (old.stop_seconds, new.stop_seconds, new.stopped_by)
-        {
-            self.note(
-                Severity::Detail,
-                "Stopped",
-                format!("{name} stopped by {signal} after {seconds:.1} s"),
-            );
-        }
-        if let (None, Some(seconds)) = (old.release_seconds, new.release_seconds) {
-            self.note(
-                Severity::Detail,
-                "GpusReleased",
-                format!("{name} GPU memory back at baseline after {seconds:.1} s"),
-            );
-        }
-    }
-
     pub fn stopping(&mut self) {
-        let unreleased = self.crew.of(Role::Server).find_map(|worker| {
+        let unreleased = self.workers.of(Role::Server).find_map(|worker| {
             let failure = worker.agent()?.stop_failure.clone()?;
             let server = self.topology.server(worker.id.index);
             Some((failure.on_server(server.replica, server.rank), worker.node.clone()))
@@ -72,16 +39,16 @@ impl Attempt<'_> {
                 self.status.progress.ending = Some(Ending::Fail);
             }
         }
-        // Removing an agent runs the ladder too, so it gets the same time again.
+        // Removing an agent also runs its stop sequence, so it gets the same time again.
         let out_of_time = self.waited() > 2 * deadline(&self.status);
         match self
-            .crew
+            .workers
             .all()
-            .find(|worker| !matches!(worker.state, State::Leaving { overdue: true }))
+            .find(|worker| !matches!(worker.state, State::Terminating { overdue: true }))
         {
             Some(_) if !out_of_time => {
-                if let Some(wait) = self.crew.of(Role::Server).find_map(still_stopping) {
-                    self.say(wait);
+                if let Some(wait) = self.workers.of(Role::Server).find_map(still_stopping) {
+                    self.set_message(wait);
                 }
             }
             _ => self.end(),
@@ -109,21 +76,21 @@ impl Attempt<'_> {
             }
             (Ending::Retry, _) => {
                 let progress = &mut self.status.progress;
-                let back_off = FIRST_BACK_OFF * 2_u32.pow(progress.retries.min(RETRIES));
+                let back_off = FIRST_BACKOFF * 2_u32.pow(progress.retries.min(RETRIES));
                 progress.retries += 1;
                 progress.not_before = Some(after(self.now, back_off));
-                let cause = self
-                    .status
-                    .incidents
-                    .last()
-                    .map(|incident| format!("{}: {}", incident.reason, incident.message));
-                let message = format!(
-                    "retry {} of {RETRIES} in {} s, after {}",
+                let retry = format!(
+                    "retry {} of {RETRIES} in {} s, after",
                     progress.retries,
-                    back_off.as_secs(),
-                    cause.unwrap_or_default()
+                    back_off.as_secs()
                 );
-                self.note(Severity::Normal, "Retrying", message.clone());
+                let incident = self.status.incidents.last();
+                let reason =
+                    incident.map(|incident| incident.reason.to_string()).unwrap_or_default();
+                let cause = incident.map(|incident| format!("{reason}: {}", incident.message));
+                let message = format!("{retry} {}", cause.unwrap_or_default());
+                // The incident's own message has been announced already.
+                self.note(Severity::Normal, "Retrying", format!("{retry} {reason}"));
                 message
             }
             (Ending::Replace, _) => format!(

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::page::{Labels, Page};
 use crate::{
     api::status::Trials,
-    controller::decide::{Role, Worker},
+    controller::{Role, Worker},
     protocol::{GpuReading, JobId, Live},
 };
 

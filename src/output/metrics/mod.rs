@@ -34,7 +34,7 @@ use tokio::sync::{Semaphore, watch};
 
 use crate::{
     api::status::{SweepStatus, Trials},
-    controller::decide::Worker,
+    controller::Worker,
     plan::Plan,
 };
 

@@ -16,7 +16,7 @@ use crate::{
         spec::Objective,
         status::{Phase, Reason, Replica, SweepPhase, SweepStatus, Trial, Trials, rounded},
     },
-    controller::decide::Worker,
+    controller::Worker,
     plan::Plan,
     strategy,
 };

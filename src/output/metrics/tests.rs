@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     api::status::{Replica, SweepPhase, Trial},
-    controller::decide::{Report, Role, State, WorkerId},
+    controller::{Report, Role, State, WorkerId},
     protocol::{AgentReport, ClientReport, GpuReading, JobId, JobReport, Live},
 };
 

@@ -12,7 +12,7 @@ use std::{
 
 use crate::{
     api::status::{Phase, Point, Reason, SweepPhase, SweepStatus, Trial, TrialStatus, Trials},
-    controller::decide::*,
+    controller::{Intent, Observed, decide::*, summarize},
     plan::{Plan, tests::planned},
     strategy::{self, WantedTrials},
 };
@@ -152,7 +152,7 @@ impl<'a> History<'a> {
                 && self.valid
                 && self.wanted().get(&trial.name).is_some()
         }) {
-            let crew = TrialWorkers {
+            let workers = TrialWorkers {
                 observed: &self.observed,
                 trial: &trial.name,
                 attempt: trial.status.attempt,
@@ -166,11 +166,11 @@ impl<'a> History<'a> {
                         .is_some_and(|lanes| lanes.iter().all(|lane| lane.failed.is_empty()))
             };
             let sound = |replica| {
-                crew.agent(replica).is_some_and(|agent| {
+                workers.agent(replica).is_some_and(|agent| {
                     agent.failure.as_ref().is_none_or(|failure| failure.reason != Reason::GpuFault)
                 })
             };
-            if crew.clients(replicas).is_some_and(|clients| clients.iter().all(clean))
+            if workers.clients(replicas).is_some_and(|clients| clients.iter().all(clean))
                 && trial.spec.layout.topology().servers().all(sound)
             {
                 let stored = decision.changes.iter().find(|change| change.trial.name == trial.name);

@@ -8,8 +8,8 @@ use rand_pcg::Pcg64Mcg;
 
 use crate::{
     api::status::{Failure, FailureKind, Reason},
-    controller::decide::{
-        Action, Launch, Observed, Placement, Report, Role, Site, State, Worker, WorkerId,
+    controller::{
+        Action, Launch, Observed, Placement, Report, Role, Site, State, Wait, Worker, WorkerId,
     },
     protocol::{
         AgentPhase, AgentReport, ClientReport, Job, JobReport, JobState, LaneResult, Window,
@@ -94,10 +94,12 @@ impl World {
             url: process.node.clone(),
             image_id: None,
             state: match process {
-                Process { removed: Some(at), .. } => State::Leaving { overdue: since(*at) > GRACE },
+                Process { removed: Some(at), .. } => {
+                    State::Terminating { overdue: since(*at) > GRACE }
+                }
                 Process { lost: Some(at), .. } => State::Silent(since(*at)),
                 Process { ended: Some(failure), .. } => State::Ended(failure.clone()),
-                Process { node: None, .. } => State::Waiting("no room".into()),
+                Process { node: None, .. } => State::Waiting(Wait::starting("not scheduled yet")),
                 _ if dropped == Some(position) => State::Silent(Duration::ZERO),
                 _ if id.role == Role::Client => {
                     State::Answered(Report::Client(Box::new(process.client.clone())))
@@ -107,7 +109,7 @@ impl World {
         };
         let site = Site {
             only_node: (!self.is_cluster()).then(|| self.nodes[0].clone()),
-            lanes: (!self.is_cluster()).then_some(MAX_AT_ONCE),
+            device_sets: (!self.is_cluster()).then_some(MAX_AT_ONCE),
             ..Site::default()
         };
         Observed {
@@ -262,11 +264,11 @@ impl World {
             let may_share = |other: &Process| {
                 let (ours, theirs) = (&process.launch, &other.launch);
                 let here = other.node.as_ref() == Some(node);
-                let siblings = (&ours.id.trial, ours.id.attempt, ours.id.role)
+                let other_trials = (&ours.id.trial, ours.id.attempt, ours.id.role)
                     == (&theirs.id.trial, theirs.id.attempt, theirs.id.role);
                 match other.node {
                     _ if process.gpus == 0 || other.gpus == 0 => true,
-                    Some(_) if siblings => here == (ours.slot() == theirs.slot()),
+                    Some(_) if other_trials => here == (ours.slot() == theirs.slot()),
                     _ => !here || ours.id.trial == theirs.id.trial,
                 }
             };

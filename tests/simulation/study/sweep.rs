@@ -11,9 +11,7 @@ use super::{
 };
 use crate::{
     api::status::{SweepStatus, Trial, Trials},
-    controller::decide::{
-        self, Action, Intent, Observed, Report, Role, Site, State, Worker, WorkerId,
-    },
+    controller::{Action, Intent, Observed, Report, Role, Site, State, Worker, WorkerId, decide},
     plan::{Candidate, Plan},
     protocol::{AgentPhase, AgentReport, ClientReport, Job, JobReport, JobState},
     strategy,
@@ -90,7 +88,7 @@ impl Sweep {
             );
             decision.actions.into_iter().for_each(|action| self.perform(action, model));
             if ended || self.agents.is_empty() {
-                self.status = decide::summarize(
+                self.status = crate::controller::summarize(
                     plan,
                     &self.trials,
                     Intent::Run,

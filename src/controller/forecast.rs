@@ -4,7 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 
-use super::attempt::after;
+use super::clock::after;
 use crate::{
     api::status::{Phase, Trial, Trials},
     strategy::{RemainingBudget, WantedTrials},
@@ -12,8 +12,8 @@ use crate::{
 
 /// The seconds for which a trial has held GPUs. A wait for a node cannot be foreseen.
 fn held(trial: &Trial, now: Timestamp) -> f64 {
-    let stints = trial.status.timeline.iter().filter(|stint| stint.holds_gpus);
-    stints.map(|stint| stint.seconds(now)).sum()
+    let times = trial.status.timeline.iter().filter(|time| time.holds_gpus);
+    times.map(|time| time.seconds(now)).sum()
 }
 
 /// None until a trial has succeeded. Each of the others is taken to last as long as its nearest kin.

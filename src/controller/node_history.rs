@@ -1,4 +1,4 @@
-//! What a sweep has learnt about nodes: which to keep off, and which are free for its next trial.
+//! What a sweep has learnt about nodes: which to avoid, and which are free for its next trial.
 
 use std::{
     cmp::Reverse,
@@ -8,36 +8,37 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Placement, Site, attempt::elapsed};
+use super::{Placement, Site, clock::elapsed};
 use crate::{
     api::status::{FailedNode, Incident, Reason, Trial, Trials},
+    controller::NodePool,
     plan::Spread,
     strategy::WantedTrials,
 };
 
 /// A node that fails to set up this often in a row, where another has managed, is set aside.
-const STRIKES: usize = 2;
+const MAX_SETUP_FAILURES: usize = 2;
 /// After this long without a trial, a node may have been given to others or scaled away.
-const FRESH: Duration = Duration::from_secs(600);
+const VACATED_TIMEOUT: Duration = Duration::from_secs(600);
 /// Each is a term in a pod's affinity.
 const MAX_AVOIDED: usize = 32;
 
-/// Whether the failure may be the node's doing, and would then come again there.
-fn is_set_up(reason: Reason) -> bool {
+/// Whether the failure may be caused by the node, and would then happen there again.
+fn is_setup_failure(reason: Reason) -> bool {
     matches!(reason, Reason::ImagePullFailed | Reason::GpuBusy | Reason::AccessDenied)
 }
 
 #[derive(Default)]
-pub struct Nodes<'a> {
+pub struct NodeHistory<'a> {
     /// Not used again by this sweep.
     pub set_aside: BTreeMap<&'a str, &'a Incident>,
-    /// Nodes with an incident since their last point, which are used only for want of others.
+    /// Nodes with an incident since their last point, which are used only if no other fits.
     suspect: BTreeMap<&'a str, &'a Incident>,
     /// By candidate, how many of its repeats each node has run. Empty with no repeats.
     uses: HashMap<&'a str, BTreeMap<&'a str, u32>>,
 }
 
-impl<'a> Nodes<'a> {
+impl<'a> NodeHistory<'a> {
     pub fn new(wanted: &WantedTrials<'_>, trials: &'a Trials) -> Self {
         let (own, mut nodes) = (wanted.stored(trials), Self::default());
         for trial in own.iter().filter(|_| wanted.plan.spec.repeats > 1) {
@@ -46,12 +47,12 @@ impl<'a> Nodes<'a> {
             }
         }
         if own.iter().any(|trial| !trial.status.incidents.is_empty()) {
-            nodes.judge(&own);
+            nodes.classify(&own);
         }
         nodes
     }
 
-    fn judge(&mut self, trials: &[&'a Trial]) {
+    fn classify(&mut self, trials: &[&'a Trial]) {
         let mut last_point: HashMap<&str, Timestamp> = HashMap::new();
         let mut served_on: HashMap<&str, BTreeSet<&str>> = HashMap::new();
         for (trial, point) in
@@ -64,7 +65,7 @@ impl<'a> Nodes<'a> {
                 served_on.entry(&trial.spec.variant).or_default().insert(node);
             }
         }
-        let mut strikes: HashMap<&str, usize> = HashMap::new();
+        let mut failures: HashMap<&str, usize> = HashMap::new();
         for (trial, incident) in trials
             .iter()
             .flat_map(|trial| trial.status.incidents.iter().map(move |incident| (trial, incident)))
@@ -78,9 +79,10 @@ impl<'a> Nodes<'a> {
             let works_elsewhere = served_on
                 .get(&*trial.spec.variant)
                 .is_some_and(|nodes| nodes.iter().any(|other| *other != node));
-            let strikes = strikes.entry(node).or_default();
-            *strikes += usize::from(is_recent && is_set_up(incident.reason) && works_elsewhere);
-            if *strikes >= STRIKES
+            let failures = failures.entry(node).or_default();
+            *failures +=
+                usize::from(is_recent && is_setup_failure(incident.reason) && works_elsewhere);
+            if *failures >= MAX_SETUP_FAILURES
                 || matches!(incident.reason, Reason::GpuFault | Reason::GpuNotReleased)
             {
                 self.set_aside.entry(node).or_insert(incident);
@@ -105,58 +107,62 @@ impl<'a> Nodes<'a> {
 
     /// Where to look for a trial's nodes.
     pub fn search(&self, trial: &Trial, site: &Site) -> Placement {
+        let pool = site.pool(&trial.spec.variant);
         let mut excluded: BTreeSet<String> =
             self.set_aside.keys().map(|node| (*node).into()).collect();
         // While the good nodes are busy, a bad one is always free, and would use up every retry.
         let failed_here =
-            trial.status.incidents.iter().filter(|incident| is_set_up(incident.reason));
+            trial.status.incidents.iter().filter(|incident| is_setup_failure(incident.reason));
         let all_excluded: BTreeSet<String> = failed_here
             .filter_map(|incident| incident.node.clone())
             .chain(excluded.clone())
             .collect();
         let spread =
             &Spread::new(&trial.spec.layout.topology(), trial.status.progress.gpus_per_node);
-        if site.fitting(spread).filter(|node| !all_excluded.contains(*node)).count()
+        if pool.fitting(spread).filter(|node| !all_excluded.contains(*node)).count()
             >= spread.slots() as usize
         {
             excluded = all_excluded;
         }
         let used = self.uses.get(&*trial.spec.candidate).into_iter().flatten();
-        let fewest = site
+        let fewest = pool
             .fitting(spread)
             .map(|node| self.uses(&trial.spec.candidate, node))
             .min()
             .unwrap_or(0);
-        let worn = used.filter(|(node, uses)| {
+        let overused = used.filter(|(node, uses)| {
             **uses > fewest && !trial.status.nodes.iter().any(|own| own == **node)
         });
-        let avoided = self.suspect.keys().chain(worn.map(|(node, _)| node)).take(MAX_AVOIDED);
+        let avoided = self.suspect.keys().chain(overused.map(|(node, _)| node)).take(MAX_AVOIDED);
         Placement::Anywhere { excluded, avoided: avoided.map(|node| (*node).into()).collect() }
     }
 
     /// The nodes that finished trials have just left and nobody is waiting for, the latest first.
     pub fn vacated(&self, trials: &Trials, site: &Site, now: Timestamp) -> Vec<String> {
         let statuses = || trials.values().map(|trial| &trial.status);
-        if site.older_sweep_waiting || statuses().any(|status| status.waits_for_nodes()) {
+        let pools = || site.pools.values();
+        if pools().any(|pool| pool.older_sweep_waiting)
+            || statuses().any(|status| status.waits_for_nodes())
+        {
             return Vec::new();
         }
         let mut taken: BTreeSet<&String> = statuses()
             .filter(|status| status.phase.is_active())
             .flat_map(|status| &status.nodes)
-            .chain(&site.claimed)
+            .chain(pools().flat_map(|pool| &pool.claimed))
             .collect();
         let mut finished: Vec<_> = statuses()
             .filter(|status| {
                 status.finished_at.is_some()
-                    && elapsed(status.finished_at, now) < FRESH
+                    && elapsed(status.finished_at, now) < VACATED_TIMEOUT
                     && !status.replicas.is_empty()
             })
             .collect();
         finished.sort_by_key(|status| Reverse(status.finished_at));
-        let is_sound =
+        let is_trusted =
             |node: &str| !self.set_aside.contains_key(node) && !self.suspect.contains_key(node);
         let nodes = finished.into_iter().flat_map(|status| &status.nodes);
-        nodes.filter(|node| is_sound(node) && taken.insert(node)).cloned().collect()
+        nodes.filter(|node| is_trusted(node) && taken.insert(node)).cloned().collect()
     }
 
     /// Those of the `vacated` nodes that a trial can move onto without a scout; none if they are too few.
@@ -165,22 +171,22 @@ impl<'a> Nodes<'a> {
         vacated: &mut Vec<String>,
         trial: &Trial,
         spread: &Spread,
-        site: &Site,
+        pool: &NodePool,
         in_use: &BTreeSet<String>,
     ) -> Vec<String> {
         let uses = |node: &str| self.uses(&trial.spec.candidate, node);
-        // A repeat is worth a scout if that may find it a node that its candidate has not run on.
-        let others = site.fitting(spread).filter(|node| {
+        // A repeat uses a scout if that may find it a node that its candidate has run on less.
+        let others = pool.fitting(spread).filter(|node| {
             !in_use.contains(*node)
                 && !self.set_aside.contains_key(node)
                 && !self.suspect.contains_key(node)
         });
-        let mut least_worn: Vec<u32> = others.map(uses).collect();
-        least_worn.sort();
-        let most = least_worn.get(spread.slots() as usize - 1).copied().unwrap_or(u32::MAX);
+        let mut use_counts: Vec<u32> = others.map(uses).collect();
+        use_counts.sort();
+        let most = use_counts.get(spread.slots() as usize - 1).copied().unwrap_or(u32::MAX);
         let fits = |node: &String| {
-            site.nodes.is_empty()
-                || site.nodes.get(node).is_some_and(|node| node.gpus >= spread.gpus_per_slot())
+            pool.nodes.is_empty()
+                || pool.nodes.get(node).is_some_and(|node| node.gpus >= spread.gpus_per_slot())
         };
         let chosen: Vec<String> = vacated
             .iter()

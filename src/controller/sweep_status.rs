@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Intent, forecast, nodes::Nodes};
+use super::{Intent, forecast, node_history::NodeHistory};
 use crate::{
     analysis,
     api::{
@@ -75,7 +75,7 @@ pub fn summarize(
         }
     };
     let (recommendations, nearest_misses) = analysis::conclude(&own, &plan.spec.objective());
-    let nodes = Nodes::new(&wanted, trials);
+    let nodes = NodeHistory::new(&wanted, trials);
     let mut status = SweepStatus {
         progress: format!("{finished}/{}", counts.total),
         trials: counts,
@@ -97,7 +97,7 @@ pub fn summarize(
     status
 }
 
-fn node_use(active: &[&Trial], nodes: &Nodes<'_>) -> NodeUse {
+fn node_use(active: &[&Trial], nodes: &NodeHistory<'_>) -> NodeUse {
     let waits = |trial: &&&Trial| trial.status.waits_for_nodes();
     let pending = |trial: &&Trial| PendingNodes {
         trial: trial.name.clone(),

@@ -1,0 +1,79 @@
+//! Copies what the agents report into the trial's status, and announces each step that it shows.
+
+use super::attempt::Attempt;
+use crate::{
+    api::status::{EngineInfo, Phase, Replica, Signal, server_name},
+    controller::{Role, Severity},
+};
+
+impl Attempt<'_> {
+    pub fn record_replicas(&mut self) {
+        // Until the servers start, a replica may still land elsewhere.
+        if self.status.phase == Phase::Placing {
+            return;
+        }
+        for worker in self.workers.of(Role::Server) {
+            let Some((agent, new)) = worker.agent().zip(self.workers.described(worker, self.pool))
+            else {
+                continue;
+            };
+            let Some(stored) = self.status.replicas.get_mut(worker.id.index as usize) else {
+                continue;
+            };
+            let index = new.index;
+            let old = stored.clone();
+            // A node that is cordoned in mid-trial is no longer described.
+            *stored = Replica {
+                image_id: new.image_id.clone().or(old.image_id.clone()),
+                gpu_model: old.gpu_model.clone().or(new.gpu_model.clone()),
+                gpus_shared: old.gpus_shared,
+                ..new
+            };
+            self.status.simulated |= agent.simulated;
+            if worker.id.index == 0 && agent.engine != EngineInfo::default() {
+                // An attempt that dies while loading says nothing of the points before it.
+                let earlier = self.status.engine.take().and_then(|engine| engine.version);
+                let version = agent.engine.version.clone().or(earlier);
+                self.status.engine = Some(EngineInfo { version, ..agent.engine.clone() });
+            }
+            if let (None, Some(seconds)) = (old.startup_seconds, agent.replica.startup_seconds) {
+                self.note(
+                    Severity::Detail,
+                    "Healthy",
+                    format!("replica {index} healthy after {seconds:.1} s"),
+                );
+            }
+            self.note_stop_steps(&old, &agent.replica);
+        }
+    }
+
+    fn note_stop_steps(&mut self, old: &Replica, new: &Replica) {
+        let name = server_name(new.index, new.rank);
+        if let Some(signal) = new
+            .stopped_by
+            .filter(|signal| *signal > Signal::Interrupt && old.stopped_by != Some(*signal))
+        {
+            self.note(
+                Severity::Warning,
+                "Escalated",
+                format!("{name} still has processes; escalating to {signal}"),
+            );
+        }
+        if let (None, Some(seconds), Some(signal)) =
+            (old.stop_seconds, new.stop_seconds, new.stopped_by)
+        {
+            self.note(
+                Severity::Detail,
+                "Stopped",
+                format!("{name} stopped by {signal} after {seconds:.1} s"),
+            );
+        }
+        if let (None, Some(seconds)) = (old.release_seconds, new.release_seconds) {
+            self.note(
+                Severity::Detail,
+                "GpusReleased",
+                format!("{name} GPU memory back at baseline after {seconds:.1} s"),
+            );
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Looks up the workers of one attempt at one trial.
+
+use crate::{
+    api::{status::Replica, topology::ServerId},
+    controller::{NodePool, Observed, Refusal, Role, State, Wait, Worker, WorkerId},
+    protocol::{AgentReport, ClientReport},
+};
+
+#[derive(Clone, Copy)]
+pub struct TrialWorkers<'a> {
+    pub observed: &'a Observed,
+    pub trial: &'a str,
+    pub attempt: u32,
+}
+
+impl<'a> TrialWorkers<'a> {
+    pub fn id(self, role: Role, index: u32) -> WorkerId {
+        WorkerId { trial: self.trial.into(), attempt: self.attempt, role, index }
+    }
+
+    pub fn includes(self, id: &WorkerId) -> bool {
+        id.trial == self.trial && id.attempt == self.attempt
+    }
+
+    pub fn all(self) -> impl Iterator<Item = &'a Worker> {
+        self.observed.workers.iter().filter(move |worker| self.includes(&worker.id))
+    }
+
+    pub fn of(self, role: Role) -> impl Iterator<Item = &'a Worker> {
+        self.all().filter(move |worker| worker.id.role == role)
+    }
+
+    pub fn get(self, role: Role, index: u32) -> Option<&'a Worker> {
+        self.of(role).find(|worker| worker.id.index == index)
+    }
+
+    pub fn server(self, server: ServerId) -> Option<&'a Worker> {
+        self.get(Role::Server, server.index)
+    }
+
+    pub fn agent(self, server: ServerId) -> Option<&'a AgentReport> {
+        self.server(server)?.agent()
+    }
+
+    /// A server that has answered, with what only the back end knows of it.
+    pub fn described(self, server: &Worker, pool: &NodePool) -> Option<Replica> {
+        let reported = server.agent()?.replica.clone();
+        let node = server.node.as_ref().and_then(|name| pool.nodes.get(name));
+        let by_nvml = reported.devices.first().and_then(|device| device.model.clone());
+        Some(Replica {
+            node: server.node.clone(),
+            image_id: server.image_id.clone(),
+            gpu_model: by_nvml.or_else(|| node?.gpu_model.clone()),
+            gpus_shared: node.is_some_and(|node| node.gpus_shared),
+            ..reported
+        })
+    }
+
+    /// The reports of the first `count` clients, if all of them have answered.
+    pub fn clients(self, count: u32) -> Option<Vec<&'a ClientReport>> {
+        (0..count).map(|index| self.get(Role::Client, index)?.client()).collect()
+    }
+
+    pub fn refusal(self) -> Option<&'a Refusal> {
+        self.observed.refusals.iter().find(|refusal| self.includes(&refusal.worker))
+    }
+
+    /// Why a worker has not answered yet.
+    pub fn wait_for(self, role: Role, index: u32) -> Wait {
+        match (self.get(role, index), self.refusal()) {
+            (Some(Worker { state: State::Waiting(wait), .. }), _) => wait.clone(),
+            (Some(worker), _) => {
+                let reported = worker.agent().and_then(|agent| agent.waiting.as_deref());
+                Wait::starting(reported.unwrap_or("starting up"))
+            }
+            (None, Some(refusal)) => refusal.wait.clone(),
+            (None, None) => Wait::starting("being launched"),
+        }
+    }
+}
