@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::{
     bracket::Bracket,
     capacity,
-    ranking::{Entry, Ranking, grouped},
-    standing::CandidateScore,
+    grouping::{Entry, grouped},
+    ranking::Ranking,
+    score::CandidateScore,
     statistics,
 };
 use crate::api::{
@@ -15,7 +16,7 @@ use crate::api::{
 };
 
 /// A node is named if its repeats reach less than this share of the others.
-const SLOW_NODE: f64 = 0.9;
+const SLOW_NODE_RATIO: f64 = 0.9;
 
 pub(super) fn of(
     ranking: &Ranking<'_>,
@@ -24,7 +25,7 @@ pub(super) fn of(
     objective: &Objective,
 ) -> Vec<String> {
     let caveats = [
-        unlike_gpus(entries),
+        different_gpu_models(entries),
         shared_gpus(entries),
         slow_node(ranking),
         energy_unknown(ranking, entries, objective),
@@ -40,13 +41,13 @@ pub(super) fn of(
         brief_search(ranking),
         too_few_for_the_slo(ranking),
         undecided(ranking),
-        spoilt_best(ranking),
+        gpu_warning_on_best(ranking),
         no_interval(ranking),
     ];
     caveats.into_iter().flatten().map(|caveat| shorten(&caveat, 500)).collect()
 }
 
-fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<String> {
+fn name_list<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let names = Vec::from_iter(BTreeSet::from_iter(names));
     match names.split_at_checked(5) {
         Some((first, rest @ [_, ..])) => {
@@ -56,7 +57,7 @@ fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<String> {
     }
 }
 
-fn unlike_gpus(entries: &[Entry<'_>]) -> Option<String> {
+fn different_gpu_models(entries: &[Entry<'_>]) -> Option<String> {
     let mut users: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for (trial, point) in entries {
         for model in &point.gpu_models {
@@ -64,7 +65,7 @@ fn unlike_gpus(entries: &[Entry<'_>]) -> Option<String> {
         }
     }
     let each = |(model, names): (&&str, &Vec<&str>)| {
-        Some(format!("{} on {model}", listed(names.iter().copied())?))
+        Some(format!("{} on {model}", name_list(names.iter().copied())?))
     };
     (users.len() > 1).then(|| {
         let each: Vec<String> = users.iter().filter_map(each).collect();
@@ -73,29 +74,33 @@ fn unlike_gpus(entries: &[Entry<'_>]) -> Option<String> {
 }
 
 fn shared_gpus(entries: &[Entry<'_>]) -> Option<String> {
-    let names = candidates(entries, |(_, point)| point.warns_of(WarningReason::GpuShared))?;
+    let names = candidates_where(entries, |(_, point)| point.warns_of(WarningReason::GpuShared))?;
     Some(format!("{names} ran on time-sliced or shared GPUs."))
 }
 
-/// Holds each repeat against its candidate's repeats on other nodes.
+/// Compares each repeat with its candidate's repeats on other nodes.
 fn slow_node(ranking: &Ranking<'_>) -> Option<String> {
     let mut shares: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
-    for standing in &ranking.standings {
+    for scored in &ranking.scores {
         let by_node = grouped(
-            standing.points.iter().filter_map(|point| point.node.as_deref().zip(point.score())),
+            scored.points.iter().filter_map(|point| point.node.as_deref().zip(point.score())),
             |(node, _)| *node,
         );
         let sum = |scores: &[(&str, f64)]| scores.iter().map(|(_, score)| score).sum::<f64>();
-        let (total, count) =
-            by_node.iter().fold((0.0, 0), |all, own| (all.0 + sum(own), all.1 + own.len()));
-        for own in by_node.iter().filter(|own| own.len() < count) {
-            let elsewhere = (total - sum(own)) / (count - own.len()) as f64;
-            shares.entry(own[0].0).or_default().push(sum(own) / own.len() as f64 / elsewhere);
+        let (total, count) = by_node
+            .iter()
+            .fold((0.0, 0), |all, on_node| (all.0 + sum(on_node), all.1 + on_node.len()));
+        for on_node in by_node.iter().filter(|on_node| on_node.len() < count) {
+            let elsewhere = (total - sum(on_node)) / (count - on_node.len()) as f64;
+            shares
+                .entry(on_node[0].0)
+                .or_default()
+                .push(sum(on_node) / on_node.len() as f64 / elsewhere);
         }
     }
     let means = shares.iter().filter_map(|(node, shares)| Some((node, statistics::mean(shares)?)));
     let (node, share) =
-        means.min_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, share)| *share < SLOW_NODE)?;
+        means.min_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, share)| *share < SLOW_NODE_RATIO)?;
     Some(format!(
         "Repeats on {node} were {:.0}% slower than on other nodes.",
         100.0 * (1.0 - share)
@@ -114,20 +119,20 @@ fn energy_unknown(
     let unknown = entries
         .iter()
         .filter(|(_, point)| point.score().is_some() && point.energy_joules.is_none());
-    let names = listed(unknown.map(|(trial, _)| trial.spec.candidate.as_str()))?;
+    let names = name_list(unknown.map(|(trial, _)| trial.spec.candidate.as_str()))?;
     Some(format!("Points with no energy reading are not ranked: those of {names}."))
 }
 
 /// A search that never saw the server fail has measured the search's own limit.
 fn limit_not_found(entries: &[Entry<'_>]) -> Option<String> {
-    let open_ended = |own: &&Vec<Entry<'_>>| {
-        let bracket = Bracket::of(own.iter().map(|(_, point)| *point));
+    let open_ended = |entries: &&Vec<Entry<'_>>| {
+        let bracket = Bracket::of(entries.iter().map(|(_, point)| *point));
         let client_failed =
             bracket.failed.is_none_or(|point| point.warns_of(WarningReason::ClientBehind));
         bracket.passed.is_some() && client_failed
     };
     let trials = grouped(entries.iter().copied(), |(trial, _)| &trial.name);
-    let names = listed(
+    let names = name_list(
         trials.iter().filter(open_ended).flatten().map(|(trial, _)| trial.spec.candidate.as_str()),
     )?;
     Some(format!("{names} met the SLO at the highest rate that could be tried, and may go higher."))
@@ -140,23 +145,26 @@ fn over_budget(ranking: &Ranking<'_>, trials: &[&Trial]) -> Option<String> {
             && (trial.spec.repeat == 0 || status.phase != Phase::Skipped)
             && status.ran_out_in(ranking.scenario)
     };
-    let names = listed(trials.iter().filter(cut).map(|trial| trial.spec.candidate.as_str()))?;
+    let names = name_list(trials.iter().filter(cut).map(|trial| trial.spec.candidate.as_str()))?;
     Some(format!("The budget left loads of {names} unmeasured."))
 }
 
-fn candidates<'a>(entries: &[Entry<'a>], which: impl Fn(&Entry<'a>) -> bool) -> Option<String> {
-    listed(
+fn candidates_where<'a>(
+    entries: &[Entry<'a>],
+    which: impl Fn(&Entry<'a>) -> bool,
+) -> Option<String> {
+    name_list(
         entries.iter().filter(|entry| which(entry)).map(|(trial, _)| trial.spec.candidate.as_str()),
     )
 }
 
 fn shortened(entries: &[Entry<'_>]) -> Option<String> {
-    let names = candidates(entries, |(_, point)| point.was_cut_for(CutReason::Budget))?;
+    let names = candidates_where(entries, |(_, point)| point.was_cut_for(CutReason::Budget))?;
     Some(format!("The budget shortened points of {names}."))
 }
 
 fn few_prompts(entries: &[Entry<'_>]) -> Option<String> {
-    let names = candidates(entries, |(_, point)| point.warns_of(WarningReason::FewPrompts))?;
+    let names = candidates_where(entries, |(_, point)| point.warns_of(WarningReason::FewPrompts))?;
     Some(format!(
         "The dataset was too small to measure {names} in full. Add prompts, or set workload.reusePrompts."
     ))
@@ -164,16 +172,16 @@ fn few_prompts(entries: &[Entry<'_>]) -> Option<String> {
 
 fn unconfirmed(ranking: &Ranking<'_>) -> Option<String> {
     let explored = ranking
-        .standings
+        .scores
         .iter()
-        .filter(|own| own.points.iter().any(|point| point.purpose == Some(Purpose::Explore)));
-    let names = listed(explored.map(|own| own.trial.spec.candidate.as_str()))?;
+        .filter(|scored| scored.points.iter().any(|point| point.purpose == Some(Purpose::Explore)));
+    let names = name_list(explored.map(|scored| scored.trial.spec.candidate.as_str()))?;
     Some(format!("No long point confirmed the score of {names}, which is that of a short one."))
 }
 
 /// With no miss in n requests, up to 3/n of them may still miss (95%).
 fn too_few_for_the_slo(ranking: &Ranking<'_>) -> Option<String> {
-    let best = ranking.standings.first()?;
+    let best = ranking.scores.first()?;
     let requests: u64 = best.points.iter().map(|point| point.sent()).sum();
     let needed = best.point()?.slo?.needed.filter(|needed| *needed < 1.0)?;
     let enough = (3.0 / (1.0 - needed)).round();
@@ -185,7 +193,7 @@ fn too_few_for_the_slo(ranking: &Ranking<'_>) -> Option<String> {
 }
 
 fn assumed_counts(entries: &[Entry<'_>]) -> Option<String> {
-    let names = candidates(entries, |(_, point)| point.valid && !point.has_counts())?;
+    let names = candidates_where(entries, |(_, point)| point.valid && !point.has_counts())?;
     Some(format!(
         "Nothing counted the requests of {names}, so their rates assume that workload.requests were served. Have the command write SWEEP_RESULT_FILE."
     ))
@@ -199,13 +207,13 @@ fn below_capacity(ranking: &Ranking<'_>, entries: &[Entry<'_>]) -> Option<String
     let curves = ranking.curves.iter();
     let curves: HashMap<_, _> =
         curves.filter_map(|curve| Some((&curve.first()?.trial.spec.candidate, curve))).collect();
-    let missing = ranking.standings.iter().filter_map(|own| {
-        let name = &own.trial.spec.candidate;
-        let load = capacity::load_to_add(own, curves.get(name)?, measured.get(name)?)?;
-        (!own.trial.status.ran_out_in(ranking.scenario)).then_some((own, load))
+    let missing = ranking.scores.iter().filter_map(|scored| {
+        let name = &scored.trial.spec.candidate;
+        let load = capacity::load_to_add(scored, curves.get(name)?, measured.get(name)?)?;
+        (!scored.trial.status.ran_out_in(ranking.scenario)).then_some((scored, load))
     });
     let missing: Vec<(&CandidateScore<'_>, Load)> = missing.collect();
-    let names = listed(missing.iter().map(|(own, _)| own.trial.spec.candidate.as_str()))?;
+    let names = name_list(missing.iter().map(|(scored, _)| scored.trial.spec.candidate.as_str()))?;
     let loads = grouped(missing.iter().map(|(_, load)| load.to_string()), String::clone);
     let loads = Vec::from_iter(loads.iter().filter_map(|same| same.first()).take(3).cloned());
     Some(format!(
@@ -216,32 +224,32 @@ fn below_capacity(ranking: &Ranking<'_>, entries: &[Entry<'_>]) -> Option<String
 
 /// One request at a time has no ramp and no drain, and a command's are not known.
 fn not_steady(ranking: &Ranking<'_>) -> Option<String> {
-    let has_drain = |own: &&CandidateScore<'_>| {
-        own.points.iter().any(|point| {
+    let has_drain = |scored: &&CandidateScore<'_>| {
+        scored.points.iter().any(|point| {
             let overlaps =
-                point.load.concurrency.is_none_or(|all| all > own.trial.spec.layout.replicas);
+                point.load.concurrency.is_none_or(|all| all > scored.trial.spec.layout.replicas);
             overlaps
                 && !point.api.descriptor().runs_program
                 && point.ranked_part().is_none()
                 && point.search.is_none()
         })
     };
-    let whole = ranking.standings.iter().filter(has_drain);
+    let whole = ranking.scores.iter().filter(has_drain);
     Some(format!(
         "The scores of {} include the ramp and the drain, and may be below capacity. Either their points need more requests, or an earlier release measured them and they need measuring afresh.",
-        listed(whole.map(|own| own.trial.spec.candidate.as_str()))?
+        name_list(whole.map(|scored| scored.trial.spec.candidate.as_str()))?
     ))
 }
 
 fn undecided(ranking: &Ranking<'_>) -> Option<String> {
-    let undecided = ranking.standings.iter().filter(|own| own.undecided);
-    let names = listed(undecided.map(|own| own.trial.spec.candidate.as_str()))?;
+    let undecided = ranking.scores.iter().filter(|scored| scored.undecided);
+    let names = name_list(undecided.map(|scored| scored.trial.spec.candidate.as_str()))?;
     Some(format!("Too little was measured to rule out {names}; add requests or repeats."))
 }
 
-/// A moment's noise can spoil the very point that would have won.
+/// A brief disturbance can invalidate the point that would have won.
 fn invalid_but_better(ranking: &Ranking<'_>, entries: &[Entry<'_>]) -> Option<String> {
-    let best = ranking.standings.first()?;
+    let best = ranking.scores.first()?;
     let better = |(trial, point): &Entry<'_>| {
         let work = point.slo.map_or(point.throughput(), |slo| point.goodput().filter(|_| slo.met));
         // A ladder has measured such a load again, if that could help.
@@ -252,22 +260,22 @@ fn invalid_but_better(ranking: &Ranking<'_>, entries: &[Entry<'_>]) -> Option<St
     };
     Some(format!(
         "A point of {} looked better but is not valid; measure that trial afresh.",
-        candidates(entries, better)?
+        candidates_where(entries, better)?
     ))
 }
 
 /// A queue that grows slowly does not show in a point of a few request lifetimes.
 fn brief_search(ranking: &Ranking<'_>) -> Option<String> {
-    let point = ranking.standings.first()?.point().filter(|point| point.search.is_some())?;
+    let point = ranking.scores.first()?.point().filter(|point| point.search.is_some())?;
     let lifetimes = point.duration_seconds * 1e3 / point.figures.latency_ms?.mean;
     (lifetimes < 8.0 || point.duration_seconds < 4.0).then(|| {
         "The winning point was too short to show that its rate can be kept up; give it more requests.".into()
     })
 }
 
-fn spoilt_best(ranking: &Ranking<'_>) -> Option<String> {
+fn gpu_warning_on_best(ranking: &Ranking<'_>) -> Option<String> {
     use WarningReason::{GpuErrors, IdleGpu, Throttled};
-    let best = ranking.standings.first()?;
+    let best = ranking.scores.first()?;
     let mut warnings = best.points.iter().flat_map(|point| &point.warnings);
     let warning =
         warnings.find(|warning| matches!(warning.reason, Throttled | IdleGpu | GpuErrors))?;
@@ -275,9 +283,9 @@ fn spoilt_best(ranking: &Ranking<'_>) -> Option<String> {
 }
 
 fn no_interval(ranking: &Ranking<'_>) -> Option<String> {
-    let close = ranking.standings.get(..2)?.iter().filter(|standing| {
-        standing.interval.is_none() && standing.points.iter().all(|point| point.search.is_none())
+    let close = ranking.scores.get(..2)?.iter().filter(|scored| {
+        scored.interval.is_none() && scored.points.iter().all(|point| point.search.is_none())
     });
-    let names = listed(close.map(|standing| standing.trial.spec.candidate.as_str()))?;
+    let names = name_list(close.map(|scored| scored.trial.spec.candidate.as_str()))?;
     Some(format!("Too little of {names} was measured for an interval; add repeats or requests."))
 }

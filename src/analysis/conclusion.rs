@@ -1,13 +1,17 @@
-//! The stored answer: a recommendation for each contest, or what came nearest to the SLO.
+//! The stored answer: a recommendation for each ranking section, or what came nearest to the SLO.
 
 use super::{
-    duration, exclusions, number,
-    ranking::{self, Entry, Ranking},
-    standing::CandidateScore,
+    exclusions,
+    format::{duration, number},
+    grouping::Entry,
+    rank::rank,
+    ranking::Ranking,
+    score::CandidateScore,
+    sections::sections,
 };
 use crate::api::{
-    spec::{Objective, Slo},
-    status::{Exclusion, NearestMiss, Point, Recommendation, Trial, rounded},
+    spec::{Objective, Slo, Span},
+    status::{Exclusion, NearestMiss, Percentiles, Point, Recommendation, Trial, rounded},
 };
 
 pub fn conclude(
@@ -15,8 +19,8 @@ pub fn conclude(
     objective: &Objective,
 ) -> (Vec<Recommendation>, Vec<NearestMiss>) {
     let (mut recommendations, mut misses) = (Vec::new(), Vec::new());
-    for entries in ranking::contests(trials, objective) {
-        match ranking::rank(&entries, trials, objective) {
+    for entries in sections(trials, objective) {
+        match rank(&entries, trials, objective) {
             Some(ranking) => recommendations.extend(recommend(ranking, objective)),
             None => misses.extend(objective.slo.and_then(|slo| {
                 let excluded = exclusions::of(&entries, &[], trials, objective);
@@ -28,7 +32,7 @@ pub fn conclude(
 }
 
 fn recommend(ranking: Ranking<'_>, objective: &Objective) -> Option<Recommendation> {
-    let (best, others) = ranking.standings.split_first()?;
+    let (best, others) = ranking.scores.split_first()?;
     let (spec, runner_up) = (&best.trial.spec, others.first());
     let requests_per_second = best.mean(Point::request_rate)?;
     let output_tokens_per_second = best.mean(Point::token_rate);
@@ -37,7 +41,11 @@ fn recommend(ranking: Ranking<'_>, objective: &Objective) -> Option<Recommendati
         Some(rounded(per_hour / 3600.0 / per_second)).filter(|cost| cost.is_finite())
     };
     let names = |which: fn(&CandidateScore<'_>) -> bool| {
-        others.iter().filter(|own| which(own)).map(|own| own.trial.spec.candidate.clone()).collect()
+        others
+            .iter()
+            .filter(|other| which(other))
+            .map(|other| other.trial.spec.candidate.clone())
+            .collect()
     };
     Some(Recommendation {
         variant: spec.variant.clone(),
@@ -76,11 +84,9 @@ fn broken_limits(point: &Point, slo: Slo) -> impl Iterator<Item = (&'static str,
         ("TPOT", figures.tpot_ms, slo.tpot),
         ("latency", figures.latency_ms, slo.latency),
     ];
-    let pair = |(name, times, limit): (
-        _,
-        Option<crate::api::status::Percentiles>,
-        Option<crate::api::spec::Span>,
-    )| { Some((name, times?.p99?, limit?.0.as_secs_f64() * 1e3)) };
+    let pair = |(name, times, limit): (_, Option<Percentiles>, Option<Span>)| {
+        Some((name, times?.p99?, limit?.0.as_secs_f64() * 1e3))
+    };
     limits.into_iter().filter_map(pair).filter(|(_, time, limit)| time > limit)
 }
 

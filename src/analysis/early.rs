@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{CandidateScore, Ranking, intervals, sample::Sample, statistics};
+use super::{intervals, ranking::Ranking, sample::Sample, score::CandidateScore, statistics};
 use crate::{
     api::{
         spec::{Api, RankBy},
@@ -11,15 +11,15 @@ use crate::{
     protocol::{Rounds, Work},
 };
 
-/// How much better or worse than one start of a server another may turn out. A candidate is only
-/// dropped if it loses with this in its favour, and against the leader.
-const RESTART_DOUBT: f64 = 0.05;
+/// The share by which a server's throughput may differ from one start to the next. A candidate is
+/// dropped only if it still loses when it gains this much and the leader loses this much.
+const RESTART_ERROR: f64 = 0.05;
 
 /// A closed loop's score so far.
 pub struct Estimate {
     pub range: RangeInclusive<f64>,
     /// How far from the truth the point's figure may be if it ends with this round, as a share.
-    pub doubt: f64,
+    pub relative_error: f64,
 }
 
 /// None until every loop has two rounds.
@@ -28,11 +28,11 @@ pub fn estimate(loops: &[&Rounds], api: Api, under_slo: bool) -> Option<Estimate
     let rates = intervals::batch_rates(loops, amount);
     let (range, mean) = (statistics::of_mean(&rates)?, statistics::mean(&rates)?);
     // The first requests to end are the short ones, so the first rounds say little if lengths vary.
-    let slots: f64 = loops.iter().map(|own| f64::from(own.slots)).sum();
-    let all: Work = loops.iter().flat_map(|own| &own.batches).copied().sum();
+    let slots: f64 = loops.iter().map(|rounds| f64::from(rounds.slots)).sum();
+    let all: Work = loops.iter().flat_map(|rounds| &rounds.batches).copied().sum();
     let spread = (all.squared_seconds * all.requests / all.seconds.powi(2) - 1.0).max(0.0).sqrt();
     let bias = spread * (2.0 * slots.ln()).sqrt() / (all.requests / slots + 1.0);
-    Some(Estimate { doubt: f64::max(range.end() / mean - 1.0, bias), range })
+    Some(Estimate { relative_error: f64::max(range.end() / mean - 1.0, bias), range })
 }
 
 /// The most that a search may still find, once it has a rate that passed and one that failed.
@@ -44,31 +44,40 @@ pub fn search_ceiling<'a>(points: impl Iterator<Item = &'a Point>) -> Option<f64
 }
 
 impl<'a> Ranking<'a> {
-    /// The surest of the leaders, if a candidate whose score is at most `ceiling` can neither win nor tie.
+    /// The candidate with the highest lower bound, if a candidate whose score is at most `ceiling` can neither win nor tie.
     fn beats(&self, ceiling: f64, margin: f64) -> Option<&CandidateScore<'a>> {
-        let floors =
-            self.standings.iter().filter_map(|own| Some((own, own.envelope.as_ref()?.start())));
+        let floors = self
+            .scores
+            .iter()
+            .filter_map(|scored| Some((scored, scored.envelope.as_ref()?.start())));
         let (leader, floor) =
             floors.max_by(|a, b| a.1.total_cmp(b.1)).filter(|_| self.is_on_one_gpu_model())?;
-        let floor = floor * (1.0 - RESTART_DOUBT) * (1.0 - margin);
-        (ceiling * (1.0 + RESTART_DOUBT) < floor).then_some(leader)
+        let floor = floor * (1.0 - RESTART_ERROR) * (1.0 - margin);
+        (ceiling * (1.0 + RESTART_ERROR) < floor).then_some(leader)
     }
 
     /// The same for a ceiling on [`Point::score`] per GPU, which says nothing about energy.
     pub fn beats_per_gpu(&self, ceiling: f64, margin: f64) -> Option<&CandidateScore<'a>> {
-        let leader = self.standings.first().filter(|_| self.ranked_by != RankBy::Energy)?;
+        let leader = self.scores.first().filter(|_| self.ranked_by != RankBy::Energy)?;
         self.beats(ceiling * leader.score / leader.per_gpu, margin)
     }
 
     /// The leader, if more repeats of this candidate cannot change the answer.
-    pub fn outclasses(&self, candidate: &str, margin: f64) -> Option<&CandidateScore<'a>> {
-        let own = self.standings.iter().find(|own| own.trial.spec.candidate == candidate)?;
-        self.beats(*own.envelope.as_ref().filter(|_| !own.tied && !own.undecided)?.end(), margin)
+    pub fn leader_clearly_ahead_of(
+        &self,
+        candidate: &str,
+        margin: f64,
+    ) -> Option<&CandidateScore<'a>> {
+        let scored = self.score_of(candidate)?;
+        self.beats(
+            *scored.envelope.as_ref().filter(|_| !scored.tied && !scored.undecided)?.end(),
+            margin,
+        )
     }
 
-    /// The GPU models that its standings were measured on.
+    /// The GPU models that its scores were measured on.
     pub fn gpu_models(&self) -> impl Iterator<Item = &String> {
-        self.standings.iter().flat_map(|own| &own.points).flat_map(|point| &point.gpu_models)
+        self.scores.iter().flat_map(|scored| &scored.points).flat_map(|point| &point.gpu_models)
     }
 
     fn is_on_one_gpu_model(&self) -> bool {

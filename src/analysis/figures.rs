@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// A steady window that is a smaller part of the time in which requests were sent says too little.
-const LEAST_STEADY: f64 = 0.2;
+const MIN_STEADY_SHARE: f64 = 0.2;
 
 pub fn merged(lanes: &[&LaneResult], samples: fn(&LaneResult) -> &Samples) -> Option<Percentiles> {
     let mut all = Samples::default();
@@ -122,7 +122,7 @@ pub fn steady_window(lanes: &[&LaneResult], whole: Window) -> Option<Window> {
     let from = lanes.iter().filter_map(|lane| lane.steady_from).max()?;
     let (window, sending) =
         (Window { from, to: ends().min()? }, Window { to: ends().max()?, ..whole });
-    (window.seconds() > 0.0 && window.seconds() >= LEAST_STEADY * sending.seconds())
+    (window.seconds() > 0.0 && window.seconds() >= MIN_STEADY_SHARE * sending.seconds())
         .then_some(window)
 }
 

@@ -1,11 +1,11 @@
 //! The Pareto frontier of latency against throughput.
 
-use super::standing::Level;
+use super::load_level::LoadLevel;
 use crate::api::status::{FrontierPoint, Point, rounded};
 
 /// The levels that no other beats on both counts, fastest first.
-pub fn of(curves: &[Vec<Level<'_>>]) -> Vec<FrontierPoint> {
-    let placed = |level: &Level<'_>| {
+pub fn of(curves: &[Vec<LoadLevel<'_>>]) -> Vec<FrontierPoint> {
+    let placed = |level: &LoadLevel<'_>| {
         let gpus = f64::from(level.trial.spec.layout.gpus().max(1));
         Some(FrontierPoint {
             candidate: level.trial.spec.candidate.clone(),
@@ -24,10 +24,10 @@ pub fn of(curves: &[Vec<Level<'_>>]) -> Vec<FrontierPoint> {
         let more_first = b.throughput_per_gpu.total_cmp(&a.throughput_per_gpu);
         a.latency_ms.total_cmp(&b.latency_ms).then(more_first)
     });
-    let mut most = 0.0;
+    let mut highest = 0.0;
     points.retain(|point| {
-        let gains = point.throughput_per_gpu > most;
-        most = point.throughput_per_gpu.max(most);
+        let gains = point.throughput_per_gpu > highest;
+        highest = point.throughput_per_gpu.max(highest);
         gains
     });
     points

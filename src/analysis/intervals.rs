@@ -1,4 +1,4 @@
-//! How sure a point's figures are, from the spread within the point.
+//! Confidence intervals of a point's figures, from the variation within the point.
 
 use std::ops::RangeInclusive;
 
@@ -14,7 +14,7 @@ use crate::{
 /// Into how many slices the steady part is cut, if each can last two lifetimes of a request.
 const MAX_SLICES: f64 = 10.0;
 /// Lengths that vary by less than this share count as equal.
-const EQUAL_LENGTHS: f64 = 0.1;
+const MAX_EQUAL_LENGTH_SPREAD: f64 = 0.1;
 
 impl Interval {
     pub(super) fn new(range: RangeInclusive<f64>, basis: Basis) -> Self {
@@ -31,15 +31,15 @@ pub fn served(api: Api) -> fn(&Work) -> f64 {
 /// By Little's law a loop's rate is its slots over the time that a request holds one. Unlike a count
 /// over the clock, that leaves out the idle slots at the point's end.
 pub fn batch_rates(loops: &[&Rounds], amount: fn(&Work) -> f64) -> Vec<f64> {
-    let count = loops.iter().map(|own| own.batches.len()).min().unwrap_or(0);
-    let rate = |own: &Rounds, index: usize| {
-        let edge = |index: usize| index * own.batches.len() / count;
-        let work: Work = own.batches[edge(index)..edge(index + 1)].iter().copied().sum();
-        f64::from(own.slots) * amount(&work) / work.seconds
+    let count = loops.iter().map(|rounds| rounds.batches.len()).min().unwrap_or(0);
+    let rate = |rounds: &Rounds, index: usize| {
+        let edge = |index: usize| index * rounds.batches.len() / count;
+        let work: Work = rounds.batches[edge(index)..edge(index + 1)].iter().copied().sum();
+        f64::from(rounds.slots) * amount(&work) / work.seconds
     };
     // The first batch of many slots starts in a burst, and the last has ever fewer neighbours.
-    let ends = usize::from(count >= 5 && loops.iter().any(|own| own.slots > 1));
-    (ends..count - ends).map(|index| loops.iter().map(|own| rate(own, index)).sum()).collect()
+    let ends = usize::from(count >= 5 && loops.iter().any(|rounds| rounds.slots > 1));
+    (ends..count - ends).map(|index| loops.iter().map(|rounds| rate(rounds, index)).sum()).collect()
 }
 
 /// 95% intervals of throughput and of goodput.
@@ -57,16 +57,16 @@ pub fn add(point: &mut Point, lanes: &[&LaneResult], window: Window, precision: 
     // Replies of one length can come in waves, which slices of time would take for noise. Those of
     // many lengths end out of order, so that a round is no sample of its own.
     let in_rounds =
-        is_closed && (point.length_spread < Some(EQUAL_LENGTHS) || by_slices.0.is_none());
+        is_closed && (point.length_spread < Some(MAX_EQUAL_LENGTH_SPREAD) || by_slices.0.is_none());
     let steady = if in_rounds { by_rounds.clone() } else { by_slices.clone() };
     let whole = if is_closed { by_rounds } else { by_slices };
 
     // A point that ends as soon as it looks precise tends to end when chance has made it look so.
     let ended_precise = point.was_cut_for(CutReason::PreciseEnough);
-    let least = precision.filter(|_| ended_precise).unwrap_or(0.0);
+    let min_error = precision.filter(|_| ended_precise).unwrap_or(0.0);
     let including = |figure: Option<f64>, range: Option<RangeInclusive<f64>>| {
         let (figure, range) = figure.zip(range)?;
-        let (low, high) = (figure * (1.0 - least), figure * (1.0 + least));
+        let (low, high) = (figure * (1.0 - min_error), figure * (1.0 + min_error));
         Some(Interval::new(range.start().min(low)..=range.end().max(high), Basis::WithinRun))
     };
     // These figures include the ramp and the drain, so they can lie outside what the rest shows.
@@ -107,15 +107,16 @@ fn by_slices(point: &Point, lanes: &[&LaneResult], whole: Window) -> Ranges {
     let smoothed = 1.0 - latency.mean / 1e3 / (3.0 * width);
     let of_slices = |rates: &[f64]| {
         let (mean, range) = statistics::mean(rates).zip(statistics::of_mean(rates))?;
-        let reach = (range.end() - mean) / smoothed.sqrt();
-        Some((mean - reach).max(0.0)..=mean + reach)
+        let half_width = (range.end() - mean) / smoothed.sqrt();
+        Some((mean - half_width).max(0.0)..=mean + half_width)
     };
     let goodput = of_slices(&requests).zip(point.slo).map(|(rate, slo)| {
         // The errors of the rate and of the share that met the SLO add as squares.
         let share = (slo.attainment / (1.0 - point.failed_share())).min(1.0);
         let shares = statistics::of_share(share, point.figures.requests.ok.max(1) as f64);
-        let (mean, reach) = (rate.start().midpoint(*rate.end()), (rate.end() - rate.start()) / 2.0);
-        let towards = |end: f64| (reach * share).hypot(mean * (end - share));
+        let (mean, half_width) =
+            (rate.start().midpoint(*rate.end()), (rate.end() - rate.start()) / 2.0);
+        let towards = |end: f64| (half_width * share).hypot(mean * (end - share));
         (mean * share - towards(*shares.start())).max(0.0)..=mean * share + towards(*shares.end())
     });
     (of_slices(if point.api.counts_tokens() { &tokens } else { &requests }), goodput)

@@ -1,36 +1,53 @@
 //! From what clients and agents measured to points, verdicts and rankings. Pure.
+//!
+//! `point` makes a point of a `measurement`, and `verdict` says whether it is valid. `sections` says
+//! which points compete, `score` scores each candidate, and `rank` orders them. `conclusion` is the
+//! answer that a sweep stores.
 
+mod answer;
 mod bracket;
 mod capacity;
 mod caveats;
 mod conclusion;
+mod descriptions;
+mod disqualification;
 pub mod early;
 mod exclusions;
 mod figures;
+mod format;
 mod frontier;
+mod grouping;
 mod intervals;
+mod load_level;
+mod measurement;
 mod point;
+mod rank;
 mod ranking;
 mod roles;
 mod sample;
+mod score;
+mod sections;
 mod spending;
-mod standing;
 mod statistics;
 #[cfg(test)]
 mod tests;
 mod verdict;
-mod wording;
 
+pub use answer::{answer, score};
 pub use bracket::Bracket;
 pub use conclusion::conclude;
+pub use descriptions::{describe, headline, summary};
 pub use exclusions::unusable_scenario;
-pub use point::{Measurement, point};
-pub use ranking::{Ranking, rankings};
-pub use roles::{Role, Roles};
+pub use format::{duration, number, request_rate, throughput};
+pub use load_level::LoadLevel;
+pub use measurement::Measurement;
+pub use point::point;
+pub use rank::rankings;
+pub use ranking::Ranking;
+pub use roles::{PointRole, PointRoles};
 pub use sample::MIN_GAIN;
+pub use score::CandidateScore;
+pub use sections::affects_sections;
 pub use spending::{gpu_hours_spent, seconds_since, unaccounted_gpu_hours, wall_seconds};
-pub use standing::{CandidateScore, Level};
 pub use statistics::of_mean;
-pub use wording::{
-    answer, describe, duration, headline, number, request_rate, score, summary, throughput,
-};
+pub use verdict::too_many_failed;

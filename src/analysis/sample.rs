@@ -45,8 +45,8 @@ fn limit_error(best: &Point, points: &[&Point]) -> Option<(f64, f64)> {
     let (slo, throughput) = (best.slo?, best.throughput()?);
     let higher = || points.iter().filter(|point| level(point) > level(best));
     let misses_more = |point: &&&Point| {
-        let both = point.slo.and_then(|own| own.interval).zip(slo.interval);
-        point.score().is_none() && both.is_some_and(|(own, best)| own.high < best.low)
+        let both = point.slo.and_then(|slo| slo.interval).zip(slo.interval);
+        point.score().is_none() && both.is_some_and(|(higher, best)| higher.high < best.low)
     };
     let limit = higher().filter(misses_more).map(|point| level(point)).reduce(f64::min)?;
     let gain =
@@ -65,8 +65,9 @@ impl<'a> Sample<'a> {
     pub fn at(point: &'a Point) -> Self {
         let (throughput, goodput) = point.intervals();
         let interval = if point.slo.is_some() { goodput } else { throughput };
-        let range =
-            interval.zip(point.score()).map(|(own, score)| own.low / score..=own.high / score);
+        let range = interval
+            .zip(point.score())
+            .map(|(interval, score)| interval.low / score..=interval.high / score);
         Self { point, range, failed: None }
     }
 
@@ -76,7 +77,8 @@ impl<'a> Sample<'a> {
             return Self::searched(points);
         }
         let points = latest(points);
-        let confirming = points.iter().copied().filter(|own| own.purpose == Some(Purpose::Confirm));
+        let confirming =
+            points.iter().copied().filter(|point| point.purpose == Some(Purpose::Confirm));
         // Short points count only where no long one passed, and only below those that failed.
         let limit = confirming.clone().filter(|point| !point.blames_the_client()).map(level);
         let limit = limit.fold(f64::INFINITY, f64::min);
@@ -94,28 +96,29 @@ impl<'a> Sample<'a> {
 
     /// The highest rate that met the SLO. With no rate that failed, nothing bounds it.
     ///
-    /// Three errors add as squares. Chance moves the rate at which the verdict changes. The limit
+    /// Three errors add as squares. Sampling error moves the rate at which the verdict changes. The limit
     /// is anywhere from the rate that passed to the one that failed. And the share that meets the
     /// SLO there is anywhere from the measured one down to the one that is needed.
     fn searched(points: &[&'a Point]) -> Option<Self> {
         let Bracket { passed, failed } = Bracket::of(points.iter().copied());
         let (point, slo) = (passed?, passed?.slo?);
         // Points that an earlier release stored have the error of a count of random arrivals.
-        let chance = point.rate_error.unwrap_or((point.sent().max(1) as f64).sqrt().recip());
+        let sampling_error =
+            point.rate_error.unwrap_or((point.sent().max(1) as f64).sqrt().recip());
         let range = failed.map(|failed| {
             let rates = (level(failed) / level(point)).ln();
             let shares = slo.needed.map_or(0.0, |needed| (slo.attainment / needed).ln());
             let middle = (rates - shares) / 2.0;
-            let reach = Z * chance.hypot(rates.hypot(shares) / 12_f64.sqrt());
-            (middle - reach).exp().min(1.0)..=(middle + reach).exp().max(1.0)
+            let half_width = Z * sampling_error.hypot(rates.hypot(shares) / 12_f64.sqrt());
+            (middle - half_width).exp().min(1.0)..=(middle + half_width).exp().max(1.0)
         });
         Some(Self { point, range, failed })
     }
 
-    /// Whether `other` failed at a load that this one passed, by more than chance explains.
+    /// Whether `other` failed at a load that this one passed, by more than sampling error.
     pub fn is_contradicted_by(&self, other: &Self) -> bool {
-        let reach = other.range.as_ref().map_or(1.0, |range| *range.end());
+        let upper_end = other.range.as_ref().map_or(1.0, |range| *range.end());
         other.failed.is_some_and(|failed| level(failed) <= level(self.point))
-            && self.point.score() > other.point.score().map(|score| score * reach * MIN_GAIN)
+            && self.point.score() > other.point.score().map(|score| score * upper_end * MIN_GAIN)
     }
 }

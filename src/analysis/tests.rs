@@ -101,7 +101,7 @@ fn the_frontier_has_only_what_nothing_beats_on_both_counts() {
 }
 
 #[test]
-fn unlike_gpus_and_a_slow_node_are_named() {
+fn different_gpu_models_and_a_slow_node_are_named() {
     let on = |candidate: &str, node: &str, model: &str, rate: u32| {
         trial(
             candidate,
@@ -127,10 +127,10 @@ fn unlike_gpus_and_a_slow_node_are_named() {
 #[test]
 fn a_load_whose_requests_failed_in_one_repeat_is_no_answer_unless_the_client_was_at_fault() {
     for (reason, best) in [("RequestsFailed", 4), ("ClientBehind", 16)] {
-        let spoilt = json!({"load": {"concurrency": 16}, "requestsPerSecond": 3, "valid": false, "warnings": [{"reason": reason, "message": ""}]});
+        let invalid = json!({"load": {"concurrency": 16}, "requestsPerSecond": 3, "valid": false, "warnings": [{"reason": reason, "message": ""}]});
         let at = |concurrency: u32| json!({"load": {"concurrency": concurrency}, "requestsPerSecond": concurrency});
         let repeats =
-            [trial("v/a", 1, json!([at(4), at(16)])), trial("v/a", 1, json!([at(4), spoilt]))];
+            [trial("v/a", 1, json!([at(4), at(16)])), trial("v/a", 1, json!([at(4), invalid]))];
         assert_eq!(answers(&repeats, json!({}))[0].load.concurrency, Some(best));
     }
 }
@@ -193,4 +193,22 @@ fn a_growing_queue_is_named_as_the_cause_and_an_interval_has_one_unit() {
     let ranking = super::rankings(&[&slow], &Default::default()).remove(0);
     let ends = [0.0, 0.409].map(|end| super::score(&ranking, end));
     assert_eq!(ends, ["0 requests/s per GPU", "0.409 requests/s per GPU"]);
+}
+
+#[test]
+fn a_disqualified_candidate_is_not_the_leader_that_others_lose_to() {
+    let at = |name: &str, rate: f64| {
+        let interval = json!({"low": 0.99 * rate, "high": 1.01 * rate, "basis": "withinRun"});
+        trial(name, 1, json!([{"requestsPerSecond": rate, "throughputInterval": interval}]))
+    };
+    let (fast, slow, mut crashed) = (at("v/fast", 10.0), at("v/slow", 5.0), at("v/fast", 10.0));
+    crashed.status.phase = Phase::Failed;
+    crashed.status.failure = Some(Failure::new(Reason::OutOfMemory, "x"));
+    let slow_has_lost = |trials: &[&Trial]| {
+        let ranking = super::rankings(trials, &Default::default()).remove(0);
+        [ranking.leader_clearly_ahead_of("v/slow", 0.0), ranking.beats_per_gpu(5.0, 0.0)]
+            .map(|leader| leader.is_some())
+    };
+    assert_eq!(slow_has_lost(&[&fast, &slow]), [true; 2]);
+    assert_eq!(slow_has_lost(&[&fast, &slow, &crashed]), [false; 2]);
 }

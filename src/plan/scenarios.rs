@@ -8,7 +8,9 @@ use crate::{
     protocol::{Length, RequestShape, variables},
 };
 
-/// Keeps a trial's status well inside what the API server stores.
+/// Keeps a trial's status well inside what the API server stores. A listed load counts as one
+/// point, though it may be measured twice, and a ladder and a search count as the next two constants,
+/// though they can take 26 and 24 points.
 pub const MAX_POINTS: usize = 100;
 /// A concurrency ladder doubles from 1 to at most 1,024 requests per replica.
 pub const MAX_DOUBLINGS: usize = 11;

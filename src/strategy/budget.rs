@@ -1,4 +1,4 @@
-//! Shares `spec.budget` out, so that every candidate is measured before any is measured well.
+//! Divides `spec.budget` equally among the candidates, so that each is measured once before any repeats.
 
 use jiff::Timestamp;
 
@@ -11,8 +11,8 @@ use crate::{
     },
 };
 
-/// The share of the budget that is handed out. The rest is for stopping, and for requests in flight.
-const HANDED_OUT: f64 = 0.9;
+/// The share of the budget that trials are given. The rest is for stopping, and for requests in flight.
+const ALLOCATED_SHARE: f64 = 0.9;
 
 /// GPU-hours and seconds of wall time. A budget that is not set is infinite.
 #[derive(Clone, Copy, Default)]
@@ -30,14 +30,14 @@ impl Cost {
     }
 
     /// As seconds on a trial's GPUs.
-    fn lasts(self, trial: &Trial) -> f64 {
+    fn seconds_on(self, trial: &Trial) -> f64 {
         self.seconds.min(self.gpu_hours * 3600.0 / f64::from(trial.spec.layout.gpus().max(1)))
     }
 }
 
 pub struct RemainingBudget {
     budget: Budget,
-    whole: Cost,
+    total: Cost,
     left: Cost,
     /// What each unfinished first repeat may have spent by its end.
     share: Cost,
@@ -45,20 +45,20 @@ pub struct RemainingBudget {
 }
 
 impl RemainingBudget {
-    /// Trials that an edit has superseded were paid for too.
+    /// None without a budget. Trials that an edit has superseded count as spent too.
     pub fn new(wanted: &WantedTrials<'_>, trials: &Trials, now: Timestamp) -> Option<Self> {
         let budget = wanted.plan.spec.budget?;
-        let whole = Cost {
+        let total = Cost {
             gpu_hours: budget.gpu_hours.unwrap_or(f64::INFINITY),
             seconds: budget.wall_time.map_or(f64::INFINITY, |time| time.0.as_secs_f64()),
         };
-        let stints = trials.values().flat_map(|trial| &trial.status.timeline);
+        let phase_times = trials.values().flat_map(|trial| &trial.status.timeline);
         let spent = |trial: &Trial| gpu_hours_spent(&trial.status, trial.spec.layout.gpus(), now);
         let left = Cost {
-            gpu_hours: whole.gpu_hours - trials.values().map(|trial| spent(trial)).sum::<f64>(),
-            seconds: whole.seconds - wall_seconds(stints, now),
+            gpu_hours: total.gpu_hours - trials.values().map(|trial| spent(trial)).sum::<f64>(),
+            seconds: total.seconds - wall_seconds(phase_times, now),
         };
-        let owners: Vec<Cost> = wanted
+        let unfinished: Vec<Cost> = wanted
             .iter()
             .filter(|planned| planned.repeat == 0)
             .map(|planned| trials.get(&planned.name))
@@ -66,24 +66,28 @@ impl RemainingBudget {
             .map(|trial| trial.map(|trial| Cost::of(trial, now)).unwrap_or_default())
             .collect();
         let share = |part: fn(&Cost) -> f64, at_once: usize| {
-            let free = part(&left).min(f64::MAX) - (1.0 - HANDED_OUT) * part(&whole).min(f64::MAX);
-            (free * at_once as f64 + owners.iter().map(part).sum::<f64>())
-                / owners.len().max(1) as f64
+            let free =
+                part(&left).min(f64::MAX) - (1.0 - ALLOCATED_SHARE) * part(&total).min(f64::MAX);
+            (free * at_once as f64 + unfinished.iter().map(part).sum::<f64>())
+                / unfinished.len().max(1) as f64
         };
         let share = Cost {
             gpu_hours: share(|cost| cost.gpu_hours, 1),
-            seconds: share(|cost| cost.seconds, owners.len().clamp(1, wanted.plan.parallelism())),
+            seconds: share(
+                |cost| cost.seconds,
+                unfinished.len().clamp(1, wanted.plan.parallelism()),
+            ),
         };
-        Some(Self { budget, whole, left, share, now })
+        Some(Self { budget, total, left, share, now })
     }
 
-    /// Says so once nothing is left.
+    /// Why nothing more can run, if the budget is spent.
     pub fn exhausted(&self) -> Option<String> {
         (self.left.gpu_hours <= 0.0 || self.left.seconds <= 0.0)
             .then(|| format!("{} is spent", self.name(self.left.gpu_hours <= 0.0)))
     }
 
-    /// A repeat is not worth starting unless it can be as thorough as the `first`.
+    /// Why a repeat should not start, if less is left than the `first` one used.
     pub fn cannot_repeat(&self, first: &Trial) -> Option<String> {
         let needed = Cost::of(first, self.now);
         let short_of_gpu_hours = needed.gpu_hours > self.left.gpu_hours;
@@ -99,7 +103,7 @@ impl RemainingBudget {
             gpu_hours: self.share.gpu_hours - spent.gpu_hours,
             seconds: self.share.seconds - spent.seconds,
         };
-        if trial.spec.repeat == 0 { own.lasts(trial) } else { self.left.lasts(trial) }
+        if trial.spec.repeat == 0 { own.seconds_on(trial) } else { self.left.seconds_on(trial) }
     }
 
     /// How long until it is spent, with this many GPUs in use.
@@ -110,7 +114,7 @@ impl RemainingBudget {
     fn name(&self, in_gpu_hours: bool) -> String {
         match self.budget.wall_time {
             Some(time) if !in_gpu_hours => format!("the budget of {time}"),
-            _ => format!("the budget of {} GPU-hours", number(self.whole.gpu_hours)),
+            _ => format!("the budget of {} GPU-hours", number(self.total.gpu_hours)),
         }
     }
 }

@@ -1,34 +1,61 @@
-//! The concurrency ladder: double until throughput is saturated, narrow down on any limit, and then
+//! The concurrency ladder: double until throughput is saturated, bisect around any limit, and then
 //! confirm the best load with a long point.
 //!
 //! Only a confirming point gives the score. The best of many short ones would read high by chance.
-//! Each step follows from the trial's stored points alone, so a restart carries on where it was.
 
+use super::{
+    outcome::{FailedShare, Outcome, is_invalid_at_any_load},
+    point_size::PointSizer,
+    step::{ScenarioProgress, Step},
+};
 use crate::{
     analysis::MIN_GAIN,
-    api::status::{CutReason, Point, Purpose},
+    api::status::{CutReason, Load, Point, Purpose},
     plan::{MAX_DOUBLINGS, Scenario},
 };
 
 /// The points of a whole ladder, and how many of them may go to exploring.
-const MAX_POINTS: usize = 26;
-const MAX_EXPLORING: usize = 18;
+pub const MAX_LADDER_POINTS: usize = 26;
+const MAX_EXPLORING_POINTS: usize = 18;
 /// A higher load that slows each token by less than this factor did not enlarge the engine's batch.
-const SAME_BATCH: f64 = 1.25;
-/// Narrowing ends once the two loads, or their throughputs, are within these factors.
-const NEAR_LOAD: f64 = 1.04;
-const NEAR_THROUGHPUT: f64 = 1.015;
+const SAME_BATCH_TPOT_RATIO: f64 = 1.25;
+/// Bisection ends once the two loads, or their throughputs, are within these factors.
+const MIN_LOAD_RATIO: f64 = 1.04;
+const MIN_THROUGHPUT_RATIO: f64 = 1.015;
 /// The lowest load within this factor of the best is confirmed, since more only adds to latency.
-const AS_GOOD: f64 = 1.005;
+const EQUIVALENT_THROUGHPUT_RATIO: f64 = 1.005;
 /// A confirming point this far below the short one at its load was disturbed.
-const DISTURBED: f64 = 1.1;
+const DISTURBANCE_RATIO: f64 = 1.1;
 /// The first step down after a confirming point has failed, as a share. Each further one doubles it.
 const FIRST_STEP_DOWN: f64 = 0.08;
 
-pub(super) struct Ladder<'a> {
-    pub scenario: &'a Scenario,
-    pub replicas: u32,
-    pub measured: &'a [&'a Point],
+pub fn next_step(progress: ScenarioProgress<'_>) -> Option<Step> {
+    let ScenarioProgress { candidate, scenario, measured, .. } = progress;
+    let ladder = Ladder { scenario, measured, replicas: candidate.layout.replicas };
+    let sizer = PointSizer::new(progress);
+    // Twice the short point's prompts must be left, so that its load can still be confirmed.
+    let may_explore = |slots: u32| progress.has_prompts_for(sizer.exploring(2 * slots));
+    let (purpose, slots) = ladder.next(may_explore)?;
+    let load = Load::at_concurrency(slots);
+    let size = match purpose {
+        Purpose::Explore => sizer.exploring(slots),
+        Purpose::Confirm => {
+            let short = measured.iter().find(|point| point.load == load);
+            sizer.confirming(slots, short.and_then(|point| point.request_rate()).unwrap_or(0.0))
+        }
+    };
+    progress.has_prompts_for(size).then_some(Step {
+        load,
+        size,
+        search: None,
+        purpose: Some(purpose),
+    })
+}
+
+struct Ladder<'a> {
+    scenario: &'a Scenario,
+    replicas: u32,
+    measured: &'a [&'a Point],
 }
 
 fn slots(point: &Point) -> u32 {
@@ -40,45 +67,55 @@ fn throughput(point: &Point) -> f64 {
 }
 
 /// The throughput that met any SLO. In tokens, which vary much less with the lengths than requests do.
-fn useful_throughput(point: &Point) -> f64 {
+fn throughput_within_slo(point: &Point) -> f64 {
     let served = (1.0 - point.failed_share()).max(f64::EPSILON);
     throughput(point) * point.slo.map_or(1.0, |slo| slo.attainment / served)
 }
 
 fn has_same_batch(lower: &Point, higher: &Point) -> bool {
     let both = lower.figures.tpot_ms.zip(higher.figures.tpot_ms);
-    both.is_some_and(|(lower, higher)| higher.mean < SAME_BATCH * lower.mean)
+    both.is_some_and(|(lower, higher)| higher.mean < SAME_BATCH_TPOT_RATIO * lower.mean)
 }
 
 impl<'a> Ladder<'a> {
-    /// The next concurrency, and what it is measured for. `may_explore` says whether there are prompts for that.
-    pub fn next(&self, may_explore: impl Fn(u32) -> bool) -> Option<(Purpose, u32)> {
-        if self.measured.len() >= MAX_POINTS || self.scenario.is_invalid_at_any_load(self.measured)
+    /// The next concurrency and its purpose. `may_explore` says whether the dataset allows a short
+    /// point at a concurrency.
+    fn next(&self, may_explore: impl Fn(u32) -> bool) -> Option<(Purpose, u32)> {
+        if self.measured.len() >= MAX_LADDER_POINTS
+            || is_invalid_at_any_load(self.scenario, self.measured)
         {
             return None;
         }
-        if self.of(Purpose::Confirm).next().is_some() {
+        if self.points(Purpose::Confirm).next().is_some() {
             return Some((Purpose::Confirm, self.next_confirmation()?));
         }
         let exploring = self.next_doubling().or_else(|| self.next_bisection());
-        match exploring.filter(|slots| self.measured.len() < MAX_EXPLORING && may_explore(*slots)) {
+        match exploring
+            .filter(|slots| self.measured.len() < MAX_EXPLORING_POINTS && may_explore(*slots))
+        {
             Some(slots) => Some((Purpose::Explore, slots)),
             None => {
-                let enough = useful_throughput(self.best()?) / AS_GOOD;
-                let as_good = self.usable().filter(|point| useful_throughput(point) >= enough);
+                let enough = throughput_within_slo(self.best()?) / EQUIVALENT_THROUGHPUT_RATIO;
+                let as_good =
+                    self.eligible().filter(|point| throughput_within_slo(point) >= enough);
                 Some((Purpose::Confirm, as_good.map(slots).min()?))
             }
         }
     }
 
-    fn of(&self, purpose: Purpose) -> impl Iterator<Item = &'a Point> + Clone {
+    fn clearly_fails(&self, point: &Point) -> bool {
+        Outcome::of(self.scenario, point) == Outcome::ClearFailure
+    }
+
+    fn points(&self, purpose: Purpose) -> impl Iterator<Item = &'a Point> + Clone {
         let points = self.measured.iter().copied();
         points.filter(move |point| point.purpose.unwrap_or(Purpose::Explore) == purpose)
     }
 
-    /// Once a load has filled the batch, twice that keeps it full. Any gain beyond is noise.
-    fn usable(&self) -> impl Iterator<Item = &'a Point> {
-        let passing = self.of(Purpose::Explore).filter(|point| !self.scenario.clearly_fails(point));
+    /// The short points whose load may be confirmed. Twice the load that fills the engine's batch
+    /// keeps it full, so any gain at four times that load or more is noise.
+    fn eligible(&self) -> impl Iterator<Item = &'a Point> {
+        let passing = self.points(Purpose::Explore).filter(|point| !self.clearly_fails(point));
         let lower = passing.clone();
         passing.filter(move |point| {
             !lower.clone().any(|full| {
@@ -90,7 +127,7 @@ impl<'a> Ladder<'a> {
     }
 
     fn best(&self) -> Option<&'a Point> {
-        self.usable().max_by(|a, b| useful_throughput(a).total_cmp(&useful_throughput(b)))
+        self.eligible().max_by(|a, b| throughput_within_slo(a).total_cmp(&throughput_within_slo(b)))
     }
 
     /// Throughput can stay level for a doubling or two and then grow again, as when an engine stops
@@ -98,35 +135,35 @@ impl<'a> Ladder<'a> {
     /// or failed.
     fn next_doubling(&self) -> Option<u32> {
         let (points, count) = (self.measured, self.measured.len());
-        let only_doubled = (0..).zip(points).all(|(step, own)| slots(own) == self.replicas << step);
+        let only_doubled =
+            (0..).zip(points).all(|(step, point)| slots(point) == self.replicas << step);
         if count >= MAX_DOUBLINGS || !only_doubled {
             return None;
         }
         let no_gain = |index: &usize| {
             let before = index.checked_sub(1).map_or(0.0, |index| throughput(points[index]));
-            self.scenario.clearly_fails(points[*index])
-                || throughput(points[*index]) <= before * MIN_GAIN
+            self.clearly_fails(points[*index]) || throughput(points[*index]) <= before * MIN_GAIN
         };
         let needed = match points {
-            [.., last] if self.scenario.clearly_fails(last) => 2,
+            [.., last] if self.clearly_fails(last) => 2,
             [.., before, last] if has_same_batch(before, last) => 2,
             _ => 3,
         };
         ((0..count).rev().take_while(no_gain).count() < needed).then_some(self.replicas << count)
     }
 
-    /// Halfway from the best load to a neighbour, if a load between them may do better. It may where
-    /// misses cost the higher one some of its throughput, or where that one failed or served less.
+    /// Halfway from the best load to a neighbour, if a load between them may do better. That is so if
+    /// the higher of the two lost throughput to SLO misses, failed, or served less.
     fn next_bisection(&self) -> Option<u32> {
-        let (best, explored) = (self.best()?, self.of(Purpose::Explore));
+        let (best, explored) = (self.best()?, self.points(Purpose::Explore));
         let loses_to_misses = |higher: &Point| {
-            let misses = self.scenario.clearly_fails(higher)
-                || throughput(higher) > NEAR_THROUGHPUT * useful_throughput(higher);
-            misses && throughput(higher) > NEAR_THROUGHPUT * useful_throughput(best)
+            let misses = self.clearly_fails(higher)
+                || throughput(higher) > MIN_THROUGHPUT_RATIO * throughput_within_slo(higher);
+            misses && throughput(higher) > MIN_THROUGHPUT_RATIO * throughput_within_slo(best)
         };
         let above = explored.clone().filter(|point| slots(point) > slots(best));
         let above = above.min_by_key(|point| slots(point)).filter(|above| {
-            let overloaded = !above.valid && self.scenario.clearly_fails(above);
+            let overloaded = !above.valid && self.clearly_fails(above);
             loses_to_misses(above) || overloaded || MIN_GAIN * throughput(above) < throughput(best)
         });
         let below = explored.map(slots).filter(|level| *level < slots(best)).max();
@@ -134,18 +171,19 @@ impl<'a> Ladder<'a> {
         upwards.or_else(|| self.between(below.filter(|_| loses_to_misses(best))?, slots(best)))
     }
 
-    /// Every replica gets the same number of slots.
+    /// The midpoint, unless the two are too near. Every replica gets the same number of slots.
     fn between(&self, low: u32, high: u32) -> Option<u32> {
         let middle = u32::midpoint(low, high) / self.replicas * self.replicas;
-        (middle > low && f64::from(high) > NEAR_LOAD * f64::from(low)).then_some(middle)
+        (middle > low && f64::from(high) > MIN_LOAD_RATIO * f64::from(low)).then_some(middle)
     }
 
-    /// A long point shows rare misses that a short one hid, and the limit is then found with long ones.
+    /// A long point can show rare misses that a short one hid. The load is then lowered until a long
+    /// point passes, and bisected with long points.
     fn next_confirmation(&self) -> Option<u32> {
-        let confirming = self.of(Purpose::Confirm);
+        let confirming = self.points(Purpose::Confirm);
         let last = confirming.clone().last()?;
         let at = |level: u32| confirming.clone().filter(move |point| slots(point) == level);
-        if at(slots(last)).count() == 1 && self.is_doubtful(last) {
+        if at(slots(last)).count() == 1 && self.needs_second_try(last) {
             return Some(slots(last));
         }
         let (passed, failed): (Vec<u32>, Vec<u32>) = (confirming.clone().map(slots))
@@ -160,40 +198,14 @@ impl<'a> Ladder<'a> {
         (lower < per_replica).then_some(lower * self.replicas)
     }
 
-    fn is_doubtful(&self, point: &Point) -> bool {
-        let short = self.of(Purpose::Explore).find(|short| short.load == point.load);
-        let slower = short.is_some_and(|short| throughput(short) > DISTURBED * throughput(point));
-        (self.scenario.is_invalid_by_chance(point) && !point.was_cut_for(CutReason::SloMissed))
+    fn needs_second_try(&self, point: &Point) -> bool {
+        let short = self.points(Purpose::Explore).find(|short| short.load == point.load);
+        let slower =
+            short.is_some_and(|short| throughput(short) > DISTURBANCE_RATIO * throughput(point));
+        let few_failed =
+            !point.valid && FailedShare::of(self.scenario, point) == FailedShare::SlightlyOver;
+        (few_failed && !point.was_cut_for(CutReason::SloMissed))
             || point.blames_the_client()
             || (slower && point.score().is_some())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use crate::{api::status::TrialStatus, plan::tests::planned, strategy::next_point};
-
-    /// The ladder's loads, where throughput grows with the load and only those up to `limit` are valid.
-    fn loads(limit: u32) -> Vec<u32> {
-        let plan = planned("gpus: 1, server: {engine: simulated}").unwrap();
-        let mut status = TrialStatus::default();
-        while let Some(next) = next_point(&plan.trial(0, 0).candidate, &status) {
-            let slots = next.load.concurrency.unwrap();
-            let point = json!({
-                "scenario": "default", "api": "chat", "load": next.load, "purpose": next.purpose, "attempt": 1,
-                "startedAt": "2026-01-01T00:00:00Z", "durationSeconds": 1, "requests": {"ok": 100, "failed": 0},
-                "outputTokensPerSecond": 10 * slots, "valid": slots <= limit,
-            });
-            status.points.push(serde_json::from_value(point).unwrap());
-        }
-        status.points.iter().filter_map(|point| point.load.concurrency).collect()
-    }
-
-    #[test]
-    fn invalid_points_end_the_ladder_only_if_no_load_was_valid() {
-        assert_eq!(loads(15), [1, 2, 4, 8, 16, 32, 12, 14, 15, 15]);
-        assert_eq!(loads(0), [1, 2]);
     }
 }

@@ -1,29 +1,34 @@
-//! Where more GPU time would not change the answer, or cannot be afforded.
+//! Ends points, scenarios and repeats early, when the result is clear or the budget is used.
 //!
 //! A candidate is only ever judged by its own measurements. Nothing is inferred from its TP.
 
 use jiff::Timestamp;
 
-use super::{budget::RemainingBudget, next_point::points_left, wanted_trials::WantedTrials};
+use super::{
+    budget::RemainingBudget,
+    next_point::{points_left, points_of},
+    wanted_trials::WantedTrials,
+};
 use crate::{
     analysis::{self, CandidateScore, Ranking, early, number},
     api::{
         spec::Objective,
         status::{
-            Cut, CutReason, Phase, Point, Purpose, SearchStep, Shortfall, Trial, TrialStatus,
-            Trials,
+            Cut, CutReason, Phase, Purpose, SearchStep, Shortfall, Trial, TrialStatus, Trials,
         },
     },
     plan::{Candidate, NextPoint, Scenario},
     protocol::{CutOrder, JobReport, Length, Live, Rounds},
 };
 
-/// An open loop that is cut before this many requests have ended says too little, even of a miss.
+/// An open loop is not cut before this many requests have ended: the first number to show that it
+/// missed the SLO, and the second to give it a score.
 const MIN_REQUESTS_TO_FAIL: u64 = 10;
 const MIN_REQUESTS_TO_PASS: u64 = 20;
 
-const SHARE_USED: &str = "it has used its share of the budget";
+const BUDGET_SHARE_USED: &str = "it has used its share of the budget";
 
+/// Applies `objective.earlyStop` and `spec.budget`.
 pub struct EarlyStopPolicy<'a> {
     objective: Objective,
     /// Of the trials that have finished; none unless losers are dropped.
@@ -43,16 +48,16 @@ impl<'a> EarlyStopPolicy<'a> {
     }
 
     fn ranking(&self, candidate: &Candidate, scenario: &Scenario) -> Option<&Ranking<'a>> {
-        let own = |ranking: &&Ranking<'_>| {
+        let is_own = |ranking: &&Ranking<'_>| {
             ranking.is_for(&candidate.variant.name, &scenario.name, scenario.shape.api)
         };
-        self.rankings.iter().find(own)
+        self.rankings.iter().find(is_own)
     }
 
     /// Why a trial whose [`Point::score`] is at most `ceiling` has lost, if it has.
     ///
     /// A later repeat is skipped whole or measured whole, since half of one would spoil the mean.
-    fn has_lost(
+    fn cannot_win(
         &self,
         trial: &Trial,
         candidate: &Candidate,
@@ -60,14 +65,18 @@ impl<'a> EarlyStopPolicy<'a> {
         ceiling: f64,
     ) -> Option<String> {
         let ranking = self.ranking(candidate, scenario).filter(|_| trial.spec.repeat == 0)?;
-        let unlike = |model: &String| ranking.gpu_models().any(|theirs| theirs != model);
-        if trial.status.replicas.iter().any(|server| server.gpu_model.as_ref().is_some_and(unlike))
+        let is_other_model = |model: &String| ranking.gpu_models().any(|theirs| theirs != model);
+        if trial
+            .status
+            .replicas
+            .iter()
+            .any(|server| server.gpu_model.as_ref().is_some_and(is_other_model))
         {
             return None;
         }
         let ceiling = ceiling / f64::from(candidate.layout.gpus());
         let leader = ranking.beats_per_gpu(ceiling, self.objective.tie_margin())?;
-        Some(behind(ceiling / leader.per_gpu, leader))
+        Some(behind_leader(ceiling / leader.per_gpu, leader))
     }
 
     /// Why a trial's search of this scenario need not be narrowed further, if that is so.
@@ -78,7 +87,7 @@ impl<'a> EarlyStopPolicy<'a> {
         candidate: &Candidate,
         scenario: &Scenario,
     ) -> Option<String> {
-        self.has_lost(
+        self.cannot_win(
             trial,
             candidate,
             scenario,
@@ -96,8 +105,8 @@ impl<'a> EarlyStopPolicy<'a> {
     ) -> Option<Shortfall> {
         let lost = self.search_has_lost(trial, status, candidate, scenario);
         let unaffordable = || {
-            (is_covered(status, scenario) && self.budget.as_ref()?.seconds_for(trial) <= 0.0)
-                .then(|| (CutReason::Budget, SHARE_USED.into()))
+            (has_score(status, scenario) && self.budget.as_ref()?.seconds_for(trial) <= 0.0)
+                .then(|| (CutReason::Budget, BUDGET_SHARE_USED.into()))
         };
         let (reason, message) =
             lost.map(|why| (CutReason::CannotWin, why)).or_else(unaffordable)?;
@@ -112,28 +121,34 @@ impl<'a> EarlyStopPolicy<'a> {
         first: Option<&Trial>,
     ) -> Option<Cut> {
         let first = first.filter(|first| trial.spec.repeat > 0 && first.status.phase.is_finished());
-        let outclassed = |scenario: &Scenario| {
+        let clearly_behind = |scenario: &Scenario| {
             let ranking = self.ranking(candidate, scenario)?;
-            let leader = ranking.outclasses(&candidate.name, self.objective.tie_margin())?;
-            let own =
-                ranking.standings.iter().find(|own| own.trial.spec.candidate == candidate.name)?;
-            Some(behind(own.envelope.as_ref()?.end() / leader.score, leader))
+            let leader =
+                ranking.leader_clearly_ahead_of(&candidate.name, self.objective.tie_margin())?;
+            let own = ranking.score_of(&candidate.name)?;
+            Some(behind_leader(own.envelope.as_ref()?.end() / leader.score, leader))
         };
         let lost = first.and_then(|_| {
             let mut each: Vec<String> =
-                candidate.variant.scenarios.iter().map(outclassed).collect::<Option<_>>()?;
+                candidate.variant.scenarios.iter().map(clearly_behind).collect::<Option<_>>()?;
             Some(Cut { reason: CutReason::CannotWin, message: each.pop()? })
         });
         lost.or_else(|| {
             let budget = self.budget.as_ref()?;
             // Loading the model again would use up all that is left to it.
-            let loading =
-                trial.status.timeline.iter().rfind(|stint| stint.phase == Phase::Starting);
+            let loading = trial
+                .status
+                .timeline
+                .iter()
+                .rfind(|phase_time| phase_time.phase == Phase::Starting);
             let reloading = || {
-                let covered =
-                    candidate.variant.scenarios.iter().all(|own| is_covered(&trial.status, own));
-                (covered && budget.seconds_for(trial) <= loading?.seconds(self.now))
-                    .then(|| SHARE_USED.into())
+                let all_scored = candidate
+                    .variant
+                    .scenarios
+                    .iter()
+                    .all(|scenario| has_score(&trial.status, scenario));
+                (all_scored && budget.seconds_for(trial) <= loading?.seconds(self.now))
+                    .then(|| BUDGET_SHARE_USED.into())
             };
             let message =
                 budget.exhausted().or_else(|| budget.cannot_repeat(first?)).or_else(reloading)?;
@@ -149,7 +164,7 @@ impl<'a> EarlyStopPolicy<'a> {
         point: &NextPoint,
         jobs: &[&JobReport],
     ) -> Option<CutOrder> {
-        // One client has it already, so all must.
+        // Once one client has the order, every client must get the same one.
         if let Some(order) = jobs.iter().find_map(|job| job.cut.clone()) {
             return Some(order);
         }
@@ -165,25 +180,25 @@ impl<'a> EarlyStopPolicy<'a> {
             let judges_slo =
                 point.purpose == Some(Purpose::Confirm) && scenario.shape.slo.is_some();
             let precision = self.objective.precision().filter(|_| !judges_slo)?;
-            (estimate.as_ref()?.doubt <= precision)
+            (estimate.as_ref()?.relative_error <= precision)
                 .then(|| format!("it is known to within {}%", number(100.0 * precision)))
         };
-        let lost = || self.has_lost(trial, candidate, scenario, *estimate.as_ref()?.range.end());
+        let lost = || self.cannot_win(trial, candidate, scenario, *estimate.as_ref()?.range.end());
         let (reason, message) = [
-            (CutReason::SloMissed, self.missed(scenario, point, jobs)),
+            (CutReason::SloMissed, self.slo_missed(scenario, point, jobs)),
             (CutReason::PreciseEnough, precise()),
             (CutReason::CannotWin, lost()),
-            (CutReason::Budget, self.overdue(trial, candidate, point, &live)),
+            (CutReason::Budget, self.out_of_budget(trial, candidate, point, &live)),
         ]
         .into_iter()
         .find_map(|(reason, message)| Some((reason, message?)))?;
         // Every loop ends on the same round, or some replicas would sit idle inside the point.
-        let rounds = loops.iter().map(|own| own.begun()).max().unwrap_or(0);
+        let rounds = loops.iter().map(|rounds| rounds.begun()).max().unwrap_or(0);
         Some(CutOrder { id: point.id, cut: Cut { reason, message }, rounds })
     }
 
     /// Only a point that can no longer pass is cut, so cutting never changes a verdict.
-    fn missed(
+    fn slo_missed(
         &self,
         scenario: &Scenario,
         point: &NextPoint,
@@ -203,7 +218,8 @@ impl<'a> EarlyStopPolicy<'a> {
         })
     }
 
-    fn overdue(
+    /// Why the point must end, if it has used its share of the budget that its trial has left.
+    fn out_of_budget(
         &self,
         trial: &Trial,
         candidate: &Candidate,
@@ -220,18 +236,11 @@ impl<'a> EarlyStopPolicy<'a> {
         let ok: u64 = live.iter().map(|live| live.ok).sum();
         let drain = live.iter().map(|live| live.latency_seconds).sum::<f64>() / ok.max(1) as f64;
         let enough = point.load.concurrency.is_some() || ended(live) >= MIN_REQUESTS_TO_PASS;
-        (enough && waited + drain >= allowed).then(|| SHARE_USED.into())
+        (enough && waited + drain >= allowed).then(|| BUDGET_SHARE_USED.into())
     }
 }
 
-fn points_of<'a>(
-    status: &'a TrialStatus,
-    scenario: &'a Scenario,
-) -> impl Iterator<Item = &'a Point> + Clone {
-    status.points.iter().filter(|point| point.scenario == scenario.name)
-}
-
-fn is_covered(status: &TrialStatus, scenario: &Scenario) -> bool {
+fn has_score(status: &TrialStatus, scenario: &Scenario) -> bool {
     points_of(status, scenario).any(|point| point.score().is_some())
 }
 
@@ -239,6 +248,6 @@ fn ended(live: &[&Live]) -> u64 {
     live.iter().map(|live| live.ok + live.failed).sum()
 }
 
-fn behind(share: f64, leader: &CandidateScore<'_>) -> String {
+fn behind_leader(share: f64, leader: &CandidateScore<'_>) -> String {
     format!("it can reach at most {:.0}% of {}", 100.0 * share, leader.trial.spec.candidate)
 }

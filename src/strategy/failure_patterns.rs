@@ -1,4 +1,4 @@
-//! When failures so far show that a trial is not worth its GPU time.
+//! Predicts from the failures so far which trials would fail in the same way, so that they are skipped.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -25,24 +25,24 @@ struct Pattern {
 
 pub struct FailurePatterns {
     patterns: BTreeMap<(Reason, Option<i32>), Pattern>,
-    /// Variants with a trial whose servers served.
-    proven: BTreeSet<String>,
+    /// The variants that have served requests in some trial.
+    served_variants: BTreeSet<String>,
 }
 
 impl FailurePatterns {
     pub fn new(wanted: &WantedTrials<'_>, trials: &Trials) -> Self {
-        let mut known = Self { patterns: BTreeMap::new(), proven: BTreeSet::new() };
+        let mut known = Self { patterns: BTreeMap::new(), served_variants: BTreeSet::new() };
         for (planned, trial) in wanted.with_stored(trials) {
-            known.learn(&planned.candidate, trial);
+            known.add(&planned.candidate, trial);
         }
         known
     }
 
-    fn learn(&mut self, candidate: &Candidate, trial: &Arc<Trial>) {
+    fn add(&mut self, candidate: &Candidate, trial: &Arc<Trial>) {
         if trial.status.points.iter().any(|point| point.figures.requests_per_second.is_some())
-            && !self.proven.contains(&trial.spec.variant)
+            && !self.served_variants.contains(&trial.spec.variant)
         {
-            self.proven.insert(trial.spec.variant.clone());
+            self.served_variants.insert(trial.spec.variant.clone());
         }
         let Some(failure) =
             trial.status.failure.as_ref().filter(|_| trial.status.phase == Phase::Failed)
@@ -76,8 +76,11 @@ impl FailurePatterns {
     }
 
     pub fn reason_to_skip(&self, candidate: &Candidate) -> Option<String> {
-        let proven = self.proven.contains(&candidate.variant.name);
-        let pattern = self.patterns.values().find(|pattern| pattern.covers(candidate, proven))?;
+        let has_served = self.served_variants.contains(&candidate.variant.name);
+        let pattern = self
+            .patterns
+            .values()
+            .find(|pattern| pattern.predicts_failure_of(candidate, has_served))?;
         let Failure { reason, message, .. } = &pattern.failure;
         Some(format!(
             "it would fail as {} trial(s) did, with {reason}: {}",
@@ -88,13 +91,15 @@ impl FailurePatterns {
 }
 
 impl Pattern {
-    fn covers(&self, candidate: &Candidate, proven: bool) -> bool {
-        let same_variant = self.variants.contains(&candidate.variant.name) && !proven;
+    fn predicts_failure_of(&self, candidate: &Candidate, has_served: bool) -> bool {
+        let same_variant = self.variants.contains(&candidate.variant.name) && !has_served;
         match self.failure.reason {
             // These have used up their retries or their deadline already.
-            Reason::ImagePullFailed => self.images.contains(&candidate.variant.image) && !proven,
+            Reason::ImagePullFailed => {
+                self.images.contains(&candidate.variant.image) && !has_served
+            }
             // Trials of this variant have found free GPUs elsewhere.
-            Reason::GpuBusy if proven => false,
+            Reason::GpuBusy if has_served => false,
             // The engine's own complaint depends on how much memory its flags ask for.
             Reason::GpuBusy if self.failure.exit_code.is_some() => false,
             Reason::Unschedulable | Reason::GpuBusy => self.spreads.iter().any(|(size, failed)| {
@@ -104,7 +109,7 @@ impl Pattern {
             Reason::AccessDenied | Reason::LaunchFailed | Reason::WrongModel => {
                 same_variant && self.trials >= 2
             }
-            // Memory is what layouts differ in.
+            // Another layout may have enough memory.
             Reason::OutOfMemory => false,
             // Each trial finds this out for itself, before its model loads.
             Reason::Misconfigured => false,

@@ -1,9 +1,13 @@
 //! How long a point is, and how it is warmed up.
 
+use super::{
+    outcome::{FailedShare, Outcome},
+    step::ScenarioProgress,
+};
 use crate::{
     api::{
         spec::{Family, Tokens},
-        status::Point,
+        status::{Point, Purpose},
     },
     plan::{self, PointSize, Scenario},
     protocol::{DefaultLength, Length, PointWarmup},
@@ -15,7 +19,7 @@ const LISTED_ROUNDS: f64 = plan::LISTED_ROUNDS as f64;
 const CONFIRM_ROUNDS: f64 = 10.0;
 /// The rounds of a point that `earlyStop.precision` may end sooner.
 const EARLY_STOP_ROUNDS: f64 = 20.0;
-/// Bounds what a low concurrency spends on reaching a number of requests.
+/// Bounds the time that a point at a low concurrency takes to reach its number of requests.
 const MAX_ROUNDS: f64 = 100.0;
 /// A brief disturbance of the machine must not decide a score.
 const MIN_CONFIRM_SECONDS: f64 = 2.0;
@@ -24,79 +28,110 @@ const MIN_CONFIRM_SECONDS: f64 = 2.0;
 /// error. Tokens per second have only the part that is due to prefill.
 const LENGTH_ERROR_FOR_GOODPUT: f64 = 0.02;
 const LENGTH_ERROR_FOR_TOKENS: f64 = 0.04;
-/// Taken for a file's lengths until a point has measured them.
+/// A spread is the standard deviation of the lengths over their mean. This one is assumed for a
+/// dataset until a point has measured its lengths.
 const ASSUMED_SPREAD: f64 = 1.0;
 const MAX_SPREAD: f64 = 3.0;
 /// Lengths that vary this much take slots out of step within a round or two.
-const SPREAD_THAT_PARTS_SLOTS: f64 = 0.3;
+const DESYNCHRONIZING_SPREAD: f64 = 0.3;
 
-/// How many misses or failures a point is to allow. With four allowed and none seen, the limit
-/// holds with 95% confidence. Thirty tell a share that is a third below the limit from the limit.
-const ALLOWED_WHEN_NONE_SEEN: f64 = 4.0;
-const ALLOWED_WHEN_SOME_SEEN: f64 = 30.0;
-/// An SLO for every request is judged as one for 99.9% is.
+/// A point is made long enough for its limit to allow this many misses or failures. If four are
+/// allowed and none is seen, the limit holds with 95% confidence. With thirty allowed, a share that
+/// is a third below the limit can be told from the limit.
+const ALLOWED_MISSES_IF_NONE_SEEN: f64 = 4.0;
+const ALLOWED_MISSES_IF_SOME_SEEN: f64 = 30.0;
+/// Points for an attainment of 100% are as long as those for 99.9%.
 const MIN_MISS_SHARE: f64 = 0.001;
 
 /// The least that a search's point has, so that a queue has time to show.
 const MIN_SEARCH_REQUESTS: f64 = plan::MIN_SEARCH_REQUESTS as f64;
 const MIN_SEARCH_SECONDS: f64 = 5.0;
 const MIN_SEARCH_LIFETIMES: f64 = 12.0;
-/// An exploring point allows this many misses, if that takes no longer than this.
+/// An exploring point is long enough to allow this many misses, but lasts at most this long.
 const EXPLORE_MISSES: f64 = 3.0;
 const MAX_EXPLORE_SECONDS: f64 = 120.0;
 /// Most misses come from a few bursts. A point too short to contain any passes at too high a rate,
 /// so a confirming one allows this many misses for each unit of variance in arrivals and lengths.
 const CONFIRM_MISSES: f64 = 50.0;
-/// Slow requests get no more than this time, unless that is too few of them.
+/// A confirming point lasts no longer than this, unless it would then have fewer requests than this.
 const MAX_CONFIRM_SECONDS: f64 = 900.0;
 const MIN_CONFIRM_REQUESTS: f64 = 400.0;
 /// The share of a search's point that is sent first to fill the queues, and not measured.
 const SEARCH_WARMUP_SHARE: f64 = 0.1;
-/// Its bounds, in lifetimes of a request.
+/// The shortest and the longest such warm-up, in request lifetimes.
 const SEARCH_WARMUP_LIFETIMES: [f64; 2] = [2.0, 20.0];
 
-impl PointSize {
-    /// Takes less of a file that so many more scenarios read, and leaves `prompts` in it.
-    pub(super) fn leaving(mut self, scenarios: u32, prompts: u64) -> Self {
-        if let Some(length) = &mut self.default_length {
-            length.file_parts *= scenarios + 1;
-            length.reserved += prompts;
-        }
-        self
-    }
+/// The size of a closed-loop point whose length gpusweep chooses.
+struct ClosedLoop {
+    slots: u32,
+    rounds: f64,
+    warmup_rounds: f64,
+    /// It takes at most one part in this many of the prompts that a dataset has left.
+    file_parts: u32,
 }
 
 /// Sizes the points of one scenario, from those that a trial has measured in it.
-pub(super) struct Sizer<'a> {
-    pub scenario: &'a Scenario,
-    pub measured: &'a [&'a Point],
-    pub stops_when_precise: bool,
+pub struct PointSizer<'a> {
+    scenario: &'a Scenario,
+    measured: &'a [&'a Point],
+    stops_when_precise: bool,
 }
 
-impl Sizer<'_> {
+impl<'a> PointSizer<'a> {
+    pub fn new(
+        ScenarioProgress { candidate, scenario, measured, .. }: ScenarioProgress<'a>,
+    ) -> Self {
+        let stops_when_precise = candidate.common.spec.objective().precision().is_some();
+        Self { scenario, measured, stops_when_precise }
+    }
+
     /// A listed load, of which `loads_left` are still to come, this one included.
-    pub fn listed(&self, slots: Option<u32>, loads_left: u32, is_second_try: bool) -> PointSize {
+    pub fn listed(&self, slots: Option<u32>, loads_left: u32) -> PointSize {
+        self.listed_with_rounds(slots, loads_left, 0.0)
+    }
+
+    /// The same load again, long enough to judge its share of failed requests.
+    pub fn second_try(&self, slots: Option<u32>, loads_left: u32) -> PointSize {
+        let min_rounds = slots.map_or(0.0, |slots| self.rounds_for_limits(slots));
+        self.listed_with_rounds(slots, loads_left, min_rounds)
+    }
+
+    fn listed_with_rounds(
+        &self,
+        slots: Option<u32>,
+        loads_left: u32,
+        min_rounds: f64,
+    ) -> PointSize {
         let Scenario { length, shape, .. } = self.scenario;
         let Some(slots) = slots.filter(|_| length.is_none()) else {
             let warmup = PointWarmup { before: self.warms_up_before(), ..PointWarmup::default() };
             return PointSize { length: *length, default_length: None, warmup };
         };
-        let least = if self.stops_when_precise { EARLY_STOP_ROUNDS } else { LISTED_ROUNDS };
+        let base_rounds = if self.stops_when_precise { EARLY_STOP_ROUNDS } else { LISTED_ROUNDS };
         if !shape.api.descriptor().is_batched {
-            let length = Some(Length::Requests(slots.saturating_mul(least as u32)));
+            let length = Some(Length::Requests(slots.saturating_mul(base_rounds as u32)));
             return PointSize { length, ..PointSize::default() };
         }
         let variance = self.spread().powi(2);
         let for_spread = (self.requests_for_spread() / f64::from(slots)).min(25.0 * variance);
-        let for_limits = if is_second_try { self.rounds_for_limits(slots) } else { 0.0 };
-        let rounds = (least + 2.0 * variance).max(for_spread.min(MAX_ROUNDS)).max(for_limits);
-        self.closed(slots, rounds, 1.0 + variance, loads_left)
+        let rounds = (base_rounds + 2.0 * variance).max(for_spread.min(MAX_ROUNDS)).max(min_rounds);
+        self.closed(ClosedLoop {
+            slots,
+            rounds,
+            warmup_rounds: 1.0 + variance,
+            file_parts: loads_left,
+        })
     }
 
     /// A short point of the ladder, which only has to show where throughput is going.
     pub fn exploring(&self, slots: u32) -> PointSize {
         let variance = self.spread().powi(2);
-        let size = self.closed(slots, EXPLORE_ROUNDS + 2.0 * variance, 1.0 + variance, 4);
+        let size = self.closed(ClosedLoop {
+            slots,
+            rounds: EXPLORE_ROUNDS + 2.0 * variance,
+            warmup_rounds: 1.0 + variance,
+            file_parts: 4,
+        });
         match self.scenario.length {
             length @ Some(Length::Duration(_)) => {
                 PointSize { length, default_length: None, ..size }
@@ -117,17 +152,23 @@ impl Sizer<'_> {
             .max(CONFIRM_ROUNDS + 4.0 * variance)
             .max(self.rounds_for_limits(slots))
             .max(rate * seconds.max(MIN_CONFIRM_SECONDS) / f64::from(slots));
-        self.closed(slots, rounds, 2.0 + 2.0 * variance, 2)
+        self.closed(ClosedLoop {
+            slots,
+            rounds,
+            warmup_rounds: 2.0 + 2.0 * variance,
+            file_parts: 2,
+        })
     }
 
     /// The point with which a search finds where to start.
     pub fn probe(&self, requests: u32) -> PointSize {
         let length = Some(Length::Requests(requests));
-        PointSize { length, ..self.listed(None, 1, false) }
+        PointSize { length, ..self.listed(None, 1) }
     }
 
     /// A search's point. It is counted in requests, so that the misses that it allows are known ahead.
-    pub fn at_rate(&self, rate: f64, confirms: bool) -> PointSize {
+    pub fn at_rate(&self, rate: f64, purpose: Purpose) -> PointSize {
+        let confirms = purpose == Purpose::Confirm;
         let (requests, default_length) = match self.scenario.length {
             Some(Length::Requests(requests)) => (requests.into(), None),
             Some(Length::Duration(duration)) => (rate * duration.0.as_secs_f64(), None),
@@ -144,8 +185,8 @@ impl Sizer<'_> {
                 )
             }
         };
-        let [least, most] = SEARCH_WARMUP_LIFETIMES.map(|count| count * rate * self.lifetime());
-        let warmup = (SEARCH_WARMUP_SHARE * requests).min(most).max(least);
+        let [min, max] = SEARCH_WARMUP_LIFETIMES.map(|count| count * rate * self.lifetime());
+        let warmup = (SEARCH_WARMUP_SHARE * requests).min(max).max(min);
         PointSize {
             length: Some(Length::Requests(requests.round().clamp(1.0, 1e9) as u32)),
             default_length,
@@ -163,14 +204,10 @@ impl Sizer<'_> {
             && self.search_requests(rate, true) > 2.0 * self.search_requests(rate, false)
     }
 
-    /// Whether the scenario's file, if it has one, can still supply the least of such a point.
-    pub fn has_prompts_for(&self, size: PointSize) -> bool {
-        let left = self.measured.last().and_then(|point| point.prompts_left);
-        left.zip(size.default_length)
-            .is_none_or(|(left, length)| left >= u64::from(length.least) + length.reserved)
-    }
-
-    fn closed(&self, slots: u32, rounds: f64, warmup_rounds: f64, file_parts: u32) -> PointSize {
+    fn closed(
+        &self,
+        ClosedLoop { slots, rounds, warmup_rounds, file_parts }: ClosedLoop,
+    ) -> PointSize {
         let asked = self.scenario.length.and_then(Length::requests).unwrap_or(0);
         // Whole rounds, since slots with replies of one length keep in step, and serve in waves.
         let requests = slots.saturating_mul((rounds.ceil() as u32).max(asked.div_ceil(slots)));
@@ -192,7 +229,7 @@ impl Sizer<'_> {
         let limits_ttft = shape.slo.is_some_and(|slo| slo.ttft.is_some());
         PointWarmup {
             // A compile during the ramp would put the slots back in step.
-            before: limits_ttft && self.spread() < SPREAD_THAT_PARTS_SLOTS,
+            before: limits_ttft && self.spread() < DESYNCHRONIZING_SPREAD,
             ramp_seconds: nearest.and_then(|point| Some(point.figures.latency_ms?.mean / 1e3)),
             ..self.overlapping(if limits_ttft { rounds.max(2.0) } else { rounds })
         }
@@ -219,14 +256,16 @@ impl Sizer<'_> {
     fn rounds_for_limits(&self, slots: u32) -> f64 {
         let scenario = self.scenario;
         let any_failed = self.measured.iter().any(|point| {
-            point.figures.requests.failed > 0 && !scenario.clearly_too_many_failed(point)
+            point.figures.requests.failed > 0
+                && FailedShare::of(scenario, point) != FailedShare::ClearlyOver
         });
         let any_unclear = self.measured.iter().any(|point| {
-            point.slo.is_some_and(|slo| slo.attainment < 1.0) && !scenario.clearly_fails(point)
+            point.slo.is_some_and(|slo| slo.attainment < 1.0)
+                && Outcome::of(scenario, point) != Outcome::ClearFailure
         });
         let allowed = match any_failed || any_unclear {
-            true => ALLOWED_WHEN_SOME_SEEN,
-            false => ALLOWED_WHEN_NONE_SEEN,
+            true => ALLOWED_MISSES_IF_SOME_SEEN,
+            false => ALLOWED_MISSES_IF_NONE_SEEN,
         };
         let failed_share = any_failed.then_some(scenario.max_failed_share.max(MIN_MISS_SHARE));
         let share = self.miss_share().into_iter().chain(failed_share).reduce(f64::min);
@@ -242,14 +281,16 @@ impl Sizer<'_> {
         let variance = self.scenario.shape.arrival.variance() + self.spread().powi(2);
         let for_bursts = (CONFIRM_MISSES * variance / share)
             .min(MIN_CONFIRM_REQUESTS.max(rate * MAX_CONFIRM_SECONDS));
-        let for_failures = match self.measured.iter().any(|p| self.scenario.missed_by_chance(p)) {
-            true => (ALLOWED_WHEN_SOME_SEEN / share).min(rate * MAX_CONFIRM_SECONDS),
+        let had_few_failures =
+            |point: &&Point| Outcome::of(self.scenario, point) == Outcome::FewFailedRequests;
+        let for_failures = match self.measured.iter().any(had_few_failures) {
+            true => (ALLOWED_MISSES_IF_SOME_SEEN / share).min(rate * MAX_CONFIRM_SECONDS),
             false => 0.0,
         };
         if confirms { exploring.max(for_bursts).max(for_failures) } else { exploring }
     }
 
-    /// A request's seconds in the search's probe, but no more than the SLO allows.
+    /// A request's lifetime: its mean latency in the probe, in seconds, but no more than the SLO allows.
     fn lifetime(&self) -> f64 {
         let latency = self.measured.first().and_then(|probe| probe.figures.latency_ms);
         let lifetime = latency.map_or(0.0, |latency| latency.mean / 1e3);

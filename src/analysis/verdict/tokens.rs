@@ -1,8 +1,8 @@
 //! Whether the server did the work that a text point asked of it, and showed when it did it.
 
-use super::{TOLERANCE, Verdict};
+use super::warnings::{TOLERANCE, Verdict};
 use crate::{
-    analysis::{Measurement, number},
+    analysis::{format::number, measurement::Measurement},
     api::status::{Point, Sizing, WarningReason},
     protocol::LaneResult,
 };
@@ -44,7 +44,7 @@ fn judge_streaming(point: &Point, lanes: &[&LaneResult], verdict: &mut Verdict) 
     );
     verdict.warn(WarningReason::NotStreamed, message);
     // The point then says nothing about the SLO, at this load or any other.
-    verdict.doubted |= unknown > requests / 2.0;
+    verdict.invalid |= unknown > requests / 2.0;
 }
 
 fn judge_replies(point: &Point, lanes: &[&LaneResult], verdict: &mut Verdict) {
@@ -67,7 +67,7 @@ fn judge_replies(point: &Point, lanes: &[&LaneResult], verdict: &mut Verdict) {
         );
     }
     verdict.warn(WarningReason::TokenCountsOff, message);
-    verdict.doubted |= got > (1.0 + TOLERANCE) * asked
+    verdict.invalid |= got > (1.0 + TOLERANCE) * asked
         || missing > TOLERANCE * asked
         || cut > TOLERANCE * requests;
 }
@@ -80,10 +80,10 @@ fn judge_prompts(point: &Point, measurement: &Measurement<'_>, verdict: &mut Ver
     // A dataset's prompts have whatever length and common beginnings they have.
     let is_synthetic = asked > 0.0 && total(lanes, |lane| lane.from_file) == 0.0;
     let template = template_tokens(point, lanes);
-    let own = got - requests * template;
+    let without_template = got - requests * template;
     let is_off = is_synthetic
-        && (own < (1.0 - TOLERANCE) * asked
-            || own > (1.0 + TOLERANCE) * asked + requests * MAX_SPECIAL_TOKENS);
+        && (without_template < (1.0 - TOLERANCE) * asked
+            || without_template > (1.0 + TOLERANCE) * asked + requests * MAX_SPECIAL_TOKENS);
 
     let cut = total(lanes, |lane| lane.cut_prompts.requests);
     if cut > 0.0 {
@@ -95,7 +95,7 @@ fn judge_prompts(point: &Point, measurement: &Measurement<'_>, verdict: &mut Ver
             number(sent / cut)
         );
         verdict.warn(WarningReason::TokenCountsOff, message);
-        verdict.doubted |=
+        verdict.invalid |=
             is_off || sent - kept > TOLERANCE * (got + sent - kept) || cut > TOLERANCE * requests;
     } else if is_off {
         let beside = if template > 0.0 {
@@ -105,7 +105,7 @@ fn judge_prompts(point: &Point, measurement: &Measurement<'_>, verdict: &mut Ver
         };
         let message = format!(
             "prompts had {} tokens on average{beside}, where {} were asked for",
-            number(own / requests),
+            number(without_template / requests),
             number(asked / requests)
         );
         verdict.reject(WarningReason::TokenCountsOff, message);

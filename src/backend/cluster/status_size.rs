@@ -75,6 +75,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::{
+        plan::{MAX_DOUBLINGS, MAX_POINTS},
+        strategy::MAX_LADDER_POINTS,
+    };
+
+    /// The default limit of etcd, and so of the API server, on one object.
+    const MAX_OBJECT_BYTES: usize = 1536 << 10;
 
     #[test]
     fn the_largest_trial_keeps_every_headline_figure_and_fits() {
@@ -92,15 +99,19 @@ mod tests {
         });
         json_patch::merge(&mut point, &rest);
         let point: Point = serde_json::from_value(point).unwrap();
-        let mut status = TrialStatus {
-            points: vec![point.clone(); crate::plan::MAX_POINTS],
-            ..TrialStatus::default()
-        };
-        fit_trial(&mut status);
-        assert!(bytes(&status) <= MAX_STATUS_BYTES, "{}", bytes(&status));
-        assert!(
-            status.points.len() == crate::plan::MAX_POINTS
-                && status.points.iter().all(|kept| kept.figures == point.figures)
-        );
+        // The plan counts only a ladder's doublings. No other kind of scenario can outgrow its count as much.
+        let with_full_ladders = MAX_POINTS * MAX_LADDER_POINTS / MAX_DOUBLINGS;
+        for (points, limit) in
+            [(MAX_POINTS, MAX_STATUS_BYTES), (with_full_ladders, MAX_OBJECT_BYTES / 3)]
+        {
+            let mut status =
+                TrialStatus { points: vec![point.clone(); points], ..TrialStatus::default() };
+            fit_trial(&mut status);
+            assert!(bytes(&status) <= limit, "{points} points take {} bytes", bytes(&status));
+            assert!(
+                status.points.len() == points
+                    && status.points.iter().all(|kept| kept.figures == point.figures)
+            );
+        }
     }
 }

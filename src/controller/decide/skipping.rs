@@ -40,14 +40,25 @@ impl Pass {
                     (None, None) => {}
                 },
                 Phase::Skipped if reasons() == (None, None) => self.restore(trial),
-                Phase::Succeeded if may_go_on(trial, candidate, &early_stop) => self.restore(trial),
+                Phase::Succeeded if can_resume(trial, candidate, &early_stop) => {
+                    self.restore(trial)
+                }
                 _ => {}
             }
         }
     }
 
     fn skip(&mut self, trial: &Trial, mut status: TrialStatus, why: String) {
-        let note = Note::new(Severity::Detail, "Skipped", format!("skipped: {why}"));
+        // One failure can skip thousands of trials, and the log needs its message only once.
+        let previous = self.decision.changes.last().map(|change| &change.trial.status);
+        let is_repeated = previous
+            .is_some_and(|previous| previous.phase == Phase::Skipped && previous.message == why);
+        let message = if is_repeated {
+            "skipped for the same reason".into()
+        } else {
+            format!("skipped: {why}")
+        };
+        let note = Note::new(Severity::Detail, "Skipped", message);
         finish(&mut status, Phase::Skipped, why, self.now);
         self.change(trial, status, vec![note]);
     }
@@ -76,7 +87,7 @@ impl Pass {
 }
 
 /// Whether what cut a finished trial short no longer holds: the budget was changed, or its leader is gone.
-fn may_go_on(trial: &Trial, candidate: &Candidate, early_stop: &EarlyStopPolicy<'_>) -> bool {
+fn can_resume(trial: &Trial, candidate: &Candidate, early_stop: &EarlyStopPolicy<'_>) -> bool {
     let status = &trial.status;
     let lapsed = |cut: &Shortfall| match cut.reason {
         CutReason::Budget => status.progress.budget != candidate.common.spec.budget,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::page::{Labels, Page};
 use crate::{
-    analysis::{Role, Roles},
+    analysis::{PointRole, PointRoles},
     api::status::{Load, Point, rounded},
 };
 
@@ -17,7 +17,7 @@ pub fn load(load: Load) -> String {
     }
 }
 
-pub fn write(page: &mut Page, trial: &Labels, points: &[Point], roles: &Roles) {
+pub fn write(page: &mut Page, trial: &Labels, points: &[Point], roles: &PointRoles) {
     let mut seen = BTreeMap::new();
     for point in points {
         let mut load = load(point.load);
@@ -32,7 +32,7 @@ pub fn write(page: &mut Page, trial: &Labels, points: &[Point], roles: &Roles) {
     }
 }
 
-fn write_point(page: &mut Page, labels: &Labels, point: &Point, role: Role) {
+fn write_point(page: &mut Page, labels: &Labels, point: &Point, role: PointRole) {
     let figures = &point.figures;
     let count = |count: Option<u64>| count.map(|count| count as f64);
     let (throughput, goodput) = (point.throughput_interval, point.goodput_interval);

@@ -1,6 +1,10 @@
 //! Sweeps and their trials, and what is left out when there are too many. Pure.
 
-use std::{cell::LazyCell, cmp::Reverse, collections::BTreeMap, sync::Arc};
+use std::{
+    cmp::Reverse,
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use jiff::Timestamp;
 
@@ -11,7 +15,7 @@ use super::{
     points,
 };
 use crate::{
-    analysis::Roles,
+    analysis::{PointRoles, affects_sections},
     api::{
         spec::Objective,
         status::{Phase, Reason, Replica, SweepPhase, SweepStatus, Trial, Trials, rounded},
@@ -30,6 +34,9 @@ pub struct Snapshot {
     trials: Vec<Arc<Trial>>,
     meter: Meter,
     objective: Objective,
+    /// Computed by the first scrape that needs it, and kept until a ranking may have changed. The
+    /// copies that scrapes take share it.
+    roles: Arc<OnceLock<PointRoles>>,
     last_progress: Timestamp,
 }
 
@@ -41,6 +48,7 @@ impl Snapshot {
             trials: Vec::new(),
             meter: Meter::default(),
             objective: Objective::default(),
+            roles: Arc::default(),
             last_progress: created,
         }
     }
@@ -53,14 +61,18 @@ impl Snapshot {
         status: &SweepStatus,
         now: Timestamp,
     ) {
-        self.trials = match plan {
+        let current: Vec<Arc<Trial>> = match plan {
             Some(plan) => strategy::wanted_trials(plan, trials)
                 .with_stored(trials)
                 .map(|(_, trial)| trial.clone())
                 .collect(),
             None => trials.values().filter(|trial| !trial.status.superseded).cloned().collect(),
         };
-        self.objective = plan.map(|plan| plan.spec.objective()).unwrap_or_default();
+        let objective = plan.map(|plan| plan.spec.objective()).unwrap_or_default();
+        if objective != self.objective || !ranked_trials(&current).eq(ranked_trials(&self.trials)) {
+            self.roles = Arc::default();
+        }
+        (self.trials, self.objective) = (current, objective);
         let served = self.meter.read(trials, workers);
         // Placing again and again is no progress.
         let steps = self.trials.iter().filter_map(|trial| {
@@ -72,8 +84,13 @@ impl Snapshot {
         self.status = Some(status.clone());
     }
 
-    fn roles(&self) -> Roles {
-        Roles::new(&Vec::from_iter(self.trials.iter().map(|trial| &**trial)), &self.objective)
+    fn roles(&self) -> &PointRoles {
+        self.roles.get_or_init(|| {
+            PointRoles::new(
+                &Vec::from_iter(self.trials.iter().map(|trial| &**trial)),
+                &self.objective,
+            )
+        })
     }
 
     fn labels_of(&self, trial: &Trial) -> Labels {
@@ -164,7 +181,7 @@ impl Snapshot {
         answers::write(page, labels, status, simulated);
     }
 
-    fn write_trial(&self, page: &mut Page, trial: &Trial, roles: &Roles) {
+    fn write_trial(&self, page: &mut Page, trial: &Trial) {
         let (labels, status) = (&self.labels_of(trial), &trial.status);
         page.add(
             ("gpusweep_trial_phase", "1, with the trial's phase as a label."),
@@ -224,8 +241,13 @@ impl Snapshot {
             );
         }
         self.meter.write(page, labels, &trial.name, self.objective.slo.is_some());
-        points::write(page, labels, &status.points, roles);
+        points::write(page, labels, &status.points, self.roles());
     }
+}
+
+/// The addresses of the trials that rankings are made from. A trial that changes gets a new one.
+fn ranked_trials(trials: &[Arc<Trial>]) -> impl Iterator<Item = *const Trial> {
+    trials.iter().filter(|trial| affects_sections(trial)).map(Arc::as_ptr)
 }
 
 fn unix(instant: Timestamp) -> f64 {
@@ -260,14 +282,12 @@ pub fn page(snapshots: &[Snapshot], most_series: usize) -> Page {
     let mut sweeps: Vec<_> =
         snapshots.iter().filter_map(|sweep| Some((sweep, sweep.status.as_ref()?))).collect();
     sweeps.sort_by_key(|(sweep, _)| Reverse(sweep.last_progress));
-    let roles = Vec::from_iter(sweeps.iter().map(|(sweep, _)| LazyCell::new(|| sweep.roles())));
     let mut trials: Vec<_> = sweeps
         .iter()
-        .zip(&roles)
-        .flat_map(|((sweep, _), roles)| sweep.trials.iter().map(move |trial| (sweep, roles, trial)))
-        .filter(|(.., trial)| trial.status.phase != Phase::Pending || trial.status.attempt > 0)
+        .flat_map(|(sweep, _)| sweep.trials.iter().map(move |trial| (sweep, trial)))
+        .filter(|(_, trial)| trial.status.phase != Phase::Pending || trial.status.attempt > 0)
         .collect();
-    trials.sort_by_key(|(.., trial)| !trial.status.phase.is_active());
+    trials.sort_by_key(|(_, trial)| !trial.status.phase.is_active());
 
     let mut ration = Ration { page: Page::default(), most_series, full: false };
     let omitted_sweeps = sweeps
@@ -276,7 +296,7 @@ pub fn page(snapshots: &[Snapshot], most_series: usize) -> Page {
         .count();
     let omitted_trials = trials
         .iter()
-        .filter(|(sweep, roles, trial)| !ration.offer(|page| sweep.write_trial(page, trial, roles)))
+        .filter(|(sweep, trial)| !ration.offer(|page| sweep.write_trial(page, trial)))
         .count();
 
     let (mut page, none) = (ration.page, Labels::default());
@@ -298,4 +318,46 @@ pub fn page(snapshots: &[Snapshot], most_series: usize) -> Page {
         );
     }
     page
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{api::status::TrialStatus, plan::tests::planned};
+
+    #[test]
+    fn trials_are_ranked_again_only_when_a_finished_one_or_the_objective_changes() {
+        let plan = |rest: &str| {
+            planned(&format!("gpus: 2, server: {{engine: simulated}}, {rest}")).unwrap()
+        };
+        let (plan, edited) = (plan(""), plan("objective: {acrossVariants: true}"));
+        let (mut snapshot, mut trials) =
+            (Snapshot::new("n", "s", Timestamp::UNIX_EPOCH), Trials::new());
+        let mut ranks_again = |plan: &Plan, change: Option<(usize, Phase)>| {
+            if let Some((candidate, phase)) = change {
+                let (planned, status) =
+                    (plan.trial(candidate, 0), TrialStatus { phase, ..TrialStatus::default() });
+                let trial = Trial { name: planned.name.clone(), spec: planned.spec(), status };
+                trials.insert(trial.name.clone(), Arc::new(trial));
+            }
+            snapshot.update(
+                Some(plan),
+                &trials,
+                &[],
+                &SweepStatus::default(),
+                Timestamp::UNIX_EPOCH,
+            );
+            let is_stale = snapshot.roles.get().is_none();
+            page(std::slice::from_ref(&snapshot.clone()), usize::MAX);
+            is_stale
+        };
+        assert!(ranks_again(&plan, Some((0, Phase::Succeeded))));
+        assert!(!ranks_again(&plan, None));
+        assert!(!ranks_again(&plan, Some((1, Phase::Measuring))));
+        assert!(ranks_again(&plan, Some((1, Phase::Failed))));
+        assert!(ranks_again(&plan, Some((0, Phase::Succeeded))));
+        assert!(ranks_again(&plan, Some((0, Phase::Pending))));
+        assert!(ranks_again(&edited, None));
+        assert!(!ranks_again(&edited, None));
+    }
 }

@@ -90,7 +90,7 @@ fn contests(results: &Results, rows: usize) -> Vec<Block> {
         blocks.push(labelled(title(ranking.variant, ranking.scenario), is_simulated(&ranking)));
         blocks.push(Block::Text(analysis::answer(&ranking)));
         blocks.extend(sureness(&ranking).map(Block::Text));
-        blocks.extend(standings(&ranking, &objective, rows));
+        blocks.extend(score_table(&ranking, &objective, rows));
         let caveats = caveats(&ranking, results);
         blocks.extend((!caveats.is_empty()).then_some(Block::List(caveats)));
     }
@@ -103,7 +103,7 @@ fn contests(results: &Results, rows: usize) -> Vec<Block> {
 }
 
 pub fn is_simulated(ranking: &Ranking<'_>) -> bool {
-    ranking.standings.iter().any(|standing| standing.trial.status.simulated)
+    ranking.scores.iter().any(|scored| scored.trial.status.simulated)
 }
 
 pub fn title(variant: Option<&str>, scenario: &str) -> String {
@@ -119,7 +119,7 @@ pub fn title_of_miss(miss: &NearestMiss, objective: &Objective) -> String {
 
 /// The winner's interval, and what it does not cover.
 pub fn sureness(ranking: &Ranking<'_>) -> Option<String> {
-    let interval = ranking.standings.first()?.interval?;
+    let interval = ranking.scores.first()?.interval?;
     let end = |value: f64| analysis::score(ranking, value);
     let range = units::range(&end(interval.low), &end(interval.high));
     Some(format!("Its 95% interval, {}, is {range}.", interval.basis))
@@ -146,58 +146,58 @@ pub fn caveats(ranking: &Ranking<'_>, results: &Results) -> Vec<String> {
 }
 
 /// In [`units::cost_unit`].
-pub fn cost(standing: &CandidateScore<'_>, objective: &Objective) -> Option<f64> {
-    let (_, count) = units::cost_unit(standing.points.first()?.api);
-    let rate = standing.mean(Point::throughput)? / count;
-    units::cost_each(standing.trial, objective.price_per_gpu_hour?, rate)
+pub fn cost(scored: &CandidateScore<'_>, objective: &Objective) -> Option<f64> {
+    let (_, count) = units::cost_unit(scored.points.first()?.api);
+    let rate = scored.mean(Point::throughput)? / count;
+    units::cost_each(scored.trial, objective.price_per_gpu_hour?, rate)
 }
 
 pub fn median(
-    standing: &CandidateScore<'_>,
+    scored: &CandidateScore<'_>,
     times: fn(&Point) -> Option<Percentiles>,
 ) -> Option<String> {
-    standing.mean(|point| times(point)?.p50).map(analysis::duration)
+    scored.mean(|point| times(point)?.p50).map(analysis::duration)
 }
 
 /// The best `most` candidates.
-pub fn standings(ranking: &Ranking<'_>, objective: &Objective, most: usize) -> Vec<Block> {
-    let (api, all) = (ranking.api, &ranking.standings);
+pub fn score_table(ranking: &Ranking<'_>, objective: &Objective, most: usize) -> Vec<Block> {
+    let (api, all) = (ranking.api, &ranking.scores);
     let best = all.first().map_or(1.0, |best| best.score);
-    let row = |(rank, standing): (usize, &CandidateScore<'_>)| {
-        let gpus = f64::from(standing.trial.spec.layout.gpus());
+    let row = |(rank, scored): (usize, &CandidateScore<'_>)| {
+        let gpus = f64::from(scored.trial.spec.layout.gpus());
         let share = |value: f64| format!("{:.0}%", 100.0 * value / best);
-        let tied = match standing {
+        let tied = match scored {
             CandidateScore { tied: true, .. } => " (tied)",
             CandidateScore { undecided: true, .. } => " (too little data)",
             _ => "",
         };
-        let throughput = standing.mean(Point::throughput);
-        let ranked = (ranking.ranked_by != RankBy::Gpu).then_some(standing.score);
+        let throughput = scored.mean(Point::throughput);
+        let ranked = (ranking.ranked_by != RankBy::Gpu).then_some(scored.score);
         [
             figure("#", rank.to_string()),
-            name("Candidate", standing.trial.spec.candidate.clone()),
+            name("Candidate", scored.trial.spec.candidate.clone()),
             figure("Throughput", throughput.map(|rate| analysis::throughput(api, rate))),
             figure(
                 "Goodput",
-                ranking.under_slo.then(|| analysis::request_rate(api, standing.per_gpu * gpus)),
+                ranking.under_slo.then(|| analysis::request_rate(api, scored.per_gpu * gpus)),
             ),
             match ranked {
                 Some(score) => figure("Score", analysis::score(ranking, score)),
-                None => figure("Per device", units::work(api, ranking.under_slo, standing.per_gpu)),
+                None => figure("Per device", units::work(api, ranking.under_slo, scored.per_gpu)),
             },
-            figure("Of best", share(standing.score) + tied),
+            figure("Of best", share(scored.score) + tied),
             figure(
                 "95% interval",
-                standing.interval.map(|interval| {
+                scored.interval.map(|interval| {
                     format!("{:.0}–{}", 100.0 * interval.low / best, share(interval.high))
                 }),
             ),
-            name("At", standing.point().map(|point| point.load.to_string())),
-            figure("TTFT p50", median(standing, |point| point.figures.ttft_ms)),
-            figure("TPOT p50", median(standing, |point| point.figures.tpot_ms)),
-            figure("Latency p50", median(standing, |point| point.figures.latency_ms)),
-            figure("Energy", standing.mean(units::joules_each).map(|j| units::energy(api, j))),
-            figure(units::cost_unit(api).0, cost(standing, objective).map(number)),
+            name("At", scored.point().map(|point| point.load.to_string())),
+            figure("TTFT p50", median(scored, |point| point.figures.ttft_ms)),
+            figure("TPOT p50", median(scored, |point| point.figures.tpot_ms)),
+            figure("Latency p50", median(scored, |point| point.figures.latency_ms)),
+            figure("Energy", scored.mean(units::joules_each).map(|j| units::energy(api, j))),
+            figure(units::cost_unit(api).0, cost(scored, objective).map(number)),
         ]
     };
     let table = Block::table((1..).zip(all).take(most).map(row));

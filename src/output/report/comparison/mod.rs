@@ -160,8 +160,8 @@ fn differences(
 }
 
 fn equipment(rankings: &[Ranking<'_>]) -> [(&'static str, String); 3] {
-    let standings = rankings.iter().flat_map(|ranking| &ranking.standings);
-    let replicas = standings.flat_map(|standing| &standing.trial.status.replicas);
+    let scores = rankings.iter().flat_map(|ranking| &ranking.scores);
+    let replicas = scores.flat_map(|scored| &scored.trial.status.replicas);
     let devices = replicas.clone().flat_map(|replica| &replica.devices);
     let listed = |all: BTreeSet<&str>| Vec::from_iter(all).join(" and ");
     [

@@ -207,16 +207,16 @@ impl<'a> Sweeps<'a> {
     }
 }
 
-fn candidate<'a>((_, standing): Placed<'a>) -> &'a str {
-    &standing.trial.spec.candidate
+fn candidate<'a>((_, scored): Placed<'a>) -> &'a str {
+    &scored.trial.spec.candidate
 }
 
 fn placed<'a>(ranking: Option<&'a Ranking<'a>>) -> impl Iterator<Item = Placed<'a>> {
-    ranking.into_iter().flat_map(|all| all.standings.iter().map(move |standing| (all, standing)))
+    ranking.into_iter().flat_map(|all| all.scores.iter().map(move |scored| (all, scored)))
 }
 
-fn is_shortened((_, standing): Placed<'_>) -> bool {
-    standing.points.iter().any(|point| point.was_cut_for(CutReason::Budget))
+fn is_shortened((_, scored): Placed<'_>) -> bool {
+    scored.points.iter().any(|point| point.was_cut_for(CutReason::Budget))
 }
 
 fn is_alike(a: &Ranking<'_>, b: &Ranking<'_>) -> bool {
@@ -232,7 +232,7 @@ fn judge(before: Placed<'_>, after: Placed<'_>, threshold: f64) -> Verdict {
     let (lower, higher) = if b.score < a.score { (b, a) } else { (a, b) };
     // Only an interval says how much less a short point is worth.
     let is_too_short = |side: Placed<'_>| is_shortened(side) && side.1.interval.is_none();
-    if higher.score - lower.score <= lower.chance_gap_to(higher).max(threshold * a.score) {
+    if higher.score - lower.score <= lower.sampling_error_to(higher).max(threshold * a.score) {
         Verdict::Same
     } else if is_too_short(after) {
         CUT_IN_B

@@ -43,12 +43,12 @@ impl Bars<'_> {
         figure: impl Fn(&CandidateScore<'_>) -> Option<f64>,
         interval: impl Fn(&CandidateScore<'_>) -> Option<Range<f64>>,
     ) -> Result<String> {
-        let bar = |(standing, color): &(&CandidateScore<'_>, RGBColor)| {
-            let value = figure(standing)? * factor;
+        let bar = |(scored, color): &(&CandidateScore<'_>, RGBColor)| {
+            let value = figure(scored)? * factor;
             Some(Bar {
-                name: standing.trial.spec.candidate.clone(),
+                name: scored.trial.spec.candidate.clone(),
                 value,
-                interval: interval(standing).map(|range| range.start * factor..range.end * factor),
+                interval: interval(scored).map(|range| range.start * factor..range.end * factor),
                 text: number(value),
                 color: *color,
             })
@@ -56,16 +56,16 @@ impl Bars<'_> {
         chart::bars(&Vec::from_iter(self.shown.iter().filter_map(bar)), unit, limit)
     }
 
-    fn standings(&self) -> impl Iterator<Item = &CandidateScore<'_>> + Clone {
-        self.shown.iter().map(|(standing, _)| *standing)
+    fn candidates(&self) -> impl Iterator<Item = &CandidateScore<'_>> + Clone {
+        self.shown.iter().map(|(scored, _)| *scored)
     }
 
     /// What the candidates are ranked by.
     pub fn scores(&self) -> Result<Chart> {
         let Ranking { api, under_slo, ranked_by, device, .. } = *self.ranking;
         let work = if under_slo { "Goodput" } else { "Throughput" };
-        let sizes = Vec::from_iter(self.standings().map(|own| own.trial.spec.layout.gpus()));
-        let highest = self.standings().map(|own| own.score).fold(0.0, f64::max);
+        let sizes = Vec::from_iter(self.candidates().map(|own| own.trial.spec.layout.gpus()));
+        let highest = self.candidates().map(|own| own.score).fold(0.0, f64::max);
         let rate = |gpus: f64| units::rate_unit(api, under_slo, highest * gpus);
         let (each, factor) = rate(1.0);
         let pieces = each.split('/').next().unwrap_or_default();
@@ -85,16 +85,16 @@ impl Bars<'_> {
         };
         let interval = |own: &CandidateScore<'_>| own.interval.map(|range| range.low..range.high);
         let svg = self.draw((&unit, factor), None, |own| Some(own.score), interval)?;
-        let caption = whiskers(self.standings().filter_map(|own| Some(own.interval?.basis)));
+        let caption = whiskers(self.candidates().filter_map(|own| Some(own.interval?.basis)));
         Ok(self.chart(&format!("{work}{title}"), caption, svg, Vec::new()))
     }
 
     pub fn throughput(&self) -> Result<Chart> {
         let rate = |own: &CandidateScore<'_>| own.mean(Point::throughput);
-        let highest = self.standings().filter_map(rate).fold(0.0, f64::max);
+        let highest = self.candidates().filter_map(rate).fold(0.0, f64::max);
         let unit = units::rate_unit(self.ranking.api, false, highest);
         let svg = self.draw(unit, None, rate, |own| Some(throughput_interval(own)?.0))?;
-        let bases = self.standings().filter_map(|own| Some(throughput_interval(own)?.1));
+        let bases = self.candidates().filter_map(|own| Some(throughput_interval(own)?.1));
         Ok(self.chart("Throughput", whiskers(bases), svg, Vec::new()))
     }
 
@@ -104,7 +104,7 @@ impl Bars<'_> {
         let mut add =
             |title, caption: &str, svg| charts.push(self.chart(title, caption, svg, Vec::new()));
         let joules = |own: &CandidateScore<'_>| own.mean(units::joules_each);
-        if let Some(typical) = self.standings().find_map(joules) {
+        if let Some(typical) = self.candidates().find_map(joules) {
             let (unit, factor) = units::energy_unit(api, typical);
             let svg = self.draw((&unit, factor), None, joules, |_| None)?;
             add("Energy", "Of the GPUs alone. Lower is better.", svg);
@@ -119,11 +119,11 @@ impl Bars<'_> {
 }
 
 /// Student's interval over the repeats, or else the one point's own.
-fn throughput_interval(standing: &CandidateScore<'_>) -> Option<(Range<f64>, Basis)> {
-    if let [only] = standing.points[..] {
+fn throughput_interval(scored: &CandidateScore<'_>) -> Option<(Range<f64>, Basis)> {
+    if let [only] = scored.points[..] {
         return only.intervals().0.map(|own| (own.low..own.high, own.basis));
     }
-    let rates = Vec::from_iter(standing.points.iter().filter_map(|point| point.throughput()));
+    let rates = Vec::from_iter(scored.points.iter().filter_map(|point| point.throughput()));
     crate::analysis::of_mean(&rates)
         .map(|range| (*range.start()..*range.end(), Basis::AcrossRestarts))
 }

@@ -196,7 +196,7 @@ fn variants(
         let mut shown = Vec::new();
         for (index, name) in names.iter().enumerate().take(MAX_SIDE_BY_SIDE) {
             let color = chart::COLORS.get(index).copied().unwrap_or(chart::GREY);
-            let own = ranking.standings.iter().filter(|own| own.trial.spec.variant == *name);
+            let own = ranking.scores.iter().filter(|own| own.trial.spec.variant == *name);
             let share = (MAX_SIDE_BY_SIDE / names.len()).max(1);
             shown.extend(own.take(share).map(|own| (own, color)));
         }
@@ -207,7 +207,7 @@ fn variants(
         blocks
             .extend(scenario.map(|name| Block::Heading(shorten(&format!("Scenario {name}"), 200))));
         blocks.push(Block::Charts(charts));
-        if bars.shown.len() < ranking.standings.len() {
+        if bars.shown.len() < ranking.scores.len() {
             blocks.push(Block::Text("Only the best of each variant are shown here.".into()));
         }
     }
@@ -247,7 +247,7 @@ fn answers(results: &Results, rankings: &[Ranking<'_>], objective: &Objective) -
         about: about(ranking.variant, ranking.scenario),
         sentence: analysis::answer(ranking),
         found: true,
-        figures: ranking.standings.first().map(|best| figures(best, objective)).unwrap_or_default(),
+        figures: ranking.scores.first().map(|best| figures(best, objective)).unwrap_or_default(),
         notes: ranking::sureness(ranking)
             .into_iter()
             .chain(ranking::caveats(ranking, results))

@@ -9,7 +9,7 @@ use super::{
     chart::{self, COLORS, GREY, Lines, RED, Series},
 };
 use crate::{
-    analysis::{self, CandidateScore, Level, Ranking},
+    analysis::{self, CandidateScore, LoadLevel, Ranking},
     api::{
         spec::{Objective, RankBy, Slo, Span},
         status::{FrontierPoint, Percentiles, Point},
@@ -29,7 +29,7 @@ pub struct RankingSection<'a> {
     bars: Bars<'a>,
     /// The best candidates' curves, in the order that they ran. That order gives each its colour,
     /// so that a layout keeps one from section to section.
-    curves: Vec<&'a [Level<'a>]>,
+    curves: Vec<&'a [LoadLevel<'a>]>,
 }
 
 /// One of the times that an SLO can limit.
@@ -49,7 +49,7 @@ const TIMES: [Time; 3] = [
     Time { name: "Latency", of: |point| point.figures.latency_ms, limit: |slo| slo.latency },
 ];
 
-fn candidate<'a>(curve: &[Level<'a>]) -> &'a str {
+fn candidate<'a>(curve: &[LoadLevel<'a>]) -> &'a str {
     curve.first().map_or("", |level| &level.trial.spec.candidate)
 }
 
@@ -60,19 +60,20 @@ fn time_unit(values: impl Iterator<Item = f64>) -> (&'static str, f64) {
 
 impl<'a> RankingSection<'a> {
     pub fn new(ranking: &'a Ranking<'a>, objective: &'a Objective) -> Self {
-        let names = ranking.standings.iter().map(|standing| standing.trial.spec.candidate.as_str());
+        let names = ranking.scores.iter().map(|scored| scored.trial.spec.candidate.as_str());
         let ranks: HashMap<&str, usize> = names.zip(0..).collect();
         let mut curves: Vec<_> =
             ranking.curves.iter().filter(|c| !c.is_empty()).enumerate().collect();
         curves.sort_by_key(|(_, curve)| ranks.get(candidate(curve)).unwrap_or(&usize::MAX));
         curves.truncate(COLORS.len());
         curves.sort_by_key(|(order, _)| *order);
-        let curves: Vec<&[Level<'_>]> = curves.into_iter().map(|(_, curve)| &curve[..]).collect();
-        let colored = |standing: &'a CandidateScore<'a>| {
-            let index = curves.iter().position(|c| candidate(c) == standing.trial.spec.candidate);
-            (standing, index.map_or(GREY, |index| COLORS[index]))
+        let curves: Vec<&[LoadLevel<'_>]> =
+            curves.into_iter().map(|(_, curve)| &curve[..]).collect();
+        let colored = |scored: &'a CandidateScore<'a>| {
+            let index = curves.iter().position(|c| candidate(c) == scored.trial.spec.candidate);
+            (scored, index.map_or(GREY, |index| COLORS[index]))
         };
-        let shown = ranking.standings.iter().take(MAX_BARS).map(colored).collect();
+        let shown = ranking.scores.iter().take(MAX_BARS).map(colored).collect();
         Self { ranking, objective, bars: Bars { ranking, shown }, curves }
     }
 
@@ -89,7 +90,7 @@ impl<'a> RankingSection<'a> {
         for time in &TIMES {
             charts.extend(self.against_load(time)?);
         }
-        let mut blocks = ranking::standings(self.ranking, self.objective, MAX_ROWS);
+        let mut blocks = ranking::score_table(self.ranking, self.objective, MAX_ROWS);
         blocks.push(Block::Charts(charts));
         if self.ranking.curves.len() > COLORS.len() {
             let (lines, all) = (self.curves.len(), self.ranking.curves.len());
@@ -102,7 +103,7 @@ impl<'a> RankingSection<'a> {
         Ok(blocks)
     }
 
-    fn series(&self, place: impl Fn(&Level<'_>) -> Option<(f64, f64)>) -> Vec<Series> {
+    fn series(&self, place: impl Fn(&LoadLevel<'_>) -> Option<(f64, f64)>) -> Vec<Series> {
         let series = self.curves.iter().enumerate().map(|(index, curve)| Series {
             name: candidate(curve).into(),
             index,

@@ -21,7 +21,7 @@ pub fn section(results: &Results, rankings: &[Ranking<'_>]) -> Vec<Block> {
     let mut blocks = Vec::from_iter(overview(&trials[..trials.len().min(MAX_ROWS)]));
     blocks.extend(Block::left_out(trials.len(), MAX_ROWS, "trials"));
 
-    let winners = rankings.iter().filter_map(|ranking| ranking.standings.first());
+    let winners = rankings.iter().filter_map(|ranking| ranking.scores.first());
     let winners: HashSet<&String> = winners.map(|best| &best.trial.name).collect();
     let mut started: Vec<&Trial> =
         trials.iter().filter(|t| !t.status.replicas.is_empty()).collect();

@@ -1,10 +1,11 @@
-//! One candidate's score, and how sure it is.
+//! One candidate's score, and its confidence interval.
 
 use std::ops::RangeInclusive;
 
 use super::{
-    ranking::{Entry, grouped},
-    sample::{Sample, latest},
+    grouping::{Entry, by_load, by_repeat},
+    load_level::mean_of,
+    sample::Sample,
     statistics,
 };
 use crate::api::{
@@ -12,20 +13,20 @@ use crate::api::{
     status::{Basis, Interval, Point, Trial, rounded},
 };
 
-/// A candidate that is further behind than this share is not called tied, however little is known.
-const MAX_TIE: f64 = 0.1;
+/// A candidate that is further behind than this share is not called tied, however wide its interval.
+const MAX_TIE_GAP: f64 = 0.1;
 
 /// What work is divided by to make a score.
 #[derive(Clone, Copy)]
-pub(super) struct Scale {
+pub(super) struct Denominator {
     pub rank_by: RankBy,
     price_per_gpu_hour: Option<f64>,
 }
 
-impl Scale {
-    pub fn new(objective: &Objective, contest: &[Entry<'_>]) -> Self {
+impl Denominator {
+    pub fn new(objective: &Objective, section: &[Entry<'_>]) -> Self {
         let has_energy =
-            contest.iter().any(|(_, point)| point.score().and(point.energy_joules).is_some());
+            section.iter().any(|(_, point)| point.score().and(point.energy_joules).is_some());
         let asked = objective.rank_by.filter(|asked| *asked != RankBy::Energy || has_energy);
         Self {
             rank_by: asked.unwrap_or_default(),
@@ -43,55 +44,6 @@ impl Scale {
         }
         .filter(|spent| spent.is_normal())
     }
-}
-
-/// A candidate at one load.
-pub struct Level<'a> {
-    /// Its first repeat.
-    pub trial: &'a Trial,
-    /// One for each repeat that has a valid one.
-    pub points: Vec<&'a Point>,
-}
-
-impl<'a> Level<'a> {
-    pub(super) fn all(own: &[Entry<'a>]) -> Vec<Self> {
-        let level = |mut repeats: Vec<Entry<'a>>| {
-            repeats.retain(|(_, point)| point.valid);
-            let points = repeats.iter().map(|(_, point)| *point).collect();
-            Some(Self { trial: repeats.first()?.0, points })
-        };
-        let mut levels: Vec<Self> = by_load(own).into_iter().filter_map(level).collect();
-        let size = |level: &Self| level.mean(|point| Some(point.load.level())).unwrap_or(0.0);
-        levels.sort_by(|a, b| size(a).total_cmp(&size(b)));
-        levels
-    }
-
-    /// A figure's mean over the repeats that have it.
-    pub fn mean(&self, figure: impl Fn(&Point) -> Option<f64>) -> Option<f64> {
-        mean_of(&self.points, figure)
-    }
-}
-
-/// Each trial with its points.
-fn by_repeat<'a>(own: &[Entry<'a>]) -> Vec<(&'a Trial, Vec<&'a Point>)> {
-    let repeats = grouped(own.iter().copied(), |(trial, _)| &trial.name);
-    let split =
-        |own: &Vec<Entry<'a>>| Some((own.first()?.0, own.iter().map(|entry| entry.1).collect()));
-    repeats.iter().filter_map(split).collect()
-}
-
-/// Each repeat's latest point at each load. One that the client spoilt says nothing of the server.
-pub(super) fn by_load<'a>(own: &[Entry<'a>]) -> Vec<Vec<Entry<'a>>> {
-    let entries = by_repeat(own).into_iter().flat_map(|(trial, mut points)| {
-        points.retain(|point| !point.blames_the_client());
-        latest(&points).into_iter().map(move |point| (trial, point))
-    });
-    grouped(entries, |(_, point)| point.load.level().to_bits())
-}
-
-fn mean_of(points: &[&Point], figure: impl Fn(&Point) -> Option<f64>) -> Option<f64> {
-    let values: Vec<f64> = points.iter().filter_map(|point| figure(point)).collect();
-    statistics::mean(&values).map(rounded)
 }
 
 /// A candidate at the load where it did best.
@@ -112,77 +64,79 @@ pub struct CandidateScore<'a> {
     /// Whether it is far behind the best, but too little was measured to rule it out.
     pub undecided: bool,
     /// Each repeat's score.
-    scores: Vec<f64>,
-    /// What the interval across restarts takes in at least, as multiples of the score. Repeats of a
+    repeat_scores: Vec<f64>,
+    /// The narrowest that the interval across restarts may be, as multiples of the score. Repeats of a
     /// search often end on the same rate, which does not make it exact. None if a search found no limit.
-    least_range: Option<RangeInclusive<f64>>,
+    min_range: Option<RangeInclusive<f64>>,
 }
 
 impl<'a> CandidateScore<'a> {
-    /// `own` is every point of one candidate in one scenario.
-    pub(super) fn of(own: &[Entry<'a>], scale: Scale) -> Option<Self> {
-        if own.iter().any(|(_, point)| point.search.is_some() || point.purpose.is_some()) {
-            return Self::over(best_of_each_repeat(own)?, scale);
+    /// `entries` is every point of one candidate in one scenario.
+    pub(super) fn of(entries: &[Entry<'a>], denominator: Denominator) -> Option<Self> {
+        if entries.iter().any(|(_, point)| point.search.is_some() || point.purpose.is_some()) {
+            return Self::over(best_of_each_repeat(entries)?, denominator);
         }
         let at_load = |repeats: Vec<Entry<'a>>| {
             let samples = repeats.into_iter().map(|(trial, point)| (trial, Sample::at(point)));
-            Self::over(samples.collect(), scale)
+            Self::over(samples.collect(), denominator)
         };
-        by_load(own).into_iter().filter_map(at_load).max_by(|a, b| a.score.total_cmp(&b.score))
+        by_load(entries).into_iter().filter_map(at_load).max_by(|a, b| a.score.total_cmp(&b.score))
     }
 
     /// None unless every repeat has a score: a load that met the SLO once in three is no answer.
-    fn over(samples: Vec<(&'a Trial, Sample<'a>)>, scale: Scale) -> Option<Self> {
+    fn over(samples: Vec<(&'a Trial, Sample<'a>)>, denominator: Denominator) -> Option<Self> {
         let score = |(trial, sample): &(&Trial, Sample<'_>)| {
-            Some(sample.point.score()? / scale.spent((trial, sample.point))?)
+            Some(sample.point.score()? / denominator.spent((trial, sample.point))?)
         };
-        let scores: Vec<f64> = samples.iter().map(score).collect::<Option<_>>()?;
+        let repeat_scores: Vec<f64> = samples.iter().map(score).collect::<Option<_>>()?;
         let (trial, first) = samples.first()?;
-        let ranges: Option<Vec<_>> = samples.iter().map(|(_, own)| own.range.clone()).collect();
+        let ranges: Option<Vec<_>> =
+            samples.iter().map(|(_, sample)| sample.range.clone()).collect();
         let envelope = ranges.as_ref().and_then(|ranges| {
-            let each = ranges.iter().zip(&scores);
+            let each = ranges.iter().zip(&repeat_scores);
             let each = each.map(|(range, score)| range.start() * score..=range.end() * score);
             each.reduce(|a, b| a.start().min(*b.start())..=a.end().max(*b.end()))
         });
-        let least_range = match first.point.search {
+        let min_range = match first.point.search {
             Some(_) => ranges.as_deref().and_then(range_of_mean),
             None => Some(1.0..=1.0),
         };
         let points = Vec::from_iter(samples.iter().map(|(_, sample)| sample.point));
-        let mut standing = Self {
+        let mut scored = Self {
             per_gpu: mean_of(&points, Point::score)? / f64::from(trial.spec.layout.gpus().max(1)),
-            score: rounded(statistics::mean(&scores)?),
+            score: rounded(statistics::mean(&repeat_scores)?),
             interval: envelope.clone().map(|range| Interval::new(range, Basis::WithinRun)),
             trial,
             points,
             envelope,
             tied: false,
             undecided: false,
-            scores,
-            least_range,
+            repeat_scores,
+            min_range,
         };
-        if let Some(range) = statistics::of_mean(&standing.scores) {
-            standing.set_interval_across_restarts(range);
+        if let Some(range) = statistics::of_mean(&scored.repeat_scores) {
+            scored.set_interval_across_restarts(range);
         }
-        Some(standing)
+        Some(scored)
     }
 
     fn set_interval_across_restarts(&mut self, range: RangeInclusive<f64>) {
-        self.interval = self.least_range.as_ref().map(|least| {
-            let (low, high) = (least.start() * self.score, least.end() * self.score);
+        self.interval = self.min_range.as_ref().map(|min| {
+            let (low, high) = (min.start() * self.score, min.end() * self.score);
             Interval::new(range.start().min(low)..=range.end().max(high), Basis::AcrossRestarts)
         });
     }
 
-    /// Two repeats say next to nothing about their spread, so those take that of all candidates.
-    pub(super) fn pool_spreads(all: &mut [Self]) {
-        let logs = |own: &Self| own.scores.iter().map(|score| score.ln()).collect();
-        let Some(reach) = statistics::pooled_reach(&Vec::from_iter(all.iter().map(logs))) else {
+    /// Two repeats say little about their variance, so such candidates use the pooled variance of all.
+    pub(super) fn pool_variances(all: &mut [Self]) {
+        let logs = |scored: &Self| scored.repeat_scores.iter().map(|score| score.ln()).collect();
+        let Some(half_width) = statistics::pooled_half_width(&Vec::from_iter(all.iter().map(logs)))
+        else {
             return;
         };
-        let factor = (reach / 2_f64.sqrt()).exp();
-        for own in all.iter_mut().filter(|own| own.scores.len() == 2) {
-            own.set_interval_across_restarts(own.score / factor..=own.score * factor);
+        let factor = (half_width / 2_f64.sqrt()).exp();
+        for scored in all.iter_mut().filter(|scored| scored.repeat_scores.len() == 2) {
+            scored.set_interval_across_restarts(scored.score / factor..=scored.score * factor);
         }
     }
 
@@ -196,19 +150,19 @@ impl<'a> CandidateScore<'a> {
         self.points.iter().copied().min_by(|a, b| a.load.level().total_cmp(&b.load.level()))
     }
 
-    /// How far below `higher` chance alone could put this score. The errors of two measurements add
+    /// How far below `higher` sampling error alone could put this score. The errors of two measurements add
     /// as squares, so intervals may overlap a little and still differ.
-    pub fn chance_gap_to(&self, higher: &CandidateScore<'_>) -> f64 {
+    pub fn sampling_error_to(&self, higher: &CandidateScore<'_>) -> f64 {
         let down = higher.interval.map_or(0.0, |interval| higher.score - interval.low);
         let up = self.interval.map_or(0.0, |interval| interval.high - self.score);
         down.hypot(up)
     }
 
     pub(super) fn compare_with(&mut self, best: &Self, margin: f64) {
-        let by_chance = self.chance_gap_to(best);
+        let sampling_error = self.sampling_error_to(best);
         let gap = best.score - self.score;
-        self.tied = gap <= by_chance.min(MAX_TIE * best.score).max(margin * best.score);
-        self.undecided = !self.tied && gap <= by_chance;
+        self.tied = gap <= sampling_error.min(MAX_TIE_GAP * best.score).max(margin * best.score);
+        self.undecided = !self.tied && gap <= sampling_error;
     }
 }
 
@@ -218,14 +172,15 @@ fn range_of_mean(ranges: &[RangeInclusive<f64>]) -> Option<RangeInclusive<f64>> 
         statistics::mean(&Vec::from_iter(ranges.iter().map(|range| end(range).ln())))
     };
     let (low, high) = (mean(RangeInclusive::start)?, mean(RangeInclusive::end)?);
-    let (middle, reach) = (low.midpoint(high), (high - low) / 2.0 / (ranges.len() as f64).sqrt());
+    let (middle, half_width) =
+        (low.midpoint(high), (high - low) / 2.0 / (ranges.len() as f64).sqrt());
     // More repeats do not narrow the step between the rate that passed and the one that failed.
-    Some((middle - reach).min(0.0).exp()..=(middle + reach).max(2.0 * middle).exp())
+    Some((middle - half_width).min(0.0).exp()..=(middle + half_width).max(2.0 * middle).exp())
 }
 
-/// Of a ladder or a search. None if a repeat passed at no load.
-fn best_of_each_repeat<'a>(own: &[Entry<'a>]) -> Option<Vec<(&'a Trial, Sample<'a>)>> {
-    let mut repeats = by_repeat(own);
+/// For a concurrency ladder or a rate search. A repeat with no passing load disqualifies the candidate.
+fn best_of_each_repeat<'a>(entries: &[Entry<'a>]) -> Option<Vec<(&'a Trial, Sample<'a>)>> {
+    let mut repeats = by_repeat(entries);
     repeats.retain(|(_, points)| points.iter().any(|point| !point.blames_the_client()));
     // One that the budget ended half-way counts only if there is no other.
     let is_whole = |(trial, points): &(&Trial, Vec<&Point>)| {
@@ -238,11 +193,11 @@ fn best_of_each_repeat<'a>(own: &[Entry<'a>]) -> Option<Vec<(&'a Trial, Sample<'
         |(trial, points): &(&'a Trial, Vec<&'a Point>)| Some((*trial, Sample::best(points)?));
     let samples: Vec<(&Trial, Sample<'_>)> = repeats.iter().map(best).collect::<Option<_>>()?;
     // A load that failed in another repeat is not met, so that repeat's best counts in its place.
-    let upheld = |(trial, sample): &(&'a Trial, Sample<'a>)| {
+    let uncontradicted = |(trial, sample): &(&'a Trial, Sample<'a>)| {
         let others = samples.iter().map(|(_, other)| other);
         let lower = others.filter(|other| sample.is_contradicted_by(other));
         let lowest = lower.min_by(|a, b| a.point.load.level().total_cmp(&b.point.load.level()));
         (*trial, lowest.unwrap_or(sample).clone())
     };
-    Some(samples.iter().map(upheld).collect())
+    Some(samples.iter().map(uncontradicted).collect())
 }

@@ -1,42 +1,28 @@
 //! Whether a point can be trusted, and what else to know about it.
 
+mod gpus;
 mod tokens;
+mod warnings;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
-use super::{Measurement, duration, number};
+use warnings::{TOLERANCE, Verdict};
+
+use super::{
+    format::{duration, number},
+    measurement::Measurement,
+};
 use crate::{
     api::{
         spec::Routing,
-        status::{GpuUsage, Point, Purpose, Warning, WarningReason, shorten},
+        status::{Point, Purpose, ReplicaPoint, Warning, WarningReason},
     },
-    protocol::{GPU_PERIOD, LaneResult, Length, Samples},
+    plan::Scenario,
+    protocol::{LaneResult, Length, Samples},
 };
 
-/// How far token counts and cache hits may be from what was asked, and how much of a point a client may miss.
-const TOLERANCE: f64 = 0.1;
 /// A replica this much slower than the median is a straggler.
-const STRAGGLER: f64 = 1.25;
-/// A GPU whose kernels ran for less of the time than this, while a sibling worked, sat idle.
-const IDLE_PERCENT: f64 = 1.0;
-
-#[derive(Default)]
-struct Verdict {
-    doubted: bool,
-    warnings: Vec<Warning>,
-}
-
-impl Verdict {
-    fn warn(&mut self, reason: WarningReason, message: String) {
-        self.warnings.push(Warning { reason, message: shorten(&message, 300) });
-    }
-
-    fn reject(&mut self, reason: WarningReason, message: String) {
-        self.doubted = true;
-        self.warn(reason, message);
-    }
-}
-
+const STRAGGLER_RATIO: f64 = 1.25;
 /// Whether the point is valid, and its warnings.
 pub fn judge(point: &Point, measurement: &Measurement<'_>) -> (bool, Vec<Warning>) {
     let mut verdict = Verdict::default();
@@ -49,8 +35,13 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>) -> (bool, Vec<Warning
         tokens::judge(point, measurement, &mut verdict);
     }
     judge_replicas(point, measurement, &mut verdict);
-    judge_gpus(point, measurement, &mut verdict);
-    (!verdict.doubted, verdict.warnings)
+    gpus::judge(point, measurement, &mut verdict);
+    (!verdict.invalid, verdict.warnings)
+}
+
+/// Whether a larger share of its requests failed than `maxFailedShare` allows.
+pub fn too_many_failed(scenario: &Scenario, point: &Point) -> bool {
+    point.failed_share() > scenario.max_failed_share
 }
 
 fn judge_requests(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
@@ -62,8 +53,7 @@ fn judge_requests(point: &Point, measurement: &Measurement<'_>, verdict: &mut Ve
             WarningReason::RequestsFailed,
             format!("{failed} of {} requests failed{first}", ok + failed),
         );
-        verdict.doubted |= ok == 0
-            || failed as f64 > measurement.scenario().max_failed_share * (ok + failed) as f64;
+        verdict.invalid |= ok == 0 || too_many_failed(measurement.scenario(), point);
     }
     if point.figures.latency_ms.is_some() && ok < 100 {
         let which = if ok < 10 { "p90 and p99 are" } else { "p99 is" };
@@ -211,14 +201,13 @@ fn judge_replicas(point: &Point, measurement: &Measurement<'_>, verdict: &mut Ve
     {
         return;
     }
-    let mean_latency = |replica: &crate::api::status::ReplicaPoint| {
-        Some((replica.figures.latency_ms?.mean, replica.index))
-    };
+    let mean_latency =
+        |replica: &ReplicaPoint| Some((replica.figures.latency_ms?.mean, replica.index));
     let mut latencies: Vec<(f64, u32)> = point.replicas.iter().filter_map(mean_latency).collect();
     latencies.sort_by(|a, b| a.0.total_cmp(&b.0));
     if let [others @ .., (slowest, index)] = &latencies[..]
         && let Some((usual, _)) = others.get(others.len() / 2)
-        && *slowest > STRAGGLER * usual
+        && *slowest > STRAGGLER_RATIO * usual
     {
         verdict.warn(
             WarningReason::Straggler,
@@ -227,82 +216,6 @@ fn judge_replicas(point: &Point, measurement: &Measurement<'_>, verdict: &mut Ve
                 duration(*slowest),
                 duration(*usual)
             ),
-        );
-    }
-}
-
-fn judge_gpus(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
-    let mut warn_of = |reason, what: &str, affected: &dyn Fn(&GpuUsage) -> bool| {
-        let uuids: Vec<&str> =
-            point.gpus.iter().filter(|gpu| affected(gpu)).map(|gpu| gpu.uuid.as_str()).collect();
-        if !uuids.is_empty() {
-            verdict.warn(reason, format!("{} GPU(s) {what}: {}", uuids.len(), uuids.join(", ")));
-        }
-    };
-    let busy = |gpu: &GpuUsage| gpu.utilization_percent.map(|percent| percent.mean);
-    let sat_idle = |gpu: &GpuUsage| {
-        let sibling_worked = point
-            .gpus
-            .iter()
-            .any(|other| other.replica == gpu.replica && busy(other) > Some(10.0 * IDLE_PERCENT));
-        busy(gpu).is_some_and(|percent| percent < IDLE_PERCENT) && sibling_worked
-    };
-    warn_of(WarningReason::Throttled, "were slowed by heat or a power brake", &|gpu| {
-        gpu.throttled_seconds > Some(0.0)
-    });
-    warn_of(
-        WarningReason::IdleGpu,
-        "sat idle while their replica worked; check its parallelism flags",
-        &sat_idle,
-    );
-    warn_of(WarningReason::GpuErrors, "had ECC errors or XID events", &|gpu| {
-        gpu.ecc_errors > Some(0) || !gpu.xids.is_empty()
-    });
-    warn_of(
-        WarningReason::GpuReadingsMissing,
-        "gave neither energy nor power for the whole point",
-        &|gpu| gpu.energy_joules.is_none(),
-    );
-    let watched = measurement.usage.iter().flatten().any(|gpus| !gpus.is_empty());
-    if watched && point.duration_seconds < 5.0 * GPU_PERIOD.as_secs_f64() {
-        verdict.warn(
-            WarningReason::GpuReadingsMissing,
-            "the point is too short for its GPU readings to mean much".into(),
-        );
-    }
-    let uuids =
-        |point: &Point| point.gpus.iter().map(|gpu| gpu.uuid.clone()).collect::<BTreeSet<_>>();
-    let other_gpus = |earlier: &Point| {
-        !earlier.gpus.is_empty() && !point.gpus.is_empty() && uuids(earlier) != uuids(point)
-    };
-    if measurement.earlier.is_some_and(|earlier| earlier.node != point.node || other_gpus(earlier))
-    {
-        verdict.warn(
-            WarningReason::HardwareChanged,
-            "the trial's earlier points were measured on another node or other GPUs".into(),
-        );
-    }
-    // Slices of one GPU show as the same GPU in several servers.
-    let listed: Vec<&String> = measurement
-        .servers
-        .iter()
-        .flat_map(|server| &server.devices)
-        .map(|device| &device.uuid)
-        .collect();
-    if measurement.servers.iter().any(|server| server.gpus_shared)
-        || measurement.candidate.common.spec.resource.ends_with(".shared")
-        || BTreeSet::from_iter(&listed).len() < listed.len()
-    {
-        verdict.warn(
-            WarningReason::GpuShared,
-            "its GPUs were time-sliced or shared, so its figures are not those of whole GPUs"
-                .into(),
-        );
-    }
-    if measurement.usage.contains(&None) {
-        verdict.warn(
-            WarningReason::GpuReadingsMissing,
-            "an agent ended before it gave its GPU readings".into(),
         );
     }
 }

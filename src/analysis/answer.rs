@@ -1,0 +1,61 @@
+//! A ranking's answer and scores, in words.
+
+use super::{
+    exclusions::is_unfinished,
+    format::{labelled, number, request_rate_like, throughput},
+    ranking::Ranking,
+    score::CandidateScore,
+};
+use crate::api::spec::{RankBy, WorkUnit};
+
+/// A value of [`CandidateScore::score`], in one unit for the whole ranking.
+pub fn score(ranking: &Ranking<'_>, value: f64) -> String {
+    let in_tokens = ranking.api.counts_tokens() && !ranking.under_slo;
+    let work = match ranking.api.descriptor().unit {
+        _ if in_tokens => "tokens",
+        WorkUnit::Clip => "clips",
+        _ => "requests",
+    };
+    let device = ranking.device;
+    match ranking.ranked_by {
+        RankBy::Gpu if in_tokens => format!("{} per {device}", throughput(ranking.api, value)),
+        RankBy::Gpu => {
+            let best = ranking.scores.first().map_or(value, |best| best.score);
+            format!("{} per {device}", request_rate_like(ranking.api, value, best))
+        }
+        RankBy::Energy if in_tokens => format!("{} tokens/J", number(value)),
+        RankBy::Energy => format!("{} {work}/kWh", number(value * 3.6e6)),
+        RankBy::Cost => format!("{} {work} per unit of money", number(value)),
+    }
+}
+
+/// What to deploy, and how sure that is, in a sentence or two.
+pub fn answer(ranking: &Ranking<'_>) -> String {
+    let Some((best, others)) = ranking.scores.split_first() else { return String::new() };
+    let name = |scored: &CandidateScore<'_>| scored.trial.spec.candidate.clone();
+    let figure = labelled(score(ranking, best.score), best.trial.status.simulated);
+    let within = if ranking.under_slo { " within the SLO" } else { "" };
+    let load = best.point().map_or(String::new(), |lowest| {
+        match best.points.iter().all(|point| point.load == lowest.load) {
+            true => format!(" at {}", lowest.load),
+            false => format!(" on average; its lowest repeat was at {}", lowest.load),
+        }
+    });
+    let tied: Vec<String> = others.iter().filter(|other| other.tied).map(name).collect();
+    let lead = match (others.first(), &tied[..]) {
+        (None, _) => "No other candidate has a result to compare it with.".into(),
+        (Some(second), []) => format!(
+            "That is {}% more than {}{}.",
+            number(100.0 * (best.score / second.score - 1.0)),
+            name(second),
+            if second.undecided { ", but too little was measured to be sure of it" } else { "" }
+        ),
+        (_, [a, b, c, rest @ ..]) if !rest.is_empty() => {
+            format!("It is tied with {a}, {b}, {c} and {} more.", rest.len())
+        }
+        _ => format!("It is tied with {}.", tied.join(" and ")),
+    };
+    let is_final = !ranking.excluded.iter().any(is_unfinished);
+    let verb = if is_final { "Deploy" } else { "The best so far is" };
+    format!("{verb} {}: it serves {figure}{within}{load}. {lead}", name(best))
+}

@@ -1,0 +1,88 @@
+//! What the GPUs' readings say about a point.
+
+use std::collections::BTreeSet;
+
+use super::warnings::Verdict;
+use crate::{
+    analysis::measurement::Measurement,
+    api::status::{GpuUsage, Point, WarningReason},
+    protocol::GPU_PERIOD,
+};
+
+/// A GPU whose kernels ran for less of the time than this, while a sibling worked, sat idle.
+const MAX_IDLE_PERCENT: f64 = 1.0;
+
+pub fn judge(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
+    let mut warn_of = |reason, what: &str, affected: &dyn Fn(&GpuUsage) -> bool| {
+        let uuids: Vec<&str> =
+            point.gpus.iter().filter(|gpu| affected(gpu)).map(|gpu| gpu.uuid.as_str()).collect();
+        if !uuids.is_empty() {
+            verdict.warn(reason, format!("{} GPU(s) {what}: {}", uuids.len(), uuids.join(", ")));
+        }
+    };
+    let busy = |gpu: &GpuUsage| gpu.utilization_percent.map(|percent| percent.mean);
+    let sat_idle = |gpu: &GpuUsage| {
+        let sibling_worked = point.gpus.iter().any(|other| {
+            other.replica == gpu.replica && busy(other) > Some(10.0 * MAX_IDLE_PERCENT)
+        });
+        busy(gpu).is_some_and(|percent| percent < MAX_IDLE_PERCENT) && sibling_worked
+    };
+    warn_of(WarningReason::Throttled, "were slowed by heat or a power brake", &|gpu| {
+        gpu.throttled_seconds > Some(0.0)
+    });
+    warn_of(
+        WarningReason::IdleGpu,
+        "sat idle while their replica worked; check its parallelism flags",
+        &sat_idle,
+    );
+    warn_of(WarningReason::GpuErrors, "had ECC errors or XID events", &|gpu| {
+        gpu.ecc_errors > Some(0) || !gpu.xids.is_empty()
+    });
+    warn_of(
+        WarningReason::GpuReadingsMissing,
+        "gave neither energy nor power for the whole point",
+        &|gpu| gpu.energy_joules.is_none(),
+    );
+    let watched = measurement.usage.iter().flatten().any(|gpus| !gpus.is_empty());
+    if watched && point.duration_seconds < 5.0 * GPU_PERIOD.as_secs_f64() {
+        verdict.warn(
+            WarningReason::GpuReadingsMissing,
+            "the point is too short for its GPU readings to mean much".into(),
+        );
+    }
+    let uuids =
+        |point: &Point| point.gpus.iter().map(|gpu| gpu.uuid.clone()).collect::<BTreeSet<_>>();
+    let other_gpus = |earlier: &Point| {
+        !earlier.gpus.is_empty() && !point.gpus.is_empty() && uuids(earlier) != uuids(point)
+    };
+    if measurement.earlier.is_some_and(|earlier| earlier.node != point.node || other_gpus(earlier))
+    {
+        verdict.warn(
+            WarningReason::HardwareChanged,
+            "the trial's earlier points were measured on another node or other GPUs".into(),
+        );
+    }
+    // Slices of one GPU show as the same GPU in several servers.
+    let listed: Vec<&String> = measurement
+        .servers
+        .iter()
+        .flat_map(|server| &server.devices)
+        .map(|device| &device.uuid)
+        .collect();
+    if measurement.servers.iter().any(|server| server.gpus_shared)
+        || measurement.candidate.common.spec.resource.ends_with(".shared")
+        || BTreeSet::from_iter(&listed).len() < listed.len()
+    {
+        verdict.warn(
+            WarningReason::GpuShared,
+            "its GPUs were time-sliced or shared, so its figures are not those of whole GPUs"
+                .into(),
+        );
+    }
+    if measurement.usage.contains(&None) {
+        verdict.warn(
+            WarningReason::GpuReadingsMissing,
+            "an agent ended before it gave its GPU readings".into(),
+        );
+    }
+}
