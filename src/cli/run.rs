@@ -70,7 +70,7 @@ pub async fn run(options: Options) -> anyhow::Result<u8> {
         .iter()
         .for_each(|text| note(text));
     // If only some candidates cannot run, their trials fail before they start a server.
-    if let Some(reasons) = preflight::refusal(plan) {
+    if let Some(reasons) = preflight::why_nothing_can_run(plan) {
         return Err(BadInput(reasons).into());
     }
     let devices = local::Devices::find(plan, options.devices).map_err(BadInput)?;

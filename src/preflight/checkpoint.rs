@@ -28,26 +28,29 @@ pub fn read(path: &Path) -> Result<(Model, PathBuf), String> {
     }
     let folder = path.with_file_name("");
     // Older ModelOpt checkpoints say only there that they are quantized.
-    let apart = json_in(&folder, "hf_quant_config.json");
-    if config["quantization_config"].is_null() && apart["quantization"]["quant_algo"].is_string() {
-        config["quantization_config"] = apart["quantization"].clone();
+    let quant_config = json_in(&folder, "hf_quant_config.json");
+    if config["quantization_config"].is_null()
+        && quant_config["quantization"]["quant_algo"].is_string()
+    {
+        config["quantization_config"] = quant_config["quantization"].clone();
     }
     Ok((Model { config, stored: stored(&folder) }, folder))
 }
 
 fn stored(folder: &Path) -> Option<Stored> {
     let index = json_in(folder, "model.safetensors.index.json");
-    let places = index["weight_map"].as_object().into_iter().flat_map(Map::values);
-    let mut shards: BTreeSet<String> = places.filter_map(Value::as_str).map(Into::into).collect();
+    let shard_names = index["weight_map"].as_object().into_iter().flat_map(Map::values);
+    let mut shards: BTreeSet<String> =
+        shard_names.filter_map(Value::as_str).map(Into::into).collect();
     if shards.is_empty() {
         shards = numbered_shards(folder).unwrap_or_default();
     }
     let of_files = |names: &mut dyn Iterator<Item = &str>| {
         let files = names.map(|name| measure(&folder.join(name))).collect::<Option<Vec<_>>>()?;
         let bytes = files.iter().map(|(bytes, _)| bytes).sum();
-        let wide: Option<f64> = files.iter().map(|(_, wide)| *wide).sum();
+        let f32_bytes: Option<f64> = files.iter().map(|(_, f32_bytes)| *f32_bytes).sum();
         // A 32-bit number stands for one parameter, as a 16-bit one does.
-        let bits = wide.map(|wide| 16.0 * bytes / (bytes - wide / 2.0));
+        let bits = f32_bytes.map(|f32_bytes| 16.0 * bytes / (bytes - f32_bytes / 2.0));
         (bytes > 0.0).then_some(Stored { bytes, bits, is_measured: true })
     };
     let stated = index["metadata"]["total_size"].as_f64().filter(|bytes| *bytes > 0.0);
@@ -87,8 +90,8 @@ fn measure(path: &Path) -> Option<(f64, Option<f64>)> {
     };
     let bytes: f64 = tensors.values().map(size).sum();
     if bytes > 0.0 {
-        let wide = tensors.values().filter(|tensor| tensor["dtype"] == "F32").map(size).sum();
-        return Some((bytes, Some(wide)));
+        let f32_bytes = tensors.values().filter(|tensor| tensor["dtype"] == "F32").map(size).sum();
+        return Some((bytes, Some(f32_bytes)));
     }
     (length >= MIN_FILE_BYTES).then_some((length as f64, None))
 }

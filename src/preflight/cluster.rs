@@ -1,7 +1,7 @@
 //! The checks against a cluster. It is only read, and asked for dry runs.
 //!
-//! Nodes and quotas are judged on the pods that the dry runs return, which have what admission adds:
-//! a LimitRange's defaults, a RuntimeClass's selectors, tolerations for extended resources.
+//! Nodes and quotas are checked against the pods that the dry runs return, which have what admission
+//! adds: a LimitRange's defaults, a RuntimeClass's selectors, tolerations for extended resources.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -21,12 +21,12 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{
-    demand::{Amounts, Group},
-    finding::{Findings, Outcome, Verdict},
+    findings::{CheckResult, Findings, Outcome},
     memory::GpuMemory,
     nodes::{self, Usage},
     operator::{self, Operator},
     quota, references,
+    resources::{Amounts, PodGroup},
 };
 use crate::{
     api::{resources::InferenceSweep, status::Trials},
@@ -48,7 +48,7 @@ const PAGE_SIZE: u32 = 500;
 const MEMORY_LABEL: &str = "nvidia.com/gpu.memory";
 
 /// The candidates of one layout and variant, whose pods differ only in their commands.
-struct Shape<'a> {
+struct PodShape<'a> {
     trial: &'a TrialPlan,
     candidates: Vec<&'a str>,
 }
@@ -70,12 +70,12 @@ pub async fn check(
             .for_each(|line| findings.add("spec", (Outcome::Failed, line.into())));
         findings.add(
             "cluster",
-            (Outcome::Unchecked, "no pod can be made until the spec is mended".into()),
+            (Outcome::Unchecked, "no pod can be made until the spec is fixed".into()),
         );
         return (findings, None);
     }
-    match admit_sweep(connection, file).await {
-        Ok(verdict) => findings.add("sweep", verdict),
+    match dry_run_sweep(connection, file).await {
+        Ok(result) => findings.add("sweep", result),
         Err(error) => {
             findings.add(
                 "cluster",
@@ -87,8 +87,8 @@ pub async fn check(
             return (findings, None);
         }
     }
-    let (verdict, operator) = find_operator(connection).await;
-    findings.add("operator", verdict);
+    let (result, operator) = find_operator(connection).await;
+    findings.add("operator", result);
     let Operator { image: own, reads_nodes } =
         operator.unwrap_or(Operator { image: OwnImage::named(own_image), reads_nodes: true });
 
@@ -109,13 +109,15 @@ pub async fn check(
     });
     let shapes = shapes(plan);
     let admitted = futures::stream::iter(shapes.iter().enumerate())
-        .map(|(index, shape)| admit_pods(connection, plan, shape.trial, &own, index < MAX_DRY_RUNS))
+        .map(|(index, shape)| {
+            dry_run_pods(connection, plan, shape.trial, &own, index < MAX_DRY_RUNS)
+        })
         .buffered(4);
     let (mut references, mut memories) = (BTreeSet::new(), BTreeSet::new());
-    for (shape, (verdict, groups)) in shapes.iter().zip(admitted.collect::<Vec<_>>().await) {
+    for (shape, (result, groups)) in shapes.iter().zip(admitted.collect::<Vec<_>>().await) {
         let mut add =
-            |check, verdict| findings.add_for(shape.candidates.iter().copied(), check, verdict);
-        add("pods", verdict);
+            |check, result| findings.add_for(shape.candidates.iter().copied(), check, result);
+        add("pods", result);
         if let Ok(all) = &all_nodes {
             let candidate = &shape.trial.candidate;
             let gpus_per_node = site.gpus_per_node(&candidate.variant.name, &plan.spec.placement);
@@ -134,15 +136,15 @@ pub async fn check(
                 quota::fit(&groups, strategy::wanted_trials(plan, &Trials::new()).count(), one),
             )
         });
-        groups.iter().for_each(|group| references.extend(references::of(&group.spec)));
+        groups.iter().for_each(|group| references.extend(references::required_by(&group.spec)));
     }
-    let unjudged: BTreeSet<&str> = plan
+    let unchecked_constraints: BTreeSet<&str> = plan
         .candidates()
         .flat_map(|candidate| {
             [&candidate.hardware().template.spec, &candidate.variant.client_template.spec]
         })
         .flatten()
-        .flat_map(nodes::unjudged)
+        .flat_map(nodes::unchecked_constraints)
         .collect();
     match (&all_nodes, &usage) {
         (Err(error), _) => findings.add("nodes", (Outcome::Unchecked, error.to_string())),
@@ -151,8 +153,9 @@ pub async fn check(
         }
         _ => {}
     }
-    if !unjudged.is_empty() {
-        findings.add("nodes", (Outcome::Unchecked, Vec::from_iter(unjudged).join(", ")));
+    if !unchecked_constraints.is_empty() {
+        findings
+            .add("nodes", (Outcome::Unchecked, Vec::from_iter(unchecked_constraints).join(", ")));
     }
     match &quotas {
         Ok(none) if none.is_empty() => {
@@ -174,16 +177,17 @@ pub async fn check(
     (findings, GpuMemory::over(memories))
 }
 
-fn shapes(plan: &Plan) -> Vec<Shape<'_>> {
-    let (mut shapes, mut places) = (Vec::new(), BTreeMap::new());
+fn shapes(plan: &Plan) -> Vec<PodShape<'_>> {
+    let (mut shapes, mut indexes) = (Vec::new(), BTreeMap::new());
     for trial in plan.trials_of_repeat(0) {
         let candidate = &trial.candidate;
-        let place =
-            *places.entry((&candidate.layout.name, &candidate.variant.name)).or_insert_with(|| {
-                shapes.push(Shape { trial, candidates: Vec::new() });
+        let index = *indexes
+            .entry((&candidate.layout.name, &candidate.variant.name))
+            .or_insert_with(|| {
+                shapes.push(PodShape { trial, candidates: Vec::new() });
                 shapes.len() - 1
             });
-        shapes[place].candidates.push(candidate.name.as_str());
+        shapes[index].candidates.push(candidate.name.as_str());
     }
     shapes
 }
@@ -216,7 +220,10 @@ async fn usage(connection: &Connection) -> Result<Usage, CallError> {
 }
 
 /// An error means that nothing else can be asked either.
-async fn admit_sweep(connection: &Connection, file: &SweepFile) -> Result<Verdict, CallError> {
+async fn dry_run_sweep(
+    connection: &Connection,
+    file: &SweepFile,
+) -> Result<CheckResult, CallError> {
     let plan = &file.plan;
     let sweep = json!({
         "apiVersion": InferenceSweep::api_version(&()),
@@ -248,32 +255,32 @@ async fn admit_sweep(connection: &Connection, file: &SweepFile) -> Result<Verdic
     )
 }
 
-/// As against a refusal of the object, which has the same code.
+/// Whether RBAC denied the call. An admission policy that rejects the object also gives 403.
 fn is_forbidden_to_us(error: &CallError) -> bool {
     error.code == Some(403)
         && error.message.contains(" cannot ")
         && error.message.contains(" resource \"")
 }
 
-async fn find_operator(connection: &Connection) -> (Verdict, Option<Operator>) {
+async fn find_operator(connection: &Connection) -> (CheckResult, Option<Operator>) {
     let ours = ListParams::default().labels(operator::LABEL);
     match list(connection, Api::<Deployment>::all(connection.client.clone()), ours).await {
-        Ok(all) => operator::serving(&connection.namespace, &all),
+        Ok(all) => operator::find_for_namespace(&connection.namespace, &all),
         Err(error) => ((Outcome::Unchecked, error.to_string()), None),
     }
 }
 
 /// Returns the servers and the clients, as admitted where that is known.
-async fn admit_pods(
+async fn dry_run_pods(
     connection: &Connection,
     plan: &Plan,
     trial: &TrialPlan,
     own: &OwnImage,
-    ask: bool,
-) -> (Verdict, Vec<Group>) {
+    dry_run_allowed: bool,
+) -> (CheckResult, Vec<PodGroup>) {
     let api: Api<Pod> = Api::namespaced(connection.client.clone(), &connection.namespace);
     let dry_run = PostParams { dry_run: true, field_manager: None };
-    let mut verdict = if ask {
+    let mut result = if dry_run_allowed {
         (Outcome::Ok, "the namespace would admit them".to_owned())
     } else {
         (
@@ -286,20 +293,20 @@ async fn admit_pods(
         preview::pod_counts(plan, trial).into_iter().filter(|(_, count)| *count > 0)
     {
         let anywhere = preview::example_launch(trial, role, 0, Placement::default());
-        // No real scout is smaller, and the servers' own fit is judged below.
+        // No real scout is smaller, and the servers' own fit is checked below.
         let anywhere =
             Launch { spread: Spread::new(&trial.candidate.topology, Some(1)), ..anywhere };
         let mut pod =
             manifests::build(&connection.namespace, &plan.sweep, &anywhere, own, preview::TOKEN);
         // The sweep may be running, with a pod of this name. Messages are the same for all shapes.
         pod.metadata.name = Some(format!("gpusweep-check-{}", role.name()));
-        if ask {
+        if dry_run_allowed {
             let found = match connection.call(api.create(&dry_run, &pod)).await {
                 Ok(admitted) => {
                     pod = admitted;
                     None
                 }
-                // The quota check has more to say. Admission comes to quotas last, so the rest passed.
+                // The quota check reports this. Quotas are the last step of admission, so the rest passed.
                 Err(error) if error.message.contains("exceeded quota") => None,
                 Err(error)
                     if is_forbidden_to_us(&error) || !matches!(error.code, Some(400..=422)) =>
@@ -308,22 +315,22 @@ async fn admit_pods(
                 }
                 Err(error) => Some((Outcome::Failed, error.to_string())),
             };
-            verdict = found.filter(|_| verdict.0 != Outcome::Failed).unwrap_or(verdict);
+            result = found.filter(|_| result.0 != Outcome::Failed).unwrap_or(result);
         }
         // A scout leaves before the servers need its room.
         if role != Role::Scout {
-            groups.push(Group { role: role.name(), count, spec: pod.spec.unwrap_or_default() });
+            groups.push(PodGroup { role: role.name(), count, spec: pod.spec.unwrap_or_default() });
         }
     }
-    (verdict, groups)
+    (result, groups)
 }
 
-/// Of each node that could take a server.
+/// The memory of one GPU, for each node that could take a server.
 fn gpu_memories(plan: &Plan, server: &PodSpec, all: &[Node]) -> Vec<Option<u64>> {
     let each = Amounts::requests(server);
     let fits = |node: &&Node| {
         eligibility::ineligibility_reason(node, server).is_none()
-            && nodes::allocatable(node).holds(&each).0 > 0
+            && nodes::allocatable(node).room_for(&each).0 > 0
     };
     // A MIG slice has a label of its own, named after its resource.
     let label = if plan.spec.resource.starts_with("nvidia.com/mig-") {

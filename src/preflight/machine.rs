@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    finding::{Findings, Outcome, Verdict, some_of},
+    findings::{CheckResult, Findings, Outcome, short_list},
     memory::GpuMemory,
 };
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     system::gpu::{self, ListedGpu},
 };
 
-pub fn check(file: &SweepFile, asked: Option<Vec<String>>) -> (Findings, Option<GpuMemory>) {
+pub fn check(file: &SweepFile, requested: Option<Vec<String>>) -> (Findings, Option<GpuMemory>) {
     let plan = &file.plan;
     let mut findings = Findings::new("this machine".into());
     match local::check(plan) {
@@ -35,20 +35,18 @@ pub fn check(file: &SweepFile, asked: Option<Vec<String>>) -> (Findings, Option<
     }
     let needed = plan.spec.gpus as usize;
     let mut memory = None;
-    let verdict = match Devices::find(plan, asked) {
+    let result = match Devices::find(plan, requested) {
         Err(why) => (Outcome::Failed, why),
         Ok(Devices::Cores(cores)) => {
             (Outcome::Ok, format!("{needed} of {} cores are needed", cores.len()))
         }
-        Ok(Devices::Trusted(_, why)) => {
-            (Outcome::Unchecked, format!("they are taken on trust: {why}"))
-        }
-        Ok(Devices::Watched(all)) => {
+        Ok(Devices::Unchecked(_, why)) => (Outcome::Unchecked, format!("cannot check them: {why}")),
+        Ok(Devices::Monitored(all)) => {
             memory = GpuMemory::over(all.iter().take(needed).map(|gpu| gpu.device.memory_bytes));
-            idle(&all[..needed.min(all.len())], plan)
+            check_idle(&all[..needed.min(all.len())], plan)
         }
     };
-    findings.add("devices", verdict);
+    findings.add("devices", result);
     findings.add("ports", ports(plan));
     let mut seen = BTreeSet::new();
     for candidate in plan.candidates().filter(|candidate| seen.insert(&candidate.variant.name)) {
@@ -63,7 +61,7 @@ pub fn host_memory() -> Option<u64> {
     procfs::Meminfo::current().ok().map(|memory| memory.mem_total)
 }
 
-fn idle(gpus: &[ListedGpu], plan: &Plan) -> Verdict {
+fn check_idle(gpus: &[ListedGpu], plan: &Plan) -> CheckResult {
     let limit = plan.candidates().next().map_or(0, |candidate| candidate.hardware().idle_gpu_bytes);
     let source = gpu::open().ok();
     let (mut busy, mut unknown) = (Vec::new(), Vec::new());
@@ -80,15 +78,18 @@ fn idle(gpus: &[ListedGpu], plan: &Plan) -> Verdict {
         }
     }
     if !busy.is_empty() {
-        (Outcome::Failed, some_of(&busy))
+        (Outcome::Failed, short_list(&busy))
     } else if !unknown.is_empty() {
-        (Outcome::Unchecked, format!("NVML does not say whether GPU {} is free", some_of(&unknown)))
+        (
+            Outcome::Unchecked,
+            format!("NVML does not say whether GPU {} is free", short_list(&unknown)),
+        )
     } else {
         (Outcome::Ok, format!("the {} GPU(s) are free", gpus.len()))
     }
 }
 
-fn ports(plan: &Plan) -> Verdict {
+fn ports(plan: &Plan) -> CheckResult {
     let widest = plan.candidates().max_by_key(|candidate| candidate.layout.replicas);
     let ports: Vec<u16> = widest
         .iter()
@@ -100,7 +101,7 @@ fn ports(plan: &Plan) -> Verdict {
         })
         .collect();
     let named = |ports: &mut dyn Iterator<Item = &u16>| {
-        some_of(&ports.map(u16::to_string).collect::<Vec<_>>())
+        short_list(&ports.map(u16::to_string).collect::<Vec<_>>())
     };
     match named(&mut ports.iter().filter(|port| TcpListener::bind(("127.0.0.1", **port)).is_err()))
     {
@@ -110,7 +111,7 @@ fn ports(plan: &Plan) -> Verdict {
 }
 
 /// Looks for the server's program where its agent will.
-fn program(plan: &Plan, candidate: &Candidate) -> Verdict {
+fn program(plan: &Plan, candidate: &Candidate) -> CheckResult {
     let config = report::plan(plan).server(candidate, 0);
     let program = config.command.first().cloned().unwrap_or_default();
     let own_path = candidate
@@ -145,7 +146,7 @@ fn program(plan: &Plan, candidate: &Candidate) -> Verdict {
     }
 }
 
-fn model_file(model: &str) -> Verdict {
+fn model_file(model: &str) -> CheckResult {
     if Path::new(model).exists() {
         (Outcome::Ok, format!("found {model}"))
     } else if model.starts_with(['/', '.']) || model.ends_with(".gguf") {

@@ -1,11 +1,11 @@
-//! `gpusweep plan --check`: what would keep a valid sweep from running here.
+//! `gpusweep plan --check`: finds what would keep a valid sweep from running on a cluster or this machine.
 //!
-//! A check changes nothing and downloads nothing. What it could not look at is reported as such.
+//! A check changes nothing and downloads nothing. What it cannot inspect is reported as not checked.
 
 mod checkpoint;
 mod cluster;
-mod demand;
-mod finding;
+mod file_cache;
+mod findings;
 mod machine;
 mod memory;
 mod model;
@@ -13,13 +13,14 @@ mod nodes;
 mod operator;
 mod quota;
 mod references;
+mod resources;
 mod weights;
 mod workload;
 
-pub use finding::Findings;
+pub use findings::Findings;
 use memory::{AvailableMemory, GpuMemory};
 pub use model::ModelConfigs;
-pub use workload::refusal;
+pub use workload::why_nothing_can_run;
 
 use crate::{backend::cluster::access::Connection, plan::file::SweepFile};
 
@@ -54,8 +55,8 @@ pub async fn run(
         gpu: gpu_bytes.map(|bytes| GpuMemory { min: bytes, max: bytes }).or(detected),
         host: machine::host_memory().filter(|_| is_local),
     };
-    let mut reader = workload::Reader::new(is_local);
-    models.check(&file.plan, memory, &mut reader, &mut findings);
-    workload::check(&file.plan, models, &mut reader, &mut findings);
+    let mut files = file_cache::FileCache::new(is_local);
+    models.check(&file.plan, memory, &mut files, &mut findings);
+    workload::check(&file.plan, models, &mut files, &mut findings);
     findings
 }

@@ -8,10 +8,10 @@ use std::{
 
 use super::{
     checkpoint,
-    finding::{Findings, Outcome, Verdict},
+    file_cache::FileCache,
+    findings::{CheckResult, Findings, Outcome},
     memory::AvailableMemory,
     weights::Model,
-    workload::Reader,
 };
 use crate::{
     api::{spec::suggestion, status::Layout},
@@ -21,13 +21,13 @@ use crate::{
 };
 
 /// About what the engines take of a GPU by default, for weights and cache together.
-const USABLE_SHARE: f64 = 0.9;
+const USABLE_MEMORY_FRACTION: f64 = 0.9;
 
 /// By the variant's name.
 pub struct ModelConfigs(HashMap<String, Rc<(Model, ServerFacts)>>);
 
 impl ModelConfigs {
-    /// On this machine, a model that is a folder has its own.
+    /// `given` is `--model-config`. On this machine, a model that is a folder needs none.
     pub fn read(plan: &Plan, given: &[PathBuf], is_local: bool) -> Result<Self, String> {
         let models: HashMap<&str, Option<&String>> = plan
             .candidates()
@@ -86,8 +86,8 @@ impl ModelConfigs {
         Ok(Self(configs))
     }
 
-    /// Adds to what the server's own files say what `--model-config` does.
-    pub fn complete(&self, candidate: &Candidate, found: ServerFacts) -> ServerFacts {
+    /// Fills the gaps in `found` from `--model-config`.
+    pub fn fill_in(&self, candidate: &Candidate, found: ServerFacts) -> ServerFacts {
         let Some((_, given)) = self.0.get(&candidate.variant.name).map(Rc::as_ref) else {
             return found;
         };
@@ -102,12 +102,12 @@ impl ModelConfigs {
         &self,
         plan: &Plan,
         memory: AvailableMemory,
-        reader: &mut Reader,
+        files: &mut FileCache,
         findings: &mut Findings,
     ) {
         for candidate in plan.candidates() {
             let mut add =
-                |check, verdict| findings.add_for([candidate.name.as_str()], check, verdict);
+                |check, result| findings.add_for([candidate.name.as_str()], check, result);
             let engine = candidate.variant.engine;
             match self.0.get(&candidate.variant.name) {
                 None if engine.descriptor().is_simulated => {}
@@ -116,7 +116,7 @@ impl ModelConfigs {
                 }
                 None => add("weights", (Outcome::Unchecked, "give --model-config to check that TP divides the heads, and that the weights fit".into())),
                 Some(config) => {
-                    let settings = candidate.settings_with(&reader.server(candidate));
+                    let settings = candidate.settings_with(&files.server(candidate));
                     add("heads", heads(&config.0, &candidate.layout, &settings));
                     add("weights", weights(&config.0, candidate, &settings, memory));
                 }
@@ -131,12 +131,12 @@ fn read_model(path: &Path) -> Result<(Model, ServerFacts), String> {
     Ok((model, facts))
 }
 
-fn heads(model: &Model, layout: &Layout, settings: &Settings<'_>) -> Verdict {
+fn heads(model: &Model, layout: &Layout, settings: &Settings<'_>) -> CheckResult {
     let (tp, pp) = (u64::from(layout.tp), u64::from(layout.pp));
     let Some(heads) = model.heads() else {
         return (Outcome::Unchecked, "the config.json has no num_attention_heads".into());
     };
-    let shared = model.key_value_heads().unwrap_or(heads);
+    let kv_heads = model.key_value_heads().unwrap_or(heads);
     if let Some(layers) = model.layers().filter(|layers| *layers < pp) {
         (Outcome::Failed, format!("PP {pp} is more than the model's {layers} layers"))
     } else if settings.may_have_dp_attention() {
@@ -152,11 +152,11 @@ fn heads(model: &Model, layout: &Layout, settings: &Settings<'_>) -> Verdict {
     } else if !heads.is_multiple_of(tp) {
         (Outcome::Failed, format!("TP {tp} does not divide the model's {heads} attention heads"))
     // With more ranks than key-value heads, the engines give each head to several ranks.
-    } else if !shared.is_multiple_of(tp) && !tp.is_multiple_of(shared) {
+    } else if !kv_heads.is_multiple_of(tp) && !tp.is_multiple_of(kv_heads) {
         (
             Outcome::Failed,
             format!(
-                "TP {tp} neither divides the model's {shared} key-value heads nor is a multiple of them"
+                "TP {tp} neither divides the model's {kv_heads} key-value heads nor is a multiple of them"
             ),
         )
     } else {
@@ -169,7 +169,7 @@ fn gibibytes(bytes: f64) -> String {
 }
 
 /// On cores, every replica has its own copy of the weights in the host's memory.
-fn weights_on_host(each: f64, source: &str, replicas: u32, memory: Option<u64>) -> Verdict {
+fn weights_on_host(each: f64, source: &str, replicas: u32, memory: Option<u64>) -> CheckResult {
     let Some(memory) = memory.map(|bytes| bytes as f64) else {
         let message = format!("whether host memory holds {} for each replica", gibibytes(each));
         return (Outcome::Unchecked, message);
@@ -186,7 +186,7 @@ fn weights(
     candidate: &Candidate,
     settings: &Settings<'_>,
     memory: AvailableMemory,
-) -> Verdict {
+) -> CheckResult {
     let size =
         match model.size(settings.value(&["--quantization", "-q"]), settings.value(&["--dtype"])) {
             Ok(size) => size,
@@ -194,44 +194,53 @@ fn weights(
         };
     let layout = &candidate.layout;
     let each = size.bytes / (f64::from(layout.tp) * f64::from(layout.pp));
-    let share =
+    let per_gpu =
         format!("{} per GPU ({} in all, {})", gibibytes(each), gibibytes(size.bytes), size.source);
     match memory.gpu.map(|memory| (memory.min as f64, memory.max as f64)) {
         _ if candidate.devices().is_cores() => {
             weights_on_host(size.bytes, size.source, layout.replicas, memory.host)
         }
         _ if settings.has_role(|roles| roles.weight_offload) => {
-            (Outcome::Unchecked, format!("{share}, less what is offloaded"))
+            (Outcome::Unchecked, format!("{per_gpu}, less what is offloaded"))
         }
         // Experts can be spread over the GPUs that TP and PP leave.
-        Some((_, most)) if each > most && layout.gpus_per_replica > layout.tp * layout.pp => (
-            Outcome::Unchecked,
-            format!("{share}, unless the engine also spreads them over the replica's other GPUs"),
-        ),
+        Some((_, largest_gpu))
+            if each > largest_gpu && layout.gpus_per_replica > layout.tp * layout.pp =>
+        {
+            (
+                Outcome::Unchecked,
+                format!(
+                    "{per_gpu}, unless the engine also spreads them over the replica's other GPUs"
+                ),
+            )
+        }
         None => (
             Outcome::Unchecked,
-            format!("{share}; the GPUs' memory is not known, so give --gpu-memory"),
+            format!("{per_gpu}; the GPUs' memory is not known, so give --gpu-memory"),
         ),
-        Some((_, most)) if each > most => {
-            (Outcome::Failed, format!("{share} is more than a GPU's {}", gibibytes(most)))
+        Some((_, largest_gpu)) if each > largest_gpu => {
+            (Outcome::Failed, format!("{per_gpu} is more than a GPU's {}", gibibytes(largest_gpu)))
         }
-        Some((least, _)) if each > least => (
+        Some((smallest_gpu, _)) if each > smallest_gpu => (
             Outcome::Warning,
             format!(
-                "{share} does not fit the smallest GPUs, of {}; select the nodes",
-                gibibytes(least)
+                "{per_gpu} does not fit the smallest GPUs, of {}; select the nodes",
+                gibibytes(smallest_gpu)
             ),
         ),
-        Some((least, _)) if each > USABLE_SHARE * least => (
+        Some((smallest_gpu, _)) if each > USABLE_MEMORY_FRACTION * smallest_gpu => (
             Outcome::Warning,
-            format!("{share} leaves next to nothing of {} for the KV cache", gibibytes(least)),
+            format!(
+                "{per_gpu} leaves almost nothing of {} for the KV cache",
+                gibibytes(smallest_gpu)
+            ),
         ),
-        Some((least, _)) => (
+        Some((smallest_gpu, _)) => (
             Outcome::Ok,
             format!(
-                "{share} leaves {} of {} for the KV cache and the rest",
-                gibibytes(least - each),
-                gibibytes(least)
+                "{per_gpu} leaves {} of {} for the KV cache and the rest",
+                gibibytes(smallest_gpu - each),
+                gibibytes(smallest_gpu)
             ),
         ),
     }

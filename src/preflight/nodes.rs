@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::{Node, PodSpec};
 use kube::ResourceExt;
 
 use super::{
-    demand::{Amounts, Group, worded},
-    finding::{Outcome, Verdict, some_of},
+    findings::{CheckResult, Outcome, short_list},
+    resources::{Amounts, PodGroup, format_amount},
 };
 use crate::{backend::cluster::eligibility::ineligibility_reason, plan::Spread};
 
@@ -18,9 +18,14 @@ pub fn allocatable(node: &Node) -> Amounts {
     Amounts::of(node.status.as_ref().and_then(|status| status.allocatable.as_ref()))
 }
 
-/// The first group is the servers, which go to nodes as `spread` deals them. `usage` is none if the
+/// The first group is the servers, which go to nodes as `spread` assigns them. `usage` is none if the
 /// pods of other namespaces cannot be seen.
-pub fn fit(groups: &[Group], spread: &Spread, nodes: &[Node], usage: Option<&Usage>) -> Verdict {
+pub fn fit(
+    groups: &[PodGroup],
+    spread: &Spread,
+    nodes: &[Node],
+    usage: Option<&Usage>,
+) -> CheckResult {
     let empty = match pack(groups, spread, nodes, &Usage::new()) {
         Ok(hosts) => hosts,
         Err(why) => {
@@ -31,59 +36,60 @@ pub fn fit(groups: &[Group], spread: &Spread, nodes: &[Node], usage: Option<&Usa
         }
     };
     match usage.map(|usage| pack(groups, spread, nodes, usage)) {
-        None => {
-            (Outcome::Ok, format!("the pods fit {}, if nothing else runs there", some_of(&empty)))
-        }
-        Some(Ok(hosts)) => (Outcome::Ok, format!("the pods fit {} now", some_of(&hosts))),
+        None => (
+            Outcome::Ok,
+            format!("the pods fit {}, if nothing else runs there", short_list(&empty)),
+        ),
+        Some(Ok(hosts)) => (Outcome::Ok, format!("the pods fit {} now", short_list(&hosts))),
         Some(Err(why)) => {
             (Outcome::Warning, format!("it would wait for other pods to leave: {why}"))
         }
     }
 }
 
-/// Fills the roomiest nodes first, and returns those that the first group went to.
+/// Fills the nodes with the most room first, and returns those that the first group went to.
 fn pack(
-    groups: &[Group],
+    groups: &[PodGroup],
     spread: &Spread,
     nodes: &[Node],
     usage: &Usage,
 ) -> Result<Vec<String>, String> {
     let left = |node: &Node| {
         let mut left = allocatable(node);
-        usage.get(&node.name_any()).into_iter().for_each(|used| left.take(used, 1));
+        usage.get(&node.name_any()).into_iter().for_each(|used| left.subtract(used, 1));
         left
     };
     let mut free: Vec<(&Node, Amounts)> = nodes.iter().map(|node| (node, left(node))).collect();
     let mut hosts = Vec::new();
-    // The fullest first, which is the order of the nodes too.
+    // The slots with the most servers come first, as do the nodes with the most room.
     let mut slots =
         (0..spread.slots()).map(|slot| spread.servers_in(slot).count() as u64).peekable();
     for (index, group) in groups.iter().enumerate() {
         let each = Amounts::requests(&group.spec);
-        free.sort_by_cached_key(|(_, left)| std::cmp::Reverse(left.holds(&each).0));
+        free.sort_by_cached_key(|(_, left)| std::cmp::Reverse(left.room_for(&each).0));
         let mut unplaced = u64::from(group.count);
         let mut limits: Vec<(String, Vec<String>)> = Vec::new();
         for (node, left) in &mut free {
-            let (room, scarce) = left.holds(&each);
-            let barred = ineligibility_reason(node, &group.spec);
-            let placed = match (&barred, index) {
+            let (room, scarce) = left.room_for(&each);
+            let ineligible = ineligibility_reason(node, &group.spec);
+            let placed = match (&ineligible, index) {
                 (Some(_), _) => 0,
                 (None, 0) => slots.next_if(|servers| *servers <= room).unwrap_or(0),
                 (None, _) => room.min(unplaced),
             };
-            // A node that has none of the GPUs would not do even without its taint.
-            let why = barred.filter(|_| left.get(scarce) > 0).unwrap_or_else(|| {
+            // A node that has none of the GPUs is unsuitable even without its taint, so say that.
+            let why = ineligible.filter(|_| left.get(scarce) > 0).unwrap_or_else(|| {
                 format!(
-                    "{} {scarce} to give, and each pod asks for {}",
-                    worded(scarce, left.get(scarce)),
-                    worded(scarce, each.get(scarce))
+                    "{} {scarce} available, and each pod asks for {}",
+                    format_amount(scarce, left.get(scarce)),
+                    format_amount(scarce, each.get(scarce))
                 )
             });
             match limits.iter_mut().find(|(known, _)| *known == why) {
                 Some((_, names)) => names.push(node.name_any()),
                 None => limits.push((why, vec![node.name_any()])),
             }
-            left.take(&each, placed);
+            left.subtract(&each, placed);
             unplaced -= placed;
             hosts.extend((index == 0 && placed > 0).then(|| node.name_any()));
         }
@@ -91,11 +97,11 @@ fn pack(
             let mut causes: Vec<String> = limits
                 .iter()
                 .take(4)
-                .map(|(why, names)| format!("{}: {why}", some_of(names)))
+                .map(|(why, names)| format!("{}: {why}", short_list(names)))
                 .collect();
             causes.extend(nodes.is_empty().then(|| "the cluster has no node".into()));
             let placed = u64::from(group.count) - unplaced;
-            let dealt = match (index, group.count, spread.slots()) {
+            let spread_note = match (index, group.count, spread.slots()) {
                 (1.., ..) | (_, 1, _) => String::new(),
                 (.., 1) => ", which go on one node".into(),
                 (.., slots) => {
@@ -106,7 +112,7 @@ fn pack(
                 }
             };
             return Err(format!(
-                "there is room for {placed} of {} {} pod(s){dealt} ({})",
+                "there is room for {placed} of {} {} pod(s){spread_note} ({})",
                 group.count,
                 group.role,
                 causes.join("; ")
@@ -116,8 +122,8 @@ fn pack(
     Ok(hosts)
 }
 
-/// The parts of a pod that bear on its placement, and that `fit` does not judge.
-pub fn unjudged(template: &PodSpec) -> Vec<&'static str> {
+/// The parts of a pod that affect its placement, and that `fit` does not check.
+pub fn unchecked_constraints(template: &PodSpec) -> Vec<&'static str> {
     let affinity = template.affinity.clone().unwrap_or_default();
     let mut volumes = template.volumes.iter().flatten();
     [
@@ -139,7 +145,7 @@ pub fn unjudged(template: &PodSpec) -> Vec<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::{
-        super::demand::tests::{group, parsed},
+        super::resources::tests::{group, parsed},
         *,
     };
     use crate::api::status::Layout;
@@ -159,32 +165,34 @@ mod tests {
     }
 
     #[test]
-    fn servers_must_fit_as_the_operator_deals_them_over_nodes() {
+    fn servers_must_fit_as_the_operator_spreads_them_over_nodes() {
         let nodes = [node("a", 4, "{}"), node("b", 6, "{}")];
-        let dealt = |count, gpus, spread| {
+        let fit_spread = |count, gpus, spread| {
             let servers = group("server", count, &format!("{{a/gpu: '{gpus}'}}"), "");
             fit(&[servers], &spread, &nodes, Some(&Usage::new()))
         };
-        let servers = |count, gpus| dealt(count, gpus, spread(count, gpus, 1, 6));
+        let servers = |count, gpus| fit_spread(count, gpus, spread(count, gpus, 1, 6));
         assert_eq!(servers(3, 2), (Outcome::Ok, "the pods fit b now".into()));
         assert_eq!(servers(2, 4), (Outcome::Ok, "the pods fit a, b now".into()));
         assert_eq!(servers(5, 2).0, Outcome::Ok);
         assert_eq!(servers(2, 5).0, Outcome::Failed);
         // There are GPUs enough for each of these.
         assert!(
-            dealt(4, 2, spread(4, 2, 1, 8))
+            fit_spread(4, 2, spread(4, 2, 1, 8))
                 .1
                 .contains("0 of 4 server pod(s), which go on one node")
         );
         assert!(
-            dealt(3, 1, spread(1, 1, 3, 6)).1.contains("2 of 3 server pod(s), which go on 3 nodes")
+            fit_spread(3, 1, spread(1, 1, 3, 6))
+                .1
+                .contains("2 of 3 server pod(s), which go on 3 nodes")
         );
         assert!(
             servers(10, 1).1.contains("5 of 10 server pod(s), which go on 2 nodes, 5 to a node")
         );
         let (outcome, message) = servers(1, 8);
         assert_eq!(outcome, Outcome::Failed);
-        assert!(message.contains("b: 6 a/gpu to give, and each pod asks for 8"), "{message}");
+        assert!(message.contains("b: 6 a/gpu available, and each pod asks for 8"), "{message}");
     }
 
     #[test]

@@ -3,21 +3,21 @@
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Container};
 use kube::ResourceExt;
 
-use super::finding::{Outcome, Verdict};
+use super::findings::{CheckResult, Outcome};
 use crate::manifests::OwnImage;
 
 pub const LABEL: &str = "app.kubernetes.io/name=gpusweep";
 
 pub struct Operator {
     pub image: OwnImage,
-    /// One that serves only some namespaces cannot see how large the nodes are.
+    /// An operator that serves only some namespaces cannot see how large the nodes are.
     pub reads_nodes: bool,
 }
 
 /// `all` are the Deployments with the chart's [`LABEL`].
-pub fn serving(namespace: &str, all: &[Deployment]) -> (Verdict, Option<Operator>) {
+pub fn find_for_namespace(namespace: &str, all: &[Deployment]) -> (CheckResult, Option<Operator>) {
     let serves = |one: &&Deployment| {
-        let chosen = listed(one, "--namespaces=");
+        let chosen = flag_values(one, "--namespaces=");
         chosen.is_empty() || chosen.iter().any(|own| own == namespace)
     };
     let is_ready =
@@ -32,7 +32,7 @@ pub fn serving(namespace: &str, all: &[Deployment]) -> (Verdict, Option<Operator
             ((Outcome::Failed, format!("{} has no pod that is ready", named(one))), setup(one))
         }
         (None, Some(other)) => {
-            let chosen = listed(other, "--namespaces=").join(", ");
+            let chosen = flag_values(other, "--namespaces=").join(", ");
             let message =
                 format!("none serves namespace {namespace}; {} serves {chosen}", named(other));
             ((Outcome::Failed, message), None)
@@ -50,7 +50,7 @@ fn container(deployment: &Deployment) -> Option<&Container> {
 }
 
 /// The values of a flag that takes a list, as the chart writes it.
-fn listed(deployment: &Deployment, flag: &str) -> Vec<String> {
+fn flag_values(deployment: &Deployment, flag: &str) -> Vec<String> {
     let args = container(deployment).into_iter().flat_map(|own| &own.args).flatten();
     args.filter_map(|arg| arg.strip_prefix(flag))
         .flat_map(|list| list.split(','))
@@ -60,15 +60,15 @@ fn listed(deployment: &Deployment, flag: &str) -> Vec<String> {
 
 fn setup(deployment: &Deployment) -> Option<Operator> {
     let image = OwnImage {
-        pull_secrets: listed(deployment, "--image-pull-secrets="),
+        pull_secrets: flag_values(deployment, "--image-pull-secrets="),
         ..OwnImage::named(container(deployment)?.image.clone()?)
     };
-    Some(Operator { image, reads_nodes: listed(deployment, "--namespaces=").is_empty() })
+    Some(Operator { image, reads_nodes: flag_values(deployment, "--namespaces=").is_empty() })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{super::demand::tests::parsed, *};
+    use super::{super::resources::tests::parsed, *};
 
     #[test]
     fn only_an_operator_that_serves_the_namespace_counts() {
@@ -82,15 +82,15 @@ mod tests {
             release("one", "['--namespaces=a,b']"),
             release("two", "[--namespaces=c, --image-pull-secrets=x, --image-pull-secrets=z]"),
         ];
-        let (verdict, operator) = serving("c", &all);
+        let (result, operator) = find_for_namespace("c", &all);
         let operator = operator.unwrap();
-        assert_eq!(verdict, (Outcome::Ok, "ops/two is running".into()));
+        assert_eq!(result, (Outcome::Ok, "ops/two is running".into()));
         assert_eq!(
             (operator.image.pull_secrets.join(" "), operator.reads_nodes),
             ("x z".into(), false)
         );
         assert_eq!(
-            serving("d", &all).0,
+            find_for_namespace("d", &all).0,
             (Outcome::Failed, "none serves namespace d; ops/one serves a, b".into())
         );
     }

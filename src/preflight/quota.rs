@@ -4,19 +4,19 @@ use k8s_openapi::api::core::v1::ResourceQuota;
 use kube::ResourceExt;
 
 use super::{
-    demand::{Amounts, Group, worded},
-    finding::{Outcome, Verdict},
+    findings::{CheckResult, Outcome},
+    resources::{Amounts, PodGroup, format_amount},
 };
 
 const TRIALS: &str = "count/inferencetrials.gpusweep.dev";
 
 /// `trials` is how many the sweep has, since they are all made at once.
-pub fn fit(groups: &[Group], trials: usize, quota: &ResourceQuota) -> Verdict {
+pub fn fit(groups: &[PodGroup], trials: usize, quota: &ResourceQuota) -> CheckResult {
     let (name, spec) = (quota.name_any(), quota.spec.clone().unwrap_or_default());
     if spec.scopes.is_some() || spec.scope_selector.is_some() {
         return (
             Outcome::Unchecked,
-            format!("quota {name} has scopes, which may or may not take in these pods"),
+            format!("quota {name} has scopes, which may or may not cover these pods"),
         );
     }
     let (mut requests, mut limits) = (Amounts::default(), Amounts::default());
@@ -35,15 +35,15 @@ pub fn fit(groups: &[Group], trials: usize, quota: &ResourceQuota) -> Verdict {
     };
     let hard = Amounts::of(spec.hard.as_ref());
     let mut left = hard.clone();
-    left.take(&Amounts::of(quota.status.as_ref().and_then(|status| status.used.as_ref())), 1);
+    left.subtract(&Amounts::of(quota.status.as_ref().and_then(|status| status.used.as_ref())), 1);
     let short = |room: &Amounts| {
         let over = hard.0.keys().filter(|key| needed(key) > room.get(key));
         let listed: Vec<String> = over
             .map(|key| {
                 format!(
                     "{} of {key} where {} is needed",
-                    worded(key, room.get(key)),
-                    worded(key, needed(key))
+                    format_amount(key, room.get(key)),
+                    format_amount(key, needed(key))
                 )
             })
             .collect();
@@ -61,12 +61,12 @@ pub fn fit(groups: &[Group], trials: usize, quota: &ResourceQuota) -> Verdict {
 #[cfg(test)]
 mod tests {
     use super::{
-        super::demand::tests::{group, parsed},
+        super::resources::tests::{group, parsed},
         *,
     };
 
     #[test]
-    fn a_quota_is_judged_on_the_whole_trial() {
+    fn a_quota_is_checked_against_the_whole_trial() {
         let trial = [
             group("server", 4, "{a.b/gpu: '2', memory: 1Gi}", ""),
             group("client", 4, "{memory: 2Gi}", ""),

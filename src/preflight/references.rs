@@ -6,11 +6,11 @@ use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, PodSpec, Secr
 use kube::{Api, Resource, core::NamespaceResourceScope};
 use serde::de::DeserializeOwned;
 
-use super::finding::{Outcome, Verdict};
+use super::findings::{CheckResult, Outcome};
 use crate::backend::cluster::access::{CallError, Connection};
 
 /// The kind and name of each object that a pod cannot start without.
-pub fn of(pod: &PodSpec) -> Vec<(&'static str, String)> {
+pub fn required_by(pod: &PodSpec) -> Vec<(&'static str, String)> {
     let mut found = Vec::new();
     let mut needs = |kind, name: Option<&String>, optional: Option<bool>| {
         found.extend(
@@ -64,7 +64,7 @@ pub fn of(pod: &PodSpec) -> Vec<(&'static str, String)> {
     found
 }
 
-pub async fn check(connection: &Connection, kind: &str, name: &str) -> Verdict {
+pub async fn check(connection: &Connection, kind: &str, name: &str) -> CheckResult {
     match kind {
         "Secret" => exists::<Secret>(connection, name).await,
         "ConfigMap" => exists::<ConfigMap>(connection, name).await,
@@ -73,7 +73,7 @@ pub async fn check(connection: &Connection, kind: &str, name: &str) -> Verdict {
 }
 
 /// Asks for the metadata alone, so no secret value is read.
-async fn exists<K>(connection: &Connection, name: &str) -> Verdict
+async fn exists<K>(connection: &Connection, name: &str) -> CheckResult
 where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
         + Clone
@@ -88,7 +88,7 @@ where
     let api: Api<K> = Api::namespaced(connection.client.clone(), &connection.namespace);
     match connection.call(api.get_metadata(name)).await {
         Ok(_) => (Outcome::Ok, format!("{kind} {name} exists")),
-        // It may be beside the sweep in its file.
+        // It may be in the same file as the sweep, and be created with it.
         Err(CallError { code: Some(404), .. }) => {
             (Outcome::Warning, format!("{kind} {name} does not exist yet, and the pods need it"))
         }

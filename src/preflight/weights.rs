@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// The kinds of decoder whose parameters the sums below count: gated MLPs, and attention in every layer.
-const COUNTED: [&str; 15] = [
+const KNOWN_MODEL_TYPES: [&str; 15] = [
     "deepseek_v2",
     "deepseek_v3",
     "gemma",
@@ -55,7 +55,7 @@ struct Parameters {
 }
 
 impl Model {
-    /// A model that also takes images keeps its decoder's fields apart.
+    /// A model that also takes images has its decoder's fields under `text_config`.
     fn decoder(&self) -> &Value {
         Some(&self.config["text_config"]).filter(|text| text.is_object()).unwrap_or(&self.config)
     }
@@ -78,7 +78,9 @@ impl Model {
     }
 
     fn parameters(&self) -> Option<Parameters> {
-        let kind = self.decoder()["model_type"].as_str().filter(|kind| COUNTED.contains(kind))?;
+        let kind = self.decoder()["model_type"]
+            .as_str()
+            .filter(|kind| KNOWN_MODEL_TYPES.contains(kind))?;
         let size = |name: &str| self.field(&[name]).map(|count| count as f64);
         let (hidden, heads, layers) =
             (size("hidden_size")?, self.heads()? as f64, self.layers()? as f64);
@@ -144,8 +146,8 @@ impl Model {
         let is_quantized = self.config["quantization_config"].is_object();
         // Unless told otherwise, the engines load a 32-bit checkpoint in 16 bits.
         let plain_bits = if matches!(dtype, Some("float32" | "float")) { 32.0 } else { 16.0 };
-        let is_wide = ["torch_dtype", "dtype"].iter().any(|name| self.config[name] == "float32");
-        let stated_bits = if is_wide { 32.0 } else { 16.0 };
+        let is_32_bit = ["torch_dtype", "dtype"].iter().any(|name| self.config[name] == "float32");
+        let stated_bits = if is_32_bit { 32.0 } else { 16.0 };
         let stored_bits = self.stored.and_then(|stored| stored.bits).unwrap_or(stated_bits);
         let bits = match quantization {
             _ if is_quantized => self.quantized_bits(),
@@ -177,7 +179,7 @@ impl Model {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::demand::tests::parsed, *};
+    use super::{super::resources::tests::parsed, *};
 
     const LLAMA_8B: &str =
         "model_type: llama, hidden_size: 4096, intermediate_size: 14336, num_attention_heads: 32,

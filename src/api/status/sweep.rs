@@ -40,6 +40,26 @@ pub struct Results {
     pub superseded_trials: Vec<Trial>,
 }
 
+impl Results {
+    /// With no trials and no spec yet.
+    pub fn from_status(sweep: String, status: SweepStatus) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            sweep,
+            phase: status.phase,
+            message: status.message,
+            simulated: false,
+            trials: Vec::new(),
+            recommendations: status.recommendations,
+            nearest_misses: status.nearest_misses,
+            gpu_hours: status.gpu_hours,
+            spec: None,
+            gpusweep_version: Some(env!("CARGO_PKG_VERSION").into()),
+            superseded_trials: Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum SweepPhase {
     #[default]

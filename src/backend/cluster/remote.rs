@@ -19,7 +19,7 @@ use crate::{
     api::{
         resources::{InferenceSweep, InferenceTrial},
         spec::suggestion,
-        status::{FORMAT_VERSION, Results, SweepStatus, Trial, Trials},
+        status::{Results, SweepStatus, Trial, Trials},
     },
     controller::{self, Intent},
     manifests::{self, labels},
@@ -102,18 +102,10 @@ impl StoredSweep {
         let (superseded_trials, trials) =
             all.into_iter().partition(|trial| trial.status.superseded);
         let results = Results {
-            format_version: FORMAT_VERSION,
-            sweep: self.0.name_any(),
-            phase: status.phase,
-            message: status.message,
             simulated,
             trials,
-            recommendations: status.recommendations,
-            nearest_misses: status.nearest_misses,
-            gpu_hours: status.gpu_hours,
-            spec: None,
-            gpusweep_version: Some(env!("CARGO_PKG_VERSION").into()),
             superseded_trials,
+            ..Results::from_status(self.0.name_any(), status)
         };
         // The spec is used to redact secrets from log tails. It is left out, as it was not measured.
         match serde_json::from_value(self.0.data["spec"].clone()) {

@@ -1,4 +1,4 @@
-//! Chooses this machine's GPUs or cores for a sweep, and deals them out to replicas.
+//! Chooses this machine's GPUs or cores for a sweep, and assigns them to servers.
 
 use std::ops::Range;
 
@@ -12,20 +12,21 @@ const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
 
 #[derive(Debug)]
 pub enum Devices {
-    Watched(Vec<ListedGpu>),
-    /// Taken on trust, with the reason that they cannot be checked.
-    Trusted(Vec<String>, String),
+    /// GPUs that NVML can read.
+    Monitored(Vec<ListedGpu>),
+    /// GPUs by name alone, and the reason that they cannot be checked.
+    Unchecked(Vec<String>, String),
     Cores(Vec<usize>),
 }
 
 impl Devices {
-    /// `asked` is `--devices`.
-    pub fn find(plan: &Plan, asked: Option<Vec<String>>) -> Result<Self, String> {
+    /// `requested` is `--devices`.
+    pub fn find(plan: &Plan, requested: Option<Vec<String>>) -> Result<Self, String> {
         let needed = plan.spec.gpus as usize;
         let (devices, unit) = if plan.spec.devices().is_cores() {
-            (cores(asked)?, "cores")
+            (cores(requested)?, "cores")
         } else {
-            (gpus(plan, asked)?, "GPUs")
+            (gpus(plan, requested)?, "GPUs")
         };
         let mut labels = devices.labels();
         let count = labels.len();
@@ -43,8 +44,8 @@ impl Devices {
 
     fn labels(&self) -> Vec<String> {
         match self {
-            Self::Watched(gpus) => gpus.iter().map(|gpu| gpu.index.to_string()).collect(),
-            Self::Trusted(labels, _) => labels.clone(),
+            Self::Monitored(gpus) => gpus.iter().map(|gpu| gpu.index.to_string()).collect(),
+            Self::Unchecked(labels, _) => labels.clone(),
             Self::Cores(cores) => cores.iter().map(usize::to_string).collect(),
         }
     }
@@ -58,7 +59,7 @@ impl Devices {
     }
 
     /// The devices in `range`, counted from `first`, and the variables that confine a server to them.
-    pub fn share(
+    pub fn assign(
         &self,
         first: u32,
         range: Range<u32>,
@@ -66,7 +67,7 @@ impl Devices {
         let own = (first + range.start) as usize..(first + range.end) as usize;
         match self {
             // Numbers in bus order, because many vLLM releases crash on a UUID in this variable.
-            Self::Watched(gpus) => {
+            Self::Monitored(gpus) => {
                 let numbers: Vec<String> =
                     gpus[own.clone()].iter().map(|gpu| gpu.bus_index.to_string()).collect();
                 let uuids = gpus[own].iter().map(|gpu| gpu.device.uuid.clone()).collect();
@@ -75,7 +76,7 @@ impl Devices {
                     vec![(VISIBLE, numbers.join(",")), ("CUDA_DEVICE_ORDER", "PCI_BUS_ID".into())],
                 )
             }
-            Self::Trusted(labels, why) => {
+            Self::Unchecked(labels, why) => {
                 let labels = labels[own].to_vec();
                 let variables = vec![(VISIBLE, labels.join(","))];
                 (GpuSelection::Unwatched { labels, why: why.clone() }, variables)
@@ -87,12 +88,12 @@ impl Devices {
     }
 }
 
-fn cores(asked: Option<Vec<String>>) -> Result<Devices, String> {
+fn cores(requested: Option<Vec<String>>) -> Result<Devices, String> {
     let allowed = rustix::thread::sched_getaffinity(None)
         .map_err(|error| format!("cannot list this machine's cores: {error}"))?;
     let allowed: Vec<usize> =
         (0..rustix::thread::CpuSet::MAX_CPU).filter(|core| allowed.is_set(*core)).collect();
-    let Some(asked) = asked else { return Ok(Devices::Cores(allowed)) };
+    let Some(requested) = requested else { return Ok(Devices::Cores(allowed)) };
     let core = |label: &String| {
         label
             .parse()
@@ -100,10 +101,10 @@ fn cores(asked: Option<Vec<String>>) -> Result<Devices, String> {
             .filter(|core| allowed.contains(core))
             .ok_or(format!("--devices: `{label}` is not a core that this process may use"))
     };
-    asked.iter().map(core).collect::<Result<_, _>>().map(Devices::Cores)
+    requested.iter().map(core).collect::<Result<_, _>>().map(Devices::Cores)
 }
 
-fn gpus(plan: &Plan, asked: Option<Vec<String>>) -> Result<Devices, String> {
+fn gpus(plan: &Plan, requested: Option<Vec<String>>) -> Result<Devices, String> {
     // As in CUDA, an entry of -1 ends the list.
     let listed = |text: String| {
         text.split(',')
@@ -117,13 +118,13 @@ fn gpus(plan: &Plan, asked: Option<Vec<String>>) -> Result<Devices, String> {
         gpu::open().and_then(|source| source.list().map_err(|error| source.cannot_list(&error)));
     let simulated =
         plan.candidates().all(|candidate| candidate.variant.engine.descriptor().is_simulated);
-    let pretend =
+    let imaginary =
         || (0..plan.spec.gpus * plan.spec.parallelism).map(|index| index.to_string()).collect();
     let found = match found {
         // The simulated engine uses no real GPU, so their readings would say nothing about it.
         _ if simulated && std::env::var_os("GPUSWEEP_GPU_LEDGER").is_none() => {
-            return Ok(Devices::Trusted(
-                asked.or(visible).unwrap_or_else(pretend),
+            return Ok(Devices::Unchecked(
+                requested.or(visible).unwrap_or_else(imaginary),
                 "the engine is simulated".into(),
             ));
         }
@@ -131,15 +132,18 @@ fn gpus(plan: &Plan, asked: Option<Vec<String>>) -> Result<Devices, String> {
         Err(why) => {
             let advice =
                 format!("{why}; name the GPUs with --devices, or set spec.resource to cpu");
-            return asked.or(visible).map(|labels| Devices::Trusted(labels, why)).ok_or(advice);
+            return requested
+                .or(visible)
+                .map(|labels| Devices::Unchecked(labels, why))
+                .ok_or(advice);
         }
     };
-    if let Some(slices) = asked
+    if let Some(slices) = requested
         .as_ref()
         .or(visible.as_ref())
         .filter(|labels| labels.iter().any(|label| label.starts_with("MIG-")))
     {
-        return Ok(Devices::Trusted(slices.clone(), "MIG slices are not watched".into()));
+        return Ok(Devices::Unchecked(slices.clone(), "MIG slices are not watched".into()));
     }
     let resolve = |labels: &[String], source: &str| -> Result<Vec<ListedGpu>, String> {
         let one = |label: &String| {
@@ -158,9 +162,9 @@ fn gpus(plan: &Plan, asked: Option<Vec<String>>) -> Result<Devices, String> {
         labels.iter().map(one).collect()
     };
     let allowed = visible.map_or(Ok(found.clone()), |labels| resolve(&labels, VISIBLE))?;
-    let chosen = asked.map_or(Ok(allowed.clone()), |labels| resolve(&labels, "--devices"))?;
+    let chosen = requested.map_or(Ok(allowed.clone()), |labels| resolve(&labels, "--devices"))?;
     match chosen.iter().find(|gpu| !allowed.iter().any(|other| other.index == gpu.index)) {
         Some(gpu) => Err(format!("--devices: GPU {} is not in {VISIBLE}", gpu.index)),
-        None => Ok(Devices::Watched(chosen)),
+        None => Ok(Devices::Monitored(chosen)),
     }
 }

@@ -133,7 +133,7 @@ impl Workers {
             ))
         } else {
             let (gpus, confinement) =
-                self.devices.share(first, candidate.topology.gpu_range(launch.server()));
+                self.devices.assign(first, candidate.topology.gpu_range(launch.server()));
             let environment = candidate.environment();
             let literal = environment.iter().filter(|variable| variable.value_from.is_none());
             command

@@ -24,7 +24,7 @@ pub use secrets::{with_spec, without_secrets};
 pub use sheet::csv;
 
 use crate::{
-    api::status::{FORMAT_VERSION, Results, SweepStatus, Trial, Trials, shorten},
+    api::status::{Results, SweepStatus, Trial, Trials, shorten},
     plan::Plan,
     strategy,
 };
@@ -33,22 +33,14 @@ pub fn results(plan: &Plan, stored: &Trials, status: SweepStatus) -> Results {
     let trials: Vec<Trial> =
         strategy::wanted_trials(plan, stored).stored(stored).into_iter().cloned().collect();
     let results = Results {
-        format_version: FORMAT_VERSION,
-        sweep: plan.sweep.clone(),
-        phase: status.phase,
-        message: status.message,
         simulated: stored.values().any(|trial| trial.status.simulated),
         trials,
-        recommendations: status.recommendations,
-        nearest_misses: status.nearest_misses,
-        gpu_hours: status.gpu_hours,
-        spec: None,
-        gpusweep_version: Some(env!("CARGO_PKG_VERSION").into()),
         superseded_trials: stored
             .values()
             .filter(|trial| trial.status.superseded)
             .map(|trial| (**trial).clone())
             .collect(),
+        ..Results::from_status(plan.sweep.clone(), status)
     };
     secrets::with_spec(results, &plan.spec)
 }

@@ -20,7 +20,7 @@ pub enum Outcome {
 }
 
 /// An outcome and its message.
-pub type Verdict = (Outcome, String);
+pub type CheckResult = (Outcome, String);
 
 #[derive(Debug, Serialize)]
 struct Finding {
@@ -38,29 +38,30 @@ pub struct Findings {
     passed: bool,
     findings: Vec<Finding>,
     #[serde(skip)]
-    places: HashMap<(&'static str, Verdict), usize>,
+    /// The index of each finding.
+    indexes: HashMap<(&'static str, CheckResult), usize>,
 }
 
 impl Findings {
     pub(super) fn new(against: String) -> Self {
-        Self { against, passed: true, findings: Vec::new(), places: HashMap::new() }
+        Self { against, passed: true, findings: Vec::new(), indexes: HashMap::new() }
     }
 
-    pub(super) fn add(&mut self, check: &'static str, verdict: Verdict) {
-        self.add_for([], check, verdict);
+    pub(super) fn add(&mut self, check: &'static str, result: CheckResult) {
+        self.add_for([], check, result);
     }
 
-    /// Candidates of which the same is said share one finding.
+    /// Candidates with the same result share one finding.
     pub(super) fn add_for<'a>(
         &mut self,
         candidates: impl IntoIterator<Item = &'a str>,
         check: &'static str,
-        verdict: Verdict,
+        result: CheckResult,
     ) {
-        self.passed &= verdict.0 != Outcome::Failed;
-        let place = *self.places.entry((check, verdict.clone())).or_insert(self.findings.len());
-        if place == self.findings.len() {
-            let (outcome, message) = verdict;
+        self.passed &= result.0 != Outcome::Failed;
+        let index = *self.indexes.entry((check, result.clone())).or_insert(self.findings.len());
+        if index == self.findings.len() {
+            let (outcome, message) = result;
             self.findings.push(Finding {
                 check,
                 outcome,
@@ -68,7 +69,7 @@ impl Findings {
                 candidates: Vec::new(),
             });
         }
-        self.findings[place].candidates.extend(candidates.into_iter().map(String::from));
+        self.findings[index].candidates.extend(candidates.into_iter().map(String::from));
     }
 
     pub fn passed(&self) -> bool {
@@ -91,7 +92,7 @@ impl Findings {
             let about = if candidates.is_empty() {
                 String::new()
             } else {
-                format!("{}: ", some_of(candidates))
+                format!("{}: ", short_list(candidates))
             };
             let _ = writeln!(
                 text,
@@ -114,7 +115,7 @@ impl Findings {
 }
 
 /// The first few names, and a count of the rest.
-pub fn some_of(names: &[impl AsRef<str>]) -> String {
+pub fn short_list(names: &[impl AsRef<str>]) -> String {
     let first = names.iter().take(MAX_NAMED).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
     match names.len().saturating_sub(MAX_NAMED) {
         0 => first,

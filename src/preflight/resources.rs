@@ -13,9 +13,9 @@ use crate::api::spec::Amount;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Amounts(pub BTreeMap<String, u64>);
 
-/// Pods that are alike.
+/// Identical pods.
 #[derive(Clone, Debug)]
-pub struct Group {
+pub struct PodGroup {
     /// `server` or `client`.
     pub role: &'static str,
     pub count: u32,
@@ -46,19 +46,19 @@ impl Amounts {
         self.combine(other, |own, each| own.saturating_add(each.saturating_mul(times)));
     }
 
-    pub fn take(&mut self, other: &Self, times: u64) {
+    pub fn subtract(&mut self, other: &Self, times: u64) {
         self.combine(other, |own, each| own.saturating_sub(each.saturating_mul(times)));
     }
 
     /// How many times `each` fits in these, and the resource that runs out first.
-    pub fn holds<'a>(&self, each: &'a Self) -> (u64, &'a str) {
+    pub fn room_for<'a>(&self, each: &'a Self) -> (u64, &'a str) {
         let fits = each.0.iter().filter_map(|(name, amount)| {
             Some((self.get(name).checked_div(*amount)?, name.as_str()))
         });
         fits.min().unwrap_or((u64::MAX, ""))
     }
 
-    /// With the one place on a node that the pod takes.
+    /// Includes one `pods`, the slot that it takes on its node.
     pub fn requests(pod: &PodSpec) -> Self {
         let mut requests = Self::total(pod, |resources| {
             // A request that is not given is the limit.
@@ -74,7 +74,7 @@ impl Amounts {
         Self::total(pod, |resources| Self::of(resources.limits.as_ref()))
     }
 
-    /// Sidecars run beside all that starts after them; other init containers run alone.
+    /// Sidecars run beside every later container; other init containers run alone.
     fn total(pod: &PodSpec, read: fn(&ResourceRequirements) -> Self) -> Self {
         let of = |resources: &Option<ResourceRequirements>| {
             resources.as_ref().map(read).unwrap_or_default()
@@ -97,7 +97,7 @@ impl Amounts {
 }
 
 /// An amount as people write it.
-pub fn worded(resource: &str, thousandths: u64) -> String {
+pub fn format_amount(resource: &str, thousandths: u64) -> String {
     let units = thousandths as f64 / 1000.0;
     let is_bytes = ["memory", "storage", "hugepages"].iter().any(|word| resource.contains(word))
         && !resource.contains('/');
@@ -117,8 +117,8 @@ pub mod tests {
         serde_json::from_value(serde_yaml::from_str(yaml).unwrap()).unwrap()
     }
 
-    pub fn group(role: &'static str, count: u32, limits: &str, more: &str) -> Group {
-        Group {
+    pub fn group(role: &'static str, count: u32, limits: &str, more: &str) -> PodGroup {
+        PodGroup {
             role,
             count,
             spec: parsed(&format!(
@@ -128,7 +128,7 @@ pub mod tests {
     }
 
     #[test]
-    fn a_pod_asks_for_its_busiest_moment_and_its_overhead() {
+    fn a_pod_requests_its_peak_plus_its_overhead() {
         let pod = parsed(
             "{overhead: {cpu: 250m},
               initContainers: [{name: side, restartPolicy: Always, resources: {requests: {cpu: '1', memory: 1Gi}}},
@@ -137,7 +137,10 @@ pub mod tests {
         );
         let requests = Amounts::requests(&pod);
         assert_eq!(
-            [worded("cpu", requests.get("cpu")), worded("memory", requests.get("memory"))],
+            [
+                format_amount("cpu", requests.get("cpu")),
+                format_amount("memory", requests.get("memory"))
+            ],
             ["9.25", "5Gi"]
         );
         assert_eq!(Amounts::limits(&pod).get("cpu"), 3250);

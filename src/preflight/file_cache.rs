@@ -1,0 +1,53 @@
+//! What the models' and the workloads' files say, if they are on this machine.
+
+use std::collections::HashMap;
+
+use crate::{
+    plan::Candidate,
+    protocol::{PromptFacts, ServerFacts, ServerFiles},
+    system::inspect,
+    worker::client::{self, Session},
+};
+
+/// Reads each file once, however many candidates name it.
+#[derive(Default)]
+pub struct FileCache {
+    /// Whether the sweep's paths are those of this machine.
+    is_local: bool,
+    servers: Vec<(ServerFiles, ServerFacts)>,
+    /// By the variant's name.
+    prompts: HashMap<String, Vec<Option<PromptFacts>>>,
+}
+
+impl FileCache {
+    pub fn new(is_local: bool) -> Self {
+        Self { is_local, ..Self::default() }
+    }
+
+    pub fn server(&mut self, candidate: &Candidate) -> ServerFacts {
+        if !self.is_local {
+            return ServerFacts::default();
+        }
+        let files = candidate.server_files();
+        if let Some((_, facts)) = self.servers.iter().find(|(known, _)| *known == files) {
+            return facts.clone();
+        }
+        let facts = inspect::server(&files);
+        self.servers.push((files, facts.clone()));
+        facts
+    }
+
+    pub fn prompts(&mut self, candidate: &Candidate) -> &[Option<PromptFacts>] {
+        let variant = &candidate.variant;
+        self.prompts.entry(variant.name.clone()).or_insert_with(|| {
+            let session = Session::new(candidate.client_config(0, 0, &[], None));
+            if self.is_local && session.inputs().is_ok() {
+                return session.survey().into_iter().map(Some).collect();
+            }
+            let shapes = variant.scenarios.iter().map(|scenario| &scenario.shape);
+            shapes
+                .map(|shape| shape.prompt_file.is_none().then(|| client::survey(shape, None)))
+                .collect()
+        })
+    }
+}
