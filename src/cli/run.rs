@@ -88,7 +88,7 @@ pub async fn run(options: Options) -> anyhow::Result<u8> {
 
     let next_steps = next_steps(plan, out, &results);
     if options.json {
-        next_steps.lines().for_each(|line| note(line));
+        next_steps.lines().for_each(note);
         print(
             &std::fs::read_to_string(out.join("results.json"))
                 .context("cannot read results.json")?,

@@ -21,6 +21,7 @@ fn a_crash_is_named_with_its_log_and_can_be_run_again() {
     assert_mentions(&failure["logTail"], &["loading shard 2/4", "simulated crash"]);
     assert_mentions(&namespace.kubectl("get trials"), &["Failed", "ServerExited"]);
     namespace.kubectl("wait sweep/test --for=condition=Failed --timeout=1m");
+    namespace.kubectl("wait sweeps,trials --all --for=condition=Finished --timeout=1m");
     if let Some(log) = read_from_node(&trial, "/var/lib/test-output/logs", "attempt-1-server-1.log")
     {
         assert_mentions(&log, &["simulated engine listening", "simulated crash"]);
@@ -113,6 +114,19 @@ fn a_bad_image_is_retried_a_few_times_and_then_ends_the_sweep() {
         &namespace.get("sweep test")["status"]["message"],
         &["ImagePullFailed", "localhost/absent:test"],
     );
+
+    // Four attempts met one error, which the trial's Events and log lines give once.
+    let name = trials[0]["name"].as_str().unwrap();
+    let events = eventually("the trial's last Event", || {
+        let events = namespace.get(&format!("events --field-selector involvedObject.name={name}"));
+        Some(each(&events["items"], "/message").to_string()).filter(|all| all.contains("failed: "))
+    });
+    let log = operator_log();
+    let is_of_a_trial = |line: &&str| line.contains(r#"namespace="bad-image" name="test-"#);
+    let logged: String = log.lines().filter(is_of_a_trial).collect();
+    assert_eq!(events.matches("is not present").count(), 1, "{events}");
+    // And once more, as the reason for skipping the other trial.
+    assert_eq!(logged.matches("is not present").count(), 2, "{logged}");
 }
 
 #[test]
