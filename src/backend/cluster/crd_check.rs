@@ -20,9 +20,14 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(10);
 pub async fn watch(context: &Context) {
     let mut intervals =
         std::iter::successors(Some(MIN_INTERVAL), |interval| Some(MAX_INTERVAL.min(*interval * 2)));
+    let mut was_absent = false;
     loop {
         let published = tokio::time::timeout(Duration::from_secs(30), fetch(&context.client)).await;
-        let Ok(Some(published)) = published else {
+        let published = published.ok().flatten();
+        // An API server that has just started publishes no CRD for a moment, so ask twice.
+        let is_absent = published.as_ref().is_some_and(Value::is_null);
+        let is_unconfirmed = !std::mem::replace(&mut was_absent, is_absent) && is_absent;
+        let Some(published) = published.filter(|_| !is_unconfirmed) else {
             tokio::time::sleep(RETRY_INTERVAL).await;
             continue;
         };

@@ -87,6 +87,7 @@ fn a_result_that_is_ready_during_an_api_outage_is_stored_after_it() {
 
     let log = operator_log();
     assert_mentions(&log, &["the API server is unavailable"]);
+    assert!(!log.contains("is not installed") && !log.contains("too old resource"), "{log}");
     // Neither each watch, nor each sweep, nor kube reports the outage separately.
     let mut reports =
         log.lines().filter(|line| line.contains("Connect") && !line.contains("LeaseManager"));
