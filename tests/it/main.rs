@@ -9,4 +9,5 @@ mod local;
 mod real_gpu;
 mod real_vllm;
 mod soak;
+mod structure;
 mod support;

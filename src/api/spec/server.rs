@@ -126,7 +126,7 @@ impl Default for Stop {
 }
 
 impl Stop {
-    /// The longest that the whole ladder can take, with room for the steps between its waits.
+    /// The longest that the whole stop sequence can take, with room for the steps between its waits.
     pub fn longest(&self) -> Duration {
         self.interrupt_grace.0
             + self.terminate_grace.0

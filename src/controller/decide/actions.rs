@@ -5,8 +5,9 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    checking::{self, Readiness},
-    placing, stopping,
+    placing,
+    readiness::{self, Readiness},
+    stopping,
     trial_workers::TrialWorkers,
 };
 use crate::{
@@ -119,7 +120,8 @@ impl Orders<'_> {
                 if let Some(urls) = topology.leaders().map(url).collect::<Option<Vec<_>>>() {
                     launch(Role::Client, candidate.clients(), &|_| on(0), &urls);
                 }
-                let may_start = matches!(checking::readiness(workers, candidate), Readiness::Ready);
+                let may_start =
+                    matches!(readiness::readiness(workers, candidate), Readiness::Ready);
                 let is_healthy = |leader| {
                     workers
                         .agent(leader)

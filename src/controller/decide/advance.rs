@@ -1,6 +1,6 @@
 //! Moves an active trial on by one observation. Each phase has a file of its own.
 
-use super::{accounts, attempt::Attempt, placing::OtherTrials};
+use super::{attempt::Attempt, gpu_hours, other_trials::OtherTrials};
 use crate::{
     api::status::{Ending, Failure, Phase, TrialStatus},
     controller::{Intent, Note, Severity},
@@ -12,7 +12,7 @@ impl Attempt<'_> {
     pub fn advance(
         mut self,
         planned: Option<&TrialPlan>,
-        other_trials: OtherTrials<'_>,
+        other_trials: &OtherTrials<'_>,
     ) -> (TrialStatus, Vec<Note>) {
         self.record_replicas();
         self.record_inputs();
@@ -20,7 +20,7 @@ impl Attempt<'_> {
             let limit = planned.candidate.common.spec.server.stop.idle_timeout.0;
             let gpus = self.trial.spec.layout.gpus();
             // Nothing else in this pass, whose budget still counts the controller's whole absence.
-            if accounts::close_after(&mut self.status, gpus, limit, self.now) {
+            if gpu_hours::close_after(&mut self.status, gpus, limit, self.now) {
                 return (self.status, self.notes);
             }
         }
@@ -35,7 +35,7 @@ impl Attempt<'_> {
         self.accounted()
     }
 
-    fn proceed(&mut self, candidate: &Candidate, other_trials: OtherTrials<'_>) {
+    fn proceed(&mut self, candidate: &Candidate, other_trials: &OtherTrials<'_>) {
         let fault = self.fault(candidate);
         // A point that is finished is stored before anything can end the attempt.
         if self.status.phase == Phase::Measuring && self.collect_point(candidate, fault.as_ref()) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{accounts, trial_workers::TrialWorkers};
+use super::{gpu_hours, trial_workers::TrialWorkers};
 use crate::{
     api::{
         status::{Ending, Phase, Trial, TrialStatus, shorten},
@@ -52,7 +52,7 @@ impl<'a> Attempt<'a> {
             self.workers.all().any(|worker| worker.may_hold_gpus() && worker.node.is_some());
         let new_points = self.status.points.iter().skip(self.trial.status.points.len());
         let measured = new_points.map(|point| point.duration_seconds).sum();
-        accounts::update(
+        gpu_hours::update(
             &mut self.status,
             self.trial.spec.layout.gpus(),
             has_node,

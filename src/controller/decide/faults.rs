@@ -1,43 +1,23 @@
-//! Finds what has gone wrong with an attempt's workers, and decides whether to retry.
+//! Finds what has gone wrong with an attempt's workers, and which failure is the cause.
 
 use std::time::Duration;
 
-use super::attempt::Attempt;
+use super::{attempt::Attempt, retries::Fault};
 use crate::{
     api::{
-        status::{Ending, Failure, Incident, Phase, Reason, shorten},
+        status::{Failure, Phase, Reason},
         topology::{ServerGroup, ServerId},
     },
-    controller::{Role, Severity, State, Worker, clock::elapsed},
+    controller::{Role, State, Worker, clock::elapsed},
     plan::{Candidate, Spread},
     protocol::{AgentPhase, JobReport, JobState},
 };
 
-/// How many times a trial is tried again after faults of the infrastructure.
-pub const RETRIES: u32 = 3;
 /// A running worker that has not answered for this long counts as lost.
 pub const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// After one server of a replica has failed, how long to wait for the reports of the others.
 const PEER_REPORT_TIMEOUT: Duration = Duration::from_millis(1500);
-
-#[derive(Clone, Debug)]
-pub struct Fault {
-    pub failure: Failure,
-    /// A fault of the infrastructure, which another attempt may not meet. A server's own is not.
-    pub transient: bool,
-    /// That of the scout or server at fault.
-    pub node: Option<String>,
-}
-
-impl From<Failure> for Fault {
-    fn from(failure: Failure) -> Self {
-        use Reason::{Evicted, GpuBusy, ImagePullFailed, NodeLost, Unreachable};
-        let transient =
-            matches!(failure.reason, Evicted | NodeLost | GpuBusy | ImagePullFailed | Unreachable);
-        Self { failure, transient, node: None }
-    }
-}
 
 /// When one server of a replica ends, the others fail too. The lowest rank is the likeliest cause.
 ///
@@ -85,39 +65,6 @@ impl Attempt<'_> {
             .or_else(|| (0..candidate.clients()).find_map(client))
             .or_else(refused)
             .map(|fault| Fault { failure: self.with_server_log(fault.failure), ..fault })
-    }
-
-    /// Stops the attempt, to retry the trial or to fail it.
-    pub fn handle_fault(&mut self, Fault { failure, transient, node }: Fault) {
-        let is_repeated = self.status.incidents.last().is_some_and(|last| {
-            (last.reason, &last.node) == (failure.reason, &node)
-                && last.message == shorten(&failure.message, 300)
-        });
-        if transient || failure.reason == Reason::GpuFault {
-            self.record_incident(&failure, node);
-        }
-        let announced = match is_repeated {
-            true => format!("{} again, with the same error", failure.reason),
-            false => failure.to_string(),
-        };
-        self.note(Severity::Warning, failure.reason, announced);
-        let retry = transient && self.status.progress.retries < RETRIES;
-        self.stop(if retry { Ending::Retry } else { Ending::Fail }, &failure.to_string());
-        self.status.failure = (!retry).then_some(failure);
-    }
-
-    pub fn fail(&mut self, failure: Failure) {
-        self.handle_fault(Fault { failure, transient: false, node: None });
-    }
-
-    pub fn record_incident(&mut self, failure: &Failure, node: Option<String>) {
-        self.status.incidents.push(Incident {
-            attempt: self.status.attempt,
-            reason: failure.reason,
-            message: shorten(&failure.message, 300),
-            at: Some(self.now),
-            node,
-        });
     }
 
     /// Whether an agent has stopped by itself because the controller was away.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{attempt::Attempt, faults::Fault};
+use super::{attempt::Attempt, retries::Fault};
 use crate::{
     analysis::{self, Measurement},
     api::status::{Ending, Failure, FailureKind, Phase, Reason},

@@ -4,19 +4,22 @@
 //! actions. The caller stores the states first and acts second. Actions follow from the stored
 //! state alone and are idempotent, so a crash at any point only repeats some.
 
-mod accounts;
 mod actions;
 mod advance;
 mod attempt;
-mod checking;
 mod edits;
 mod faults;
-mod inputs;
+mod gpu_hours;
+mod input_files;
 mod measuring;
+mod other_trials;
 mod pass;
+mod placement_deadline;
 mod placing;
 mod queue;
+mod readiness;
 mod recording;
+mod retries;
 mod skipping;
 mod starting;
 mod stopping;
@@ -27,17 +30,17 @@ mod trial_workers;
 
 use attempt::Attempt;
 use jiff::Timestamp;
+use other_trials::OtherTrials;
 #[cfg(test)]
 pub use pass::Change;
 pub use pass::Decision;
 use pass::Pass;
-use placing::OtherTrials;
 pub use transitions::{abandoned, reopened};
 #[cfg(test)]
 pub use trial_workers::TrialWorkers;
 
 use crate::{
-    api::status::{Phase, Trial, Trials},
+    api::status::{Trial, Trials},
     controller::{Intent, Observed, node_history::NodeHistory},
     plan::Plan,
     strategy::{self, EarlyStopPolicy},
@@ -60,27 +63,11 @@ pub fn decide(
         .map(|trial| &**trial)
         .filter(|trial| trial.status.phase.is_active())
         .collect();
-    let all_set_aside: Vec<&str> = nodes.set_aside.keys().copied().collect();
     for trial in &active {
-        let others = active
-            .iter()
-            .filter(|other| trial.status.phase == Phase::Placing && other.name != trial.name);
-        let settled = others
-            .clone()
-            .filter(|other| other.status.phase == Phase::Placing && other.status.node.is_some());
-        let claimed: Vec<&String> = settled.flat_map(|other| &other.status.nodes).collect();
-        let other_trials = OtherTrials {
-            claimed: &claimed,
-            hold_nodes: others.clone().any(|other| !other.status.nodes.is_empty()),
-            earlier_needs_nodes: others
-                .into_iter()
-                .any(|other| placing::needs_nodes_before(other, trial)),
-            all_set_aside: &all_set_aside,
-            set_aside: nodes.set_aside.values().next().copied(),
-        };
+        let other_trials = OtherTrials::new(trial, &active, &nodes);
         let planned = wanted.and_then(|wanted| wanted.get(&trial.name));
         let (status, notes) =
-            Attempt::new(trial, observed, early_stop.as_ref(), now).advance(planned, other_trials);
+            Attempt::new(trial, observed, early_stop.as_ref(), now).advance(planned, &other_trials);
         pass.change(trial, status, notes);
     }
     let mut check = None;

@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::attempt::Attempt;
+use super::{attempt::Attempt, other_trials::OtherTrials};
 use crate::{
-    api::status::{Ending, Failure, Incident, Phase, Reason, Replica, Trial, TrialStatus},
+    api::status::{Ending, Phase, Replica, TrialStatus},
     controller::{
         Role, Severity, WaitReason,
         clock::{after, elapsed},
@@ -23,35 +23,9 @@ const YIELD_BACKOFF: Duration = Duration::from_secs(5);
 const YIELD_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a trial waits after releasing nodes because it could not get all that it needs.
 const PARTIAL_PLACEMENT_BACKOFF: Duration = Duration::from_secs(30);
-/// The longest wait for another node, once one has been set aside. Long enough for an autoscaler.
-const REPLACEMENT_TIMEOUT: Duration = Duration::from_secs(600);
-/// The longest wait behind other trials.
-const QUEUE_TIMEOUT: Duration = Duration::from_secs(48 * 3600);
-
-/// What the sweep's other trials mean for one that is being placed.
-#[derive(Clone, Copy, Default)]
-pub struct OtherTrials<'a> {
-    /// The nodes that their servers are moving onto.
-    pub claimed: &'a [&'a String],
-    pub hold_nodes: bool,
-    /// Whether an earlier one is waiting for several nodes.
-    pub earlier_needs_nodes: bool,
-    /// Why a node was set aside, if one was.
-    pub set_aside: Option<&'a Incident>,
-    pub all_set_aside: &'a [&'a str],
-}
 
 pub fn is_scouting(status: &TrialStatus, candidate: &Candidate) -> bool {
     status.node.is_none() && candidate.common.spec.placement.scout
-}
-
-/// Whether `earlier` needs several nodes, and began to wait for them before `later` did.
-pub fn needs_nodes_before(earlier: &Trial, later: &Trial) -> bool {
-    let status = &earlier.status;
-    status.waits_for_nodes()
-        && Spread::new(&earlier.spec.layout.topology(), status.progress.gpus_per_node).slots() > 1
-        && (status.progress.queued_since, &earlier.name)
-            < (later.status.progress.queued_since, &later.name)
 }
 
 impl Attempt<'_> {
@@ -59,7 +33,7 @@ impl Attempt<'_> {
         Spread::new(&self.topology, self.status.progress.gpus_per_node)
     }
 
-    pub fn placing(&mut self, candidate: &Candidate, other_trials: OtherTrials<'_>) {
+    pub fn placing(&mut self, candidate: &Candidate, other_trials: &OtherTrials<'_>) {
         let scouting = is_scouting(&self.status, candidate);
         if let Some((wait, why)) = scouting.then(|| self.reason_to_yield(other_trials)).flatten() {
             return self.release_nodes(wait, &why);
@@ -73,7 +47,7 @@ impl Attempt<'_> {
             _ => {}
         }
         if self.status.phase == Phase::Placing {
-            self.check_deadline(candidate, other_trials, waits_for);
+            self.check_placement_deadline(candidate, other_trials, waits_for);
         }
     }
 
@@ -82,11 +56,11 @@ impl Attempt<'_> {
         self.stop(Ending::Replace, why);
     }
 
-    fn reason_to_yield(&mut self, other_trials: OtherTrials<'_>) -> Option<(Duration, String)> {
+    fn reason_to_yield(&mut self, other_trials: &OtherTrials<'_>) -> Option<(Duration, String)> {
         let pool = self.pool;
         let scheduled: Vec<&String> =
             self.workers.of(Role::Scout).filter_map(|scout| scout.node.as_ref()).collect();
-        // The scout was scheduled just as another trial's scout left. If both insisted, each would keep
+        // The scout was scheduled just as another trial's scout left. If both stayed, each would keep
         // taking the node from the other's replicas.
         let is_taken =
             |node: &&&String| pool.claimed.contains(**node) || other_trials.claimed.contains(node);
@@ -238,53 +212,5 @@ impl Attempt<'_> {
         }
         self.status.progress.leave_the_queue();
         self.enter(Phase::Starting, "starting the servers".into());
-    }
-
-    /// `waits_for` is why the trial has no nodes yet, if it has none.
-    fn check_deadline(
-        &mut self,
-        candidate: &Candidate,
-        other_trials: OtherTrials<'_>,
-        waits_for: Option<WaitReason>,
-    ) {
-        let has_nodes = !self.status.nodes.is_empty();
-        let mut timeout = candidate.common.spec.placement.timeout;
-        let (pool, spread) = (self.pool, self.spread());
-        let usable =
-            pool.fitting(&spread).filter(|node| !other_trials.all_set_aside.contains(node)).count();
-        let too_few = usable < spread.slots() as usize;
-        let set_aside = other_trials.set_aside.filter(|_| !has_nodes && too_few);
-        if set_aside.is_some() {
-            timeout.0 = timeout.0.min(REPLACEMENT_TIMEOUT);
-        }
-        let progress = &mut self.status.progress;
-        let waited = elapsed(progress.placing_since, self.now);
-        // Other trials explain a lack of room, but not a selector that matches nothing.
-        let lacks_room = waits_for == Some(WaitReason::NoRoom);
-        // Nor do they explain a trial that is too large for the cluster.
-        let is_behind_others =
-            (pool.used_by_others || other_trials.hold_nodes) && (pool.nodes.is_empty() || !too_few);
-        if is_behind_others
-            && lacks_room
-            && elapsed(progress.queued_since, self.now) < QUEUE_TIMEOUT
-        {
-            // Restarting the clock only now and then spares the API server a write per pass.
-            if waited > timeout.0 / 4 {
-                progress.placing_since = Some(self.now);
-            }
-        } else if waited > timeout.0 {
-            let cause = set_aside.map(|Incident { node, reason, message, .. }| {
-                format!(
-                    "{} was set aside after {reason}: {message}; ",
-                    node.as_deref().unwrap_or_default()
-                )
-            });
-            let message = format!(
-                "{}not placed within {timeout}; {}",
-                cause.unwrap_or_default(),
-                self.status.message
-            );
-            self.fail(Failure::new(Reason::Unschedulable, message));
-        }
     }
 }

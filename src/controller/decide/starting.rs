@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{
     attempt::Attempt,
-    checking::{self, Readiness},
-    faults::Fault,
+    readiness::{self, Readiness},
+    retries::Fault,
 };
 use crate::{
     api::status::{Failure, Phase, Reason},
@@ -19,7 +19,7 @@ const CLIENT_START_TIMEOUT: Duration = Duration::from_secs(600);
 
 impl Attempt<'_> {
     pub fn starting(&mut self, candidate: &Candidate) {
-        match checking::readiness(self.workers, candidate) {
+        match readiness::readiness(self.workers, candidate) {
             Readiness::Impossible(failure) => return self.fail(failure),
             Readiness::AwaitsClient => return self.await_client(0),
             Readiness::Ready => {}

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use super::{attempt::Attempt, faults::RETRIES, transitions::finish};
+use super::{attempt::Attempt, transitions::finish};
 use crate::{
     api::status::{Ending, Phase, TrialStatus, server_name},
-    controller::{Role, Severity, State, Worker, clock::after},
+    controller::{Role, Severity, State, Worker},
     protocol::AgentPhase,
 };
 
-const FIRST_BACKOFF: Duration = Duration::from_secs(5);
 /// How long the servers wait for a client to close its connections.
 pub const CLIENT_GRACE: Duration = Duration::from_secs(15);
 
@@ -74,25 +73,7 @@ impl Attempt<'_> {
                 self.note(Severity::Normal, "Succeeded", format!("succeeded: {message}"));
                 return finish(&mut self.status, Phase::Succeeded, message, self.now);
             }
-            (Ending::Retry, _) => {
-                let progress = &mut self.status.progress;
-                let back_off = FIRST_BACKOFF * 2_u32.pow(progress.retries.min(RETRIES));
-                progress.retries += 1;
-                progress.not_before = Some(after(self.now, back_off));
-                let retry = format!(
-                    "retry {} of {RETRIES} in {} s, after",
-                    progress.retries,
-                    back_off.as_secs()
-                );
-                let incident = self.status.incidents.last();
-                let reason =
-                    incident.map(|incident| incident.reason.to_string()).unwrap_or_default();
-                let cause = incident.map(|incident| format!("{reason}: {}", incident.message));
-                let message = format!("{retry} {}", cause.unwrap_or_default());
-                // The incident's own message has been announced already.
-                self.note(Severity::Normal, "Retrying", format!("{retry} {reason}"));
-                message
-            }
+            (Ending::Retry, _) => self.schedule_retry(),
             (Ending::Replace, _) => format!(
                 "waiting to be placed again: {}",
                 self.status.message.trim_start_matches("stopping: ")

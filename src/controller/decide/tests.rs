@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::*;
 use crate::{
-    api::status::{Failure, Reason, SweepStatus, TrialStatus},
+    api::status::{Failure, Phase, Reason, SweepStatus, TrialStatus},
     controller::*,
     plan::tests::planned,
 };

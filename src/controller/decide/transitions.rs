@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::accounts;
+use super::gpu_hours;
 use crate::api::status::{
     Ending, Failure, Incident, Phase, Progress, TrialStatus, set_condition, shorten,
 };
@@ -45,7 +45,7 @@ pub fn abandoned(status: &TrialStatus, now: Timestamp) -> TrialStatus {
     let mut status = TrialStatus { phase: Phase::Stopping, ..status.clone() };
     // It is not known how long its servers ran after the last stored status.
     let last_known = status.progress.accounted_until.take().unwrap_or(now);
-    accounts::close(&mut status, last_known);
+    gpu_hours::close(&mut status, last_known);
     status.progress.leave_the_queue();
     status.progress.since = Some(now);
     status.progress.ending.get_or_insert(Ending::Pause);

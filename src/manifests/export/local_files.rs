@@ -4,7 +4,8 @@ use std::path::Path;
 
 use k8s_openapi::api::core::v1::{Container, PersistentVolumeClaimVolumeSource, PodSpec, Volume};
 
-use super::{Export, containers};
+use super::Export;
+use crate::manifests::containers;
 
 const MODEL_VOLUME: &str = "gpusweep-model";
 const MODEL_FOLDER: &str = "/gpusweep/model";

@@ -12,7 +12,7 @@ use crate::{
 
 const KEPT_PHASE_TIMES: usize = 64;
 
-/// Brings the accounts up to date, if the phase has changed or a point has been `measured` (in seconds).
+/// Brings both up to date, if the phase has changed or a point has been `measured` (in seconds).
 pub fn update(status: &mut TrialStatus, gpus: u32, has_node: bool, measured: f64, now: Timestamp) {
     let open = status.timeline.last().filter(|time| time.to.is_none()).copied();
     let holds_gpus = has_node || open.is_some_and(|time| time.holds_gpus);

@@ -1,0 +1,25 @@
+//! What an export is made from, and what it gives.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::plan::Candidate;
+
+#[derive(Clone, Copy)]
+pub struct Export<'a> {
+    pub candidate: &'a Candidate,
+    /// Of the workload and the Service that take the load. Other groups' names begin with it.
+    pub name: &'a str,
+    pub image: &'a str,
+    /// Variables that the server had without their being declared.
+    pub inherited: &'a BTreeMap<String, String>,
+    /// The paths that the server was given, if it ran on one machine.
+    pub local_paths: &'a [String],
+}
+
+pub struct Manifests {
+    pub objects: Vec<Value>,
+    /// What to know or do before applying them.
+    pub notes: Vec<String>,
+}
