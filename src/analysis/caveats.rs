@@ -69,7 +69,7 @@ fn different_gpu_models(entries: &[Entry<'_>]) -> Option<String> {
     };
     (users.len() > 1).then(|| {
         let each: Vec<String> = users.iter().filter_map(each).collect();
-        format!("Unlike GPUs are compared, so the ranking may be theirs; choose one model with a nodeSelector: {}.", each.join("; "))
+        format!("Different GPU models are compared, which may decide the ranking; choose one model with a nodeSelector: {}.", each.join("; "))
     })
 }
 
@@ -187,7 +187,7 @@ fn too_few_for_the_slo(ranking: &Ranking<'_>) -> Option<String> {
     let enough = (3.0 / (1.0 - needed)).round();
     ((requests as f64) < enough).then(|| {
         format!(
-            "The SLO was judged on {requests} requests, and showing its attainment takes {enough}."
+            "The SLO was judged on {requests} requests, but {enough} are needed to show its attainment."
         )
     })
 }
@@ -236,7 +236,7 @@ fn not_steady(ranking: &Ranking<'_>) -> Option<String> {
     };
     let whole = ranking.scores.iter().filter(has_drain);
     Some(format!(
-        "The scores of {} include the ramp and the drain, and may be below capacity. Either their points need more requests, or an earlier release measured them and they need measuring afresh.",
+        "The scores of {} include the ramp and the drain, and may be below capacity. Either their points need more requests, or an earlier release measured them and they need measuring again.",
         name_list(whole.map(|scored| scored.trial.spec.candidate.as_str()))?
     ))
 }
@@ -259,7 +259,7 @@ fn invalid_but_better(ranking: &Ranking<'_>, entries: &[Entry<'_>]) -> Option<St
             && work > Some(best.per_gpu * f64::from(trial.spec.layout.gpus()))
     };
     Some(format!(
-        "A point of {} looked better but is not valid; measure that trial afresh.",
+        "A point of {} looked better but is not valid; measure that trial again.",
         candidates_where(entries, better)?
     ))
 }

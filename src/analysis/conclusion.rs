@@ -1,6 +1,7 @@
 //! The stored answer: a recommendation for each ranking section, or what came nearest to the SLO.
 
 use super::{
+    cost::cost_per_unit,
     exclusions,
     format::{duration, number},
     grouping::Entry,
@@ -36,10 +37,7 @@ fn recommend(ranking: Ranking<'_>, objective: &Objective) -> Option<Recommendati
     let (spec, runner_up) = (&best.trial.spec, others.first());
     let requests_per_second = best.mean(Point::request_rate)?;
     let output_tokens_per_second = best.mean(Point::token_rate);
-    let cost_of = |per_second: f64| {
-        let per_hour = objective.price_per_gpu_hour? * f64::from(spec.layout.gpus());
-        Some(rounded(per_hour / 3600.0 / per_second)).filter(|cost| cost.is_finite())
-    };
+    let cost_of = |per_second: f64| cost_per_unit(objective, spec, per_second).map(rounded);
     let names = |which: fn(&CandidateScore<'_>) -> bool| {
         others
             .iter()

@@ -32,7 +32,7 @@ impl<'a> Ranking<'a> {
 
     /// Whether a candidate of this variant belongs to this ranking in this scenario.
     pub fn is_for(&self, variant: &str, scenario: &str, api: Api) -> bool {
-        self.variant.is_none_or(|own| own == variant)
+        self.variant.is_none_or(|name| name == variant)
             && self.scenario == scenario
             && self.api.counts_tokens() == api.counts_tokens()
     }

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{
+    cost::cost_per_hour,
     grouping::{Entry, by_load, by_repeat},
     load_level::mean_of,
     sample::Sample,
@@ -18,29 +19,25 @@ const MAX_TIE_GAP: f64 = 0.1;
 
 /// What work is divided by to make a score.
 #[derive(Clone, Copy)]
-pub(super) struct Denominator {
+pub(super) struct Denominator<'a> {
     pub rank_by: RankBy,
-    price_per_gpu_hour: Option<f64>,
+    objective: &'a Objective,
 }
 
-impl Denominator {
-    pub fn new(objective: &Objective, section: &[Entry<'_>]) -> Self {
+impl<'a> Denominator<'a> {
+    pub fn new(objective: &'a Objective, section: &[Entry<'_>]) -> Self {
         let has_energy =
             section.iter().any(|(_, point)| point.score().and(point.energy_joules).is_some());
         let asked = objective.rank_by.filter(|asked| *asked != RankBy::Energy || has_energy);
-        Self {
-            rank_by: asked.unwrap_or_default(),
-            price_per_gpu_hour: objective.price_per_gpu_hour,
-        }
+        Self { rank_by: asked.unwrap_or_default(), objective }
     }
 
     /// GPU-seconds, joules or money, per second of the point.
     fn spent(self, (trial, point): Entry<'_>) -> Option<f64> {
-        let gpus = f64::from(trial.spec.layout.gpus());
         match self.rank_by {
-            RankBy::Gpu => Some(gpus),
+            RankBy::Gpu => Some(f64::from(trial.spec.layout.gpus())),
             RankBy::Energy => point.energy_joules.map(|joules| joules / point.duration_seconds),
-            RankBy::Cost => self.price_per_gpu_hour.map(|price| price * gpus / 3600.0),
+            RankBy::Cost => cost_per_hour(self.objective, &trial.spec).map(|cost| cost / 3600.0),
         }
         .filter(|spent| spent.is_normal())
     }
@@ -72,7 +69,7 @@ pub struct CandidateScore<'a> {
 
 impl<'a> CandidateScore<'a> {
     /// `entries` is every point of one candidate in one scenario.
-    pub(super) fn of(entries: &[Entry<'a>], denominator: Denominator) -> Option<Self> {
+    pub(super) fn of(entries: &[Entry<'a>], denominator: Denominator<'_>) -> Option<Self> {
         if entries.iter().any(|(_, point)| point.search.is_some() || point.purpose.is_some()) {
             return Self::over(best_of_each_repeat(entries)?, denominator);
         }
@@ -84,7 +81,7 @@ impl<'a> CandidateScore<'a> {
     }
 
     /// None unless every repeat has a score: a load that met the SLO once in three is no answer.
-    fn over(samples: Vec<(&'a Trial, Sample<'a>)>, denominator: Denominator) -> Option<Self> {
+    fn over(samples: Vec<(&'a Trial, Sample<'a>)>, denominator: Denominator<'_>) -> Option<Self> {
         let score = |(trial, sample): &(&Trial, Sample<'_>)| {
             Some(sample.point.score()? / denominator.spent((trial, sample.point))?)
         };

@@ -26,7 +26,11 @@ fn answers(trials: &[Trial], objective: Value) -> Vec<Recommendation> {
 }
 
 fn excluded(answer: &Recommendation) -> Vec<(&str, &str)> {
-    answer.excluded.iter().map(|own| (own.candidate.as_str(), own.reason.as_str())).collect()
+    answer
+        .excluded
+        .iter()
+        .map(|exclusion| (exclusion.candidate.as_str(), exclusion.reason.as_str()))
+        .collect()
 }
 
 #[test]
@@ -117,7 +121,7 @@ fn different_gpu_models_and_a_slow_node_are_named() {
     ];
     let caveats = answers(&trials, json!({})).remove(0).caveats;
     assert!(
-        caveats[0].starts_with("Unlike GPUs")
+        caveats[0].starts_with("Different GPU models")
             && caveats[0].ends_with("v/a on A100; v/a, v/b on H100."),
         "{caveats:?}"
     );
@@ -154,7 +158,7 @@ fn every_candidate_that_does_not_compete_is_excluded_with_its_reason() {
     let ended = |name: &str, phase: Phase, reason: Option<Reason>| {
         let mut trial = trial(name, 1, served.clone());
         (trial.status.phase, trial.status.failure) =
-            (phase, reason.map(|own| Failure::new(own, "x")));
+            (phase, reason.map(|reason| Failure::new(reason, "x")));
         trial
     };
     let mut over_budget =

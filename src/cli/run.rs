@@ -80,7 +80,7 @@ pub async fn run(options: Options) -> anyhow::Result<u8> {
         let address = served.map_err(|error| BadInput(format!("{error:#}")))?;
         note(&format!("serving metrics at http://{address}/metrics"));
     }
-    let sweep_metrics = exporter.exhibit(NAMESPACE, &plan.sweep, jiff::Timestamp::now());
+    let sweep_metrics = exporter.register(NAMESPACE, &plan.sweep, jiff::Timestamp::now());
     let mut interrupts = local::Interrupts::listen()?;
     let results =
         local::run(plan, out, devices, options.retry_failed, &sweep_metrics, &mut interrupts)

@@ -99,11 +99,15 @@ impl RemainingBudget {
     /// How much longer a running trial may measure.
     pub fn seconds_for(&self, trial: &Trial) -> f64 {
         let spent = Cost::of(trial, self.now);
-        let own = Cost {
+        let share_left = Cost {
             gpu_hours: self.share.gpu_hours - spent.gpu_hours,
             seconds: self.share.seconds - spent.seconds,
         };
-        if trial.spec.repeat == 0 { own.seconds_on(trial) } else { self.left.seconds_on(trial) }
+        if trial.spec.repeat == 0 {
+            share_left.seconds_on(trial)
+        } else {
+            self.left.seconds_on(trial)
+        }
     }
 
     /// How long until it is spent, with this many GPUs in use.

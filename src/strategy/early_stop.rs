@@ -56,7 +56,7 @@ impl<'a> EarlyStopPolicy<'a> {
 
     /// Why a trial whose [`Point::score`] is at most `ceiling` has lost, if it has.
     ///
-    /// A later repeat is skipped whole or measured whole, since half of one would spoil the mean.
+    /// A later repeat is skipped whole or measured whole, since half of one would bias the mean.
     fn cannot_win(
         &self,
         trial: &Trial,
@@ -125,8 +125,8 @@ impl<'a> EarlyStopPolicy<'a> {
             let ranking = self.ranking(candidate, scenario)?;
             let leader =
                 ranking.leader_clearly_ahead_of(&candidate.name, self.objective.tie_margin())?;
-            let own = ranking.score_of(&candidate.name)?;
-            Some(behind_leader(own.envelope.as_ref()?.end() / leader.score, leader))
+            let scored = ranking.score_of(&candidate.name)?;
+            Some(behind_leader(scored.envelope.as_ref()?.end() / leader.score, leader))
         };
         let lost = first.and_then(|_| {
             let mut each: Vec<String> =
@@ -214,7 +214,7 @@ impl<'a> EarlyStopPolicy<'a> {
         let ended = ended(&live);
         let misses = ended.saturating_sub(live.iter().map(|live| live.good).sum());
         (ended >= MIN_REQUESTS_TO_FAIL && (planned - misses as f64) / planned < slo.attainment()).then(|| {
-            format!("{misses} of its first {ended} requests missed the SLO, more than all {planned} may")
+            format!("{misses} of its first {ended} requests missed the SLO, more than it allows in all {planned}")
         })
     }
 

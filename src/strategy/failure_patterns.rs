@@ -103,8 +103,8 @@ impl Pattern {
             // The engine's own complaint depends on how much memory its flags ask for.
             Reason::GpuBusy if self.failure.exit_code.is_some() => false,
             Reason::Unschedulable | Reason::GpuBusy => self.spreads.iter().any(|(size, failed)| {
-                let own = Spread::new(&candidate.topology, *size);
-                own.slots() >= failed.slots() && own.gpus_per_slot() >= failed.gpus_per_slot()
+                let needed = Spread::new(&candidate.topology, *size);
+                needed.slots() >= failed.slots() && needed.gpus_per_slot() >= failed.gpus_per_slot()
             }),
             Reason::AccessDenied | Reason::LaunchFailed | Reason::WrongModel => {
                 same_variant && self.trials >= 2

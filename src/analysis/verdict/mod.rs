@@ -127,7 +127,8 @@ fn judge_load(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdic
         && point.cut_short.is_none()
         && !is_ladder_step
     {
-        let message = format!("the dataset had room for {prompts} of its {planned} prompts");
+        let message =
+            format!("the dataset could supply only {prompts} of the {planned} prompts planned");
         verdict.warn(WarningReason::FewPrompts, message);
     }
     let starts = || lanes.iter().filter_map(|lane| lane.released);

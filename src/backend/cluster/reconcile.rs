@@ -114,7 +114,7 @@ impl SweepState {
                 .ok()
                 .and_then(|sweep| sweep.status.clone())
                 .unwrap_or_default(),
-            metrics: context.exporter.exhibit(&namespace, &name, created),
+            metrics: context.exporter.register(&namespace, &name, created),
         }
     }
 

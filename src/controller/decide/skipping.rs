@@ -63,7 +63,7 @@ impl Pass {
         self.change(trial, status, vec![note]);
     }
 
-    /// A trial that has measured something ends with that, so that it is ranked.
+    /// A trial that already has a score succeeds with the points that it has, so that it is ranked.
     fn leave_out(&mut self, trial: &Trial, candidate: &Candidate, Cut { reason, message }: Cut) {
         let mut status = trial.status.clone();
         while let Some(next) = strategy::next_point(candidate, &status) {
@@ -89,7 +89,7 @@ impl Pass {
 /// Whether what cut a finished trial short no longer holds: the budget was changed, or its leader is gone.
 fn can_resume(trial: &Trial, candidate: &Candidate, early_stop: &EarlyStopPolicy<'_>) -> bool {
     let status = &trial.status;
-    let lapsed = |cut: &Shortfall| match cut.reason {
+    let no_longer_applies = |cut: &Shortfall| match cut.reason {
         CutReason::Budget => status.progress.budget != candidate.common.spec.budget,
         _ if trial.spec.repeat > 0 => false,
         _ => candidate.variant.scenarios.iter().any(|scenario| {
@@ -97,6 +97,6 @@ fn can_resume(trial: &Trial, candidate: &Candidate, early_stop: &EarlyStopPolicy
                 && early_stop.search_has_lost(trial, status, candidate, scenario).is_none()
         }),
     };
-    status.cut_short.iter().any(lapsed)
+    status.cut_short.iter().any(no_longer_applies)
         && early_stop.budget.as_ref().is_none_or(|budget| budget.exhausted().is_none())
 }

@@ -42,17 +42,23 @@ fn write_recommendation(page: &mut Page, sweep: &Labels, best: &Recommendation) 
             Some(best.requests_per_second),
         ),
         (
-            ("gpusweep_recommendation_output_tokens_per_second", "Its reply tokens."),
+            (
+                "gpusweep_recommendation_output_tokens_per_second",
+                "Reply tokens of the best candidate.",
+            ),
             best.output_tokens_per_second,
         ),
         (
-            ("gpusweep_recommendation_goodput_per_second", "Its requests within the SLO."),
+            (
+                "gpusweep_recommendation_goodput_per_second",
+                "Requests of the best candidate that met the SLO.",
+            ),
             best.goodput_per_second,
         ),
         (
             (
                 "gpusweep_recommendation_score",
-                "What it was ranked by: work per GPU-second, per joule or per unit of money.",
+                "What the best candidate was ranked by: work per GPU-second, per joule or per unit of money.",
             ),
             best.score,
         ),
@@ -67,12 +73,12 @@ fn write_recommendation(page: &mut Page, sweep: &Labels, best: &Recommendation) 
         (
             (
                 "gpusweep_recommendation_margin_ratio",
-                "The share by which its score is above the runner-up's.",
+                "The share by which the best score is above the runner-up's.",
             ),
             best.margin,
         ),
         (
-            ("gpusweep_recommendation_ties", "The candidates that are tied with it."),
+            ("gpusweep_recommendation_ties", "The candidates that are tied with the best."),
             Some(best.tied_with.len() as f64),
         ),
         (

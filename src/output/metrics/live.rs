@@ -9,10 +9,10 @@ use crate::{
     protocol::{GpuReading, JobId, Live},
 };
 
-/// Adds up what the clients count. They start from zero at each point, and between two scrapes a
-/// counter that did so could pass its old value unnoticed.
+/// Sums the clients' counts over an attempt. They restart from zero at each point, and Prometheus
+/// would miss that reset if a counter passed its old value between two scrapes.
 #[derive(Clone, Default)]
-pub struct Meter(BTreeMap<String, Attempt>);
+pub struct LiveCounters(BTreeMap<String, Attempt>);
 
 #[derive(Clone, Default)]
 struct Attempt {
@@ -38,7 +38,7 @@ fn add_to(totals: &mut BTreeMap<u32, Live>, parts: &BTreeMap<u32, Live>) {
     }
 }
 
-impl Meter {
+impl LiveCounters {
     /// Returns whether a request has ended since the last reading.
     pub fn read(&mut self, trials: &Trials, workers: &[Worker]) -> bool {
         let is_running = |name: &String, attempt: u32| {
@@ -48,7 +48,7 @@ impl Meter {
         };
         self.0.retain(|name, attempt| is_running(name, attempt.number));
         for attempt in self.0.values_mut() {
-            // What is true of an instant is not kept for a worker that has gone or is silent.
+            // Gauges are not kept for a worker that has gone or is silent.
             attempt.gpus.clear();
             let replicas = attempt.reported.values_mut().flat_map(|(_, live)| live.values_mut());
             replicas.for_each(|live| live.open = 0);
@@ -116,11 +116,17 @@ fn write_replica(page: &mut Page, labels: &Labels, live: Live, has_slo: bool) {
             of_text(live.output_tokens as f64),
         ),
         (
-            ("gpusweep_replica_latency_seconds_total", "The sum of their latencies."),
+            (
+                "gpusweep_replica_latency_seconds_total",
+                "The sum of the successful requests' latencies.",
+            ),
             Some(live.latency_seconds),
         ),
         (
-            ("gpusweep_replica_ttft_seconds_total", "The sum of their times to the first token."),
+            (
+                "gpusweep_replica_ttft_seconds_total",
+                "The sum of the successful requests' times to the first token.",
+            ),
             of_text(live.ttft_seconds),
         ),
     ] {

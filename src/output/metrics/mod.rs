@@ -1,13 +1,13 @@
 //! Sweeps as Prometheus metrics, for the operator and `gpusweep run` alike.
 //!
-//! Whatever drives a sweep shows it on an `SweepMetrics` after each pass, and a scrape renders the
-//! exhibits afresh. No series is kept, so none can outlive its sweep or be missing after a restart.
+//! A back end updates its sweep's `SweepMetrics` after each pass, and each scrape renders the page from
+//! those. No series is stored, so none can outlive its sweep or be missing after a restart.
 
 mod answers;
 mod live;
-mod own;
 mod page;
 mod points;
+mod process;
 mod sweeps;
 #[cfg(test)]
 mod tests;
@@ -47,23 +47,23 @@ type SweepKey = (String, String);
 pub struct Exporter {
     /// For the program's own health.
     pub registry: Registry,
-    most_series: usize,
+    max_series: usize,
     sweeps: Mutex<BTreeMap<SweepKey, Weak<Mutex<Snapshot>>>>,
     /// One page is rendered at a time, however many ask.
-    turn: Arc<Semaphore>,
+    render_permit: Arc<Semaphore>,
     scrapes: watch::Sender<u64>,
 }
 
-/// One sweep's place on the page. Its series go when this is dropped.
+/// One sweep's metrics. Its series disappear when this is dropped.
 pub struct SweepMetrics(Arc<Mutex<Snapshot>>);
 
 impl Exporter {
-    pub fn new(most_series: usize) -> Arc<Self> {
+    pub fn new(max_series: usize) -> Arc<Self> {
         Arc::new(Self {
             registry: Registry::new(),
-            most_series,
+            max_series,
             sweeps: Mutex::default(),
-            turn: Arc::new(Semaphore::new(1)),
+            render_permit: Arc::new(Semaphore::new(1)),
             scrapes: watch::Sender::new(0),
         })
     }
@@ -82,8 +82,8 @@ impl Exporter {
         Ok(address)
     }
 
-    /// Takes the place of an earlier sweep of the same name. Nothing is exported until it is shown.
-    pub fn exhibit(&self, namespace: &str, sweep: &str, created: Timestamp) -> SweepMetrics {
+    /// Replaces an earlier sweep of the same name. Nothing is exported before its first `show`.
+    pub fn register(&self, namespace: &str, sweep: &str, created: Timestamp) -> SweepMetrics {
         let snapshot = Arc::new(Mutex::new(Snapshot::new(namespace, sweep, created)));
         let mut sweeps = self.sweeps.lock();
         sweeps.retain(|_, snapshot| snapshot.strong_count() > 0);
@@ -99,24 +99,24 @@ impl Exporter {
     pub async fn next_scrape(&self) {
         // The sender lives in `self`, so the channel cannot close.
         let _ = self.scrapes.subscribe().changed().await;
-        drop(self.turn.acquire().await);
+        drop(self.render_permit.acquire().await);
     }
 
     fn render(&self) -> String {
-        let exhibits: Vec<_> = self.sweeps.lock().values().filter_map(Weak::upgrade).collect();
-        let snapshots: Vec<_> = exhibits.iter().map(|snapshot| snapshot.lock().clone()).collect();
-        let mut page = sweeps::page(&snapshots, self.most_series);
-        own::write(&mut page);
+        let sweeps: Vec<_> = self.sweeps.lock().values().filter_map(Weak::upgrade).collect();
+        let snapshots: Vec<_> = sweeps.iter().map(|snapshot| snapshot.lock().clone()).collect();
+        let mut page = sweeps::page(&snapshots, self.max_series);
+        process::write(&mut page);
         page.text() + &TextEncoder.encode_to_string(&self.registry.gather()).unwrap_or_default()
     }
 }
 
 /// A large page takes a while, and the one thread that drives sweeps must not wait for it.
 async fn scrape(State(exporter): State<Arc<Exporter>>) -> Result<impl IntoResponse, StatusCode> {
-    let turn = exporter.turn.clone().acquire_owned().await;
+    let render_permit = exporter.render_permit.clone().acquire_owned().await;
     exporter.scrapes.send_modify(|count| *count += 1);
     let rendered = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
+        let _render_permit = render_permit;
         exporter.render()
     });
     let text = rendered.await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;

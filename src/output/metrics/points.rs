@@ -44,7 +44,7 @@ fn write_point(page: &mut Page, labels: &Labels, point: &Point, role: PointRole)
         (
             (
                 "gpusweep_point_eligible",
-                "1 if it is valid, no probe, and of a candidate that did not fail, else 0.",
+                "1 if it is valid, not a probe, and of a candidate that did not fail, else 0.",
             ),
             Some(f64::from(role.eligible)),
         ),

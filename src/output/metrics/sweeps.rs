@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::{
     answers,
-    live::Meter,
+    live::LiveCounters,
     page::{Labels, Page},
     points,
 };
@@ -32,7 +32,7 @@ pub struct Snapshot {
     status: Option<SweepStatus>,
     /// Those of the current spec.
     trials: Vec<Arc<Trial>>,
-    meter: Meter,
+    live: LiveCounters,
     objective: Objective,
     /// Computed by the first scrape that needs it, and kept until a ranking may have changed. The
     /// copies that scrapes take share it.
@@ -46,7 +46,7 @@ impl Snapshot {
             labels: Labels::default().with("namespace", namespace).with("sweep", sweep),
             status: None,
             trials: Vec::new(),
-            meter: Meter::default(),
+            live: LiveCounters::default(),
             objective: Objective::default(),
             roles: Arc::default(),
             last_progress: created,
@@ -73,7 +73,7 @@ impl Snapshot {
             self.roles = Arc::default();
         }
         (self.trials, self.objective) = (current, objective);
-        let served = self.meter.read(trials, workers);
+        let served = self.live.read(trials, workers);
         // Placing again and again is no progress.
         let steps = self.trials.iter().filter_map(|trial| {
             let progress = &trial.status.progress;
@@ -198,7 +198,7 @@ impl Snapshot {
             labels,
             f64::from(status.attempt),
         );
-        // Of all the replicas or of none: the slowest of some says nothing.
+        // Absent unless every replica has reported, since a missing one may be the slowest.
         let slowest = |seconds: fn(&Replica) -> Option<f64>| {
             let each: Option<Vec<f64>> = status.replicas.iter().map(seconds).collect();
             each?.into_iter().reduce(f64::max)
@@ -240,7 +240,7 @@ impl Snapshot {
                 count,
             );
         }
-        self.meter.write(page, labels, &trial.name, self.objective.slo.is_some());
+        self.live.write(page, labels, &trial.name, self.objective.slo.is_some());
         points::write(page, labels, &status.points, self.roles());
     }
 }
@@ -254,20 +254,20 @@ fn unix(instant: Timestamp) -> f64 {
     instant.as_millisecond() as f64 / 1e3
 }
 
-/// Takes parts whole and in order, until one does not fit.
-struct Ration {
+/// A page with a limit on its series. It takes parts whole and in order, until one does not fit.
+struct LimitedPage {
     page: Page,
-    most_series: usize,
+    max_series: usize,
     full: bool,
 }
 
-impl Ration {
+impl LimitedPage {
     /// Returns whether the part was taken.
-    fn offer(&mut self, write: impl FnOnce(&mut Page)) -> bool {
+    fn try_add(&mut self, write: impl FnOnce(&mut Page)) -> bool {
         if !self.full {
             let mut part = Page::default();
             write(&mut part);
-            self.full = self.page.series + part.series > self.most_series;
+            self.full = self.page.series + part.series > self.max_series;
             if !self.full {
                 self.page.append(part);
             }
@@ -277,8 +277,8 @@ impl Ration {
 }
 
 /// Every sweep's progress and answer come first, then the trials that are running, then the others.
-/// Within each, the sweep that moved last comes first.
-pub fn page(snapshots: &[Snapshot], most_series: usize) -> Page {
+/// Within each, the sweep that made progress last comes first.
+pub fn page(snapshots: &[Snapshot], max_series: usize) -> Page {
     let mut sweeps: Vec<_> =
         snapshots.iter().filter_map(|sweep| Some((sweep, sweep.status.as_ref()?))).collect();
     sweeps.sort_by_key(|(sweep, _)| Reverse(sweep.last_progress));
@@ -289,23 +289,23 @@ pub fn page(snapshots: &[Snapshot], most_series: usize) -> Page {
         .collect();
     trials.sort_by_key(|(_, trial)| !trial.status.phase.is_active());
 
-    let mut ration = Ration { page: Page::default(), most_series, full: false };
+    let mut limited = LimitedPage { page: Page::default(), max_series, full: false };
     let omitted_sweeps = sweeps
         .iter()
-        .filter(|(sweep, status)| !ration.offer(|page| sweep.write_progress(page, status)))
+        .filter(|(sweep, status)| !limited.try_add(|page| sweep.write_progress(page, status)))
         .count();
     let omitted_trials = trials
         .iter()
-        .filter(|(sweep, trial)| !ration.offer(|page| sweep.write_trial(page, trial)))
+        .filter(|(sweep, trial)| !limited.try_add(|page| sweep.write_trial(page, trial)))
         .count();
 
-    let (mut page, none) = (ration.page, Labels::default());
+    let (mut page, none) = (limited.page, Labels::default());
     let series = page.series as f64;
     page.add(("gpusweep_metrics_series", "The series of sweeps on this page."), &none, series);
     page.add(
-        ("gpusweep_metrics_series_limit", "The most that there may be."),
+        ("gpusweep_metrics_series_limit", "The limit on the series of sweeps on this page."),
         &none,
-        most_series as f64,
+        max_series as f64,
     );
     for (kind, count) in [("sweep", omitted_sweeps), ("trial", omitted_trials)] {
         page.add(

@@ -29,9 +29,9 @@ fn trials<const N: usize>(changes: [Value; N]) -> Trials {
 }
 
 fn shown(exporter: &Exporter, sweep: &str, trials: &Trials) -> SweepMetrics {
-    let exhibit = exporter.exhibit("n", sweep, Timestamp::UNIX_EPOCH);
-    exhibit.show(None, trials, &[], &SweepStatus::default());
-    exhibit
+    let metrics = exporter.register("n", sweep, Timestamp::UNIX_EPOCH);
+    metrics.show(None, trials, &[], &SweepStatus::default());
+    metrics
 }
 
 /// The lines of one metric, without its name.
@@ -113,7 +113,7 @@ fn a_name_stays_within_its_label_and_what_was_not_measured_has_no_series() {
 }
 
 #[test]
-fn series_go_with_their_exhibit_and_a_namesake_keeps_its_own() {
+fn series_go_with_their_sweep_and_a_new_sweep_of_the_same_name_keeps_its_own() {
     let exporter = Exporter::new(DEFAULT_SERIES);
     let old = shown(&exporter, "s", &trials([json!({}), json!({})]));
     let new = shown(&exporter, "s", &trials([json!({})]));
@@ -177,10 +177,10 @@ fn client(trial: &str, index: u32, id: JobId, ok: u64) -> Worker {
 fn live_counts_grow_over_points_and_clients_and_end_with_their_attempt() {
     let exporter = Exporter::new(DEFAULT_SERIES);
     let running = trials([json!({"phase": "Measuring"}), json!({"phase": "Measuring"})]);
-    let exhibit = shown(&exporter, "s", &running);
+    let metrics = shown(&exporter, "s", &running);
     let status = SweepStatus { phase: SweepPhase::Running, ..SweepStatus::default() };
     let after = |trials: &Trials, workers: &[Worker]| {
-        exhibit.show(None, trials, workers, &status);
+        metrics.show(None, trials, workers, &status);
         let ok = values(&exporter, "replica_requests_total").into_iter().step_by(2).collect();
         let moved = values(&exporter, "sweep_last_progress_timestamp_seconds") != [0.0];
         (ok, values(&exporter, "replica_open_requests"), moved)
@@ -214,9 +214,9 @@ fn a_replica_on_two_nodes_shows_the_gpus_of_both_and_a_scout_none() {
     };
     let (exporter, running) =
         (Exporter::new(DEFAULT_SERIES), trials([json!({"phase": "Starting"})]));
-    let exhibit = shown(&exporter, "s", &running);
+    let metrics = shown(&exporter, "s", &running);
     let workers = [agent(Role::Scout, 0), agent(Role::Server, 2), agent(Role::Server, 3)];
-    exhibit.show(None, &running, &workers, &SweepStatus::default());
+    metrics.show(None, &running, &workers, &SweepStatus::default());
     let lines = lines(&exporter, "gpu_power_watts");
     let ends: Vec<&str> = lines.iter().map(|line| line.split_once("replica=").unwrap().1).collect();
     assert_eq!(

@@ -16,7 +16,7 @@ pub enum Block {
     Code(Vec<String>),
     /// Only a page shows these.
     Charts(Vec<Chart>),
-    /// Blocks that a page can fold away.
+    /// Blocks that a page can collapse.
     Folded {
         summary: String,
         open: bool,
@@ -29,13 +29,13 @@ pub struct Chart {
     pub caption: String,
     /// The one part of a document that is markup already.
     pub svg: String,
-    pub legend: Vec<Key>,
+    pub legend: Vec<LegendEntry>,
     pub wide: bool,
 }
 
 /// One entry of a legend.
 #[derive(Clone)]
-pub struct Key {
+pub struct LegendEntry {
     pub symbol: char,
     pub color: String,
     pub name: String,
@@ -49,29 +49,29 @@ pub struct Table {
 
 pub struct Column {
     pub name: String,
-    pub kind: Kind,
+    pub kind: ColumnKind,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum ColumnKind {
     Name,
     Figure,
     Prose,
 }
 
 /// A value under its column's name, so that the two cannot drift apart. None is an empty cell.
-pub struct Cell(&'static str, Kind, String);
+pub struct Cell(&'static str, ColumnKind, String);
 
 pub fn name(column: &'static str, value: impl Into<Option<String>>) -> Cell {
-    Cell(column, Kind::Name, shorten(&value.into().unwrap_or_default(), 200))
+    Cell(column, ColumnKind::Name, shorten(&value.into().unwrap_or_default(), 200))
 }
 
 pub fn figure(column: &'static str, value: impl Into<Option<String>>) -> Cell {
-    Cell(column, Kind::Figure, shorten(&value.into().unwrap_or_default(), 200))
+    Cell(column, ColumnKind::Figure, shorten(&value.into().unwrap_or_default(), 200))
 }
 
 pub fn prose(column: &'static str, value: impl Into<Option<String>>) -> Cell {
-    Cell(column, Kind::Prose, shorten(&value.into().unwrap_or_default(), 2000))
+    Cell(column, ColumnKind::Prose, shorten(&value.into().unwrap_or_default(), 2000))
 }
 
 impl Block {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::table;
+use super::text::table;
 use crate::{
     api::status::{Trials, shorten},
     plan::{Candidate, Network, Plan, Scenario, ServerSetup},
@@ -140,10 +140,25 @@ fn points(candidate: &Candidate, scenario: &Scenario) -> String {
     format!("{name}{} at {levels}{length}", scenario.shape.api)
 }
 
-/// For a shell.
+/// For a shell. A word such as `--flag=a,b` is left bare, though `shlex` would quote it.
 fn quoted(word: &str) -> String {
     let word = shorten(word, 2000);
-    let plain =
-        !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=+.,:/@%".contains(c));
-    if plain { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    let is_plain = |c: char| c.is_alphanumeric() || "-_=+.,:/@%".contains(c);
+    match shlex::try_quote(&word) {
+        Ok(quoted) if word.is_empty() || !word.chars().all(is_plain) => quoted.into_owned(),
+        _ => word,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::quoted;
+
+    #[test]
+    fn a_shell_reads_each_printed_word_back() {
+        for word in ["", "a b", "it's", "$(SWEEP_HOST)", r#"{"a": "b'\c"}"#, "*;!", "--flag=a,b"] {
+            assert_eq!(shlex::split(&quoted(word)).unwrap(), [word]);
+        }
+        assert_eq!(["--flag=a,b", "$(SWEEP_HOST)"].map(quoted), ["--flag=a,b", "'$(SWEEP_HOST)'"]);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{table, units};
+use super::{text::table, units};
 use crate::{
     analysis::{self, duration, number},
     api::status::Point,

@@ -2,7 +2,7 @@
 
 use super::{
     document::{Block, figure, name, prose},
-    text, troubles, units,
+    units,
 };
 use crate::{
     analysis::{self, CandidateScore, Ranking, number},
@@ -14,7 +14,7 @@ use crate::{
 
 pub const SIMULATED: &str = "simulated: these are not measurements of a real engine";
 
-/// Results from before they held their spec were ranked by the defaults.
+/// Results that do not hold their spec are ranked by the default objective.
 pub fn objective(results: &Results) -> Objective {
     results.spec.as_ref().map(SweepSpec::objective).unwrap_or_default()
 }
@@ -23,7 +23,7 @@ pub fn rankings<'a>(results: &'a Results, objective: &Objective) -> Vec<Ranking<
     rankings_of(&results.trials, results, objective)
 }
 
-/// Of `trials`, in the units of `results`.
+/// Ranks `trials`, with the device name that `results` uses.
 pub fn rankings_of<'a>(
     trials: &'a [Trial],
     results: &Results,
@@ -37,69 +37,22 @@ fn device(results: &Results) -> &'static str {
     results.spec.as_ref().map_or("GPU", |spec| spec.devices().unit())
 }
 
-/// What ends `gpusweep run`.
-pub fn ranking(results: &Results) -> String {
-    let mut blocks = contests(results, 30);
-    let troubles = [troubles::failures(results, 20, 5), troubles::lines(results, 40)];
-    if troubles.iter().any(|blocks| !blocks.is_empty()) {
-        blocks.push(Block::Text(String::new()));
-    }
-    blocks.extend(troubles.into_iter().flatten());
-    blocks.push(Block::Section(outcome(results)));
-    blocks.extend(spending(results).map(Block::Text));
-    text::terminal(&blocks)
-}
-
-/// `summary.md`, short enough for a pull request or a chat.
-pub fn summary(results: &Results) -> String {
-    let mut blocks = vec![Block::Text(outcome(results))];
-    blocks.extend(spending(results).map(Block::Text));
-    blocks.extend(contests(results, 15));
-    for (title, found) in
-        [("Failures", troubles::failures(results, 10, 10)), ("Notes", troubles::table(results, 20))]
-    {
-        blocks.extend((!found.is_empty()).then(|| Block::Section(title.into())));
-        blocks.extend(found);
-    }
-    text::markdown(&format!("Sweep {}", results.sweep), &blocks)
-}
-
-fn outcome(results: &Results) -> String {
-    format!("Sweep {} {}: {}", results.sweep, results.phase, results.message)
-}
-
 pub fn spending(results: &Results) -> Option<String> {
     let hours = results.gpu_hours.filter(|hours| hours.total > 0.0)?;
-    let price = objective(results).price_per_gpu_hour;
+    let objective = objective(results);
+    let cost_of = |trial: &Trial| {
+        let hours = trial.status.gpu_hours?.total / f64::from(trial.spec.layout.gpus().max(1));
+        Some(hours * analysis::cost_per_hour(&objective, &trial.spec)?)
+    };
+    let trials = results.trials.iter().chain(&results.superseded_trials);
+    let cost = trials.filter_map(cost_of).reduce(|a, b| a + b);
     Some(format!(
         "It used {} {}-hours, {:.0}% of them measuring{}.",
         number(hours.total),
         device(results),
         100.0 * hours.measuring / hours.total,
-        price
-            .map_or(String::new(), |price| format!(", which cost {}", number(price * hours.total))),
+        cost.map_or(String::new(), |cost| format!(", which cost {}", number(cost))),
     ))
-}
-
-fn contests(results: &Results, rows: usize) -> Vec<Block> {
-    let (objective, mut blocks) = (objective(results), Vec::new());
-    let labelled = |title: String, simulated: bool| {
-        Block::Section(if simulated { format!("{title} ({SIMULATED})") } else { title })
-    };
-    for ranking in rankings(results, &objective) {
-        blocks.push(labelled(title(ranking.variant, ranking.scenario), is_simulated(&ranking)));
-        blocks.push(Block::Text(analysis::answer(&ranking)));
-        blocks.extend(sureness(&ranking).map(Block::Text));
-        blocks.extend(score_table(&ranking, &objective, rows));
-        let caveats = caveats(&ranking, results);
-        blocks.extend((!caveats.is_empty()).then_some(Block::List(caveats)));
-    }
-    for miss in &results.nearest_misses {
-        blocks.push(labelled(title_of_miss(miss, &objective), results.simulated));
-        blocks.push(Block::Text(miss.message.clone()));
-        blocks.extend(excluded(&miss.excluded, rows));
-    }
-    blocks
 }
 
 pub fn is_simulated(ranking: &Ranking<'_>) -> bool {
@@ -117,27 +70,28 @@ pub fn title_of_miss(miss: &NearestMiss, objective: &Objective) -> String {
     title((objective.across_variants != Some(true)).then_some(&miss.variant), &miss.scenario)
 }
 
-/// The winner's interval, and what it does not cover.
-pub fn sureness(ranking: &Ranking<'_>) -> Option<String> {
+/// The winner's confidence interval, and whether it is within one run or across restarts.
+pub fn winner_interval(ranking: &Ranking<'_>) -> Option<String> {
     let interval = ranking.scores.first()?.interval?;
     let end = |value: f64| analysis::score(ranking, value);
     let range = units::range(&end(interval.low), &end(interval.high));
     Some(format!("Its 95% interval, {}, is {range}.", interval.basis))
 }
 
-/// The ranking's own, and what could not compete: the true winner may be among that.
+/// The ranking's caveats, and a count of what was not ranked, which may include the true winner.
 pub fn caveats(ranking: &Ranking<'_>, results: &Results) -> Vec<String> {
-    let own = |trial: &&Trial| ranking.variant.is_none_or(|name| name == trial.spec.variant);
-    let trials = results.trials.iter().filter(own);
+    let is_in_section =
+        |trial: &&Trial| ranking.variant.is_none_or(|name| name == trial.spec.variant);
+    let trials = results.trials.iter().filter(is_in_section);
     let failed = trials.clone().filter(|trial| trial.status.phase == Phase::Failed).count();
-    let spoilt = trials.flat_map(|trial| &trial.status.points).filter(|point| {
+    let invalid = trials.flat_map(|trial| &trial.status.points).filter(|point| {
         !point.valid
             && point.scenario == ranking.scenario
             && !point.is_probe()
             && point.purpose != Some(Purpose::Explore)
     });
     let counts =
-        [(failed, "trial(s) that failed"), (spoilt.count(), "point(s) that are not valid")];
+        [(failed, "trial(s) that failed"), (invalid.count(), "point(s) that are not valid")];
     let counts = counts.iter().filter(|(count, _)| *count > 0);
     let unranked = Vec::from_iter(counts.map(|(count, what)| format!("{count} {what}")));
     let unranked =
@@ -149,7 +103,7 @@ pub fn caveats(ranking: &Ranking<'_>, results: &Results) -> Vec<String> {
 pub fn cost(scored: &CandidateScore<'_>, objective: &Objective) -> Option<f64> {
     let (_, count) = units::cost_unit(scored.points.first()?.api);
     let rate = scored.mean(Point::throughput)? / count;
-    units::cost_each(scored.trial, objective.price_per_gpu_hour?, rate)
+    analysis::cost_per_unit(objective, &scored.trial.spec, rate)
 }
 
 pub fn median(
@@ -159,8 +113,8 @@ pub fn median(
     scored.mean(|point| times(point)?.p50).map(analysis::duration)
 }
 
-/// The best `most` candidates.
-pub fn score_table(ranking: &Ranking<'_>, objective: &Objective, most: usize) -> Vec<Block> {
+/// The best `max` candidates.
+pub fn score_table(ranking: &Ranking<'_>, objective: &Objective, max: usize) -> Vec<Block> {
     let (api, all) = (ranking.api, &ranking.scores);
     let best = all.first().map_or(1.0, |best| best.score);
     let row = |(rank, scored): (usize, &CandidateScore<'_>)| {
@@ -200,13 +154,13 @@ pub fn score_table(ranking: &Ranking<'_>, objective: &Objective, most: usize) ->
             figure(units::cost_unit(api).0, cost(scored, objective).map(number)),
         ]
     };
-    let table = Block::table((1..).zip(all).take(most).map(row));
-    let ranked = table.into_iter().chain(Block::left_out(all.len(), most, "candidates"));
-    ranked.chain(excluded(&ranking.excluded, most)).collect()
+    let table = Block::table((1..).zip(all).take(max).map(row));
+    let ranked = table.into_iter().chain(Block::left_out(all.len(), max, "candidates"));
+    ranked.chain(excluded(&ranking.excluded, max)).collect()
 }
 
-/// The first `most` candidates that did not compete.
-pub fn excluded(all: &[Exclusion], most: usize) -> Vec<Block> {
+/// The first `max` candidates that did not compete.
+pub fn excluded(all: &[Exclusion], max: usize) -> Vec<Block> {
     let row = |exclusion: &Exclusion| {
         [
             name("Excluded", exclusion.candidate.clone()),
@@ -214,6 +168,6 @@ pub fn excluded(all: &[Exclusion], most: usize) -> Vec<Block> {
             prose("Why", exclusion.message.clone()),
         ]
     };
-    let table = Block::table(all.iter().take(most).map(row));
-    table.into_iter().chain(Block::left_out(all.len(), most, "excluded")).collect()
+    let table = Block::table(all.iter().take(max).map(row));
+    table.into_iter().chain(Block::left_out(all.len(), max, "excluded")).collect()
 }

@@ -2,13 +2,13 @@
 
 use comfy_table::presets;
 
-use super::document::{Block, Kind, Table};
+use super::document::{Block, ColumnKind, Table};
 use crate::api::status::shorten;
 
-const LONGEST_LINE: usize = 2000;
+const MAX_LINE_LENGTH: usize = 2000;
 
 pub fn terminal(blocks: &[Block]) -> String {
-    let line = |text: &str| shorten(text, LONGEST_LINE) + "\n";
+    let line = |text: &str| shorten(text, MAX_LINE_LENGTH) + "\n";
     let block = |block: &Block| match block {
         Block::Section(text) => format!("\n{}", line(text)),
         Block::Heading(text) | Block::Text(text) | Block::Notice(text) => line(text),
@@ -25,8 +25,15 @@ pub fn terminal(blocks: &[Block]) -> String {
     blocks.iter().map(block).collect()
 }
 
-/// Columns without rules, as kubectl prints them.
-pub fn columns(header: Vec<String>, rows: Vec<Vec<String>>) -> String {
+/// Columns without rules, as kubectl prints them. A column with nothing in it is left out.
+pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String {
+    let used = |column: &usize| rows.iter().any(|row| !row[*column].is_empty());
+    let cells = |row: &[String; N]| (0..N).filter(used).map(|at| shorten(&row[at], 200)).collect();
+    let header = (0..N).filter(used).map(|column| header[column].into());
+    columns(header.collect(), rows.iter().map(cells).collect())
+}
+
+fn columns(header: Vec<String>, rows: Vec<Vec<String>>) -> String {
     let mut table = comfy_table::Table::new();
     table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
@@ -34,46 +41,51 @@ pub fn columns(header: Vec<String>, rows: Vec<Vec<String>>) -> String {
 }
 
 pub fn markdown(title: &str, blocks: &[Block]) -> String {
-    format!("# {}\n{}", literal(title), body(blocks))
+    format!("# {}\n{}", escape_markdown(title), markdown_blocks(blocks))
 }
 
-fn body(blocks: &[Block]) -> String {
+fn markdown_blocks(blocks: &[Block]) -> String {
     let block = |block: &Block| match block {
-        Block::Section(text) => format!("\n## {}\n", literal(text)),
-        Block::Heading(text) => format!("\n### {}\n", literal(text)),
-        Block::Text(text) => format!("\n{}\n", literal(text)),
-        Block::Notice(text) => format!("\n> {}\n", literal(text)),
-        Block::List(items) => {
-            items.iter().fold("\n".into(), |list, item| format!("{list}- {}\n", literal(item)))
-        }
-        Block::Table(table) => piped(table),
+        Block::Section(text) => format!("\n## {}\n", escape_markdown(text)),
+        Block::Heading(text) => format!("\n### {}\n", escape_markdown(text)),
+        Block::Text(text) => format!("\n{}\n", escape_markdown(text)),
+        Block::Notice(text) => format!("\n> {}\n", escape_markdown(text)),
+        Block::List(items) => items
+            .iter()
+            .fold("\n".into(), |list, item| format!("{list}- {}\n", escape_markdown(item))),
+        Block::Table(table) => markdown_table(table),
         Block::Code(lines) => {
             let text = lines.join("\n");
-            let ticks = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+            let ticks = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
             let fence = "`".repeat(ticks.max(2) + 1);
             format!("\n{fence}text\n{text}\n{fence}\n")
         }
         Block::Charts(_) => String::new(),
         Block::Folded { summary, blocks, .. } => {
-            format!("\n{}\n{}", literal(summary), body(blocks))
+            format!("\n{}\n{}", escape_markdown(summary), markdown_blocks(blocks))
         }
     };
     blocks.iter().map(block).collect()
 }
 
-fn piped(table: &Table) -> String {
+fn markdown_table(table: &Table) -> String {
     let row = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let rule = |kind: Kind| if kind == Kind::Figure { "--:" } else { "---" }.to_owned();
+    let rule = |kind: ColumnKind| if kind == ColumnKind::Figure { "--:" } else { "---" }.to_owned();
     let mut text = "\n".to_owned();
-    text += &row(table.columns.iter().map(|column| literal(&column.name)).collect());
+    text += &row(table.columns.iter().map(|column| escape_markdown(&column.name)).collect());
     text += &row(table.columns.iter().map(|column| rule(column.kind)).collect());
-    text.extend(table.rows.iter().map(|cells| row(cells.iter().map(|c| literal(c)).collect())));
+    text.extend(
+        table
+            .rows
+            .iter()
+            .map(|cells| row(cells.iter().map(|cell| escape_markdown(cell)).collect())),
+    );
     text
 }
 
 /// One line that Markdown shows as it is: no emphasis, tag, link, list or cell border.
-fn literal(text: &str) -> String {
-    let text = shorten(text, LONGEST_LINE);
+fn escape_markdown(text: &str) -> String {
+    let text = shorten(text, MAX_LINE_LENGTH);
     let text = text.trim_start();
     let mut escaped = String::new();
     for (index, character) in text.char_indices() {
@@ -86,7 +98,11 @@ fn literal(text: &str) -> String {
             ':' => after.starts_with("//"),
             '.' if before.ends_with("www") => true,
             '-' | '+' => before.is_empty() && starts_list,
-            '.' | ')' => starts_list && index > 0 && before.bytes().all(|c| c.is_ascii_digit()),
+            '.' | ')' => {
+                starts_list
+                    && index > 0
+                    && before.bytes().all(|character| character.is_ascii_digit())
+            }
             _ => false,
         };
         escaped.extend(is_markup.then_some('\\'));
@@ -108,12 +124,15 @@ mod tests {
             ("---", r"\---"),
             ("FP8/tp4x2/max-num-seqs=1.5, -3%", "FP8/tp4x2/max-num-seqs=1.5, -3%"),
         ] {
-            assert_eq!(literal(name), written);
+            assert_eq!(escape_markdown(name), written);
         }
     }
 
     #[test]
     fn a_log_cannot_close_its_fence() {
-        assert_eq!(body(&[Block::code("```\n\x1b[31m<b>")]), "\n````text\n```\n<b>\n````\n");
+        assert_eq!(
+            markdown_blocks(&[Block::code("```\n\x1b[31m<b>")]),
+            "\n````text\n```\n<b>\n````\n"
+        );
     }
 }

@@ -4,12 +4,12 @@ use crate::{
     analysis::{self, number},
     api::{
         spec::{Api, WorkUnit},
-        status::{Point, Trial},
+        status::Point,
     },
 };
 
 /// What an API's work is counted in.
-fn piece(api: Api) -> &'static str {
+fn work_unit(api: Api) -> &'static str {
     match api.descriptor().unit {
         WorkUnit::Token => "token",
         WorkUnit::Clip => "clip",
@@ -27,7 +27,7 @@ pub fn rate_unit(api: Api, counts_requests: bool, highest: f64) -> (&'static str
     }
 }
 
-/// Takes what [`Point::score`] gives.
+/// Formats a value of [`Point::score`].
 pub fn work(api: Api, under_slo: bool, per_second: f64) -> String {
     if under_slo {
         analysis::request_rate(api, per_second)
@@ -48,7 +48,7 @@ pub fn joules_each(point: &Point) -> Option<f64> {
 /// The unit of [`joules_each`], and the factor that leads to it.
 pub fn energy_unit(api: Api, joules: f64) -> (String, f64) {
     let (unit, factor) = if joules < 3600.0 { ("J", 1.0) } else { ("Wh", 1.0 / 3600.0) };
-    (format!("{unit}/{}", piece(api)), factor)
+    (format!("{unit}/{}", work_unit(api)), factor)
 }
 
 pub fn energy(api: Api, joules: f64) -> String {
@@ -63,12 +63,6 @@ pub fn cost_unit(api: Api) -> (&'static str, f64) {
         WorkUnit::Clip => ("Cost per clip", 1.0),
         WorkUnit::Request => ("Cost per 1k requests", 1e3),
     }
-}
-
-/// The price of one unit of work, if a trial does `per_second` of them.
-pub fn cost_each(trial: &Trial, price_per_gpu_hour: f64, per_second: f64) -> Option<f64> {
-    let cost = price_per_gpu_hour * f64::from(trial.spec.layout.gpus()) / 3600.0 / per_second;
-    cost.is_finite().then_some(cost)
 }
 
 pub fn seconds(seconds: f64) -> String {

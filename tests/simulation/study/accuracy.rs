@@ -103,7 +103,7 @@ fn scenario(seed: u64) -> Scenario {
 
 /// How one way of measuring did in one sweep, or the sum over many.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct Totals {
     sweeps: f64,
     /// Picks within 3% of the best.
     right: f64,
@@ -113,7 +113,7 @@ struct Tally {
     gpu_hours: f64,
 }
 
-impl Tally {
+impl Totals {
     fn add(&mut self, other: Self) {
         self.sweeps += other.sweeps;
         self.right += other.right;
@@ -125,7 +125,7 @@ impl Tally {
 
 impl Scenario {
     /// Ours, and the release's.
-    fn run(&self, seed: u64) -> [Tally; 2] {
+    fn run(&self, seed: u64) -> [Totals; 2] {
         let (gpus, shape) = (self.plan.spec.gpus, shape(&self.plan));
         let per_gpu = |(&tp, &model): (&u32, &Model)| {
             let truth = Truth::new(model, shape, TRUTH_REQUESTS);
@@ -137,7 +137,7 @@ impl Scenario {
         };
         let truth: BTreeMap<String, f64> = self.models.iter().map(per_gpu).collect();
         let best = truth.values().copied().fold(0.0, f64::max);
-        let tally = |layout: &str, score: f64, gpu_hours: f64| Tally {
+        let tally = |layout: &str, score: f64, gpu_hours: f64| Totals {
             sweeps: 1.0,
             right: f64::from(score > 0.0 && truth[layout] >= 0.97 * best),
             score: score / truth[layout],
@@ -147,12 +147,12 @@ impl Scenario {
 
         let sweep =
             Sweep::new(seed).run(&self.plan, &|candidate| self.models[&candidate.layout.tp]);
-        let mut ours = Tally { sweeps: 1.0, gpu_hours: sweep.gpu_hours(), ..Tally::default() };
+        let mut ours = Totals { sweeps: 1.0, gpu_hours: sweep.gpu_hours(), ..Totals::default() };
         if let Some(answer) = sweep.status.recommendations.first() {
-            let covers = answer
-                .interval
-                .is_some_and(|own| (own.low..=own.high).contains(&truth[&answer.layout]));
-            ours = Tally {
+            let covers = answer.interval.is_some_and(|interval| {
+                (interval.low..=interval.high).contains(&truth[&answer.layout])
+            });
+            ours = Totals {
                 covered: covers.into(),
                 ..tally(&answer.layout, answer.score.unwrap(), ours.gpu_hours)
             };
@@ -181,12 +181,12 @@ impl Scenario {
 fn default_sweeps_pick_the_best_layout_and_score_it_truly() {
     let first =
         std::env::var("GPUSWEEP_STUDY_SEED").map_or(FIRST_SEED, |seed| seed.parse().unwrap());
-    let mut tallies: BTreeMap<String, [Tally; 2]> = BTreeMap::new();
+    let mut tallies: BTreeMap<String, [Totals; 2]> = BTreeMap::new();
     let every_other = |start: u64| {
         let scenarios = (start..first + SWEEPS).step_by(2).map(|seed| (seed, scenario(seed)));
-        Vec::from_iter(
-            scenarios.map(|(seed, own)| (own.goal, own.lengths, own.fault, own.run(seed))),
-        )
+        Vec::from_iter(scenarios.map(|(seed, scenario)| {
+            (scenario.goal, scenario.lengths, scenario.fault, scenario.run(seed))
+        }))
     };
     let outcomes = std::thread::scope(|scope| {
         let odd = scope.spawn(|| every_other(first + 1));
@@ -200,7 +200,7 @@ fn default_sweeps_pick_the_best_layout_and_score_it_truly() {
             format!("fault: {fault}"),
         ] {
             let sums = tallies.entry(group).or_default();
-            sums.iter_mut().zip(outcome).for_each(|(sum, own)| sum.add(own));
+            sums.iter_mut().zip(outcome).for_each(|(sum, part)| sum.add(part));
         }
     }
     println!("Simulated. Targets for all: 98% right, scores of 0.97 to 1.03, 92% to 99% covered.");

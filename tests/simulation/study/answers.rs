@@ -56,7 +56,7 @@ fn on_the_ladder_requests_is_a_minimum_and_at_a_listed_load_it_is_exact() {
     let sent = |loads: &str| {
         let plan = plan(&format!("gpus: 1, workload: {{outputTokens: 16, requests: 100{loads}}}"));
         Vec::from_iter(
-            points(&Sweep::new(0).run(&plan, &|_| model(1))).iter().map(|own| own.sent()),
+            points(&Sweep::new(0).run(&plan, &|_| model(1))).iter().map(|point| point.sent()),
         )
     };
     assert!(sent("").iter().all(|requests| *requests >= 100));
@@ -159,8 +159,8 @@ fn a_score_below_capacity_says_so_and_names_the_load_to_add() {
         let caveats =
             Sweep::new(0).run(&plan, &|_| text(1.0, 16)).status.recommendations.remove(0).caveats;
         let caveat =
-            caveats.iter().find(|own| own.starts_with("Capacity was not reached by tp1x1"));
-        assert_eq!(caveat.and_then(|own| Some(&own[own.find("Add")?..])), to_add, "{loads}");
+            caveats.iter().find(|caveat| caveat.starts_with("Capacity was not reached by tp1x1"));
+        assert_eq!(caveat.and_then(|text| Some(&text[text.find("Add")?..])), to_add, "{loads}");
     }
 }
 
@@ -171,8 +171,8 @@ fn repeats_get_new_work_and_the_layouts_of_one_repeat_the_same() {
     );
     let sweep = Sweep::new(0).run(&plan, &|_| text(1.0, 16));
     let tokens = |repeat: u32| {
-        let own = sweep.trials.values().filter(|trial| trial.spec.repeat == repeat);
-        Vec::from_iter(own.map(|trial| trial.status.points[0].figures.output_tokens.unwrap()))
+        let trials = sweep.trials.values().filter(|trial| trial.spec.repeat == repeat);
+        Vec::from_iter(trials.map(|trial| trial.status.points[0].figures.output_tokens.unwrap()))
     };
     let (first, second) = (tokens(0), tokens(1));
     assert!(
@@ -188,7 +188,7 @@ fn with_two_repeats_a_clear_loser_is_told_from_the_best() {
     let model = |tp: u32| Model { restart_noise: 0.03, ..text(if tp == 1 { 1.0 } else { 1.6 }, 4) };
     let is_told = |seed: &u64| {
         let answer = Sweep::new(*seed)
-            .run(&plan, &|own| model(own.layout.tp))
+            .run(&plan, &|candidate| model(candidate.layout.tp))
             .status
             .recommendations
             .remove(0);

@@ -91,8 +91,8 @@ fn a_search_reads_true_and_its_interval_covers_the_truth_about_95_times_in_100()
         [covers.into(), answer.load.level() * pace / rate, answer.score.unwrap() / truth]
     };
     let sweeps: Vec<[f64; 3]> = (0..SWEEPS).map(measure).collect();
-    let [covered, rate_found, score] =
-        [0, 1, 2].map(|figure| sweeps.iter().map(|own| own[figure]).sum::<f64>() / SWEEPS as f64);
+    let [covered, rate_found, score] = [0, 1, 2]
+        .map(|figure| sweeps.iter().map(|sweep| sweep[figure]).sum::<f64>() / SWEEPS as f64);
     println!(
         "{covered:.3} covered: a search, with {rate_found:.2} of the true rate and {score:.2} of the true score"
     );

@@ -121,19 +121,19 @@ impl Running {
     }
 
     fn take(&mut self, place: usize, now: f64) -> Option<Item> {
-        let own = &mut self.loops[place];
+        let sender = &mut self.loops[place];
         let elapsed = Duration::from_secs_f64(now - self.released);
-        own.schedule.next(|_| Some(Outline { turns: 1, at: None }), elapsed, own.lifetime)
+        sender.schedule.next(|_| Some(Outline { turns: 1, at: None }), elapsed, sender.lifetime)
     }
 
     fn is_cut(&mut self, place: usize) -> bool {
-        let own = &mut self.loops[place];
-        own.cut = self.reports[own.client]
+        let sender = &mut self.loops[place];
+        sender.cut = self.reports[sender.client]
             .cut
             .as_ref()
-            .and_then(|order| order.stops(own.lane.pace, own.sent))
+            .and_then(|order| order.stops(sender.lane.pace, sender.sent))
             .cloned();
-        own.cut.is_some()
+        sender.cut.is_some()
     }
 
     fn refill(&mut self, place: usize, engines: &mut Engines, now: f64) {
@@ -149,33 +149,35 @@ impl Running {
 
     /// Returns whether the engine took it.
     fn send(&mut self, place: usize, item: Item, engines: &mut Engines, now: f64) -> bool {
-        let own = &mut self.loops[place];
-        let in_turn = own.lane.replicas.iter().cycle().skip(own.routed % own.lane.replicas.len());
-        let replicas = in_turn.take(own.lane.replicas.len()).map(|replica| *replica as usize);
+        let sender = &mut self.loops[place];
+        let in_turn =
+            sender.lane.replicas.iter().cycle().skip(sender.routed % sender.lane.replicas.len());
+        let replicas = in_turn.take(sender.lane.replicas.len()).map(|replica| *replica as usize);
         let replica = replicas.min_by_key(|replica| engines.open(*replica)).unwrap();
-        own.routed += 1;
+        sender.routed += 1;
         if item.is_measured() {
-            own.sent += 1;
-            own.marks.sent(now - self.released);
+            sender.sent += 1;
+            sender.marks.sent(now - self.released);
         } else {
-            own.result(replica).warmup_requests += 1;
+            sender.result(replica).warmup_requests += 1;
         }
-        own.results[0].peak_open = own.results[0].peak_open.max(own.open + 1);
+        sender.results[0].peak_open = sender.results[0].peak_open.max(sender.open + 1);
         if engines.fails() {
             if item.is_measured() {
-                *own.result(replica).failed.entry(FailureKind::ServerError).or_default() += 1;
-                let report = &mut self.reports[own.client];
+                *sender.result(replica).failed.entry(FailureKind::ServerError).or_default() += 1;
+                let report = &mut self.reports[sender.client];
                 report.live.entry(replica as u32).or_default().failed += 1;
                 let rounds = report.rounds.get_mut(&(place as u32));
                 rounds.into_iter().for_each(|rounds| rounds.record(Work::request(0.0, None)));
             }
             return false;
         }
-        let lengths = lengths(&self.shapes[own.lane.scenario], own.lane.scenario, item.number);
+        let lengths =
+            lengths(&self.shapes[sender.lane.scenario], sender.lane.scenario, item.number);
         let mut request = Request::new(place, replica, lengths, now);
         request.is_measured = item.is_measured();
         engines.send(request);
-        own.open += 1;
+        sender.open += 1;
         true
     }
 
@@ -187,12 +189,13 @@ impl Running {
             }
         }
         // A long open loop is looked at less often, which only lets it run a little past its cut.
-        let is_open = self.loops.iter().any(|own| own.next.is_some());
+        let is_open = self.loops.iter().any(|sender| sender.next.is_some());
         let poll = if is_open { poll.max(0.1 * (now - self.released)) } else { poll };
         let (mut now, mut until) = (now.max(self.released), None);
         loop {
-            let due =
-                |(place, own): (usize, &Loop)| Some((now.max(self.released + own.due()?), place));
+            let due = |(place, sender): (usize, &Loop)| {
+                Some((now.max(self.released + sender.due()?), place))
+            };
             let arrival =
                 self.loops.iter().enumerate().filter_map(due).min_by(|a, b| a.0.total_cmp(&b.0));
             let (end, replica) = engines.next_end();
@@ -223,10 +226,10 @@ impl Running {
     }
 
     fn count(&mut self, request: Request, engines: &mut Engines) {
-        let (own, released) = (&mut self.loops[request.lane], self.released);
-        let streams_tokens = self.shapes[own.lane.scenario].api.descriptor().streams_tokens;
+        let (sender, released) = (&mut self.loops[request.lane], self.released);
+        let streams_tokens = self.shapes[sender.lane.scenario].api.descriptor().streams_tokens;
         let (tokens, timeline) =
-            (f64::from(request.tokens), &mut own.result(request.replica).timeline);
+            (f64::from(request.tokens), &mut sender.result(request.replica).timeline);
         let time_of = |chunk: usize| match streams_tokens {
             true => engines.time_of(&request, chunk as f64 / tokens) - released,
             false => request.ended - released,
@@ -234,8 +237,8 @@ impl Running {
         for (span, share) in progress(request.sent - released, request.tokens as usize, time_of) {
             timeline.record_work(&span, share, tokens);
         }
-        own.open -= 1;
-        own.marks.replied(request.ended - released);
+        sender.open -= 1;
+        sender.marks.replied(request.ended - released);
         if request.is_measured {
             self.measure(request);
         }
@@ -246,11 +249,12 @@ impl Running {
 
     fn measure(&mut self, request: Request) {
         let Request { lane: place, sent, first_token, ended, input_tokens, tokens, .. } = request;
-        let own = &mut self.loops[place];
-        let (shape, report) = (&self.shapes[own.lane.scenario], &mut self.reports[own.client]);
+        let sender = &mut self.loops[place];
+        let (shape, report) =
+            (&self.shapes[sender.lane.scenario], &mut self.reports[sender.client]);
         let (good, latency) = (shape.slo.is_some_and(|slo| request.meets(slo)), ended - sent);
-        own.lifetime.get_or_insert(Duration::from_secs_f64(latency));
-        let result = own.result(request.replica);
+        sender.lifetime.get_or_insert(Duration::from_secs_f64(latency));
+        let result = sender.result(request.replica);
         (result.ok, result.good) = (result.ok + 1, result.good + u64::from(good));
         result.output_tokens += u64::from(tokens);
         let window = Window { from: instant(sent), to: instant(ended) };
@@ -275,11 +279,11 @@ impl Running {
 
     fn finish(&mut self) {
         let mut lanes = vec![Vec::new(); self.reports.len()];
-        for (place, mut own) in (0..).zip(self.loops.drain(..)) {
-            own.results[0].rounds = self.reports[own.client].rounds.get(&place).cloned();
-            own.results[0].cut = own.cut;
-            let steady = own.marks.steady(&own.lane);
-            lanes[own.client].extend(own.results.into_iter().map(|result| LaneResult {
+        for (place, mut sender) in (0..).zip(self.loops.drain(..)) {
+            sender.results[0].rounds = self.reports[sender.client].rounds.get(&place).cloned();
+            sender.results[0].cut = sender.cut;
+            let steady = sender.marks.steady(&sender.lane);
+            lanes[sender.client].extend(sender.results.into_iter().map(|result| LaneResult {
                 released: Some(instant(self.released)),
                 steady_from: steady.as_ref().map(|steady| instant(self.released + steady.start)),
                 steady_until: steady.as_ref().map(|steady| instant(self.released + steady.end)),

@@ -1,16 +1,16 @@
 //! The real planner, state machine and analysis, against modelled engines in simulated time.
 //!
-//! Here the truth is known, so the intervals and the search can be held against it.
+//! Here the truth is known, so the intervals and the search can be compared with it.
 
 mod accuracy;
 mod answers;
 mod coverage;
+mod early_stop;
 mod engine;
 mod load;
 mod released;
 mod savings;
 mod sweep;
-mod thrift;
 mod truth;
 
 use engine::Model;

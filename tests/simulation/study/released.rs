@@ -44,10 +44,10 @@ impl<'a> Released<'a> {
         let mut random = Pcg64Mcg::seed_from_u64(seed);
         let engines = Engines::start(model, replicas, Pcg64Mcg::from_rng(&mut random));
         let seconds = model.load_seconds + STOP_SECONDS;
-        let mut own =
+        let mut released =
             Self { shape, engines, replicas: replicas as usize, random, prompts: 0, seconds };
-        own.closed(1, shape.warmup_requests as usize);
-        own
+        released.closed(1, shape.warmup_requests as usize);
+        released
     }
 
     fn send(&mut self, replica: usize, counts: &mut Counts) -> bool {

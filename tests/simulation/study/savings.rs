@@ -96,7 +96,7 @@ fn scenario(seed: u64) -> Scenario {
 }
 
 #[derive(Default)]
-struct Tally {
+struct Totals {
     scenarios: u32,
     gpu_hours: [f64; 2],
     ratios: f64,
@@ -164,7 +164,7 @@ impl Scenario {
 #[test]
 #[ignore = "a benchmark"]
 fn the_search_needs_a_third_of_a_grids_gpu_time() {
-    let mut tallies: BTreeMap<&str, Tally> = BTreeMap::new();
+    let mut tallies: BTreeMap<&str, Totals> = BTreeMap::new();
     for seed in 0..SCENARIOS {
         let scenario = scenario(seed);
         let truth = scenario.truth();
@@ -198,7 +198,7 @@ fn the_search_needs_a_third_of_a_grids_gpu_time() {
     println!("family          scenarios  GPU-hours  grid's  ratio  mean ratio  right  grid right");
     for (
         family,
-        Tally { scenarios, gpu_hours: [ours, grid], ratios, right: [right, grid_right], .. },
+        Totals { scenarios, gpu_hours: [ours, grid], ratios, right: [right, grid_right], .. },
     ) in &tallies
     {
         let (ratio, mean) = (ours / grid, ratios / f64::from(*scenarios));

@@ -55,21 +55,13 @@ impl Sweep {
 
     /// Runs, or resumes, to the end.
     pub fn run(mut self, plan: &Plan, model: &dyn Fn(&Candidate) -> Model) -> Self {
-        for planned in strategy::wanted_trials(plan, &self.trials).iter() {
-            let new = Trial {
-                name: planned.name.clone(),
-                spec: planned.spec(),
-                status: Default::default(),
-            };
-            self.trials.entry(planned.name.clone()).or_insert(Arc::new(new));
-        }
+        self.create_missing(plan);
         // Only these can end a point early, and watching every point closely would take long.
-        let watched = plan.spec.budget.is_some()
-            || plan
-                .spec
-                .objective
-                .as_ref()
-                .is_some_and(|own| own.slo.is_some() || own.early_stop.is_some());
+        let watched =
+            plan.spec.budget.is_some()
+                || plan.spec.objective.as_ref().is_some_and(|objective| {
+                    objective.slo.is_some() || objective.early_stop.is_some()
+                });
         let poll = if watched { POLL_SECONDS } else { f64::INFINITY };
         // While nothing happens, only a budget can run out.
         let longest = plan.spec.budget.map_or(f64::INFINITY, |_| 10.0);
@@ -88,6 +80,7 @@ impl Sweep {
             );
             decision.actions.into_iter().for_each(|action| self.perform(action, model));
             if ended || self.agents.is_empty() {
+                self.create_missing(plan);
                 self.status = crate::controller::summarize(
                     plan,
                     &self.trials,
@@ -104,6 +97,17 @@ impl Sweep {
             self.advance(resting, poll, longest);
         }
         panic!("it did not end: {:#?}", self.trials);
+    }
+
+    fn create_missing(&mut self, plan: &Plan) {
+        for planned in strategy::wanted_trials(plan, &self.trials).iter() {
+            let new = Trial {
+                name: planned.name.clone(),
+                spec: planned.spec(),
+                status: Default::default(),
+            };
+            self.trials.entry(planned.name.clone()).or_insert(Arc::new(new));
+        }
     }
 
     pub fn gpu_hours(&self) -> f64 {

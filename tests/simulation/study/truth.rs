@@ -22,13 +22,13 @@ impl Truth {
     pub fn new(model: Model, shape: &RequestShape, requests: u64) -> Self {
         let lengths: Vec<_> = (0..requests).map(|number| lengths(shape, 99, number)).collect();
         let mean = |of: fn(&(u32, u32)) -> u32| {
-            lengths.iter().map(|own| f64::from(of(own))).sum::<f64>() / requests as f64
+            lengths.iter().map(|tokens| f64::from(of(tokens))).sum::<f64>() / requests as f64
         };
         Self {
             model: Model { restart_noise: 0.0, compile_seconds: 0.0, ..model },
             shape: shape.clone(),
-            mean_input: mean(|own| own.0),
-            mean_output: mean(|own| own.1),
+            mean_input: mean(|tokens| tokens.0),
+            mean_output: mean(|tokens| tokens.1),
             lengths,
         }
     }

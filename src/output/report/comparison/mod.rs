@@ -43,7 +43,7 @@ impl Comparison {
 /// A change counts if it is beyond both sweeps' intervals, and more than the share `threshold`.
 pub fn compare(a: (&str, &Results), b: (&str, &Results), threshold: f64) -> Comparison {
     let by_whole = [a.1, b.1].map(is_ranked_by_whole);
-    // A steady part reads higher than a whole point, which would hide a loss or feign a gain.
+    // A steady part reads higher than a whole point, which would hide a loss or show a false gain.
     let wholes = (by_whole[0] != by_whole[1]).then(|| [a.1, b.1].map(ranked_by_whole));
     let (a, b) = wholes.as_ref().map_or((a, b), |[first, second]| ((a.0, first), (b.0, second)));
     // Whatever each was ranked by, work per GPU is what both have.
@@ -99,7 +99,7 @@ pub fn compare(a: (&str, &Results), b: (&str, &Results), threshold: f64) -> Comp
     Comparison { title: format!("{} against {}", b.0, a.0), blocks, judged, regressions }
 }
 
-/// Whether a release that did not rank by the steady part measured any of it.
+/// Whether any point is from a release that ranked by whole points, and not by their steady part.
 fn is_ranked_by_whole(results: &Results) -> bool {
     let mut points = results.trials.iter().flat_map(|trial| &trial.status.points);
     points.any(|point| point.steady.as_ref().is_some_and(|steady| !steady.ranked))
@@ -150,7 +150,7 @@ fn differences(
             (!paths.is_empty()).then(|| format!("The specs differ in {}.", paths.join(", "))),
         );
     }
-    let (old, new) = (equipment(before), equipment(after));
+    let (old, new) = (hardware_and_images(before), hardware_and_images(after));
     for ((what, old), (_, new)) in old.iter().zip(&new) {
         if old != new && !old.is_empty() && !new.is_empty() {
             notes.push(format!("The {what} changed from {old} to {new}."));
@@ -159,7 +159,7 @@ fn differences(
     notes
 }
 
-fn equipment(rankings: &[Ranking<'_>]) -> [(&'static str, String); 3] {
+fn hardware_and_images(rankings: &[Ranking<'_>]) -> [(&'static str, String); 3] {
     let scores = rankings.iter().flat_map(|ranking| &ranking.scores);
     let replicas = scores.flat_map(|scored| &scored.trial.status.replicas);
     let devices = replicas.clone().flat_map(|replica| &replica.devices);

@@ -24,10 +24,10 @@ pub enum Verdict {
     Unjudged(&'static str),
 }
 
-/// A candidate's standing, with the ranking that gives its unit.
-type Placed<'a> = (&'a Ranking<'a>, &'a CandidateScore<'a>);
+/// A candidate's score, with the ranking that gives its unit.
+type Ranked<'a> = (&'a Ranking<'a>, &'a CandidateScore<'a>);
 
-/// The figures are in words.
+/// One line of the comparison, with its figures formatted.
 pub struct Row {
     pub label: String,
     pub verdict: Verdict,
@@ -41,12 +41,14 @@ pub struct Row {
 }
 
 impl Row {
-    fn new(label: String, a: Option<Placed<'_>>, b: Option<Placed<'_>>, verdict: Verdict) -> Self {
-        let shown = |(all, own): Placed<'_>| units::work(all.api, all.under_slo, own.score);
-        let load = |side: Placed<'_>| side.1.point().map(|point| point.load);
-        let latency = |side: Placed<'_>| side.1.mean(|point| point.figures.latency_ms?.p50);
+    fn new(label: String, a: Option<Ranked<'_>>, b: Option<Ranked<'_>>, verdict: Verdict) -> Self {
+        let shown = |(ranking, scored): Ranked<'_>| {
+            units::work(ranking.api, ranking.under_slo, scored.score)
+        };
+        let load = |side: Ranked<'_>| side.1.point().map(|point| point.load);
+        let latency = |side: Ranked<'_>| side.1.mean(|point| point.figures.latency_ms?.p50);
         let change = |a: f64, b: f64| format!("{:+.1}%", 100.0 * (b / a - 1.0));
-        let both = a.zip(b).filter(|(a, b)| is_alike(a.0, b.0));
+        let both = a.zip(b).filter(|(a, b)| has_same_unit(a.0, b.0));
         Self {
             label,
             verdict,
@@ -97,14 +99,14 @@ impl<'a> Sweep<'a> {
     /// Whether the candidate's best load may be one that it did not get to, or that a budget left
     /// too short to count. A later repeat that was left out changes nothing.
     fn was_cut(&self, candidate: &str, scenario: &str) -> bool {
-        let is_spoilt = |point: &Point| {
+        let is_too_short_to_score = |point: &Point| {
             point.scenario == scenario
                 && point.was_cut_for(CutReason::Budget)
                 && point.score().is_none()
         };
         self.trials(candidate).first().is_some_and(|trial| {
             trial.status.cut_short.iter().any(|cut| cut.scenario == scenario)
-                || trial.status.points.iter().any(is_spoilt)
+                || trial.status.points.iter().any(is_too_short_to_score)
         })
     }
 
@@ -131,10 +133,12 @@ impl<'a> Sweeps<'a> {
     }
 
     pub fn rows(&self, old: Option<&'a Ranking<'a>>, new: Option<&'a Ranking<'a>>) -> Vec<Row> {
-        let mut unmatched: HashMap<&str, Placed<'_>> =
-            placed(new).map(|after| (candidate(after), after)).collect();
-        let mut rows = Vec::from_iter(self.winners(placed(old).next().zip(placed(new).next())));
-        for before in placed(old) {
+        let mut unmatched: HashMap<&str, Ranked<'_>> =
+            ranked_candidates(new).map(|after| (candidate(after), after)).collect();
+        let mut rows = Vec::from_iter(
+            self.winners(ranked_candidates(old).next().zip(ranked_candidates(new).next())),
+        );
+        for before in ranked_candidates(old) {
             let (label, scenario) = (candidate(before), before.0.scenario);
             let after = unmatched.remove(label);
             let has_failed = |trial: &&Trial| trial.status.phase == Phase::Failed;
@@ -155,7 +159,8 @@ impl<'a> Sweeps<'a> {
                 rows.extend(self.at_shared_load(label, scenario));
             }
         }
-        let added = placed(new).filter(|after| unmatched.contains_key(candidate(*after)));
+        let added =
+            ranked_candidates(new).filter(|after| unmatched.contains_key(candidate(*after)));
         rows.extend(added.map(|after| {
             let verdict = Verdict::Unjudged("no result in A");
             Row::new(candidate(after).into(), None, Some(after), verdict)
@@ -163,7 +168,7 @@ impl<'a> Sweeps<'a> {
         rows
     }
 
-    fn winners(&self, winners: Option<(Placed<'_>, Placed<'_>)>) -> Option<Row> {
+    fn winners(&self, winners: Option<(Ranked<'_>, Ranked<'_>)>) -> Option<Row> {
         let (before, after) = winners.filter(|(a, b)| candidate(*a) != candidate(*b))?;
         let verdict = match self.b.results.phase.is_finished() {
             true => self.judge_best(before, after),
@@ -173,8 +178,8 @@ impl<'a> Sweeps<'a> {
         Some(Row::new(label, Some(before), Some(after), verdict))
     }
 
-    /// The lower of two best figures says nothing if its sweep did not look further.
-    fn judge_best(&self, before: Placed<'_>, after: Placed<'_>) -> Verdict {
+    /// The lower of two scores is not judged if its sweep was cut short before its higher loads.
+    fn judge_best(&self, before: Ranked<'_>, after: Ranked<'_>) -> Verdict {
         let was_cut = |sweep: &Sweep<'_>| {
             [before, after].iter().any(|side| sweep.was_cut(candidate(*side), side.0.scenario))
         };
@@ -201,37 +206,40 @@ impl<'a> Sweeps<'a> {
         let trials = [&self.a, &self.b].map(|sweep| sweep.at_load(label, scenario, load));
         let old = ranking::rankings_of(&trials[0], self.a.results, &Objective::default());
         let new = ranking::rankings_of(&trials[1], self.b.results, &Objective::default());
-        let (before, after) = placed(old.first()).zip(placed(new.first())).next()?;
+        let (before, after) =
+            ranked_candidates(old.first()).zip(ranked_candidates(new.first())).next()?;
         let verdict = judge(before, after, self.threshold);
         Some(Row::new(format!("{label} at {load}"), Some(before), Some(after), verdict))
     }
 }
 
-fn candidate<'a>((_, scored): Placed<'a>) -> &'a str {
+fn candidate<'a>((_, scored): Ranked<'a>) -> &'a str {
     &scored.trial.spec.candidate
 }
 
-fn placed<'a>(ranking: Option<&'a Ranking<'a>>) -> impl Iterator<Item = Placed<'a>> {
-    ranking.into_iter().flat_map(|all| all.scores.iter().map(move |scored| (all, scored)))
+fn ranked_candidates<'a>(ranking: Option<&'a Ranking<'a>>) -> impl Iterator<Item = Ranked<'a>> {
+    ranking
+        .into_iter()
+        .flat_map(|ranking| ranking.scores.iter().map(move |scored| (ranking, scored)))
 }
 
-fn is_shortened((_, scored): Placed<'_>) -> bool {
+fn is_shortened((_, scored): Ranked<'_>) -> bool {
     scored.points.iter().any(|point| point.was_cut_for(CutReason::Budget))
 }
 
-fn is_alike(a: &Ranking<'_>, b: &Ranking<'_>) -> bool {
+fn has_same_unit(a: &Ranking<'_>, b: &Ranking<'_>) -> bool {
     a.under_slo == b.under_slo
         && (a.api == b.api || (a.api.counts_tokens() && b.api.counts_tokens()))
 }
 
-fn judge(before: Placed<'_>, after: Placed<'_>, threshold: f64) -> Verdict {
+fn judge(before: Ranked<'_>, after: Ranked<'_>, threshold: f64) -> Verdict {
     let (a, b) = (before.1, after.1);
-    if !is_alike(before.0, after.0) {
+    if !has_same_unit(before.0, after.0) {
         return Verdict::Unjudged("not the same figure");
     }
     let (lower, higher) = if b.score < a.score { (b, a) } else { (a, b) };
     // Only an interval says how much less a short point is worth.
-    let is_too_short = |side: Placed<'_>| is_shortened(side) && side.1.interval.is_none();
+    let is_too_short = |side: Ranked<'_>| is_shortened(side) && side.1.interval.is_none();
     if higher.score - lower.score <= lower.sampling_error_to(higher).max(threshold * a.score) {
         Verdict::Same
     } else if is_too_short(after) {

@@ -13,7 +13,7 @@ use crate::{
         status::{Basis, Point},
     },
     output::report::{
-        document::{Chart, Key},
+        document::{Chart, LegendEntry},
         ranking, units,
     },
 };
@@ -24,7 +24,13 @@ pub struct Bars<'a> {
 }
 
 impl Bars<'_> {
-    pub fn chart(&self, title: &str, caption: &str, svg: String, legend: Vec<Key>) -> Chart {
+    pub fn chart(
+        &self,
+        title: &str,
+        caption: &str,
+        svg: String,
+        legend: Vec<LegendEntry>,
+    ) -> Chart {
         let label = if ranking::is_simulated(self.ranking) { " (simulated)" } else { "" };
         Chart {
             title: format!("{title}{label}"),
@@ -64,11 +70,11 @@ impl Bars<'_> {
     pub fn scores(&self) -> Result<Chart> {
         let Ranking { api, under_slo, ranked_by, device, .. } = *self.ranking;
         let work = if under_slo { "Goodput" } else { "Throughput" };
-        let sizes = Vec::from_iter(self.candidates().map(|own| own.trial.spec.layout.gpus()));
-        let highest = self.candidates().map(|own| own.score).fold(0.0, f64::max);
+        let sizes = Vec::from_iter(self.candidates().map(|scored| scored.trial.spec.layout.gpus()));
+        let highest = self.candidates().map(|scored| scored.score).fold(0.0, f64::max);
         let rate = |gpus: f64| units::rate_unit(api, under_slo, highest * gpus);
         let (each, factor) = rate(1.0);
-        let pieces = each.split('/').next().unwrap_or_default();
+        let work_unit = each.split('/').next().unwrap_or_default();
         let per_device = format!(" per {device}");
         let (title, unit, factor) = match (ranked_by, &sizes[..]) {
             // On equal GPUs the totals rank alike, and mean more.
@@ -77,33 +83,35 @@ impl Bars<'_> {
                 ("", unit.to_owned(), factor * f64::from(*size))
             }
             (RankBy::Gpu, _) => (per_device.as_str(), format!("{each}{per_device}"), factor),
-            (RankBy::Energy, _) if pieces == "tokens" => {
+            (RankBy::Energy, _) if work_unit == "tokens" => {
                 (" for the energy", "tokens/J".into(), 1.0)
             }
-            (RankBy::Energy, _) => (" for the energy", format!("{pieces}/kWh"), 3.6e6),
-            (RankBy::Cost, _) => (" for the money", format!("{pieces} per unit of money"), 1.0),
+            (RankBy::Energy, _) => (" for the energy", format!("{work_unit}/kWh"), 3.6e6),
+            (RankBy::Cost, _) => (" for the money", format!("{work_unit} per unit of money"), 1.0),
         };
-        let interval = |own: &CandidateScore<'_>| own.interval.map(|range| range.low..range.high);
-        let svg = self.draw((&unit, factor), None, |own| Some(own.score), interval)?;
-        let caption = whiskers(self.candidates().filter_map(|own| Some(own.interval?.basis)));
+        let interval =
+            |scored: &CandidateScore<'_>| scored.interval.map(|range| range.low..range.high);
+        let svg = self.draw((&unit, factor), None, |scored| Some(scored.score), interval)?;
+        let caption =
+            interval_caption(self.candidates().filter_map(|scored| Some(scored.interval?.basis)));
         Ok(self.chart(&format!("{work}{title}"), caption, svg, Vec::new()))
     }
 
     pub fn throughput(&self) -> Result<Chart> {
-        let rate = |own: &CandidateScore<'_>| own.mean(Point::throughput);
+        let rate = |scored: &CandidateScore<'_>| scored.mean(Point::throughput);
         let highest = self.candidates().filter_map(rate).fold(0.0, f64::max);
         let unit = units::rate_unit(self.ranking.api, false, highest);
-        let svg = self.draw(unit, None, rate, |own| Some(throughput_interval(own)?.0))?;
-        let bases = self.candidates().filter_map(|own| Some(throughput_interval(own)?.1));
-        Ok(self.chart("Throughput", whiskers(bases), svg, Vec::new()))
+        let svg = self.draw(unit, None, rate, |scored| Some(throughput_interval(scored)?.0))?;
+        let bases = self.candidates().filter_map(|scored| Some(throughput_interval(scored)?.1));
+        Ok(self.chart("Throughput", interval_caption(bases), svg, Vec::new()))
     }
 
-    /// Whichever is known.
+    /// A chart of energy and one of cost, each only if it is known.
     pub fn energy_and_cost(&self, objective: &Objective) -> Result<Vec<Chart>> {
         let (api, mut charts) = (self.ranking.api, Vec::new());
         let mut add =
             |title, caption: &str, svg| charts.push(self.chart(title, caption, svg, Vec::new()));
-        let joules = |own: &CandidateScore<'_>| own.mean(units::joules_each);
+        let joules = |scored: &CandidateScore<'_>| scored.mean(units::joules_each);
         if let Some(typical) = self.candidates().find_map(joules) {
             let (unit, factor) = units::energy_unit(api, typical);
             let svg = self.draw((&unit, factor), None, joules, |_| None)?;
@@ -111,7 +119,7 @@ impl Bars<'_> {
         }
         if let Some(price) = objective.price_per_gpu_hour {
             let unit = (units::cost_unit(api).0, 1.0);
-            let svg = self.draw(unit, None, |own| ranking::cost(own, objective), |_| None)?;
+            let svg = self.draw(unit, None, |scored| ranking::cost(scored, objective), |_| None)?;
             add("Cost", &format!("At {price} per GPU-hour. Lower is better."), svg);
         }
         Ok(charts)
@@ -121,15 +129,15 @@ impl Bars<'_> {
 /// Student's interval over the repeats, or else the one point's own.
 fn throughput_interval(scored: &CandidateScore<'_>) -> Option<(Range<f64>, Basis)> {
     if let [only] = scored.points[..] {
-        return only.intervals().0.map(|own| (own.low..own.high, own.basis));
+        return only.intervals().0.map(|interval| (interval.low..interval.high, interval.basis));
     }
     let rates = Vec::from_iter(scored.points.iter().filter_map(|point| point.throughput()));
     crate::analysis::of_mean(&rates)
         .map(|range| (*range.start()..*range.end(), Basis::AcrossRestarts))
 }
 
-fn whiskers(bases: impl Iterator<Item = Basis> + Clone) -> &'static str {
-    let has = |basis| bases.clone().any(|own| own == basis);
+fn interval_caption(bases: impl Iterator<Item = Basis> + Clone) -> &'static str {
+    let has = |basis| bases.clone().any(|other| other == basis);
     match (has(Basis::AcrossRestarts), has(Basis::WithinRun)) {
         (true, true) => {
             "With 95% intervals: across restarts where there are repeats, else within the run."

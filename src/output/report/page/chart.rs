@@ -1,6 +1,6 @@
 //! Charts as inline SVG, drawn by plotters.
 //!
-//! The colours read on both white and near-black, and marks differ in shape for grey paper. What is
+//! The colours read on both white and near-black, and markers differ in shape for printing in grey. What is
 //! drawn in black takes the page's text colour.
 
 use std::ops::Range;
@@ -17,7 +17,7 @@ use plotters::{
     style::text_anchor::{HPos, Pos, VPos},
 };
 
-use crate::{api::status::shorten, output::report::document::Key};
+use crate::{api::status::shorten, output::report::document::LegendEntry};
 
 pub const COLORS: [RGBColor; 8] = [
     RGBColor(0x2f, 0x7e, 0xd8),
@@ -33,13 +33,17 @@ pub const GREY: RGBColor = RGBColor(0x96, 0x9c, 0xa6);
 pub const RED: RGBColor = RGBColor(0xe0, 0x44, 0x3e);
 const SYMBOLS: [char; 4] = ['●', '■', '▲', '◆'];
 const WIDTH: u32 = 380;
-const WIDE: u32 = 1000;
+const TIMELINE_WIDTH: u32 = 1000;
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 
-pub fn key(symbol: char, color: RGBColor, name: &str) -> Key {
+pub fn key(symbol: char, color: RGBColor, name: &str) -> LegendEntry {
     let RGBColor(red, green, blue) = color;
-    Key { symbol, color: format!("#{red:02x}{green:02x}{blue:02x}"), name: shorten(name, 200) }
+    LegendEntry {
+        symbol,
+        color: format!("#{red:02x}{green:02x}{blue:02x}"),
+        name: shorten(name, 200),
+    }
 }
 
 fn svg(size: (u32, u32), draw: impl FnOnce(&Area<'_>) -> Result<()>) -> Result<String> {
@@ -49,28 +53,29 @@ fn svg(size: (u32, u32), draw: impl FnOnce(&Area<'_>) -> Result<()>) -> Result<S
     Ok(text.replace("\"#000000\"", "\"currentColor\"").replace(" font-family=\"sans-serif\"", ""))
 }
 
-fn lettering(opacity: f64) -> TextStyle<'static> {
+fn text_style(opacity: f64) -> TextStyle<'static> {
     let mut style = TextStyle::from(("sans-serif", 15.5));
     style.color.alpha = opacity;
     style
 }
 
 fn anchored(opacity: f64, side: HPos) -> TextStyle<'static> {
-    lettering(opacity).pos(Pos::new(side, VPos::Center))
+    text_style(opacity).pos(Pos::new(side, VPos::Center))
 }
 
-/// A name in the room of `most` small letters. A long one first loses the names of its matrix axes,
+/// Shortens a name to the width of `max` lower-case letters.
+/// A long one first loses the names of its matrix axes,
 /// since their values tell candidates apart, and then its middle.
-fn fitted(name: &str, most: usize) -> String {
+fn fit_name(name: &str, max: usize) -> String {
     let width = |c: &char| if c.is_lowercase() || *c == '/' { 4 } else { 5 };
-    let fits = |text: &str| text.chars().map(|c| width(&c)).sum::<usize>() <= 4 * most;
+    let fits = |text: &str| text.chars().map(|c| width(&c)).sum::<usize>() <= 4 * max;
     let whole = shorten(name, 1000);
     let values = whole.split('/').map(|part| part.split_once('=').map_or(part, |(_, value)| value));
     let values = Vec::from_iter(values).join("/");
     if let Some(short) = [&whole, &values].into_iter().find(|text| fits(text)) {
         return short.clone();
     }
-    let (all, kept) = (Vec::from_iter(values.chars()), most * 2 / 5);
+    let (all, kept) = (Vec::from_iter(values.chars()), max * 2 / 5);
     all[..kept].iter().chain(&['…']).chain(&all[all.len() - kept..]).collect()
 }
 
@@ -170,7 +175,7 @@ pub fn bars(bars: &[Bar], unit: &str, limit: Option<f64>) -> Result<String> {
             .x_labels(6)
             .x_label_formatter(&tick)
             .x_desc(unit)
-            .label_style(lettering(0.7))
+            .label_style(text_style(0.7))
             .axis_style(BLACK.mix(0.4))
             .bold_line_style(BLACK.mix(0.08))
             .light_line_style(TRANSPARENT)
@@ -186,9 +191,9 @@ pub fn bars(bars: &[Bar], unit: &str, limit: Option<f64>) -> Result<String> {
         }
         for (row, bar) in bars.iter().enumerate() {
             let at = |pixels: f64| row as f64 + 0.5 + pixels / row_height;
-            let room = 48_usize.saturating_sub(bar.text.chars().count()).max(12);
+            let max_letters = 48_usize.saturating_sub(bar.text.chars().count()).max(12);
             let (left, right) = (anchored(1.0, HPos::Left), anchored(1.0, HPos::Right));
-            plot.draw(&Text::new(fitted(&bar.name, room), (0.0, at(-9.0)), left))?;
+            plot.draw(&Text::new(fit_name(&bar.name, max_letters), (0.0, at(-9.0)), left))?;
             plot.draw(&Text::new(bar.text.clone(), (end, at(-9.0)), right))?;
             plot.draw(&Rectangle::new(
                 [(0.0, at(0.0)), (bar.value, at(13.0))],
@@ -215,7 +220,7 @@ impl Series {
         COLORS[self.index % COLORS.len()]
     }
 
-    pub fn key(&self) -> Key {
+    pub fn key(&self) -> LegendEntry {
         key(SYMBOLS[self.index % SYMBOLS.len()], self.color(), &self.name)
     }
 
@@ -234,9 +239,9 @@ pub struct Lines<'a> {
     pub series: &'a [Series],
     pub x_unit: &'a str,
     pub y_unit: &'a str,
-    /// A level of y to rule in red.
+    /// Where to draw a red horizontal line.
     pub limit: Option<f64>,
-    /// Points to ring and join.
+    /// Points to circle and join.
     pub frontier: &'a [(f64, f64)],
 }
 
@@ -260,7 +265,7 @@ impl Lines<'_> {
                 .y_label_formatter(&tick)
                 .x_desc(x.title(self.x_unit))
                 .y_desc(y.title(self.y_unit))
-                .label_style(lettering(0.7))
+                .label_style(text_style(0.7))
                 .axis_style(BLACK.mix(0.4))
                 .bold_line_style(BLACK.mix(0.08))
                 .light_line_style(TRANSPARENT)
@@ -294,20 +299,20 @@ impl Lines<'_> {
 }
 
 /// One row of a timeline.
-pub struct Lane {
+pub struct TimelineRow {
     pub name: String,
     /// Later ones are drawn over earlier ones.
     pub spans: Vec<(Range<f64>, RGBColor)>,
 }
 
-/// Lanes lose their names once there are too many to read.
-pub fn timeline(lanes: &[Lane], unit: &str) -> Result<String> {
-    let rows = lanes.len().max(1) as f64;
-    let is_named = lanes.len() <= 40;
-    let longest = lanes.iter().map(|lane| lane.name.chars().count().min(44)).max().unwrap_or(0);
+/// Rows lose their names once there are too many to read.
+pub fn timeline(trials: &[TimelineRow], unit: &str) -> Result<String> {
+    let rows = trials.len().max(1) as f64;
+    let is_named = trials.len() <= 40;
+    let longest = trials.iter().map(|trial| trial.name.chars().count().min(44)).max().unwrap_or(0);
     let names = if is_named { 7 * longest as u32 + 12 } else { 0 };
-    let ends = lanes.iter().flat_map(|lane| &lane.spans).map(|(span, _)| span.end);
-    svg((WIDE, if is_named { 22 * rows as u32 } else { 400 } + 52), |area| {
+    let ends = trials.iter().flat_map(|trial| &trial.spans).map(|(span, _)| span.end);
+    svg((TIMELINE_WIDTH, if is_named { 22 * rows as u32 } else { 400 } + 52), |area| {
         let mut chart = ChartBuilder::on(area)
             .margin(6)
             .margin_left(names + 6)
@@ -320,26 +325,26 @@ pub fn timeline(lanes: &[Lane], unit: &str) -> Result<String> {
             .x_labels(12)
             .x_label_formatter(&tick)
             .x_desc(unit)
-            .label_style(lettering(0.7))
+            .label_style(text_style(0.7))
             .axis_style(BLACK.mix(0.4))
             .bold_line_style(BLACK.mix(0.08))
             .light_line_style(TRANSPARENT)
             .draw()?;
-        let reach = if is_named { 7 } else { (160 / lanes.len()).max(1) as i32 };
-        for (row, lane) in lanes.iter().enumerate() {
+        let half_height = if is_named { 7 } else { (160 / trials.len()).max(1) as i32 };
+        for (row, trial) in trials.iter().enumerate() {
             let at = |time: f64| chart.backend_coord(&(time, row as f64 + 0.5));
             let (origin, middle) = at(0.0);
             if is_named {
                 let style = anchored(1.0, HPos::Right);
-                area.draw(&Text::new(fitted(&lane.name, 44), (origin - 8, middle), style))?;
+                area.draw(&Text::new(fit_name(&trial.name, 44), (origin - 8, middle), style))?;
             }
-            for (span, color) in &lane.spans {
+            for (span, color) in &trial.spans {
                 let (from, to) = (at(span.start).0, at(span.end).0);
-                // What is under a pixel wide is left out, unless that would empty its lane.
-                if to > from || span == &lane.spans[0].0 || *color == RED {
+                // What is under a pixel wide is left out, unless that would empty its row.
+                if to > from || span == &trial.spans[0].0 || *color == RED {
                     let corners = [
-                        (from, middle - reach),
-                        (to.max(from + if *color == RED { 6 } else { 1 }), middle + reach),
+                        (from, middle - half_height),
+                        (to.max(from + if *color == RED { 6 } else { 1 }), middle + half_height),
                     ];
                     area.draw(&Rectangle::new(corners, color.filled()))?;
                 }
@@ -356,13 +361,13 @@ mod tests {
     #[test]
     fn a_long_name_keeps_what_tells_it_apart() {
         let name = "FP8/tp4x2/max-num-seqs=128/VLLM_ATTENTION_BACKEND=FLASHINFER";
-        assert_eq!(fitted(name, 80), name);
-        assert_eq!(fitted(name, 40), "FP8/tp4x2/128/FLASHINFER");
-        assert_eq!(fitted(name, 15), "FP8/tp…HINFER");
+        assert_eq!(fit_name(name, 80), name);
+        assert_eq!(fit_name(name, 40), "FP8/tp4x2/128/FLASHINFER");
+        assert_eq!(fit_name(name, 15), "FP8/tp…HINFER");
     }
 
     #[test]
-    fn no_figure_is_too_odd_to_draw() {
+    fn extreme_and_non_finite_values_can_be_drawn() {
         let odd = [0.0, -1.0, 1e-300, 1.0, 1e300, f64::INFINITY, f64::NAN];
         for (a, b) in odd.into_iter().flat_map(|a| odd.map(|b| (a, b))) {
             let (name, text) = ("<b>".to_string(), String::new());

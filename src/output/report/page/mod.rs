@@ -2,6 +2,7 @@
 //!
 //! Every list on it has a limit, so that its size does not follow the sweep's.
 
+mod answers;
 mod bars;
 mod chart;
 mod reproduce;
@@ -9,27 +10,25 @@ mod section;
 mod timeline;
 mod trials;
 
-use std::collections::HashSet;
-
+use answers::{Answer, about, answers};
 use anyhow::Result;
 use askama::Template;
 use bars::Bars;
 use section::RankingSection;
 
 use super::{
-    document::{Block, Column, Kind, Table},
-    ranking, troubles, units,
+    document::{Block, Column, ColumnKind, Table},
+    issues, ranking,
 };
 use crate::{
-    analysis::{self, CandidateScore, Ranking, number},
+    analysis::Ranking,
     api::{
         spec::{Objective, Slo},
-        status::{Exclusion, Point, Results, Trial, shorten},
+        status::{Point, Results, Trial, rounded, shorten},
     },
 };
 
-const MAX_ANSWERS: usize = 100;
-const MAX_CONTESTS: usize = 24;
+const MAX_SECTIONS: usize = 24;
 const MAX_SIDE_BY_SIDE: usize = 16;
 
 #[derive(Template, Default)]
@@ -46,18 +45,6 @@ struct Page<'a> {
 #[template(path = "blocks.html")]
 struct Blocks<'a> {
     blocks: &'a [Block],
-}
-
-#[derive(Default)]
-struct Answer {
-    /// Empty if it is the only one.
-    about: String,
-    sentence: String,
-    /// Whether it names something to deploy.
-    found: bool,
-    /// Each with its label.
-    figures: Vec<(String, &'static str)>,
-    notes: Vec<String>,
 }
 
 impl Page<'_> {
@@ -82,9 +69,9 @@ fn has_header(table: &Table) -> bool {
 
 fn class(column: &Column) -> &'static str {
     match column.kind {
-        Kind::Name => "name",
-        Kind::Figure => "figure",
-        Kind::Prose => "prose",
+        ColumnKind::Name => "name",
+        ColumnKind::Figure => "figure",
+        ColumnKind::Prose => "prose",
     }
 }
 
@@ -98,7 +85,7 @@ pub fn html(results: &Results) -> Result<String> {
     let rankings = ranking::rankings(results, &objective);
     let missed = missed(results, &rankings);
     let missed = ranking::rankings_of(&missed, results, &objective);
-    let contests = rankings.len() + missed.len();
+    let section_count = rankings.len() + missed.len();
 
     let mut blocks = Vec::new();
     let mut add = |title: &str, content: Vec<Block>| {
@@ -106,26 +93,26 @@ pub fn html(results: &Results) -> Result<String> {
         blocks.extend(content);
     };
     let side_by_side = variants(results, &rankings, &objective)?;
-    let room = if side_by_side.is_empty() { 0 } else { MAX_SIDE_BY_SIDE };
+    let shown_side_by_side = if side_by_side.is_empty() { 0 } else { MAX_SIDE_BY_SIDE };
     let candidates = results.trials.iter().filter(|trial| trial.spec.repeat == 0).count();
     add("Variants side by side", side_by_side);
-    for (index, ranking) in rankings.iter().chain(&missed).enumerate().take(MAX_CONTESTS) {
+    for (index, ranking) in rankings.iter().chain(&missed).enumerate().take(MAX_SECTIONS) {
         let caution = "No candidate met the SLO here. This ranking is by throughput alone, and is no recommendation.";
         let mut content =
             Vec::from_iter((index >= rankings.len()).then(|| Block::Notice(caution.into())));
         content.extend(
             RankingSection::new(ranking, &objective)
-                .blocks(candidates > room || index >= rankings.len())?,
+                .blocks(candidates > shown_side_by_side || index >= rankings.len())?,
         );
-        if index + 1 == MAX_CONTESTS {
-            content.extend(Block::left_out(contests, MAX_CONTESTS, "rankings"));
+        if index + 1 == MAX_SECTIONS {
+            content.extend(Block::left_out(section_count, MAX_SECTIONS, "rankings"));
         }
         let about = about(ranking.variant, ranking.scenario);
         add(if about.is_empty() { "The ranking" } else { &about }, content);
     }
     add("Timeline", timeline::section(results)?);
-    add("Failures", troubles::failures(results, 30, usize::MAX));
-    add("Left out, cut short or in doubt", troubles::table(results, 200));
+    add("Failures", issues::failures(results, 30, usize::MAX));
+    add("Skips, cuts and warnings", issues::table(results, 200));
     add("Trials", trials::section(results, &rankings));
     add("To reproduce", reproduce::section(results));
 
@@ -142,19 +129,8 @@ pub fn html(results: &Results) -> Result<String> {
     Ok(page.render()?)
 }
 
-/// The names that were chosen by the user, if any.
-fn about(variant: Option<&str>, scenario: &str) -> String {
-    match (variant, scenario) {
-        (Some("default"), "default") => String::new(),
-        (Some("default"), _) => format!("Scenario {scenario}"),
-        (Some(variant), "default") => format!("Variant {variant}"),
-        (None, "default") => "All variants".into(),
-        _ => ranking::title(variant, scenario),
-    }
-}
-
-/// The points of contests in which none met the SLO, as if there had been none. Their curves show
-/// how far off it is.
+/// The points of the ranking sections where no candidate met the SLO, with the SLO taken off, so that
+/// they can be ranked and charted by throughput.
 fn missed(results: &Results, rankings: &[Ranking<'_>]) -> Vec<Trial> {
     let of_trial = |trial: &Trial| {
         let is_missed = |point: &&Point| {
@@ -191,14 +167,15 @@ fn variants(
     }
     let together = Objective { across_variants: Some(true), ..objective.clone() };
     let mut blocks = vec![Block::Text("Each candidate at its best load.".into())];
-    for ranking in ranking::rankings(results, &together).iter().take(MAX_CONTESTS) {
+    for ranking in ranking::rankings(results, &together).iter().take(MAX_SECTIONS) {
         // The best few of each variant.
         let mut shown = Vec::new();
         for (index, name) in names.iter().enumerate().take(MAX_SIDE_BY_SIDE) {
             let color = chart::COLORS.get(index).copied().unwrap_or(chart::GREY);
-            let own = ranking.scores.iter().filter(|own| own.trial.spec.variant == *name);
+            let of_variant =
+                ranking.scores.iter().filter(|scored| scored.trial.spec.variant == *name);
             let share = (MAX_SIDE_BY_SIDE / names.len()).max(1);
-            shown.extend(own.take(share).map(|own| (own, color)));
+            shown.extend(of_variant.take(share).map(|scored| (scored, color)));
         }
         let bars = Bars { ranking, shown };
         let mut charts = vec![bars.throughput()?];
@@ -238,88 +215,6 @@ fn facts(results: &Results, objective: &Objective) -> Vec<String> {
 fn slo(slo: Slo) -> String {
     let limits = [("TTFT", slo.ttft), ("TPOT", slo.tpot), ("latency", slo.latency)];
     let limits = limits.iter().filter_map(|(name, limit)| Some(format!("{name} ≤ {}", (*limit)?)));
-    let share = crate::api::status::rounded(100.0 * slo.attainment());
+    let share = rounded(100.0 * slo.attainment());
     format!("SLO: {} for {share}% of requests", limits.collect::<Vec<_>>().join(", "))
-}
-
-fn answers(results: &Results, rankings: &[Ranking<'_>], objective: &Objective) -> Vec<Answer> {
-    let found = rankings.iter().map(|ranking| Answer {
-        about: about(ranking.variant, ranking.scenario),
-        sentence: analysis::answer(ranking),
-        found: true,
-        figures: ranking.scores.first().map(|best| figures(best, objective)).unwrap_or_default(),
-        notes: ranking::sureness(ranking)
-            .into_iter()
-            .chain(ranking::caveats(ranking, results))
-            .collect(),
-    });
-    let across = objective.across_variants == Some(true);
-    let missed = results.nearest_misses.iter().map(|miss| Answer {
-        about: about((!across).then_some(&miss.variant), &miss.scenario),
-        sentence: miss.message.clone(),
-        notes: excluded(&miss.excluded),
-        ..Answer::default()
-    });
-    let mut answers: Vec<Answer> = found.chain(missed).take(MAX_ANSWERS).collect();
-    if !answers.is_empty() && !across && results.phase.is_finished() {
-        answers.extend(unanswered(results, rankings).take(MAX_ANSWERS));
-    }
-    if answers.is_empty() {
-        let points = results.trials.iter().flat_map(|trial| &trial.status.points);
-        let sentence = match points.filter(|point| point.valid).map(|point| point.slo).next() {
-            _ if !results.phase.is_finished() => "There is no answer yet.",
-            Some(Some(slo)) if !slo.met => {
-                "Nothing can be recommended: no candidate that ran to its end met the SLO."
-            }
-            _ => {
-                "Nothing can be recommended: no candidate ran to its end with a valid measurement."
-            }
-        };
-        let notes = vec![results.message.clone()];
-        answers.push(Answer { sentence: sentence.into(), notes, ..Answer::default() });
-    }
-    for answer in &mut answers {
-        let texts = [&mut answer.about, &mut answer.sentence].into_iter().chain(&mut answer.notes);
-        texts.for_each(|text| *text = shorten(text, 2000));
-    }
-    answers
-}
-
-fn excluded(all: &[Exclusion]) -> Vec<String> {
-    let note = |Exclusion { candidate, reason, message }: &Exclusion| {
-        format!("{candidate} is excluded ({reason}): {message}")
-    };
-    all.iter().take(MAX_ANSWERS).map(note).collect()
-}
-
-/// The variants that have neither a winner nor a nearest miss.
-fn unanswered<'a>(
-    results: &'a Results,
-    rankings: &[Ranking<'a>],
-) -> impl Iterator<Item = Answer> + use<'a> {
-    let missed = results.nearest_misses.iter().map(|miss| miss.variant.as_str());
-    let mut seen: HashSet<&str> = rankings.iter().flat_map(|r| r.variant).chain(missed).collect();
-    results.trials.iter().filter(move |trial| seen.insert(&trial.spec.variant)).map(|first| {
-        let (spec, status) = (&first.spec, &first.status);
-        Answer {
-            about: about(Some(&spec.variant), "default"),
-            sentence: "Nothing can be recommended.".into(),
-            notes: vec![format!("{} {}: {}", spec.label(), status.phase, status.message)],
-            ..Answer::default()
-        }
-    })
-}
-
-fn figures(best: &CandidateScore<'_>, objective: &Objective) -> Vec<(String, &'static str)> {
-    let Some(api) = best.points.first().map(|point| point.api) else { return Vec::new() };
-    let layout = &best.trial.spec.layout;
-    let all = [
-        (Some(format!("{} × {}", layout.replicas, layout.gpus_per_replica)), "Replicas × devices"),
-        (best.mean(Point::throughput).map(|rate| analysis::throughput(api, rate)), "Throughput"),
-        (ranking::median(best, |point| point.figures.ttft_ms), "Median TTFT"),
-        (ranking::median(best, |point| point.figures.latency_ms), "Median latency"),
-        (best.mean(units::joules_each).map(|joules| units::energy(api, joules)), "Energy"),
-        (ranking::cost(best, objective).map(number), units::cost_unit(api).0),
-    ];
-    all.into_iter().filter_map(|(value, label)| Some((value?, label))).collect()
 }

@@ -92,9 +92,9 @@ fn seeds(spec: &SweepSpec) -> Vec<u32> {
     let overlays = spec.variants.iter().map(|variant| variant.workload.clone().unwrap_or_default());
     let overlays = overlays.chain(spec.variants.is_empty().then(Default::default));
     let seeds = overlays.map(|overlay| spec.workload.overlaid(&overlay)).flat_map(|workload| {
-        let own = workload.scenarios.iter().map(|scenario| scenario.traffic.seed);
-        let own = own.chain(workload.scenarios.is_empty().then_some(None));
-        own.map(|seed| seed.or(workload.traffic.seed).unwrap_or(0)).collect::<Vec<_>>()
+        let seeds = workload.scenarios.iter().map(|scenario| scenario.traffic.seed);
+        let seeds = seeds.chain(workload.scenarios.is_empty().then_some(None));
+        seeds.map(|seed| seed.or(workload.traffic.seed).unwrap_or(0)).collect::<Vec<_>>()
     });
     seeds.collect()
 }

@@ -33,20 +33,28 @@ pub struct RankingSection<'a> {
 }
 
 /// One of the times that an SLO can limit.
-struct Time {
+struct LatencyMetric {
     name: &'static str,
     of: fn(&Point) -> Option<Percentiles>,
     limit: fn(Slo) -> Option<Span>,
 }
 
-const TIMES: [Time; 3] = [
-    Time { name: "Time to first token", of: |point| point.figures.ttft_ms, limit: |slo| slo.ttft },
-    Time {
+const LATENCY_METRICS: [LatencyMetric; 3] = [
+    LatencyMetric {
+        name: "Time to first token",
+        of: |point| point.figures.ttft_ms,
+        limit: |slo| slo.ttft,
+    },
+    LatencyMetric {
         name: "Time per output token",
         of: |point| point.figures.tpot_ms,
         limit: |slo| slo.tpot,
     },
-    Time { name: "Latency", of: |point| point.figures.latency_ms, limit: |slo| slo.latency },
+    LatencyMetric {
+        name: "Latency",
+        of: |point| point.figures.latency_ms,
+        limit: |slo| slo.latency,
+    },
 ];
 
 fn candidate<'a>(curve: &[LoadLevel<'a>]) -> &'a str {
@@ -63,14 +71,15 @@ impl<'a> RankingSection<'a> {
         let names = ranking.scores.iter().map(|scored| scored.trial.spec.candidate.as_str());
         let ranks: HashMap<&str, usize> = names.zip(0..).collect();
         let mut curves: Vec<_> =
-            ranking.curves.iter().filter(|c| !c.is_empty()).enumerate().collect();
+            ranking.curves.iter().filter(|curve| !curve.is_empty()).enumerate().collect();
         curves.sort_by_key(|(_, curve)| ranks.get(candidate(curve)).unwrap_or(&usize::MAX));
         curves.truncate(COLORS.len());
         curves.sort_by_key(|(order, _)| *order);
         let curves: Vec<&[LoadLevel<'_>]> =
             curves.into_iter().map(|(_, curve)| &curve[..]).collect();
         let colored = |scored: &'a CandidateScore<'a>| {
-            let index = curves.iter().position(|c| candidate(c) == scored.trial.spec.candidate);
+            let index =
+                curves.iter().position(|curve| candidate(curve) == scored.trial.spec.candidate);
             (scored, index.map_or(GREY, |index| COLORS[index]))
         };
         let shown = ranking.scores.iter().take(MAX_BARS).map(colored).collect();
@@ -87,8 +96,8 @@ impl<'a> RankingSection<'a> {
             charts.extend(self.bars.energy_and_cost(self.objective)?);
         }
         charts.extend(self.frontier()?);
-        for time in &TIMES {
-            charts.extend(self.against_load(time)?);
+        for metric in &LATENCY_METRICS {
+            charts.extend(self.against_load(metric)?);
         }
         let mut blocks = ranking::score_table(self.ranking, self.objective, MAX_ROWS);
         blocks.push(Block::Charts(charts));
@@ -120,8 +129,8 @@ impl<'a> RankingSection<'a> {
         let series = self.series(|level| {
             let gpus = f64::from(level.trial.spec.layout.gpus().max(1));
             let latency = level.mean(|point| point.figures.latency_ms?.p50)?;
-            let lasts = level.points.iter().all(|point| point.is_sustainable());
-            lasts.then_some((latency * x, level.mean(Point::throughput)? / gpus * y))
+            let is_sustainable = level.points.iter().all(|point| point.is_sustainable());
+            is_sustainable.then_some((latency * x, level.mean(Point::throughput)? / gpus * y))
         });
         if series.iter().map(|series| series.points.len()).sum::<usize>() < 2 {
             return Ok(None);
@@ -134,7 +143,7 @@ impl<'a> RankingSection<'a> {
             frontier: &frontier.iter().map(place).collect::<Vec<_>>(),
             limit: None,
         };
-        let caption = "No point beats a ringed one on both counts.";
+        let caption = "Circled points are on the frontier: no other point has both lower latency and higher throughput.";
         let legend = series.iter().map(Series::key).collect();
         Ok(Some(self.bars.chart("The frontier", caption, lines.draw()?, legend)))
     }
@@ -163,32 +172,35 @@ impl<'a> RankingSection<'a> {
         }
     }
 
-    fn against_load(&self, time: &Time) -> Result<Option<Chart>> {
+    fn against_load(&self, metric: &LatencyMetric) -> Result<Option<Chart>> {
         let (percentile, pick) = self.percentile();
-        let of = |point: &Point| pick((time.of)(point)?);
-        let limit = self.objective.slo.and_then(time.limit).map(|span| span.0.as_secs_f64() * 1e3);
+        let of = |point: &Point| pick((metric.of)(point)?);
+        let limit =
+            self.objective.slo.and_then(metric.limit).map(|span| span.0.as_secs_f64() * 1e3);
         let levels = self.curves.iter().copied().flatten();
-        let (unit, factor) = time_unit(levels.clone().filter_map(|l| l.mean(of)).chain(limit));
+        let (unit, factor) =
+            time_unit(levels.clone().filter_map(|level| level.mean(of)).chain(limit));
         let series = self
             .series(|level| Some((level.points.first()?.load.level(), level.mean(of)? * factor)));
         let Some(load) = levels.flat_map(|level| &level.points).map(|point| point.load).next()
         else {
             return Ok(None);
         };
-        let ruled =
+        let slo_legend =
             limit.map(|ms| chart::key('╍', RED, &format!("SLO, {}", analysis::duration(ms))));
-        let (title, limit) = (format!("{}, {percentile}", time.name), limit.map(|ms| ms * factor));
+        let (title, limit) =
+            (format!("{}, {percentile}", metric.name), limit.map(|ms| ms * factor));
         if series.is_empty() {
             return Ok(None);
         }
         // With one load each there is no curve to draw.
         if series.iter().all(|series| series.points.len() == 1) {
-            let svg = self.bars.draw((unit, factor), limit, |own| own.mean(of), |_| None)?;
+            let svg = self.bars.draw((unit, factor), limit, |scored| scored.mean(of), |_| None)?;
             return Ok(Some(self.bars.chart(
                 &title,
                 "Lower is better.",
                 svg,
-                Vec::from_iter(ruled),
+                Vec::from_iter(slo_legend),
             )));
         }
         let x_unit = match (load.concurrency, load.rate) {
@@ -197,7 +209,7 @@ impl<'a> RankingSection<'a> {
             _ => "trace speed",
         };
         let svg = Lines { series: &series, x_unit, y_unit: unit, limit, frontier: &[] }.draw()?;
-        let legend = series.iter().map(Series::key).chain(ruled).collect();
+        let legend = series.iter().map(Series::key).chain(slo_legend).collect();
         Ok(Some(self.bars.chart(&title, "Against the load on all replicas together.", svg, legend)))
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use plotters::style::RGBColor;
 
-use super::chart::{self, COLORS, GREY, Lane, RED};
+use super::chart::{self, COLORS, GREY, RED, TimelineRow};
 use crate::{
     analysis::number,
     api::status::{Phase, Results, TrialStatus},
@@ -26,14 +26,15 @@ const LEGEND: [(&str, RGBColor); 6] = [
 ];
 
 /// In seconds since the epoch.
-type Span = (Range<f64>, RGBColor);
+type Segment = (Range<f64>, RGBColor);
 
 pub fn section(results: &Results) -> Result<Vec<Block>> {
-    let lanes = results.trials.iter().map(|trial| (trial.spec.label(), spans(&trial.status)));
-    let lanes: Vec<_> = lanes.filter(|(_, spans)| !spans.is_empty()).collect();
-    let clock = Clock::of(lanes.iter().flat_map(|(_, spans)| spans).map(|(span, _)| span.clone()));
+    let rows = results.trials.iter().map(|trial| (trial.spec.label(), spans(&trial.status)));
+    let rows: Vec<_> = rows.filter(|(_, spans)| !spans.is_empty()).collect();
+    let clock =
+        ActiveClock::of(rows.iter().flat_map(|(_, spans)| spans).map(|(span, _)| span.clone()));
     let mut blocks = Vec::from_iter(ranking::spending(results).map(Block::Text));
-    if !lanes.is_empty() {
+    if !rows.is_empty() {
         let total = clock.at(f64::INFINITY);
         let (unit, per) = match total {
             10_800.0.. => ("hours", 3600.0),
@@ -41,18 +42,18 @@ pub fn section(results: &Results) -> Result<Vec<Block>> {
             _ => ("seconds", 1.0),
         };
         let scaled =
-            |(span, color): Span| (clock.at(span.start) / per..clock.at(span.end) / per, color);
-        let lane = |(name, spans): (String, Vec<Span>)| Lane {
+            |(span, color): Segment| (clock.at(span.start) / per..clock.at(span.end) / per, color);
+        let to_row = |(name, spans): (String, Vec<Segment>)| TimelineRow {
             name,
             spans: spans.into_iter().map(scaled).collect(),
         };
-        let lanes: Vec<Lane> = lanes.into_iter().map(lane).collect();
-        let used = |color| lanes.iter().flat_map(|lane| &lane.spans).any(|span| span.1 == color);
+        let rows: Vec<TimelineRow> = rows.into_iter().map(to_row).collect();
+        let used = |color| rows.iter().flat_map(|row| &row.spans).any(|span| span.1 == color);
         let legend = LEGEND.iter().filter(|(_, color)| used(*color));
         blocks.push(Block::Charts(vec![Chart {
-            title: format!("{} trial(s) in {}", lanes.len(), units::seconds(total)),
+            title: format!("{} trial(s) in {}", rows.len(), units::seconds(total)),
             caption: "One row for each trial. Time in which none ran is left out.".into(),
-            svg: chart::timeline(&lanes, unit)?,
+            svg: chart::timeline(&rows, unit)?,
             legend: legend.map(|(name, color)| chart::key('■', *color, name)).collect(),
             wide: true,
         }]));
@@ -76,7 +77,7 @@ pub fn section(results: &Results) -> Result<Vec<Block>> {
 }
 
 /// Points are drawn over the phases, since a trial that is measuring also waits between them.
-fn spans(status: &TrialStatus) -> Vec<Span> {
+fn spans(status: &TrialStatus) -> Vec<Segment> {
     let at = |instant: Timestamp| instant.as_duration().as_secs_f64();
     let points = status.points.iter().map(|point| {
         (at(point.started_at)..at(point.started_at) + point.duration_seconds, COLORS[0])
@@ -90,9 +91,10 @@ fn spans(status: &TrialStatus) -> Vec<Span> {
         Phase::Stopping => COLORS[2],
         _ => GREY,
     };
-    let active = status.timeline.iter().filter(|stint| stint.phase.is_active());
-    let mut spans: Vec<Span> =
-        active.map(|stint| (until(stint.from, stint.to), color(stint.phase))).collect();
+    let active = status.timeline.iter().filter(|phase_time| phase_time.phase.is_active());
+    let mut spans: Vec<Segment> = active
+        .map(|phase_time| (until(phase_time.from, phase_time.to), color(phase_time.phase)))
+        .collect();
     if spans.is_empty() {
         spans.extend(status.started_at.map(|from| (until(from, status.finished_at), GREY)));
     }
@@ -103,42 +105,42 @@ fn spans(status: &TrialStatus) -> Vec<Span> {
 }
 
 /// A clock that stands still while no trial runs, so that a night's pause does not fill the chart.
-struct Clock {
-    /// Each stretch of running, with the clock's reading at its start.
-    stretches: Vec<(Range<f64>, f64)>,
+struct ActiveClock {
+    /// Each period in which a trial ran, with the clock's reading at its start.
+    active_periods: Vec<(Range<f64>, f64)>,
 }
 
-impl Clock {
+impl ActiveClock {
     fn of(spans: impl Iterator<Item = Range<f64>>) -> Self {
         let mut spans: Vec<_> = spans.collect();
         spans.sort_by(|a, b| a.start.total_cmp(&b.start));
-        let mut stretches: Vec<(Range<f64>, f64)> = Vec::new();
+        let mut active_periods: Vec<(Range<f64>, f64)> = Vec::new();
         for span in spans {
-            match stretches.last_mut() {
+            match active_periods.last_mut() {
                 Some((last, _)) if span.start <= last.end => last.end = last.end.max(span.end),
                 last => {
                     let reading = last.map_or(0.0, |(last, start)| *start + last.end - last.start);
-                    stretches.push((span, reading));
+                    active_periods.push((span, reading));
                 }
             }
         }
-        Self { stretches }
+        Self { active_periods }
     }
 
     fn at(&self, instant: f64) -> f64 {
-        let begun = self.stretches.partition_point(|(span, _)| span.start <= instant);
-        let last = self.stretches[..begun].last();
+        let begun = self.active_periods.partition_point(|(span, _)| span.start <= instant);
+        let last = self.active_periods[..begun].last();
         last.map_or(0.0, |(span, start)| start + (instant.min(span.end) - span.start))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Clock;
+    use super::ActiveClock;
 
     #[test]
     fn the_clock_stands_still_in_a_pause() {
-        let clock = Clock::of([100.0..110.0, 1.0..4.0, 2.0..3.0, 3.0..6.0].into_iter());
+        let clock = ActiveClock::of([100.0..110.0, 1.0..4.0, 2.0..3.0, 3.0..6.0].into_iter());
         assert_eq!([1.0, 6.0, 50.0, 101.0, 999.0].map(|t| clock.at(t)), [0.0, 5.0, 5.0, 6.0, 15.0]);
     }
 }

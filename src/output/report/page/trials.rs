@@ -24,7 +24,7 @@ pub fn section(results: &Results, rankings: &[Ranking<'_>]) -> Vec<Block> {
     let winners = rankings.iter().filter_map(|ranking| ranking.scores.first());
     let winners: HashSet<&String> = winners.map(|best| &best.trial.name).collect();
     let mut started: Vec<&Trial> =
-        trials.iter().filter(|t| !t.status.replicas.is_empty()).collect();
+        trials.iter().filter(|trial| !trial.status.replicas.is_empty()).collect();
     started.sort_by_key(|trial| !winners.contains(&trial.name));
     blocks
         .extend((!started.is_empty()).then(|| Block::Heading("Points, replicas and GPUs".into())));
@@ -76,9 +76,9 @@ fn detail(trial: &Trial) -> Vec<Block> {
     let mut scenarios: Vec<&str> = points.iter().map(|point| point.scenario.as_str()).collect();
     scenarios.dedup();
     for scenario in scenarios.iter().take(MAX_SCENARIOS) {
-        let own = points.iter().filter(|point| point.scenario == *scenario);
+        let in_scenario = points.iter().filter(|point| point.scenario == *scenario);
         let score = |point: &Point| point.score().unwrap_or(0.0);
-        let Some(best) = own.max_by(|a, b| score(a).total_cmp(&score(b))) else { continue };
+        let Some(best) = in_scenario.max_by(|a, b| score(a).total_cmp(&score(b))) else { continue };
         let tables = [replicas(best), gpus(best)];
         if tables.iter().any(Option::is_some) {
             blocks.push(Block::Text(format!("Scenario {scenario} at {}:", best.load)));
@@ -90,7 +90,7 @@ fn detail(trial: &Trial) -> Vec<Block> {
     blocks
 }
 
-fn spread(times: Option<Percentiles>) -> Option<String> {
+fn median_and_tail(times: Option<Percentiles>) -> Option<String> {
     let times = times?;
     Some(match times.p50.zip(times.p99) {
         Some((median, tail)) => format!("{} / {}", duration(median), duration(tail)),
@@ -134,10 +134,10 @@ fn points(points: &[Point]) -> Option<Block> {
             figure("OK / failed", counts(point, &figures.requests)),
             figure("Throughput", point.throughput().map(|rate| throughput(point, rate))),
             figure("Within the SLO", slo),
-            figure("TTFT p50 / p99", spread(figures.ttft_ms)),
-            figure("TPOT p50 / p99", spread(figures.tpot_ms)),
-            figure("Queued p50 / p99", spread(figures.queue_ms)),
-            figure("Latency p50 / p99", spread(figures.latency_ms)),
+            figure("TTFT p50 / p99", median_and_tail(figures.ttft_ms)),
+            figure("TPOT p50 / p99", median_and_tail(figures.tpot_ms)),
+            figure("Queued p50 / p99", median_and_tail(figures.queue_ms)),
+            figure("Latency p50 / p99", median_and_tail(figures.latency_ms)),
             figure("Cache hits", figures.cache_hit_share().map(units::percent)),
             prose("Notes", notes.join("; ")),
         ]
@@ -154,9 +154,9 @@ fn replicas(point: &Point) -> Option<Block> {
             name("Replica", replica.index.to_string()),
             figure("OK / failed", counts(point, &figures.requests)),
             figure("Throughput", rate.map(|rate| throughput(point, rate))),
-            figure("TTFT p50 / p99", spread(figures.ttft_ms)),
-            figure("TPOT p50 / p99", spread(figures.tpot_ms)),
-            figure("Latency p50 / p99", spread(figures.latency_ms)),
+            figure("TTFT p50 / p99", median_and_tail(figures.ttft_ms)),
+            figure("TPOT p50 / p99", median_and_tail(figures.tpot_ms)),
+            figure("Latency p50 / p99", median_and_tail(figures.latency_ms)),
             figure("Peak queue", engine.queue_depth.map(|depth| rounded(depth.peak).to_string())),
             figure("Peak KV cache", engine.kv_cache_usage.map(|share| units::percent(share.peak))),
             figure("Cache hits", figures.cache_hit_share().map(units::percent)),

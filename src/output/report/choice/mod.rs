@@ -1,14 +1,15 @@
 //! Which candidate to export, and what whoever deploys it should know.
 
-mod engine;
+mod image;
+mod variables;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     analysis,
     api::{
         spec::{Routing, suggestion},
-        status::{Phase, Point, Recommendation, Replica, Results, Trial},
+        status::{EngineInfo, Phase, Point, Recommendation, Replica, Results, Trial},
     },
 };
 
@@ -74,6 +75,24 @@ impl<'a> Choice<'a> {
 
     fn replicas(&self) -> impl Iterator<Item = &'a Replica> + Clone {
         self.trials.iter().flat_map(|trial| &trial.status.replicas)
+    }
+
+    fn engines(&self) -> impl Iterator<Item = &'a EngineInfo> {
+        self.trials.iter().filter_map(|trial| trial.status.engine.as_ref())
+    }
+
+    fn versions(&self) -> Vec<&'a str> {
+        let all = self.engines().filter_map(|engine| engine.version.as_deref());
+        Vec::from_iter(BTreeSet::from_iter(all))
+    }
+
+    /// The engine's variables that came from the shell of one machine and belong in a manifest, and
+    /// notes on them. An image brings its own.
+    pub fn inherited_variables(
+        &self,
+        is_declared: impl Fn(&str) -> bool,
+    ) -> (BTreeMap<String, String>, Vec<String>) {
+        variables::inherited(self.engines().last().filter(|_| !self.ran_in_pods()), is_declared)
     }
 
     /// Only a pod records its image.
@@ -149,56 +168,14 @@ impl<'a> Choice<'a> {
         let ran: BTreeSet<&str> = self.replicas().filter_map(|r| r.image_id.as_deref()).collect();
         match self.versions()[..] {
             [version] if ran.is_empty() => {
-                let (image, note) = engine::image_of(version, written);
+                let (image, note) = image::image_of(version, written);
                 (image, Some(note))
             }
-            _ => pinned(written, &Vec::from_iter(ran)),
+            _ => image::pinned(written, &Vec::from_iter(ran)),
         }
     }
 }
 
 fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
     format!("there is no {kind} `{name}`; {}", suggestion(name, known.collect::<BTreeSet<_>>()))
-}
-
-fn pinned(written: &str, ran: &[&str]) -> (String, Option<String>) {
-    let tagged = written.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
-    let repository = tagged.map_or(written, |(repository, _)| repository);
-    // An image that was loaded into its node has an id that no registry knows.
-    let digest = |id: &str| {
-        let (from, digest) = id.split_once('@')?;
-        (from == repository || from.ends_with(&format!("/{repository}"))).then(|| digest.to_owned())
-    };
-    let note = match ran {
-        [] => "No image was recorded as measured; a sweep on one machine runs without one.".into(),
-        _ if written.contains('@') => return (written.into(), None),
-        [id] => match digest(id) {
-            Some(digest) => return (format!("{written}@{digest}"), None),
-            None => format!("The image is not pinned: it was measured as {id}."),
-        },
-        ids => format!("The image is not pinned: its tag meant {}.", ids.join(" and ")),
-    };
-    (written.into(), Some(note))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::pinned;
-
-    #[test]
-    fn an_image_is_pinned_only_to_a_digest_of_its_own_repository() {
-        for (written, ran, image, noted) in [
-            ("a/b:1", &["docker.io/a/b@sha256:9"][..], "a/b:1@sha256:9", false),
-            ("host:5000/b", &["host:5000/b@sha256:9"], "host:5000/b@sha256:9", false),
-            ("a/b:1", &["docker-pullable://a/b@sha256:9"], "a/b:1@sha256:9", false),
-            ("a/b@sha256:8", &["docker.io/a/b@sha256:8"], "a/b@sha256:8", false),
-            ("a/b:1", &["sha256:9"], "a/b:1", true),
-            ("a/b:1", &["docker.io/library/import-1@sha256:9"], "a/b:1", true),
-            ("a/b:1", &["a/b@sha256:8", "a/b@sha256:9"], "a/b:1", true),
-            ("a/b:1", &[], "a/b:1", true),
-        ] {
-            let (pinned, note) = pinned(written, ran);
-            assert_eq!((pinned.as_str(), note.is_some()), (image, noted), "{ran:?}");
-        }
-    }
 }

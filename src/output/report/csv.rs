@@ -4,39 +4,48 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::api::status::{Figures, Point, Results, Trial, rounded, shorten};
+use super::ranking;
+use crate::{
+    analysis,
+    api::{
+        spec::Objective,
+        status::{Figures, Point, Results, Trial, rounded, shorten},
+    },
+};
 
 /// Columns are named by their path in `results.json`, where they have one.
 pub fn csv(results: &Results) -> anyhow::Result<String> {
     let axes: BTreeSet<&String> =
         results.trials.iter().flat_map(|trial| trial.spec.matrix.keys()).collect();
-    let price = results.spec.as_ref().and_then(|spec| spec.objective().price_per_gpu_hour);
-    let mut sheet = csv::Writer::from_writer(Vec::new());
-    let names = columns(results, None, None, price).into_iter().map(|(name, _)| name);
-    sheet.write_record(names.chain(axes.iter().map(|axis| text(&format!("matrix.{axis}")))))?;
+    let objective = &ranking::objective(results);
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    let names = columns(results, None, None, objective).into_iter().map(|(name, _)| name);
+    writer
+        .write_record(names.chain(axes.iter().map(|axis| cell_text(&format!("matrix.{axis}")))))?;
     for trial in &results.trials {
         let points = &trial.status.points;
         for point in points.iter().map(Some).chain(points.is_empty().then_some(None)) {
-            let own = columns(results, Some(trial), point, price).into_iter().map(|(_, v)| v);
+            let values =
+                columns(results, Some(trial), point, objective).into_iter().map(|(_, value)| value);
             let matrix = axes.iter().map(|axis| json!(trial.spec.matrix.get(*axis)));
-            sheet.write_record(own.chain(matrix).map(|value| match value {
+            writer.write_record(values.chain(matrix).map(|value| match value {
                 Value::Null => String::new(),
-                Value::String(value) => text(&value),
+                Value::String(value) => cell_text(&value),
                 value => value.to_string(),
             }))?;
         }
     }
-    Ok(String::from_utf8(sheet.into_inner()?)?)
+    Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
 /// A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.
-fn text(text: &str) -> String {
-    let text = shorten(text, 2000);
-    let is_number = text.parse().is_ok_and(f64::is_finite);
-    if text.trim_start().starts_with(['=', '+', '-', '@']) && !is_number {
-        format!("'{text}")
+fn cell_text(cell_text: &str) -> String {
+    let cell_text = shorten(cell_text, 2000);
+    let is_number = cell_text.parse().is_ok_and(f64::is_finite);
+    if cell_text.trim_start().starts_with(['=', '+', '-', '@']) && !is_number {
+        format!("'{cell_text}")
     } else {
-        text
+        cell_text
     }
 }
 
@@ -44,7 +53,7 @@ fn columns(
     results: &Results,
     trial: Option<&Trial>,
     point: Option<&Point>,
-    price: Option<f64>,
+    objective: &Objective,
 ) -> Vec<(String, Value)> {
     let (spec, status) = (trial.map(|trial| &trial.spec), trial.map(|trial| &trial.status));
     let layout = spec.map(|spec| &spec.layout);
@@ -52,17 +61,20 @@ fn columns(
     let figures = point.map(|point| &point.figures);
     let engine = figures.and_then(|figures| figures.engine);
     let counted = point.filter(|point| point.has_counts()).map(|point| &point.figures.requests);
-    let gpus = layout.map(|layout| f64::from(layout.gpus().max(1)));
-    let per_second = price.zip(gpus).map(|(price, gpus)| price * gpus / 3600.0);
     let cost = |rate: Option<f64>, count: f64| {
-        Some(rounded(count * per_second? / rate.filter(|rate| *rate > 0.0)?))
+        analysis::cost_per_unit(objective, spec?, rate? / count).map(rounded)
     };
     let throughput = point.and_then(|point| point.throughput_interval);
     let goodput = point.and_then(|point| point.goodput_interval);
     let steady = point.and_then(|point| point.steady.as_ref());
     let cut = point.and_then(|point| point.cut_short.as_ref());
     let warnings = point.map(|point| {
-        point.warnings.iter().map(|w| w.reason.to_string()).collect::<Vec<_>>().join(" ")
+        point
+            .warnings
+            .iter()
+            .map(|warning| warning.reason.to_string())
+            .collect::<Vec<_>>()
+            .join(" ")
     });
     let shortfalls = status.map(|status| {
         let of_scenario = status
@@ -158,7 +170,7 @@ fn columns(
 
 #[cfg(test)]
 mod tests {
-    use super::text;
+    use super::cell_text;
 
     #[test]
     fn no_cell_is_a_formula() {
@@ -171,7 +183,7 @@ mod tests {
             ("-1", "-1"),
             ("a=b", "a=b"),
         ] {
-            assert_eq!(text(written), cell);
+            assert_eq!(cell_text(written), cell);
         }
     }
 }

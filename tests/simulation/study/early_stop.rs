@@ -11,19 +11,19 @@ const LAYOUTS: &str = "gpus: 8, layouts: [{tp: 8}, {tp: 4}, {tp: 2}]";
 /// The reference run's first variant, in which TP 4 is worse than both of its neighbours.
 fn reference(candidate: &Candidate) -> Model {
     let seconds =
-        [(8, 131.4), (4, 310.1), (2, 389.4)].into_iter().find(|own| own.0 == candidate.layout.tp);
+        [(8, 131.4), (4, 310.1), (2, 389.4)].into_iter().find(|(tp, _)| *tp == candidate.layout.tp);
     Model { request_noise: 0.003, ..video(seconds.unwrap().1) }
 }
 
 fn trials<'a>(sweep: &'a Sweep, candidate: &str) -> Vec<&'a Trial> {
-    let mut own: Vec<&Trial> = sweep
+    let mut repeats: Vec<&Trial> = sweep
         .trials
         .values()
         .map(|trial| &**trial)
         .filter(|trial| trial.spec.candidate == candidate)
         .collect();
-    own.sort_by_key(|trial| trial.spec.repeat);
-    own
+    repeats.sort_by_key(|trial| trial.spec.repeat);
+    repeats
 }
 
 fn searching(search: &str, slo: &str) -> Sweep {
@@ -144,7 +144,7 @@ fn a_budget_that_runs_out_still_ends_with_an_answer_and_a_larger_one_goes_on() {
 }
 
 #[test]
-fn gpu_hours_add_up_and_the_finish_is_foreseen() {
+fn gpu_hours_add_up_and_the_finish_time_is_estimated() {
     let plan =
         plan("gpus: 8, layouts: [{tp: 8}], repeats: 4, workload: {api: video, requests: 10}");
     let sweep = Sweep::new(0).run(&plan, &|_| video(100.0));

@@ -1,4 +1,4 @@
-//! What kept a trial or its points out of the ranking, or qualifies them.
+//! The failures, skips, cuts and warnings of trials and their points.
 
 use super::document::{Block, name, prose};
 use crate::{
@@ -6,9 +6,9 @@ use crate::{
     api::status::{CutReason, Failure, Phase, Point, Results, Trial, WarningReason},
 };
 
-/// The graver first.
+/// The most serious first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
+enum IssueKind {
     Skipped,
     NotValid,
     CutShort,
@@ -17,15 +17,15 @@ enum Kind {
     Warning,
 }
 
-struct Trouble<'a> {
-    kind: Kind,
+struct Issue<'a> {
+    kind: IssueKind,
     trial: &'a Trial,
     /// The scenario, point or attempt; empty for the whole trial.
     place: String,
     why: String,
 }
 
-impl Kind {
+impl IssueKind {
     fn name(self) -> &'static str {
         match self {
             Self::Skipped => "skipped",
@@ -38,21 +38,21 @@ impl Kind {
     }
 }
 
-fn troubles(results: &Results) -> Vec<Trouble<'_>> {
+fn issues(results: &Results) -> Vec<Issue<'_>> {
     let mut all = Vec::new();
     for trial in &results.trials {
         let status = &trial.status;
-        let mut add = |kind, place, why| all.push(Trouble { kind, trial, place, why });
+        let mut add = |kind, place, why| all.push(Issue { kind, trial, place, why });
         if status.phase == Phase::Skipped {
-            add(Kind::Skipped, String::new(), status.message.clone());
+            add(IssueKind::Skipped, String::new(), status.message.clone());
             continue;
         }
         for cut in &status.cut_short {
-            add(Kind::CutShort, cut.scenario.clone(), cut.message.clone());
+            add(IssueKind::CutShort, cut.scenario.clone(), cut.message.clone());
         }
         for incident in status.earlier_failures.iter().chain(&status.incidents) {
             let why = format!("{}: {}", incident.reason, incident.message);
-            add(Kind::Incident, format!("attempt {}", incident.attempt), why);
+            add(IssueKind::Incident, format!("attempt {}", incident.attempt), why);
         }
         for point in &status.points {
             for (kind, why) in of_point(point, status.simulated) {
@@ -60,12 +60,12 @@ fn troubles(results: &Results) -> Vec<Trouble<'_>> {
             }
         }
     }
-    all.sort_by_key(|trouble| trouble.kind);
+    all.sort_by_key(|issue| issue.kind);
     all
 }
 
-fn of_point(point: &Point, simulated: bool) -> Vec<(Kind, String)> {
-    // A search or a ladder has to overload the server, so that is no trouble there.
+fn of_point(point: &Point, simulated: bool) -> Vec<(IssueKind, String)> {
+    // A search or a ladder has to overload the server, so that is expected there.
     let searched = point.search.is_some() || point.purpose.is_some();
     let is_expected = |reason: WarningReason| match reason {
         // Nearly every short point has this one, and the tables show medians.
@@ -73,7 +73,7 @@ fn of_point(point: &Point, simulated: bool) -> Vec<(Kind, String)> {
         WarningReason::QueueGrowing => searched,
         _ => false,
     };
-    let kind = if point.valid { Kind::Warning } else { Kind::NotValid };
+    let kind = if point.valid { IssueKind::Warning } else { IssueKind::NotValid };
     let warnings = point.warnings.iter().filter(|warning| !is_expected(warning.reason));
     let mut all: Vec<_> = warnings.map(|warning| (kind, warning.message.clone())).collect();
     let cut =
@@ -81,9 +81,9 @@ fn of_point(point: &Point, simulated: bool) -> Vec<(Kind, String)> {
     if point.slo.is_some_and(|slo| !slo.met) && point.valid && !searched {
         let whole = analysis::describe(point, simulated);
         let place = format!("{} at {}: ", point.scenario, point.load);
-        all.push((Kind::MissedSlo, whole.strip_prefix(&place).unwrap_or(&whole).into()));
+        all.push((IssueKind::MissedSlo, whole.strip_prefix(&place).unwrap_or(&whole).into()));
     } else if let Some(cut) = cut {
-        all.push((Kind::CutShort, cut.message.clone()));
+        all.push((IssueKind::CutShort, cut.message.clone()));
     }
     all
 }
@@ -96,10 +96,10 @@ fn failed(results: &Results) -> Vec<(&Trial, &Failure)> {
         .collect()
 }
 
-/// The first `most` failures, each with the last `lines` of its log.
-pub fn failures(results: &Results, most: usize, lines: usize) -> Vec<Block> {
+/// The first `max` failures, each with the last `lines` of its log.
+pub fn failures(results: &Results, max: usize, lines: usize) -> Vec<Block> {
     let (failed, mut blocks) = (failed(results), Vec::new());
-    for (trial, failure) in failed.iter().take(most) {
+    for (trial, failure) in failed.iter().take(max) {
         blocks.push(Block::Notice(format!("{} failed with {failure}", trial.spec.label())));
         let tail: Vec<&str> = failure.log_tail.iter().flat_map(|tail| tail.lines()).collect();
         if !tail.is_empty() {
@@ -107,36 +107,38 @@ pub fn failures(results: &Results, most: usize, lines: usize) -> Vec<Block> {
         }
         blocks.push(Block::Text(failure.hint.clone()));
     }
-    blocks.extend(Block::left_out(failed.len(), most, "failures"));
+    blocks.extend(Block::left_out(failed.len(), max, "failures"));
     blocks
 }
 
-/// The `most` gravest of the rest, as a table.
-pub fn table(results: &Results, most: usize) -> Vec<Block> {
-    let all = troubles(results);
-    let row = |trouble: &Trouble<'_>| {
+/// The `max` most serious issues other than failures, as a table.
+pub fn table(results: &Results, max: usize) -> Vec<Block> {
+    let all = issues(results);
+    let row = |issue: &Issue<'_>| {
         [
-            name("Trial", trouble.trial.spec.label()),
-            name("Where", trouble.place.clone()),
-            name("What", trouble.kind.name().to_owned()),
-            prose("Why", trouble.why.clone()),
+            name("Trial", issue.trial.spec.label()),
+            name("Where", issue.place.clone()),
+            name("What", issue.kind.name().to_owned()),
+            prose("Why", issue.why.clone()),
         ]
     };
-    let table = Block::table(all.iter().take(most).map(row));
-    table.into_iter().chain(Block::left_out(all.len(), most, "notes")).collect()
+    let table = Block::table(all.iter().take(max).map(row));
+    table.into_iter().chain(Block::left_out(all.len(), max, "notes")).collect()
 }
 
 /// The same as sentences, which a terminal wraps better.
-pub fn lines(results: &Results, most: usize) -> Vec<Block> {
-    let all = troubles(results);
-    let line = |Trouble { kind, trial, place, why }: &Trouble<'_>| {
+pub fn lines(results: &Results, max: usize) -> Vec<Block> {
+    let all = issues(results);
+    let line = |Issue { kind, trial, place, why }: &Issue<'_>| {
         let trial = trial.spec.label();
         Block::Text(match kind {
-            Kind::Skipped => format!("{trial} was skipped: {why}"),
-            Kind::NotValid => format!("{trial}, {place} is not valid: {why}"),
-            Kind::CutShort => format!("{trial}, {place} was cut short: {why}"),
-            Kind::Incident | Kind::MissedSlo | Kind::Warning => format!("{trial}, {place}: {why}"),
+            IssueKind::Skipped => format!("{trial} was skipped: {why}"),
+            IssueKind::NotValid => format!("{trial}, {place} is not valid: {why}"),
+            IssueKind::CutShort => format!("{trial}, {place} was cut short: {why}"),
+            IssueKind::Incident | IssueKind::MissedSlo | IssueKind::Warning => {
+                format!("{trial}, {place}: {why}")
+            }
         })
     };
-    all.iter().take(most).map(line).chain(Block::left_out(all.len(), most, "notes")).collect()
+    all.iter().take(max).map(line).chain(Block::left_out(all.len(), max, "notes")).collect()
 }

@@ -1,0 +1,13 @@
+//! What a trial's GPUs cost, in the currency of `objective.pricePerGpuHour`. None without a price.
+
+use crate::api::{spec::Objective, status::TrialSpec};
+
+/// Of all the trial's GPUs.
+pub fn cost_per_hour(objective: &Objective, trial: &TrialSpec) -> Option<f64> {
+    Some(objective.price_per_gpu_hour? * f64::from(trial.layout.gpus()))
+}
+
+/// Of one unit of work, such as a request, if the trial does `per_second` of them.
+pub fn cost_per_unit(objective: &Objective, trial: &TrialSpec, per_second: f64) -> Option<f64> {
+    Some(cost_per_hour(objective, trial)? / 3600.0 / per_second).filter(|cost| cost.is_finite())
+}
