@@ -129,7 +129,7 @@ pub fn steady_window(lanes: &[&LaneResult], whole: Window) -> Option<Window> {
 /// The requests and tokens that were served in a span of seconds after `origin`.
 pub fn work(lanes: &[&LaneResult], origin: Timestamp, span: Range<f64>) -> (f64, f64) {
     let work = lanes.iter().filter_map(|lane| {
-        let offset = Window { from: lane.released?, to: origin }.seconds();
+        let offset = Window { from: lane.started?, to: origin }.seconds();
         Some(lane.timeline.work(offset + span.start, offset + span.end))
     });
     work.fold((0.0, 0.0), |sums, work| (sums.0 + work.0, sums.1 + work.1))

@@ -3,7 +3,7 @@
 use super::{figures, intervals, measurement::Measurement, verdict};
 use crate::{
     api::status::{CutReason, GpuUsage, Point, ReplicaPoint, rounded},
-    protocol::{GPU_PERIOD, LaneResult, LengthSpread, Window},
+    protocol::{GPU_SAMPLE_INTERVAL, LaneResult, LengthSpread, Window},
 };
 
 pub fn point(measurement: &Measurement<'_>) -> Point {
@@ -26,7 +26,7 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         .iter()
         .flatten()
         .flat_map(|gpus| gpus.iter().cloned())
-        .filter(|_| window.seconds() >= GPU_PERIOD.as_secs_f64())
+        .filter(|_| window.seconds() >= GPU_SAMPLE_INTERVAL.as_secs_f64())
         .collect();
     // A sum over some of the GPUs would pass for the whole.
     let every_gpu = gpus.len() == candidate.layout.gpus() as usize;

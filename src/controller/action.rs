@@ -6,7 +6,7 @@ use crate::{
     api::topology::ServerId,
     controller::{Role, WorkerId},
     plan::{Candidate, Spread},
-    protocol::{CutOrder, Job, Start, StopRequest},
+    protocol::{CutRequest, Job, Start, StopRequest},
 };
 
 #[derive(Clone, Debug)]
@@ -25,7 +25,7 @@ pub enum Action {
     StartServer(WorkerId),
     Prepare(WorkerId, Job),
     StartJob(WorkerId, Start),
-    CutJob(WorkerId, CutOrder),
+    CutJob(WorkerId, CutRequest),
     StopServer(WorkerId, StopRequest),
     Remove(WorkerId),
 }

@@ -13,8 +13,8 @@ use crate::{
     api::status::{Phase, TrialStatus, Trials},
     controller::{Backend, LaunchError, WorkerStatus},
     plan::Plan,
-    protocol::{Introduction, Window},
-    system::control::Caller,
+    protocol::{LeaderInfo, Window},
+    system::control::ControlClient,
 };
 
 /// The time between passes while GPUs may be waiting for the controller.
@@ -29,7 +29,7 @@ const RELAUNCH_BACKOFF: Duration = Duration::from_secs(2);
 pub struct Driver {
     /// As last stored.
     pub trials: Trials,
-    caller: Caller,
+    caller: ControlClient,
     silent_since: HashMap<WorkerId, Instant>,
     /// By trial.
     refusals: HashMap<String, (Instant, Refusal)>,
@@ -41,7 +41,7 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn new(trials: Trials, caller: Caller) -> Self {
+    pub fn new(trials: Trials, caller: ControlClient) -> Self {
         Self {
             trials,
             caller,
@@ -211,7 +211,7 @@ impl Driver {
                 let Some((own, leader)) = endpoint_of(member).zip(endpoint_of(leader)) else {
                     return false;
                 };
-                let introduction = Introduction {
+                let introduction = LeaderInfo {
                     own: own.address.ip(),
                     leader: leader.address,
                     token: leader.token.clone(),

@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::{
 
 use crate::{
     plan::{CLIENT_CONTAINER, Candidate, SERVER_CONTAINER},
-    secrets::{COPY_PREFIX, KEY_COPY_PREFIX, WRITTEN_VARIABLE, Written},
+    secrets::{COPY_PREFIX, KEY_COPY_PREFIX, SpecSecrets, WRITTEN_VARIABLE},
     system::control,
 };
 
@@ -26,7 +26,7 @@ pub fn tell_agent(container: &mut Container, candidate: &Candidate) {
     let keys =
         keys.map(|(source, index)| EnvVar { name: format!("{KEY_COPY_PREFIX}{index}"), ..source });
     container.env.get_or_insert_default().extend(keys);
-    tell(container, Vec::new(), whole, &Written::in_spec(&candidate.common.spec));
+    tell(container, Vec::new(), whole, &SpecSecrets::in_spec(&candidate.common.spec));
 }
 
 pub fn tell_client(container: &mut Container, candidate: &Candidate) {
@@ -38,10 +38,10 @@ pub fn tell_client(container: &mut Container, candidate: &Candidate) {
         .flat_map(|template| template.env.iter().flatten())
         .filter_map(|variable| variable.value_from.as_ref()?.secret_key_ref.clone());
     let written = if trusted {
-        Written::in_spec(&candidate.common.spec)
+        SpecSecrets::in_spec(&candidate.common.spec)
     } else {
         let shapes = candidate.variant.scenarios.iter().map(|scenario| &scenario.shape);
-        Written::in_part(&Vec::from_iter(shapes))
+        SpecSecrets::in_part(&Vec::from_iter(shapes))
     };
     tell(container, keys.collect(), templates().flat_map(whole_secrets).collect(), &written);
 }
@@ -50,7 +50,7 @@ fn tell(
     container: &mut Container,
     keys: Vec<SecretKeySelector>,
     whole: Vec<String>,
-    written: &Written,
+    written: &SpecSecrets,
 ) {
     let env = container.env.get_or_insert_default();
     let copy = |(key, index)| EnvVar { name: format!("{COPY_PREFIX}{index}"), ..reference(key) };

@@ -20,10 +20,10 @@ pub enum Origin {
     /// Spells out a default of the engine, so that a configuration file cannot change it.
     Default,
     Server,
-    /// By its place in `spec.layouts`.
+    /// By its index in `spec.layouts`.
     Layout(usize),
     Variant,
-    /// By its place in the variant's matrix.
+    /// By its index in the variant's matrix.
     Axis(usize),
     PodTemplate,
     ConfigFile,
@@ -35,7 +35,7 @@ pub enum Origin {
 pub struct Part {
     pub origin: Origin,
     pub words: Vec<String>,
-    /// Words that only repeat what holds without them are no part of a trial's name.
+    /// False for words that only spell out a default, which must not change the trial's name.
     pub is_in_name: bool,
 }
 

@@ -13,7 +13,7 @@ use crate::{
         spec::{Axis, Exclusion, Problem, RankBy, Scalar, SweepSpec, suggestion},
         status::Layout,
     },
-    protocol::{CONFIG_LIMIT, Length},
+    protocol::{Length, MAX_CONFIG_BYTES},
 };
 
 const MAX_TRIALS: usize = 10_000;
@@ -249,7 +249,7 @@ fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Finding
                 ),
             );
         }
-        if serde_json::json!(candidate.command(0)).to_string().len() > CONFIG_LIMIT / 2 {
+        if serde_json::json!(candidate.command(0)).to_string().len() > MAX_CONFIG_BYTES / 2 {
             findings.problem(
                 "spec.server.args",
                 "the command line is over 50 KiB; put long input in a file",

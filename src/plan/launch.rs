@@ -11,7 +11,9 @@ use crate::{
         topology::ServerId,
     },
     engines::PresetInput,
-    protocol::{AgentConfig, ClientConfig, Declared, GpuSelection, Member, Target, variables},
+    protocol::{
+        AgentConfig, ClientConfig, DeclaredVariable, GpuSelection, Member, Target, variables,
+    },
 };
 
 /// Leaves room for the side ports that a preset takes, just above its server's own.
@@ -118,7 +120,7 @@ impl Candidate {
         let server = &self.common.spec.server;
         let port = self.port(setup.server, setup.network);
         let (replica, rank) = (setup.server.replica, setup.server.rank);
-        let declared = environment.iter().map(|variable| Declared {
+        let declared = environment.iter().map(|variable| DeclaredVariable {
             name: variable.name.clone(),
             literal: variable.value_from.is_none(),
             secret: is_secret(variable) || is_written_secret(variable),
@@ -130,7 +132,7 @@ impl Candidate {
         }
         AgentConfig {
             replica,
-            member: rank.map(|rank| Member { rank, patience: LEADER_TIMEOUT }),
+            member: rank.map(|rank| Member { rank, leader_timeout: LEADER_TIMEOUT }),
             command,
             search_also: self
                 .variant
@@ -197,7 +199,7 @@ impl Candidate {
             targets: self.replicas_of(client).into_iter().filter_map(target).collect(),
             model: self.variant.model.clone().filter(|_| !renamed),
             shapes: self.shapes(repeat),
-            warmup_patience: self.common.spec.server.health.timeout,
+            warmup_timeout: self.common.spec.server.health.timeout,
             api_key_variable: self.variant.api_key_variable(),
             secret_variables: self.secrets().map(|variable| variable.name.clone()).collect(),
             metrics_path: self.variant.engine.descriptor().metrics.path.into(),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Findings, variants::check_text};
+use super::{Findings, references::check_text};
 use crate::{
     api::spec::{Engine, Objective, Routing, Search, Span, Tokens, Traffic, Uploads, Workload},
     protocol::{Length, RequestShape, variables},

@@ -11,7 +11,7 @@ pub const ON: &str = "true";
 /// The value of a negated flag, and of one that is left out.
 pub const OFF: &str = "false";
 
-/// Of two settings of one thing the higher holds, and of two equal ones the later.
+/// Which of two settings of the same thing wins. Between equals, the later one wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Precedence {
     LeftOut,
@@ -54,7 +54,7 @@ impl Setting {
         Self { name, value: value.into(), written: flag.into(), precedence }
     }
 
-    /// Each flag, with the places of the words that it takes up.
+    /// Each flag, with the range of the words that it takes up.
     pub fn of_words(syntax: &Syntax, words: &[String]) -> Vec<(Self, Range<usize>)> {
         let starts: Vec<usize> = (0..words.len()).filter(|at| is_flag(&words[*at])).collect();
         let ends = starts.iter().skip(1).copied().chain([words.len()]);

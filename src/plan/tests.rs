@@ -214,7 +214,7 @@ fn trial_names_never_change() {
     )
     .unwrap();
     assert_eq!(
-        [&plan.trial(0, 0).name, &plan.trial(1, 0).name, &plan.trial(0, 0).candidate.retry_key],
+        [&plan.trial(0, 0).name, &plan.trial(0, 1).name, &plan.trial(0, 0).candidate.retry_key],
         ["s-tp4x2-fp8-9e32b46c60", "s-tp4x2-fp8-r1-70e52e93e8", "2db6e05863"]
     );
 }

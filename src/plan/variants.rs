@@ -1,4 +1,4 @@
-//! Lays each variant over `spec.server` and `spec.workload`, and checks what the user wrote in them.
+//! Merges each variant into `spec.server` and `spec.workload`, and checks what the user wrote in them.
 
 use std::sync::Arc;
 
@@ -7,12 +7,13 @@ use k8s_openapi::api::core::v1::{EnvVar, PodTemplateSpec, SecretKeySelector, Vol
 use super::{
     CLIENT_CONTAINER, Findings, Scenario,
     hardware::{self, Hardware},
+    references::check_text,
     scenarios, templates,
 };
 use crate::{
-    api::spec::{ApiKey, Axis, Engine, Scalar, SweepSpec, Variant, Workload, suggestion},
+    api::spec::{ApiKey, Axis, Engine, Scalar, SweepSpec, Variant, Workload},
     engines::{Preset, Syntax},
-    protocol::{API_KEY_VARIABLE, CONFIG_LIMIT, variables},
+    protocol::{API_KEY_VARIABLE, MAX_CONFIG_BYTES, variables},
 };
 
 /// What all of a sweep's candidates have in common.
@@ -154,7 +155,7 @@ fn inherit(
         .iter()
         .map(|scenario| serde_json::json!(scenario.shape).to_string().len())
         .sum::<usize>()
-        > CONFIG_LIMIT
+        > MAX_CONFIG_BYTES
     {
         findings.problem(
             "spec.workload.body",
@@ -189,7 +190,7 @@ fn inherit(
     }
 }
 
-/// `base` with each item of `overlay` in the place of its namesake, or else at the end.
+/// `base` with each item of `overlay` replacing the one of the same name, or else added at the end.
 pub fn overlaid<T: Clone>(base: &[T], overlay: &[T], name: fn(&T) -> &str) -> Vec<T> {
     let mut items = base.to_vec();
     for item in overlay {
@@ -258,19 +259,4 @@ fn check_texts(texts: &[Scalar], field: &str, findings: &mut Findings) {
     for (index, text) in texts.iter().enumerate() {
         check_text(&text.to_string(), &variables::NAMES, &format!("{field}[{index}]"), findings);
     }
-}
-
-pub fn check_text(text: &str, known: &[&str], field: &str, findings: &mut Findings) {
-    if text.contains('\0') {
-        findings.problem(field, "a process cannot be given a NUL character");
-    }
-    variables::expand(text, |name| {
-        if name.starts_with("SWEEP_") && !known.contains(&name) {
-            findings.problem(
-                field,
-                format!("unknown variable $({name}); {}", suggestion(name, known.iter().copied())),
-            );
-        }
-        None
-    });
 }

@@ -33,7 +33,7 @@ pub fn why_nothing_can_run(plan: &Plan) -> Option<String> {
         let server = files.server(candidate);
         let prompts =
             if candidate.checks_prompts(&server) { files.prompts(candidate) } else { &[] };
-        let reason = with_hint(&candidate.obstacle(&server, prompts)?);
+        let reason = with_hint(&candidate.certain_failure(&server, prompts)?);
         if !reasons.contains(&reason) {
             reasons.push(reason);
         }

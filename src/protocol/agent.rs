@@ -34,7 +34,7 @@ pub struct AgentConfig {
     /// The `SWEEP_…` variables.
     pub variables: BTreeMap<String, String>,
     /// The user's variables, in order. Their values are in the agent's environment.
-    pub declared: Vec<Declared>,
+    pub declared: Vec<DeclaredVariable>,
     /// Set where `envFrom` declares variables whose names only the kubelet knows.
     pub all_declared: bool,
     pub port: u16,
@@ -50,12 +50,13 @@ pub struct AgentConfig {
 pub struct Member {
     pub rank: u32,
     /// How long the leader's agent may be out of reach.
-    pub patience: Span,
+    #[serde(rename = "patience")]
+    pub leader_timeout: Span,
 }
 
 /// The leader of an agent's replica. The agent keeps the first that it is sent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Introduction {
+pub struct LeaderInfo {
     pub own: IpAddr,
     /// The control port of the leader's agent, and its token.
     pub leader: SocketAddr,
@@ -63,7 +64,7 @@ pub struct Introduction {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Declared {
+pub struct DeclaredVariable {
     pub name: String,
     /// A literal value may refer to the variables before it.
     pub literal: bool,

@@ -21,7 +21,8 @@ pub struct ClientConfig {
     /// One for each scenario.
     pub shapes: Vec<RequestShape>,
     /// How long warm-up keeps trying a server that is healthy but cannot serve yet.
-    pub warmup_patience: Span,
+    #[serde(rename = "warmupPatience")]
+    pub warmup_timeout: Span,
     /// The variable that holds the API key.
     pub api_key_variable: Option<String>,
     /// Variables that hold the server's secrets, which it may quote in an error.

@@ -35,14 +35,14 @@ pub struct Start {
 
 /// Tells a client to start no more of a job's requests. Those in flight finish and count.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CutOrder {
+pub struct CutRequest {
     pub id: JobId,
     pub cut: Cut,
     /// A closed loop first sends this many requests for each of its slots.
     pub rounds: u64,
 }
 
-impl CutOrder {
+impl CutRequest {
     /// The reason, if a lane that has `sent` this many requests may send no more.
     pub fn stops(&self, pace: Pace, sent: u64) -> Option<&Cut> {
         let slots = if let Pace::Closed { slots, .. } = pace { slots } else { 0 };
@@ -61,13 +61,13 @@ pub struct JobReport {
     pub failing: Vec<u32>,
     /// By replica, since the job began.
     #[serde(default)]
-    pub live: BTreeMap<u32, Live>,
+    pub live: BTreeMap<u32, LiveTotals>,
     /// The work of each closed loop so far, by its index in the job.
     #[serde(default)]
     pub rounds: BTreeMap<u32, Rounds>,
     /// The first request to end early that arrived.
     #[serde(default)]
-    pub cut: Option<CutOrder>,
+    pub cut: Option<CutRequest>,
     /// How many requests the whole point has, if conversations or a short file make that differ
     /// from its length.
     #[serde(default)]
@@ -92,7 +92,7 @@ impl JobReport {
 /// One replica's part of a job that is still running. All but `open` only grow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Live {
+pub struct LiveTotals {
     pub open: u32,
     pub ok: u64,
     pub failed: u64,

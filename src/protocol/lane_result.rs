@@ -56,7 +56,7 @@ pub struct LaneResult {
     pub download: Samples,
     /// From when each request of an open loop was due until it was sent.
     pub send_lag: Samples,
-    /// Counted from `released`.
+    /// Counted from `started`.
     pub timeline: Timeline,
     pub engine: Option<EngineFigures>,
     pub command: Option<CommandResult>,
@@ -66,7 +66,8 @@ pub struct LaneResult {
     pub made_no_tokens: bool,
 
     /// When the lane began.
-    pub released: Option<Timestamp>,
+    #[serde(rename = "released")]
+    pub started: Option<Timestamp>,
     /// The end of the lane's ramp, and the start of its drain.
     pub steady_from: Option<Timestamp>,
     pub steady_until: Option<Timestamp>,

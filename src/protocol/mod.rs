@@ -22,12 +22,12 @@ pub mod variables;
 mod window;
 
 pub use agent::{
-    AgentConfig, AgentPhase, AgentReport, Declared, GpuReading, GpuSelection, Introduction, Member,
-    StopRequest,
+    AgentConfig, AgentPhase, AgentReport, DeclaredVariable, GpuReading, GpuSelection, LeaderInfo,
+    Member, StopRequest,
 };
 pub use client::{ClientConfig, ClientReport, Target};
 pub use facts::{PromptFacts, ServerFacts, ServerFiles};
-pub use job::{CutOrder, Job, JobId, JobReport, JobState, Live, Start};
+pub use job::{CutRequest, Job, JobId, JobReport, JobState, LiveTotals, Start};
 pub use lane::{DefaultLength, Lane, Length, Pace, PointWarmup, Share};
 pub use lane_result::{CommandResult, LaneResult, Timings};
 pub use length_spread::LengthSpread;
@@ -42,9 +42,9 @@ pub const TOKEN_VARIABLE: &str = "GPUSWEEP_TOKEN";
 /// Where a client finds an API key that came from a Secret.
 pub const API_KEY_VARIABLE: &str = "GPUSWEEP_API_KEY";
 /// The time between an agent's readings of its GPUs.
-pub const GPU_PERIOD: std::time::Duration = std::time::Duration::from_millis(200);
+pub const GPU_SAMPLE_INTERVAL: std::time::Duration = std::time::Duration::from_millis(200);
 /// The kernel refuses an environment variable over 128 KiB.
-pub const CONFIG_LIMIT: usize = 100 * 1024;
+pub const MAX_CONFIG_BYTES: usize = 100 * 1024;
 /// The simulated engine sends this header, so that its figures are labelled however it was started.
 pub const SIMULATED_HEADER: &str = "x-gpusweep-simulated";
 /// The agent runs its own binary for this program name, so that no image needs to have it.

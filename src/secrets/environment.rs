@@ -3,7 +3,7 @@
 use super::patterns::{MIN_DISTINCTIVE_LENGTH, by_form, is_switch};
 use crate::api::spec::names_a_secret;
 
-/// Holds a sweep's [`Written`](super::Written) secrets, as JSON.
+/// Holds a sweep's [`SpecSecrets`](super::SpecSecrets) secrets, as JSON.
 pub const WRITTEN_VARIABLE: &str = "GPUSWEEP_WRITTEN_SECRETS";
 /// Starts the name of each variable that a worker is given only so that it can blank the value.
 pub const COPY_PREFIX: &str = "GPUSWEEP_SECRET_";

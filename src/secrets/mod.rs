@@ -5,10 +5,10 @@
 
 mod environment;
 mod patterns;
-mod written;
+mod spec;
 
 pub use environment::{
     COPY_PREFIX, KEY_COPY_PREFIX, WRITTEN_VARIABLE, in_variable, is_for_blanking,
 };
 pub use patterns::{CONCEALED, MIN_LENGTH, by_form};
-pub use written::{Written, search};
+pub use spec::{SpecSecrets, search};

@@ -18,7 +18,7 @@ use crate::{
         },
     },
     plan::{Candidate, NextPoint, Scenario},
-    protocol::{CutOrder, JobReport, Length, Live, Rounds},
+    protocol::{CutRequest, JobReport, Length, LiveTotals, Rounds},
 };
 
 /// An open loop is not cut before this many requests have ended: the first number to show that it
@@ -163,7 +163,7 @@ impl<'a> EarlyStopPolicy<'a> {
         candidate: &Candidate,
         point: &NextPoint,
         jobs: &[&JobReport],
-    ) -> Option<CutOrder> {
+    ) -> Option<CutRequest> {
         // Once one client has the order, every client must get the same one.
         if let Some(order) = jobs.iter().find_map(|job| job.cut.clone()) {
             return Some(order);
@@ -172,7 +172,7 @@ impl<'a> EarlyStopPolicy<'a> {
             return None;
         }
         let scenario = &candidate.variant.scenarios[point.scenario];
-        let live: Vec<&Live> = jobs.iter().flat_map(|job| job.live.values()).collect();
+        let live: Vec<&LiveTotals> = jobs.iter().flat_map(|job| job.live.values()).collect();
         let loops: Vec<&Rounds> = jobs.iter().flat_map(|job| job.rounds.values()).collect();
         let estimate = early::estimate(&loops, scenario.shape.api, scenario.shape.slo.is_some());
         let precise = || {
@@ -194,7 +194,7 @@ impl<'a> EarlyStopPolicy<'a> {
         .find_map(|(reason, message)| Some((reason, message?)))?;
         // Every loop ends on the same round, or some replicas would sit idle inside the point.
         let rounds = loops.iter().map(|rounds| rounds.begun()).max().unwrap_or(0);
-        Some(CutOrder { id: point.id, cut: Cut { reason, message }, rounds })
+        Some(CutRequest { id: point.id, cut: Cut { reason, message }, rounds })
     }
 
     /// Only a point that can no longer pass is cut, so cutting never changes a verdict.
@@ -210,7 +210,7 @@ impl<'a> EarlyStopPolicy<'a> {
         let slo = scenario.shape.slo.filter(|_| wanted)?;
         let length = point.size.length.and_then(Length::requests)?;
         let planned = jobs.iter().find_map(|job| job.planned).unwrap_or(length.into()) as f64;
-        let live: Vec<&Live> = jobs.iter().flat_map(|job| job.live.values()).collect();
+        let live: Vec<&LiveTotals> = jobs.iter().flat_map(|job| job.live.values()).collect();
         let ended = ended(&live);
         let misses = ended.saturating_sub(live.iter().map(|live| live.good).sum());
         (ended >= MIN_REQUESTS_TO_FAIL && (planned - misses as f64) / planned < slo.attainment()).then(|| {
@@ -224,7 +224,7 @@ impl<'a> EarlyStopPolicy<'a> {
         trial: &Trial,
         candidate: &Candidate,
         point: &NextPoint,
-        live: &[&Live],
+        live: &[&LiveTotals],
     ) -> Option<String> {
         let waited = trial
             .status
@@ -244,7 +244,7 @@ fn has_score(status: &TrialStatus, scenario: &Scenario) -> bool {
     points_of(status, scenario).any(|point| point.score().is_some())
 }
 
-fn ended(live: &[&Live]) -> u64 {
+fn ended(live: &[&LiveTotals]) -> u64 {
     live.iter().map(|live| live.ok + live.failed).sum()
 }
 

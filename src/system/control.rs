@@ -76,9 +76,9 @@ pub struct Endpoint {
 }
 
 #[derive(Clone)]
-pub struct Caller(reqwest::Client);
+pub struct ControlClient(reqwest::Client);
 
-impl Caller {
+impl ControlClient {
     pub fn new() -> reqwest::Result<Self> {
         direct_http()
             .timeout(CALL_TIMEOUT)

@@ -6,7 +6,7 @@ use super::warnings::Verdict;
 use crate::{
     analysis::measurement::Measurement,
     api::status::{GpuUsage, Point, WarningReason},
-    protocol::GPU_PERIOD,
+    protocol::GPU_SAMPLE_INTERVAL,
 };
 
 /// A GPU whose kernels ran for less of the time than this, while a sibling worked, sat idle.
@@ -44,7 +44,7 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict
         &|gpu| gpu.energy_joules.is_none(),
     );
     let watched = measurement.usage.iter().flatten().any(|gpus| !gpus.is_empty());
-    if watched && point.duration_seconds < 5.0 * GPU_PERIOD.as_secs_f64() {
+    if watched && point.duration_seconds < 5.0 * GPU_SAMPLE_INTERVAL.as_secs_f64() {
         verdict.warn(
             WarningReason::GpuReadingsMissing,
             "the point is too short for its GPU readings to mean much".into(),

@@ -131,7 +131,7 @@ fn judge_load(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdic
             format!("the dataset could supply only {prompts} of the {planned} prompts planned");
         verdict.warn(WarningReason::FewPrompts, message);
     }
-    let starts = || lanes.iter().filter_map(|lane| lane.released);
+    let starts = || lanes.iter().filter_map(|lane| lane.started);
     let spread = starts()
         .max()
         .zip(starts().min())

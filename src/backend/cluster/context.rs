@@ -9,12 +9,12 @@ use super::{
     caches::Cache, events::Events, metrics::OperatorMetrics, nodes::Nodes, sweep_queue::SweepQueue,
     trial_store::StoredTrial,
 };
-use crate::{manifests::OwnImage, output::metrics::Exporter, system::control::Caller};
+use crate::{manifests::OwnImage, output::metrics::Exporter, system::control::ControlClient};
 
 pub struct Context {
     pub client: kube::Client,
     pub image: OwnImage,
-    pub caller: Caller,
+    pub caller: ControlClient,
     pub events: Events,
     pub pods: Cache<Pod>,
     pub trials: Cache<StoredTrial>,

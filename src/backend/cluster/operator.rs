@@ -35,7 +35,7 @@ use super::{
     sweep_queue::SweepQueue,
     trial_store::StoredTrial,
 };
-use crate::{manifests::OwnImage, output::metrics::Exporter, system::control::Caller};
+use crate::{manifests::OwnImage, output::metrics::Exporter, system::control::ControlClient};
 
 pub struct OperatorConfig {
     pub image: OwnImage,
@@ -85,7 +85,7 @@ async fn run_controllers(
 ) -> anyhow::Result<()> {
     let context = Arc::new(Context {
         image: config.image.clone(),
-        caller: Caller::new()?,
+        caller: ControlClient::new()?,
         events: Events::start(client.clone()),
         pods: Cache::new(),
         trials: Cache::new(),

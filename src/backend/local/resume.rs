@@ -9,7 +9,7 @@ use crate::{
     api::status::{Trial, TrialStatus, Trials},
     controller::decide,
     plan::{Candidate, Plan, TrialPlan},
-    secrets::Written,
+    secrets::SpecSecrets,
     strategy,
     system::log::Secrets,
 };
@@ -17,7 +17,7 @@ use crate::{
 /// The stored trials, and the wanted ones that are new.
 pub fn load_trials(
     plan: &Plan,
-    written: &Written,
+    written: &SpecSecrets,
     folder: &Folder,
     retry_failed: bool,
 ) -> anyhow::Result<Trials> {
@@ -51,7 +51,7 @@ pub fn load_trials(
     Ok(trials)
 }
 
-pub fn create_missing(plan: &Plan, written: &Written, trials: &mut Trials) {
+pub fn create_missing(plan: &Plan, written: &SpecSecrets, trials: &mut Trials) {
     for planned in strategy::wanted_trials(plan, trials).iter() {
         let new = || {
             Arc::new(Trial {

@@ -23,9 +23,9 @@ use crate::{
     },
     output::{metrics::SweepMetrics, report},
     plan::Plan,
-    secrets::Written,
+    secrets::SpecSecrets,
     strategy,
-    system::control::Caller,
+    system::control::ControlClient,
 };
 
 struct LocalBackend {
@@ -36,7 +36,7 @@ struct LocalBackend {
     workers: Workers,
     progress: Progress,
     /// The secrets that are written out in the spec.
-    written: Written,
+    written: SpecSecrets,
     /// Whether `results.json` is behind the trials.
     results_are_stale: bool,
 }
@@ -51,7 +51,7 @@ pub async fn run(
     interrupts: &mut Interrupts,
 ) -> anyhow::Result<Results> {
     let folder = Folder::open(out, &plan.sweep)?;
-    let written = Written::in_spec(&plan.spec);
+    let written = SpecSecrets::in_spec(&plan.spec);
     let trials = load_trials(plan, &written, &folder, retry_failed)?;
     let hostname = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let device_sets = devices.device_sets(plan);
@@ -65,7 +65,7 @@ pub async fn run(
         written,
         results_are_stale: true,
     };
-    let mut driver = Driver::new(trials, Caller::new()?);
+    let mut driver = Driver::new(trials, ControlClient::new()?);
     driver.input_check_since = Some(Instant::now());
 
     let outcome = backend.sweep(plan, &mut driver, metrics, interrupts).await;

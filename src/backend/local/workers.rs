@@ -22,7 +22,7 @@ use crate::{
     engines::diagnosis::Exit,
     plan::{Network, ServerSetup},
     protocol::{CONFIG_VARIABLE, TOKEN_VARIABLE},
-    secrets::{KEY_COPY_PREFIX, WRITTEN_VARIABLE, Written},
+    secrets::{KEY_COPY_PREFIX, SpecSecrets, WRITTEN_VARIABLE},
     system::{
         control::{self, Endpoint},
         process::{self, leftovers},
@@ -169,7 +169,7 @@ impl Workers {
             TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot open a control port")?;
         let endpoint = Endpoint { address: listener.local_addr()?, token: control::new_token() };
         command.env(CONFIG_VARIABLE, config).env(TOKEN_VARIABLE, &endpoint.token);
-        let written = Written::in_spec(&candidate.common.spec);
+        let written = SpecSecrets::in_spec(&candidate.common.spec);
         command.env(WRITTEN_VARIABLE, control::encode_config(&written));
         // A group of its own keeps the terminal's Ctrl-C away from it.
         command

@@ -24,5 +24,7 @@ pub fn readiness(workers: TrialWorkers<'_>, candidate: &Candidate) -> Readiness 
             _ => return Readiness::AwaitsClient,
         }
     }
-    candidate.obstacle(&agent.facts, &prompts).map_or(Readiness::Ready, Readiness::Impossible)
+    candidate
+        .certain_failure(&agent.facts, &prompts)
+        .map_or(Readiness::Ready, Readiness::Impossible)
 }

@@ -6,7 +6,7 @@ use super::page::{Labels, Page};
 use crate::{
     api::status::Trials,
     controller::{Role, Worker},
-    protocol::{GpuReading, JobId, Live},
+    protocol::{GpuReading, JobId, LiveTotals},
 };
 
 /// Sums the clients' counts over an attempt. They restart from zero at each point, and Prometheus
@@ -18,14 +18,14 @@ pub struct LiveCounters(BTreeMap<String, Attempt>);
 struct Attempt {
     number: u32,
     /// The latest report of each client, by its index.
-    reported: BTreeMap<u32, (JobId, BTreeMap<u32, Live>)>,
+    reported: BTreeMap<u32, (JobId, BTreeMap<u32, LiveTotals>)>,
     /// By replica, over the earlier points.
-    earlier: BTreeMap<u32, Live>,
+    earlier: BTreeMap<u32, LiveTotals>,
     /// Each with its replica and node.
     gpus: Vec<(u32, String, GpuReading)>,
 }
 
-fn add_to(totals: &mut BTreeMap<u32, Live>, parts: &BTreeMap<u32, Live>) {
+fn add_to(totals: &mut BTreeMap<u32, LiveTotals>, parts: &BTreeMap<u32, LiveTotals>) {
     for (replica, part) in parts {
         let total = totals.entry(*replica).or_default();
         total.open = total.open.saturating_add(part.open);
@@ -66,7 +66,7 @@ impl LiveCounters {
             }
             let job = worker.client().and_then(|client| client.job.as_ref());
             let Some(job) = job.filter(|job| job.id != JobId::Warmup) else { continue };
-            let ended = |replicas: &BTreeMap<u32, Live>| {
+            let ended = |replicas: &BTreeMap<u32, LiveTotals>| {
                 replicas
                     .values()
                     .map(|live| u128::from(live.ok) + u128::from(live.failed))
@@ -95,7 +95,7 @@ impl LiveCounters {
     }
 }
 
-fn write_replica(page: &mut Page, labels: &Labels, live: Live, has_slo: bool) {
+fn write_replica(page: &mut Page, labels: &Labels, live: LiveTotals, has_slo: bool) {
     for (outcome, count) in [("ok", live.ok), ("failed", live.failed)] {
         page.add(
             ("gpusweep_replica_requests_total", "Measured requests that have ended."),

@@ -6,7 +6,7 @@ use super::*;
 use crate::{
     api::status::{Replica, SweepPhase, Trial},
     controller::{Report, Role, State, WorkerId},
-    protocol::{AgentReport, ClientReport, GpuReading, JobId, JobReport, Live},
+    protocol::{AgentReport, ClientReport, GpuReading, JobId, JobReport, LiveTotals},
 };
 
 fn point(load: Value) -> Value {
@@ -163,7 +163,7 @@ fn worker(trial: &str, role: Role, index: u32, report: Report) -> Worker {
 }
 
 fn client(trial: &str, index: u32, id: JobId, ok: u64) -> Worker {
-    let live = [(0, Live { ok, open: 1, ..Live::default() })].into();
+    let live = [(0, LiveTotals { ok, open: 1, ..LiveTotals::default() })].into();
     let job = Some(JobReport { live, ..JobReport::preparing(id) });
     worker(
         trial,

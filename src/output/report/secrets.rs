@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{spec::SweepSpec, status::Results},
-    secrets::{self, CONCEALED, MIN_LENGTH, Written},
+    secrets::{self, CONCEALED, MIN_LENGTH, SpecSecrets},
 };
 
 /// The spec with each secret replaced by [`CONCEALED`].
@@ -29,7 +29,7 @@ pub fn with_spec(mut results: Results, spec: &SweepSpec) -> Results {
 
 /// On a cluster a candidate's name has its matrix values as written, and so has whatever quotes it.
 /// The messages of trials that an earlier release stored may have any secret.
-fn scrub(value: &mut Value, key: &str, written: &Written) {
+fn scrub(value: &mut Value, key: &str, written: &SpecSecrets) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, key, written)),
         Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| {

@@ -5,11 +5,11 @@ use crate::{
     protocol::{PromptFacts, ServerFacts},
 };
 
-/// The message of the first candidate's obstacle, or an empty one.
-fn obstacle(server: &str, rest: &str, found: &ServerFacts, sent: &PromptFacts) -> String {
+/// The message of the first candidate's certain failure, or an empty one.
+fn certain_failure(server: &str, rest: &str, found: &ServerFacts, sent: &PromptFacts) -> String {
     let spec = format!("gpus: 2, layouts: [{{tp: 2}}], server: {{model: ./m, {server}}}, {rest}");
     let plan = planned(&spec).unwrap();
-    let failure = plan.trial(0, 0).candidate.obstacle(found, &vec![Some(sent.clone()); 2]);
+    let failure = plan.trial(0, 0).candidate.certain_failure(found, &vec![Some(sent.clone()); 2]);
     failure.map(|failure| failure.message).unwrap_or_default()
 }
 
@@ -49,7 +49,7 @@ fn requests_must_fit_the_context_however_it_is_set() {
         ("engine: llama-cpp, args: [-c, 768, --context-shift]", ""),
         ("engine: llama-cpp, env: [{name: LLAMA_ARG_CTX_SIZE, value: '768'}]", "of 768 tokens"),
     ] {
-        assert_says(&obstacle(server, "", &model, &sending(700, 324)), expected, server);
+        assert_says(&certain_failure(server, "", &model, &sending(700, 324)), expected, server);
     }
 }
 
@@ -67,7 +67,11 @@ fn long_requests_may_be_as_many_as_may_fail() {
         let mut sent = sending(10, 10);
         sent.total_tokens[..long].fill(300);
         let rest = format!("workload: {workload}");
-        assert_says(&obstacle(server, &rest, &ServerFacts::default(), &sent), expected, workload);
+        assert_says(
+            &certain_failure(server, &rest, &ServerFacts::default(), &sent),
+            expected,
+            workload,
+        );
     }
 }
 
@@ -87,7 +91,7 @@ fn chat_needs_a_template_from_somewhere() {
         ("engine: llama-cpp", "", ""),
         ("engine: simulated", "", ""),
     ] {
-        assert_says(&obstacle(server, rest, &model, &sending(1, 1)), expected, server);
+        assert_says(&certain_failure(server, rest, &model, &sending(1, 1)), expected, server);
     }
 }
 
@@ -106,7 +110,7 @@ fn a_file_must_have_the_prompts_that_are_certain_to_be_sent() {
         ("trace: f, traceSpeed: [1, 2]", "replays f 2 times"),
     ] {
         let rest = format!("workload: {{{workload}}}");
-        let message = obstacle("engine: simulated", &rest, &ServerFacts::default(), &file);
+        let message = certain_failure("engine: simulated", &rest, &ServerFacts::default(), &file);
         assert_says(&message, expected, workload);
     }
 }
@@ -130,7 +134,7 @@ fn a_configuration_file_or_an_inherited_variable_cannot_override_the_name() {
     ] {
         let server = format!("engine: {engine}, args: [--config, c.yaml]");
         assert_says(
-            &obstacle(&server, "", &found, &sending(10, 10)),
+            &certain_failure(&server, "", &found, &sending(10, 10)),
             expected,
             &format!("{found:?}"),
         );

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     api::status::{GpuDevice, GpuUsage},
-    protocol::{GPU_PERIOD, GpuReading, GpuSelection, Window},
+    protocol::{GPU_SAMPLE_INTERVAL, GpuReading, GpuSelection, Window},
 };
 
 /// How long to wait for a reading before doing without.
@@ -208,7 +208,7 @@ fn sample(
             state.missing.extend(errors.is_none().then_some("XID events"));
             state.record(taken, until, readings, &errors.unwrap_or_default());
         }
-        thread::park_timeout(GPU_PERIOD);
+        thread::park_timeout(GPU_SAMPLE_INTERVAL);
     }
 }
 

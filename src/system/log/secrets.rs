@@ -5,7 +5,7 @@ use std::{cmp::Reverse, env};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::secrets::{self, CONCEALED, MIN_LENGTH, WRITTEN_VARIABLE, Written};
+use crate::secrets::{self, CONCEALED, MIN_LENGTH, SpecSecrets, WRITTEN_VARIABLE};
 
 /// Values to keep out of everything that is stored or shown, the longest first.
 #[derive(Clone, Default)]
@@ -25,7 +25,7 @@ impl Secrets {
         Self::default().with_values(values).with_written(&written.unwrap_or_default())
     }
 
-    pub fn with_written(self, written: &Written) -> Self {
+    pub fn with_written(self, written: &SpecSecrets) -> Self {
         let referred_to = written.variables.iter().filter_map(|name| env::var(name).ok());
         self.with_values(written.values.iter().cloned().chain(referred_to))
     }

@@ -7,7 +7,7 @@ use futures::future::join_all;
 use super::state::Agent;
 use crate::{
     protocol::{ClientReport, JobState},
-    system::control::Caller,
+    system::control::ControlClient,
 };
 
 /// The longest pause between two checks.
@@ -28,7 +28,7 @@ pub async fn wait(agent: &Agent) {
 
 /// A client that does not answer counts as idle, or a lost one would hold the GPUs for ever.
 async fn has_load(agent: &Agent) -> bool {
-    let (clients, Ok(caller)) = (agent.contact.lock().clients.clone(), Caller::new()) else {
+    let (clients, Ok(caller)) = (agent.contact.lock().clients.clone(), ControlClient::new()) else {
         return false;
     };
     let reports = clients.iter().map(|client| caller.get::<ClientReport>(client, "/status"));

@@ -10,8 +10,8 @@ use serde::de::IgnoredAny;
 use super::state::Agent;
 use crate::{
     api::status::{Failure, Reason},
-    protocol::Introduction,
-    system::control::{Caller, Endpoint},
+    protocol::LeaderInfo,
+    system::control::{ControlClient, Endpoint},
 };
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(200);
@@ -24,7 +24,7 @@ pub async fn join(agent: &Agent) -> Result<(), Failure> {
     }
     agent.update(|report| report.waiting = Some("waiting for its leader's address".into()));
     // The sender lives in the agent, so the channel cannot close.
-    let _ = agent.introduction.subscribe().wait_for(Option::is_some).await;
+    let _ = agent.leader_info.subscribe().wait_for(Option::is_some).await;
     reach(agent).await?;
     agent.update(|report| report.waiting = None);
     Ok(())
@@ -41,9 +41,9 @@ pub async fn follow(agent: &Agent) -> Failure {
 }
 
 async fn reach(agent: &Agent) -> Result<(), Failure> {
-    let introduction = agent.introduction.borrow().clone();
+    let leader_info = agent.leader_info.borrow().clone();
     let follower = agent.config.member.filter(|member| member.rank > 0);
-    let Some((member, Introduction { own, leader, token })) = follower.zip(introduction) else {
+    let Some((member, LeaderInfo { own, leader, token })) = follower.zip(leader_info) else {
         return Ok(());
     };
     let unreachable = |why: &dyn std::fmt::Display| {
@@ -52,14 +52,14 @@ async fn reach(agent: &Agent) -> Result<(), Failure> {
             format!("{own} cannot reach its leader at {leader}: {why}"),
         )
     };
-    let caller = Caller::new().map_err(|error| unreachable(&error))?;
+    let caller = ControlClient::new().map_err(|error| unreachable(&error))?;
     let (endpoint, began) = (Endpoint { address: leader, token }, Instant::now());
     while let Err(error) = caller.get::<IgnoredAny>(&endpoint, "/alive").await {
         if error.status().is_some() {
             return Err(unreachable(&"another pod has that address"));
         }
         let failure = unreachable(&if error.is_timeout() { "no answer" } else { "no connection" });
-        if began.elapsed() >= member.patience.0 {
+        if began.elapsed() >= member.leader_timeout.0 {
             return Err(failure);
         }
         agent.update(|report| report.waiting = Some(failure.message));

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use super::state::{Agent, Instruction};
 use crate::{
     api::status::{Failure, Reason},
-    protocol::{AgentPhase, AgentReport, Introduction, StopRequest, Window},
+    protocol::{AgentPhase, AgentReport, LeaderInfo, StopRequest, Window},
     system::{control::Endpoint, log},
 };
 
@@ -66,8 +66,8 @@ async fn status(
     Json(report)
 }
 
-async fn set_leader(State(agent): State<Arc<Agent>>, Json(introduction): Json<Introduction>) {
-    agent.introduction.send_modify(|known| _ = known.get_or_insert(introduction));
+async fn set_leader(State(agent): State<Arc<Agent>>, Json(leader_info): Json<LeaderInfo>) {
+    agent.leader_info.send_modify(|known| _ = known.get_or_insert(leader_info));
     agent.update(|report| report.introduced = true);
 }
 

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use super::environment;
 use crate::{
     api::status::Replica,
-    protocol::{AgentConfig, AgentReport, GpuSelection, Introduction},
+    protocol::{AgentConfig, AgentReport, GpuSelection, LeaderInfo},
     system::{control::Endpoint, gpu, log},
 };
 
@@ -40,7 +40,7 @@ pub struct Agent {
     pub report: Mutex<AgentReport>,
     pub contact: Mutex<Contact>,
     pub instruction: watch::Sender<Instruction>,
-    pub introduction: watch::Sender<Option<Introduction>>,
+    pub leader_info: watch::Sender<Option<LeaderInfo>>,
 }
 
 /// The latest call from the controller.
@@ -74,7 +74,7 @@ impl Agent {
             }),
             contact: Mutex::new(Contact { at: Instant::now(), clients: Vec::new() }),
             instruction: watch::Sender::new(Instruction::Wait),
-            introduction: watch::Sender::new(None),
+            leader_info: watch::Sender::new(None),
             config,
             options,
         }

@@ -60,7 +60,7 @@ impl Agent {
         let baseline = occupancy::await_free(self).await?;
         health::check_port_is_free(self.config.port)?;
         let mut config = self.config.clone();
-        let leader = self.introduction.borrow().as_ref().map(|known| known.leader.ip().to_string());
+        let leader = self.leader_info.borrow().as_ref().map(|known| known.leader.ip().to_string());
         config.variables.extend(leader.map(|address| (variables::LEADER.into(), address)));
         let variables =
             environment::engine_variables(&environment::variables_of(&config), &self.log.secrets);

@@ -24,7 +24,7 @@ use super::{
 use crate::{
     api::status::{Failure, Reason},
     protocol::{
-        CutOrder, Job, JobId, JobReport, JobState, Lane, LaneResult, Length, Pace, Samples,
+        CutRequest, Job, JobId, JobReport, JobState, Lane, LaneResult, Length, Pace, Samples,
     },
     system::process,
 };
@@ -76,7 +76,7 @@ impl Running {
     }
 
     /// Only the first request for this job counts.
-    pub fn cut(&self, order: &CutOrder) {
+    pub fn cut(&self, order: &CutRequest) {
         let mut report = self.report.lock();
         if report.id == order.id {
             report.cut.get_or_insert_with(|| order.clone());
@@ -119,7 +119,7 @@ async fn run(
             .map(Records::open),
         permits: Arc::new(tokio::sync::Semaphore::new(max_open_requests(&lanes)? as usize)),
         secrets: session.secrets.clone(),
-        warmup_patience: session.config.warmup_patience.0,
+        warmup_timeout: session.config.warmup_timeout.0,
     });
     let mut runs = Vec::new();
     for (index, lane) in (0..).zip(lanes) {

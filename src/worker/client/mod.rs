@@ -44,7 +44,7 @@ pub use {
 };
 
 use crate::{
-    protocol::{ClientReport, CutOrder, Job, JobState, PromptFacts, Start},
+    protocol::{ClientReport, CutRequest, Job, JobState, PromptFacts, Start},
     system::{control, process},
 };
 
@@ -115,6 +115,6 @@ async fn start(State(client): State<Arc<Client>>, Json(start): Json<Start>) {
     }
 }
 
-async fn cut(State(client): State<Arc<Client>>, Json(order): Json<CutOrder>) {
+async fn cut(State(client): State<Arc<Client>>, Json(order): Json<CutRequest>) {
     client.current.lock().iter().for_each(|current| current.cut(&order));
 }

@@ -14,7 +14,7 @@ use crate::{
         spec::{Slo, Span},
         status::FailureKind,
     },
-    protocol::{LaneResult, Live, Timings},
+    protocol::{LaneResult, LiveTotals, Timings},
 };
 
 /// A prompt or a reply with less than this share of its tokens was cut short.
@@ -65,7 +65,7 @@ pub struct Figures {
 
 impl Figures {
     /// Brings a replica's running totals up to date with its result, which has this request in it.
-    pub fn update_live(&self, result: &LaneResult, live: &mut Live) {
+    pub fn update_live(&self, result: &LaneResult, live: &mut LiveTotals) {
         (live.ok, live.good, live.output_tokens) = (result.ok, result.good, result.output_tokens);
         live.failed += u64::from(!self.ok);
         live.latency_seconds += self.latency_ms.unwrap_or(0.0) / 1e3;

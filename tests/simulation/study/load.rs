@@ -284,7 +284,7 @@ impl Running {
             sender.results[0].cut = sender.cut;
             let steady = sender.marks.steady(&sender.lane);
             lanes[sender.client].extend(sender.results.into_iter().map(|result| LaneResult {
-                released: Some(instant(self.released)),
+                started: Some(instant(self.released)),
                 steady_from: steady.as_ref().map(|steady| instant(self.released + steady.start)),
                 steady_until: steady.as_ref().map(|steady| instant(self.released + steady.end)),
                 ..result

@@ -84,13 +84,9 @@ impl LaneRun {
                     tokio::time::sleep(FAILURE_DELAY).await;
                     break;
                 }
-                warmup_failure(
-                    &error,
-                    self.started.get().0.elapsed(),
-                    self.context.warmup_patience,
-                )
-                .map(on_replica)
-                .map_or(Ok(()), Err)?;
+                warmup_failure(&error, self.started.get().0.elapsed(), self.context.warmup_timeout)
+                    .map(on_replica)
+                    .map_or(Ok(()), Err)?;
                 tokio::time::sleep(WARMUP_RETRY_INTERVAL).await;
             }
         }

@@ -29,7 +29,7 @@ pub struct JobContext {
     /// A permit for each request that an open loop may have open.
     pub permits: Arc<Semaphore>,
     pub secrets: Secrets,
-    pub warmup_patience: Duration,
+    pub warmup_timeout: Duration,
 }
 
 pub struct LaneRun {
@@ -117,7 +117,7 @@ impl LaneRun {
                 .get()
                 .map(|(from, to)| Window { from: self.timestamp(from), to: self.timestamp(to) }),
             simulated: replica.server.simulated.get(),
-            released: Some(self.started.get().1),
+            started: Some(self.started.get().1),
             steady_from: steady.as_ref().map(|steady| timestamp(steady.start)),
             steady_until: steady.as_ref().map(|steady| timestamp(steady.end)),
             sizing: self.prompts.sizing,

@@ -1,8 +1,8 @@
 //! How many tokens a server allows one request, and whether a scenario's requests stay within that.
 
-use super::{Candidate, Check, Scenario, Settings, overrides::flags_with};
+use super::result::{Check, failed};
 use crate::{
-    api::status::{Failure, Reason},
+    plan::{Candidate, Scenario, Settings, server_settings::flags_with},
     protocol::{PromptFacts, ServerFacts},
 };
 
@@ -93,7 +93,7 @@ impl Context {
                 "Lower workload.inputTokens or workload.outputTokens (a distribution takes a `max`), or give the server a longer context."
             }
         };
-        Check::Failed(Failure::new(Reason::Misconfigured, message).hint(hint))
+        failed(message, hint)
     }
 }
 

@@ -1,25 +1,17 @@
-//! Judges whether a candidate can run its workload, from what is known before its model loads.
+//! Runs each check that applies to a candidate.
 
 use std::{collections::BTreeMap, path::Path};
 
-use super::{Candidate, Scenario, Settings, context::Context};
+use super::{
+    context::Context,
+    result::{Check, failed},
+};
 use crate::{
-    api::status::{Failure, Reason},
+    api::status::Failure,
     engines,
+    plan::{Candidate, Scenario, Settings},
     protocol::{PromptFacts, ServerFacts, ServerFiles},
 };
-
-#[derive(Debug, PartialEq)]
-pub enum Check {
-    Passed(String),
-    /// With what is missing to tell.
-    Unknown(String),
-    Failed(Failure),
-}
-
-fn failed(message: String, hint: &str) -> Check {
-    Check::Failed(Failure::new(Reason::Misconfigured, message).hint(hint))
-}
 
 impl Candidate {
     pub fn server_files(&self) -> ServerFiles {
@@ -85,20 +77,21 @@ impl Candidate {
             };
             checks.push(("context", check));
         }
-        checks.extend(self.chat_template(&settings, server).map(|check| ("template", check)));
+        checks.extend(self.check_chat_template(&settings, server).map(|check| ("template", check)));
         let mut readers: BTreeMap<&Path, Vec<_>> = BTreeMap::new();
         for (scenario, facts) in scenarios.into_iter().filter(|(own, _)| !own.shape.reuse_prompts) {
             if let Some(file) = &scenario.shape.prompt_file {
                 readers.entry(file).or_default().push((scenario, facts));
             }
         }
-        let supplies = readers.iter().filter_map(|(file, readers)| self.supply(file, readers));
+        let supplies =
+            readers.iter().filter_map(|(file, readers)| self.check_prompt_supply(file, readers));
         checks.extend(supplies.map(|check| ("dataset", check)));
         checks
     }
 
     /// Why a trial of this candidate is certain to fail, if it is.
-    pub fn obstacle(
+    pub fn certain_failure(
         &self,
         server: &ServerFacts,
         prompts: &[Option<PromptFacts>],
@@ -109,7 +102,7 @@ impl Candidate {
         })
     }
 
-    fn chat_template(&self, settings: &Settings<'_>, server: &ServerFacts) -> Option<Check> {
+    fn check_chat_template(&self, settings: &Settings<'_>, server: &ServerFacts) -> Option<Check> {
         let needs_one = |scenario: &&Scenario| {
             scenario.shape.api.descriptor().uses_chat_template
                 && !scenario.shape.body.0.contains_key("chat_template")
@@ -134,13 +127,18 @@ impl Candidate {
     }
 
     /// Whether a file has enough prompts for the scenarios that share it, since none is sent twice.
-    fn supply(&self, file: &Path, readers: &[(&Scenario, Option<&PromptFacts>)]) -> Option<Check> {
+    fn check_prompt_supply(
+        &self,
+        file: &Path,
+        readers: &[(&Scenario, Option<&PromptFacts>)],
+    ) -> Option<Check> {
         let (file, (first, facts)) = (file.display(), readers.first()?);
         let Some(facts) = facts else {
             return Some(Check::Unknown(format!("whether {file} has enough prompts")));
         };
-        let alike = readers.iter().filter(|(own, _)| own.shape.is_trace == first.shape.is_trace);
-        let points = Vec::from_iter(alike.flat_map(|(own, _)| self.min_requests(own)));
+        let same_kind =
+            readers.iter().filter(|(own, _)| own.shape.is_trace == first.shape.is_trace);
+        let points = Vec::from_iter(same_kind.flat_map(|(own, _)| self.min_requests(own)));
         if first.shape.is_trace {
             return (facts.file_has_text && points.len() > 1).then(|| {
                 failed(
@@ -170,6 +168,3 @@ impl Candidate {
         })
     }
 }
-
-#[cfg(test)]
-mod tests;

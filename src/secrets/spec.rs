@@ -31,7 +31,7 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
 /// The secrets of a spec. Workers are given them, to blank them out of logs and errors.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Written {
+pub struct SpecSecrets {
     pub values: Vec<String>,
     /// Variables that hold a secret, since a secret flag or variable refers to them.
     pub variables: Vec<String>,
@@ -40,7 +40,7 @@ pub struct Written {
     pub in_matrix: Vec<(String, String)>,
 }
 
-impl Written {
+impl SpecSecrets {
     pub fn in_spec(spec: &SweepSpec) -> Self {
         search(spec).1
     }
@@ -197,8 +197,8 @@ impl Written {
 
 /// The spec with each secret replaced by [`CONCEALED`], and the secrets. None if what is left is no
 /// spec, as when a duration was taken for a secret.
-pub fn search(spec: &SweepSpec) -> (Option<SweepSpec>, Written) {
-    let (mut value, mut found) = (json!(spec), Written::default());
+pub fn search(spec: &SweepSpec) -> (Option<SweepSpec>, SpecSecrets) {
+    let (mut value, mut found) = (json!(spec), SpecSecrets::default());
     let workloads = spec.variants.iter().flat_map(|variant| &variant.workload);
     let keys = workloads.chain([&spec.workload]).flat_map(|workload| &workload.api_key);
     found.variables.extend(keys.filter_map(|key| key.env.clone()));

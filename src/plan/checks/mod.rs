@@ -1,0 +1,9 @@
+//! Whether a candidate can run its workload, from what is known before its model loads.
+
+mod candidate;
+mod context;
+mod result;
+#[cfg(test)]
+mod tests;
+
+pub use result::Check;
