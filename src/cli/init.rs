@@ -48,11 +48,11 @@ pub fn run(options: Options) -> anyhow::Result<()> {
         return Err(BadInput(format!("engine {engine} needs --model")).into());
     }
     let text = Starter { engine, model, gpus, resource, image, name }.text();
-    SweepFile::parse("", text.as_bytes()).map_err(|refusal| {
+    SweepFile::parse("", text.as_bytes()).map_err(|error| {
         // The line numbers are of a file that the user has not seen.
-        let refusal = refusal.to_string();
+        let error = error.to_string();
         let causes =
-            refusal.lines().map(|line| line.split_once(": ").map_or(line, |(_, cause)| cause));
+            error.lines().map(|line| line.split_once(": ").map_or(line, |(_, cause)| cause));
         BadInput(
             causes
                 .collect::<Vec<_>>()

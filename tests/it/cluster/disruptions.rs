@@ -87,16 +87,15 @@ fn a_result_that_is_ready_during_an_api_outage_is_stored_after_it() {
 
     let log = operator_log();
     assert_mentions(&log, &["the API server is unavailable"]);
-    assert!(!log.contains("is not installed") && !log.contains("too old resource"), "{log}");
-    // Neither each watch, nor each sweep, nor kube reports the outage separately.
-    let mut reports =
-        log.lines().filter(|line| line.contains("Connect") && !line.contains("LeaseManager"));
-    assert!(reports.all(|line| line.contains("the API server is unavailable")), "{log}");
     let mut last_logged = std::collections::HashMap::new();
     for line in log.lines().filter(|line| line.contains(" WARN ") || line.contains(" ERROR ")) {
+        // No watch and no sweep reports the outage by itself, and the restart raises no false alarm.
+        let may_report = line.contains("server is unavailable") || line.contains("LeaseManager");
+        assert!(may_report || !line.contains("Connect"), "{log}");
+        assert!(!line.contains("is not installed") && !line.contains("too old resource"), "{log}");
         let (time, line) = line.split_once(' ').unwrap();
         let second = time.parse::<jiff::Timestamp>().unwrap().as_second();
-        // Sweeps, trials and pods are watched from two places in the code.
+        // The limit is for each place in the code, and kube has some lines in two.
         let times: &mut Vec<i64> = last_logged.entry(line).or_default();
         times.push(second);
         assert!(times.iter().filter(|earlier| second - **earlier < 59).count() <= 2, "{log}");

@@ -83,7 +83,7 @@ pub fn write_reports(folder: &Path, results: &Results) -> anyhow::Result<()> {
         let usual = fs::Permissions::from_mode(0o666);
         let mut temporary = tempfile::Builder::new().permissions(usual).tempfile_in(folder)?;
         temporary.write_all(text.as_bytes())?;
-        temporary.persist(path).map_err(|refused| refused.error)?;
+        temporary.persist(path).map_err(|failed| failed.error)?;
         anyhow::Ok(())
     };
     let outcomes = REPORTS.map(|Report { name, render, .. }| {
