@@ -31,7 +31,7 @@ userRoles:
   aggregate: true
 
 # What the operator logs, such as `debug` or `info,kube=debug`.
-logLevel: info,kube_runtime=warn
+logLevel: info,kube_runtime=warn,kube_client::client::builder=off
 
 metrics:
   # The maximum number of series to export for sweeps. One measured point has about 40. Above the limit,

@@ -4955,7 +4955,7 @@ spec:
           env:
             # For agents and clients.
             - {name: GPUSWEEP_IMAGE, value: "gpusweep:0.1.0"}
-            - {name: RUST_LOG, value: "info,kube_runtime=warn"}
+            - {name: RUST_LOG, value: "info,kube_runtime=warn,kube_client::client::builder=off"}
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
           ports:
