@@ -34,7 +34,12 @@ impl Samples {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        other.buckets().for_each(|(micros, count)| self.add(micros, count));
+        if self.histogram.is_none() {
+            // Much faster than a search for the buckets in use.
+            self.histogram.clone_from(&other.histogram);
+        } else {
+            other.buckets().for_each(|(micros, count)| self.add(micros, count));
+        }
         self.sum = self.sum.saturating_add(other.sum);
     }
 

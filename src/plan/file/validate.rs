@@ -1,5 +1,7 @@
 //! Checks a sweep as the API server would: its metadata, its schema and its CEL rules.
 
+use std::sync::LazyLock;
+
 use kube::{Resource, core::cel::Validator};
 use serde_json::Value;
 
@@ -32,15 +34,18 @@ pub fn validate(mut value: Value) -> Result<InferenceSweep, Vec<Problem>> {
     // What `kubectl get -o yaml` adds is not input.
     value.as_object_mut().map(|fields| fields.remove("status"));
 
-    let mut schema = schema_of::<InferenceSweep>();
-    for field in ["apiVersion", "kind", "metadata"] {
-        schema["properties"][field] = serde_json::json!({});
-    }
-    schema::check(&schema, &mut value, "", &mut problems);
+    static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+        let mut schema = schema_of::<InferenceSweep>();
+        for field in ["apiVersion", "kind", "metadata"] {
+            schema["properties"][field] = serde_json::json!({});
+        }
+        schema
+    });
+    schema::check(&SCHEMA, &mut value, "", &mut problems);
     if !problems.is_empty() {
         return Err(problems);
     }
-    Validator::new().validate(&schema, &value, None).map_err(|errors| {
+    Validator::new().validate(&SCHEMA, &value, None).map_err(|errors| {
         errors
             .into_vec()
             .into_iter()
