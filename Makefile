@@ -12,7 +12,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 # Two builds at once only slow each other down.
 .NOTPARALLEL:
-.PHONY: help demo test test-engines test-gpu soak bench portable image dist generate verify lint prerequisites unoptimized
+.PHONY: help demo test test-local test-quick test-engines test-gpu soak bench portable image dist generate verify lint style prerequisites unoptimized
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' Makefile
@@ -33,8 +33,13 @@ unoptimized: prerequisites
 	@$(call check_glibc,$(UNOPTIMIZED))
 
 test: unoptimized ## Run every test, on a cluster that it starts
-	scripts/cargo test --locked -- --test-threads 3
-	scripts/with-cluster "$(UNOPTIMIZED)" cluster:: --test-threads 5
+	scripts/test all "$(UNOPTIMIZED)"
+
+test-local: unoptimized ## Run the tests that need no cluster
+	scripts/test local
+
+test-quick: unoptimized ## Run the tests that need no cluster, except a few slow ones
+	scripts/test quick
 
 test-engines: prerequisites ## Sweep real vLLM on two cores; installs a third party's CPU build (6 GB)
 	scripts/cargo test --locked --no-run & build=$$!; \
@@ -73,9 +78,11 @@ verify: unoptimized ## Fail if a generated file is out of date
 	@fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; "$(UNOPTIMIZED)" generate "$$fresh"; scripts/generate "$$fresh"; \
 	(cd "$$fresh"; find . -type f) | while read -r file; do diff -u "$$file" "$$fresh/$$file" || { echo "Run make generate."; exit 1; }; done
 
-lint: prerequisites ## Run rustfmt, clippy, shellcheck, ruff, mypy and helm lint, and check the manual's links
-	cargo fmt --check
+lint: style ## Run clippy and the checks of `make style`
 	cargo clippy --locked --all-targets -- -D warnings
+
+style: prerequisites ## Run rustfmt, shellcheck, ruff, mypy and helm lint, and check the manual's links
+	cargo fmt --check
 	lint=$$(scripts/tools lint); PATH="$$lint/bin:$$PATH"; \
 	grep -rl '^#!/bin/bash' .ci/run scripts/* | xargs shellcheck; ruff check .; ruff format --check .; mypy
 	kubernetes=$$(scripts/tools kubernetes); "$$kubernetes/bin/helm" lint --strict --kube-version 1.34.3 charts/gpusweep

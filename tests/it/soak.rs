@@ -83,7 +83,7 @@ fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
     assert!(can_break_the_cluster("the soak test"));
     let (wanted, seed) = (setting("SOAK_FAULTS", 100), setting("SOAK_SEED", 1));
     let mut random = Pcg64Mcg::seed_from_u64(seed);
-    let namespace = Namespace::alone("soak");
+    let namespace = Namespace::exclusive("soak");
     namespace.offer("node-2", &namespace.resource(), 8);
     let unfinished = || {
         let sweeps = namespace.get("inferencesweeps");

@@ -76,7 +76,7 @@ fn bare_pods(sweep: &Value) -> Value {
 #[ignore = "a benchmark, on a cluster"]
 fn dead_time_and_memory() {
     assert!(can_break_the_cluster("the operator benchmark"));
-    let namespace = Namespace::alone("bench");
+    let namespace = Namespace::exclusive("bench");
     let sweep = sweep(&format!(
         "{{gpus: 8, resource: {}, layouts: [{{tp: 2}}], repeats: {ROUNDS}, placement: {{shareNodes: false}}}}",
         namespace.resource()

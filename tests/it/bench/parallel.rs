@@ -8,7 +8,7 @@ use crate::support::{cluster::*, *};
 #[ignore = "a benchmark, on a cluster"]
 fn three_nodes_against_one() {
     assert!(can_break_the_cluster("the parallel benchmark"));
-    let namespace = Namespace::alone("parallel");
+    let namespace = Namespace::exclusive("parallel");
     let seconds = [1, 3].map(|count| {
         nodes()[..count].iter().for_each(|node| namespace.offer(node, &namespace.resource(), 8));
         let started = Instant::now();

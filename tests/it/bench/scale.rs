@@ -30,7 +30,7 @@ fn writes() -> f64 {
 #[ignore = "a benchmark, on a cluster"]
 fn a_thousand_trials_cost_no_more_each_than_a_hundred() {
     assert!(can_break_the_cluster("the benchmark of scale"));
-    let namespace = Namespace::alone("scale");
+    let namespace = Namespace::exclusive("scale");
     let _stand_ins = stand_ins::start(NODES, &namespace.name, &namespace.resource());
     let costs = [100, 1000].map(|trials: usize| {
         let template = stand_ins::pod_template();
@@ -45,7 +45,7 @@ fn a_thousand_trials_cost_no_more_each_than_a_hundred() {
         namespace.apply(&sweep);
         namespace.kubectl(&format!("wait sweep/{name} --for=condition=Complete --timeout=20m"));
         let (seconds, writes) = (started.elapsed().as_secs_f64() / trials as f64, (writes() - before) / trials as f64);
-        assert_eq!(namespace.get(&format!("sweep {name}"))["status"]["trials"]["succeeded"], trials);
+        assert_eq!(namespace.sweep(&name)["status"]["trials"]["succeeded"], trials);
         println!("{trials} trials: {:.0} ms and {writes:.1} API writes each", seconds * 1e3);
         (seconds, writes)
     });

@@ -55,7 +55,7 @@ fn the_schema_refuses_mistakes_and_fills_in_only_safe_defaults() {
     );
     namespace.try_apply(&written).unwrap();
     namespace.reaches("test", "Suspended");
-    let stored = namespace.get("sweep test");
+    let stored = namespace.sweep("test");
     assert_eq!(
         (&stored["spec"]["server"]["port"], &stored["spec"]["server"]["stop"]["interruptGrace"]),
         (&json!(30010), &json!("2m"))

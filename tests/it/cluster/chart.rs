@@ -203,7 +203,7 @@ impl Drop for Reinstall {
 #[test]
 #[ignore = "needs a cluster"]
 fn with_roles_alone_the_sweep_of_the_notes_runs_in_a_chosen_namespace_and_no_other() {
-    let namespace = Namespace::alone("chosen");
+    let namespace = Namespace::exclusive("chosen");
     for name in ["chosen-too", "unchosen"] {
         namespace.kubectl(&format!("create namespace {name}"));
     }

@@ -130,7 +130,7 @@ impl Link {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_sweep_is_watched_through_an_outage_and_its_results_are_fetched_whatever_its_spec_becomes() {
-    let namespace = Namespace::new("commands");
+    let namespace = Namespace::long("commands");
     let user = User::new(&namespace);
     user.expect("watch test", 2, &["there is no sweep `test` in namespace commands"]);
 
@@ -187,7 +187,7 @@ fn a_sweep_is_watched_through_an_outage_and_its_results_are_fetched_whatever_its
     }
     assert_eq!(
         results["recommendations"][0]["candidate"],
-        namespace.get("sweep test")["status"]["recommendations"][0]["candidate"]
+        namespace.sweep("test")["status"]["recommendations"][0]["candidate"]
     );
     assert_eq!(events.last().unwrap()["results"]["trials"], results["trials"]);
     assert_mentions(&user.machine.read("out/results.csv"), &["tp1x2"]);

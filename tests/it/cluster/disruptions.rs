@@ -14,7 +14,7 @@ fn measured_once(namespace: &Namespace) -> Value {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_restarted_operator_starts_no_server_and_measures_no_point_twice() {
-    let namespace = Namespace::alone("restart");
+    let namespace = Namespace::exclusive("restart");
     // The server would exit at an eighth request, so none can be sent twice unnoticed.
     namespace.apply(&sweep(
         "{gpus: 1, server: {args: [--load-time=8s, --fault=exit-after=7]},
@@ -39,7 +39,7 @@ fn a_restarted_operator_starts_no_server_and_measures_no_point_twice() {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_standby_takes_over_and_only_one_leads() {
-    let namespace = Namespace::alone("standby");
+    let namespace = Namespace::exclusive("standby");
     install("--set replicas=2");
     let leader = || {
         succeed(&mut kubectl(
@@ -76,7 +76,7 @@ fn a_result_that_is_ready_during_an_api_outage_is_stored_after_it() {
     if !can_break_the_cluster("the API outage") {
         return;
     }
-    let namespace = Namespace::alone("outage");
+    let namespace = Namespace::exclusive("outage");
     namespace.apply(&sweep("{gpus: 1, workload: {requests: null, duration: 5s}}"));
     namespace.trial_shows("measuring default");
     cluster_script(&["stop-api"]);
@@ -105,7 +105,7 @@ fn a_result_that_is_ready_during_an_api_outage_is_stored_after_it() {
 #[test]
 #[ignore = "needs a cluster"]
 fn an_old_crd_is_named_and_an_upgrade_in_mid_sweep_mends_it() {
-    let namespace = Namespace::alone("upgrade");
+    let namespace = Namespace::exclusive("upgrade");
     let (_folder, older) = copy_of_chart();
     let definition = older.join("definitions/inferencesweeps.yaml");
     let text = std::fs::read_to_string(&definition).unwrap();
@@ -118,7 +118,7 @@ fn an_old_crd_is_named_and_an_upgrade_in_mid_sweep_mends_it() {
         "{gpus: 1, server: {args: [--fault=exit-after=7]},
           workload: {warmupRequests: 0, scenarios: [{name: first}, {name: second, requests: 3, outputTokens: 400}]}}",
     ));
-    let message = || namespace.get("sweep test")["status"]["message"].to_string();
+    let message = || namespace.sweep("test")["status"]["message"].to_string();
     let complaint =
         eventually("the complaint", || Some(message()).filter(|text| text.contains("older than")));
     assert_mentions(&complaint, &["InferenceSweep.spec.", "sharedPrefix", "helm upgrade"]);
@@ -140,7 +140,7 @@ fn an_old_crd_is_named_and_an_upgrade_in_mid_sweep_mends_it() {
 #[test]
 #[ignore = "needs a cluster"]
 fn uninstalling_keeps_results_and_a_namespace_can_still_be_deleted() {
-    let namespace = Namespace::alone("uninstall");
+    let namespace = Namespace::exclusive("uninstall");
     namespace.apply(&sweep(
         "{gpus: 1, workload: {scenarios: [{name: quick}, {name: endless, duration: 1h}]}}",
     ));
@@ -157,18 +157,19 @@ fn a_trial_on_a_lost_node_is_retried_elsewhere_and_its_pod_is_not_forced() {
     if !can_break_the_cluster("the lost node") {
         return;
     }
-    // Alone only until the node is gone: the wait that follows is long, and disturbs nobody.
-    let namespace = Namespace::alone("lost-node");
+    let namespace = Namespace::long("lost-node");
     namespace.offer("node-1", &namespace.resource(), 0);
-    namespace.offer("node-4", &namespace.resource(), 8);
-    namespace.apply(&sweep(
+    namespace.offer(SPARE_NODE, &namespace.resource(), 8);
+    let mut sweep = sweep(
         "{gpus: 1, server: {stop: {interruptGrace: 1s, terminateGrace: 1s, releaseTimeout: 1s}},
           workload: {podTemplate: {spec: {nodeSelector: {kubernetes.io/hostname: node-1}}}, scenarios: [{name: quick}, {name: slow, duration: 10s}]}}",
-    ));
+    );
+    sweep["spec"]["server"]["podTemplate"]["spec"]["tolerations"] =
+        json!([{"key": SPARE_TAINT, "operator": "Exists"}]);
+    namespace.apply(&sweep);
     namespace.trial_shows("measuring slow");
-    namespace.kubectl("cordon node-4");
-    cluster_script(&["kill-node", "4"]);
-    let namespace = namespace.shared();
+    cluster_script(&["kill-node", SPARE_NODE]);
+    namespace.kubectl(&format!("cordon {SPARE_NODE}"));
     namespace.offer("node-1", &namespace.resource(), 8);
 
     namespace.reaches("test", "Succeeded");
@@ -179,7 +180,7 @@ fn a_trial_on_a_lost_node_is_retried_elsewhere_and_its_pod_is_not_forced() {
     );
     assert_eq!(
         (&trial["incidents"][0]["reason"], &trial["incidents"][0]["node"]),
-        (&json!("NodeLost"), &json!("node-4"))
+        (&json!("NodeLost"), &json!(SPARE_NODE))
     );
     assert_eq!(namespace.pods("server").len(), 1);
     assert_mentions(&trial["points"][1]["warnings"], &["HardwareChanged"]);
@@ -188,7 +189,7 @@ fn a_trial_on_a_lost_node_is_retried_elsewhere_and_its_pod_is_not_forced() {
 #[test]
 #[ignore = "needs a cluster"]
 fn without_an_operator_idle_servers_free_their_gpus_and_the_sweep_later_goes_on() {
-    let namespace = Namespace::alone("idle");
+    let namespace = Namespace::exclusive("idle");
     namespace.apply(&sweep(
         "{server: {stop: {idleTimeout: 15s}}, workload: {scenarios: [{name: quick}, {name: slow, duration: 10s}, {name: slower, duration: 10s}]}}",
     ));
@@ -196,8 +197,8 @@ fn without_an_operator_idle_servers_free_their_gpus_and_the_sweep_later_goes_on(
     helm("uninstall gpusweep --wait");
     // The scheduler counts no GPU of a pod that has ended.
     eventually("the servers' pods to end", || {
-        let pods = namespace.get("pods -l gpusweep.dev/role=server");
-        (each(&pods["items"], "/status/phase") == json!(["Failed", "Failed"])).then_some(())
+        (each(&namespace.pod_objects("server"), "/status/phase") == json!(["Failed", "Failed"]))
+            .then_some(())
     });
     install("");
     let trial = &namespace.ends("Succeeded")[0];
@@ -211,7 +212,7 @@ fn without_an_operator_idle_servers_free_their_gpus_and_the_sweep_later_goes_on(
 #[test]
 #[ignore = "needs a cluster"]
 fn an_invalid_edit_and_a_restart_together_do_not_stop_a_running_trial() {
-    let namespace = Namespace::alone("typo-restart");
+    let namespace = Namespace::exclusive("typo-restart");
     let mut valid = sweep(
         "{gpus: 1, workload: {requests: null, scenarios: [{name: first, duration: 20s}, {name: second, requests: 4}]}}",
     );

@@ -66,7 +66,7 @@ fn real_llama_cpp_measured_in_a_cluster_deploys_from_its_own_image() {
     if !can_break_the_cluster("reaching a Service") {
         return;
     }
-    let namespace = Namespace::new("export-llama");
+    let namespace = Namespace::long("export-llama");
     // Small batches keep it away from the BLAS libraries, which the test image leaves out. Only
     // a split by layer starts on a GPU that is not there.
     namespace.apply(&sweep(&format!(
@@ -75,8 +75,7 @@ fn real_llama_cpp_measured_in_a_cluster_deploys_from_its_own_image() {
     )));
     namespace.ends("Succeeded");
     let machine = Machine::new();
-    let kubeconfig = std::env::var("GPUSWEEP_TEST_KUBECONFIG").unwrap();
-    succeed(machine.gpusweep().env("KUBECONFIG", kubeconfig).args([
+    succeed(machine.gpusweep().env("KUBECONFIG", kubeconfig()).args([
         "results",
         "test",
         "--namespace",

@@ -58,7 +58,7 @@ fn an_agent_that_is_oom_killed_itself_leaves_the_cause_in_its_pod() {
     if !can_break_the_cluster("steering the OOM killer") {
         return;
     }
-    let agent = agent_process(&namespace.get("pods -l gpusweep.dev/role=server")["items"][0]);
+    let agent = agent_process(&namespace.pod_objects("server")[0]);
     let group = agent
         .cgroups()
         .unwrap()
@@ -101,7 +101,7 @@ fn an_evicted_replica_is_retried_and_finished_points_are_kept() {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_bad_image_is_retried_a_few_times_and_then_ends_the_sweep() {
-    let namespace = Namespace::new("bad-image");
+    let namespace = Namespace::long("bad-image");
     namespace.apply(&sweep(
         "{layouts: null, server: {image: 'localhost/absent:test', podTemplate: {spec: {containers: [{name: server, imagePullPolicy: Never}]}}}}",
     ));
@@ -111,7 +111,7 @@ fn a_bad_image_is_retried_a_few_times_and_then_ends_the_sweep() {
         (json!(["Failed", "Skipped"]), &json!(4))
     );
     assert_mentions(
-        &namespace.get("sweep test")["status"]["message"],
+        &namespace.sweep("test")["status"]["message"],
         &["ImagePullFailed", "localhost/absent:test"],
     );
 
@@ -162,7 +162,7 @@ fn a_node_that_keeps_gpu_memory_is_set_aside() {
     eventually("the second trial to wait", || {
         namespace.trials()[1]["message"].as_str()?.contains("didn't match").then_some(())
     });
-    assert_eq!(namespace.get("sweep test")["status"]["nodesSetAside"], json!([nodes[0]]));
+    assert_eq!(namespace.sweep("test")["status"]["nodesSetAside"], json!([nodes[0]]));
     if let Some(other) = nodes.get(1) {
         namespace.offer(other, &namespace.resource(), 8);
         assert_eq!(namespace.ends("Failed")[1]["node"], json!(other));

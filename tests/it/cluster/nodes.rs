@@ -16,7 +16,7 @@ fn sorted(names: &Value) -> Vec<&str> {
 
 /// From the start of a trial's servers until they were gone.
 fn running(trial: &Value) -> std::ops::Range<jiff::Timestamp> {
-    let loading = items(&trial["timeline"]).iter().rfind(|stint| stint["phase"] == "Starting");
+    let loading = items(&trial["timeline"]).iter().rfind(|entry| entry["phase"] == "Starting");
     instant(&loading.unwrap()["from"])
         ..instant(&trial["points"][0]["startedAt"])
             + std::time::Duration::from_secs_f64(number(&trial["points"][0]["durationSeconds"]))
@@ -25,8 +25,8 @@ fn running(trial: &Value) -> std::ops::Range<jiff::Timestamp> {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_replica_of_three_stages_serves_and_fails_by_its_middle_one() {
-    let namespace = Namespace::new("stages");
-    let Some((_turn, others)) = other_nodes("three stages") else { return };
+    let Some((_lock, others)) = other_nodes("three stages") else { return };
+    let namespace = Namespace::long("stages");
     others.iter().for_each(|node| namespace.offer(node, &namespace.resource(), 8));
     namespace.apply(&sweep(
         "{gpus: 3, layouts: [{pp: 3, nodes: 3}], server: {resourcesPerGpu: {memory: 200Mi}},
@@ -64,12 +64,12 @@ fn a_replica_of_three_stages_serves_and_fails_by_its_middle_one() {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_trial_waits_for_nodes_to_gain_their_gpus_and_spreads_over_them() {
-    let namespace = Namespace::new("late-gpus");
-    let Some((_turn, others)) = other_nodes("late GPUs") else { return };
+    let Some((_lock, others)) = other_nodes("late GPUs") else { return };
+    let namespace = Namespace::long("late-gpus");
     let resource = format!("{}-late", namespace.resource());
     namespace.apply(&sweep(&format!("{{gpus: 4, resource: {resource}}}")));
     let pending = eventually("the scheduler's reason", || {
-        Some(namespace.get("sweep test")["status"]["nodes"]["pending"].clone())
+        Some(namespace.sweep("test")["status"]["nodes"]["pending"].clone())
             .filter(|pending| pending.to_string().contains("Insufficient"))
     });
     assert_mentions(&pending[0]["message"], &["waiting for a node", &resource]);
@@ -95,8 +95,8 @@ fn a_trial_waits_for_nodes_to_gain_their_gpus_and_spreads_over_them() {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_node_without_the_image_is_left_for_one_that_has_it() {
-    let namespace = Namespace::new("no-image");
-    let Some((_turn, [has_it, lacks_it])) = other_nodes("a node without the image") else { return };
+    let Some((_lock, [has_it, lacks_it])) = other_nodes("a node without the image") else { return };
+    let namespace = Namespace::long("no-image");
     cluster_script(&["tag", &has_it, ENGINE_IMAGE, "localhost/engine:rare"]);
     let resource = format!("{}-rare", namespace.resource());
     namespace.offer(&lacks_it, &resource, 1);
@@ -111,7 +111,7 @@ fn a_node_without_the_image_is_left_for_one_that_has_it() {
         (each(&trials, "/node"), &trials[1]["incidents"]),
         (json!([has_it, has_it]), &json!(null))
     );
-    let failed = &namespace.get("sweep test")["status"]["nodes"]["recentlyFailed"];
+    let failed = &namespace.sweep("test")["status"]["nodes"]["recentlyFailed"];
     assert_eq!(
         (each(failed, "/node"), each(failed, "/reason")),
         (json!([lacks_it]), json!(["ImagePullFailed"]))
@@ -121,8 +121,8 @@ fn a_node_without_the_image_is_left_for_one_that_has_it() {
 #[test]
 #[ignore = "needs a cluster"]
 fn sweeps_of_one_name_in_two_namespaces_take_turns_on_a_node_with_room_for_both() {
-    let first = Namespace::new("tenant-a");
-    let Some((_turn, [node, _])) = other_nodes("two namespaces") else { return };
+    let Some((_lock, [node, _])) = other_nodes("two namespaces") else { return };
+    let first = Namespace::long("tenant-a");
     let (second, resource) = (first.sibling("tenant-b"), format!("{}-one", first.resource()));
     first.offer(&node, &resource, 8);
     let sweep = sweep(&format!(
@@ -140,8 +140,8 @@ fn sweeps_of_one_name_in_two_namespaces_take_turns_on_a_node_with_room_for_both(
 #[test]
 #[ignore = "needs a cluster"]
 fn three_sweeps_have_two_nodes_in_the_order_that_they_came() {
-    let namespace = Namespace::new("competing");
-    let Some((_turn, others)) = other_nodes("three sweeps") else { return };
+    let Some((_lock, others)) = other_nodes("three sweeps") else { return };
+    let namespace = Namespace::long("competing");
     let resource = format!("{}-two", namespace.resource());
     others.iter().for_each(|node| namespace.offer(node, &resource, 8));
     let apply = |name: &str, changes: &str| {
@@ -153,10 +153,7 @@ fn three_sweeps_have_two_nodes_in_the_order_that_they_came() {
     };
     let shows = |name: &str, text: &str| {
         eventually(text, || {
-            namespace.get(&format!("sweep {name}"))["status"]["message"]
-                .to_string()
-                .contains(text)
-                .then_some(())
+            namespace.sweep(name)["status"]["message"].to_string().contains(text).then_some(())
         })
     };
     // All three would fit on one node. The second needs both, and the third must not get in before it.

@@ -7,7 +7,7 @@ use crate::support::{cluster::*, *};
 #[test]
 #[ignore = "needs a cluster"]
 fn the_reference_run_finishes_and_leaves_no_pod() {
-    let namespace = Namespace::new("reference");
+    let namespace = Namespace::long("reference");
     namespace.apply(&example("reference-simulated.yaml"));
     namespace.kubectl("wait inferencesweep/reference --for=condition=Complete --timeout=10m");
 
@@ -35,8 +35,8 @@ fn the_reference_run_finishes_and_leaves_no_pod() {
 #[test]
 #[ignore = "needs a cluster"]
 fn real_llama_cpp_is_swept_in_pods_of_an_unmodified_image() {
-    // Alone, since it asks for a node's real cores.
-    let namespace = Namespace::alone("llama");
+    // Exclusive, since it asks for a node's real cores.
+    let namespace = Namespace::exclusive("llama");
     let mut sweep = example("llama-cpp-cpu.yaml");
     // Small batches keep it away from the BLAS libraries, which the test image leaves out.
     let changes = format!(
@@ -98,7 +98,7 @@ fn a_secret_reaches_the_server_and_nothing_else() {
 #[test]
 #[ignore = "needs a cluster"]
 fn two_sweeps_that_each_need_the_whole_node_finish_in_turn() {
-    let namespace = Namespace::new("in-turn");
+    let namespace = Namespace::long("in-turn");
     for name in ["one", "two"] {
         let mut sweep = sweep("{gpus: 8, layouts: [{tp: 4}, {tp: 8}]}");
         sweep["metadata"]["name"] = name.into();
@@ -112,8 +112,8 @@ fn two_sweeps_that_each_need_the_whole_node_finish_in_turn() {
 #[test]
 #[ignore = "needs a cluster"]
 fn without_a_scout_servers_still_keep_to_their_nodes() {
-    let namespace = Namespace::new("no-scout");
-    let Some((_turn, others)) = other_nodes("placing without a scout") else { return };
+    let Some((_lock, others)) = other_nodes("placing without a scout") else { return };
+    let namespace = Namespace::long("no-scout");
     others.iter().for_each(|node| namespace.offer(node, &namespace.resource(), 8));
     namespace.apply(&sweep("{gpus: 4, layouts: [{pp: 2, nodes: 2}], placement: {scout: false}}"));
     let trial = &namespace.ends("Succeeded")[0];
@@ -151,7 +151,7 @@ fn edits_run_only_what_changed_and_a_typo_loses_nothing() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn suspending_and_deleting_stop_the_servers_by_the_ladder() {
+fn suspending_and_deleting_stop_the_servers_by_the_stop_sequence() {
     let namespace = Namespace::new("suspend");
     namespace.apply(&sweep(
         "{gpus: 1, server: {args: [--fault=ignore-sigint], stop: {interruptGrace: 1s}},
@@ -239,7 +239,7 @@ fn a_command_runs_in_the_users_image_against_its_own_replica() {
 #[test]
 #[ignore = "needs a cluster"]
 fn an_edited_dataset_is_noticed_at_the_next_edit_or_retry_request() {
-    let namespace = Namespace::new("edited-dataset");
+    let namespace = Namespace::long("edited-dataset");
     let write = |prompts: Value| {
         let data = json!({"p.jsonl": prompts.to_string()});
         let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "prompts"}, "data": data});

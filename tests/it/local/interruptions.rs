@@ -18,7 +18,7 @@ fn two_points(server: &str) -> Value {
 }
 
 #[test]
-fn ctrl_c_stops_by_the_ladder_and_the_next_run_resumes() {
+fn ctrl_c_stops_by_the_stop_sequence_and_the_next_run_resumes() {
     let machine = Machine::new();
     let sweep = two_points("{}");
     let mut running = machine.start(&sweep, &[]);

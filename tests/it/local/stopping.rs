@@ -1,4 +1,4 @@
-//! The stop ladder. `finish` checks in every test that no process is left.
+//! The stop sequence. `finish` checks in every test that no process is left.
 
 use serde_json::{Value, json};
 

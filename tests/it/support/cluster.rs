@@ -3,31 +3,61 @@
 use std::{
     io::Write,
     process::{Command, Stdio},
-    sync::{Mutex, MutexGuard, Once, RwLock, RwLockReadGuard, RwLockWriteGuard},
+    sync::{LazyLock, Once},
 };
 
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
+use tokio::runtime::{self, Runtime};
 
-use super::{eventually, items, repository, succeed, text, yaml};
+use super::{
+    eventually, items,
+    queue::{Priority, Ticket},
+    repository, succeed, text, yaml,
+};
 
 pub const OPERATOR_NAMESPACE: &str = "gpusweep-system";
 pub const ENGINE_IMAGE: &str = "localhost/engine:test";
-
-/// A test that disturbs the operator, the API server or a node has the cluster to itself.
-static CLUSTER: RwLock<()> = RwLock::new(());
+/// In the project's own cluster, a node with the taint `SPARE_TAINT`, so that a test can kill it.
+pub const SPARE_NODE: &str = "node-4";
+pub const SPARE_TAINT: &str = "test.gpusweep.dev/spare";
 
 pub struct Namespace {
     pub name: String,
-    _shared: Option<RwLockReadGuard<'static, ()>>,
-    _alone: Option<RwLockWriteGuard<'static, ()>>,
+    _ticket: Option<Ticket>,
+}
+
+pub fn kubeconfig() -> String {
+    std::env::var("GPUSWEEP_TEST_KUBECONFIG").expect("run cluster tests with `make test`")
 }
 
 pub fn tool(program: &str) -> Command {
     let mut command = Command::new(program);
-    let kubeconfig =
-        std::env::var("GPUSWEEP_TEST_KUBECONFIG").expect("run cluster tests with `make test`");
-    command.args(["--kubeconfig", &kubeconfig]);
+    command.args(["--kubeconfig", &kubeconfig()]);
     command
+}
+
+/// Reads a path of the API server. Poll with this: each run of kubectl takes 0.1 s of CPU time.
+fn fetch(path: &str) -> kube::Result<String> {
+    static API: LazyLock<(Runtime, kube::Client)> = LazyLock::new(|| {
+        let runtime =
+            runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let client = runtime.block_on(async {
+            let (file, options) =
+                (Kubeconfig::read_from(kubeconfig()).unwrap(), KubeConfigOptions::default());
+            let config = kube::Config::from_custom_kubeconfig(file, &options).await.unwrap();
+            kube::Client::try_from(config).unwrap()
+        });
+        (runtime, client)
+    });
+    let (runtime, client) = &*API;
+    runtime.block_on(client.request_text(http::Request::get(path).body(Vec::new()).unwrap()))
+}
+
+#[track_caller]
+fn fetch_json(path: &str) -> Value {
+    serde_json::from_str(&fetch(path).expect(path)).unwrap()
 }
 
 pub fn kubectl(namespace: &str, line: &str) -> Command {
@@ -79,7 +109,7 @@ pub fn copy_of_chart() -> (tempfile::TempDir, std::path::PathBuf) {
 
 /// The operator's pods, but for those on their way out.
 pub fn operators() -> Vec<Value> {
-    let all = yaml(&succeed(&mut kubectl(OPERATOR_NAMESPACE, "get pods -o json")));
+    let all = fetch_json(&format!("/api/v1/namespaces/{OPERATOR_NAMESPACE}/pods"));
     let stays = |pod: &&Value| pod["metadata"]["deletionTimestamp"].is_null();
     items(&all["items"]).iter().filter(stays).cloned().collect()
 }
@@ -96,29 +126,33 @@ pub fn operator_log() -> String {
 pub fn metrics_of(pod: &Value) -> String {
     let name = pod["metadata"]["name"].as_str().unwrap();
     let path = format!("/api/v1/namespaces/{OPERATOR_NAMESPACE}/pods/{name}:8080/proxy/metrics");
-    text(&kubectl(OPERATOR_NAMESPACE, "get --raw").arg(path).output().unwrap().stdout)
+    fetch(&path).unwrap_or_default()
 }
 
 /// The nodes that take pods.
 pub fn nodes() -> Vec<String> {
-    let all: Value =
-        serde_json::from_str(&succeed(&mut kubectl("default", "get nodes -o json"))).unwrap();
+    let all = fetch_json("/api/v1/nodes");
     let untainted =
         items(&all["items"]).iter().filter(|node| items(&node["spec"]["taints"]).is_empty());
     untainted.map(|node| node["metadata"]["name"].as_str().unwrap().into()).collect()
 }
 
-/// Two nodes that most tests leave alone, and the turn to use them; none on a cluster of the user's.
+/// Two nodes that most tests leave alone, and a lock on them; none on a cluster of the user's.
+///
+/// Call it before making a namespace, so that waiting for the lock holds up no other test.
 pub fn other_nodes(test: &str) -> Option<(MutexGuard<'static, ()>, [String; 2])> {
-    static TURN: Mutex<()> = Mutex::new(());
-    let turn = || TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-    can_break_the_cluster(test).then(|| (turn(), ["node-2".into(), "node-3".into()]))
+    static LOCK: Mutex<()> = Mutex::new(());
+    can_break_the_cluster(test).then(|| (LOCK.lock(), ["node-2".into(), "node-3".into()]))
+}
+
+fn is_own_cluster() -> bool {
+    std::env::var_os("GPUSWEEP_CLUSTER_STATE")
+        .is_some_and(|state| std::path::Path::new(&state).exists())
 }
 
 /// Whether this is the project's own cluster, whose parts a test can break. If not, says so loudly.
 pub fn can_break_the_cluster(test: &str) -> bool {
-    let own = std::env::var_os("GPUSWEEP_CLUSTER_STATE")
-        .is_some_and(|state| std::path::Path::new(&state).exists());
+    let own = is_own_cluster();
     if !own {
         assert!(std::env::var_os("CI").is_none(), "{test} needs the cluster of scripts/cluster");
         // Not `eprintln!`, which the test harness would hide.
@@ -151,39 +185,44 @@ pub fn piped(command: &mut Command, input: &str) -> Result<String, String> {
 impl Namespace {
     /// With eight GPUs on the first node.
     pub fn new(name: &str) -> Self {
-        let shared = CLUSTER.read().unwrap_or_else(|poisoned| poisoned.into_inner());
-        Self { name: name.into(), _shared: Some(shared), _alone: None }.created()
+        Self::queued(Priority::Normal, name)
     }
 
-    pub fn alone(name: &str) -> Self {
-        let alone = CLUSTER.write().unwrap_or_else(|poisoned| poisoned.into_inner());
-        Self { name: name.into(), _shared: None, _alone: Some(alone) }.created()
+    /// For a test that takes over a minute, or that holds the lock of [`other_nodes`].
+    pub fn long(name: &str) -> Self {
+        Self::queued(Priority::Long, name)
+    }
+
+    /// For a test that disturbs the operator or the API server. Each adds its whole time to CI's.
+    pub fn exclusive(name: &str) -> Self {
+        Self::queued(Priority::Exclusive, name)
     }
 
     /// A second one for the same test.
     pub fn sibling(&self, name: &str) -> Self {
-        Self { name: name.into(), _shared: None, _alone: None }.created()
+        Self { name: name.into(), _ticket: None }.created()
     }
 
-    /// Lets other tests in again.
-    pub fn shared(mut self) -> Self {
-        self._shared = self._alone.take().map(RwLockWriteGuard::downgrade);
-        self
+    fn queued(priority: Priority, name: &str) -> Self {
+        static SET_UP: Once = Once::new();
+        // Every test has joined the queue by the time that the chart is installed.
+        let mut ticket = Ticket::new(priority, name);
+        SET_UP.call_once(|| {
+            if is_own_cluster() {
+                let taint = format!("taint --overwrite node {SPARE_NODE} {SPARE_TAINT}:NoSchedule");
+                succeed(&mut kubectl("default", &taint));
+            }
+            install("");
+        });
+        ticket.wait_for_turn();
+        Self { name: name.into(), _ticket: Some(ticket) }.created()
     }
 
     fn created(self) -> Self {
-        static INSTALL: Once = Once::new();
-        INSTALL.call_once(|| install(""));
         self.kubectl(&format!("create namespace {}", self.name));
         self.offer(&nodes()[0], &self.resource(), 8);
-        eventually("the service account", || {
-            kubectl(&self.name, "get serviceaccount default")
-                .output()
-                .unwrap()
-                .status
-                .success()
-                .then_some(())
-        });
+        let account = format!("/api/v1/namespaces/{}/serviceaccounts/default", self.name);
+        eventually("the service account", || fetch(&account).ok());
         self
     }
 
@@ -207,6 +246,16 @@ impl Namespace {
     #[track_caller]
     pub fn get(&self, what: &str) -> Value {
         serde_json::from_str(&self.kubectl(&format!("get {what} -o json"))).unwrap()
+    }
+
+    #[track_caller]
+    pub fn sweep(&self, name: &str) -> Value {
+        self.custom_resource(&format!("inferencesweeps/{name}"))
+    }
+
+    #[track_caller]
+    fn custom_resource(&self, path: &str) -> Value {
+        fetch_json(&format!("/apis/gpusweep.dev/v1alpha1/namespaces/{}/{path}", self.name))
     }
 
     pub fn try_apply(&self, object: &Value) -> Result<String, String> {
@@ -238,7 +287,7 @@ impl Namespace {
             trial
         };
         let mut trials: Vec<Value> =
-            items(&self.get("inferencetrials")["items"]).iter().map(flat).collect();
+            items(&self.custom_resource("inferencetrials")["items"]).iter().map(flat).collect();
         trials.sort_by_key(|trial| {
             trial["startedAt"].as_str().map_or(jiff::Timestamp::MAX, |start| start.parse().unwrap())
         });
@@ -257,7 +306,7 @@ impl Namespace {
     #[track_caller]
     pub fn reaches(&self, sweep: &str, phase: &str) -> Value {
         eventually(phase, || {
-            let object = self.get(&format!("inferencesweep {sweep}"));
+            let object = self.sweep(sweep);
             let status = Some(&object["status"]).filter(|status| {
                 status["observedGeneration"] == object["metadata"]["generation"]
             })?;
@@ -283,14 +332,20 @@ impl Namespace {
         assert_eq!(self.pods(""), [""; 0]);
     }
 
+    /// The pods with this role, or all of them.
+    pub fn pod_objects(&self, role: &str) -> Value {
+        let query = if role.is_empty() {
+            String::new()
+        } else {
+            format!("?labelSelector=gpusweep.dev/role%3D{role}")
+        };
+        fetch_json(&format!("/api/v1/namespaces/{}/pods{query}", self.name))["items"].take()
+    }
+
     /// The names of the pods with this role, or of all.
     pub fn pods(&self, role: &str) -> Vec<String> {
-        let selector =
-            if role.is_empty() { String::new() } else { format!("-l gpusweep.dev/role={role}") };
-        self.kubectl(&format!("get pods -o name {selector}"))
-            .lines()
-            .map(|name| name.trim_start_matches("pod/").into())
-            .collect()
+        let name = |pod: &Value| pod["metadata"]["name"].as_str().unwrap().into();
+        items(&self.pod_objects(role)).iter().map(name).collect()
     }
 
     /// Runs a sweep's servers in the engine image, with the test NVML library and its quirks.

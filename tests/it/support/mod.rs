@@ -3,6 +3,7 @@
 pub mod cluster;
 pub mod machine;
 pub mod prometheus;
+mod queue;
 pub mod scripted;
 pub mod served;
 mod stored;
@@ -16,7 +17,7 @@ use std::{
 use serde_json::{Value, json};
 
 /// Generous, since it only bounds a test that is failing anyway.
-const PATIENCE: Duration = Duration::from_secs(240);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(240);
 
 /// The binary under test: the portable one if `make` has named it.
 pub fn binary() -> PathBuf {
@@ -58,7 +59,7 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = check() {
             return found;
         }
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(started.elapsed() < WAIT_TIMEOUT, "gave up waiting for {what}");
         std::thread::sleep(
             (started.elapsed() / 10).clamp(Duration::from_millis(20), Duration::from_millis(500)),
         );
