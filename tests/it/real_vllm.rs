@@ -38,7 +38,7 @@ impl Vllm {
         Self { machine, shared_before: shared_memory_files() }
     }
 
-    /// A small batch keeps the ladder short.
+    /// A small batch keeps the concurrency ladder short.
     fn start(&self, changes: &str) -> Running<'_> {
         let variables = [
             ("VLLM_CPU_KVCACHE_SPACE", "1"),
@@ -122,7 +122,7 @@ fn recommendation(run: &Finished) -> &Value {
 
 #[test]
 #[ignore = "needs vLLM and two idle cores"]
-fn the_default_ladder_ends_with_a_recommendation() {
+fn the_concurrency_ladder_ends_with_a_recommendation() {
     let vllm = Vllm::new();
     let run = vllm.finish(vllm.start("{}"));
     // One request at a time leaves most of a batch of four empty.
@@ -138,13 +138,13 @@ fn a_search_ends_with_a_rate_that_meets_the_slo() {
     let best = recommendation(&run);
     let trial = items(run.trials()).iter().find(|trial| trial["candidate"] == best["candidate"]);
     let points = items(&trial.unwrap()["points"]);
-    let verdicts = |wanted: &dyn Fn(f64) -> bool| {
+    let slo_met = |wanted: &dyn Fn(f64) -> bool| {
         let own = points.iter().filter(|point| point["load"]["rate"].as_f64().is_some_and(wanted));
         Vec::from_iter(own.filter_map(|point| point["slo"]["met"].as_bool()))
     };
     let rate = number(&best["load"]["rate"]);
-    assert!(verdicts(&|own| own == rate).contains(&true));
-    assert!(verdicts(&|own| own > rate).contains(&false));
+    assert!(slo_met(&|own| own == rate).contains(&true));
+    assert!(slo_met(&|own| own > rate).contains(&false));
 }
 
 #[test]

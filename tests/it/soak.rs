@@ -34,12 +34,12 @@ fn setting(name: &str, default: u64) -> u64 {
 /// Returns whether there was something to hit.
 fn inject(fault: &str, namespace: &Namespace, random: &mut Pcg64Mcg) -> bool {
     let mut kill = |command: &str| {
-        let victims: Vec<i32> = pod_processes()
+        let targets: Vec<i32> = pod_processes()
             .iter()
             .filter(|(_, line)| line.contains(command))
             .map(|(process, _)| process.pid)
             .collect();
-        victims
+        targets
             .choose(random)
             .is_some_and(|pid| kill_process(Pid::from_raw(*pid).unwrap(), Signal::KILL).is_ok())
     };
@@ -151,6 +151,6 @@ fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
     assert_eq!((hangs, lost, pods, processes), (0, 0, 0, 0));
     assert!(
         outcomes.get("Succeeded") > Some(&0),
-        "the faults came too thick for anything to be shown"
+        "the faults were too frequent for any trial to succeed"
     );
 }

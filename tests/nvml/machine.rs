@@ -1,5 +1,5 @@
 //! The pretend GPUs. They follow the holds that simulated servers keep in `GPUSWEEP_GPU_LEDGER`
-//! (see `src/simulate/ledger.rs`), and the quirks in the file `quirks` there or in `TEST_NVML_QUIRKS`:
+//! (see ``), and the quirks in the file `quirks` there or in `TEST_NVML_QUIRKS`:
 //!
 //! | Quirk | Effect |
 //! |---|---|
@@ -8,7 +8,7 @@
 //! | `broken` | every reading fails |
 //! | `linger=S` | memory stays allocated for S seconds after its server ends |
 //! | `occupied=G` | GPU G has 70 GiB in use and no process |
-//! | `stranger=PID` | every GPU lists that process |
+//! | `process=PID` | every GPU lists that process |
 //! | `hot=G`, `idle=G`, `lost=G` | GPU G is throttled, never works, or has fallen off the bus |
 //! | `xid=N` | each process gets that XID once, from its first GPU |
 
@@ -74,7 +74,7 @@ pub fn gpu(number: usize) -> Gpu {
     let mut gpu = Gpu {
         used: 2 << 20,
         busy: false,
-        process: quirk("stranger").map(|pid| pid as u32),
+        process: quirk("process").map(|pid| pid as u32),
         watts: IDLE_WATTS,
         joules: 0.0,
     };

@@ -36,7 +36,7 @@ fn the_api_server_accepts_every_example_and_its_pods() {
 #[ignore = "needs a cluster"]
 fn the_schema_refuses_mistakes_and_fills_in_only_safe_defaults() {
     let namespace = Namespace::new("schema");
-    for (changes, complaint) in [
+    for (changes, error) in [
         ("{gpus: 0}", "spec.gpus"),
         ("{layouts: [{tp: 4}]}", "tp is more than spec.gpus"),
         ("{server: {engine: vlm}}", "Unsupported value"),
@@ -48,7 +48,7 @@ fn the_schema_refuses_mistakes_and_fills_in_only_safe_defaults() {
             "only one of concurrency",
         ),
     ] {
-        assert_mentions(&namespace.try_apply(&sweep(changes)).unwrap_err(), &[complaint]);
+        assert_mentions(&namespace.try_apply(&sweep(changes)).unwrap_err(), &[error]);
     }
     let written = sweep(
         "{suspend: true, variants: [{name: a, workload: {outputTokens: 3}}], server: {args: [1, true, 0.5, x]}}",
@@ -75,7 +75,7 @@ fn the_schema_refuses_mistakes_and_fills_in_only_safe_defaults() {
 #[ignore = "needs a cluster"]
 fn objects_that_cannot_be_read_or_planned_stall_no_other() {
     let namespace = Namespace::new("malformed");
-    for (name, changes, complaint) in [
+    for (name, changes, error) in [
         ("unreadable", "{server: {args: [{a: b}]}}", "expected text, a number or a boolean"),
         ("boolean-key", "{workload: {body: {'false': 1}}}", "spec.workload.body"),
         ("imageless", "{server: {engine: vllm, model: m}}", "spec.server.image"),
@@ -83,7 +83,7 @@ fn objects_that_cannot_be_read_or_planned_stall_no_other() {
         let mut sweep = sweep(changes);
         sweep["metadata"]["name"] = name.into();
         namespace.apply(&sweep);
-        assert_mentions(&namespace.reaches(name, "Failed"), &["InvalidSpec", complaint]);
+        assert_mentions(&namespace.reaches(name, "Failed"), &["InvalidSpec", error]);
     }
     namespace.kubectl("wait sweeps --all --for=condition=Finished --timeout=1m");
     namespace.kubectl(

@@ -40,7 +40,7 @@ fn images(objects: &[Value]) -> [&Value; 2] {
 
 #[test]
 fn a_mistaken_value_is_refused_by_name() {
-    for (values, complaint) in [
+    for (values, error) in [
         ("{replicaCount: 2}", "replicaCount"),
         ("{image: {pullPolicy: Sometimes}}", "pullPolicy"),
         ("{serviceMonitor: {enable: true}}", "enable"),
@@ -48,7 +48,7 @@ fn a_mistaken_value_is_refused_by_name() {
         ("{imagePullSecrets: [name]}", "imagePullSecrets"),
     ] {
         let refusal = render_chart(&repository("charts/gpusweep"), values).unwrap_err();
-        assert_mentions(&refusal, &["schema", complaint]);
+        assert_mentions(&refusal, &["schema", error]);
     }
 }
 
@@ -202,7 +202,7 @@ impl Drop for Reinstall {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn with_roles_alone_the_sweep_of_the_notes_runs_in_a_chosen_namespace_and_no_other() {
+fn with_only_roles_the_example_in_the_notes_runs_in_a_chosen_namespace_and_no_other() {
     let namespace = Namespace::exclusive("chosen");
     for name in ["chosen-too", "unchosen"] {
         namespace.kubectl(&format!("create namespace {name}"));

@@ -122,7 +122,7 @@ impl Link {
         open.into_iter().flatten().for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
     }
 
-    fn mend(&self) {
+    fn restore(&self) {
         *self.open.lock().unwrap() = Some(Vec::new());
     }
 }
@@ -145,16 +145,16 @@ fn a_sweep_is_watched_through_an_outage_and_its_results_are_fetched_whatever_its
         user.watch_on_a_terminal("table", ""),
         user.watch_on_a_terminal("plain", "NO_COLOR=1"),
     ];
-    let impatient = user.watch("impatient", "--kubeconfig linked --reconnect-for 1s");
-    for log in ["lines", "json", "table", "plain", "impatient"] {
+    let short_wait = user.watch("short_wait", "--kubeconfig linked --reconnect-for 1s");
+    for log in ["lines", "json", "table", "plain", "short_wait"] {
         user.sees(log, "Placing");
     }
     user.expect("results test", 0, &["not final"]);
     link.cut();
     user.sees("lines", "reconnecting: cannot reach the cluster");
-    assert_eq!(exit_code(impatient), Some(1));
-    user.sees("impatient", "gave up after 1s");
-    link.mend();
+    assert_eq!(exit_code(short_wait), Some(1));
+    user.sees("short_wait", "gave up after 1s");
+    link.restore();
     user.sees("lines", "reconnected");
     namespace.offer(&nodes()[0], &namespace.resource(), 8);
     assert_eq!(watchers.map(exit_code), [Some(0); 4]);
@@ -209,7 +209,7 @@ fn a_sweep_is_watched_through_an_outage_and_its_results_are_fetched_whatever_its
     user.expect("results tset", 2, &["did you mean `test`?"]);
     user.expect("results test -n default", 2, &["in namespace default"]);
 
-    for (file, content, complaint) in [
+    for (file, content, error) in [
         (
             "other/results.json",
             r#"{"formatVersion": 1, "sweep": "other"}"#,
@@ -223,7 +223,7 @@ fn a_sweep_is_watched_through_an_outage_and_its_results_are_fetched_whatever_its
         user.expect(
             &format!("results test --out {}", file.split('/').next().unwrap()),
             2,
-            &[complaint],
+            &[error],
         );
         assert_eq!(user.machine.read(file), content);
     }

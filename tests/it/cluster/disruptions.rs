@@ -104,7 +104,7 @@ fn a_result_that_is_ready_during_an_api_outage_is_stored_after_it() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn an_old_crd_is_named_and_an_upgrade_in_mid_sweep_mends_it() {
+fn an_old_crd_is_named_and_an_upgrade_in_mid_sweep_updates_it() {
     let namespace = Namespace::exclusive("upgrade");
     let (_folder, older) = copy_of_chart();
     let definition = older.join("definitions/inferencesweeps.yaml");
@@ -119,9 +119,9 @@ fn an_old_crd_is_named_and_an_upgrade_in_mid_sweep_mends_it() {
           workload: {warmupRequests: 0, scenarios: [{name: first}, {name: second, requests: 3, outputTokens: 400}]}}",
     ));
     let message = || namespace.sweep("test")["status"]["message"].to_string();
-    let complaint =
-        eventually("the complaint", || Some(message()).filter(|text| text.contains("older than")));
-    assert_mentions(&complaint, &["InferenceSweep.spec.", "sharedPrefix", "helm upgrade"]);
+    let error =
+        eventually("the error", || Some(message()).filter(|text| text.contains("older than")));
+    assert_mentions(&error, &["InferenceSweep.spec.", "sharedPrefix", "helm upgrade"]);
     let old = operators().remove(0);
     assert_mentions(&metrics_of(&old), &["\ngpusweep_operator_crds_outdated 1"]);
     let first = namespace.trial_shows("measuring second")["points"][0].clone();
@@ -131,7 +131,7 @@ fn an_old_crd_is_named_and_an_upgrade_in_mid_sweep_mends_it() {
     assert_mentions(&namespace.get("crd inferencesweeps.gpusweep.dev"), &["sharedPrefix"]);
     assert_eq!(measured_once(&namespace), json!(["first", "second"]));
     assert_eq!(namespace.trials()[0]["points"][0], first);
-    eventually("the complaint to end", || {
+    eventually("the error to end", || {
         let page = metrics_of(&operators()[0]);
         (page.contains("operator_leader 1\n") && page.contains("crds_outdated 0\n")).then_some(())
     });

@@ -55,7 +55,7 @@ fn an_agent_that_is_oom_killed_itself_leaves_the_cause_in_its_pod() {
     sweep["spec"]["server"]["image"] = ENGINE_IMAGE.into();
     namespace.apply(&sweep);
     namespace.trial_shows("is loading: loading shard 1/4");
-    if !can_break_the_cluster("steering the OOM killer") {
+    if !can_break_the_cluster("choosing what the OOM killer ends") {
         return;
     }
     let agent = agent_process(&namespace.pod_objects("server")[0]);
@@ -70,13 +70,13 @@ fn an_agent_that_is_oom_killed_itself_leaves_the_cause_in_its_pod() {
     std::fs::write(format!("/proc/{}/oom_score_adj", agent.pid), "1000").unwrap();
     // As cgroup v2 does, end the whole container. Shared memory is charged to its cgroup but to no
     // process, so the kernel picks the agent.
-    let ballast = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+    let filler = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
     let script = format!(
         "echo $$ > /sys/fs/cgroup/memory{group}/cgroup.procs && exec head -c 64M /dev/zero"
     );
     std::process::Command::new("sh")
         .args(["-c", &script])
-        .stdout(ballast.reopen().unwrap())
+        .stdout(filler.reopen().unwrap())
         .status()
         .unwrap();
     let failure = &namespace.ends("Failed")[0]["failure"];

@@ -275,7 +275,7 @@ fn an_edited_dataset_is_noticed_at_the_next_edit_or_retry_request() {
 #[test]
 #[ignore = "needs a cluster"]
 fn secrets_from_env_from_and_the_api_key_reach_no_status_event_or_log() {
-    let namespace = Namespace::new("blanking");
+    let namespace = Namespace::new("redaction");
     namespace.kubectl("create secret generic whole --from-literal=PLAIN=madeup-whole");
     namespace.kubectl("create secret generic key --from-literal=api=madeup-key");
     // The simulated engine quotes a key that it refuses, and its parser a value that it cannot read.

@@ -50,7 +50,7 @@ fn bench_prints_one_point_for_people_or_as_json() {
 #[test]
 fn bench_names_the_flag_at_fault() {
     let served = Served::simulated("");
-    for (flags, complaint) in [
+    for (flags, error) in [
         ("--concurrency 0", "--concurrency: found 0"),
         ("--duration soon", "--duration: `soon` is not a duration"),
         (r#"--input-tokens {"min":9}"#, "--input-tokens: a uniform distribution takes min and max"),
@@ -60,7 +60,7 @@ fn bench_names_the_flag_at_fault() {
     ] {
         let (code, output) = served.refused(flags);
         assert_eq!(code, Some(2), "{output}");
-        assert_mentions(&output, &[complaint]);
+        assert_mentions(&output, &[error]);
     }
     assert_eq!(served.requests(), json!([]));
 }

@@ -1,4 +1,4 @@
-//! What a score is made of, with real clients. `src/simulate/study` has the ladder's logic.
+//! What a score is made of, with real clients. `tests/simulation/study` tests the logic.
 
 use std::sync::{
     Mutex,
@@ -75,7 +75,7 @@ fn conversations_in_a_search_are_scored_at_what_was_served() {
 }
 
 #[test]
-fn a_ladder_makes_do_with_a_small_file_and_says_that_capacity_was_not_reached() {
+fn a_concurrency_ladder_works_with_a_small_file_and_says_that_capacity_was_not_reached() {
     let machine = Machine::new();
     write_conversations(&machine, 60, 1);
     let run = machine.run(&sweep(

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::{machine::Machine, *};
 
 /// With no cluster, whatever this machine has.
-fn alone(machine: Machine) -> Machine {
+fn without_cluster(machine: Machine) -> Machine {
     machine
         .env("KUBECONFIG", "/no/such/file")
         .env("KUBERNETES_SERVICE_HOST", "")
@@ -23,7 +23,7 @@ fn expect(machine: &Machine, line: &str, code: i32, parts: &[&str]) -> String {
     text(&output.stdout)
 }
 
-/// Returns the schema's complaint about a sweep.
+/// Returns the schema's error about a sweep.
 fn editor() -> impl Fn(&Value) -> Option<String> {
     let schema = serde_json::from_str(&expect(&Machine::new(), "schema", 0, &[])).unwrap();
     let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
@@ -34,7 +34,7 @@ fn editor() -> impl Fn(&Value) -> Option<String> {
 
 #[test]
 fn what_init_writes_is_valid_for_every_engine_also_with_its_comments_removed() {
-    let (machine, complaint) = (Machine::new(), editor());
+    let (machine, error) = (Machine::new(), editor());
     let setting = regex::Regex::new(r"(?m)^( +)#(\w|  |- )").unwrap();
     for engine in
         ["vllm", "sglang", "sglang-diffusion", "trtllm", "llama-cpp", "simulated", "custom"]
@@ -51,7 +51,7 @@ fn what_init_writes_is_valid_for_every_engine_also_with_its_comments_removed() {
         for (sweep, flags) in [(written, ""), (everything, "--pods")] {
             fs::write(machine.path("sweep.yaml"), &sweep).unwrap();
             expect(&machine, &format!("plan sweep.yaml {flags}"), 0, &["tp8x6", "tp1x48"]);
-            assert_eq!(complaint(&yaml(&sweep)), None);
+            assert_eq!(error(&yaml(&sweep)), None);
         }
     }
 }
@@ -75,10 +75,10 @@ fn init_keeps_text_as_text_and_overwrites_nothing() {
 
 #[test]
 fn the_schema_takes_every_example_and_marks_mistakes() {
-    let complaint = editor();
+    let error = editor();
     for example in fs::read_dir(repository("manifests/examples")).unwrap().flatten() {
         let text = fs::read_to_string(example.path()).unwrap();
-        assert_eq!(complaint(&yaml(text.rsplit("\n---\n").next().unwrap())), None, "{example:?}");
+        assert_eq!(error(&yaml(text.rsplit("\n---\n").next().unwrap())), None, "{example:?}");
     }
     for (changes, word) in [
         ("{gpu: 1}", "gpu"),
@@ -88,7 +88,7 @@ fn the_schema_takes_every_example_and_marks_mistakes() {
         ("{server: {podTemplate: {spec: {nodeSelecter: {}}}}}", "nodeSelecter"),
         ("{workload: {inputTokens: {mean: 1, stdev: 1}}}", "stdev"),
     ] {
-        assert_mentions(&complaint(&sweep(changes)).expect(changes), &[word]);
+        assert_mentions(&error(&sweep(changes)).expect(changes), &[word]);
     }
 }
 
@@ -140,7 +140,7 @@ fn plan_and_doctor_print_json() {
 
 #[test]
 fn a_preflight_finds_what_this_machine_lacks() {
-    let machine = alone(Machine::with_gpus("occupied=3"));
+    let machine = without_cluster(Machine::with_gpus("occupied=3"));
     machine.write(&sweep("{}"));
     expect(
         &machine,
@@ -161,10 +161,10 @@ fn a_preflight_finds_what_this_machine_lacks() {
         &[&taken, "`no-such-server` is not installed", "no file or folder ./absent", "3 failed"],
     );
 
-    let blind = alone(Machine::new());
-    blind.write(&sweep("{server: {engine: custom, command: [sh]}}"));
+    let no_nvml = without_cluster(Machine::new());
+    no_nvml.write(&sweep("{server: {engine: custom, command: [sh]}}"));
     expect(
-        &blind,
+        &no_nvml,
         "plan sweep.yaml --check --devices 0,1",
         0,
         &["not checked  devices", "not checked  weights"],
@@ -173,7 +173,7 @@ fn a_preflight_finds_what_this_machine_lacks() {
 
 #[test]
 fn a_models_config_rules_out_layouts() {
-    let machine = alone(Machine::with_gpus(""));
+    let machine = without_cluster(Machine::with_gpus(""));
     let config =
         "{model_type: llama, hidden_size: 8192, intermediate_size: 28672, num_attention_heads: 64,
                    num_key_value_heads: 8, num_hidden_layers: 80, vocab_size: 128256}";
@@ -224,7 +224,7 @@ fn a_models_config_rules_out_layouts() {
 
 #[test]
 fn a_cluster_that_cannot_be_found_or_reached_is_named() {
-    let machine = alone(Machine::new());
+    let machine = without_cluster(Machine::new());
     machine.write(&sweep("{}"));
     let config = format!(
         "{{current-context: lab, contexts: [{{name: lab, context: {{cluster: lab}}}}],
@@ -234,7 +234,7 @@ fn a_cluster_that_cannot_be_found_or_reached_is_named() {
     fs::write(machine.path("closed"), config).unwrap();
     fs::write(machine.path("broken"), "users: [{name: a, user: {token: SECRET}}\n").unwrap();
     let unreachable = format!("cannot reach the cluster at 127.0.0.1:{}", machine.port);
-    for (line, code, complaint) in [
+    for (line, code, error) in [
         ("watch test", 2, "no cluster is configured"),
         ("watch test --kubeconfig absent", 2, "absent"),
         (
@@ -250,6 +250,6 @@ fn a_cluster_that_cannot_be_found_or_reached_is_named() {
         ("plan sweep.yaml -n team", 2, "need --check"),
         ("-n team run sweep.yaml --out out", 2, "the cluster options are for"),
     ] {
-        expect(&machine, line, code, &[complaint]);
+        expect(&machine, line, code, &[error]);
     }
 }

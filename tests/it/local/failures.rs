@@ -16,7 +16,7 @@ fn a_replica_that_dies_while_its_siblings_load_fails_the_trial_and_the_sweep_goe
     let machine = Machine::new();
     let mut running = machine.start(&sweep("{gpus: 4, layouts: [{tp: 1, args: [--load-time=1h]}, {tp: 4}], server: {health: {timeout: 2h}}}"), &[]);
     running.wait_for("replica 3 starting");
-    let victim = machine.process(&format!("--port {}", machine.port + 20));
+    let target = machine.process(&format!("--port {}", machine.port + 20));
     eventually("the server's first words", || {
         let trial = std::fs::read_dir(machine.path("out/logs")).ok()?.next()?.ok()?.path();
         std::fs::read_to_string(trial.join("attempt-1-server-2.log"))
@@ -24,7 +24,7 @@ fn a_replica_that_dies_while_its_siblings_load_fails_the_trial_and_the_sweep_goe
             .contains("loading shard 1/4")
             .then_some(())
     });
-    signal(victim, Signal::KILL);
+    signal(target, Signal::KILL);
     let run = running.finish();
 
     let failure = run.failure("ServerExited");
@@ -109,7 +109,7 @@ fn a_candidate_that_crashed_in_one_repeat_is_not_recommended() {
 }
 
 #[test]
-fn a_secret_that_the_server_quotes_in_an_error_is_blanked_out() {
+fn a_secret_that_the_server_quotes_in_an_error_is_redacted() {
     let machine = Machine::new().env("TOKEN", "hunter2");
     let run = machine.run(&sweep(
         "{server: {args: [--served-model-name=m], env: [{name: TOKEN, valueFrom: {secretKeyRef: {name: s, key: k}}}]}, workload: {body: {model: hunter2}}}",
@@ -141,12 +141,12 @@ fn a_leftover_server_on_the_port_gets_no_load() {
 }
 
 #[test]
-fn a_stranger_that_takes_the_port_during_loading_is_not_measured_or_signalled() {
+fn another_process_that_takes_the_port_during_loading_is_not_measured_or_signalled() {
     let (machine, elsewhere) = (Machine::new(), Machine::new());
     let running =
         machine.start(&sweep("{gpus: 1, server: {command: [sleep, '3600'], args: null}}"), &[]);
     machine.process("sleep 3600");
-    let stranger = elsewhere.spawn(elsewhere.gpusweep().args([
+    let other = elsewhere.spawn(elsewhere.gpusweep().args([
         "simulate",
         "--load-time=0s",
         "--port",
@@ -154,7 +154,7 @@ fn a_stranger_that_takes_the_port_during_loading_is_not_measured_or_signalled() 
     ]));
     running.finish().failure("PortInUse");
     assert_eq!(elsewhere.processes().len(), 1);
-    stranger.kill();
+    other.kill();
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn a_mistake_is_named_by_its_cause() {
     let clean = fs::read_to_string(repository("manifests/examples/simulated.yaml")).unwrap();
     let listed = format!("kind: List\nitems:\n- {}", clean.replace('\n', "\n  "));
     let server = |line: &str| clean.replace("  workload:", &format!("    {line}\n  workload:"));
-    for (file, complaint) in [
+    for (file, error) in [
         (format!("```yaml\n{clean}```\n"), "s.yaml:1: remove the ``` lines"),
         (clean.replace("  gpus", "\tgpus"), "s.yaml:7: YAML is indented with spaces"),
         (clean.replace("gpus: ", "gpus:\u{a0}"), "s.yaml:7: this line has a no-break space"),
@@ -111,7 +111,7 @@ fn a_mistake_is_named_by_its_cause() {
     ] {
         let (code, output) = plan(file.as_bytes());
         assert_eq!(code, Some(2), "{file}");
-        assert_mentions(&output, &[complaint]);
+        assert_mentions(&output, &[error]);
     }
 }
 
@@ -126,7 +126,7 @@ fn files_past_a_limit_are_refused_by_that_limit() {
     let crossed =
         sweep(&format!("{{matrix: [{}, {}, {}]}}", axis("--a"), axis("--b"), axis("--c")));
     let repeated = sweep("{repeats: 5001, layouts: [{tp: 1}, {tp: 2}]}");
-    for (bytes, complaint) in [
+    for (bytes, error) in [
         (format!("a0: &a0 x\n{nested}").into_bytes(), "with its aliases written out"),
         (
             wide.into_bytes(),
@@ -144,13 +144,13 @@ fn files_past_a_limit_are_refused_by_that_limit() {
     ] {
         let (code, output) = plan(&bytes);
         assert_eq!(code, Some(2), "{output}");
-        assert_mentions(&output, &[complaint]);
+        assert_mentions(&output, &[error]);
     }
 }
 
 #[test]
 fn one_machine_refuses_what_it_cannot_honour() {
-    for (changes, complaint) in [
+    for (changes, error) in [
         (
             "{variants: [{name: old, image: 'e:1'}, {name: new, image: 'e:2'}]}",
             "spec.variants[1]: differs from variant old only in",
@@ -163,6 +163,6 @@ fn one_machine_refuses_what_it_cannot_honour() {
     ] {
         let run = Machine::new().run(&sweep(changes));
         assert_eq!(run.code, Some(2));
-        assert_mentions(&run.output, &[complaint]);
+        assert_mentions(&run.output, &[error]);
     }
 }

@@ -139,7 +139,7 @@ fn memory_that_is_never_freed_sets_the_machine_aside() {
 fn a_busy_gpu_starts_no_server_and_its_process_gets_no_signal() {
     let elsewhere = Machine::new();
     let bystander = elsewhere.spawn(elsewhere.command("sleep").arg("3600"));
-    for quirk in ["occupied=1".into(), format!("stranger={}", elsewhere.process("sleep"))] {
+    for quirk in ["occupied=1".into(), format!("process={}", elsewhere.process("sleep"))] {
         let machine = Machine::with_gpus(&quirk);
         let mut running = machine.start(&sweep("{server: {stop: {releaseTimeout: 200ms}}}"), &[]);
         running.wait_for("retry 1 of 3");
@@ -211,7 +211,7 @@ fn doctor_prints_what_nvml_sees() {
             "ECC errors        not available",
         ],
     );
-    let blind = Machine::new().gpusweep().arg("doctor").output().unwrap();
-    assert_eq!(blind.status.code(), Some(1));
-    assert_mentions(&text(&blind.stderr), &["NVML is not available"]);
+    let no_nvml = Machine::new().gpusweep().arg("doctor").output().unwrap();
+    assert_eq!(no_nvml.status.code(), Some(1));
+    assert_mentions(&text(&no_nvml.stderr), &["NVML is not available"]);
 }

@@ -105,14 +105,14 @@ fn a_folder_that_is_not_ours_is_left_as_it_is() {
 
     let record =
         machine.path(&format!("out/trials/{}.json", first.trial()["name"].as_str().unwrap()));
-    for (content, complaint) in [
+    for (content, error) in [
         ("{\"formatVersion\": 2, \"sweep\": \"test\"}", "newer gpusweep"),
         ("{\"format", "move it away"),
     ] {
         fs::write(&record, content).unwrap();
         let refused = machine.run(&sweep("{}"));
         assert_eq!((refused.code, &refused.results), (Some(2), &first.results));
-        assert_mentions(&refused.output, &[complaint]);
+        assert_mentions(&refused.output, &[error]);
     }
     fs::remove_dir_all(machine.path("out/trials")).unwrap();
     assert_eq!(
@@ -165,7 +165,7 @@ struct SharedFiles([PathBuf; 3]);
 impl SharedFiles {
     fn of(machine: &Machine) -> Self {
         let path = |name| format!("/dev/shm/gpusweep-test-{}-{name}", machine.port).into();
-        Self(["servers", "earlier", "strangers"].map(path))
+        Self(["servers", "earlier", "unrelated"].map(path))
     }
 
     fn exist(&self) -> [bool; 3] {
@@ -195,7 +195,7 @@ fn with_a_worker(files: &SharedFiles) -> Value {
 
 #[test]
 fn only_what_a_killed_server_made_is_removed_from_shared_memory() {
-    for victim in ["simulate --port", "gpusweep agent"] {
+    for target in ["simulate --port", "gpusweep agent"] {
         let machine = Machine::new();
         let files = SharedFiles::of(&machine);
         let mut running = machine.start(&with_a_worker(&files), &[]);
@@ -203,9 +203,9 @@ fn only_what_a_killed_server_made_is_removed_from_shared_memory() {
         fs::write(&files.0[2], "").unwrap();
         running.wait_for("measuring slow");
         assert_eq!(files.exist(), [true; 3]);
-        signal(machine.process(victim), Signal::KILL);
+        signal(machine.process(target), Signal::KILL);
         running.finish().failure("ServerExited");
-        assert_eq!(files.exist(), [false, true, true], "{victim}");
+        assert_eq!(files.exist(), [false, true, true], "{target}");
     }
 }
 

@@ -30,7 +30,7 @@ fn each_scenario_is_measured_at_each_load_on_the_same_servers() {
 }
 
 #[test]
-fn with_no_load_given_the_ladder_climbs_until_the_batch_is_full() {
+fn with_no_load_given_the_concurrency_ladder_climbs_until_the_batch_is_full() {
     let run = Machine::new().run(&sweep(
         "{gpus: 1, server: {args: [--load-time=0s, --max-batch=2, --step-time=50ms]},
           workload: {concurrencyPerReplica: null, requests: null, outputTokens: 4}}",
@@ -47,7 +47,7 @@ fn with_no_load_given_the_ladder_climbs_until_the_batch_is_full() {
 }
 
 #[test]
-fn broken_streams_are_failed_requests_and_spoil_the_point() {
+fn broken_streams_are_failed_requests_and_invalidate_the_point() {
     for (fault, kind) in [("error-every=3", "errorEvent"), ("cut-every=3", "truncated")] {
         let run = Machine::new().run(&with_fault(fault, "{requests: 6}"));
         let point = run.point();

@@ -52,7 +52,7 @@ fn stored(results: &Value, figure: impl Fn(&Value) -> Option<f64>) -> Figures {
 fn peaks(mut figures: Figures) -> Figures {
     let all = figures.clone();
     figures.retain(|(own, _), value| {
-        all.iter().all(|((other, _), rival)| other != own || rival <= value)
+        all.iter().all(|((other, _), other_value)| other != own || other_value <= value)
     });
     figures
 }
@@ -258,12 +258,12 @@ fn the_alert_rules_pass_their_tests() {
 fn a_metrics_address_that_cannot_be_had_starts_nothing() {
     let machine = Machine::new();
     let taken = (machine.port + 99).to_string();
-    for (address, complaint) in
+    for (address, error) in
         [(&*taken, "cannot serve metrics on 127.0.0.1:"), ("soon", "expected a port")]
     {
         let run = machine.start(&sweep("{}"), &["--metrics", address]).finish();
         assert_eq!((run.code, machine.path("out").exists()), (Some(2), false));
-        assert_mentions(&run.output, &[complaint]);
+        assert_mentions(&run.output, &[error]);
     }
 }
 

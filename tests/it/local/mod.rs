@@ -21,4 +21,4 @@ mod secrets;
 mod spanning;
 mod stopping;
 mod tokens;
-mod verdicts;
+mod validity;

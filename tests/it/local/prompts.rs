@@ -102,15 +102,15 @@ fn lengths_are_exact_by_tokenize_and_else_calibrated_from_usage() {
     let exact = Served::simulated("--fault split-words=5").bench(flags);
     assert_eq!((&exact["promptSizing"], &exact["inputTokens"]), (&json!("server"), &json!(10_000)));
 
-    let blind = Served::simulated("--fault split-words=5 --fault no-tokenize");
-    let calibrated = blind.bench(flags);
+    let no_nvml = Served::simulated("--fault split-words=5 --fault no-tokenize");
+    let calibrated = no_nvml.bench(flags);
     assert!(
         calibrated["promptSizing"] == "usage"
             && (number(&calibrated["inputTokens"]) - 10_000.0).abs() < 500.0,
         "{calibrated}"
     );
-    // With no warm-up allowed, nothing is sent to calibrate, and the verdict says what came of that.
-    let guessed = blind.bench(&format!("{flags} --warmup-requests 0"));
+    // With no warm-up allowed, nothing is sent to calibrate, and a warning says what came of that.
+    let guessed = no_nvml.bench(&format!("{flags} --warmup-requests 0"));
     assert_eq!((&guessed["promptSizing"], &guessed["valid"]), (&json!("words"), &json!(false)));
     assert_mentions(&warning(&guessed, "TokenCountsOff"), &["where 1000 were asked for"]);
 }

@@ -235,13 +235,13 @@ fn a_sweep_is_compared_with_an_earlier_releases_by_whole_points() {
 #[test]
 fn a_comparison_fails_only_on_a_loss_beyond_the_noise() {
     let (machine, old) = with_old_folder();
-    // The first candidate at `share` of its throughput, give or take `reach`.
-    let changed = |share: f64, reach: f64| {
+    // The first candidate at `share` of its throughput, give or take `margin`.
+    let changed = |share: f64, margin: f64| {
         let mut results = old.clone();
         let point = &mut results["trials"][0]["points"][0];
         let rate = share * number(&point["outputTokensPerSecond"]);
         point["outputTokensPerSecond"] = rate.into();
-        point["throughputInterval"] = json!({"low": rate * (1.0 - reach), "high": rate * (1.0 + reach), "basis": "withinRun"});
+        point["throughputInterval"] = json!({"low": rate * (1.0 - margin), "high": rate * (1.0 + margin), "basis": "withinRun"});
         results
     };
     let edited = |mut results: Value, changes: &str| {

@@ -1,4 +1,4 @@
-//! The search, early stopping and budgets, with real clients. `src/simulate/study` has their logic.
+//! The search, early stopping and budgets, with real clients. `tests/simulation/study` tests their logic.
 
 use serde_json::json;
 

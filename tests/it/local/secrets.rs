@@ -66,7 +66,7 @@ fn a_secret_that_the_server_replies_with_is_stored_nowhere() {
 }
 
 #[test]
-fn a_secret_stays_blank_once_it_has_left_the_spec() {
+fn a_secret_stays_redacted_once_it_has_left_the_spec() {
     let machine = Machine::new();
     let script = "echo \"$*\"; exit 1";
     machine.run(&scripted(
@@ -79,7 +79,7 @@ fn a_secret_stays_blank_once_it_has_left_the_spec() {
 }
 
 #[test]
-fn a_secret_that_an_earlier_release_stored_is_blanked_on_resuming() {
+fn a_secret_that_an_earlier_release_stored_is_redacted_on_resuming() {
     let machine = Machine::new().env("HF_TOKEN", "madeup-inherited");
     let sweep = scripted("echo $HF_TOKEN; exit 1", "{}");
     let first = machine.run(&sweep);

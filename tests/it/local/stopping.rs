@@ -28,11 +28,11 @@ fn a_server_that_ignores_both_signals_is_killed() {
 }
 
 #[test]
-fn leftover_workers_are_stopped_without_waiting_out_the_graces() {
-    let patient = "{server: {stop: {interruptGrace: 1h, terminateGrace: 1h}}}";
+fn leftover_workers_are_stopped_without_waiting_out_the_grace_periods() {
+    let long_waits = "{server: {stop: {interruptGrace: 1h, terminateGrace: 1h}}}";
     for (worker, signal) in [("sleep 3600 &", "SIGTERM"), ("(setsid sleep 3600 &)", "SIGKILL")] {
         assert_eq!(
-            Machine::new().run(&scripted(worker, "", patient)).trial()["replicas"][0]["stoppedBy"],
+            Machine::new().run(&scripted(worker, "", long_waits)).trial()["replicas"][0]["stoppedBy"],
             signal
         );
     }

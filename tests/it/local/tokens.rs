@@ -147,7 +147,7 @@ fn with_template(context: u64) -> Served {
 }
 
 #[test]
-fn a_large_chat_template_is_measured_and_spoils_nothing() {
+fn a_large_chat_template_is_measured_and_invalidates_nothing() {
     let served = with_template(u64::MAX);
     let flags = r#"--model m --requests 5 --input-tokens {"min":50,"max":150} --output-tokens 4"#;
     for (more, template) in [("", json!(900)), ("--warmup-requests 0", json!(null))] {

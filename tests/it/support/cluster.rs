@@ -168,7 +168,7 @@ pub fn cluster_script(arguments: &[&str]) {
     succeed(Command::new(repository("scripts/cluster")).args(arguments));
 }
 
-/// Feeds `input` to a command, and returns its output or its complaint.
+/// Feeds `input` to a command, and returns its output or its error output.
 pub fn piped(command: &mut Command, input: &str) -> Result<String, String> {
     let mut child = command
         .stdin(Stdio::piped())

@@ -86,7 +86,7 @@ impl Served {
         point_of(self.bench_command(flags).arg("--json"))
     }
 
-    /// The exit code and complaint of a `bench` that measures nothing.
+    /// The exit code and error output of a `bench` that measures nothing.
     pub fn refused(&self, flags: &str) -> (Option<i32>, String) {
         let output = self.bench_command(flags).output().unwrap();
         (output.status.code(), text(&output.stderr))

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::machine::{Finished, Machine};
 
 impl Machine {
-    /// Runs a sweep and has every point ranked. A busy machine may spoil any point, so each is
+    /// Runs a sweep and has every point ranked. A busy machine may invalidate any point, so each is
     /// stored as valid, and a second run, which measures nothing, concludes from that.
     pub fn run_ranked(&self, sweep: &Value) -> Finished {
         self.run(sweep);

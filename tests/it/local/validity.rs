@@ -1,4 +1,4 @@
-//! Points that must not be believed, and the words that say why.
+//! Points that are not valid, and the warnings that say why.
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -18,7 +18,7 @@ fn short_replies_give_real_rates_and_an_invalid_point() {
 }
 
 #[test]
-fn cache_hits_spoil_a_point_unless_they_were_asked_for() {
+fn cache_hits_invalidate_a_point_unless_they_were_asked_for() {
     let served = Served::simulated("--fault cache-hits");
     let unasked = served.bench("--requests 2 --input-tokens 100 --output-tokens 1");
     assert_eq!(unasked["valid"], false);
