@@ -1,5 +1,5 @@
 //! The pretend GPUs. They follow the holds that simulated servers keep in `GPUSWEEP_GPU_LEDGER`
-//! (see ``), and the quirks in the file `quirks` there or in `TEST_NVML_QUIRKS`:
+//! (see `src/sim`), and the quirks in the file `quirks` there or in `TEST_NVML_QUIRKS`:
 //!
 //! | Quirk | Effect |
 //! |---|---|
