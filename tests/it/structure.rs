@@ -63,6 +63,9 @@ impl Visit<'_> for File {
         }
     }
 
+    // `pub(super)` is no import.
+    fn visit_visibility(&mut self, _: &syn::Visibility) {}
+
     fn visit_path(&mut self, path: &syn::Path) {
         self.paths.push(path.segments.iter().map(|part| part.ident.to_string()).collect());
         syn::visit::visit_path(self, path);
@@ -134,7 +137,8 @@ impl Crate {
         let leads_to = |from: &String, to: &String| {
             let (mut seen, mut next) = (BTreeSet::new(), vec![from]);
             while let Some(file) = next.pop() {
-                let used = uses.iter().filter(|(user, _)| user == file).map(|(_, used)| used);
+                let own = uses.range((file.clone(), String::new())..);
+                let used = own.take_while(|(user, _)| user == file).map(|(_, used)| used);
                 next.extend(used.filter(|used| seen.insert(*used)));
             }
             seen.contains(to)
