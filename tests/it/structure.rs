@@ -84,8 +84,11 @@ impl Crate {
             let text = places.iter().find_map(|place| fs::read_to_string(place).ok()).unwrap();
             let mut file = File::default();
             file.visit_file(&syn::parse_file(&text).unwrap());
-            unread
-                .extend(file.children.iter().map(|child| [&module[..], &[child.clone()]].concat()));
+            unread.extend(
+                file.children
+                    .iter()
+                    .map(|child| [&module[..], std::slice::from_ref(child)].concat()),
+            );
             files.insert(module, file);
         }
         Self(files)
