@@ -146,6 +146,27 @@ fn tick(value: &f64) -> String {
     }
 }
 
+/// For a chart of rows, which has no y axis.
+fn draw_x_axis(
+    chart: &mut ChartContext<'_, SVGBackend<'_>, Cartesian2d<Axis, RangedCoordf64>>,
+    max_labels: usize,
+    unit: &str,
+) -> Result<()> {
+    chart
+        .configure_mesh()
+        .disable_y_mesh()
+        .disable_y_axis()
+        .x_labels(max_labels)
+        .x_label_formatter(&tick)
+        .x_desc(unit)
+        .label_style(text_style(0.7))
+        .axis_style(BLACK.mix(0.4))
+        .bold_line_style(BLACK.mix(0.08))
+        .light_line_style(TRANSPARENT)
+        .draw()?;
+    Ok(())
+}
+
 pub struct Bar {
     pub name: String,
     pub value: f64,
@@ -168,18 +189,7 @@ pub fn bars(bars: &[Bar], unit: &str, limit: Option<f64>) -> Result<String> {
             .margin_right(16)
             .x_label_area_size(40)
             .build_cartesian_2d(axis, rows..0.0)?;
-        chart
-            .configure_mesh()
-            .disable_y_mesh()
-            .disable_y_axis()
-            .x_labels(6)
-            .x_label_formatter(&tick)
-            .x_desc(unit)
-            .label_style(text_style(0.7))
-            .axis_style(BLACK.mix(0.4))
-            .bold_line_style(BLACK.mix(0.08))
-            .light_line_style(TRANSPARENT)
-            .draw()?;
+        draw_x_axis(&mut chart, 6, unit)?;
         let plot = chart.plotting_area();
         if let Some(limit) = limit {
             plot.draw(&DashedPathElement::new(
@@ -318,18 +328,7 @@ pub fn timeline(trials: &[TimelineRow], unit: &str) -> Result<String> {
             .margin_left(names + 6)
             .x_label_area_size(40)
             .build_cartesian_2d(Axis::from_zero(ends), rows..0.0)?;
-        chart
-            .configure_mesh()
-            .disable_y_mesh()
-            .disable_y_axis()
-            .x_labels(12)
-            .x_label_formatter(&tick)
-            .x_desc(unit)
-            .label_style(text_style(0.7))
-            .axis_style(BLACK.mix(0.4))
-            .bold_line_style(BLACK.mix(0.08))
-            .light_line_style(TRANSPARENT)
-            .draw()?;
+        draw_x_axis(&mut chart, 12, unit)?;
         let half_height = if is_named { 7 } else { (160 / trials.len()).max(1) as i32 };
         for (row, trial) in trials.iter().enumerate() {
             let at = |time: f64| chart.backend_coord(&(time, row as f64 + 0.5));
