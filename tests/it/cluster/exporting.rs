@@ -70,7 +70,7 @@ fn real_llama_cpp_measured_in_a_cluster_deploys_from_its_own_image() {
     // Small batches keep it away from the BLAS libraries, which the test image leaves out. Only
     // a split by layer starts on a GPU that is not there.
     namespace.apply(&sweep(&format!(
-        "{{gpus: 1, server: {{engine: llama-cpp, image: '{LLAMA_IMAGE}', model: /models/model.gguf, args: [--ubatch-size, 16, --threads, 1, --split-mode, layer]}},
+        "{{gpus: 1, server: {{engine: llama-cpp, image: '{ENGINE_IMAGE}', model: /models/model.gguf, args: [--ubatch-size, 16, --threads, 1, --split-mode, layer]}},
           workload: {{requests: 2, warmupRequests: 0}}}}"
     )));
     namespace.ends("Succeeded");

@@ -40,7 +40,7 @@ fn real_llama_cpp_is_swept_in_pods_of_an_unmodified_image() {
     let mut sweep = example("llama-cpp-cpu.yaml");
     // Small batches keep it away from the BLAS libraries, which the test image leaves out.
     let changes = format!(
-        "{{metadata: {{name: test}}, spec: {{server: {{image: '{LLAMA_IMAGE}', model: /models/model.gguf, args: [--ubatch-size, 16]}},
+        "{{metadata: {{name: test}}, spec: {{server: {{image: '{ENGINE_IMAGE}', model: /models/model.gguf, args: [--ubatch-size, 16]}},
           workload: {{concurrency: [2], requests: 4, outputTokens: 8}}}}}}"
     );
     json_patch::merge(&mut sweep, &yaml(&changes));

@@ -18,10 +18,7 @@ use super::{
 };
 
 pub const OPERATOR_NAMESPACE: &str = "gpusweep-system";
-/// Stands for a user's image: glibc and the test NVML library, but nothing of gpusweep.
 pub const ENGINE_IMAGE: &str = "localhost/engine:test";
-/// Also has llama.cpp and a model. In the project's own cluster it is only on the first node.
-pub const LLAMA_IMAGE: &str = "localhost/llama:test";
 /// In the project's own cluster, a node with the taint `SPARE_TAINT`, so that a test can kill it.
 pub const SPARE_NODE: &str = "node-4";
 pub const SPARE_TAINT: &str = "test.gpusweep.dev/spare";
