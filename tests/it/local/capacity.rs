@@ -78,7 +78,7 @@ fn conversations_in_a_search_are_scored_at_what_was_served() {
 fn a_concurrency_ladder_works_with_a_small_file_and_says_that_capacity_was_not_reached() {
     let machine = Machine::new();
     write_conversations(&machine, 60, 1);
-    let run = machine.run(&sweep(
+    let run = machine.run_undisturbed(&sweep(
         "{gpus: 1, server: {args: [--load-time=0s, --step-time=40ms]},
           workload: {dataset: chats.jsonl, inputTokens: null, outputTokens: 4, concurrencyPerReplica: null, requests: null}}",
     ));
@@ -104,7 +104,7 @@ fn an_early_point_leaves_enough_of_a_small_file_for_the_later_ones() {
 
 #[test]
 fn a_search_stops_within_two_points_where_no_lower_rate_would_help_and_says_why() {
-    let run = Machine::new().run(&sweep(
+    let run = Machine::new().run_undisturbed(&sweep(
         "{gpus: 1, server: {args: [--load-time=0s, --fault=short-replies=2]},
           workload: {concurrencyPerReplica: null, requests: 40}, objective: {slo: {ttft: 1s}, search: {}}}",
     ));
@@ -115,7 +115,7 @@ fn a_search_stops_within_two_points_where_no_lower_rate_would_help_and_says_why(
 #[test]
 fn a_candidate_that_dies_in_a_second_scenario_is_listed_as_excluded_from_the_first() {
     let machine = Machine::new();
-    let run = machine.run(&sweep(
+    let run = machine.run_undisturbed(&sweep(
         "{layouts: [{tp: 1}, {tp: 2}], server: {args: [--load-time=0s, '--fault=exit-after=14,tp=2']},
           workload: {scenarios: [{name: first}, {name: second, requests: 20}]}}",
     ));

@@ -118,7 +118,7 @@ fn variables_are_expanded_once_and_no_shell_reads_the_arguments() {
 #[test]
 fn an_edit_runs_only_what_changed_and_loses_nothing() {
     let machine = Machine::new();
-    let first = machine.run(&sweep("{variants: [{name: kept}, {name: edited}]}"));
+    let first = machine.run_undisturbed(&sweep("{variants: [{name: kept}, {name: edited}]}"));
     let second = machine.run(&sweep("{variants: [{name: kept}, {name: edited, args: [--max-batch, 2]}], server: {health: {timeout: 5m}}}"));
     assert_eq!(second.trial(), first.trial());
     assert_ne!(second.trials()[1]["name"], first.trials()[1]["name"]);

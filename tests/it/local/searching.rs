@@ -33,7 +33,7 @@ fn a_search_brackets_the_rate_at_which_a_queue_forms() {
 #[test]
 fn a_point_that_has_failed_is_cut_short_and_the_nearest_miss_is_named() {
     // Whole, each point would take an hour.
-    let run = Machine::new().run(&sweep(
+    let run = Machine::new().run_undisturbed(&sweep(
         "{workload: {concurrencyPerReplica: null, requests: 36000},
           objective: {slo: {tpot: 1ms, attainment: 1}, search: {minRate: 10, maxRate: 10}}}",
     ));
@@ -52,8 +52,9 @@ fn a_point_that_has_failed_is_cut_short_and_the_nearest_miss_is_named() {
 
 #[test]
 fn every_client_ends_a_point_that_is_precise_enough() {
-    let run = Machine::new()
-        .run(&sweep("{workload: {requests: 1000000}, objective: {earlyStop: {precision: 0.2}}}"));
+    let run = Machine::new().run_undisturbed(&sweep(
+        "{workload: {requests: 1000000}, objective: {earlyStop: {precision: 0.2}}}",
+    ));
     let point = run.point();
     assert_eq!(
         (&point["cutShort"]["reason"], items(&point["replicas"]).len()),

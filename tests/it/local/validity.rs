@@ -56,7 +56,7 @@ fn failures_are_misses_for_the_slo_and_their_allowed_share_can_be_set() {
 #[test]
 fn under_an_slo_only_loads_that_meet_it_compete() {
     // One request at a time takes 0.4 s; the last of eight waits for seven others.
-    let run = Machine::new().run(&sweep(
+    let run = Machine::new().run_undisturbed(&sweep(
         "{gpus: 1, server: {args: [--load-time=0s, --max-batch=1, --step-time=100ms]}, objective: {slo: {latency: 2s}},
           workload: {outputTokens: 4, concurrencyPerReplica: [1, 8], requests: 8}}",
     ));

@@ -122,6 +122,20 @@ impl Machine {
         self.start(sweep, &[]).finish()
     }
 
+    /// For a first run whose points must be valid. On a busy machine gpusweep rightly rejects a
+    /// point whose client got no CPU time, so such a run is discarded and made again.
+    pub fn run_undisturbed(&self, sweep: &Value) -> Finished {
+        const MAX_RUNS: usize = 4;
+        for _ in 1..MAX_RUNS {
+            let run = self.run(sweep);
+            if !run.trials().to_string().contains("ClientBehind") {
+                return run;
+            }
+            fs::remove_dir_all(self.path("out")).unwrap();
+        }
+        self.run(sweep)
+    }
+
     /// The id and command line of each process that came from this machine's commands.
     pub fn processes(&self) -> Vec<(i32, String)> {
         let all = procfs::process::all_processes().unwrap().flatten();
