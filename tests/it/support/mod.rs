@@ -17,7 +17,7 @@ use std::{
 use serde_json::{Value, json};
 
 /// Generous, since it only bounds a test that is failing anyway.
-const WAIT_TIMEOUT: Duration = Duration::from_secs(240);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(480);
 
 /// The binary under test: the portable one if `make` has named it.
 pub fn binary() -> PathBuf {
