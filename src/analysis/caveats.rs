@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::{
     bracket::Bracket,
     capacity,
-    grouping::{Entry, grouped},
+    grouping::{TrialPoint, grouped},
     ranking::Ranking,
     score::CandidateScore,
     statistics,
@@ -20,7 +20,7 @@ const SLOW_NODE_RATIO: f64 = 0.9;
 
 pub(super) fn of(
     ranking: &Ranking<'_>,
-    entries: &[Entry<'_>],
+    entries: &[TrialPoint<'_>],
     trials: &[&Trial],
     objective: &Objective,
 ) -> Vec<String> {
@@ -57,7 +57,7 @@ fn name_list<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<String> {
     }
 }
 
-fn different_gpu_models(entries: &[Entry<'_>]) -> Option<String> {
+fn different_gpu_models(entries: &[TrialPoint<'_>]) -> Option<String> {
     let mut users: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for (trial, point) in entries {
         for model in &point.gpu_models {
@@ -73,7 +73,7 @@ fn different_gpu_models(entries: &[Entry<'_>]) -> Option<String> {
     })
 }
 
-fn shared_gpus(entries: &[Entry<'_>]) -> Option<String> {
+fn shared_gpus(entries: &[TrialPoint<'_>]) -> Option<String> {
     let names = candidates_where(entries, |(_, point)| point.warns_of(WarningReason::GpuShared))?;
     Some(format!("{names} ran on time-sliced or shared GPUs."))
 }
@@ -109,7 +109,7 @@ fn slow_node(ranking: &Ranking<'_>) -> Option<String> {
 
 fn energy_unknown(
     ranking: &Ranking<'_>,
-    entries: &[Entry<'_>],
+    entries: &[TrialPoint<'_>],
     objective: &Objective,
 ) -> Option<String> {
     objective.rank_by.filter(|asked| *asked == RankBy::Energy)?;
@@ -124,8 +124,8 @@ fn energy_unknown(
 }
 
 /// A search that never saw the server fail has measured the search's own limit.
-fn limit_not_found(entries: &[Entry<'_>]) -> Option<String> {
-    let open_ended = |entries: &&Vec<Entry<'_>>| {
+fn limit_not_found(entries: &[TrialPoint<'_>]) -> Option<String> {
+    let open_ended = |entries: &&Vec<TrialPoint<'_>>| {
         let bracket = Bracket::of(entries.iter().map(|(_, point)| *point));
         let client_failed =
             bracket.failed.is_none_or(|point| point.warns_of(WarningReason::ClientBehind));
@@ -150,20 +150,20 @@ fn over_budget(ranking: &Ranking<'_>, trials: &[&Trial]) -> Option<String> {
 }
 
 fn candidates_where<'a>(
-    entries: &[Entry<'a>],
-    which: impl Fn(&Entry<'a>) -> bool,
+    entries: &[TrialPoint<'a>],
+    which: impl Fn(&TrialPoint<'a>) -> bool,
 ) -> Option<String> {
     name_list(
         entries.iter().filter(|entry| which(entry)).map(|(trial, _)| trial.spec.candidate.as_str()),
     )
 }
 
-fn shortened(entries: &[Entry<'_>]) -> Option<String> {
+fn shortened(entries: &[TrialPoint<'_>]) -> Option<String> {
     let names = candidates_where(entries, |(_, point)| point.was_cut_for(CutReason::Budget))?;
     Some(format!("The budget shortened points of {names}."))
 }
 
-fn few_prompts(entries: &[Entry<'_>]) -> Option<String> {
+fn few_prompts(entries: &[TrialPoint<'_>]) -> Option<String> {
     let names = candidates_where(entries, |(_, point)| point.warns_of(WarningReason::FewPrompts))?;
     Some(format!(
         "The dataset was too small to measure {names} in full. Add prompts, or set workload.reusePrompts."
@@ -192,14 +192,14 @@ fn too_few_for_the_slo(ranking: &Ranking<'_>) -> Option<String> {
     })
 }
 
-fn assumed_counts(entries: &[Entry<'_>]) -> Option<String> {
+fn assumed_counts(entries: &[TrialPoint<'_>]) -> Option<String> {
     let names = candidates_where(entries, |(_, point)| point.valid && !point.has_counts())?;
     Some(format!(
         "Nothing counted the requests of {names}, so their rates assume that workload.requests were served. Have the command write SWEEP_RESULT_FILE."
     ))
 }
 
-fn below_capacity(ranking: &Ranking<'_>, entries: &[Entry<'_>]) -> Option<String> {
+fn below_capacity(ranking: &Ranking<'_>, entries: &[TrialPoint<'_>]) -> Option<String> {
     let mut measured: HashMap<&String, Vec<&Point>> = HashMap::new();
     for (trial, point) in entries {
         measured.entry(&trial.spec.candidate).or_default().push(point);
@@ -226,8 +226,10 @@ fn below_capacity(ranking: &Ranking<'_>, entries: &[Entry<'_>]) -> Option<String
 fn not_steady(ranking: &Ranking<'_>) -> Option<String> {
     let has_drain = |scored: &&CandidateScore<'_>| {
         scored.points.iter().any(|point| {
-            let overlaps =
-                point.load.concurrency.is_none_or(|all| all > scored.trial.spec.layout.replicas);
+            let overlaps = point
+                .load
+                .concurrency
+                .is_none_or(|all| all > scored.trial.spec.layout.topology().entry.replica_count());
             overlaps
                 && !point.api.descriptor().runs_program
                 && point.ranked_part().is_none()
@@ -248,9 +250,9 @@ fn undecided(ranking: &Ranking<'_>) -> Option<String> {
 }
 
 /// A brief disturbance can invalidate the point that would have won.
-fn invalid_but_better(ranking: &Ranking<'_>, entries: &[Entry<'_>]) -> Option<String> {
+fn invalid_but_better(ranking: &Ranking<'_>, entries: &[TrialPoint<'_>]) -> Option<String> {
     let best = ranking.scores.first()?;
-    let better = |(trial, point): &Entry<'_>| {
+    let better = |(trial, point): &TrialPoint<'_>| {
         let work = point.slo.map_or(point.throughput(), |slo| point.goodput().filter(|_| slo.met));
         // A ladder has measured such a load again, if that could help.
         !point.valid

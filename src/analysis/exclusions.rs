@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{
     disqualification::{Cause, Disqualified, ExclusionReason, failed},
     format::number,
-    grouping::{Entry, grouped},
+    grouping::{TrialPoint, grouped},
     score::CandidateScore,
     sections::section_variant,
 };
@@ -16,7 +16,7 @@ use crate::api::{
 
 /// `entries` are the points that compete. Candidates that have yet to finish come last.
 pub(super) fn of(
-    entries: &[Entry<'_>],
+    entries: &[TrialPoint<'_>],
     scores: &[CandidateScore<'_>],
     trials: &[&Trial],
     objective: &Objective,

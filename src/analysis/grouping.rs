@@ -6,7 +6,7 @@ use super::sample::latest;
 use crate::api::status::{Point, Trial};
 
 /// A point and the trial that measured it.
-pub type Entry<'a> = (&'a Trial, &'a Point);
+pub type TrialPoint<'a> = (&'a Trial, &'a Point);
 
 /// Groups in the order that each key first appears.
 pub fn grouped<T, K: Eq + std::hash::Hash>(
@@ -26,16 +26,16 @@ pub fn grouped<T, K: Eq + std::hash::Hash>(
 }
 
 /// Each trial with its points.
-pub fn by_repeat<'a>(entries: &[Entry<'a>]) -> Vec<(&'a Trial, Vec<&'a Point>)> {
+pub fn by_repeat<'a>(entries: &[TrialPoint<'a>]) -> Vec<(&'a Trial, Vec<&'a Point>)> {
     let repeats = grouped(entries.iter().copied(), |(trial, _)| &trial.name);
-    let split = |entries: &Vec<Entry<'a>>| {
+    let split = |entries: &Vec<TrialPoint<'a>>| {
         Some((entries.first()?.0, entries.iter().map(|entry| entry.1).collect()))
     };
     repeats.iter().filter_map(split).collect()
 }
 
 /// Each repeat's latest point at each load. Those that the client was too slow for are left out.
-pub fn by_load<'a>(entries: &[Entry<'a>]) -> Vec<Vec<Entry<'a>>> {
+pub fn by_load<'a>(entries: &[TrialPoint<'a>]) -> Vec<Vec<TrialPoint<'a>>> {
     let entries = by_repeat(entries).into_iter().flat_map(|(trial, mut points)| {
         points.retain(|point| !point.blames_the_client());
         latest(&points).into_iter().map(move |point| (trial, point))

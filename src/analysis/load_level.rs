@@ -1,7 +1,7 @@
 //! One candidate's points at one load, over its repeats.
 
 use super::{
-    grouping::{Entry, by_load},
+    grouping::{TrialPoint, by_load},
     statistics,
 };
 use crate::api::status::{Point, Trial, rounded};
@@ -15,8 +15,8 @@ pub struct LoadLevel<'a> {
 }
 
 impl<'a> LoadLevel<'a> {
-    pub(super) fn all(entries: &[Entry<'a>]) -> Vec<Self> {
-        let level = |mut repeats: Vec<Entry<'a>>| {
+    pub(super) fn all(entries: &[TrialPoint<'a>]) -> Vec<Self> {
+        let level = |mut repeats: Vec<TrialPoint<'a>>| {
             repeats.retain(|(_, point)| point.valid);
             let points = repeats.iter().map(|(_, point)| *point).collect();
             Some(Self { trial: repeats.first()?.0, points })

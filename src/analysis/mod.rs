@@ -1,14 +1,13 @@
 //! From what clients and agents measured to points, verdicts and rankings. Pure.
 //!
 //! `point` makes a point of a `measurement`, and `verdict` says whether it is valid. `sections` says
-//! which points compete, `score` scores each candidate, and `rank` orders them. `conclusion` is the
+//! which points compete, `score` scores each candidate, and `rank` orders them. `recommendations` is the
 //! answer that a sweep stores.
 
 mod answer;
 mod bracket;
 mod capacity;
 mod caveats;
-mod conclusion;
 mod cost;
 mod descriptions;
 mod disqualification;
@@ -24,6 +23,7 @@ mod measurement;
 mod point;
 mod rank;
 mod ranking;
+mod recommendations;
 mod roles;
 mod sample;
 mod score;
@@ -36,7 +36,6 @@ mod verdict;
 
 pub use answer::{answer, score};
 pub use bracket::Bracket;
-pub use conclusion::conclude;
 pub use cost::{cost_per_hour, cost_per_unit};
 pub use descriptions::{describe, headline, summary};
 pub use exclusions::unusable_scenario;
@@ -46,6 +45,7 @@ pub use measurement::Measurement;
 pub use point::point;
 pub use rank::rankings;
 pub use ranking::Ranking;
+pub use recommendations::conclude;
 pub use roles::{PointRole, PointRoles};
 pub use sample::MIN_GAIN;
 pub use score::CandidateScore;

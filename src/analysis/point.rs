@@ -67,7 +67,7 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         figures,
         valid: true,
         warnings: Vec::new(),
-        replicas: (0..candidate.layout.replicas).filter_map(replica).collect(),
+        replicas: (0..candidate.topology.replica_count()).filter_map(replica).collect(),
         gpus,
         gpu_models: measurement.gpu_models(),
     };

@@ -2,7 +2,7 @@
 
 use super::{
     caveats, exclusions, frontier,
-    grouping::{Entry, grouped},
+    grouping::{TrialPoint, grouped},
     load_level::LoadLevel,
     ranking::Ranking,
     score::{CandidateScore, Denominator},
@@ -17,7 +17,7 @@ pub fn rankings<'a>(trials: &[&'a Trial], objective: &Objective) -> Vec<Ranking<
 }
 
 pub(super) fn rank<'a>(
-    entries: &[Entry<'a>],
+    entries: &[TrialPoint<'a>],
     trials: &[&Trial],
     objective: &Objective,
 ) -> Option<Ranking<'a>> {

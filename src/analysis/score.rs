@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::{
     cost::cost_per_hour,
-    grouping::{Entry, by_load, by_repeat},
+    grouping::{TrialPoint, by_load, by_repeat},
     load_level::mean_of,
     sample::Sample,
     statistics,
@@ -25,7 +25,7 @@ pub(super) struct Denominator<'a> {
 }
 
 impl<'a> Denominator<'a> {
-    pub fn new(objective: &'a Objective, section: &[Entry<'_>]) -> Self {
+    pub fn new(objective: &'a Objective, section: &[TrialPoint<'_>]) -> Self {
         let has_energy =
             section.iter().any(|(_, point)| point.score().and(point.energy_joules).is_some());
         let asked = objective.rank_by.filter(|asked| *asked != RankBy::Energy || has_energy);
@@ -33,7 +33,7 @@ impl<'a> Denominator<'a> {
     }
 
     /// GPU-seconds, joules or money, per second of the point.
-    fn spent(self, (trial, point): Entry<'_>) -> Option<f64> {
+    fn spent(self, (trial, point): TrialPoint<'_>) -> Option<f64> {
         match self.rank_by {
             RankBy::Gpu => Some(f64::from(trial.spec.layout.gpus())),
             RankBy::Energy => point.energy_joules.map(|joules| joules / point.duration_seconds),
@@ -69,11 +69,11 @@ pub struct CandidateScore<'a> {
 
 impl<'a> CandidateScore<'a> {
     /// `entries` is every point of one candidate in one scenario.
-    pub(super) fn of(entries: &[Entry<'a>], denominator: Denominator<'_>) -> Option<Self> {
+    pub(super) fn of(entries: &[TrialPoint<'a>], denominator: Denominator<'_>) -> Option<Self> {
         if entries.iter().any(|(_, point)| point.search.is_some() || point.purpose.is_some()) {
             return Self::over(best_of_each_repeat(entries)?, denominator);
         }
-        let at_load = |repeats: Vec<Entry<'a>>| {
+        let at_load = |repeats: Vec<TrialPoint<'a>>| {
             let samples = repeats.into_iter().map(|(trial, point)| (trial, Sample::at(point)));
             Self::over(samples.collect(), denominator)
         };
@@ -176,7 +176,7 @@ fn range_of_mean(ranges: &[RangeInclusive<f64>]) -> Option<RangeInclusive<f64>> 
 }
 
 /// For a concurrency ladder or a rate search. A repeat with no passing load disqualifies the candidate.
-fn best_of_each_repeat<'a>(entries: &[Entry<'a>]) -> Option<Vec<(&'a Trial, Sample<'a>)>> {
+fn best_of_each_repeat<'a>(entries: &[TrialPoint<'a>]) -> Option<Vec<(&'a Trial, Sample<'a>)>> {
     let mut repeats = by_repeat(entries);
     repeats.retain(|(_, points)| points.iter().any(|point| !point.blames_the_client()));
     // One that the budget ended half-way counts only if there is no other.

@@ -3,7 +3,7 @@
 
 use super::{
     disqualification::Disqualified,
-    grouping::{Entry, grouped},
+    grouping::{TrialPoint, grouped},
 };
 use crate::api::{
     spec::Objective,
@@ -12,7 +12,7 @@ use crate::api::{
 
 /// The points of each section: those of the trials that succeeded, unless their candidate is
 /// disqualified. `exclusions` gives the reason for every candidate that is left without a score.
-pub fn sections<'a>(trials: &[&'a Trial], objective: &Objective) -> Vec<Vec<Entry<'a>>> {
+pub fn sections<'a>(trials: &[&'a Trial], objective: &Objective) -> Vec<Vec<TrialPoint<'a>>> {
     let disqualified = Disqualified::among(trials);
     let entries = trials
         .iter()

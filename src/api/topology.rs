@@ -49,6 +49,12 @@ impl Layout {
         let servers = ServerGroup { tp, pp, replicas, gpus_per_replica, nodes: nodes.max(1) };
         Topology::new([], servers)
     }
+
+    /// The GPUs of all groups. GPU-hours, scores and costs are counted on these.
+    pub fn gpus(&self) -> u32 {
+        let gpus = |group: &ServerGroup| group.replicas.saturating_mul(group.gpus_per_replica);
+        self.topology().groups.iter().map(gpus).fold(0, u32::saturating_add)
+    }
 }
 
 impl ServerGroup {
@@ -145,6 +151,11 @@ impl Topology {
         (if self.entry.includes(server) { all } else { first }..all).map(|index| self.server(index))
     }
 
+    /// How many stop sequences run one after another when all servers are stopped.
+    pub fn stop_rounds(&self) -> u32 {
+        if self.groups.len() > 1 { 2 } else { 1 }
+    }
+
     /// Each group's place, with the numbers of its first server and its first replica.
     fn starts(&self) -> impl Iterator<Item = (usize, u32, u32)> {
         self.groups.iter().enumerate().scan((0, 0), |(server, replica), (place, group)| {
@@ -224,7 +235,7 @@ pub mod tests {
         let topology = Topology::new([group(1, 1, 1), group(1, 2, 2)], group(1, 0, 1));
         let (behind, entry) = (topology.server(2), topology.server(3));
         assert_eq!(indexes(topology.starts_after(entry)), [0, 1]);
-        assert_eq!(indexes(topology.stops_after(behind)), [3]);
+        assert_eq!((indexes(topology.stops_after(behind)), topology.stop_rounds()), (vec![3], 2));
         assert_eq!(topology.starts_after(behind).chain(topology.stops_after(entry)).count(), 0);
     }
 

@@ -10,8 +10,8 @@ use crate::{
     api::spec::SweepSpec,
     backend::local::folder,
     output::{
-        export,
-        report::{self, Choice},
+        export::{self, Choice},
+        report,
     },
 };
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use crate::{
     api::topology::ServerId,
     controller::{Role, WorkerId},
-    plan::{Candidate, Spread},
+    plan::{Candidate, NodeAssignment},
     protocol::{CutRequest, Job, Start, StopRequest},
 };
 
@@ -37,7 +37,7 @@ pub struct Launch {
     pub repeat: u32,
     /// Where the trial's GPUs are, or may be.
     pub placement: Placement,
-    pub spread: Spread,
+    pub assignment: NodeAssignment,
     /// Which set of one machine's devices and ports the trial has.
     pub device_set: u32,
     /// For a client, the address of each replica.
@@ -62,7 +62,11 @@ impl Launch {
 
     /// Which of the trial's nodes a scout or server is for.
     pub fn slot(&self) -> u32 {
-        if self.id.role == Role::Scout { self.id.index } else { self.spread.slot_of(self.server()) }
+        if self.id.role == Role::Scout {
+            self.id.index
+        } else {
+            self.assignment.slot_of(self.server())
+        }
     }
 }
 

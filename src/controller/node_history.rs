@@ -12,7 +12,7 @@ use super::{Placement, Site, clock::elapsed};
 use crate::{
     api::status::{FailedNode, Incident, Reason, Trial, Trials},
     controller::NodePool,
-    plan::Spread,
+    plan::NodeAssignment,
     strategy::WantedTrials,
 };
 
@@ -117,16 +117,18 @@ impl<'a> NodeHistory<'a> {
             .filter_map(|incident| incident.node.clone())
             .chain(excluded.clone())
             .collect();
-        let spread =
-            &Spread::new(&trial.spec.layout.topology(), trial.status.progress.gpus_per_node);
-        if pool.fitting(spread).filter(|node| !all_excluded.contains(*node)).count()
-            >= spread.slots() as usize
+        let assignment = &NodeAssignment::new(
+            &trial.spec.layout.topology(),
+            trial.status.progress.gpus_per_node,
+        );
+        if pool.fitting(assignment).filter(|node| !all_excluded.contains(*node)).count()
+            >= assignment.slots() as usize
         {
             excluded = all_excluded;
         }
         let used = self.uses.get(&*trial.spec.candidate).into_iter().flatten();
         let fewest = pool
-            .fitting(spread)
+            .fitting(assignment)
             .map(|node| self.uses(&trial.spec.candidate, node))
             .min()
             .unwrap_or(0);
@@ -170,31 +172,31 @@ impl<'a> NodeHistory<'a> {
         &self,
         vacated: &mut Vec<String>,
         trial: &Trial,
-        spread: &Spread,
+        assignment: &NodeAssignment,
         pool: &NodePool,
         in_use: &BTreeSet<String>,
     ) -> Vec<String> {
         let uses = |node: &str| self.uses(&trial.spec.candidate, node);
         // A repeat uses a scout if that may find it a node that its candidate has run on less.
-        let others = pool.fitting(spread).filter(|node| {
+        let others = pool.fitting(assignment).filter(|node| {
             !in_use.contains(*node)
                 && !self.set_aside.contains_key(node)
                 && !self.suspect.contains_key(node)
         });
         let mut use_counts: Vec<u32> = others.map(uses).collect();
         use_counts.sort();
-        let most = use_counts.get(spread.slots() as usize - 1).copied().unwrap_or(u32::MAX);
+        let most = use_counts.get(assignment.slots() as usize - 1).copied().unwrap_or(u32::MAX);
         let fits = |node: &String| {
             pool.nodes.is_empty()
-                || pool.nodes.get(node).is_some_and(|node| node.gpus >= spread.gpus_per_slot())
+                || pool.nodes.get(node).is_some_and(|node| node.gpus >= assignment.gpus_per_slot())
         };
         let chosen: Vec<String> = vacated
             .iter()
             .filter(|node| fits(node) && uses(node) <= most)
-            .take(spread.slots() as usize)
+            .take(assignment.slots() as usize)
             .cloned()
             .collect();
-        if chosen.len() < spread.slots() as usize {
+        if chosen.len() < assignment.slots() as usize {
             return Vec::new();
         }
         vacated.retain(|node| !chosen.contains(node));

@@ -26,7 +26,7 @@ pub enum Intent {
     /// Stop the running trial, by the stop sequence.
     Pause,
     /// The same, without the waits between its signals.
-    Hurry,
+    Kill,
 }
 
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     api::spec,
-    plan::{Hardware, Plan, Spread},
+    plan::{Hardware, NodeAssignment, Plan},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -68,9 +68,9 @@ impl Site {
 }
 
 impl NodePool {
-    /// The nodes that are large enough for any slot of the spread.
-    pub fn fitting(&self, spread: &Spread) -> impl Iterator<Item = &str> + use<'_> {
-        let needed = spread.gpus_per_slot();
+    /// The nodes that are large enough for any of its slots.
+    pub fn fitting(&self, assignment: &NodeAssignment) -> impl Iterator<Item = &str> + use<'_> {
+        let needed = assignment.gpus_per_slot();
         let large = self.nodes.iter().filter(move |(_, node)| node.gpus >= needed);
         large.map(|(name, _)| name.as_str())
     }

@@ -14,7 +14,7 @@ use crate::{
             set_condition, shorten,
         },
     },
-    plan::{Plan, Spread},
+    plan::{NodeAssignment, Plan},
     strategy,
 };
 
@@ -101,8 +101,11 @@ fn node_use(active: &[&Trial], nodes: &NodeHistory<'_>) -> NodeUse {
     let waits = |trial: &&&Trial| trial.status.waits_for_nodes();
     let pending = |trial: &&Trial| PendingNodes {
         trial: trial.name.clone(),
-        nodes: Spread::new(&trial.spec.layout.topology(), trial.status.progress.gpus_per_node)
-            .slots(),
+        nodes: NodeAssignment::new(
+            &trial.spec.layout.topology(),
+            trial.status.progress.gpus_per_node,
+        )
+        .slots(),
         message: shorten(&trial.status.message, 300),
     };
     let in_use = BTreeSet::from_iter(active.iter().flat_map(|trial| &trial.status.nodes).cloned());

@@ -26,7 +26,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         on_by_default: "--telemetry",
         repeatable: "--custom-module-dirs --middleware",
         key_value: KeyValue::SetFlag("--set"),
-        // It does in earlier releases, and the release is not known in advance.
+        // In earlier releases the file overrides flags, and the release is not known in advance.
         file_overrides_flags: true,
         ..Flags::DEFAULT
     },

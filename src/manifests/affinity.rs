@@ -39,7 +39,7 @@ pub fn keep_others_away(spec: &mut PodSpec, launch: &Launch, tenant: &str) {
             spec,
             PodAffinityTerm { namespace_selector: Some(<_>::default()), ..others },
         );
-    } else if launch.spread.slots() > 1 && !matches!(launch.placement, Placement::On(_)) {
+    } else if launch.assignment.slots() > 1 && !matches!(launch.placement, Placement::On(_)) {
         add_anti_affinity(spec, of_same_attempt(launch, "NotIn"));
     }
 }

@@ -7,7 +7,7 @@ use super::{OwnImage, build};
 use crate::{
     api::status::Trials,
     controller::{Launch, Placement, Role, WorkerId},
-    plan::{Network, Plan, Spread, TrialPlan},
+    plan::{Network, NodeAssignment, Plan, TrialPlan},
     strategy,
 };
 
@@ -21,15 +21,18 @@ pub fn pods(plan: &Plan, namespace: &str, own: &OwnImage) -> impl Iterator<Item 
 }
 
 /// From `placement.gpusPerNode` alone. The operator also uses the size of the cluster's nodes.
-fn spread(trial: &TrialPlan) -> Spread {
-    Spread::new(&trial.candidate.topology, trial.candidate.common.spec.placement.gpus_per_node)
+fn assignment(trial: &TrialPlan) -> NodeAssignment {
+    NodeAssignment::new(
+        &trial.candidate.topology,
+        trial.candidate.common.spec.placement.gpus_per_node,
+    )
 }
 
 /// How many pods of each role a trial has.
 pub fn pod_counts(plan: &Plan, trial: &TrialPlan) -> [(Role, u32); 3] {
     let candidate = &trial.candidate;
     [
-        (Role::Scout, if plan.spec.placement.scout { spread(trial).slots() } else { 0 }),
+        (Role::Scout, if plan.spec.placement.scout { assignment(trial).slots() } else { 0 }),
         (Role::Server, candidate.topology.server_count()),
         (Role::Client, candidate.clients()),
     ]
@@ -43,7 +46,7 @@ pub fn example_launch(trial: &TrialPlan, role: Role, index: u32, placement: Plac
         candidate: candidate.clone(),
         repeat: trial.repeat,
         placement,
-        spread: spread(trial),
+        assignment: assignment(trial),
         device_set: 0,
         urls: candidate
             .topology

@@ -49,7 +49,7 @@ pub fn build(
     // A scout asks for as much as all the servers of its node.
     let servers: Vec<ServerId> = match id.role {
         Role::Scout => {
-            launch.spread.servers_in(id.index).map(|index| topology.server(index)).collect()
+            launch.assignment.servers_in(id.index).map(|index| topology.server(index)).collect()
         }
         _ => vec![launch.server()],
     };

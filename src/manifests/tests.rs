@@ -20,7 +20,7 @@ fn pod_from(own: &OwnImage, role: Role, index: u32, server: &str) -> Value {
         candidate: plan.trial(0, 0).candidate.clone(),
         repeat: 0,
         placement: Placement::On("node-7".into()),
-        spread: crate::plan::Spread::new(&plan.trial(0, 0).candidate.topology, None),
+        assignment: crate::plan::NodeAssignment::new(&plan.trial(0, 0).candidate.topology, None),
         device_set: 0,
         urls: Vec::new(),
     };

@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Candidate, Findings, variants::VariantPlan};
-use crate::api::spec::{EarlyStop, Engine, Objective, SweepSpec, Traffic};
+use crate::api::{
+    spec::{EarlyStop, Engine, Objective, SweepSpec, Traffic},
+    status::Layout,
+};
 
 /// Change this only to run every stored trial again.
 const VERSION: &str = "1";
@@ -42,7 +45,8 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
             ])
         })
         .collect();
-    let layout = &candidate.layout;
+    // Every field is named, so that a new one cannot be left out of the hash by mistake.
+    let Layout { name: layout, tp, pp, replicas, gpus_per_replica, nodes } = &candidate.layout;
     let parts = candidate.parts.iter().filter(|part| part.is_in_name);
     let args: Vec<&String> = parts.flat_map(|part| &part.words).collect();
     // How the results are ranked can change without measuring them again.
@@ -54,8 +58,8 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
         "sweep": sweep,
         "repeat": repeat,
         "resource": Some(&spec.resource).filter(|resource| *resource != SweepSpec::DEFAULT_RESOURCE),
-        "layout": [layout.name, layout.tp, layout.pp, layout.replicas, layout.gpus_per_replica],
-        "nodes": Some(layout.nodes).filter(|nodes| *nodes > 1),
+        "layout": [layout, tp, pp, replicas, gpus_per_replica],
+        "nodes": Some(*nodes).filter(|nodes| *nodes > 1),
         "variant": variant.name,
         "matrix": candidate.matrix,
         "engine": Some(variant.engine).filter(|engine| *engine != Engine::Custom),
@@ -78,7 +82,7 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
 
     let variant_name = if variant.name == "default" { "" } else { &variant.name };
     let repeat = if repeat > 0 { format!("r{repeat}") } else { String::new() };
-    let readable = format!("{sweep} {} {variant_name} {repeat}", layout.name).to_ascii_lowercase();
+    let readable = format!("{sweep} {layout} {variant_name} {repeat}").to_ascii_lowercase();
     let words: Vec<&str> = readable
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty())

@@ -14,13 +14,13 @@ mod identity;
 mod launch;
 mod layouts;
 mod load;
+mod node_assignment;
 mod overrides;
 mod points;
 mod references;
 mod scenarios;
 mod server_settings;
 mod setting;
-mod spread;
 mod templates;
 #[cfg(test)]
 pub mod tests;
@@ -37,12 +37,12 @@ pub use checks::Check;
 use findings::Findings;
 pub use hardware::Hardware;
 pub use launch::{Network, ServerSetup, port_of};
+pub use node_assignment::NodeAssignment;
 pub use points::{LISTED_ROUNDS, MIN_ROUNDS, MIN_SEARCH_REQUESTS, NextPoint, PointSize};
 #[cfg(test)]
 pub use scenarios::MAX_POINTS;
 pub use scenarios::{Levels, MAX_DOUBLINGS, MAX_SEARCH_STEPS, Scenario};
 pub use server_settings::Settings;
-pub use spread::Spread;
 pub use templates::{CLIENT_CONTAINER, SERVER_CONTAINER};
 pub use variants::VariantPlan;
 

@@ -47,7 +47,9 @@ impl Candidate {
             Levels::Total(levels) => levels.iter().copied().map(Load::at_concurrency).collect(),
             Levels::PerReplica(levels) => levels
                 .iter()
-                .map(|level| Load::at_concurrency(level.saturating_mul(self.layout.replicas)))
+                .map(|level| {
+                    Load::at_concurrency(level.saturating_mul(self.topology.entry.replica_count()))
+                })
                 .collect(),
             Levels::Rates(rates) => rates.iter().copied().map(Load::at_rate).collect(),
             Levels::TraceSpeeds(speeds) => speeds
@@ -64,7 +66,7 @@ impl Candidate {
         let (slots, rounds) = match scenario.shape.api.descriptor().is_batched {
             true if self.devices().is_cores() => (PROBE_SLOTS_PER_CORE * self.layout.gpus(), 2),
             true => (PROBE_SLOTS_PER_GPU * self.layout.gpus(), 2),
-            false => (self.layout.replicas, 1),
+            false => (self.topology.entry.replica_count(), 1),
         };
         (slots, slots * rounds)
     }
@@ -85,7 +87,7 @@ impl Candidate {
                 vec![Some(self.probe(scenario).1), written.unwrap_or(Some(MIN_SEARCH_REQUESTS))]
             }
             None => {
-                let first = self.layout.replicas.saturating_mul(MIN_ROUNDS);
+                let first = self.topology.entry.replica_count().saturating_mul(MIN_ROUNDS);
                 vec![written.unwrap_or(Some(0)).map(|requests| requests.max(first))]
             }
         };

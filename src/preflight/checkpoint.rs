@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::weights::{Model, Stored};
+use super::model_size::{Model, Stored};
 use crate::system::inspect::{self, json_in};
 
 /// The names of a checkpoint that is one file.

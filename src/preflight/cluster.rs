@@ -37,7 +37,7 @@ use crate::{
     },
     controller::{Launch, NodePool, Placement, Role, Site},
     manifests::{self, OwnImage, preview},
-    plan::{Plan, Spread, TrialPlan, file::SweepFile},
+    plan::{NodeAssignment, Plan, TrialPlan, file::SweepFile},
     strategy,
 };
 
@@ -121,8 +121,8 @@ pub async fn check(
         if let Ok(all) = &all_nodes {
             let candidate = &shape.trial.candidate;
             let gpus_per_node = site.gpus_per_node(&candidate.variant.name, &plan.spec.placement);
-            let spread = Spread::new(&candidate.topology, gpus_per_node);
-            add("nodes", nodes::fit(&groups, &spread, all, usage.as_ref().ok()));
+            let assignment = NodeAssignment::new(&candidate.topology, gpus_per_node);
+            add("nodes", nodes::fit(&groups, &assignment, all, usage.as_ref().ok()));
             memories.extend(
                 groups
                     .first()
@@ -294,8 +294,10 @@ async fn dry_run_pods(
     {
         let anywhere = preview::example_launch(trial, role, 0, Placement::default());
         // No real scout is smaller, and the servers' own fit is checked below.
-        let anywhere =
-            Launch { spread: Spread::new(&trial.candidate.topology, Some(1)), ..anywhere };
+        let anywhere = Launch {
+            assignment: NodeAssignment::new(&trial.candidate.topology, Some(1)),
+            ..anywhere
+        };
         let mut pod =
             manifests::build(&connection.namespace, &plan.sweep, &anywhere, own, preview::TOKEN);
         // The sweep may be running, with a pod of this name. Messages are the same for all shapes.

@@ -90,7 +90,7 @@ fn check_idle(gpus: &[ListedGpu], plan: &Plan) -> CheckResult {
 }
 
 fn ports(plan: &Plan) -> CheckResult {
-    let widest = plan.candidates().max_by_key(|candidate| candidate.layout.replicas);
+    let widest = plan.candidates().max_by_key(|candidate| candidate.topology.server_count());
     let ports: Vec<u16> = widest
         .iter()
         .flat_map(|candidate| {

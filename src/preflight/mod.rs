@@ -9,12 +9,12 @@ mod findings;
 mod machine;
 mod memory;
 mod model;
+mod model_size;
 mod nodes;
 mod operator;
 mod quota;
 mod references;
 mod resources;
-mod weights;
 mod workload;
 
 pub use findings::Findings;

@@ -11,7 +11,7 @@ use super::{
     file_cache::FileCache,
     findings::{CheckResult, Findings, Outcome},
     memory::AvailableMemory,
-    weights::Model,
+    model_size::Model,
 };
 use crate::{
     api::{spec::suggestion, status::Layout},

@@ -9,7 +9,7 @@ use super::{
     findings::{CheckResult, Outcome, short_list},
     resources::{Amounts, PodGroup, format_amount},
 };
-use crate::{backend::cluster::eligibility::ineligibility_reason, plan::Spread};
+use crate::{backend::cluster::eligibility::ineligibility_reason, plan::NodeAssignment};
 
 /// What running pods have asked of each node.
 pub type Usage = BTreeMap<String, Amounts>;
@@ -22,11 +22,11 @@ pub fn allocatable(node: &Node) -> Amounts {
 /// pods of other namespaces cannot be seen.
 pub fn fit(
     groups: &[PodGroup],
-    spread: &Spread,
+    assignment: &NodeAssignment,
     nodes: &[Node],
     usage: Option<&Usage>,
 ) -> CheckResult {
-    let empty = match pack(groups, spread, nodes, &Usage::new()) {
+    let empty = match pack(groups, assignment, nodes, &Usage::new()) {
         Ok(hosts) => hosts,
         Err(why) => {
             return (
@@ -35,7 +35,7 @@ pub fn fit(
             );
         }
     };
-    match usage.map(|usage| pack(groups, spread, nodes, usage)) {
+    match usage.map(|usage| pack(groups, assignment, nodes, usage)) {
         None => (
             Outcome::Ok,
             format!("the pods fit {}, if nothing else runs there", short_list(&empty)),
@@ -50,7 +50,7 @@ pub fn fit(
 /// Fills the nodes with the most room first, and returns those that the first group went to.
 fn pack(
     groups: &[PodGroup],
-    spread: &Spread,
+    assignment: &NodeAssignment,
     nodes: &[Node],
     usage: &Usage,
 ) -> Result<Vec<String>, String> {
@@ -63,7 +63,7 @@ fn pack(
     let mut hosts = Vec::new();
     // The slots with the most servers come first, as do the nodes with the most room.
     let mut slots =
-        (0..spread.slots()).map(|slot| spread.servers_in(slot).count() as u64).peekable();
+        (0..assignment.slots()).map(|slot| assignment.servers_in(slot).count() as u64).peekable();
     for (index, group) in groups.iter().enumerate() {
         let each = Amounts::requests(&group.spec);
         free.sort_by_cached_key(|(_, left)| std::cmp::Reverse(left.room_for(&each).0));
@@ -101,13 +101,13 @@ fn pack(
                 .collect();
             causes.extend(nodes.is_empty().then(|| "the cluster has no node".into()));
             let placed = u64::from(group.count) - unplaced;
-            let spread_note = match (index, group.count, spread.slots()) {
+            let spread_note = match (index, group.count, assignment.slots()) {
                 (1.., ..) | (_, 1, _) => String::new(),
                 (.., 1) => ", which go on one node".into(),
                 (.., slots) => {
                     format!(
                         ", which go on {slots} nodes, {} to a node",
-                        spread.servers_in(0).count()
+                        assignment.servers_in(0).count()
                     )
                 }
             };
@@ -157,33 +157,33 @@ mod tests {
         ))
     }
 
-    fn spread(replicas: u32, gpus: u32, nodes: u32, gpus_per_node: u32) -> Spread {
+    fn assignment(replicas: u32, gpus: u32, nodes: u32, gpus_per_node: u32) -> NodeAssignment {
         let gpus_per_replica = gpus * nodes;
         let layout =
             Layout { name: String::new(), tp: 1, pp: 1, replicas, gpus_per_replica, nodes };
-        Spread::new(&layout.topology(), Some(gpus_per_node))
+        NodeAssignment::new(&layout.topology(), Some(gpus_per_node))
     }
 
     #[test]
     fn servers_must_fit_as_the_operator_spreads_them_over_nodes() {
         let nodes = [node("a", 4, "{}"), node("b", 6, "{}")];
-        let fit_spread = |count, gpus, spread| {
+        let fit_spread = |count, gpus, assignment| {
             let servers = group("server", count, &format!("{{a/gpu: '{gpus}'}}"), "");
-            fit(&[servers], &spread, &nodes, Some(&Usage::new()))
+            fit(&[servers], &assignment, &nodes, Some(&Usage::new()))
         };
-        let servers = |count, gpus| fit_spread(count, gpus, spread(count, gpus, 1, 6));
+        let servers = |count, gpus| fit_spread(count, gpus, assignment(count, gpus, 1, 6));
         assert_eq!(servers(3, 2), (Outcome::Ok, "the pods fit b now".into()));
         assert_eq!(servers(2, 4), (Outcome::Ok, "the pods fit a, b now".into()));
         assert_eq!(servers(5, 2).0, Outcome::Ok);
         assert_eq!(servers(2, 5).0, Outcome::Failed);
         // There are GPUs enough for each of these.
         assert!(
-            fit_spread(4, 2, spread(4, 2, 1, 8))
+            fit_spread(4, 2, assignment(4, 2, 1, 8))
                 .1
                 .contains("0 of 4 server pod(s), which go on one node")
         );
         assert!(
-            fit_spread(3, 1, spread(1, 1, 3, 6))
+            fit_spread(3, 1, assignment(1, 1, 3, 6))
                 .1
                 .contains("2 of 3 server pod(s), which go on 3 nodes")
         );
@@ -197,7 +197,7 @@ mod tests {
 
     #[test]
     fn clients_need_room_beside_the_servers_and_a_busy_node_only_warns() {
-        let (nodes, together) = ([node("a", 4, "{}")], spread(2, 1, 1, 4));
+        let (nodes, together) = ([node("a", 4, "{}")], assignment(2, 1, 1, 4));
         let trial = |cpu| {
             [
                 group("server", 2, &format!("{{cpu: '{cpu}'}}"), ""),

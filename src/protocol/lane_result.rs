@@ -37,7 +37,7 @@ pub struct LaneResult {
     pub cut_replies: CutShort,
     /// Replies of several tokens that arrived all at once, and so have no TPOT.
     pub buffered: u64,
-    /// Those of them that took too long in all to be known to meet the SLO's limit on TPOT.
+    /// Buffered replies that were too slow overall to prove that they met the TPOT limit.
     pub tpot_unknown: u64,
     /// Replies without `usage`, whose tokens were estimated from their text.
     pub without_usage: u64,

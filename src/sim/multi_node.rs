@@ -13,7 +13,7 @@ use tokio::{
 use super::{
     engine::Engine,
     log::{crash, log_line},
-    stages::Pass,
+    stages::StageRequest,
 };
 
 pub async fn lead(engine: Arc<Engine>) -> anyhow::Result<()> {
@@ -46,7 +46,7 @@ async fn relay(
     engine: Arc<Engine>,
     rank: u32,
     mut stream: TcpStream,
-    mut queue: mpsc::UnboundedReceiver<Pass>,
+    mut queue: mpsc::UnboundedReceiver<StageRequest>,
 ) {
     // A stage only ever answers, so a read that ends between requests means that it is gone.
     while let Some((request, done)) =

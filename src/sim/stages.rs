@@ -3,14 +3,14 @@
 use tokio::sync::{OnceCell, mpsc, oneshot};
 
 /// A request's number, and where to say that a stage has passed it on.
-pub type Pass = (u64, oneshot::Sender<()>);
+pub type StageRequest = (u64, oneshot::Sender<()>);
 
 /// A channel to each later stage, once all have joined.
 #[derive(Default)]
-pub struct Stages(OnceCell<Vec<mpsc::UnboundedSender<Pass>>>);
+pub struct Stages(OnceCell<Vec<mpsc::UnboundedSender<StageRequest>>>);
 
 impl Stages {
-    pub fn set_joined(&self, stages: Vec<mpsc::UnboundedSender<Pass>>) {
+    pub fn set_joined(&self, stages: Vec<mpsc::UnboundedSender<StageRequest>>) {
         let _ = self.0.set(stages);
     }
 

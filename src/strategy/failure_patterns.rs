@@ -8,7 +8,7 @@ use std::{
 use super::wanted_trials::WantedTrials;
 use crate::{
     api::status::{Failure, Phase, Reason, Trial, Trials, shorten},
-    plan::{Candidate, Spread},
+    plan::{Candidate, NodeAssignment},
 };
 
 /// The trials that failed with one reason and exit code.
@@ -20,7 +20,7 @@ struct Pattern {
     matrix: BTreeMap<String, BTreeSet<String>>,
     images: BTreeSet<Option<String>>,
     /// The size of node that each was spread for, and that spread.
-    spreads: Vec<(Option<u32>, Spread)>,
+    assignments: Vec<(Option<u32>, NodeAssignment)>,
 }
 
 pub struct FailurePatterns {
@@ -57,19 +57,20 @@ impl FailurePatterns {
                 layouts: BTreeSet::new(),
                 matrix: BTreeMap::new(),
                 images: BTreeSet::new(),
-                spreads: Vec::new(),
+                assignments: Vec::new(),
             });
         pattern.trials += 1;
         pattern.variants.insert(candidate.variant.name.clone());
         pattern.layouts.insert(candidate.layout.name.clone());
         pattern.images.insert(candidate.variant.image.clone());
         let size = trial.status.progress.gpus_per_node;
-        let spread = (size, Spread::new(&candidate.topology, size));
+        let assignment = (size, NodeAssignment::new(&candidate.topology, size));
         // One that had its nodes, and ran out of time pulling its image, says nothing about room.
         let lacked_room = failure.reason != Reason::Unschedulable || trial.status.nodes.is_empty();
-        pattern
-            .spreads
-            .extend(Some(spread).filter(|spread| lacked_room && !pattern.spreads.contains(spread)));
+        pattern.assignments.extend(
+            Some(assignment)
+                .filter(|assignment| lacked_room && !pattern.assignments.contains(assignment)),
+        );
         for (axis, value) in &candidate.matrix {
             pattern.matrix.entry(axis.clone()).or_default().insert(value.clone());
         }
@@ -102,10 +103,13 @@ impl Pattern {
             Reason::GpuBusy if has_served => false,
             // The engine's own complaint depends on how much memory its flags ask for.
             Reason::GpuBusy if self.failure.exit_code.is_some() => false,
-            Reason::Unschedulable | Reason::GpuBusy => self.spreads.iter().any(|(size, failed)| {
-                let needed = Spread::new(&candidate.topology, *size);
-                needed.slots() >= failed.slots() && needed.gpus_per_slot() >= failed.gpus_per_slot()
-            }),
+            Reason::Unschedulable | Reason::GpuBusy => {
+                self.assignments.iter().any(|(size, failed)| {
+                    let needed = NodeAssignment::new(&candidate.topology, *size);
+                    needed.slots() >= failed.slots()
+                        && needed.gpus_per_slot() >= failed.gpus_per_slot()
+                })
+            }
             Reason::AccessDenied | Reason::LaunchFailed | Reason::WrongModel => {
                 same_variant && self.trials >= 2
             }

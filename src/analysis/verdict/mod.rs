@@ -185,7 +185,7 @@ fn judge_client(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verd
 }
 
 fn judge_replicas(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
-    let replicas = measurement.candidate.layout.replicas as usize;
+    let replicas = measurement.candidate.topology.entry.replica_count() as usize;
     if point.replicas.len() < replicas {
         verdict.warn(
             WarningReason::IdleReplica,

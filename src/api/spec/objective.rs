@@ -49,7 +49,7 @@ impl Objective {
         self.tie_margin.unwrap_or(0.02)
     }
 
-    /// That at which a point ends early.
+    /// The precision at which a point ends early.
     pub fn precision(&self) -> Option<f64> {
         self.early_stop?.precision
     }

@@ -4,7 +4,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const LONGEST: u32 = 10_000_000;
+const MAX_TOKENS: u32 = 10_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, try_from = "Value")]
@@ -55,7 +55,7 @@ impl Distribution {
 
     /// Every draw is brought within these.
     pub fn bounds(&self) -> (u32, u32) {
-        (self.min.unwrap_or(1), self.max.unwrap_or(LONGEST))
+        (self.min.unwrap_or(1), self.max.unwrap_or(MAX_TOKENS))
     }
 }
 
@@ -67,18 +67,18 @@ impl TryFrom<Value> for Tokens {
             let count = value
                 .as_u64()
                 .and_then(|count| u32::try_from(count).ok())
-                .filter(|count| (1..=LONGEST).contains(count));
+                .filter(|count| (1..=MAX_TOKENS).contains(count));
             return count.map(Self::Fixed).ok_or(format!(
-                "expected a whole number from 1 to {LONGEST}, {{min, max}} or {{mean, stddev}}"
+                "expected a whole number from 1 to {MAX_TOKENS}, {{min, max}} or {{mean, stddev}}"
             ));
         }
         let drawn: Distribution =
             serde_json::from_value(value).map_err(|error| error.to_string())?;
         let (least, most) = drawn.bounds();
-        let within = |least: f64, number: f64| (least..=f64::from(LONGEST)).contains(&number);
+        let within = |least: f64, number: f64| (least..=f64::from(MAX_TOKENS)).contains(&number);
         match (drawn.family(), drawn.mean, drawn.stddev) {
-            _ if least == 0 || least > most || most > LONGEST => {
-                Err(format!("expected 1 ≤ min ≤ max ≤ {LONGEST}"))
+            _ if least == 0 || least > most || most > MAX_TOKENS => {
+                Err(format!("expected 1 ≤ min ≤ max ≤ {MAX_TOKENS}"))
             }
             (Family::Uniform, None, None) if drawn.min.and(drawn.max).is_some() => {
                 Ok(Self::Drawn(drawn))

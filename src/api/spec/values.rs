@@ -35,7 +35,7 @@ inline_schema!(Span, {"type": "string", "maxLength": 32, "pattern": Span::PATTER
 impl Span {
     pub const PATTERN: &str = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$";
     /// Keeps every deadline far from overflowing a clock.
-    const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+    const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 
     pub const fn seconds(seconds: u64) -> Self {
         Self(Duration::from_secs(seconds))
@@ -50,7 +50,7 @@ impl std::str::FromStr for Span {
             .parse()
             .map_err(|_| format!("`{text}` is not a duration such as 500ms, 90s or 1h30m"))?;
         match Duration::try_from(parsed) {
-            Ok(duration) if duration <= Self::LONGEST => Ok(Self(duration)),
+            Ok(duration) if duration <= Self::MAX_DURATION => Ok(Self(duration)),
             _ => Err(format!("`{text}` is not between zero and a year")),
         }
     }

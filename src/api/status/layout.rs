@@ -20,9 +20,3 @@ pub struct Layout {
     /// How many nodes each replica spans.
     pub nodes: u32,
 }
-
-impl Layout {
-    pub fn gpus(&self) -> u32 {
-        self.replicas.saturating_mul(self.gpus_per_replica)
-    }
-}

@@ -8,34 +8,40 @@ mod failure;
 mod gpu;
 mod interval;
 mod layout;
+mod load;
 mod phase;
 mod point;
 mod progress;
 mod provenance;
 mod replica;
+mod requests;
 mod spending;
 mod sweep;
 mod trial;
+mod warning;
 
 pub use answer::{Exclusion, FrontierPoint, NearestMiss, Recommendation};
 pub use failure::{Failure, Reason, shorten};
 pub use gpu::{GpuDevice, GpuUsage, MeanAndPeak};
 pub use interval::{Basis, Interval};
 pub use layout::Layout;
+pub use load::Load;
 pub use phase::Phase;
 pub use point::{
-    Cut, CutReason, EngineFigures, FailureKind, Figures, Load, Percentiles, Point, Purpose,
-    ReplicaPoint, Requests, SearchStep, Sizing, SloOutcome, Steady, Warning, WarningReason,
+    Cut, CutReason, EngineFigures, Figures, Percentiles, Point, Purpose, ReplicaPoint, SearchStep,
+    Sizing, SloOutcome, Steady,
 };
 pub use progress::{Ending, Progress};
 pub use provenance::{Digests, EngineInfo, InputFiles};
 pub use replica::{Replica, Signal, server_name};
+pub use requests::{FailureKind, Requests};
 pub use spending::{GpuHours, PhaseTime};
 pub use sweep::{
     FORMAT_VERSION, FailedNode, NodeUse, PendingNodes, Results, SweepPhase, SweepStatus,
     TrialCounts,
 };
 pub use trial::{Incident, Shortfall, Summary, Trial, TrialSpec, TrialStatus, Trials};
+pub use warning::{Warning, WarningReason};
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};

@@ -1,12 +1,10 @@
 //! One scenario at one load level.
 
-use std::{collections::BTreeMap, fmt};
-
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GpuUsage, Interval, MeanAndPeak, rounded};
+use super::{GpuUsage, Interval, Load, MeanAndPeak, Requests, Warning, WarningReason, rounded};
 use crate::api::spec::{Api, Routing};
 
 /// One scenario at one load level, measured on all replicas at once.
@@ -378,95 +376,6 @@ pub struct ReplicaPoint {
     pub figures: Figures,
 }
 
-/// The load over all replicas. One field is set.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Load {
-    /// The number of requests in flight.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub concurrency: Option<u32>,
-    /// Requests per second.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rate: Option<f64>,
-    /// How many times faster than recorded a trace was replayed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub trace_speed: Option<f64>,
-}
-
-impl Load {
-    pub fn at_concurrency(concurrency: u32) -> Self {
-        Self { concurrency: Some(concurrency), ..Self::default() }
-    }
-
-    pub fn at_rate(rate: f64) -> Self {
-        Self { rate: Some(rate), ..Self::default() }
-    }
-
-    /// The field that is set.
-    pub fn level(&self) -> f64 {
-        self.concurrency.map(f64::from).or(self.rate).or(self.trace_speed).unwrap_or(1.0)
-    }
-}
-
-impl fmt::Display for Load {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.concurrency, self.rate) {
-            (Some(concurrency), _) => write!(f, "concurrency {concurrency}"),
-            (_, Some(rate)) => write!(f, "{rate} requests/s"),
-            _ => write!(f, "trace speed {}", self.trace_speed.unwrap_or(1.0)),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Requests {
-    /// The number of requests that succeeded.
-    pub ok: u64,
-    /// The number of requests that failed.
-    pub failed: u64,
-    /// The failed requests, counted by what went wrong.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(with = "BTreeMap<String, u64>")]
-    pub failed_by_kind: BTreeMap<FailureKind, u64>,
-    /// For `api: command`: the number of requests that the program was told to send, if neither it nor the engine counted any. These are not included in `ok`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub assumed: Option<u64>,
-}
-
-impl fmt::Display for Requests {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.ok, self.failed, self.assumed) {
-            (0, 0, Some(0)) => write!(f, "requests not counted"),
-            (0, 0, Some(assumed)) => write!(f, "{assumed} requests assumed, not counted"),
-            (ok, failed, Some(assumed)) => {
-                write!(f, "{ok} ok, {failed} failed and {assumed} assumed")
-            }
-            (ok, failed, None) => write!(f, "{ok} ok and {failed} failed"),
-        }
-    }
-}
-
-/// What went wrong with one request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum FailureKind {
-    /// No connection, or it closed before a reply began.
-    Connection,
-    Timeout,
-    /// HTTP 4xx: the server will not take this request.
-    Refused,
-    /// HTTP 5xx or 429.
-    ServerError,
-    /// An error event inside HTTP 200, or a failed video job.
-    ErrorEvent,
-    /// The reply broke off, or ended without a finish reason.
-    Truncated,
-    Malformed,
-    /// Counted by the result file of an `api: command`, or by the engine's metrics.
-    Reported,
-}
-
 /// A percentile is absent where a `command` did not give it, or gave it only for each replica.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Percentiles {
@@ -477,45 +386,4 @@ pub struct Percentiles {
     pub p90: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub p99: Option<f64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Warning {
-    /// The kind of warning, in CamelCase.
-    #[schemars(with = "String")]
-    pub reason: WarningReason,
-    /// What was seen.
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum WarningReason {
-    RequestsFailed,
-    ClientsOutOfStep,
-    LoadNotDelivered,
-    IdleReplica,
-    TokensEstimated,
-    TokenCountsOff,
-    NotStreamed,
-    CacheHit,
-    ClientBehind,
-    QueueGrowing,
-    FewSamples,
-    Straggler,
-    CountsAssumed,
-    RecordsIncomplete,
-    Throttled,
-    IdleGpu,
-    GpuErrors,
-    HardwareChanged,
-    GpuReadingsMissing,
-    DetailDropped,
-    GpuShared,
-    FewPrompts,
-}
-
-impl fmt::Display for WarningReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }

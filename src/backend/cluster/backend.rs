@@ -16,7 +16,7 @@ use kube::{
 use super::{
     caches::{SweepKey, sweep_key},
     context::Context,
-    errors, launched_spec, pod_status,
+    errors, launched_spec, nodes, pod_status,
     sweep_queue::QueuePosition,
     trial_store::TrialStore,
 };
@@ -135,12 +135,7 @@ impl Backend for ClusterBackend<'_> {
                 ..NodePool::default()
             };
             self.context.pods.visit_others(&self.key, |pod| {
-                pod_status::add_competing_pod(
-                    &mut pool,
-                    pod,
-                    &hardware.devices,
-                    &plan.spec.placement,
-                )
+                nodes::add_competing_pod(&mut pool, pod, &hardware.devices, &plan.spec.placement)
             });
             pool
         })

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use futures::StreamExt;
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::core::v1::{Node, NodeStatus};
 use kube::{
     Api, ResourceExt,
@@ -10,7 +11,12 @@ use kube::{
 };
 
 use super::{backoff::ConstantBackoff, eligibility, errors};
-use crate::{api::spec::Amount, controller, plan::Hardware};
+use crate::{
+    api::spec::{Amount, DeviceRequest, Placement},
+    controller::{self, NodePool},
+    manifests,
+    plan::Hardware,
+};
 
 /// How long sweeps wait at start-up for the list. Without it they would spread their replicas wrongly.
 const FIRST_LIST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -89,6 +95,33 @@ fn describe(node: &Node, gpus: u32, hardware: &Hardware) -> controller::Node {
         gpus,
         gpu_model: product.map(|name| name.trim_end_matches("-SHARED").replace('-', " ")),
         gpus_shared: slices > Some(1) || product.is_some_and(|name| name.ends_with("-SHARED")),
+    }
+}
+
+/// Records another sweep's pod in `pool`, if it competes for these devices or for their nodes.
+pub fn add_competing_pod(
+    pool: &mut NodePool,
+    pod: &Pod,
+    devices: &DeviceRequest,
+    placement: &Placement,
+) {
+    let annotation = |name: &str| pod.annotations().get(name);
+    let Some(resource) = annotation(manifests::RESOURCE_ANNOTATION)
+        .filter(|_| pod.metadata.deletion_timestamp.is_none())
+    else {
+        return;
+    };
+    let same_gpus = *resource == devices.resource();
+    match pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref()) {
+        // Only servers count. If scouts did, two sweeps that each hold some of their nodes would
+        // wait for each other for ever.
+        Some(_) => {
+            pool.used_by_others |= (same_gpus || !placement.share_nodes)
+                && annotation(manifests::PORT_ANNOTATION).is_some()
+        }
+        None => pool
+            .claimed
+            .extend(annotation(manifests::NODE_ANNOTATION).filter(|_| same_gpus).cloned()),
     }
 }
 

@@ -14,11 +14,8 @@ use kube::ResourceExt;
 use regex::Regex;
 
 use crate::{
-    api::{
-        spec::{DeviceRequest, Placement},
-        status::{Failure, Reason},
-    },
-    controller::{NodePool, Role, State, Wait, WaitReason, WorkerStatus},
+    api::status::{Failure, Reason},
+    controller::{Role, State, Wait, WaitReason, WorkerStatus},
     engines::diagnosis::Exit,
     manifests::{self, labels},
     protocol::TOKEN_VARIABLE,
@@ -63,33 +60,6 @@ pub fn worker_status(
         // The status shows a start up to a second late, so a pod is asked as soon as it has an address.
         starting: (!running).then(|| Wait::starting(PREPARING)),
     })
-}
-
-/// Records another sweep's pod in `site`, if it competes with `spec` for devices or nodes.
-pub fn add_competing_pod(
-    pool: &mut NodePool,
-    pod: &Pod,
-    devices: &DeviceRequest,
-    placement: &Placement,
-) {
-    let annotation = |name: &str| pod.annotations().get(name);
-    let Some(resource) = annotation(manifests::RESOURCE_ANNOTATION)
-        .filter(|_| pod.metadata.deletion_timestamp.is_none())
-    else {
-        return;
-    };
-    let same_gpus = *resource == devices.resource();
-    match pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref()) {
-        // Only servers count. If scouts did, two sweeps that each hold some of their nodes would
-        // wait for each other for ever.
-        Some(_) => {
-            pool.used_by_others |= (same_gpus || !placement.share_nodes)
-                && annotation(manifests::PORT_ANNOTATION).is_some()
-        }
-        None => pool
-            .claimed
-            .extend(annotation(manifests::NODE_ANNOTATION).filter(|_| same_gpus).cloned()),
-    }
 }
 
 fn our_container(status: &PodStatus, role: Role) -> Option<&ContainerStatus> {

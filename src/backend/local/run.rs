@@ -138,7 +138,7 @@ impl LocalBackend {
                         Intent::Pause,
                         "interrupted: stopping the servers; interrupt again to skip the waits",
                     ),
-                    _ => (Intent::Hurry, "interrupted again: killing the servers"),
+                    _ => (Intent::Kill, "interrupted again: killing the servers"),
                 };
                 intent = next;
                 self.progress.log(message);

@@ -20,7 +20,7 @@ use crate::{
         clock::{after, elapsed},
         node_history::NodeHistory,
     },
-    plan::{Candidate, Spread},
+    plan::{Candidate, NodeAssignment},
     protocol::{AgentPhase, Job, JobReport, JobState, Start, StopRequest},
     strategy::{self, EarlyStopPolicy, WantedTrials},
 };
@@ -44,7 +44,7 @@ pub fn needed(
     for trial in trials.values().filter(|trial| trial.status.phase.is_active()) {
         let workers = TrialWorkers { observed, trial: &trial.name, attempt: trial.status.attempt };
         current.push(workers);
-        let mut orders = Orders {
+        let mut own = TrialActions {
             workers,
             status: &trial.status,
             repeat: trial.spec.repeat,
@@ -53,12 +53,12 @@ pub fn needed(
         };
         match wanted.and_then(|wanted| wanted.get(&trial.name)) {
             Some(planned) if trial.status.phase != Phase::Stopping => {
-                orders.proceed(&planned.candidate, &|| nodes.search(trial, &observed.site));
+                own.proceed(&planned.candidate, &|| nodes.search(trial, &observed.site));
                 early_stop
                     .into_iter()
-                    .for_each(|early_stop| orders.cut_short(trial, &planned.candidate, early_stop));
+                    .for_each(|early_stop| own.cut_short(trial, &planned.candidate, early_stop));
             }
-            _ => orders.stop(&trial.spec.layout.topology()),
+            _ => own.stop(&trial.spec.layout.topology()),
         }
     }
     let leftovers = observed
@@ -74,7 +74,7 @@ fn removal(worker: &Worker) -> Option<Action> {
     (!matches!(worker.state, State::Terminating { .. })).then(|| Action::Remove(worker.id.clone()))
 }
 
-struct Orders<'a> {
+struct TrialActions<'a> {
     workers: TrialWorkers<'a>,
     status: &'a TrialStatus,
     repeat: u32,
@@ -82,10 +82,10 @@ struct Orders<'a> {
     now: Timestamp,
 }
 
-impl Orders<'_> {
+impl TrialActions<'_> {
     fn proceed(&mut self, candidate: &Arc<Candidate>, search: &dyn Fn() -> Placement) {
         let (workers, topology) = (self.workers, &candidate.topology);
-        let spread = Spread::new(topology, self.status.progress.gpus_per_node);
+        let assignment = NodeAssignment::new(topology, self.status.progress.gpus_per_node);
         let settled = self.status.nodes.iter().filter(|_| self.status.node.is_some());
         let on = |slot: u32| {
             settled.clone().nth(slot as usize).cloned().map_or_else(search, Placement::On)
@@ -99,7 +99,7 @@ impl Orders<'_> {
                         candidate: candidate.clone(),
                         repeat: self.repeat,
                         placement: placement(index),
-                        spread: spread.clone(),
+                        assignment: assignment.clone(),
                         device_set: self.status.progress.device_set,
                         urls: urls.to_vec(),
                     })
@@ -107,11 +107,11 @@ impl Orders<'_> {
             };
         match self.status.phase {
             Phase::Placing if placing::is_scouting(self.status, candidate) => {
-                return launch(Role::Scout, spread.slots(), &on, &[]);
+                return launch(Role::Scout, assignment.slots(), &on, &[]);
             }
             // The servers queue for their nodes before the scouts leave them.
             Phase::Placing => {
-                let node = |index| on(spread.slot_of(topology.server(index)));
+                let node = |index| on(assignment.slot_of(topology.server(index)));
                 launch(Role::Server, topology.server_count(), &node, &[]);
                 self.introduce(topology);
             }
@@ -228,7 +228,7 @@ impl Orders<'_> {
     fn stop(&mut self, topology: &Topology) {
         let workers = self.workers;
         let waited = elapsed(self.status.progress.since, self.now);
-        let hurry = workers.observed.intent == Intent::Hurry;
+        let hurry = workers.observed.intent == Intent::Kill;
         // Real engines do not exit on SIGINT while a stream is open, so the clients stop first.
         let quiet = |worker: &Worker| {
             matches!(worker.state, State::Waiting(_) | State::Ended(_))

@@ -46,7 +46,7 @@ impl Attempt<'_> {
             self.note(Severity::Normal, "LeftIdle", format!("will start again: {message}"));
             return self.stop(Ending::Pause, &message);
         }
-        let pausing = matches!(self.workers.observed.intent, Intent::Pause | Intent::Hurry);
+        let pausing = matches!(self.workers.observed.intent, Intent::Pause | Intent::Kill);
         // A service manager signals the workers together with `gpusweep run`, which is no eviction.
         if let Some(fault) = fault.filter(|fault| !(pausing && fault.transient)) {
             if pausing || self.is_root_cause(&fault) {

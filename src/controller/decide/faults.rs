@@ -9,7 +9,7 @@ use crate::{
         topology::{ServerGroup, ServerId},
     },
     controller::{Role, State, Worker, clock::elapsed},
-    plan::{Candidate, Spread},
+    plan::{Candidate, NodeAssignment},
     protocol::{AgentPhase, JobReport, JobState},
 };
 
@@ -19,11 +19,11 @@ pub const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
 /// After one server of a replica has failed, how long to wait for the reports of the others.
 const PEER_REPORT_TIMEOUT: Duration = Duration::from_millis(1500);
 
-/// When one server of a replica ends, the others fail too. The lowest rank is the likeliest cause.
+/// When one server of a replica ends, the others fail too. The lowest number is the likeliest cause.
 ///
 /// They can end within a millisecond of each other, so their times do not tell. A server whose log
-/// ends with a lost connection therefore ranks after one whose log does not.
-fn cause_rank(failure: &Failure) -> u8 {
+/// ends with a lost connection therefore comes after one whose log does not.
+fn cause_order(failure: &Failure) -> u8 {
     const LOST_PEER: [&str; 6] = [
         "lost the connection",
         "connection reset",
@@ -81,11 +81,12 @@ impl Attempt<'_> {
             )?;
             // An agent that died with its server has no time to give, and comes first.
             let at = self.workers.agent(server).and_then(|agent| agent.failed_at);
-            Some((cause_rank(&fault.failure), at, server, fault))
+            Some((cause_order(&fault.failure), at, server, fault))
         };
         let faults = self.topology.servers().filter_map(fault);
-        let (.., server, fault) = faults.min_by_key(|(cause_rank, at, ..)| (*cause_rank, *at))?;
-        let slot = Spread::new(&self.topology, self.status.progress.gpus_per_node).slot_of(server);
+        let (.., server, fault) = faults.min_by_key(|(cause_order, at, ..)| (*cause_order, *at))?;
+        let slot =
+            NodeAssignment::new(&self.topology, self.status.progress.gpus_per_node).slot_of(server);
         let seen_on = self.workers.server(server).and_then(|worker| worker.node.as_ref());
         // Credentials can belong to a node, so another may have them.
         let denied_here = fault.failure.reason == Reason::AccessDenied && self.pool.nodes.len() > 1;
@@ -100,12 +101,12 @@ impl Attempt<'_> {
     pub fn is_root_cause(&mut self, fault: &Fault) -> bool {
         if !self.topology.groups().iter().any(ServerGroup::spans_nodes)
             || self.status.phase == Phase::Placing
-            || cause_rank(&fault.failure) == 0
+            || cause_order(&fault.failure) == 0
         {
             return true;
         }
         let since = *self.status.progress.failing_since.get_or_insert(self.now);
-        // It was killed with its server, or its node is lost. Either will show.
+        // A silent agent was killed with its server, or its node is lost. The back end will say which.
         let silent =
             self.workers.of(Role::Server).find(|worker| matches!(worker.state, State::Silent(_)));
         if let Some(worker) = silent {

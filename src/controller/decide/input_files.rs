@@ -17,7 +17,7 @@ use super::{
 use crate::{
     api::status::{Digests, InputFiles, Phase, Trial, TrialStatus, shorten},
     controller::{Action, Launch, Note, Observed, Placement, Role, Severity, State, WorkerId},
-    plan::{Spread, TrialPlan},
+    plan::{NodeAssignment, TrialPlan},
     strategy::WantedTrials,
 };
 
@@ -213,7 +213,7 @@ fn launch(planned: &TrialPlan, id: WorkerId) -> Action {
         candidate: planned.candidate.clone(),
         repeat: planned.repeat,
         placement: Placement::default(),
-        spread: Spread::new(&planned.candidate.topology, None),
+        assignment: NodeAssignment::new(&planned.candidate.topology, None),
         device_set: 0,
         urls: Vec::new(),
     })

@@ -43,7 +43,7 @@ impl<'a> Attempt<'a> {
             .servers()
             .map(|server| self.workers.agent(server)?.usage.as_deref())
             .collect();
-        let hurried = self.workers.observed.intent == Intent::Hurry;
+        let hurried = self.workers.observed.intent == Intent::Kill;
         match fault {
             // The fault cut the point short, or may have slowed it.
             Some(fault) if !clean || fault.failure.reason == Reason::GpuFault => return false,

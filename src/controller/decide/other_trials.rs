@@ -3,7 +3,7 @@
 use crate::{
     api::status::{Incident, Phase, Trial},
     controller::node_history::NodeHistory,
-    plan::Spread,
+    plan::NodeAssignment,
 };
 
 #[derive(Default)]
@@ -39,7 +39,9 @@ impl<'a> OtherTrials<'a> {
 fn needs_nodes_before(earlier: &Trial, later: &Trial) -> bool {
     let status = &earlier.status;
     status.waits_for_nodes()
-        && Spread::new(&earlier.spec.layout.topology(), status.progress.gpus_per_node).slots() > 1
+        && NodeAssignment::new(&earlier.spec.layout.topology(), status.progress.gpus_per_node)
+            .slots()
+            > 1
         && (status.progress.queued_since, &earlier.name)
             < (later.status.progress.queued_since, &later.name)
 }

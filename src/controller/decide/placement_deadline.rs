@@ -6,7 +6,7 @@ use super::{attempt::Attempt, other_trials::OtherTrials};
 use crate::{
     api::status::{Failure, Incident, Reason},
     controller::{WaitReason, clock::elapsed},
-    plan::{Candidate, Spread},
+    plan::{Candidate, NodeAssignment},
 };
 
 /// The longest wait for another node, once one has been set aside. Long enough for an autoscaler.
@@ -24,11 +24,11 @@ impl Attempt<'_> {
     ) {
         let has_nodes = !self.status.nodes.is_empty();
         let mut timeout = candidate.common.spec.placement.timeout;
-        let (pool, spread) =
-            (self.pool, Spread::new(&self.topology, self.status.progress.gpus_per_node));
+        let (pool, assignment) =
+            (self.pool, NodeAssignment::new(&self.topology, self.status.progress.gpus_per_node));
         let is_set_aside = |node: &str| other_trials.set_aside.iter().any(|(own, _)| *own == node);
-        let usable = pool.fitting(&spread).filter(|node| !is_set_aside(node)).count();
-        let too_few = usable < spread.slots() as usize;
+        let usable = pool.fitting(&assignment).filter(|node| !is_set_aside(node)).count();
+        let too_few = usable < assignment.slots() as usize;
         let set_aside =
             other_trials.set_aside.first().map(|(_, why)| *why).filter(|_| !has_nodes && too_few);
         if set_aside.is_some() {

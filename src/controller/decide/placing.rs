@@ -9,7 +9,7 @@ use crate::{
         Role, Severity, WaitReason,
         clock::{after, elapsed},
     },
-    plan::{Candidate, Spread},
+    plan::{Candidate, NodeAssignment},
     protocol::AgentPhase,
 };
 
@@ -29,8 +29,8 @@ pub fn is_scouting(status: &TrialStatus, candidate: &Candidate) -> bool {
 }
 
 impl Attempt<'_> {
-    fn spread(&self) -> Spread {
-        Spread::new(&self.topology, self.status.progress.gpus_per_node)
+    fn assignment(&self) -> NodeAssignment {
+        NodeAssignment::new(&self.topology, self.status.progress.gpus_per_node)
     }
 
     pub fn placing(&mut self, candidate: &Candidate, other_trials: &OtherTrials<'_>) {
@@ -78,17 +78,18 @@ impl Attempt<'_> {
     /// Waits until the scheduler has given each slot a node: to its scout, or else to a server.
     /// Returns why a slot has none.
     fn find_nodes(&mut self, candidate: &Candidate, scouting: bool) -> Option<WaitReason> {
-        let (workers, spread) = (self.workers, self.spread());
+        let (workers, assignment) = (self.workers, self.assignment());
         let role = if scouting { Role::Scout } else { Role::Server };
-        let slot_of =
-            |index| if scouting { index } else { spread.slot_of(candidate.topology.server(index)) };
+        let slot_of = |index| {
+            if scouting { index } else { assignment.slot_of(candidate.topology.server(index)) }
+        };
         let node_of = |slot| {
             workers
                 .of(role)
                 .filter(|worker| slot_of(worker.id.index) == slot)
                 .find_map(|worker| worker.node.clone())
         };
-        let found: Vec<Option<String>> = (0..spread.slots()).map(node_of).collect();
+        let found: Vec<Option<String>> = (0..assignment.slots()).map(node_of).collect();
         let Some(missing) =
             (0..).zip(&found).find_map(|(slot, node)| node.is_none().then_some(slot))
         else {
@@ -110,7 +111,7 @@ impl Attempt<'_> {
         };
         let held =
             self.status.timeline.last().filter(|_| self.status.holds_gpus()).map(|time| time.from);
-        let fitted = Spread::new(
+        let fitted = NodeAssignment::new(
             &candidate.topology,
             workers.observed.site.gpus_per_node(&candidate.variant.name, placement),
         );
@@ -121,7 +122,7 @@ impl Attempt<'_> {
                 format!("giving {had} node(s) up after {} of {wait}", placement.partial_timeout),
             );
             self.release_nodes(PARTIAL_PLACEMENT_BACKOFF, &wait);
-        } else if had == 0 && fitted != spread {
+        } else if had == 0 && fitted != assignment {
             self.stop(Ending::Replace, "the nodes are of another size now");
         } else {
             self.set_message(wait);

@@ -6,7 +6,7 @@ use super::{attempt::Attempt, pass::Pass};
 use crate::{
     api::status::{Phase, Reason, Trial, TrialStatus},
     controller::{Note, Observed, Severity, node_history::NodeHistory},
-    plan::{Candidate, Spread, TrialPlan},
+    plan::{Candidate, NodeAssignment, TrialPlan},
     strategy::WantedTrials,
 };
 
@@ -71,14 +71,14 @@ impl Pass {
             busy_device_sets.insert(device_set);
             let gpus_per_node =
                 site.gpus_per_node(&trial.spec.variant, &wanted.plan.spec.placement);
-            let spread = Spread::new(&trial.spec.layout.topology(), gpus_per_node);
+            let assignment = NodeAssignment::new(&trial.spec.layout.topology(), gpus_per_node);
             let first_try = status.progress.placing_since.is_none() && status.incidents.is_empty();
             let own = match &site.only_node {
-                Some(machine) => vec![machine.clone(); spread.slots() as usize],
+                Some(machine) => vec![machine.clone(); assignment.slots() as usize],
                 None if first_try && wanted.plan.spec.placement.scout => nodes.take(
                     &mut vacated,
                     trial,
-                    &spread,
+                    &assignment,
                     site.pool(&trial.spec.variant),
                     &in_use,
                 ),
@@ -121,7 +121,8 @@ impl Attempt<'_> {
         status.progress.not_before = None;
         status.progress.placing_since.get_or_insert(self.now);
         status.progress.retry_key.clone_from(&candidate.retry_key);
-        status.progress.stop_seconds = candidate.common.spec.server.stop.longest().as_secs() as u32;
+        status.progress.stop_seconds = candidate.common.spec.server.stop.longest().as_secs() as u32
+            * self.topology.stop_rounds();
         let attempt = status.attempt;
         self.workers.attempt = attempt;
         let unit = candidate.devices().unit();

@@ -18,7 +18,7 @@ pub struct Fault {
     pub failure: Failure,
     /// A fault of the infrastructure, which another attempt may not meet. A server's own is not.
     pub transient: bool,
-    /// That of the scout or server at fault.
+    /// The node of the scout or server at fault.
     pub node: Option<String>,
 }
 

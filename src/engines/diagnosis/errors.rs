@@ -14,7 +14,7 @@ const MAX_LINE_BYTES: usize = 900;
 
 /// How likely an error is to be the cause, from most to least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
+enum Likelihood {
     Cause,
     /// It came with a warning, or the server went on afterwards, if only in another process.
     Survived,
@@ -26,7 +26,7 @@ enum Rank {
 struct Error {
     line: u64,
     text: String,
-    rank: Rank,
+    rank: Likelihood,
     known: Option<KnownCause>,
     is_fatal: bool,
 }
@@ -101,17 +101,17 @@ impl LogErrors {
         }
         let (known, is_fatal) = (KnownCause::in_line(text), FATAL.is_match(text));
         let rank = if is_exception && std::mem::take(&mut self.in_warning) {
-            Rank::Survived
+            Likelihood::Survived
         } else if is_fatal || known.is_some() {
-            Rank::Cause
+            Likelihood::Cause
         } else if !is_exception && !ERROR.is_match(line) {
             return;
         } else if CONSEQUENCE.is_match(text) {
-            Rank::Consequence
+            Likelihood::Consequence
         } else if !is_exception && HARMLESS.is_match(text) {
-            Rank::Harmless
+            Likelihood::Harmless
         } else {
-            Rank::Cause
+            Likelihood::Cause
         };
         self.found.push(Error { line: self.lines, text: text.into(), rank, known, is_fatal });
     }
@@ -136,12 +136,12 @@ impl LogErrors {
 
     /// The first error that the server is not known to have survived.
     pub fn cause(&self) -> Option<&str> {
-        self.found.iter().find(|error| error.rank == Rank::Cause).map(|error| &*error.text)
+        self.found.iter().find(|error| error.rank == Likelihood::Cause).map(|error| &*error.text)
     }
 
     /// What best explains the end of the server: an error, or else its last line.
     pub(super) fn best_explanation(&self) -> Option<&str> {
-        let errors = self.found.iter().filter(|error| error.rank < Rank::Harmless);
+        let errors = self.found.iter().filter(|error| error.rank < Likelihood::Harmless);
         let likeliest = errors.min_by_key(|error| error.rank);
         likeliest.map(|error| &*error.text).or(self.last_line.as_deref())
     }
@@ -149,6 +149,6 @@ impl LogErrors {
 
 impl Error {
     fn demote(&mut self) {
-        self.rank = self.rank.max(Rank::Survived);
+        self.rank = self.rank.max(Likelihood::Survived);
     }
 }

@@ -1,6 +1,5 @@
 //! Plans and results as people and programs read them. Pure.
 
-mod choice;
 mod comparison;
 mod csv;
 mod document;
@@ -15,7 +14,6 @@ mod summary;
 mod text;
 mod units;
 
-pub use choice::Choice;
 pub use comparison::compare;
 pub use page::html;
 pub use plan::plan;

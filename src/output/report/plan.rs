@@ -132,7 +132,7 @@ fn points(candidate: &Candidate, scenario: &Scenario) -> String {
             .join(", ")
             .replace(", concurrency", ","),
         None if scenario.is_searched() => "the highest rate that meets the SLO".into(),
-        None => format!("concurrency {}, doubling", candidate.layout.replicas),
+        None => format!("concurrency {}, doubling", candidate.topology.entry.replica_count()),
     };
     let name =
         if scenario.name == "default" { String::new() } else { format!("{}: ", scenario.name) };

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::emit::to_yaml;
 use crate::{
-    api::spec::{Engine, SweepSpec, WorkUnit},
+    api::spec::{DeviceRequest, Engine, SweepSpec, WorkUnit},
     engines::Preset,
 };
 
@@ -41,7 +41,7 @@ fn name_from(model: &str) -> Option<String> {
 
 impl Starter {
     fn on_cores(&self) -> bool {
-        self.resource == "cpu"
+        DeviceRequest::of_resource(&self.resource).is_cores()
     }
 
     pub fn text(&self) -> String {

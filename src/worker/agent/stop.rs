@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// How long the other processes get to exit, once those that a step signalled are gone.
-const STRAGGLER_GRACE: Duration = Duration::from_secs(2);
+const CHILD_EXIT_GRACE: Duration = Duration::from_secs(2);
 /// The least time given to SIGKILL. Tearing down a large GPU context is slow.
 const MIN_KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -87,7 +87,7 @@ async fn wait(agent: &Agent, server: &Server, grace: Duration, signalled_live: i
         && *agent.instruction.borrow() < Instruction::StopAtOnce
     {
         if !signalled_live() {
-            deadline = deadline.min(Instant::now() + STRAGGLER_GRACE);
+            deadline = deadline.min(Instant::now() + CHILD_EXIT_GRACE);
         }
         tokio::time::sleep(
             (started.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(100)),

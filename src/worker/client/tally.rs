@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// A prompt or a reply with less than this share of its tokens was cut short.
-const MIN_SHARE: f64 = 0.9;
+const MIN_TOKEN_SHARE: f64 = 0.9;
 /// Room for the error in a short prompt's estimated length.
 const SPARE_PROMPT_TOKENS: f64 = 8.0;
 /// A quicker reply may be read in one piece, though the server streamed it.
@@ -192,7 +192,7 @@ fn count_prompt(result: &mut LaneResult, request: &Prepared, tokens: &Tokens) ->
     }
     let template = request.template_tokens.unwrap_or(0);
     let was_cut = f64::from(counted) + SPARE_PROMPT_TOKENS
-        < MIN_SHARE * f64::from(request.min_input) + f64::from(template);
+        < MIN_TOKEN_SHARE * f64::from(request.min_input) + f64::from(template);
     if was_cut {
         let sent = u64::from(request.min_input) + u64::from(template);
         result.cut_prompts.add(counted.into(), sent);
@@ -209,7 +209,7 @@ fn count_reply(result: &mut LaneResult, request: &Prepared, tokens: &Tokens) -> 
     result.asked_output_tokens = result.asked_output_tokens.saturating_add(asked);
     // Without ignore_eos the length is only a limit, and the model may stop sooner.
     let was_cut = (request.ignores_eos || !tokens.stopped_by_model)
-        && (tokens.output as f64) < MIN_SHARE * asked as f64
+        && (tokens.output as f64) < MIN_TOKEN_SHARE * asked as f64
         && (request.ignores_eos || request.choices == 1);
     if was_cut {
         result.cut_replies.add(tokens.output, asked);

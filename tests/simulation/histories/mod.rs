@@ -70,7 +70,7 @@ impl<'a> History<'a> {
                     (&plans[self.world.random.random_range(0..plans.len())], true)
             }
             1 => {
-                self.intent = [Intent::Pause, Intent::Hurry, Intent::Drain]
+                self.intent = [Intent::Pause, Intent::Kill, Intent::Drain]
                     [self.world.random.random_range(0..3)]
             }
             2..12 => (self.intent, self.valid) = (Intent::Run, true),

@@ -131,7 +131,7 @@ impl World {
                 let topology = &launch.candidate.topology;
                 let gpus = |index| topology.group(topology.server(index)).gpus_per_server();
                 let gpus = match launch.id.role {
-                    Role::Scout => launch.spread.servers_in(launch.id.index).map(gpus).sum(),
+                    Role::Scout => launch.assignment.servers_in(launch.id.index).map(gpus).sum(),
                     Role::Server => gpus(launch.id.index),
                     Role::Client => 0,
                 };

@@ -4,7 +4,7 @@ use std::{collections::HashSet, fs::File, io::Read, path::Path};
 
 use rand::seq::SliceRandom;
 
-use super::entry::{Content, Entry};
+use super::entry::{Content, DatasetEntry};
 use crate::{
     protocol::RequestShape,
     worker::client::{formats::each_record, random::generator},
@@ -12,7 +12,7 @@ use crate::{
 
 pub struct Dataset {
     /// Never empty. A trace's are in order of time; others are distinct, and shuffled by the seed.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<DatasetEntry>,
 }
 
 impl Dataset {
@@ -30,12 +30,12 @@ impl Dataset {
     fn parse(source: impl Read, folder: &Path, shape: &RequestShape) -> Result<Self, String> {
         let (mut entries, mut seen) = (Vec::new(), HashSet::new());
         each_record(source, |record| {
-            let is_new = |entry: &Entry| {
+            let is_new = |entry: &DatasetEntry| {
                 shape.is_trace
                     || entry.content == Content::Synthetic
                     || seen.insert(entry.fingerprint(shape.api.descriptor().has_token_prompts))
             };
-            entries.extend(Entry::parse(record, folder, shape)?.filter(is_new));
+            entries.extend(DatasetEntry::parse(record, folder, shape)?.filter(is_new));
             Ok(())
         })?;
         if shape.is_trace {
@@ -58,7 +58,7 @@ mod tests {
     use super::{super::entry::up_to, *};
     use crate::plan::tests::planned;
 
-    fn parse(kind: &str, bytes: impl AsRef<[u8]>) -> Result<Vec<Entry>, String> {
+    fn parse(kind: &str, bytes: impl AsRef<[u8]>) -> Result<Vec<DatasetEntry>, String> {
         let plan =
             planned(&format!("gpus: 1, server: {{engine: simulated}}, workload: {{{kind}: f}}"))
                 .unwrap();
@@ -121,7 +121,8 @@ mod tests {
             serde_json::json!([{"conversations": []}, {"conversations": turns}]).to_string(),
         )
         .unwrap();
-        let [entry @ Entry { content: Content::Conversation(turns), .. }] = &entries[..] else {
+        let [entry @ DatasetEntry { content: Content::Conversation(turns), .. }] = &entries[..]
+        else {
             panic!()
         };
         assert_eq!(

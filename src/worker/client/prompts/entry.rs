@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::{protocol::RequestShape, worker::client::api::Turn};
 
 #[derive(Debug, PartialEq)]
-pub struct Entry {
+pub struct DatasetEntry {
     pub content: Content,
     /// Seconds from the start of a trace.
     pub at: Option<f64>,
@@ -44,7 +44,7 @@ pub fn up_to(turns: &[Turn], request: u32) -> &[Turn] {
     &turns[..request_ends(turns).nth(request as usize).unwrap_or(turns.len())]
 }
 
-impl Entry {
+impl DatasetEntry {
     pub fn turns(&self) -> u32 {
         match &self.content {
             Content::Conversation(turns) => request_ends(turns).count() as u32,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{
     dataset::Dataset,
-    entry::{Content, Entry, up_to},
+    entry::{Content, DatasetEntry, up_to},
     lengths::{DEFAULT_OUTPUT_TOKENS, synthetic_lengths},
     synthetic::Vocabulary,
 };
@@ -52,7 +52,7 @@ pub struct Outline {
 
 impl Prompts {
     /// The file's entry for a prompt: `Some(None)` if it is synthetic, and none past the file's end.
-    fn entry(&self, number: u64) -> Option<Option<&Entry>> {
+    fn entry(&self, number: u64) -> Option<Option<&DatasetEntry>> {
         let Some(entries) = self.dataset.as_ref().map(|dataset| &dataset.entries) else {
             return Some(None);
         };
@@ -75,7 +75,7 @@ impl Prompts {
     }
 
     /// The entries that no point has used; none if the file cannot run out.
-    fn unused(&self) -> Option<&[Entry]> {
+    fn unused(&self) -> Option<&[DatasetEntry]> {
         let runs_out = !self.shape.reuse_prompts && !self.shape.is_trace;
         let entries = &self.dataset.as_ref().filter(|_| runs_out)?.entries;
         Some(entries.get(self.used as usize..).unwrap_or_default())
@@ -98,7 +98,7 @@ impl Prompts {
     }
 
     /// The entry whose lengths a point's warm-up prompt takes, so that it is as much work.
-    fn entry_for_warmup(&self, number: u64) -> Option<&Entry> {
+    fn entry_for_warmup(&self, number: u64) -> Option<&DatasetEntry> {
         let entries = &self.dataset.as_ref().filter(|_| number >= FIRST_WARMUP_NUMBER)?.entries;
         entries.get((number % entries.len() as u64) as usize)
     }

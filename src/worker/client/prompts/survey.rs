@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{
     dataset::Dataset,
-    entry::{Content, Entry, up_to},
+    entry::{Content, DatasetEntry, up_to},
     lengths::{DEFAULT_OUTPUT_TOKENS, draw},
 };
 use crate::{
@@ -24,7 +24,7 @@ pub fn survey(shape: &RequestShape, dataset: Option<&Dataset>) -> PromptFacts {
     } else {
         Default::default()
     };
-    let has_text = |entry: &Entry| entry.content != Content::Synthetic;
+    let has_text = |entry: &DatasetEntry| entry.content != Content::Synthetic;
     PromptFacts {
         file_requests: entries.map(|all| all.iter().map(|entry| u64::from(entry.turns())).sum()),
         file_has_text: entries.is_some_and(|all| all.iter().any(has_text)),
@@ -34,8 +34,8 @@ pub fn survey(shape: &RequestShape, dataset: Option<&Dataset>) -> PromptFacts {
 }
 
 /// The tokens of some requests' prompts, and of their prompts and replies together.
-fn sample(shape: &RequestShape, entries: Option<&[Entry]>) -> (Vec<u64>, Vec<u64>) {
-    let requests: Vec<(Option<&Entry>, u32)> = match entries {
+fn sample(shape: &RequestShape, entries: Option<&[DatasetEntry]>) -> (Vec<u64>, Vec<u64>) {
+    let requests: Vec<(Option<&DatasetEntry>, u32)> = match entries {
         None => vec![(None, 0); SAMPLE_SIZE],
         Some(all) => (all.iter().step_by(all.len().div_ceil(SAMPLE_SIZE).max(1)))
             .flat_map(|entry| (0..entry.turns()).map(move |turn| (Some(entry), turn)))
@@ -44,7 +44,7 @@ fn sample(shape: &RequestShape, entries: Option<&[Entry]>) -> (Vec<u64>, Vec<u64
     // Not the sweep's seed, so that every repeat gets the same verdict on a distribution.
     let mut random = generator([0; 4]);
     let mut asked = |own: Option<u32>, tokens| own.unwrap_or_else(|| draw(tokens, &mut random));
-    let lengths = |(entry, turn): (Option<&Entry>, u32)| {
+    let lengths = |(entry, turn): (Option<&DatasetEntry>, u32)| {
         let fields = entry.and_then(|entry| entry.fields.as_object());
         let layers = || fields.into_iter().chain([&shape.body.0]);
         let written = layers().find_map(prompt_in);

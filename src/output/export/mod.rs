@@ -1,8 +1,11 @@
 //! What `gpusweep export` prints: a measured candidate's manifests, under notes on using them.
 
+mod choice;
+
 use std::path::Path;
 
-use super::report::Choice;
+pub use choice::Choice;
+
 use crate::{
     api::{
         spec::{Slo, SweepSpec},

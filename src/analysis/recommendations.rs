@@ -4,7 +4,7 @@ use super::{
     cost::cost_per_unit,
     exclusions,
     format::{duration, number},
-    grouping::Entry,
+    grouping::TrialPoint,
     rank::rank,
     ranking::Ranking,
     score::CandidateScore,
@@ -88,7 +88,11 @@ fn broken_limits(point: &Point, slo: Slo) -> impl Iterator<Item = (&'static str,
     limits.into_iter().filter_map(pair).filter(|(_, time, limit)| time > limit)
 }
 
-fn nearest_miss(entries: &[Entry<'_>], slo: Slo, excluded: Vec<Exclusion>) -> Option<NearestMiss> {
+fn nearest_miss(
+    entries: &[TrialPoint<'_>],
+    slo: Slo,
+    excluded: Vec<Exclusion>,
+) -> Option<NearestMiss> {
     let excess = |point: &Point| {
         broken_limits(point, slo).map(|(_, time, limit)| time / limit).fold(1.0, f64::max)
     };

@@ -5,19 +5,19 @@ use crate::api::topology::{ServerGroup, ServerId, Topology};
 /// Each node that a trial needs is a slot. The servers of one replica are in different slots. A
 /// group's servers of the same rank share a slot, as far as they fit.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Spread {
+pub struct NodeAssignment {
     /// By server.
     slot_of: Vec<u32>,
     /// By slot.
     gpus: Vec<u32>,
 }
 
-impl Spread {
+impl NodeAssignment {
     /// With no known size, a node is taken to be as large as is needed.
     pub fn new(topology: &Topology, gpus_per_node: Option<u32>) -> Self {
-        let mut spread = Self { slot_of: Vec::new(), gpus: Vec::new() };
-        topology.groups().iter().for_each(|group| spread.add(group, gpus_per_node));
-        spread
+        let mut assignment = Self { slot_of: Vec::new(), gpus: Vec::new() };
+        topology.groups().iter().for_each(|group| assignment.add(group, gpus_per_node));
+        assignment
     }
 
     /// Uses the room that earlier groups have left, before it adds slots.
@@ -60,7 +60,7 @@ impl Spread {
         (0..).zip(&self.slot_of).filter(move |(_, own)| **own == slot).map(|(index, _)| index)
     }
 
-    /// Those of its fullest node.
+    /// The GPUs that the trial needs on its fullest node.
     pub fn gpus_per_slot(&self) -> u32 {
         self.gpus.iter().copied().max().unwrap_or_default()
     }
@@ -84,12 +84,15 @@ mod tests {
             (2, 16, 2, Some(8), vec![0, 1, 2, 3]),
         ] {
             let topology = Topology::new([], group(replicas, gpus_per_replica, nodes));
-            let spread = Spread::new(&topology, gpus_per_node);
-            let slots = Vec::from_iter(topology.servers().map(|server| spread.slot_of(server)));
-            assert_eq!((&slots, spread.slots()), (&expected, expected.iter().max().unwrap() + 1));
-            for slot in 0..spread.slots() {
+            let assignment = NodeAssignment::new(&topology, gpus_per_node);
+            let slots = Vec::from_iter(topology.servers().map(|server| assignment.slot_of(server)));
+            assert_eq!(
+                (&slots, assignment.slots()),
+                (&expected, expected.iter().max().unwrap() + 1)
+            );
+            for slot in 0..assignment.slots() {
                 let own = slots.iter().filter(|own| **own == slot);
-                assert_eq!(spread.servers_in(slot).count(), own.count());
+                assert_eq!(assignment.servers_in(slot).count(), own.count());
             }
         }
     }
@@ -101,8 +104,8 @@ mod tests {
             ([group(3, 2, 1), group(1, 4, 1)], vec![0, 0, 0, 1, 0], 6),
             ([group(1, 2, 1), group(1, 4, 2)], vec![0, 0, 1, 0], 4),
         ] {
-            let spread = Spread::new(&Topology::new(behind, group(1, 0, 1)), Some(8));
-            assert_eq!((spread.gpus_per_slot(), spread.slot_of), (fullest, expected));
+            let assignment = NodeAssignment::new(&Topology::new(behind, group(1, 0, 1)), Some(8));
+            assert_eq!((assignment.gpus_per_slot(), assignment.slot_of), (fullest, expected));
         }
     }
 }
