@@ -7,8 +7,8 @@ use std::{collections::BTreeSet, time::Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-/// Tests mostly wait for pods, and this many keep two cores busy.
-const MAX_RUNNING: usize = 6;
+/// With many more on two cores, workers answer the operator too slowly and every test crawls.
+const MAX_RUNNING: usize = 5;
 
 /// In the order in which they start.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
