@@ -1736,42 +1736,42 @@ spec:
                     type: object
                   type: array
                 estimatedFinish:
-                  description: "When the sweep should end, judged by its finished trials and its budget."
+                  description: "When the sweep should end, estimated from its finished trials and its budget."
                   format: date-time
                   nullable: true
                   type: string
                 gpuHours:
-                  description: "What the sweep has used, up to each trial's latest change of phase."
+                  description: The GPU time that the sweep has used. It is updated when a trial changes phase.
                   nullable: true
                   properties:
                     idle:
                       default: 0
-                      description: "The rest: pulling images, waiting for other pods, between points, and points that a fault spoilt."
+                      description: "All other GPU-hours: pulling images, waiting for other pods, the time between points, and points that a fault interrupted."
                       format: double
                       type: number
                     loading:
                       default: 0
-                      description: From starting the servers until all were healthy.
+                      description: GPU-hours from starting the servers until all were healthy.
                       format: double
                       type: number
                     measuring:
                       default: 0
-                      description: Serving the points that were stored.
+                      description: GPU-hours spent on the points that were stored.
                       format: double
                       type: number
                     stopping:
                       default: 0
-                      description: In the stop ladder.
+                      description: GPU-hours spent stopping the servers.
                       format: double
                       type: number
                     total:
                       default: 0
-                      description: The sum of the others.
+                      description: The sum of all the activities.
                       format: double
                       type: number
                     warmup:
                       default: 0
-                      description: Serving the warm-up requests.
+                      description: GPU-hours spent on warm-up requests.
                       format: double
                       type: number
                   type: object
@@ -1784,19 +1784,19 @@ spec:
                   description: "What the sweep is doing, or why it ended as it did."
                   type: string
                 nearestMisses:
-                  description: Each variant and scenario in which no candidate has met the SLO.
+                  description: "Each variant and scenario in which no candidate has met the SLO, with the one that came closest."
                   items:
                     description: "A variant and scenario in which no candidate met the SLO, and what came nearest."
                     properties:
                       attainment:
-                        description: The share of its requests that met every limit.
+                        description: The fraction of its requests that met every limit.
                         format: double
                         type: number
                       candidate:
-                        description: The candidate that came nearest.
+                        description: The candidate that came closest to meeting the SLO.
                         type: string
                       excluded:
-                        description: "Every candidate, and why it did not compete."
+                        description: "Every candidate, with the reason why it was not ranked."
                         items:
                           description: A candidate that has no place in a ranking.
                           properties:
@@ -1807,7 +1807,7 @@ spec:
                               description: What happened.
                               type: string
                             reason:
-                              description: "The reason of its failure, such as `OutOfMemory`, or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
+                              description: "The reason for its failure, such as `OutOfMemory`, or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
                               type: string
                           required:
                             - candidate
@@ -1816,10 +1816,10 @@ spec:
                           type: object
                         type: array
                       load:
-                        description: The load at which it did.
+                        description: The load at which that candidate came closest.
                         properties:
                           concurrency:
-                            description: Requests in flight.
+                            description: The number of requests in flight.
                             format: uint32
                             minimum: 0
                             nullable: true
@@ -1836,13 +1836,13 @@ spec:
                             type: number
                         type: object
                       message:
-                        description: "The same in a sentence, with the limits that it missed."
+                        description: A sentence that names the candidate and the limits that it missed.
                         type: string
                       scenario:
                         description: The scenario.
                         type: string
                       variant:
-                        description: The variant of the candidate that came nearest.
+                        description: The variant of the candidate that came closest.
                         type: string
                     required:
                       - attainment
@@ -1854,22 +1854,22 @@ spec:
                     type: object
                   type: array
                 nodes:
-                  description: "The nodes that the sweep has, is waiting for, and has had trouble with."
+                  description: "The nodes that the sweep is using, is waiting for, or has seen fail."
                   nullable: true
                   properties:
                     inUse:
                       default: []
-                      description: Those that running trials have.
+                      description: The nodes of the running trials.
                       items:
                         type: string
                       type: array
                     pending:
                       default: []
-                      description: The first trials that are waiting for nodes.
+                      description: The first few trials that are waiting for nodes.
                       items:
                         properties:
                           message:
-                            description: "Why it does not have them, in the scheduler's words."
+                            description: "Why it is waiting, in the scheduler's words."
                             type: string
                           nodes:
                             description: How many nodes it needs.
@@ -1887,7 +1887,7 @@ spec:
                       type: array
                     recentlyFailed:
                       default: []
-                      description: "Those that are set aside, or have had an incident since their last point."
+                      description: "The nodes that are set aside, or that have had a fault since the last point was measured on them."
                       items:
                         properties:
                           message:
@@ -1919,7 +1919,7 @@ spec:
                               - Misconfigured
                             type: string
                           setAside:
-                            description: False while the node is still used when no other is free.
+                            description: True if the sweep no longer uses the node. Otherwise it uses the node when no other is free.
                             type: boolean
                         required:
                           - message
@@ -1930,7 +1930,7 @@ spec:
                       type: array
                   type: object
                 nodesSetAside:
-                  description: "Nodes that this sweep no longer uses: a GPU there failed or was not released, or set-up kept failing."
+                  description: "Nodes that this sweep no longer uses, because a GPU there failed or was not released, or because trials repeatedly failed to start there."
                   items:
                     type: string
                   type: array
@@ -1940,7 +1940,7 @@ spec:
                   nullable: true
                   type: integer
                 phase:
-                  description: "Succeeded means finished, with a trial that succeeded for each variant."
+                  description: "`Succeeded` means that the sweep has finished, and each variant has a trial that succeeded."
                   enum:
                     - Pending
                     - Running
@@ -1950,7 +1950,7 @@ spec:
                   type: string
                 progress:
                   default: ""
-                  description: "Finished trials out of all, such as `3/6`."
+                  description: "The finished trials out of all trials, such as `3/6`."
                   type: string
                 recommendations:
                   description: The best candidate so far for each variant and scenario.
@@ -1970,22 +1970,22 @@ spec:
                         description: The best candidate.
                         type: string
                       caveats:
-                        description: What to know before acting on this.
+                        description: What to know before you act on this recommendation.
                         items:
                           type: string
                         type: array
                       costPerMillionTokens:
-                        description: "Per million output tokens, at `pricePerGpuHour`."
+                        description: "The cost of a million output tokens, at `pricePerGpuHour`."
                         format: double
                         nullable: true
                         type: number
                       costPerRequest:
-                        description: "Per successful request, at `pricePerGpuHour`."
+                        description: "The cost of one successful request, at `pricePerGpuHour`."
                         format: double
                         nullable: true
                         type: number
                       excluded:
-                        description: "Every candidate that did not compete, and why."
+                        description: "Every candidate that was not ranked, with the reason."
                         items:
                           description: A candidate that has no place in a ranking.
                           properties:
@@ -1996,7 +1996,7 @@ spec:
                               description: What happened.
                               type: string
                             reason:
-                              description: "The reason of its failure, such as `OutOfMemory`, or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
+                              description: "The reason for its failure, such as `OutOfMemory`, or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
                               type: string
                           required:
                             - candidate
@@ -2005,7 +2005,7 @@ spec:
                           type: object
                         type: array
                       frontier:
-                        description: "The loads at which no other candidate or load has both a lower latency and more throughput per GPU, fastest first."
+                        description: "The best trade-offs: each candidate and load that no other beats in both latency and throughput per GPU. The lowest latency comes first."
                         items:
                           description: "A candidate at one load, averaged over its repeats."
                           properties:
@@ -2013,14 +2013,14 @@ spec:
                               description: "The candidate's name."
                               type: string
                             latencyMs:
-                              description: The median latency of a request.
+                              description: "The median latency of a request, in milliseconds."
                               format: double
                               type: number
                             load:
                               description: The load.
                               properties:
                                 concurrency:
-                                  description: Requests in flight.
+                                  description: The number of requests in flight.
                                   format: uint32
                                   minimum: 0
                                   nullable: true
@@ -2037,7 +2037,7 @@ spec:
                                   type: number
                               type: object
                             throughputPerGpu:
-                              description: "Output tokens per second for text, else requests per second."
+                              description: "Output tokens per second per GPU for text, and requests per second per GPU otherwise."
                               format: double
                               type: number
                           required:
@@ -2048,26 +2048,26 @@ spec:
                           type: object
                         type: array
                       goodputPerSecond:
-                        description: "The mean over its repeats, under an SLO."
+                        description: "Requests per second that met the SLO, averaged in the same way as `requestsPerSecond`."
                         format: double
                         nullable: true
                         type: number
                       interval:
-                        description: The 95% interval of the score; absent if too little was measured to give one.
+                        description: The 95% confidence interval of the score. It is absent if too little was measured.
                         nullable: true
                         properties:
                           basis:
-                            description: "Only `acrossRestarts` includes the difference between one start of a server and the next."
+                            description: "`withinRun` covers the variation during one run of the servers. `acrossRestarts` also covers that between one start and the next."
                             enum:
                               - withinRun
                               - acrossRestarts
                             type: string
                           high:
-                            description: Its upper end.
+                            description: The upper end of the interval.
                             format: double
                             type: number
                           low:
-                            description: Its lower end.
+                            description: The lower end of the interval.
                             format: double
                             type: number
                         required:
@@ -2076,13 +2076,13 @@ spec:
                           - low
                         type: object
                       layout:
-                        description: The name of its layout.
+                        description: "The name of that candidate's layout."
                         type: string
                       load:
-                        description: The load at which it did best.
+                        description: The load at which that candidate did best.
                         properties:
                           concurrency:
-                            description: Requests in flight.
+                            description: The number of requests in flight.
                             format: uint32
                             minimum: 0
                             nullable: true
@@ -2099,12 +2099,12 @@ spec:
                             type: number
                         type: object
                       margin:
-                        description: "The share by which the score is above the runner-up's."
+                        description: "The lead over the runner-up, as a fraction of the runner-up's score."
                         format: double
                         nullable: true
                         type: number
                       outputTokensPerSecond:
-                        description: The mean over its repeats.
+                        description: "Output tokens per second, averaged in the same way as `requestsPerSecond`."
                         format: double
                         nullable: true
                         type: number
@@ -2117,7 +2117,7 @@ spec:
                           - cost
                         type: string
                       requestsPerSecond:
-                        description: "The mean over its repeats. This and the next two are of the steady part, where there is one."
+                        description: "Successful requests per second over all replicas, averaged over the repeats. It comes from the points' steady parts, if they have them."
                         format: double
                         type: number
                       runnerUp:
@@ -2128,7 +2128,7 @@ spec:
                         description: The scenario that this is the answer for.
                         type: string
                       score:
-                        description: "Work per GPU-second, per joule or per unit of money. Work is requests within the SLO; with no SLO, output tokens for text and else requests."
+                        description: "Work per GPU-second, per joule or per unit of money, as `rankedBy` says. With an SLO, work is the requests that met it. Otherwise it is output tokens for text, and requests for other APIs."
                         format: double
                         nullable: true
                         type: number
@@ -2136,17 +2136,17 @@ spec:
                         description: True if the figures come from the simulated engine.
                         type: boolean
                       tiedWith:
-                        description: "Candidates within `tieMargin` of it, and those within 10% that the data cannot separate from it."
+                        description: "Candidates that are within `tieMargin` of the best, or within 10% and too close to tell apart from it."
                         items:
                           type: string
                         type: array
                       undecided:
-                        description: "Candidates that scored over 10% less, but were measured too little to rule them out."
+                        description: "Candidates that scored over 10% less, but were measured too little to be ruled out."
                         items:
                           type: string
                         type: array
                       variant:
-                        description: "The variant that this is the answer for; under `acrossVariants`, that of the best candidate."
+                        description: "The variant that this is the answer for. With `acrossVariants`, it is the best candidate's variant."
                         type: string
                     required:
                       - api
@@ -2169,22 +2169,22 @@ spec:
                   description: "The trials of the current spec, counted by how they ended."
                   properties:
                     failed:
-                      description: "Those with a `failure`."
+                      description: The number of trials that failed.
                       format: uint32
                       minimum: 0
                       type: integer
                     skipped:
-                      description: "Those that failures, a lead too large to close, or the budget left out."
+                      description: "The number of trials that were left out because of earlier failures, early stop or the budget."
                       format: uint32
                       minimum: 0
                       type: integer
                     succeeded:
-                      description: Those that ended with their measurements.
+                      description: The number of trials that succeeded.
                       format: uint32
                       minimum: 0
                       type: integer
                     total:
-                      description: All that are planned.
+                      description: The number of planned trials.
                       format: uint32
                       minimum: 0
                       type: integer

@@ -63,21 +63,21 @@ spec:
               description: Which candidate a trial measures.
               properties:
                 candidate:
-                  description: "The readable name of the layout, variant and matrix cell."
+                  description: "The candidate's name, which joins its variant, layout and matrix values."
                   type: string
                 layout:
-                  description: How the GPUs are carved.
+                  description: How the GPUs are divided among replicas.
                   properties:
                     gpusPerReplica:
-                      description: "GPUs, or cores, of each."
+                      description: "How many GPUs, or cores, each replica has."
                       format: uint32
                       minimum: 0
                       type: integer
                     name:
-                      description: "As written, or made from the numbers."
+                      description: "The layout's name."
                       type: string
                     nodes:
-                      description: Nodes per replica.
+                      description: How many nodes each replica spans.
                       format: uint32
                       minimum: 0
                       type: integer
@@ -87,7 +87,7 @@ spec:
                       minimum: 0
                       type: integer
                     replicas:
-                      description: Servers that run together.
+                      description: How many replicas run together.
                       format: uint32
                       minimum: 0
                       type: integer
@@ -130,12 +130,12 @@ spec:
             status:
               default:
                 phase: Pending
-              description: "Where a trial stands, and what it has measured."
+              description: "A trial's state, and what it has measured."
               nullable: true
               properties:
                 attempt:
                   default: 0
-                  description: How many times the trial has been placed.
+                  description: "The number of the latest attempt, from 1. Each attempt starts new servers."
                   format: uint32
                   minimum: 0
                   type: integer
@@ -178,7 +178,7 @@ spec:
                     description: A scenario whose remaining points were not measured.
                     properties:
                       message:
-                        description: The figures behind that.
+                        description: The figures that led to it.
                         type: string
                       reason:
                         description: "`CannotWin` or `Budget`."
@@ -198,7 +198,7 @@ spec:
                     type: object
                   type: array
                 earlierFailures:
-                  description: The latest failures that were followed by a request to run the trial again.
+                  description: The most recent failures after which the trial was asked to run again.
                   items:
                     description: Something that went wrong in one attempt.
                     properties:
@@ -208,7 +208,7 @@ spec:
                         nullable: true
                         type: string
                       attempt:
-                        description: The attempt that met it.
+                        description: The attempt in which it happened.
                         format: uint32
                         minimum: 0
                         type: integer
@@ -216,7 +216,7 @@ spec:
                         description: What happened.
                         type: string
                       node:
-                        description: Where it happened.
+                        description: The node on which it happened.
                         nullable: true
                         type: string
                       reason:
@@ -254,10 +254,10 @@ spec:
                     variables:
                       additionalProperties:
                         type: string
-                      description: "The variables that engines and their libraries read, declared or inherited. A secret is `[secret]`."
+                      description: "The server's environment variables that engines and their libraries read, whether declared or inherited. Secrets appear as `[secret]`."
                       type: object
                     version:
-                      description: As the running server gave it; absent if it has no route for that.
+                      description: The version that the running server reported. It is absent if the server has no route for that.
                       nullable: true
                       type: string
                   type: object
@@ -266,7 +266,7 @@ spec:
                   nullable: true
                   properties:
                     exitCode:
-                      description: "The exit code as a shell gives it: 128 plus the number of a fatal signal."
+                      description: "The exit code. If a signal ended the process, it is 128 plus the signal's number."
                       format: int32
                       nullable: true
                       type: integer
@@ -281,7 +281,7 @@ spec:
                       description: What happened.
                       type: string
                     rank:
-                      description: "Which of that replica's servers, where the layout has `nodes`."
+                      description: "Which of that replica's servers failed, if the replica spans nodes."
                       format: uint32
                       minimum: 0
                       nullable: true
@@ -309,7 +309,7 @@ spec:
                         - Misconfigured
                       type: string
                     replica:
-                      description: The index of the replica at fault.
+                      description: "The index of the replica that failed, from 0."
                       format: uint32
                       minimum: 0
                       nullable: true
@@ -329,42 +329,42 @@ spec:
                   nullable: true
                   type: string
                 gpuHours:
-                  description: "What the trial has used, up to its latest change of phase."
+                  description: The GPU time that the trial has used. It is updated when the trial changes phase.
                   nullable: true
                   properties:
                     idle:
                       default: 0
-                      description: "The rest: pulling images, waiting for other pods, between points, and points that a fault spoilt."
+                      description: "All other GPU-hours: pulling images, waiting for other pods, the time between points, and points that a fault interrupted."
                       format: double
                       type: number
                     loading:
                       default: 0
-                      description: From starting the servers until all were healthy.
+                      description: GPU-hours from starting the servers until all were healthy.
                       format: double
                       type: number
                     measuring:
                       default: 0
-                      description: Serving the points that were stored.
+                      description: GPU-hours spent on the points that were stored.
                       format: double
                       type: number
                     stopping:
                       default: 0
-                      description: In the stop ladder.
+                      description: GPU-hours spent stopping the servers.
                       format: double
                       type: number
                     total:
                       default: 0
-                      description: The sum of the others.
+                      description: The sum of all the activities.
                       format: double
                       type: number
                     warmup:
                       default: 0
-                      description: Serving the warm-up requests.
+                      description: GPU-hours spent on warm-up requests.
                       format: double
                       type: number
                   type: object
                 incidents:
-                  description: The faults of the infrastructure that this trial met.
+                  description: The infrastructure faults that happened during this trial.
                   items:
                     description: Something that went wrong in one attempt.
                     properties:
@@ -374,7 +374,7 @@ spec:
                         nullable: true
                         type: string
                       attempt:
-                        description: The attempt that met it.
+                        description: The attempt in which it happened.
                         format: uint32
                         minimum: 0
                         type: integer
@@ -382,7 +382,7 @@ spec:
                         description: What happened.
                         type: string
                       node:
-                        description: Where it happened.
+                        description: The node on which it happened.
                         nullable: true
                         type: string
                       reason:
@@ -418,7 +418,7 @@ spec:
                   nullable: true
                   properties:
                     changed:
-                      description: "The file that has changed, while the trial stops to start afresh."
+                      description: "The file that has changed. It is set while the trial is stopping, to be measured again."
                       nullable: true
                       type: string
                     digests:
@@ -428,12 +428,12 @@ spec:
                       description: "The SHA-256 of each file, by its path. The trial is measured again when one changes."
                       type: object
                     readAt:
-                      description: When a client of the trial first had these.
+                      description: When a client of the trial first read these versions of the files.
                       format: date-time
                       nullable: true
                       type: string
                     reruns:
-                      description: How often the trial has started afresh because a later one had other files.
+                      description: How often the trial has been measured again because a later trial found that a file had changed.
                       format: uint32
                       minimum: 0
                       type: integer
@@ -442,7 +442,7 @@ spec:
                   description: What the trial is doing or waiting for.
                   type: string
                 node:
-                  description: "The first of those, once the servers are placed."
+                  description: "The first of `nodes`, once the servers are placed."
                   nullable: true
                   type: string
                 nodes:
@@ -451,7 +451,7 @@ spec:
                     type: string
                   type: array
                 phase:
-                  description: "Succeeded, Failed and Skipped are final."
+                  description: "The trial's phase. `Succeeded`, `Failed` and `Skipped` mean that it has ended."
                   enum:
                     - Pending
                     - Placing
@@ -465,7 +465,7 @@ spec:
                   type: string
                 points:
                   default: []
-                  description: "The finished points, of every attempt."
+                  description: "The finished points, from all attempts."
                   items:
                     description: "One scenario at one load level, measured on all replicas at once."
                     properties:
@@ -479,7 +479,7 @@ spec:
                           - command
                         type: string
                       attempt:
-                        description: "The trial's attempt, and so the start of its servers, that this was measured in."
+                        description: The attempt in which the point was measured. Each attempt starts new servers.
                         format: uint32
                         minimum: 0
                         type: integer
@@ -490,7 +490,7 @@ spec:
                         nullable: true
                         type: integer
                       clientCpu:
-                        description: The share of one core that the busiest client used.
+                        description: The fraction of one core that the busiest client used.
                         format: double
                         nullable: true
                         type: number
@@ -499,10 +499,10 @@ spec:
                         nullable: true
                         properties:
                           message:
-                            description: The figures behind it.
+                            description: The figures that led to it.
                             type: string
                           reason:
-                            description: The kind of reason.
+                            description: The reason for ending early.
                             enum:
                               - SloMissed
                               - PreciseEnough
@@ -514,7 +514,7 @@ spec:
                           - reason
                         type: object
                       downloadMs:
-                        description: "Video: the time downloading the clip, which is not part of the latency."
+                        description: "For video: the milliseconds spent downloading the clip, which are not part of the latency."
                         nullable: true
                         properties:
                           mean:
@@ -536,30 +536,30 @@ spec:
                           - mean
                         type: object
                       durationSeconds:
-                        description: From the first request sent to the last reply.
+                        description: The seconds from the first request to the last reply.
                         format: double
                         type: number
                       energyJoules:
-                        description: "The energy of all the trial's GPUs; absent unless it is known for each."
+                        description: "The energy that all the trial's GPUs used, in joules. It is absent unless it is known for each GPU."
                         format: double
                         nullable: true
                         type: number
                       energyPerRequestJoules:
-                        description: Per successful request.
+                        description: "The energy for each successful request, in joules."
                         format: double
                         nullable: true
                         type: number
                       energyPerTokenJoules:
-                        description: Per output token.
+                        description: "The energy for each output token, in joules."
                         format: double
                         nullable: true
                         type: number
                       engine:
-                        description: "From the engine's own metrics."
+                        description: "Figures from the engine's own Prometheus metrics."
                         nullable: true
                         properties:
                           kvCacheUsage:
-                            description: "The share of one replica's KV cache in use."
+                            description: "The fraction of one replica's KV cache that was in use."
                             nullable: true
                             properties:
                               mean:
@@ -585,13 +585,13 @@ spec:
                             nullable: true
                             type: integer
                           prefixCacheQueries:
-                            description: Prompt tokens looked up there.
+                            description: Prompt tokens that were looked up in the prefix cache.
                             format: uint64
                             minimum: 0
                             nullable: true
                             type: integer
                           queueDepth:
-                            description: Requests waiting in one replica.
+                            description: The number of requests waiting in one replica.
                             nullable: true
                             properties:
                               mean:
@@ -606,7 +606,7 @@ spec:
                             type: object
                         type: object
                       firstAnswerMs:
-                        description: "Time to the first chunk of the answer, where a reply began with reasoning."
+                        description: "For replies that begin with reasoning: the milliseconds until the first chunk of the answer."
                         nullable: true
                         properties:
                           mean:
@@ -628,7 +628,7 @@ spec:
                           - mean
                         type: object
                       generationMs:
-                        description: "Video: the time generating."
+                        description: "For video: the milliseconds spent generating."
                         nullable: true
                         properties:
                           mean:
@@ -654,17 +654,17 @@ spec:
                         nullable: true
                         properties:
                           basis:
-                            description: "Only `acrossRestarts` includes the difference between one start of a server and the next."
+                            description: "`withinRun` covers the variation during one run of the servers. `acrossRestarts` also covers that between one start and the next."
                             enum:
                               - withinRun
                               - acrossRestarts
                             type: string
                           high:
-                            description: Its upper end.
+                            description: The upper end of the interval.
                             format: double
                             type: number
                           low:
-                            description: Its lower end.
+                            description: The lower end of the interval.
                             format: double
                             type: number
                         required:
@@ -683,26 +683,26 @@ spec:
                           type: string
                         type: array
                       gpus:
-                        description: Each GPU over the measured window.
+                        description: The readings of each GPU during the point.
                         items:
                           description: "One GPU over a point's measured window. A reading that NVML did not give is absent."
                           properties:
                             eccErrors:
-                              description: Corrected and uncorrected ECC errors.
+                              description: "The number of new ECC errors, both corrected and uncorrected."
                               format: uint64
                               minimum: 0
                               nullable: true
                               type: integer
                             energyFromPower:
-                              description: "True where the energy counter was missing, and power was integrated instead."
+                              description: "True if the GPU has no energy counter, so that the energy was calculated from its power readings."
                               type: boolean
                             energyJoules:
-                              description: Absent unless readings cover the window.
+                              description: "The energy that the GPU used, in joules. It is absent unless the readings cover the whole point."
                               format: double
                               nullable: true
                               type: number
                             memoryBytes:
-                              description: "One reading over a point's measured window."
+                              description: The mean and the peak of this reading during the point.
                               nullable: true
                               properties:
                                 mean:
@@ -716,7 +716,7 @@ spec:
                                 - peak
                               type: object
                             memoryClockMhz:
-                              description: "One reading over a point's measured window."
+                              description: The mean and the peak of this reading during the point.
                               nullable: true
                               properties:
                                 mean:
@@ -730,12 +730,12 @@ spec:
                                 - peak
                               type: object
                             powerCappedSeconds:
-                              description: "Time held at the power limit, which is normal under full load."
+                              description: "The seconds that the GPU spent at its power limit, which is normal under full load."
                               format: double
                               nullable: true
                               type: number
                             powerWatts:
-                              description: "One reading over a point's measured window."
+                              description: The mean and the peak of this reading during the point.
                               nullable: true
                               properties:
                                 mean:
@@ -749,7 +749,7 @@ spec:
                                 - peak
                               type: object
                             processes:
-                              description: Compute processes on the GPU.
+                              description: The number of compute processes on the GPU.
                               nullable: true
                               properties:
                                 mean:
@@ -769,7 +769,7 @@ spec:
                               minimum: 0
                               type: integer
                             smClockMhz:
-                              description: "One reading over a point's measured window."
+                              description: The mean and the peak of this reading during the point.
                               nullable: true
                               properties:
                                 mean:
@@ -783,7 +783,7 @@ spec:
                                 - peak
                               type: object
                             temperatureCelsius:
-                              description: "One reading over a point's measured window."
+                              description: The mean and the peak of this reading during the point.
                               nullable: true
                               properties:
                                 mean:
@@ -797,17 +797,17 @@ spec:
                                 - peak
                               type: object
                             throttleReasons:
-                              description: "Every reason for lowered clocks that was seen, but idleness."
+                              description: "Every reason for lowered clocks that was seen, except for being idle."
                               items:
                                 type: string
                               type: array
                             throttledSeconds:
-                              description: "Time slowed by heat or by the hardware's power brake."
+                              description: The seconds in which heat or the power brake slowed the GPU down.
                               format: double
                               nullable: true
                               type: number
                             utilizationPercent:
-                              description: The share of time in which any kernel ran.
+                              description: The percentage of time in which a kernel was running.
                               nullable: true
                               properties:
                                 mean:
@@ -822,10 +822,10 @@ spec:
                               type: object
                             uuid:
                               default: ""
-                              description: As NVML gives it.
+                              description: "The GPU's UUID."
                               type: string
                             xids:
-                              description: The XID events that were seen.
+                              description: "The XID events, which are the driver's error reports."
                               items:
                                 format: uint64
                                 minimum: 0
@@ -840,7 +840,7 @@ spec:
                         nullable: true
                         type: integer
                       itlMs:
-                        description: "The gaps between chunks that hold tokens, pooled over requests."
+                        description: "Inter-token latency, in milliseconds. Each gap between two chunks that hold tokens is one sample."
                         nullable: true
                         properties:
                           mean:
@@ -862,7 +862,7 @@ spec:
                           - mean
                         type: object
                       latencyMs:
-                        description: "From sending a request to its last chunk, or to the poll that shows a video job completed."
+                        description: "The milliseconds from sending a request until its last chunk, or until a poll shows that its video job has completed."
                         nullable: true
                         properties:
                           mean:
@@ -884,7 +884,7 @@ spec:
                           - mean
                         type: object
                       lengthSpread:
-                        description: "The standard deviation of the prompts' or the replies' lengths over their mean, whichever is larger."
+                        description: "The standard deviation of the lengths divided by their mean, for prompts or replies, whichever gives more."
                         format: double
                         nullable: true
                         type: number
@@ -892,7 +892,7 @@ spec:
                         description: The load over all replicas. One field is set.
                         properties:
                           concurrency:
-                            description: Requests in flight.
+                            description: The number of requests in flight.
                             format: uint32
                             minimum: 0
                             nullable: true
@@ -909,7 +909,7 @@ spec:
                             type: number
                         type: object
                       node:
-                        description: "The node that the servers of that attempt ran on; the first, if there were several."
+                        description: "The node that the servers ran on, or the first if there were several."
                         nullable: true
                         type: string
                       outputTokens:
@@ -919,12 +919,12 @@ spec:
                         nullable: true
                         type: integer
                       outputTokensPerSecond:
-                        description: "Reply tokens over the point's duration."
+                        description: "The output tokens divided by the point's duration."
                         format: double
                         nullable: true
                         type: number
                       promptSizing:
-                        description: What made the synthetic prompts as long as asked.
+                        description: The method that gave the synthetic prompts their length in tokens.
                         enum:
                           - tokenizer
                           - server
@@ -934,19 +934,19 @@ spec:
                         nullable: true
                         type: string
                       promptsLeft:
-                        description: The requests that its dataset had left by then.
+                        description: How many requests the dataset had left at the end of this point.
                         format: uint64
                         minimum: 0
                         nullable: true
                         type: integer
                       promptsUsed:
-                        description: How far into its dataset the trial had come by the end of this point.
+                        description: "How many of the dataset's prompts the trial had used by the end of this point."
                         format: uint64
                         minimum: 0
                         nullable: true
                         type: integer
                       purpose:
-                        description: "The point's part in a ladder or a search. Short ones `explore`, and long ones `confirm` and give the score."
+                        description: "In a concurrency ladder or a rate search, short points `explore`. Long points `confirm` the best load, and give the score."
                         enum:
                           - explore
                           - confirm
@@ -954,7 +954,7 @@ spec:
                         nullable: true
                         type: string
                       queueMs:
-                        description: "Video: the time before generation began."
+                        description: "For video: the milliseconds before generation began."
                         nullable: true
                         properties:
                           mean:
@@ -976,7 +976,7 @@ spec:
                           - mean
                         type: object
                       rateError:
-                        description: "The standard error, as a share, of the rate that a search finds with points of this length."
+                        description: The relative standard error of the rate that a search finds with points of this length.
                         format: double
                         nullable: true
                         type: number
@@ -992,7 +992,7 @@ spec:
                               nullable: true
                               type: integer
                             downloadMs:
-                              description: "Video: the time downloading the clip, which is not part of the latency."
+                              description: "For video: the milliseconds spent downloading the clip, which are not part of the latency."
                               nullable: true
                               properties:
                                 mean:
@@ -1018,11 +1018,11 @@ spec:
                               format: double
                               type: number
                             engine:
-                              description: "From the engine's own metrics."
+                              description: "Figures from the engine's own Prometheus metrics."
                               nullable: true
                               properties:
                                 kvCacheUsage:
-                                  description: "The share of one replica's KV cache in use."
+                                  description: "The fraction of one replica's KV cache that was in use."
                                   nullable: true
                                   properties:
                                     mean:
@@ -1048,13 +1048,13 @@ spec:
                                   nullable: true
                                   type: integer
                                 prefixCacheQueries:
-                                  description: Prompt tokens looked up there.
+                                  description: Prompt tokens that were looked up in the prefix cache.
                                   format: uint64
                                   minimum: 0
                                   nullable: true
                                   type: integer
                                 queueDepth:
-                                  description: Requests waiting in one replica.
+                                  description: The number of requests waiting in one replica.
                                   nullable: true
                                   properties:
                                     mean:
@@ -1069,7 +1069,7 @@ spec:
                                   type: object
                               type: object
                             firstAnswerMs:
-                              description: "Time to the first chunk of the answer, where a reply began with reasoning."
+                              description: "For replies that begin with reasoning: the milliseconds until the first chunk of the answer."
                               nullable: true
                               properties:
                                 mean:
@@ -1091,7 +1091,7 @@ spec:
                                 - mean
                               type: object
                             generationMs:
-                              description: "Video: the time generating."
+                              description: "For video: the milliseconds spent generating."
                               nullable: true
                               properties:
                                 mean:
@@ -1128,7 +1128,7 @@ spec:
                               nullable: true
                               type: integer
                             itlMs:
-                              description: "The gaps between chunks that hold tokens, pooled over requests."
+                              description: "Inter-token latency, in milliseconds. Each gap between two chunks that hold tokens is one sample."
                               nullable: true
                               properties:
                                 mean:
@@ -1150,7 +1150,7 @@ spec:
                                 - mean
                               type: object
                             latencyMs:
-                              description: "From sending a request to its last chunk, or to the poll that shows a video job completed."
+                              description: "The milliseconds from sending a request until its last chunk, or until a poll shows that its video job has completed."
                               nullable: true
                               properties:
                                 mean:
@@ -1178,12 +1178,12 @@ spec:
                               nullable: true
                               type: integer
                             outputTokensPerSecond:
-                              description: "Reply tokens over the point's duration."
+                              description: "The output tokens divided by the point's duration."
                               format: double
                               nullable: true
                               type: number
                             queueMs:
-                              description: "Video: the time before generation began."
+                              description: "For video: the milliseconds before generation began."
                               nullable: true
                               properties:
                                 mean:
@@ -1208,13 +1208,13 @@ spec:
                               description: "The measured requests, without the warm-up."
                               properties:
                                 assumed:
-                                  description: "Those that an `api: command` was told to send, where neither it nor the engine counted any. They are not in `ok`."
+                                  description: "For `api: command`: the number of requests that the program was told to send, if neither it nor the engine counted any. These are not included in `ok`."
                                   format: uint64
                                   minimum: 0
                                   nullable: true
                                   type: integer
                                 failed:
-                                  description: Those that did not.
+                                  description: The number of requests that failed.
                                   format: uint64
                                   minimum: 0
                                   type: integer
@@ -1226,7 +1226,7 @@ spec:
                                   description: "The failed requests, counted by what went wrong."
                                   type: object
                                 ok:
-                                  description: Those that succeeded.
+                                  description: The number of requests that succeeded.
                                   format: uint64
                                   minimum: 0
                                   type: integer
@@ -1235,7 +1235,7 @@ spec:
                                 - ok
                               type: object
                             requestsPerSecond:
-                              description: "Successful requests per second. It rests on `requests.assumed` where that is set."
+                              description: "Successful requests per second. If `requests.assumed` is set, it is calculated from that."
                               format: double
                               nullable: true
                               type: number
@@ -1246,7 +1246,7 @@ spec:
                               nullable: true
                               type: integer
                             tpotMs:
-                              description: "The time from the first chunk to the last token, over the tokens after that chunk. One sample per streamed request."
+                              description: "Time per output token, in milliseconds: the time from the first chunk to the last token, divided by the tokens after that chunk. Each streamed request gives one sample."
                               nullable: true
                               properties:
                                 mean:
@@ -1268,7 +1268,7 @@ spec:
                                 - mean
                               type: object
                             ttftMs:
-                              description: "Time to the first chunk with text, reasoning or a tool call; in a reply with none, to its first token."
+                              description: "Time to first token, in milliseconds. It ends at the first chunk with text, reasoning or a tool call, or at the first token if there is no such chunk."
                               nullable: true
                               properties:
                                 mean:
@@ -1299,13 +1299,13 @@ spec:
                         description: "The measured requests, without the warm-up."
                         properties:
                           assumed:
-                            description: "Those that an `api: command` was told to send, where neither it nor the engine counted any. They are not in `ok`."
+                            description: "For `api: command`: the number of requests that the program was told to send, if neither it nor the engine counted any. These are not included in `ok`."
                             format: uint64
                             minimum: 0
                             nullable: true
                             type: integer
                           failed:
-                            description: Those that did not.
+                            description: The number of requests that failed.
                             format: uint64
                             minimum: 0
                             type: integer
@@ -1317,7 +1317,7 @@ spec:
                             description: "The failed requests, counted by what went wrong."
                             type: object
                           ok:
-                            description: Those that succeeded.
+                            description: The number of requests that succeeded.
                             format: uint64
                             minimum: 0
                             type: integer
@@ -1326,7 +1326,7 @@ spec:
                           - ok
                         type: object
                       requestsPerSecond:
-                        description: "Successful requests per second. It rests on `requests.assumed` where that is set."
+                        description: "Successful requests per second. If `requests.assumed` is set, it is calculated from that."
                         format: double
                         nullable: true
                         type: number
@@ -1341,7 +1341,7 @@ spec:
                         description: "The scenario's name."
                         type: string
                       search:
-                        description: "The point's part in `objective.search`. A `probe` is not ranked."
+                        description: "The step of the rate search that the point belongs to. A `probe` is not ranked."
                         enum:
                           - probe
                           - bracket
@@ -1350,7 +1350,7 @@ spec:
                         nullable: true
                         type: string
                       sendLagMs:
-                        description: "How late requests were sent under `rate` or `trace`. Their latencies include this."
+                        description: "How late the requests of a `rate` or `trace` were sent, in milliseconds. Their latencies include this delay."
                         nullable: true
                         properties:
                           mean:
@@ -1376,7 +1376,7 @@ spec:
                         nullable: true
                         properties:
                           attainment:
-                            description: The share of requests that met every limit.
+                            description: The fraction of requests that met every limit.
                             format: double
                             type: number
                           interval:
@@ -1384,17 +1384,17 @@ spec:
                             nullable: true
                             properties:
                               basis:
-                                description: "Only `acrossRestarts` includes the difference between one start of a server and the next."
+                                description: "`withinRun` covers the variation during one run of the servers. `acrossRestarts` also covers that between one start and the next."
                                 enum:
                                   - withinRun
                                   - acrossRestarts
                                 type: string
                               high:
-                                description: Its upper end.
+                                description: The upper end of the interval.
                                 format: double
                                 type: number
                               low:
-                                description: Its lower end.
+                                description: The lower end of the interval.
                                 format: double
                                 type: number
                             required:
@@ -1403,10 +1403,10 @@ spec:
                               - low
                             type: object
                           met:
-                            description: "Whether the attainment is the one asked for, with a queue that is not growing."
+                            description: "True if enough requests met the limits, and the server's queue was not growing."
                             type: boolean
                           needed:
-                            description: The share that the SLO asks for.
+                            description: The fraction that the SLO requires.
                             format: double
                             nullable: true
                             type: number
@@ -1419,11 +1419,11 @@ spec:
                         format: date-time
                         type: string
                       steady:
-                        description: "The part of the point after every loop's ramp and before any loop's drain; absent if that is too short to go by."
+                        description: "The figures for the time in which the full load was on, without its build-up and its end. Candidates are ranked by these. This is absent if that time was too short."
                         nullable: true
                         properties:
                           durationSeconds:
-                            description: The length of the steady part.
+                            description: "The length of the steady part, in seconds."
                             format: double
                             type: number
                           goodputInterval:
@@ -1431,17 +1431,17 @@ spec:
                             nullable: true
                             properties:
                               basis:
-                                description: "Only `acrossRestarts` includes the difference between one start of a server and the next."
+                                description: "`withinRun` covers the variation during one run of the servers. `acrossRestarts` also covers that between one start and the next."
                                 enum:
                                   - withinRun
                                   - acrossRestarts
                                 type: string
                               high:
-                                description: Its upper end.
+                                description: The upper end of the interval.
                                 format: double
                                 type: number
                               low:
-                                description: Its lower end.
+                                description: The lower end of the interval.
                                 format: double
                                 type: number
                             required:
@@ -1455,7 +1455,7 @@ spec:
                             nullable: true
                             type: number
                           latencyMs:
-                            description: "A percentile is absent where a `command` did not give it, or gave it only for each replica."
+                            description: "The time for a whole request, in milliseconds, for requests within the steady part."
                             nullable: true
                             properties:
                               mean:
@@ -1477,15 +1477,15 @@ spec:
                               - mean
                             type: object
                           outputTokensPerSecond:
-                            description: "Each chunk's tokens are spread over the time since the chunk before it."
+                            description: "Output tokens per second. A chunk's tokens are taken to have been generated evenly since the previous chunk."
                             format: double
                             nullable: true
                             type: number
                           ranked:
-                            description: "True if the point's score comes from this part. Points that an earlier release stored are ranked by their whole."
+                            description: "True if the point's score comes from this part. Points that an earlier release stored are ranked by their overall figures."
                             type: boolean
                           requestsPerSecond:
-                            description: Each request is spread over the time in which it was served.
+                            description: Successful requests per second. A request that was served only partly within the steady part counts in proportion.
                             format: double
                             type: number
                           throughputInterval:
@@ -1493,17 +1493,17 @@ spec:
                             nullable: true
                             properties:
                               basis:
-                                description: "Only `acrossRestarts` includes the difference between one start of a server and the next."
+                                description: "`withinRun` covers the variation during one run of the servers. `acrossRestarts` also covers that between one start and the next."
                                 enum:
                                   - withinRun
                                   - acrossRestarts
                                 type: string
                               high:
-                                description: Its upper end.
+                                description: The upper end of the interval.
                                 format: double
                                 type: number
                               low:
-                                description: Its lower end.
+                                description: The lower end of the interval.
                                 format: double
                                 type: number
                             required:
@@ -1512,7 +1512,7 @@ spec:
                               - low
                             type: object
                           tpotMs:
-                            description: "A percentile is absent where a `command` did not give it, or gave it only for each replica."
+                            description: "Time per output token, in milliseconds, for requests within the steady part."
                             nullable: true
                             properties:
                               mean:
@@ -1534,7 +1534,7 @@ spec:
                               - mean
                             type: object
                           ttftMs:
-                            description: "A percentile is absent where a `command` did not give it, or gave it only for each replica."
+                            description: "Time to first token, in milliseconds, for requests within the steady part."
                             nullable: true
                             properties:
                               mean:
@@ -1566,21 +1566,21 @@ spec:
                         nullable: true
                         type: integer
                       throughputInterval:
-                        description: "The 95% interval of the throughput, in output tokens per second for text and else in requests per second."
+                        description: "The 95% interval of the throughput, in output tokens per second for text, and otherwise in requests per second."
                         nullable: true
                         properties:
                           basis:
-                            description: "Only `acrossRestarts` includes the difference between one start of a server and the next."
+                            description: "`withinRun` covers the variation during one run of the servers. `acrossRestarts` also covers that between one start and the next."
                             enum:
                               - withinRun
                               - acrossRestarts
                             type: string
                           high:
-                            description: Its upper end.
+                            description: The upper end of the interval.
                             format: double
                             type: number
                           low:
-                            description: Its lower end.
+                            description: The lower end of the interval.
                             format: double
                             type: number
                         required:
@@ -1589,7 +1589,7 @@ spec:
                           - low
                         type: object
                       tpotMs:
-                        description: "The time from the first chunk to the last token, over the tokens after that chunk. One sample per streamed request."
+                        description: "Time per output token, in milliseconds: the time from the first chunk to the last token, divided by the tokens after that chunk. Each streamed request gives one sample."
                         nullable: true
                         properties:
                           mean:
@@ -1611,7 +1611,7 @@ spec:
                           - mean
                         type: object
                       ttftMs:
-                        description: "Time to the first chunk with text, reasoning or a tool call; in a reply with none, to its first token."
+                        description: "Time to first token, in milliseconds. It ends at the first chunk with text, reasoning or a tool call, or at the first token if there is no such chunk."
                         nullable: true
                         properties:
                           mean:
@@ -1636,7 +1636,7 @@ spec:
                         description: Whether the figures can be trusted. Only valid points are ranked.
                         type: boolean
                       warmupRequests:
-                        description: "Requests at the point's load that led into the measured ones. Only the engine's figures include them."
+                        description: "How many unmeasured requests led into the measured ones. Only the figures under `engine` include them."
                         format: uint64
                         minimum: 0
                         nullable: true
@@ -1669,7 +1669,7 @@ spec:
                     type: object
                   type: array
                 progress:
-                  description: What the state machine needs to carry on after a restart. Not part of the interface.
+                  description: "Internal state, which lets the trial continue after a restart. It can change between releases."
                   properties:
                     accountedUntil:
                       description: "Up to when `gpuHours` counts."
@@ -1720,7 +1720,7 @@ spec:
                       nullable: true
                       type: integer
                     lane:
-                      description: "Which share of one machine's devices and ports the trial has."
+                      description: "Which set of one machine's devices and ports the trial has."
                       format: uint32
                       minimum: 0
                       type: integer
@@ -1777,7 +1777,7 @@ spec:
                               nullable: true
                               type: string
                             memoryBytes:
-                              description: All of its memory.
+                              description: "The GPU's total memory, in bytes."
                               format: uint64
                               minimum: 0
                               nullable: true
@@ -1787,12 +1787,12 @@ spec:
                               nullable: true
                               type: string
                             powerLimitWatts:
-                              description: The limit in force.
+                              description: "The GPU's power limit, in watts."
                               format: double
                               nullable: true
                               type: number
                             uuid:
-                              description: As NVML gives it.
+                              description: "The GPU's UUID."
                               type: string
                           required:
                             - uuid
@@ -1808,19 +1808,19 @@ spec:
                         type: string
                       gpus:
                         default: []
-                        description: "UUIDs where NVML gives them; otherwise, on one machine, device or core numbers."
+                        description: "The UUIDs of its GPUs. If NVML does not give those, `gpusweep run` lists device or core numbers."
                         items:
                           type: string
                         type: array
                       gpusReleased:
-                        description: Whether GPU memory went back to its baseline; absent if that is unknown.
+                        description: "True if the GPUs' memory use went back to what it was before the start. It is absent if that is unknown."
                         nullable: true
                         type: boolean
                       gpusShared:
                         description: "True if its node's labels say that the GPUs are time-sliced or shared through MPS."
                         type: boolean
                       gpusWereFree:
-                        description: True if the GPUs were shown to be free before the start; absent if that is unknown.
+                        description: True if the GPUs were shown to be free before the start. It is absent if that is unknown.
                         nullable: true
                         type: boolean
                       imageId:
@@ -1829,6 +1829,7 @@ spec:
                         type: string
                       index:
                         default: 0
+                        description: "The index of the replica that this server belongs to, from 0."
                         format: uint32
                         minimum: 0
                         type: integer
@@ -1838,33 +1839,34 @@ spec:
                         type: string
                       port:
                         default: 0
+                        description: "The server's HTTP port."
                         format: uint16
                         maximum: 65535
                         minimum: 0
                         type: integer
                       rank:
-                        description: "Which of its replica's servers this is, where the layout has `nodes`. 0 leads."
+                        description: "If the replica spans nodes, which of its servers this is. Rank 0 is the leader."
                         format: uint32
                         minimum: 0
                         nullable: true
                         type: integer
                       releaseSeconds:
-                        description: From the last process being gone until the memory was back.
+                        description: The seconds from the exit of the last process until the memory was free.
                         format: double
                         nullable: true
                         type: number
                       startupSeconds:
-                        description: From starting the process to its first healthy answer. Only a leader is asked.
+                        description: "The seconds from starting the process until it was healthy. In a replica that spans nodes, only the leader has this."
                         format: double
                         nullable: true
                         type: number
                       stopSeconds:
-                        description: From the first signal until the last process was gone.
+                        description: The seconds from the first signal until the last process had exited.
                         format: double
                         nullable: true
                         type: number
                       stoppedBy:
-                        description: The last signal that was needed; absent if the server ended by itself.
+                        description: The last signal that was needed to stop the server. It is absent if the server ended by itself.
                         enum:
                           - SIGINT
                           - SIGTERM
@@ -1894,7 +1896,7 @@ spec:
                       description: The load that it was measured at.
                       type: string
                     throughput:
-                      description: With its unit.
+                      description: "The throughput, with its unit."
                       type: string
                   required:
                     - latency
@@ -1905,7 +1907,7 @@ spec:
                   description: "True once an edit has taken this trial out of its sweep. It keeps its results, but is not ranked."
                   type: boolean
                 timeline:
-                  description: "Its latest phases, in order."
+                  description: "The trial's most recent phases, in order."
                   items:
                     description: A stretch of time that a trial spent in one phase.
                     properties:
@@ -1914,7 +1916,7 @@ spec:
                         format: date-time
                         type: string
                       holdsGpus:
-                        description: False while the trial waited for a node.
+                        description: Whether the trial held GPUs. This is false while it waited for a node.
                         type: boolean
                       phase:
                         description: The phase.
@@ -1930,7 +1932,7 @@ spec:
                           - Skipped
                         type: string
                       to:
-                        description: When it ended; absent while it lasts.
+                        description: When it ended. This is absent while the phase lasts.
                         format: date-time
                         nullable: true
                         type: string

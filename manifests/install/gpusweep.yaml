@@ -2187,45 +2187,47 @@ spec:
                   type: object
                 type: array
               estimatedFinish:
-                description: When the sweep should end, judged by its finished trials
-                  and its budget.
+                description: When the sweep should end, estimated from its finished
+                  trials and its budget.
                 format: date-time
                 nullable: true
                 type: string
               gpuHours:
-                description: What the sweep has used, up to each trial's latest change
-                  of phase.
+                description: The GPU time that the sweep has used. It is updated when
+                  a trial changes phase.
                 nullable: true
                 properties:
                   idle:
                     default: 0
-                    description: 'The rest: pulling images, waiting for other pods,
-                      between points, and points that a fault spoilt.'
+                    description: 'All other GPU-hours: pulling images, waiting for
+                      other pods, the time between points, and points that a fault
+                      interrupted.'
                     format: double
                     type: number
                   loading:
                     default: 0
-                    description: From starting the servers until all were healthy.
+                    description: GPU-hours from starting the servers until all were
+                      healthy.
                     format: double
                     type: number
                   measuring:
                     default: 0
-                    description: Serving the points that were stored.
+                    description: GPU-hours spent on the points that were stored.
                     format: double
                     type: number
                   stopping:
                     default: 0
-                    description: In the stop ladder.
+                    description: GPU-hours spent stopping the servers.
                     format: double
                     type: number
                   total:
                     default: 0
-                    description: The sum of the others.
+                    description: The sum of all the activities.
                     format: double
                     type: number
                   warmup:
                     default: 0
-                    description: Serving the warm-up requests.
+                    description: GPU-hours spent on warm-up requests.
                     format: double
                     type: number
                 type: object
@@ -2240,20 +2242,22 @@ spec:
                 type: string
               nearestMisses:
                 description: Each variant and scenario in which no candidate has met
-                  the SLO.
+                  the SLO, with the one that came closest.
                 items:
                   description: A variant and scenario in which no candidate met the
                     SLO, and what came nearest.
                   properties:
                     attainment:
-                      description: The share of its requests that met every limit.
+                      description: The fraction of its requests that met every limit.
                       format: double
                       type: number
                     candidate:
-                      description: The candidate that came nearest.
+                      description: The candidate that came closest to meeting the
+                        SLO.
                       type: string
                     excluded:
-                      description: Every candidate, and why it did not compete.
+                      description: Every candidate, with the reason why it was not
+                        ranked.
                       items:
                         description: A candidate that has no place in a ranking.
                         properties:
@@ -2264,7 +2268,7 @@ spec:
                             description: What happened.
                             type: string
                           reason:
-                            description: The reason of its failure, such as `OutOfMemory`,
+                            description: The reason for its failure, such as `OutOfMemory`,
                               or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`,
                               `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`.
                             type: string
@@ -2275,10 +2279,10 @@ spec:
                         type: object
                       type: array
                     load:
-                      description: The load at which it did.
+                      description: The load at which that candidate came closest.
                       properties:
                         concurrency:
-                          description: Requests in flight.
+                          description: The number of requests in flight.
                           format: uint32
                           minimum: 0
                           nullable: true
@@ -2296,14 +2300,14 @@ spec:
                           type: number
                       type: object
                     message:
-                      description: The same in a sentence, with the limits that it
-                        missed.
+                      description: A sentence that names the candidate and the limits
+                        that it missed.
                       type: string
                     scenario:
                       description: The scenario.
                       type: string
                     variant:
-                      description: The variant of the candidate that came nearest.
+                      description: The variant of the candidate that came closest.
                       type: string
                   required:
                   - attainment
@@ -2315,24 +2319,23 @@ spec:
                   type: object
                 type: array
               nodes:
-                description: The nodes that the sweep has, is waiting for, and has
-                  had trouble with.
+                description: The nodes that the sweep is using, is waiting for, or
+                  has seen fail.
                 nullable: true
                 properties:
                   inUse:
                     default: []
-                    description: Those that running trials have.
+                    description: The nodes of the running trials.
                     items:
                       type: string
                     type: array
                   pending:
                     default: []
-                    description: The first trials that are waiting for nodes.
+                    description: The first few trials that are waiting for nodes.
                     items:
                       properties:
                         message:
-                          description: Why it does not have them, in the scheduler's
-                            words.
+                          description: Why it is waiting, in the scheduler's words.
                           type: string
                         nodes:
                           description: How many nodes it needs.
@@ -2350,8 +2353,8 @@ spec:
                     type: array
                   recentlyFailed:
                     default: []
-                    description: Those that are set aside, or have had an incident
-                      since their last point.
+                    description: The nodes that are set aside, or that have had a
+                      fault since the last point was measured on them.
                     items:
                       properties:
                         message:
@@ -2383,8 +2386,8 @@ spec:
                           - Misconfigured
                           type: string
                         setAside:
-                          description: False while the node is still used when no
-                            other is free.
+                          description: True if the sweep no longer uses the node.
+                            Otherwise it uses the node when no other is free.
                           type: boolean
                       required:
                       - message
@@ -2395,8 +2398,9 @@ spec:
                     type: array
                 type: object
               nodesSetAside:
-                description: 'Nodes that this sweep no longer uses: a GPU there failed
-                  or was not released, or set-up kept failing.'
+                description: Nodes that this sweep no longer uses, because a GPU there
+                  failed or was not released, or because trials repeatedly failed
+                  to start there.
                 items:
                   type: string
                 type: array
@@ -2406,8 +2410,8 @@ spec:
                 nullable: true
                 type: integer
               phase:
-                description: Succeeded means finished, with a trial that succeeded
-                  for each variant.
+                description: '`Succeeded` means that the sweep has finished, and each
+                  variant has a trial that succeeded.'
                 enum:
                 - Pending
                 - Running
@@ -2417,7 +2421,7 @@ spec:
                 type: string
               progress:
                 default: ""
-                description: Finished trials out of all, such as `3/6`.
+                description: The finished trials out of all trials, such as `3/6`.
                 type: string
               recommendations:
                 description: The best candidate so far for each variant and scenario.
@@ -2438,22 +2442,22 @@ spec:
                       description: The best candidate.
                       type: string
                     caveats:
-                      description: What to know before acting on this.
+                      description: What to know before you act on this recommendation.
                       items:
                         type: string
                       type: array
                     costPerMillionTokens:
-                      description: Per million output tokens, at `pricePerGpuHour`.
+                      description: The cost of a million output tokens, at `pricePerGpuHour`.
                       format: double
                       nullable: true
                       type: number
                     costPerRequest:
-                      description: Per successful request, at `pricePerGpuHour`.
+                      description: The cost of one successful request, at `pricePerGpuHour`.
                       format: double
                       nullable: true
                       type: number
                     excluded:
-                      description: Every candidate that did not compete, and why.
+                      description: Every candidate that was not ranked, with the reason.
                       items:
                         description: A candidate that has no place in a ranking.
                         properties:
@@ -2464,7 +2468,7 @@ spec:
                             description: What happened.
                             type: string
                           reason:
-                            description: The reason of its failure, such as `OutOfMemory`,
+                            description: The reason for its failure, such as `OutOfMemory`,
                               or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`,
                               `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`.
                             type: string
@@ -2475,9 +2479,9 @@ spec:
                         type: object
                       type: array
                     frontier:
-                      description: The loads at which no other candidate or load has
-                        both a lower latency and more throughput per GPU, fastest
-                        first.
+                      description: 'The best trade-offs: each candidate and load that
+                        no other beats in both latency and throughput per GPU. The
+                        lowest latency comes first.'
                       items:
                         description: A candidate at one load, averaged over its repeats.
                         properties:
@@ -2485,14 +2489,14 @@ spec:
                             description: The candidate's name.
                             type: string
                           latencyMs:
-                            description: The median latency of a request.
+                            description: The median latency of a request, in milliseconds.
                             format: double
                             type: number
                           load:
                             description: The load.
                             properties:
                               concurrency:
-                                description: Requests in flight.
+                                description: The number of requests in flight.
                                 format: uint32
                                 minimum: 0
                                 nullable: true
@@ -2510,8 +2514,8 @@ spec:
                                 type: number
                             type: object
                           throughputPerGpu:
-                            description: Output tokens per second for text, else requests
-                              per second.
+                            description: Output tokens per second per GPU for text,
+                              and requests per second per GPU otherwise.
                             format: double
                             type: number
                         required:
@@ -2522,28 +2526,30 @@ spec:
                         type: object
                       type: array
                     goodputPerSecond:
-                      description: The mean over its repeats, under an SLO.
+                      description: Requests per second that met the SLO, averaged
+                        in the same way as `requestsPerSecond`.
                       format: double
                       nullable: true
                       type: number
                     interval:
-                      description: The 95% interval of the score; absent if too little
-                        was measured to give one.
+                      description: The 95% confidence interval of the score. It is
+                        absent if too little was measured.
                       nullable: true
                       properties:
                         basis:
-                          description: Only `acrossRestarts` includes the difference
-                            between one start of a server and the next.
+                          description: '`withinRun` covers the variation during one
+                            run of the servers. `acrossRestarts` also covers that
+                            between one start and the next.'
                           enum:
                           - withinRun
                           - acrossRestarts
                           type: string
                         high:
-                          description: Its upper end.
+                          description: The upper end of the interval.
                           format: double
                           type: number
                         low:
-                          description: Its lower end.
+                          description: The lower end of the interval.
                           format: double
                           type: number
                       required:
@@ -2552,13 +2558,13 @@ spec:
                       - low
                       type: object
                     layout:
-                      description: The name of its layout.
+                      description: The name of that candidate's layout.
                       type: string
                     load:
-                      description: The load at which it did best.
+                      description: The load at which that candidate did best.
                       properties:
                         concurrency:
-                          description: Requests in flight.
+                          description: The number of requests in flight.
                           format: uint32
                           minimum: 0
                           nullable: true
@@ -2576,12 +2582,14 @@ spec:
                           type: number
                       type: object
                     margin:
-                      description: The share by which the score is above the runner-up's.
+                      description: The lead over the runner-up, as a fraction of the
+                        runner-up's score.
                       format: double
                       nullable: true
                       type: number
                     outputTokensPerSecond:
-                      description: The mean over its repeats.
+                      description: Output tokens per second, averaged in the same
+                        way as `requestsPerSecond`.
                       format: double
                       nullable: true
                       type: number
@@ -2594,8 +2602,9 @@ spec:
                       - cost
                       type: string
                     requestsPerSecond:
-                      description: The mean over its repeats. This and the next two
-                        are of the steady part, where there is one.
+                      description: Successful requests per second over all replicas,
+                        averaged over the repeats. It comes from the points' steady
+                        parts, if they have them.
                       format: double
                       type: number
                     runnerUp:
@@ -2606,9 +2615,10 @@ spec:
                       description: The scenario that this is the answer for.
                       type: string
                     score:
-                      description: Work per GPU-second, per joule or per unit of money.
-                        Work is requests within the SLO; with no SLO, output tokens
-                        for text and else requests.
+                      description: Work per GPU-second, per joule or per unit of money,
+                        as `rankedBy` says. With an SLO, work is the requests that
+                        met it. Otherwise it is output tokens for text, and requests
+                        for other APIs.
                       format: double
                       nullable: true
                       type: number
@@ -2616,20 +2626,20 @@ spec:
                       description: True if the figures come from the simulated engine.
                       type: boolean
                     tiedWith:
-                      description: Candidates within `tieMargin` of it, and those
-                        within 10% that the data cannot separate from it.
+                      description: Candidates that are within `tieMargin` of the best,
+                        or within 10% and too close to tell apart from it.
                       items:
                         type: string
                       type: array
                     undecided:
                       description: Candidates that scored over 10% less, but were
-                        measured too little to rule them out.
+                        measured too little to be ruled out.
                       items:
                         type: string
                       type: array
                     variant:
-                      description: The variant that this is the answer for; under
-                        `acrossVariants`, that of the best candidate.
+                      description: The variant that this is the answer for. With `acrossVariants`,
+                        it is the best candidate's variant.
                       type: string
                   required:
                   - api
@@ -2652,23 +2662,23 @@ spec:
                 description: The trials of the current spec, counted by how they ended.
                 properties:
                   failed:
-                    description: Those with a `failure`.
+                    description: The number of trials that failed.
                     format: uint32
                     minimum: 0
                     type: integer
                   skipped:
-                    description: Those that failures, a lead too large to close, or
-                      the budget left out.
+                    description: The number of trials that were left out because of
+                      earlier failures, early stop or the budget.
                     format: uint32
                     minimum: 0
                     type: integer
                   succeeded:
-                    description: Those that ended with their measurements.
+                    description: The number of trials that succeeded.
                     format: uint32
                     minimum: 0
                     type: integer
                   total:
-                    description: All that are planned.
+                    description: The number of planned trials.
                     format: uint32
                     minimum: 0
                     type: integer
@@ -2756,21 +2766,22 @@ spec:
             description: Which candidate a trial measures.
             properties:
               candidate:
-                description: The readable name of the layout, variant and matrix cell.
+                description: The candidate's name, which joins its variant, layout
+                  and matrix values.
                 type: string
               layout:
-                description: How the GPUs are carved.
+                description: How the GPUs are divided among replicas.
                 properties:
                   gpusPerReplica:
-                    description: GPUs, or cores, of each.
+                    description: How many GPUs, or cores, each replica has.
                     format: uint32
                     minimum: 0
                     type: integer
                   name:
-                    description: As written, or made from the numbers.
+                    description: The layout's name.
                     type: string
                   nodes:
-                    description: Nodes per replica.
+                    description: How many nodes each replica spans.
                     format: uint32
                     minimum: 0
                     type: integer
@@ -2780,7 +2791,7 @@ spec:
                     minimum: 0
                     type: integer
                   replicas:
-                    description: Servers that run together.
+                    description: How many replicas run together.
                     format: uint32
                     minimum: 0
                     type: integer
@@ -2823,12 +2834,13 @@ spec:
           status:
             default:
               phase: Pending
-            description: Where a trial stands, and what it has measured.
+            description: A trial's state, and what it has measured.
             nullable: true
             properties:
               attempt:
                 default: 0
-                description: How many times the trial has been placed.
+                description: The number of the latest attempt, from 1. Each attempt
+                  starts new servers.
                 format: uint32
                 minimum: 0
                 type: integer
@@ -2887,7 +2899,7 @@ spec:
                   description: A scenario whose remaining points were not measured.
                   properties:
                     message:
-                      description: The figures behind that.
+                      description: The figures that led to it.
                       type: string
                     reason:
                       description: '`CannotWin` or `Budget`.'
@@ -2907,8 +2919,8 @@ spec:
                   type: object
                 type: array
               earlierFailures:
-                description: The latest failures that were followed by a request to
-                  run the trial again.
+                description: The most recent failures after which the trial was asked
+                  to run again.
                 items:
                   description: Something that went wrong in one attempt.
                   properties:
@@ -2918,7 +2930,7 @@ spec:
                       nullable: true
                       type: string
                     attempt:
-                      description: The attempt that met it.
+                      description: The attempt in which it happened.
                       format: uint32
                       minimum: 0
                       type: integer
@@ -2926,7 +2938,7 @@ spec:
                       description: What happened.
                       type: string
                     node:
-                      description: Where it happened.
+                      description: The node on which it happened.
                       nullable: true
                       type: string
                     reason:
@@ -2964,12 +2976,13 @@ spec:
                   variables:
                     additionalProperties:
                       type: string
-                    description: The variables that engines and their libraries read,
-                      declared or inherited. A secret is `[secret]`.
+                    description: The server's environment variables that engines and
+                      their libraries read, whether declared or inherited. Secrets
+                      appear as `[secret]`.
                     type: object
                   version:
-                    description: As the running server gave it; absent if it has no
-                      route for that.
+                    description: The version that the running server reported. It
+                      is absent if the server has no route for that.
                     nullable: true
                     type: string
                 type: object
@@ -2978,8 +2991,8 @@ spec:
                 nullable: true
                 properties:
                   exitCode:
-                    description: 'The exit code as a shell gives it: 128 plus the
-                      number of a fatal signal.'
+                    description: The exit code. If a signal ended the process, it
+                      is 128 plus the signal's number.
                     format: int32
                     nullable: true
                     type: integer
@@ -2994,8 +3007,8 @@ spec:
                     description: What happened.
                     type: string
                   rank:
-                    description: Which of that replica's servers, where the layout
-                      has `nodes`.
+                    description: Which of that replica's servers failed, if the replica
+                      spans nodes.
                     format: uint32
                     minimum: 0
                     nullable: true
@@ -3023,7 +3036,7 @@ spec:
                     - Misconfigured
                     type: string
                   replica:
-                    description: The index of the replica at fault.
+                    description: The index of the replica that failed, from 0.
                     format: uint32
                     minimum: 0
                     nullable: true
@@ -3043,43 +3056,46 @@ spec:
                 nullable: true
                 type: string
               gpuHours:
-                description: What the trial has used, up to its latest change of phase.
+                description: The GPU time that the trial has used. It is updated when
+                  the trial changes phase.
                 nullable: true
                 properties:
                   idle:
                     default: 0
-                    description: 'The rest: pulling images, waiting for other pods,
-                      between points, and points that a fault spoilt.'
+                    description: 'All other GPU-hours: pulling images, waiting for
+                      other pods, the time between points, and points that a fault
+                      interrupted.'
                     format: double
                     type: number
                   loading:
                     default: 0
-                    description: From starting the servers until all were healthy.
+                    description: GPU-hours from starting the servers until all were
+                      healthy.
                     format: double
                     type: number
                   measuring:
                     default: 0
-                    description: Serving the points that were stored.
+                    description: GPU-hours spent on the points that were stored.
                     format: double
                     type: number
                   stopping:
                     default: 0
-                    description: In the stop ladder.
+                    description: GPU-hours spent stopping the servers.
                     format: double
                     type: number
                   total:
                     default: 0
-                    description: The sum of the others.
+                    description: The sum of all the activities.
                     format: double
                     type: number
                   warmup:
                     default: 0
-                    description: Serving the warm-up requests.
+                    description: GPU-hours spent on warm-up requests.
                     format: double
                     type: number
                 type: object
               incidents:
-                description: The faults of the infrastructure that this trial met.
+                description: The infrastructure faults that happened during this trial.
                 items:
                   description: Something that went wrong in one attempt.
                   properties:
@@ -3089,7 +3105,7 @@ spec:
                       nullable: true
                       type: string
                     attempt:
-                      description: The attempt that met it.
+                      description: The attempt in which it happened.
                       format: uint32
                       minimum: 0
                       type: integer
@@ -3097,7 +3113,7 @@ spec:
                       description: What happened.
                       type: string
                     node:
-                      description: Where it happened.
+                      description: The node on which it happened.
                       nullable: true
                       type: string
                     reason:
@@ -3134,8 +3150,8 @@ spec:
                 nullable: true
                 properties:
                   changed:
-                    description: The file that has changed, while the trial stops
-                      to start afresh.
+                    description: The file that has changed. It is set while the trial
+                      is stopping, to be measured again.
                     nullable: true
                     type: string
                   digests:
@@ -3146,13 +3162,14 @@ spec:
                       is measured again when one changes.
                     type: object
                   readAt:
-                    description: When a client of the trial first had these.
+                    description: When a client of the trial first read these versions
+                      of the files.
                     format: date-time
                     nullable: true
                     type: string
                   reruns:
-                    description: How often the trial has started afresh because a
-                      later one had other files.
+                    description: How often the trial has been measured again because
+                      a later trial found that a file had changed.
                     format: uint32
                     minimum: 0
                     type: integer
@@ -3161,7 +3178,7 @@ spec:
                 description: What the trial is doing or waiting for.
                 type: string
               node:
-                description: The first of those, once the servers are placed.
+                description: The first of `nodes`, once the servers are placed.
                 nullable: true
                 type: string
               nodes:
@@ -3170,7 +3187,8 @@ spec:
                   type: string
                 type: array
               phase:
-                description: Succeeded, Failed and Skipped are final.
+                description: The trial's phase. `Succeeded`, `Failed` and `Skipped`
+                  mean that it has ended.
                 enum:
                 - Pending
                 - Placing
@@ -3184,7 +3202,7 @@ spec:
                 type: string
               points:
                 default: []
-                description: The finished points, of every attempt.
+                description: The finished points, from all attempts.
                 items:
                   description: One scenario at one load level, measured on all replicas
                     at once.
@@ -3199,8 +3217,8 @@ spec:
                       - command
                       type: string
                     attempt:
-                      description: The trial's attempt, and so the start of its servers,
-                        that this was measured in.
+                      description: The attempt in which the point was measured. Each
+                        attempt starts new servers.
                       format: uint32
                       minimum: 0
                       type: integer
@@ -3212,7 +3230,8 @@ spec:
                       nullable: true
                       type: integer
                     clientCpu:
-                      description: The share of one core that the busiest client used.
+                      description: The fraction of one core that the busiest client
+                        used.
                       format: double
                       nullable: true
                       type: number
@@ -3221,10 +3240,10 @@ spec:
                       nullable: true
                       properties:
                         message:
-                          description: The figures behind it.
+                          description: The figures that led to it.
                           type: string
                         reason:
-                          description: The kind of reason.
+                          description: The reason for ending early.
                           enum:
                           - SloMissed
                           - PreciseEnough
@@ -3236,8 +3255,8 @@ spec:
                       - reason
                       type: object
                     downloadMs:
-                      description: 'Video: the time downloading the clip, which is
-                        not part of the latency.'
+                      description: 'For video: the milliseconds spent downloading
+                        the clip, which are not part of the latency.'
                       nullable: true
                       properties:
                         mean:
@@ -3259,31 +3278,33 @@ spec:
                       - mean
                       type: object
                     durationSeconds:
-                      description: From the first request sent to the last reply.
+                      description: The seconds from the first request to the last
+                        reply.
                       format: double
                       type: number
                     energyJoules:
-                      description: The energy of all the trial's GPUs; absent unless
-                        it is known for each.
+                      description: The energy that all the trial's GPUs used, in joules.
+                        It is absent unless it is known for each GPU.
                       format: double
                       nullable: true
                       type: number
                     energyPerRequestJoules:
-                      description: Per successful request.
+                      description: The energy for each successful request, in joules.
                       format: double
                       nullable: true
                       type: number
                     energyPerTokenJoules:
-                      description: Per output token.
+                      description: The energy for each output token, in joules.
                       format: double
                       nullable: true
                       type: number
                     engine:
-                      description: From the engine's own metrics.
+                      description: Figures from the engine's own Prometheus metrics.
                       nullable: true
                       properties:
                         kvCacheUsage:
-                          description: The share of one replica's KV cache in use.
+                          description: The fraction of one replica's KV cache that
+                            was in use.
                           nullable: true
                           properties:
                             mean:
@@ -3310,13 +3331,14 @@ spec:
                           nullable: true
                           type: integer
                         prefixCacheQueries:
-                          description: Prompt tokens looked up there.
+                          description: Prompt tokens that were looked up in the prefix
+                            cache.
                           format: uint64
                           minimum: 0
                           nullable: true
                           type: integer
                         queueDepth:
-                          description: Requests waiting in one replica.
+                          description: The number of requests waiting in one replica.
                           nullable: true
                           properties:
                             mean:
@@ -3331,8 +3353,8 @@ spec:
                           type: object
                       type: object
                     firstAnswerMs:
-                      description: Time to the first chunk of the answer, where a
-                        reply began with reasoning.
+                      description: 'For replies that begin with reasoning: the milliseconds
+                        until the first chunk of the answer.'
                       nullable: true
                       properties:
                         mean:
@@ -3354,7 +3376,7 @@ spec:
                       - mean
                       type: object
                     generationMs:
-                      description: 'Video: the time generating.'
+                      description: 'For video: the milliseconds spent generating.'
                       nullable: true
                       properties:
                         mean:
@@ -3380,18 +3402,19 @@ spec:
                       nullable: true
                       properties:
                         basis:
-                          description: Only `acrossRestarts` includes the difference
-                            between one start of a server and the next.
+                          description: '`withinRun` covers the variation during one
+                            run of the servers. `acrossRestarts` also covers that
+                            between one start and the next.'
                           enum:
                           - withinRun
                           - acrossRestarts
                           type: string
                         high:
-                          description: Its upper end.
+                          description: The upper end of the interval.
                           format: double
                           type: number
                         low:
-                          description: Its lower end.
+                          description: The lower end of the interval.
                           format: double
                           type: number
                       required:
@@ -3412,28 +3435,31 @@ spec:
                         type: string
                       type: array
                     gpus:
-                      description: Each GPU over the measured window.
+                      description: The readings of each GPU during the point.
                       items:
                         description: One GPU over a point's measured window. A reading
                           that NVML did not give is absent.
                         properties:
                           eccErrors:
-                            description: Corrected and uncorrected ECC errors.
+                            description: The number of new ECC errors, both corrected
+                              and uncorrected.
                             format: uint64
                             minimum: 0
                             nullable: true
                             type: integer
                           energyFromPower:
-                            description: True where the energy counter was missing,
-                              and power was integrated instead.
+                            description: True if the GPU has no energy counter, so
+                              that the energy was calculated from its power readings.
                             type: boolean
                           energyJoules:
-                            description: Absent unless readings cover the window.
+                            description: The energy that the GPU used, in joules.
+                              It is absent unless the readings cover the whole point.
                             format: double
                             nullable: true
                             type: number
                           memoryBytes:
-                            description: One reading over a point's measured window.
+                            description: The mean and the peak of this reading during
+                              the point.
                             nullable: true
                             properties:
                               mean:
@@ -3447,7 +3473,8 @@ spec:
                             - peak
                             type: object
                           memoryClockMhz:
-                            description: One reading over a point's measured window.
+                            description: The mean and the peak of this reading during
+                              the point.
                             nullable: true
                             properties:
                               mean:
@@ -3461,13 +3488,14 @@ spec:
                             - peak
                             type: object
                           powerCappedSeconds:
-                            description: Time held at the power limit, which is normal
-                              under full load.
+                            description: The seconds that the GPU spent at its power
+                              limit, which is normal under full load.
                             format: double
                             nullable: true
                             type: number
                           powerWatts:
-                            description: One reading over a point's measured window.
+                            description: The mean and the peak of this reading during
+                              the point.
                             nullable: true
                             properties:
                               mean:
@@ -3481,7 +3509,7 @@ spec:
                             - peak
                             type: object
                           processes:
-                            description: Compute processes on the GPU.
+                            description: The number of compute processes on the GPU.
                             nullable: true
                             properties:
                               mean:
@@ -3501,7 +3529,8 @@ spec:
                             minimum: 0
                             type: integer
                           smClockMhz:
-                            description: One reading over a point's measured window.
+                            description: The mean and the peak of this reading during
+                              the point.
                             nullable: true
                             properties:
                               mean:
@@ -3515,7 +3544,8 @@ spec:
                             - peak
                             type: object
                           temperatureCelsius:
-                            description: One reading over a point's measured window.
+                            description: The mean and the peak of this reading during
+                              the point.
                             nullable: true
                             properties:
                               mean:
@@ -3530,18 +3560,19 @@ spec:
                             type: object
                           throttleReasons:
                             description: Every reason for lowered clocks that was
-                              seen, but idleness.
+                              seen, except for being idle.
                             items:
                               type: string
                             type: array
                           throttledSeconds:
-                            description: Time slowed by heat or by the hardware's
-                              power brake.
+                            description: The seconds in which heat or the power brake
+                              slowed the GPU down.
                             format: double
                             nullable: true
                             type: number
                           utilizationPercent:
-                            description: The share of time in which any kernel ran.
+                            description: The percentage of time in which a kernel
+                              was running.
                             nullable: true
                             properties:
                               mean:
@@ -3556,10 +3587,11 @@ spec:
                             type: object
                           uuid:
                             default: ""
-                            description: As NVML gives it.
+                            description: The GPU's UUID.
                             type: string
                           xids:
-                            description: The XID events that were seen.
+                            description: The XID events, which are the driver's error
+                              reports.
                             items:
                               format: uint64
                               minimum: 0
@@ -3575,8 +3607,8 @@ spec:
                       nullable: true
                       type: integer
                     itlMs:
-                      description: The gaps between chunks that hold tokens, pooled
-                        over requests.
+                      description: Inter-token latency, in milliseconds. Each gap
+                        between two chunks that hold tokens is one sample.
                       nullable: true
                       properties:
                         mean:
@@ -3598,8 +3630,8 @@ spec:
                       - mean
                       type: object
                     latencyMs:
-                      description: From sending a request to its last chunk, or to
-                        the poll that shows a video job completed.
+                      description: The milliseconds from sending a request until its
+                        last chunk, or until a poll shows that its video job has completed.
                       nullable: true
                       properties:
                         mean:
@@ -3621,8 +3653,8 @@ spec:
                       - mean
                       type: object
                     lengthSpread:
-                      description: The standard deviation of the prompts' or the replies'
-                        lengths over their mean, whichever is larger.
+                      description: The standard deviation of the lengths divided by
+                        their mean, for prompts or replies, whichever gives more.
                       format: double
                       nullable: true
                       type: number
@@ -3630,7 +3662,7 @@ spec:
                       description: The load over all replicas. One field is set.
                       properties:
                         concurrency:
-                          description: Requests in flight.
+                          description: The number of requests in flight.
                           format: uint32
                           minimum: 0
                           nullable: true
@@ -3648,8 +3680,8 @@ spec:
                           type: number
                       type: object
                     node:
-                      description: The node that the servers of that attempt ran on;
-                        the first, if there were several.
+                      description: The node that the servers ran on, or the first
+                        if there were several.
                       nullable: true
                       type: string
                     outputTokens:
@@ -3660,12 +3692,13 @@ spec:
                       nullable: true
                       type: integer
                     outputTokensPerSecond:
-                      description: Reply tokens over the point's duration.
+                      description: The output tokens divided by the point's duration.
                       format: double
                       nullable: true
                       type: number
                     promptSizing:
-                      description: What made the synthetic prompts as long as asked.
+                      description: The method that gave the synthetic prompts their
+                        length in tokens.
                       enum:
                       - tokenizer
                       - server
@@ -3675,21 +3708,23 @@ spec:
                       nullable: true
                       type: string
                     promptsLeft:
-                      description: The requests that its dataset had left by then.
+                      description: How many requests the dataset had left at the end
+                        of this point.
                       format: uint64
                       minimum: 0
                       nullable: true
                       type: integer
                     promptsUsed:
-                      description: How far into its dataset the trial had come by
-                        the end of this point.
+                      description: How many of the dataset's prompts the trial had
+                        used by the end of this point.
                       format: uint64
                       minimum: 0
                       nullable: true
                       type: integer
                     purpose:
-                      description: The point's part in a ladder or a search. Short
-                        ones `explore`, and long ones `confirm` and give the score.
+                      description: In a concurrency ladder or a rate search, short
+                        points `explore`. Long points `confirm` the best load, and
+                        give the score.
                       enum:
                       - explore
                       - confirm
@@ -3697,7 +3732,8 @@ spec:
                       nullable: true
                       type: string
                     queueMs:
-                      description: 'Video: the time before generation began.'
+                      description: 'For video: the milliseconds before generation
+                        began.'
                       nullable: true
                       properties:
                         mean:
@@ -3719,8 +3755,8 @@ spec:
                       - mean
                       type: object
                     rateError:
-                      description: The standard error, as a share, of the rate that
-                        a search finds with points of this length.
+                      description: The relative standard error of the rate that a
+                        search finds with points of this length.
                       format: double
                       nullable: true
                       type: number
@@ -3737,8 +3773,8 @@ spec:
                             nullable: true
                             type: integer
                           downloadMs:
-                            description: 'Video: the time downloading the clip, which
-                              is not part of the latency.'
+                            description: 'For video: the milliseconds spent downloading
+                              the clip, which are not part of the latency.'
                             nullable: true
                             properties:
                               mean:
@@ -3764,12 +3800,13 @@ spec:
                             format: double
                             type: number
                           engine:
-                            description: From the engine's own metrics.
+                            description: Figures from the engine's own Prometheus
+                              metrics.
                             nullable: true
                             properties:
                               kvCacheUsage:
-                                description: The share of one replica's KV cache in
-                                  use.
+                                description: The fraction of one replica's KV cache
+                                  that was in use.
                                 nullable: true
                                 properties:
                                   mean:
@@ -3796,13 +3833,15 @@ spec:
                                 nullable: true
                                 type: integer
                               prefixCacheQueries:
-                                description: Prompt tokens looked up there.
+                                description: Prompt tokens that were looked up in
+                                  the prefix cache.
                                 format: uint64
                                 minimum: 0
                                 nullable: true
                                 type: integer
                               queueDepth:
-                                description: Requests waiting in one replica.
+                                description: The number of requests waiting in one
+                                  replica.
                                 nullable: true
                                 properties:
                                   mean:
@@ -3817,8 +3856,8 @@ spec:
                                 type: object
                             type: object
                           firstAnswerMs:
-                            description: Time to the first chunk of the answer, where
-                              a reply began with reasoning.
+                            description: 'For replies that begin with reasoning: the
+                              milliseconds until the first chunk of the answer.'
                             nullable: true
                             properties:
                               mean:
@@ -3840,7 +3879,7 @@ spec:
                             - mean
                             type: object
                           generationMs:
-                            description: 'Video: the time generating.'
+                            description: 'For video: the milliseconds spent generating.'
                             nullable: true
                             properties:
                               mean:
@@ -3879,8 +3918,8 @@ spec:
                             nullable: true
                             type: integer
                           itlMs:
-                            description: The gaps between chunks that hold tokens,
-                              pooled over requests.
+                            description: Inter-token latency, in milliseconds. Each
+                              gap between two chunks that hold tokens is one sample.
                             nullable: true
                             properties:
                               mean:
@@ -3902,8 +3941,9 @@ spec:
                             - mean
                             type: object
                           latencyMs:
-                            description: From sending a request to its last chunk,
-                              or to the poll that shows a video job completed.
+                            description: The milliseconds from sending a request until
+                              its last chunk, or until a poll shows that its video
+                              job has completed.
                             nullable: true
                             properties:
                               mean:
@@ -3932,12 +3972,14 @@ spec:
                             nullable: true
                             type: integer
                           outputTokensPerSecond:
-                            description: Reply tokens over the point's duration.
+                            description: The output tokens divided by the point's
+                              duration.
                             format: double
                             nullable: true
                             type: number
                           queueMs:
-                            description: 'Video: the time before generation began.'
+                            description: 'For video: the milliseconds before generation
+                              began.'
                             nullable: true
                             properties:
                               mean:
@@ -3962,15 +4004,16 @@ spec:
                             description: The measured requests, without the warm-up.
                             properties:
                               assumed:
-                                description: 'Those that an `api: command` was told
-                                  to send, where neither it nor the engine counted
-                                  any. They are not in `ok`.'
+                                description: 'For `api: command`: the number of requests
+                                  that the program was told to send, if neither it
+                                  nor the engine counted any. These are not included
+                                  in `ok`.'
                                 format: uint64
                                 minimum: 0
                                 nullable: true
                                 type: integer
                               failed:
-                                description: Those that did not.
+                                description: The number of requests that failed.
                                 format: uint64
                                 minimum: 0
                                 type: integer
@@ -3983,7 +4026,7 @@ spec:
                                   went wrong.
                                 type: object
                               ok:
-                                description: Those that succeeded.
+                                description: The number of requests that succeeded.
                                 format: uint64
                                 minimum: 0
                                 type: integer
@@ -3992,8 +4035,8 @@ spec:
                             - ok
                             type: object
                           requestsPerSecond:
-                            description: Successful requests per second. It rests
-                              on `requests.assumed` where that is set.
+                            description: Successful requests per second. If `requests.assumed`
+                              is set, it is calculated from that.
                             format: double
                             nullable: true
                             type: number
@@ -4005,9 +4048,10 @@ spec:
                             nullable: true
                             type: integer
                           tpotMs:
-                            description: The time from the first chunk to the last
-                              token, over the tokens after that chunk. One sample
-                              per streamed request.
+                            description: 'Time per output token, in milliseconds:
+                              the time from the first chunk to the last token, divided
+                              by the tokens after that chunk. Each streamed request
+                              gives one sample.'
                             nullable: true
                             properties:
                               mean:
@@ -4029,8 +4073,9 @@ spec:
                             - mean
                             type: object
                           ttftMs:
-                            description: Time to the first chunk with text, reasoning
-                              or a tool call; in a reply with none, to its first token.
+                            description: Time to first token, in milliseconds. It
+                              ends at the first chunk with text, reasoning or a tool
+                              call, or at the first token if there is no such chunk.
                             nullable: true
                             properties:
                               mean:
@@ -4061,15 +4106,15 @@ spec:
                       description: The measured requests, without the warm-up.
                       properties:
                         assumed:
-                          description: 'Those that an `api: command` was told to send,
-                            where neither it nor the engine counted any. They are
-                            not in `ok`.'
+                          description: 'For `api: command`: the number of requests
+                            that the program was told to send, if neither it nor the
+                            engine counted any. These are not included in `ok`.'
                           format: uint64
                           minimum: 0
                           nullable: true
                           type: integer
                         failed:
-                          description: Those that did not.
+                          description: The number of requests that failed.
                           format: uint64
                           minimum: 0
                           type: integer
@@ -4081,7 +4126,7 @@ spec:
                           description: The failed requests, counted by what went wrong.
                           type: object
                         ok:
-                          description: Those that succeeded.
+                          description: The number of requests that succeeded.
                           format: uint64
                           minimum: 0
                           type: integer
@@ -4090,8 +4135,8 @@ spec:
                       - ok
                       type: object
                     requestsPerSecond:
-                      description: Successful requests per second. It rests on `requests.assumed`
-                        where that is set.
+                      description: Successful requests per second. If `requests.assumed`
+                        is set, it is calculated from that.
                       format: double
                       nullable: true
                       type: number
@@ -4106,8 +4151,8 @@ spec:
                       description: The scenario's name.
                       type: string
                     search:
-                      description: The point's part in `objective.search`. A `probe`
-                        is not ranked.
+                      description: The step of the rate search that the point belongs
+                        to. A `probe` is not ranked.
                       enum:
                       - probe
                       - bracket
@@ -4116,8 +4161,8 @@ spec:
                       nullable: true
                       type: string
                     sendLagMs:
-                      description: How late requests were sent under `rate` or `trace`.
-                        Their latencies include this.
+                      description: How late the requests of a `rate` or `trace` were
+                        sent, in milliseconds. Their latencies include this delay.
                       nullable: true
                       properties:
                         mean:
@@ -4143,7 +4188,7 @@ spec:
                       nullable: true
                       properties:
                         attainment:
-                          description: The share of requests that met every limit.
+                          description: The fraction of requests that met every limit.
                           format: double
                           type: number
                         interval:
@@ -4151,18 +4196,19 @@ spec:
                           nullable: true
                           properties:
                             basis:
-                              description: Only `acrossRestarts` includes the difference
-                                between one start of a server and the next.
+                              description: '`withinRun` covers the variation during
+                                one run of the servers. `acrossRestarts` also covers
+                                that between one start and the next.'
                               enum:
                               - withinRun
                               - acrossRestarts
                               type: string
                             high:
-                              description: Its upper end.
+                              description: The upper end of the interval.
                               format: double
                               type: number
                             low:
-                              description: Its lower end.
+                              description: The lower end of the interval.
                               format: double
                               type: number
                           required:
@@ -4171,11 +4217,11 @@ spec:
                           - low
                           type: object
                         met:
-                          description: Whether the attainment is the one asked for,
-                            with a queue that is not growing.
+                          description: True if enough requests met the limits, and
+                            the server's queue was not growing.
                           type: boolean
                         needed:
-                          description: The share that the SLO asks for.
+                          description: The fraction that the SLO requires.
                           format: double
                           nullable: true
                           type: number
@@ -4188,13 +4234,13 @@ spec:
                       format: date-time
                       type: string
                     steady:
-                      description: The part of the point after every loop's ramp and
-                        before any loop's drain; absent if that is too short to go
-                        by.
+                      description: The figures for the time in which the full load
+                        was on, without its build-up and its end. Candidates are ranked
+                        by these. This is absent if that time was too short.
                       nullable: true
                       properties:
                         durationSeconds:
-                          description: The length of the steady part.
+                          description: The length of the steady part, in seconds.
                           format: double
                           type: number
                         goodputInterval:
@@ -4202,18 +4248,19 @@ spec:
                           nullable: true
                           properties:
                             basis:
-                              description: Only `acrossRestarts` includes the difference
-                                between one start of a server and the next.
+                              description: '`withinRun` covers the variation during
+                                one run of the servers. `acrossRestarts` also covers
+                                that between one start and the next.'
                               enum:
                               - withinRun
                               - acrossRestarts
                               type: string
                             high:
-                              description: Its upper end.
+                              description: The upper end of the interval.
                               format: double
                               type: number
                             low:
-                              description: Its lower end.
+                              description: The lower end of the interval.
                               format: double
                               type: number
                           required:
@@ -4228,8 +4275,8 @@ spec:
                           nullable: true
                           type: number
                         latencyMs:
-                          description: A percentile is absent where a `command` did
-                            not give it, or gave it only for each replica.
+                          description: The time for a whole request, in milliseconds,
+                            for requests within the steady part.
                           nullable: true
                           properties:
                             mean:
@@ -4251,19 +4298,21 @@ spec:
                           - mean
                           type: object
                         outputTokensPerSecond:
-                          description: Each chunk's tokens are spread over the time
-                            since the chunk before it.
+                          description: Output tokens per second. A chunk's tokens
+                            are taken to have been generated evenly since the previous
+                            chunk.
                           format: double
                           nullable: true
                           type: number
                         ranked:
                           description: True if the point's score comes from this part.
                             Points that an earlier release stored are ranked by their
-                            whole.
+                            overall figures.
                           type: boolean
                         requestsPerSecond:
-                          description: Each request is spread over the time in which
-                            it was served.
+                          description: Successful requests per second. A request that
+                            was served only partly within the steady part counts in
+                            proportion.
                           format: double
                           type: number
                         throughputInterval:
@@ -4271,18 +4320,19 @@ spec:
                           nullable: true
                           properties:
                             basis:
-                              description: Only `acrossRestarts` includes the difference
-                                between one start of a server and the next.
+                              description: '`withinRun` covers the variation during
+                                one run of the servers. `acrossRestarts` also covers
+                                that between one start and the next.'
                               enum:
                               - withinRun
                               - acrossRestarts
                               type: string
                             high:
-                              description: Its upper end.
+                              description: The upper end of the interval.
                               format: double
                               type: number
                             low:
-                              description: Its lower end.
+                              description: The lower end of the interval.
                               format: double
                               type: number
                           required:
@@ -4291,8 +4341,8 @@ spec:
                           - low
                           type: object
                         tpotMs:
-                          description: A percentile is absent where a `command` did
-                            not give it, or gave it only for each replica.
+                          description: Time per output token, in milliseconds, for
+                            requests within the steady part.
                           nullable: true
                           properties:
                             mean:
@@ -4314,8 +4364,8 @@ spec:
                           - mean
                           type: object
                         ttftMs:
-                          description: A percentile is absent where a `command` did
-                            not give it, or gave it only for each replica.
+                          description: Time to first token, in milliseconds, for requests
+                            within the steady part.
                           nullable: true
                           properties:
                             mean:
@@ -4349,22 +4399,23 @@ spec:
                       type: integer
                     throughputInterval:
                       description: The 95% interval of the throughput, in output tokens
-                        per second for text and else in requests per second.
+                        per second for text, and otherwise in requests per second.
                       nullable: true
                       properties:
                         basis:
-                          description: Only `acrossRestarts` includes the difference
-                            between one start of a server and the next.
+                          description: '`withinRun` covers the variation during one
+                            run of the servers. `acrossRestarts` also covers that
+                            between one start and the next.'
                           enum:
                           - withinRun
                           - acrossRestarts
                           type: string
                         high:
-                          description: Its upper end.
+                          description: The upper end of the interval.
                           format: double
                           type: number
                         low:
-                          description: Its lower end.
+                          description: The lower end of the interval.
                           format: double
                           type: number
                       required:
@@ -4373,9 +4424,9 @@ spec:
                       - low
                       type: object
                     tpotMs:
-                      description: The time from the first chunk to the last token,
-                        over the tokens after that chunk. One sample per streamed
-                        request.
+                      description: 'Time per output token, in milliseconds: the time
+                        from the first chunk to the last token, divided by the tokens
+                        after that chunk. Each streamed request gives one sample.'
                       nullable: true
                       properties:
                         mean:
@@ -4397,8 +4448,9 @@ spec:
                       - mean
                       type: object
                     ttftMs:
-                      description: Time to the first chunk with text, reasoning or
-                        a tool call; in a reply with none, to its first token.
+                      description: Time to first token, in milliseconds. It ends at
+                        the first chunk with text, reasoning or a tool call, or at
+                        the first token if there is no such chunk.
                       nullable: true
                       properties:
                         mean:
@@ -4424,8 +4476,8 @@ spec:
                         points are ranked.
                       type: boolean
                     warmupRequests:
-                      description: Requests at the point's load that led into the
-                        measured ones. Only the engine's figures include them.
+                      description: How many unmeasured requests led into the measured
+                        ones. Only the figures under `engine` include them.
                       format: uint64
                       minimum: 0
                       nullable: true
@@ -4459,8 +4511,8 @@ spec:
                   type: object
                 type: array
               progress:
-                description: What the state machine needs to carry on after a restart.
-                  Not part of the interface.
+                description: Internal state, which lets the trial continue after a
+                  restart. It can change between releases.
                 properties:
                   accountedUntil:
                     description: Up to when `gpuHours` counts.
@@ -4516,7 +4568,7 @@ spec:
                     nullable: true
                     type: integer
                   lane:
-                    description: Which share of one machine's devices and ports the
+                    description: Which set of one machine's devices and ports the
                       trial has.
                     format: uint32
                     minimum: 0
@@ -4579,7 +4631,7 @@ spec:
                             nullable: true
                             type: string
                           memoryBytes:
-                            description: All of its memory.
+                            description: The GPU's total memory, in bytes.
                             format: uint64
                             minimum: 0
                             nullable: true
@@ -4589,12 +4641,12 @@ spec:
                             nullable: true
                             type: string
                           powerLimitWatts:
-                            description: The limit in force.
+                            description: The GPU's power limit, in watts.
                             format: double
                             nullable: true
                             type: number
                           uuid:
-                            description: As NVML gives it.
+                            description: The GPU's UUID.
                             type: string
                         required:
                         - uuid
@@ -4611,14 +4663,14 @@ spec:
                       type: string
                     gpus:
                       default: []
-                      description: UUIDs where NVML gives them; otherwise, on one
-                        machine, device or core numbers.
+                      description: The UUIDs of its GPUs. If NVML does not give those,
+                        `gpusweep run` lists device or core numbers.
                       items:
                         type: string
                       type: array
                     gpusReleased:
-                      description: Whether GPU memory went back to its baseline; absent
-                        if that is unknown.
+                      description: True if the GPUs' memory use went back to what
+                        it was before the start. It is absent if that is unknown.
                       nullable: true
                       type: boolean
                     gpusShared:
@@ -4627,7 +4679,7 @@ spec:
                       type: boolean
                     gpusWereFree:
                       description: True if the GPUs were shown to be free before the
-                        start; absent if that is unknown.
+                        start. It is absent if that is unknown.
                       nullable: true
                       type: boolean
                     imageId:
@@ -4637,6 +4689,8 @@ spec:
                       type: string
                     index:
                       default: 0
+                      description: The index of the replica that this server belongs
+                        to, from 0.
                       format: uint32
                       minimum: 0
                       type: integer
@@ -4646,38 +4700,40 @@ spec:
                       type: string
                     port:
                       default: 0
+                      description: The server's HTTP port.
                       format: uint16
                       maximum: 65535
                       minimum: 0
                       type: integer
                     rank:
-                      description: Which of its replica's servers this is, where the
-                        layout has `nodes`. 0 leads.
+                      description: If the replica spans nodes, which of its servers
+                        this is. Rank 0 is the leader.
                       format: uint32
                       minimum: 0
                       nullable: true
                       type: integer
                     releaseSeconds:
-                      description: From the last process being gone until the memory
-                        was back.
+                      description: The seconds from the exit of the last process until
+                        the memory was free.
                       format: double
                       nullable: true
                       type: number
                     startupSeconds:
-                      description: From starting the process to its first healthy
-                        answer. Only a leader is asked.
+                      description: The seconds from starting the process until it
+                        was healthy. In a replica that spans nodes, only the leader
+                        has this.
                       format: double
                       nullable: true
                       type: number
                     stopSeconds:
-                      description: From the first signal until the last process was
-                        gone.
+                      description: The seconds from the first signal until the last
+                        process had exited.
                       format: double
                       nullable: true
                       type: number
                     stoppedBy:
-                      description: The last signal that was needed; absent if the
-                        server ended by itself.
+                      description: The last signal that was needed to stop the server.
+                        It is absent if the server ended by itself.
                       enum:
                       - SIGINT
                       - SIGTERM
@@ -4708,7 +4764,7 @@ spec:
                     description: The load that it was measured at.
                     type: string
                   throughput:
-                    description: With its unit.
+                    description: The throughput, with its unit.
                     type: string
                 required:
                 - latency
@@ -4720,7 +4776,7 @@ spec:
                   It keeps its results, but is not ranked.
                 type: boolean
               timeline:
-                description: Its latest phases, in order.
+                description: The trial's most recent phases, in order.
                 items:
                   description: A stretch of time that a trial spent in one phase.
                   properties:
@@ -4729,7 +4785,8 @@ spec:
                       format: date-time
                       type: string
                     holdsGpus:
-                      description: False while the trial waited for a node.
+                      description: Whether the trial held GPUs. This is false while
+                        it waited for a node.
                       type: boolean
                     phase:
                       description: The phase.
@@ -4745,7 +4802,7 @@ spec:
                       - Skipped
                       type: string
                     to:
-                      description: When it ended; absent while it lasts.
+                      description: When it ended. This is absent while the phase lasts.
                       format: date-time
                       nullable: true
                       type: string
