@@ -38,7 +38,7 @@ test: unoptimized ## Run every test, on a cluster that it starts
 test-local: unoptimized ## Run the tests that need no cluster
 	scripts/test local
 
-test-quick: unoptimized ## Run the tests that need no cluster, except a few slow ones
+test-quick: unoptimized ## Run the tests that need no cluster, except the slow ones
 	scripts/test quick
 
 test-engines: prerequisites ## Sweep real vLLM on two cores; installs a third party's CPU build (6 GB)

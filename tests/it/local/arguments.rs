@@ -211,7 +211,7 @@ fn data_parallel_attention_need_not_divide_the_heads() {
 #[test]
 fn tensorrt_llm_gets_the_library_folders_of_its_images_start_up_file() {
     let machine = with_engines(Machine::new());
-    machine.run(&on_vllm("{server: {engine: trtllm}}")).trial();
+    machine.run_undisturbed(&on_vllm("{server: {engine: trtllm}}")).trial();
     let exported = succeed(machine.gpusweep().args(["export", "out"]));
     let server = &first_document(&exported)["spec"]["template"]["spec"]["containers"][0];
     let words = items(&server["command"]).iter().chain(items(&server["args"]));

@@ -80,7 +80,7 @@ fn a_failed_trial_keeps_its_finished_points_and_goes_on_from_them_on_request() {
     let sweep = sweep(
         "{gpus: 1, server: {args: [--load-time=0s, --fault=exit-after=6]}, workload: {concurrencyPerReplica: [1, 2], warmupRequests: 1}}",
     );
-    let failed = machine.run(&sweep);
+    let failed = machine.run_undisturbed(&sweep);
     failed.failure("ServerExited");
     assert_eq!(each(&failed.trials()[0]["points"], "/requests/ok"), json!([4]));
     assert_eq!(
