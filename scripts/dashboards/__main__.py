@@ -6,9 +6,8 @@ from pathlib import Path
 
 import health
 import live
-from grafana_foundation_sdk.cog.encoder import JSONEncoder
-
 import results
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
 folder = Path(sys.argv[1])
 folder.mkdir(parents=True, exist_ok=True)
