@@ -12,7 +12,7 @@ from parts import (
     names,
     noted,
     of_one_sweep,
-    standing,
+    status_panels,
     timeline,
 )
 
@@ -40,7 +40,7 @@ def rate(counter: str, matching: str = "") -> str:
 def build() -> dashboard.Dashboard:
     page = of_one_sweep(board("Live sweep", "What a sweep is doing now.", "1h", "15s"))
     for panel in [
-        *standing(),
+        *status_panels(),
         figure(
             "Failed trials",
             "The results dashboard has their reasons.",

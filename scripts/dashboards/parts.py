@@ -181,7 +181,7 @@ def rows(title: str, about: str, labels: str, *columns: Query) -> table.Panel:
     )
 
 
-def standing() -> list[stat.Panel]:
+def status_panels() -> list[stat.Panel]:
     """The top line of a sweep's dashboards, which is twelve columns wide."""
     trials = f"gpusweep_sweep_trials{{{SWEEP}"
     return [

@@ -13,7 +13,7 @@ from parts import (
     noted,
     of_one_sweep,
     rows,
-    standing,
+    status_panels,
     variable,
 )
 
@@ -66,7 +66,7 @@ def counted(labels: str, series: str, title: str) -> Query:
 def build() -> dashboard.Dashboard:
     page = of_one_sweep(board("Results", "Which layout serves each variant best.", "24h", "1m"))
     page.with_variable(variable("scenario", f"gpusweep_point_valid{{{VARIANT}}}", many=True))
-    for panel in standing():
+    for panel in status_panels():
         page.with_panel(panel.span(6))
     page.with_panel(
         figure(

@@ -32,6 +32,7 @@ mod spending;
 mod statistics;
 #[cfg(test)]
 mod tests;
+mod ties;
 mod verdict;
 
 pub use answer::{answer, score};

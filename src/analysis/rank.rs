@@ -1,4 +1,4 @@
-//! Ranks the candidates of each variant and scenario, and says which the data cannot separate.
+//! Puts the candidates of each variant and scenario in order of their scores.
 
 use super::{
     caveats, exclusions, frontier,

@@ -3,17 +3,24 @@
 use std::path::Path;
 
 use k8s_openapi::{
-    api::core::v1::{PodSecurityContext, PodSpec},
+    api::core::v1::{
+        Container, EnvVar, EnvVarSource, PodSecurityContext, PodSpec, ResourceRequirements,
+    },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
 use super::{
     OwnImage, affinity,
-    containers::{self, AGENT_FOLDER, OUTPUT_FOLDER},
+    containers::{self, AGENT_FOLDER, OUTPUT_FOLDER, amounts, no_gpus, of_own_image},
     secrets,
     template::{add_volume, layered, scratch},
 };
-use crate::{controller::Launch, system::control};
+use crate::{
+    controller::Launch,
+    plan::{CLIENT_CONTAINER, Candidate},
+    protocol::API_KEY_VARIABLE,
+    system::control,
+};
 
 const CONTROL_PORT: u32 = 22000;
 
@@ -34,7 +41,7 @@ pub fn build(launch: &Launch, own: &OwnImage, token: &str) -> (ObjectMeta, PodSp
         ..PodSpec::default()
     };
     let (metadata, mut spec, mut container) =
-        layered(defaults, containers::client(candidate, own), &candidate.variant.client_template);
+        layered(defaults, container(candidate, own), &candidate.variant.client_template);
     let mut binary = containers::OWN_BINARY.into();
     if candidate.variant.client_image().is_some() {
         // The user's image gets our binary as a server's does.
@@ -72,4 +79,38 @@ pub fn build(launch: &Launch, own: &OwnImage, token: &str) -> (ObjectMeta, PodSp
     );
     spec.containers.insert(0, container);
     (metadata, spec)
+}
+
+/// No CPU limit: a throttled client would add its own delays to the server's latency.
+fn container(candidate: &Candidate, own: &OwnImage) -> Container {
+    let secret = candidate.variant.api_key_secret().map(|key| EnvVar {
+        name: API_KEY_VARIABLE.into(),
+        value: None,
+        value_from: Some(EnvVarSource {
+            secret_key_ref: Some(key.clone()),
+            ..EnvVarSource::default()
+        }),
+    });
+    let trusted = secrets::client_is_trusted(candidate);
+    let secrets = secret.into_iter().chain(candidate.secrets().filter(|_| trusted).cloned());
+    let requests = amounts(&[("cpu", "100m"), ("memory", "64Mi")]);
+    match candidate.variant.client_image() {
+        // How much memory the user's program needs is not known, so there is no limit.
+        Some(image) => Container {
+            name: CLIENT_CONTAINER.into(),
+            image: Some(image),
+            env: Some(secrets.chain([no_gpus()]).collect()),
+            resources: Some(ResourceRequirements { requests, limits: None, claims: None }),
+            ..Container::default()
+        },
+        None => Container {
+            env: Some(secrets.collect()),
+            resources: Some(ResourceRequirements {
+                requests,
+                limits: amounts(&[("memory", "2Gi")]),
+                claims: None,
+            }),
+            ..of_own_image(CLIENT_CONTAINER, own)
+        },
+    }
 }

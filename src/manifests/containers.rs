@@ -1,20 +1,19 @@
-//! Our containers and their resources. Those that run our own image pass the `restricted` level.
+//! The parts that our containers share. Those that run our own image pass the `restricted` level.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::{
     api::core::v1::{
-        Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, PodSpec,
-        ResourceRequirements, SeccompProfile, SecurityContext, VolumeMount,
+        Capabilities, Container, ContainerPort, EnvVar, PodSpec, ResourceRequirements,
+        SeccompProfile, SecurityContext, VolumeMount,
     },
     apimachinery::pkg::api::resource::Quantity,
 };
 
-use super::{OwnImage, secrets};
+use super::OwnImage;
 use crate::{
     api::spec::DeviceRequest,
-    plan::{CLIENT_CONTAINER, Candidate, SERVER_CONTAINER},
-    protocol::{API_KEY_VARIABLE, CONFIG_VARIABLE, TOKEN_VARIABLE},
+    protocol::{CONFIG_VARIABLE, TOKEN_VARIABLE},
 };
 
 pub const CONTROL_PORT_NAME: &str = "gpusweep";
@@ -24,9 +23,9 @@ pub const AGENT_FOLDER: &str = "/gpusweep/bin";
 pub const OUTPUT_FOLDER: &str = "/gpusweep/output";
 pub const NON_ROOT_USER: i64 = 65532;
 
-type Amounts = BTreeMap<String, Quantity>;
+pub type Amounts = BTreeMap<String, Quantity>;
 
-fn amounts(pairs: &[(&str, &str)]) -> Option<Amounts> {
+pub fn amounts(pairs: &[(&str, &str)]) -> Option<Amounts> {
     Some(pairs.iter().map(|(name, amount)| ((*name).into(), Quantity((*amount).into()))).collect())
 }
 
@@ -38,7 +37,7 @@ pub fn mount(volume: &str, path: &str) -> VolumeMount {
     VolumeMount { name: volume.into(), mount_path: path.into(), ..VolumeMount::default() }
 }
 
-fn of_own_image(name: &str, own: &OwnImage) -> Container {
+pub fn of_own_image(name: &str, own: &OwnImage) -> Container {
     Container {
         name: name.into(),
         image: Some(own.name.clone()),
@@ -80,73 +79,9 @@ pub fn installer(own: &OwnImage) -> Container {
     }
 }
 
-/// No CPU limit: a throttled client would add its own delays to the server's latency.
-pub fn client(candidate: &Candidate, own: &OwnImage) -> Container {
-    let secret = candidate.variant.api_key_secret().map(|key| EnvVar {
-        name: API_KEY_VARIABLE.into(),
-        value: None,
-        value_from: Some(EnvVarSource {
-            secret_key_ref: Some(key.clone()),
-            ..EnvVarSource::default()
-        }),
-    });
-    let trusted = secrets::client_is_trusted(candidate);
-    let secrets = secret.into_iter().chain(candidate.secrets().filter(|_| trusted).cloned());
-    let requests = amounts(&[("cpu", "100m"), ("memory", "64Mi")]);
-    match candidate.variant.client_image() {
-        // How much memory the user's program needs is not known, so there is no limit.
-        Some(image) => Container {
-            name: CLIENT_CONTAINER.into(),
-            image: Some(image),
-            env: Some(secrets.chain([no_gpus()]).collect()),
-            resources: Some(ResourceRequirements { requests, limits: None, claims: None }),
-            ..Container::default()
-        },
-        None => Container {
-            env: Some(secrets.collect()),
-            resources: Some(ResourceRequirements {
-                requests,
-                limits: amounts(&[("memory", "2Gi")]),
-                claims: None,
-            }),
-            ..of_own_image(CLIENT_CONTAINER, own)
-        },
-    }
-}
-
 /// A CUDA image that is allocated no GPU would otherwise see all of the node's.
-fn no_gpus() -> EnvVar {
+pub fn no_gpus() -> EnvVar {
     variable("NVIDIA_VISIBLE_DEVICES", "void")
-}
-
-pub fn server(candidate: &Candidate, gpus: u32, own: &OwnImage) -> Container {
-    let base = match &candidate.variant.image {
-        Some(image) => Container {
-            name: SERVER_CONTAINER.into(),
-            image: Some(image.clone()),
-            ..Container::default()
-        },
-        None => of_own_image(SERVER_CONTAINER, own),
-    };
-    let scaled: Amounts = candidate
-        .hardware()
-        .resources_per_gpu
-        .iter()
-        .map(|(name, each)| (name.clone(), each.times(gpus).quantity()))
-        .collect();
-    let mut environment = candidate.environment();
-    if candidate.devices().is_cores() && !environment.iter().any(|own| own.name == no_gpus().name) {
-        environment.push(no_gpus());
-    }
-    Container {
-        env: Some(environment),
-        resources: Some(ResourceRequirements {
-            requests: Some(scaled.clone()),
-            limits: Some(scaled),
-            claims: None,
-        }),
-        ..base
-    }
 }
 
 pub fn add_devices(container: &mut Container, devices: &DeviceRequest, count: u32) {

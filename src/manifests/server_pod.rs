@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use k8s_openapi::{
-    api::core::v1::{Container, EnvVar, PodSpec},
+    api::core::v1::{Container, EnvVar, PodSpec, ResourceRequirements},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
 use super::{
     OwnImage, affinity,
-    containers::{self, AGENT_FOLDER, OUTPUT_FOLDER},
+    containers::{self, AGENT_FOLDER, Amounts, OUTPUT_FOLDER, no_gpus, of_own_image},
     labels::{self, NODE_ANNOTATION, PORT_ANNOTATION, RESOURCE_ANNOTATION},
     resources, secrets,
     template::{add_volume, layered, scratch},
@@ -17,7 +17,7 @@ use super::{
 use crate::{
     api::topology::ServerId,
     controller::{Launch, Placement, Role},
-    plan::{Candidate, Network, ServerSetup},
+    plan::{Candidate, Network, SERVER_CONTAINER, ServerSetup},
     protocol::{GpuSelection, variables},
     system::control,
 };
@@ -31,7 +31,7 @@ pub fn base(
     own: &OwnImage,
 ) -> (ObjectMeta, PodSpec, Container) {
     let gpus = candidate.topology.group(server).gpus_per_server();
-    let ours = containers::server(candidate, gpus, own);
+    let ours = container(candidate, gpus, own);
     let (metadata, spec, mut container) =
         layered(PodSpec::default(), ours, &candidate.hardware().template);
     containers::add_devices(&mut container, candidate.devices(), gpus);
@@ -133,4 +133,34 @@ pub fn build(
     spec.init_containers.get_or_insert_default().insert(0, containers::installer(own));
     affinity::place(&mut spec, launch);
     (metadata, spec)
+}
+
+fn container(candidate: &Candidate, gpus: u32, own: &OwnImage) -> Container {
+    let base = match &candidate.variant.image {
+        Some(image) => Container {
+            name: SERVER_CONTAINER.into(),
+            image: Some(image.clone()),
+            ..Container::default()
+        },
+        None => of_own_image(SERVER_CONTAINER, own),
+    };
+    let scaled: Amounts = candidate
+        .hardware()
+        .resources_per_gpu
+        .iter()
+        .map(|(name, each)| (name.clone(), each.times(gpus).quantity()))
+        .collect();
+    let mut environment = candidate.environment();
+    if candidate.devices().is_cores() && !environment.iter().any(|own| own.name == no_gpus().name) {
+        environment.push(no_gpus());
+    }
+    Container {
+        env: Some(environment),
+        resources: Some(ResourceRequirements {
+            requests: Some(scaled.clone()),
+            limits: Some(scaled),
+            claims: None,
+        }),
+        ..base
+    }
 }

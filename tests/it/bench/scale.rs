@@ -9,7 +9,7 @@ use crate::support::{cluster::*, *};
 
 const NODES: usize = 64;
 /// How much more a trial of the larger sweep may cost.
-const FLAT: f64 = 1.25;
+const MAX_GROWTH_RATIO: f64 = 1.25;
 
 /// The API server's own count of writes to what a sweep touches. It includes the scheduler's and
 /// the stand-ins', which are the same for every pod.
@@ -57,11 +57,16 @@ fn a_thousand_trials_cost_no_more_each_than_a_hundred() {
     let memory = peak_mebibytes(operator.pid);
     let (time, writes) = (costs[1].0 / costs[0].0, costs[1].1 / costs[0].1);
     println!(
-        "Per trial, 1,000 against 100: time {time:.2}, API writes {writes:.2} (targets: at most {FLAT})"
+        "Per trial, 1,000 against 100: time {time:.2}, API writes {writes:.2} (targets: at most {MAX_GROWTH_RATIO})"
     );
     println!(
         "Operator's peak memory: {memory:.1} MiB (target: under 150). Largest object: {} KiB (target: under 256)",
         largest >> 10
     );
-    assert!(time <= FLAT && writes <= FLAT && memory < 150.0 && largest < 256 << 10);
+    assert!(
+        time <= MAX_GROWTH_RATIO
+            && writes <= MAX_GROWTH_RATIO
+            && memory < 150.0
+            && largest < 256 << 10
+    );
 }

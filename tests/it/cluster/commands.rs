@@ -317,7 +317,7 @@ fn a_preflight_judges_nodes_taints_quota_and_admission_and_changes_nothing() {
         "{model_type: llama, hidden_size: 8192, intermediate_size: 28672, num_attention_heads: 64,
                    num_key_value_heads: 8, num_hidden_layers: 80, vocab_size: 128256}";
     fs::write(user.machine.path("config.json"), yaml(config).to_string()).unwrap();
-    let barred = check("{gpus: 16}", "", 2, &[]);
+    let untolerated = check("{gpus: 16}", "", 2, &[]);
     let tolerated = check(
         "{gpus: 16, layouts: [{tp: 16}], server: {podTemplate: {spec: {tolerations: [{operator: Exists}]}}}}",
         "--model-config config.json",
@@ -325,7 +325,7 @@ fn a_preflight_judges_nodes_taints_quota_and_admission_and_changes_nothing() {
         &[],
     );
     namespace.kubectl("delete node preflight");
-    assert_mentions(&barred, &["preflight: the taint reserved:NoSchedule is not tolerated"]);
+    assert_mentions(&untolerated, &["preflight: the taint reserved:NoSchedule is not tolerated"]);
     assert_mentions(&tolerated, &["the pods fit preflight now", "8.2 GiB per GPU", "of 80.0 GiB"]);
 
     // Someone with no permissions is told what was not looked at.

@@ -127,12 +127,12 @@ fn parallel_trials_have_devices_and_ports_of_their_own() {
     }
     running.signal(Signal::INT);
     let run = running.finish();
-    let seats = |field: &str| -> Vec<_> {
+    let of_servers = |field: &str| -> Vec<_> {
         items(run.trials()).iter().map(|trial| each(&trial["replicas"], field)).collect()
     };
-    assert_eq!(json!(seats("/gpus")), json!([[["0", "1"]], [["2"], ["3"]], [["4", "5"]], []]));
+    assert_eq!(json!(of_servers("/gpus")), json!([[["0", "1"]], [["2"], ["3"]], [["4", "5"]], []]));
     assert_eq!(
-        json!(seats("/port")),
+        json!(of_servers("/port")),
         json!([[machine.port], [machine.port + 20, machine.port + 30], [machine.port + 40], []])
     );
     assert_mentions(&run.output, &["there are devices for 3 trial(s) at once, not 4"]);

@@ -114,19 +114,12 @@ fn ranked_by_whole(results: &Results) -> Results {
 
 fn table(rows: &[Row]) -> Option<Block> {
     Block::table(rows.iter().map(|row| {
-        let verdict = match row.verdict {
-            Verdict::Better => "better",
-            Verdict::Same => "no clear change",
-            Verdict::Worse => "WORSE",
-            Verdict::Lost => "WORSE: no result in B",
-            Verdict::Unjudged(why) => why,
-        };
         [
             name("Candidate", row.label.clone()),
             figure("A, per device", row.before.clone()),
             figure("B, per device", row.after.clone()),
             figure("Change", row.change.clone()),
-            name("Verdict", verdict.to_owned()),
+            name("Verdict", row.verdict.label().to_owned()),
             name("Judged", row.basis.clone()),
             figure("Latency p50", row.latency_change.clone()),
             name("Budget", row.shortened.map(String::from)),

@@ -24,6 +24,18 @@ pub enum Verdict {
     Unjudged(&'static str),
 }
 
+impl Verdict {
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Better => "better",
+            Self::Same => "no clear change",
+            Self::Worse => "WORSE",
+            Self::Lost => "WORSE: no result in B",
+            Self::Unjudged(why) => why,
+        }
+    }
+}
+
 /// A candidate's score, with the ranking that gives its unit.
 type Ranked<'a> = (&'a Ranking<'a>, &'a CandidateScore<'a>);
 
