@@ -1,5 +1,7 @@
 //! What a sweep's other trials mean for one that is being placed.
 
+use jiff::Timestamp;
+
 use crate::{
     api::status::{Incident, Phase, Trial},
     controller::node_history::NodeHistory,
@@ -13,6 +15,8 @@ pub struct OtherTrials<'a> {
     pub hold_nodes: bool,
     /// Whether an earlier one is waiting for several nodes.
     pub earlier_needs_nodes: bool,
+    /// When one that is leaving its node to an older trial will ask for a node again.
+    pub yielding_until: Option<Timestamp>,
     /// The nodes that they have set aside, and why.
     pub set_aside: Vec<(&'a str, &'a Incident)>,
 }
@@ -26,7 +30,10 @@ impl<'a> OtherTrials<'a> {
         let others = || active.iter().filter(|other| other.name != trial.name);
         let committed = others()
             .filter(|other| other.status.phase == Phase::Placing && other.status.node.is_some());
+        let yielding = others()
+            .filter(|other| other.status.phase == Phase::Stopping && other.status.progress.yielded);
         Self {
+            yielding_until: yielding.filter_map(|other| other.status.progress.not_before).max(),
             claimed: committed.flat_map(|other| &other.status.nodes).collect(),
             hold_nodes: others().any(|other| !other.status.nodes.is_empty()),
             earlier_needs_nodes: others().any(|other| needs_nodes_before(other, trial)),

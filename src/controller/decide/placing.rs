@@ -67,6 +67,16 @@ impl Attempt<'_> {
         if let Some(node) = scheduled.iter().find(is_taken) {
             return Some((CLAIMED_NODE_BACKOFF, format!("another trial is moving onto {node}")));
         }
+        // The scheduler would give the node that another trial is leaving to this scout, which is
+        // newer than the older sweep's and so has the shorter backoff.
+        if pool.older_sweep_waiting
+            && scheduled.is_empty()
+            && let Some(until) = other_trials.yielding_until.filter(|until| *until > self.now)
+        {
+            self.status.progress.yielded = true;
+            let wait = elapsed(Some(self.now), until).min(YIELD_BACKOFF);
+            return Some((wait, "leaving a node to a trial that has waited longer".into()));
+        }
         let node = scheduled.first().filter(|_| self.status.nodes.is_empty())?;
         let offered = self.status.progress.yielded && self.waited() < YIELD_TIMEOUT;
         ((pool.older_sweep_waiting || other_trials.earlier_needs_nodes) && !offered).then(|| {

@@ -154,6 +154,21 @@ fn a_node_is_offered_to_an_older_sweep_once() {
 }
 
 #[test]
+fn no_other_trial_of_the_sweep_takes_a_node_that_is_offered_to_an_older_sweep() {
+    let mut fixture = Fixture::new("layouts: [{tp: 8}, {tp: 4}], parallelism: 2", &["a"]);
+    let phases = |fixture: &Fixture| [0, 1].map(|index| fixture.trial(index).phase);
+    pool(&mut fixture.site).older_sweep_waiting = true;
+    fixture.pass(1, &[waiting(Some("a"))]);
+    fixture.pass(0, &[]);
+    assert!(fixture.pass(4, &[]).is_empty());
+    assert_eq!(phases(&fixture), [Phase::Pending; 2]);
+    // The older sweep did not take it, so the first to get it now keeps it.
+    fixture.pass(1, &[]);
+    fixture.pass(1, &[waiting(Some("a"))]);
+    assert_eq!(phases(&fixture), [Phase::Placing; 2]);
+}
+
+#[test]
 fn when_every_node_fails_to_set_up_the_sweep_ends_with_the_cause() {
     let mut fixture = Fixture::new("layouts: [{tp: 8}, {tp: 4}]", &["a", "b"]);
     let mut excluded = Vec::new();
