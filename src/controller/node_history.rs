@@ -117,10 +117,7 @@ impl<'a> NodeHistory<'a> {
             .filter_map(|incident| incident.node.clone())
             .chain(excluded.clone())
             .collect();
-        let assignment = &NodeAssignment::new(
-            &trial.spec.layout.topology(),
-            trial.status.progress.gpus_per_node,
-        );
+        let assignment = &NodeAssignment::of(trial);
         if pool.fitting(assignment).filter(|node| !all_excluded.contains(*node)).count()
             >= assignment.slots() as usize
         {

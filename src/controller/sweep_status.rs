@@ -101,11 +101,7 @@ fn node_use(active: &[&Trial], nodes: &NodeHistory<'_>) -> NodeUse {
     let waits = |trial: &&&Trial| trial.status.waits_for_nodes();
     let pending = |trial: &&Trial| PendingNodes {
         trial: trial.name.clone(),
-        nodes: NodeAssignment::new(
-            &trial.spec.layout.topology(),
-            trial.status.progress.gpus_per_node,
-        )
-        .slots(),
+        nodes: NodeAssignment::of(trial).slots(),
         message: shorten(&trial.status.message, 300),
     };
     let in_use = BTreeSet::from_iter(active.iter().flat_map(|trial| &trial.status.nodes).cloned());

@@ -1,6 +1,9 @@
 //! How a trial's servers are divided among nodes.
 
-use crate::api::topology::{ServerGroup, ServerId, Topology};
+use crate::api::{
+    status::Trial,
+    topology::{ServerGroup, ServerId, Topology},
+};
 
 /// Each node that a trial needs is a slot. The servers of one replica are in different slots. A
 /// group's servers of the same rank share a slot, as far as they fit.
@@ -18,6 +21,11 @@ impl NodeAssignment {
         let mut assignment = Self { slot_of: Vec::new(), gpus: Vec::new() };
         topology.groups().iter().for_each(|group| assignment.add(group, gpus_per_node));
         assignment
+    }
+
+    /// The assignment of a trial's latest attempt.
+    pub fn of(trial: &Trial) -> Self {
+        Self::new(&trial.spec.layout.topology(), trial.status.progress.gpus_per_node)
     }
 
     /// Uses the room that earlier groups have left, before it adds slots.

@@ -85,8 +85,7 @@ impl Attempt<'_> {
         };
         let faults = self.topology.servers().filter_map(fault);
         let (.., server, fault) = faults.min_by_key(|(cause_order, at, ..)| (*cause_order, *at))?;
-        let slot =
-            NodeAssignment::new(&self.topology, self.status.progress.gpus_per_node).slot_of(server);
+        let slot = NodeAssignment::of(self.trial).slot_of(server);
         let seen_on = self.workers.server(server).and_then(|worker| worker.node.as_ref());
         // Credentials can belong to a node, so another may have them.
         let denied_here = fault.failure.reason == Reason::AccessDenied && self.pool.nodes.len() > 1;

@@ -46,9 +46,7 @@ impl<'a> OtherTrials<'a> {
 fn needs_nodes_before(earlier: &Trial, later: &Trial) -> bool {
     let status = &earlier.status;
     status.waits_for_nodes()
-        && NodeAssignment::new(&earlier.spec.layout.topology(), status.progress.gpus_per_node)
-            .slots()
-            > 1
+        && NodeAssignment::of(earlier).slots() > 1
         && (status.progress.queued_since, &earlier.name)
             < (later.status.progress.queued_since, &later.name)
 }

@@ -24,8 +24,7 @@ impl Attempt<'_> {
     ) {
         let has_nodes = !self.status.nodes.is_empty();
         let mut timeout = candidate.common.spec.placement.timeout;
-        let (pool, assignment) =
-            (self.pool, NodeAssignment::new(&self.topology, self.status.progress.gpus_per_node));
+        let (pool, assignment) = (self.pool, NodeAssignment::of(self.trial));
         let is_set_aside = |node: &str| other_trials.set_aside.iter().any(|(own, _)| *own == node);
         let usable = pool.fitting(&assignment).filter(|node| !is_set_aside(node)).count();
         let too_few = usable < assignment.slots() as usize;

@@ -29,10 +29,6 @@ pub fn is_scouting(status: &TrialStatus, candidate: &Candidate) -> bool {
 }
 
 impl Attempt<'_> {
-    fn assignment(&self) -> NodeAssignment {
-        NodeAssignment::new(&self.topology, self.status.progress.gpus_per_node)
-    }
-
     pub fn placing(&mut self, candidate: &Candidate, other_trials: &OtherTrials<'_>) {
         let scouting = is_scouting(&self.status, candidate);
         if let Some((wait, why)) = scouting.then(|| self.reason_to_yield(other_trials)).flatten() {
@@ -88,7 +84,7 @@ impl Attempt<'_> {
     /// Waits until the scheduler has given each slot a node: to its scout, or else to a server.
     /// Returns why a slot has none.
     fn find_nodes(&mut self, candidate: &Candidate, scouting: bool) -> Option<WaitReason> {
-        let (workers, assignment) = (self.workers, self.assignment());
+        let (workers, assignment) = (self.workers, NodeAssignment::of(self.trial));
         let role = if scouting { Role::Scout } else { Role::Server };
         let slot_of = |index| {
             if scouting { index } else { assignment.slot_of(candidate.topology.server(index)) }

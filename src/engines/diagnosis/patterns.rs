@@ -75,7 +75,7 @@ patterns! {
     ROUTINE = r"^gpusweep \d|^(?:\([^()]*\) |[\[\]\d :.,/TZ-])*(?:INFO|DEBUG|I )";
     /// Engines also mention errors that they recover from.
     WARNING = r"(?-u)\bWARN|(?i:warning:|\[warn|^warn)|^[\d.]* ?W[ \d]|^\[W|Exception ignored|(?i:retrying|[,.;] trying|trying again|falling back)";
-    /// LogErrors that no server survives.
+    /// Errors that no server survives.
     FATAL = or_engines(
         r"(?i-u)segmentation fault|segfault|illegal instruction|bus error|fatal python error|core dumped|panicked at|terminate called|terminated with exit code|\bkilled$",
         |logs| logs.fatal,
