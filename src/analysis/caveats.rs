@@ -25,7 +25,9 @@ pub(super) fn of(
     objective: &Objective,
 ) -> Vec<String> {
     let caveats = [
-        different_gpu_models(entries),
+        different_gpu_models(entries, objective)
+            .or_else(|| models_without_prices(ranking, entries, objective)),
+        one_model_at_several_prices(entries, objective),
         shared_gpus(entries),
         slow_node(ranking),
         energy_unknown(ranking, entries, objective),
@@ -37,7 +39,7 @@ pub(super) fn of(
         below_capacity(ranking, entries),
         not_steady(ranking),
         unconfirmed(ranking),
-        invalid_but_better(ranking, entries),
+        invalid_but_better(ranking, entries, objective),
         brief_search(ranking),
         too_few_for_the_slo(ranking),
         undecided(ranking),
@@ -57,7 +59,8 @@ fn name_list<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<String> {
     }
 }
 
-fn different_gpu_models(entries: &[TrialPoint<'_>]) -> Option<String> {
+/// Which candidates ran on which GPU model, if there is more than one model.
+fn several_models(entries: &[TrialPoint<'_>]) -> Option<String> {
     let mut users: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for (trial, point) in entries {
         for model in &point.gpu_models {
@@ -67,10 +70,53 @@ fn different_gpu_models(entries: &[TrialPoint<'_>]) -> Option<String> {
     let each = |(model, names): (&&str, &Vec<&str>)| {
         Some(format!("{} on {model}", name_list(names.iter().copied())?))
     };
-    (users.len() > 1).then(|| {
-        let each: Vec<String> = users.iter().filter_map(each).collect();
-        format!("Different GPU models are compared, which may decide the ranking; choose one model with a nodeSelector: {}.", each.join("; "))
-    })
+    (users.len() > 1).then(|| Vec::from_iter(users.iter().filter_map(each)).join("; "))
+}
+
+/// Variants that choose their own hardware are meant to differ from each other.
+fn different_gpu_models(entries: &[TrialPoint<'_>], objective: &Objective) -> Option<String> {
+    let by_hardware =
+        grouped(entries.iter().copied(), |(trial, _)| objective.hardware_of(&trial.spec.variant));
+    let models = by_hardware.iter().find_map(|entries| several_models(entries))?;
+    Some(format!(
+        "Different GPU models are compared, which may decide the ranking; choose one model with a nodeSelector: {models}."
+    ))
+}
+
+/// The score takes GPUs of different models for equals, unless each has its price.
+fn models_without_prices(
+    ranking: &Ranking<'_>,
+    entries: &[TrialPoint<'_>],
+    objective: &Objective,
+) -> Option<String> {
+    let counts_as_equal = |(trial, _): &TrialPoint<'_>| match ranking.ranked_by {
+        RankBy::Gpu => true,
+        RankBy::Cost => objective.own_price_of(&trial.spec.variant).is_none(),
+        RankBy::Energy => false,
+    };
+    let models = several_models(&Vec::from_iter(entries.iter().copied().filter(counts_as_equal)))?;
+    Some(format!(
+        "The score counts different GPU models as equal; give each variant a pricePerGpuHour, and rank by cost: {models}."
+    ))
+}
+
+/// A variant that selects no nodes can land on another's, and one machine has only its own GPUs.
+fn one_model_at_several_prices(
+    entries: &[TrialPoint<'_>],
+    objective: &Objective,
+) -> Option<String> {
+    let mut prices: BTreeMap<&str, BTreeMap<u64, &str>> = BTreeMap::new();
+    for (trial, point) in entries {
+        let Some(price) = objective.price_of(&trial.spec.variant) else { continue };
+        for model in &point.gpu_models {
+            prices.entry(model).or_default().insert(price.to_bits(), &trial.spec.variant);
+        }
+    }
+    let (model, variants) = prices.into_iter().find(|(_, variants)| variants.len() > 1)?;
+    Some(format!(
+        "Variants {} have different prices, but each ran on {model}; check that they got the GPUs that you meant.",
+        name_list(variants.into_values())?
+    ))
 }
 
 fn shared_gpus(entries: &[TrialPoint<'_>]) -> Option<String> {
@@ -250,7 +296,11 @@ fn undecided(ranking: &Ranking<'_>) -> Option<String> {
 }
 
 /// A brief disturbance can invalidate the point that would have won.
-fn invalid_but_better(ranking: &Ranking<'_>, entries: &[TrialPoint<'_>]) -> Option<String> {
+fn invalid_but_better(
+    ranking: &Ranking<'_>,
+    entries: &[TrialPoint<'_>],
+    objective: &Objective,
+) -> Option<String> {
     let best = ranking.scores.first()?;
     let better = |(trial, point): &TrialPoint<'_>| {
         let work = point.slo.map_or(point.throughput(), |slo| point.goodput().filter(|_| slo.met));
@@ -258,7 +308,10 @@ fn invalid_but_better(ranking: &Ranking<'_>, entries: &[TrialPoint<'_>]) -> Opti
         !point.valid
             && (point.purpose.is_none() || point.blames_the_client())
             && trial.spec.candidate != best.trial.spec.candidate
-            && work > Some(best.per_gpu * f64::from(trial.spec.layout.gpus()))
+            && work.is_some_and(|work| match ranking.score_of_work(work, &trial.spec, objective) {
+                Some(score) => score > best.score,
+                None => work > best.per_gpu * f64::from(trial.spec.layout.gpus()),
+            })
     };
     Some(format!(
         "A point of {} looked better but is not valid; measure that trial again.",

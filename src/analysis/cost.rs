@@ -1,10 +1,10 @@
-//! What a trial's GPUs cost, in the currency of `objective.pricePerGpuHour`. None without a price.
+//! What a trial's GPUs cost, at its variant's `pricePerGpuHour`. None without a price.
 
 use crate::api::{spec::Objective, status::TrialSpec};
 
 /// Of all the trial's GPUs.
 pub fn cost_per_hour(objective: &Objective, trial: &TrialSpec) -> Option<f64> {
-    Some(objective.price_per_gpu_hour? * f64::from(trial.layout.gpus()))
+    Some(objective.price_of(&trial.variant)? * f64::from(trial.layout.gpus()))
 }
 
 /// Of one unit of work, such as a request, if the trial does `per_second` of them.

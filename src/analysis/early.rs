@@ -1,11 +1,11 @@
 //! What can already be said of a point that is running, or of a candidate that is not finished.
 
-use std::ops::RangeInclusive;
+use std::{collections::HashMap, ops::RangeInclusive};
 
 use super::{intervals, ranking::Ranking, sample::Sample, score::CandidateScore, statistics};
 use crate::{
     api::{
-        spec::{Api, RankBy},
+        spec::{Api, Objective},
         status::Point,
     },
     protocol::{Rounds, Work},
@@ -45,43 +45,47 @@ pub fn search_ceiling<'a>(points: impl Iterator<Item = &'a Point>) -> Option<f64
 
 impl<'a> Ranking<'a> {
     /// The candidate with the highest lower bound, if a candidate whose score is at most `ceiling` can neither win nor tie.
-    fn beats(&self, ceiling: f64, margin: f64) -> Option<&CandidateScore<'a>> {
+    pub fn beats(&self, ceiling: f64, objective: &Objective) -> Option<&CandidateScore<'a>> {
         let floors = self
             .scores
             .iter()
             .filter_map(|scored| Some((scored, scored.envelope.as_ref()?.start())));
-        let (leader, floor) =
-            floors.max_by(|a, b| a.1.total_cmp(b.1)).filter(|_| self.is_on_one_gpu_model())?;
-        let floor = floor * (1.0 - RESTART_ERROR) * (1.0 - margin);
+        let (leader, floor) = floors
+            .max_by(|a, b| a.1.total_cmp(b.1))
+            .filter(|_| !self.mixes_gpu_models(objective))?;
+        let floor = floor * (1.0 - RESTART_ERROR) * (1.0 - objective.tie_margin());
         (ceiling * (1.0 + RESTART_ERROR) < floor).then_some(leader)
-    }
-
-    /// The same for a ceiling on [`Point::score`] per GPU, which says nothing about energy.
-    pub fn beats_per_gpu(&self, ceiling: f64, margin: f64) -> Option<&CandidateScore<'a>> {
-        let leader = self.scores.first().filter(|_| self.ranked_by != RankBy::Energy)?;
-        self.beats(ceiling * leader.score / leader.per_gpu, margin)
     }
 
     /// The leader, if more repeats of this candidate cannot change the answer.
     pub fn leader_clearly_ahead_of(
         &self,
         candidate: &str,
-        margin: f64,
+        objective: &Objective,
     ) -> Option<&CandidateScore<'a>> {
         let scored = self.score_of(candidate)?;
         self.beats(
             *scored.envelope.as_ref().filter(|_| !scored.tied && !scored.undecided)?.end(),
-            margin,
+            objective,
         )
     }
 
-    /// The GPU models that its scores were measured on.
-    pub fn gpu_models(&self) -> impl Iterator<Item = &String> {
-        self.scores.iter().flat_map(|scored| &scored.points).flat_map(|point| &point.gpu_models)
+    /// The GPU models that its scores were measured on, each with [`Objective::hardware_of`] its variant.
+    pub fn gpu_models(
+        &self,
+        objective: &Objective,
+    ) -> impl Iterator<Item = (Option<&'a str>, &'a String)> {
+        self.scores.iter().flat_map(move |scored| {
+            let hardware = objective.hardware_of(&scored.trial.spec.variant);
+            let models = scored.points.iter().flat_map(|point| &point.gpu_models);
+            models.map(move |model| (hardware, model))
+        })
     }
 
-    fn is_on_one_gpu_model(&self) -> bool {
-        let first = self.gpu_models().next();
-        self.gpu_models().all(|model| Some(model) == first)
+    /// Whether candidates that are meant to have the same GPUs were measured on different models.
+    fn mixes_gpu_models(&self, objective: &Objective) -> bool {
+        let mut first = HashMap::new();
+        self.gpu_models(objective)
+            .any(|(hardware, model)| *first.entry(hardware).or_insert(model) != model)
     }
 }

@@ -42,7 +42,7 @@ pub(super) fn rank<'a>(
         device: "GPU",
         excluded: exclusions::of(entries, &scores, trials, objective),
         scores,
-        frontier: frontier::of(&curves),
+        frontier: frontier::of(&curves, objective),
         curves,
         caveats: Vec::new(),
     };

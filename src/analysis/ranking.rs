@@ -1,9 +1,9 @@
 //! The candidates of one variant and scenario, best first.
 
-use super::{load_level::LoadLevel, score::CandidateScore};
+use super::{cost::cost_per_hour, load_level::LoadLevel, score::CandidateScore};
 use crate::api::{
-    spec::{Api, RankBy},
-    status::{Exclusion, FrontierPoint},
+    spec::{Api, Objective, RankBy},
+    status::{Exclusion, FrontierPoint, TrialSpec},
 };
 
 pub struct Ranking<'a> {
@@ -28,6 +28,21 @@ pub struct Ranking<'a> {
 impl<'a> Ranking<'a> {
     pub fn score_of(&self, candidate: &str) -> Option<&CandidateScore<'a>> {
         self.scores.iter().find(|scored| scored.trial.spec.candidate == candidate)
+    }
+
+    /// What a trial would score with this [`Point::score`](crate::api::status::Point::score). None
+    /// by energy, which work alone says nothing about.
+    pub fn score_of_work(
+        &self,
+        work: f64,
+        trial: &TrialSpec,
+        objective: &Objective,
+    ) -> Option<f64> {
+        match self.ranked_by {
+            RankBy::Gpu => Some(work / f64::from(trial.layout.gpus())),
+            RankBy::Cost => Some(work * 3600.0 / cost_per_hour(objective, trial)?),
+            RankBy::Energy => None,
+        }
     }
 
     /// Whether a candidate of this variant belongs to this ranking in this scenario.

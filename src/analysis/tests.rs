@@ -1,7 +1,10 @@
 use serde_json::{Value, json};
 
 use super::conclude;
-use crate::api::status::{CutReason, Failure, Phase, Reason, Recommendation, Shortfall, Trial};
+use crate::api::{
+    spec::SweepSpec,
+    status::{CutReason, Failure, Phase, Reason, Recommendation, Shortfall, Trial},
+};
 
 /// A trial of one repeat whose points are `points`, each merged over a valid one.
 fn trial(candidate: &str, gpus: u32, points: Value) -> Trial {
@@ -129,6 +132,50 @@ fn different_gpu_models_and_a_slow_node_are_named() {
 }
 
 #[test]
+fn variants_on_their_own_hardware_compete_by_cost_and_only_unmeant_models_are_named() {
+    let on = |candidate: &str, model: &str, rate: f64, latency: u32| {
+        let interval = json!({"low": 0.99 * rate, "high": 1.01 * rate, "basis": "withinRun"});
+        let point = json!({"gpuModels": [model], "requestsPerSecond": rate, "throughputInterval": interval, "latencyMs": {"mean": latency, "p50": latency}});
+        trial(candidate, 1, json!([point]))
+    };
+    let objective = |written: Value, prices: [Option<f64>; 2]| {
+        let variants = ["big", "small"].into_iter().zip(prices).map(
+            |(name, price)| json!({"name": name, "podTemplate": {}, "pricePerGpuHour": price}),
+        );
+        let spec = json!({"gpus": 1, "variants": Vec::from_iter(variants), "objective": written});
+        serde_json::from_value::<SweepSpec>(spec).unwrap().objective()
+    };
+    let priced = objective(json!({}), [Some(3.6), Some(0.9)]);
+    let (big, small) = (on("big/a", "H100", 10.0, 5), on("small/a", "L40S", 5.0, 9));
+    let [answer] = &conclude(&[&big, &small], &priced).0[..] else { panic!() };
+    assert_eq!(
+        json!([answer.candidate, answer.margin, answer.cost_per_request, answer.caveats]),
+        json!(["small/a", 1.0, 0.00005, []])
+    );
+    assert_eq!(answer.frontier.len(), 2);
+
+    // The same work loses on the dear GPU, and wins on the cheap one.
+    let ranking = super::rankings(&[&big, &small], &priced).remove(0);
+    let loses = |trial: &Trial| {
+        ranking.beats(ranking.score_of_work(6.0, &trial.spec, &priced).unwrap(), &priced).is_some()
+    };
+    assert_eq!([loses(&big), loses(&small)], [true, false]);
+
+    let unpriced = objective(json!({"acrossVariants": true}), [None; 2]);
+    let same_price = json!({"acrossVariants": true, "rankBy": "cost", "pricePerGpuHour": 1});
+    let (stray, misplaced) = (on("small/b", "A10", 1.0, 9), on("small/a", "H100", 5.0, 9));
+    for (trials, objective, caveat) in [
+        (vec![&big, &small], &unpriced, "The score counts different GPU models as equal"),
+        (vec![&big, &small], &objective(same_price, [None; 2]), "The score counts different"),
+        (vec![&big, &small, &stray], &priced, "nodeSelector: small/b on A10; small/a on L40S."),
+        (vec![&big, &misplaced], &priced, "big, small have different prices, but each ran on H100"),
+    ] {
+        let caveats = conclude(&trials, objective).0.remove(0).caveats;
+        assert!(caveats.len() == 1 && caveats[0].contains(caveat), "{caveats:?}");
+    }
+}
+
+#[test]
 fn a_load_whose_requests_failed_in_one_repeat_is_no_answer_unless_the_client_was_at_fault() {
     for (reason, best) in [("RequestsFailed", 4), ("ClientBehind", 16)] {
         let invalid = json!({"load": {"concurrency": 16}, "requestsPerSecond": 3, "valid": false, "warnings": [{"reason": reason, "message": ""}]});
@@ -209,8 +256,9 @@ fn a_disqualified_candidate_is_not_the_leader_that_others_lose_to() {
     crashed.status.phase = Phase::Failed;
     crashed.status.failure = Some(Failure::new(Reason::OutOfMemory, "x"));
     let slow_has_lost = |trials: &[&Trial]| {
-        let ranking = super::rankings(trials, &Default::default()).remove(0);
-        [ranking.leader_clearly_ahead_of("v/slow", 0.0), ranking.beats_per_gpu(5.0, 0.0)]
+        let objective = Default::default();
+        let ranking = super::rankings(trials, &objective).remove(0);
+        [ranking.leader_clearly_ahead_of("v/slow", &objective), ranking.beats(5.0, &objective)]
             .map(|leader| leader.is_some())
     };
     assert_eq!(slow_has_lost(&[&fast, &slow]), [true; 2]);

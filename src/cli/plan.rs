@@ -10,12 +10,12 @@ use super::{
     stdio::{print, read_sweep},
 };
 use crate::{
-    api::spec::Amount,
+    api::spec::{Amount, suggestion},
     backend::cluster::access,
     manifests::{self, OwnImage, preview},
     output::report,
     plan::file::{SweepFile, to_yaml},
-    preflight::{self, Findings, ModelConfigs, Target},
+    preflight::{self, Findings, GivenMemory, ModelConfigs, Target},
 };
 
 #[derive(clap::Args)]
@@ -54,8 +54,8 @@ struct CheckOptions {
     #[arg(long, requires = "check", value_name = "[VARIANT=]PATH")]
     model_config: Vec<PathBuf>,
     /// The memory of one GPU, such as 80Gi; by default, read from NVML or the nodes' labels
-    #[arg(long, requires = "check", value_name = "SIZE", value_parser = gpu_memory)]
-    gpu_memory: Option<u64>,
+    #[arg(long, requires = "check", value_name = "[VARIANT=]SIZE", value_parser = gpu_memory)]
+    gpu_memory: Vec<GivenMemory>,
     /// The devices to check on this machine, as for `run`
     #[arg(long, requires = "check", value_delimiter = ',', value_name = "0,1,…", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     devices: Option<Vec<String>>,
@@ -63,10 +63,14 @@ struct CheckOptions {
     cluster: ClusterOptions,
 }
 
-fn gpu_memory(text: &str) -> Result<u64, String> {
-    match Amount::parse(text)?.units() {
+fn gpu_memory(text: &str) -> Result<GivenMemory, String> {
+    let (variant, size) = match text.rsplit_once('=') {
+        Some((variant, size)) => (Some(variant.into()), size),
+        None => (None, text),
+    };
+    match Amount::parse(size)?.units() {
         bytes if bytes < 1 << 20 => Err("give it with its unit, such as 80Gi".into()),
-        bytes => Ok(bytes),
+        bytes => Ok(GivenMemory { variant, bytes }),
     }
 }
 
@@ -121,6 +125,14 @@ async fn check(
     } else if !on_cluster && cluster.is_given() {
         return Err(BadInput("the cluster options do not go with --check=machine".into()).into());
     }
+    let variants = || file.plan.variants().map(|variant| variant.name.as_str());
+    let mut named = options.gpu_memory.iter().filter_map(|given| given.variant.as_deref());
+    if let Some(name) = named.find(|name| variants().all(|known| known != *name)) {
+        let nearest = suggestion(name, variants());
+        return Err(
+            BadInput(format!("--gpu-memory: there is no variant `{name}`; {nearest}")).into()
+        );
+    }
     let models =
         ModelConfigs::read(&file.plan, &options.model_config, !on_cluster).map_err(BadInput)?;
     if let (Some(given), Some(written)) = (&cluster.namespace, &file.namespace)
@@ -136,5 +148,5 @@ async fn check(
     } else {
         Target::Machine { devices: options.devices }
     };
-    Ok(Some(preflight::run(file, target, &models, options.gpu_memory).await))
+    Ok(Some(preflight::run(file, target, &models, &options.gpu_memory).await))
 }

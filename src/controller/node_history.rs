@@ -28,6 +28,12 @@ fn is_setup_failure(reason: Reason) -> bool {
     matches!(reason, Reason::ImagePullFailed | Reason::GpuBusy | Reason::AccessDenied)
 }
 
+/// A node that a trial has just left, and the pool in which that trial found it.
+pub struct Vacated<'a> {
+    pub node: &'a String,
+    pool: &'a NodePool,
+}
+
 #[derive(Default)]
 pub struct NodeHistory<'a> {
     /// Not used again by this sweep.
@@ -137,7 +143,12 @@ impl<'a> NodeHistory<'a> {
     }
 
     /// The nodes that finished trials have just left and nobody is waiting for, the latest first.
-    pub fn vacated(&self, trials: &Trials, site: &Site, now: Timestamp) -> Vec<String> {
+    pub fn vacated<'b>(
+        &self,
+        trials: &'b Trials,
+        site: &'b Site,
+        now: Timestamp,
+    ) -> Vec<Vacated<'b>> {
         let statuses = || trials.values().map(|trial| &trial.status);
         let pools = || site.pools.values();
         if pools().any(|pool| pool.older_sweep_waiting)
@@ -150,24 +161,29 @@ impl<'a> NodeHistory<'a> {
             .flat_map(|status| &status.nodes)
             .chain(pools().flat_map(|pool| &pool.claimed))
             .collect();
-        let mut finished: Vec<_> = statuses()
-            .filter(|status| {
+        let mut finished: Vec<_> = trials
+            .values()
+            .filter(|trial| {
+                let status = &trial.status;
                 status.finished_at.is_some()
                     && elapsed(status.finished_at, now) < VACATED_TIMEOUT
                     && !status.replicas.is_empty()
             })
             .collect();
-        finished.sort_by_key(|status| Reverse(status.finished_at));
+        finished.sort_by_key(|trial| Reverse(trial.status.finished_at));
         let is_trusted =
             |node: &str| !self.set_aside.contains_key(node) && !self.suspect.contains_key(node);
-        let nodes = finished.into_iter().flat_map(|status| &status.nodes);
-        nodes.filter(|node| is_trusted(node) && taken.insert(node)).cloned().collect()
+        let nodes = finished.into_iter().flat_map(|trial| {
+            let pool = site.pool(&trial.spec.variant);
+            trial.status.nodes.iter().map(move |node| Vacated { node, pool })
+        });
+        nodes.filter(|left| is_trusted(left.node) && taken.insert(left.node)).collect()
     }
 
     /// Those of the `vacated` nodes that a trial can move onto without a scout; none if they are too few.
     pub fn take(
         &self,
-        vacated: &mut Vec<String>,
+        vacated: &mut Vec<Vacated<'_>>,
         trial: &Trial,
         assignment: &NodeAssignment,
         pool: &NodePool,
@@ -183,20 +199,21 @@ impl<'a> NodeHistory<'a> {
         let mut use_counts: Vec<u32> = others.map(uses).collect();
         use_counts.sort();
         let most = use_counts.get(assignment.slots() as usize - 1).copied().unwrap_or(u32::MAX);
-        let fits = |node: &String| {
-            pool.nodes.is_empty()
-                || pool.nodes.get(node).is_some_and(|node| node.gpus >= assignment.gpus_per_slot())
+        let fits = |left: &Vacated<'_>| match pool.nodes.get(left.node) {
+            Some(node) => node.gpus >= assignment.gpus_per_slot(),
+            // With no nodes to read, only a trial on the same hardware shows that the node has it.
+            None => pool.nodes.is_empty() && std::ptr::eq(pool, left.pool),
         };
         let chosen: Vec<String> = vacated
             .iter()
-            .filter(|node| fits(node) && uses(node) <= most)
+            .filter(|left| fits(left) && uses(left.node) <= most)
             .take(assignment.slots() as usize)
-            .cloned()
+            .map(|left| left.node.clone())
             .collect();
         if chosen.len() < assignment.slots() as usize {
             return Vec::new();
         }
-        vacated.retain(|node| !chosen.contains(node));
+        vacated.retain(|left| !chosen.contains(left.node));
         chosen
     }
 }

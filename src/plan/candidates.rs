@@ -197,7 +197,9 @@ fn check_objective(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &m
             "takes the place of a list of loads; remove concurrency, concurrencyPerReplica, rate or trace from the workload",
         );
     }
-    if objective.rank_by == Some(RankBy::Energy) && spec.devices().is_cores() {
+    if objective.rank_by == Some(RankBy::Energy)
+        && candidates.iter().any(|it| it.devices().is_cores())
+    {
         findings.problem("spec.objective.rankBy", "energy is measured for GPUs only");
     }
     if spec.budget.is_some_and(|budget| budget.wall_time.is_some_and(|time| time.0.is_zero())) {

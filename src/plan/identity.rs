@@ -57,7 +57,7 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
     let mut written = json!({
         "sweep": sweep,
         "repeat": repeat,
-        "resource": Some(&spec.resource).filter(|resource| *resource != SweepSpec::DEFAULT_RESOURCE),
+        "resource": Some(candidate.devices().resource()).filter(|resource| *resource != SweepSpec::DEFAULT_RESOURCE),
         "layout": [layout, tp, pp, replicas, gpus_per_replica],
         "nodes": Some(*nodes).filter(|nodes| *nodes > 1),
         "variant": variant.name,
@@ -70,6 +70,7 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
         "env": candidate.env,
         "resourcesPerGpu": spec.server.resources_per_gpu,
         "podTemplate": spec.server.pod_template,
+        "variantTemplate": variant.written(spec).and_then(|written| written.pod_template.as_ref()),
         "scenarios": scenarios,
         "clients": variant.workload.clients,
         "clientImage": variant.workload.image,

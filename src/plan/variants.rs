@@ -103,10 +103,10 @@ pub fn common(spec: &Arc<SweepSpec>, findings: &mut Findings) -> Common {
 }
 
 pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<Arc<VariantPlan>> {
-    let hardware = Arc::new(hardware::resolve(spec, findings));
+    let hardware = hardware::resolve(spec, findings);
     if spec.variants.is_empty() {
         let default = Variant { name: "default".into(), ..Variant::default() };
-        return vec![Arc::new(inherit(spec, &hardware, &default, "spec.server", findings))];
+        return vec![Arc::new(inherit(spec, &hardware[0], &default, "spec.server", findings))];
     }
     findings.unique("spec.variants", spec.variants.iter().map(|variant| variant.name.as_str()));
     let variants = spec.variants.iter().enumerate();
@@ -114,7 +114,7 @@ pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<Arc<VariantPlan
         .map(|(index, variant)| {
             Arc::new(inherit(
                 spec,
-                &hardware,
+                &hardware[index],
                 variant,
                 &format!("spec.variants[{index}]"),
                 findings,

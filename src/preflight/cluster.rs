@@ -22,14 +22,14 @@ use serde_json::json;
 
 use super::{
     findings::{CheckResult, Findings, Outcome},
-    memory::GpuMemory,
+    memory::{GpuMemory, GpusByVariant},
     nodes::{self, Usage},
     operator::{self, Operator},
     quota, references,
     resources::{Amounts, PodGroup},
 };
 use crate::{
-    api::{resources::InferenceSweep, status::Trials},
+    api::{resources::InferenceSweep, spec::DeviceRequest, status::Trials},
     backend::cluster::{
         access::{CallError, Connection},
         eligibility,
@@ -57,7 +57,7 @@ pub async fn check(
     connection: &Connection,
     file: &SweepFile,
     own_image: &str,
-) -> (Findings, Option<GpuMemory>) {
+) -> (Findings, GpusByVariant) {
     let plan = &file.plan;
     let mut findings = Findings::new(format!(
         "the cluster at {}, namespace {}",
@@ -72,7 +72,7 @@ pub async fn check(
             "cluster",
             (Outcome::Unchecked, "no pod can be made until the spec is fixed".into()),
         );
-        return (findings, None);
+        return (findings, GpusByVariant::new());
     }
     match dry_run_sweep(connection, file).await {
         Ok(result) => findings.add("sweep", result),
@@ -84,7 +84,7 @@ pub async fn check(
                     format!("{error}; to check this machine instead, use --check=machine"),
                 ),
             );
-            return (findings, None);
+            return (findings, GpusByVariant::new());
         }
     }
     let (result, operator) = find_operator(connection).await;
@@ -113,7 +113,7 @@ pub async fn check(
             dry_run_pods(connection, plan, shape.trial, &own, index < MAX_DRY_RUNS)
         })
         .buffered(4);
-    let (mut references, mut memories) = (BTreeSet::new(), BTreeSet::new());
+    let (mut references, mut memories) = (BTreeSet::new(), BTreeMap::<_, BTreeSet<_>>::new());
     for (shape, (result, groups)) in shapes.iter().zip(admitted.collect::<Vec<_>>().await) {
         let mut add =
             |check, result| findings.add_for(shape.candidates.iter().copied(), check, result);
@@ -123,11 +123,11 @@ pub async fn check(
             let gpus_per_node = site.gpus_per_node(&candidate.variant.name, &plan.spec.placement);
             let assignment = NodeAssignment::new(&candidate.topology, gpus_per_node);
             add("nodes", nodes::fit(&groups, &assignment, all, usage.as_ref().ok()));
-            memories.extend(
+            memories.entry(&candidate.variant.name).or_default().extend(
                 groups
                     .first()
                     .into_iter()
-                    .flat_map(|servers| gpu_memories(plan, &servers.spec, all)),
+                    .flat_map(|servers| gpu_memories(candidate.devices(), &servers.spec, all)),
             );
         }
         quotas.iter().flatten().for_each(|one| {
@@ -174,7 +174,10 @@ pub async fn check(
             "whether the nodes can pull them; a trial's first pod finds that out".into(),
         ),
     );
-    (findings, GpuMemory::over(memories))
+    let known = memories
+        .into_iter()
+        .filter_map(|(variant, sizes)| Some((variant.clone(), GpuMemory::over(sizes)?)));
+    (findings, known.collect())
 }
 
 fn shapes(plan: &Plan) -> Vec<PodShape<'_>> {
@@ -328,15 +331,15 @@ async fn dry_run_pods(
 }
 
 /// The memory of one GPU, for each node that could take a server.
-fn gpu_memories(plan: &Plan, server: &PodSpec, all: &[Node]) -> Vec<Option<u64>> {
+fn gpu_memories(devices: &DeviceRequest, server: &PodSpec, all: &[Node]) -> Vec<Option<u64>> {
     let each = Amounts::requests(server);
     let fits = |node: &&Node| {
         eligibility::ineligibility_reason(node, server).is_none()
             && nodes::allocatable(node).room_for(&each).0 > 0
     };
     // A MIG slice has a label of its own, named after its resource.
-    let label = if plan.spec.resource.starts_with("nvidia.com/mig-") {
-        format!("{}.memory", plan.spec.resource)
+    let label = if devices.resource().starts_with("nvidia.com/mig-") {
+        format!("{}.memory", devices.resource())
     } else {
         MEMORY_LABEL.into()
     };

@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     findings::{CheckResult, Findings, Outcome, short_list},
-    memory::GpuMemory,
+    memory::{GpuMemory, GpusByVariant},
 };
 use crate::{
     backend::local::{self, Devices},
@@ -19,7 +19,7 @@ use crate::{
     system::gpu::{self, ListedGpu},
 };
 
-pub fn check(file: &SweepFile, requested: Option<Vec<String>>) -> (Findings, Option<GpuMemory>) {
+pub fn check(file: &SweepFile, requested: Option<Vec<String>>) -> (Findings, GpusByVariant) {
     let plan = &file.plan;
     let mut findings = Findings::new("this machine".into());
     match local::check(plan) {
@@ -53,7 +53,8 @@ pub fn check(file: &SweepFile, requested: Option<Vec<String>>) -> (Findings, Opt
         findings.add("program", program(plan, candidate));
         candidate.variant.model.iter().for_each(|model| findings.add("model", model_file(model)));
     }
-    (findings, memory)
+    let known = plan.variants().filter_map(|variant| Some((variant.name.clone(), memory?)));
+    (findings, known.collect())
 }
 
 pub fn host_memory() -> Option<u64> {

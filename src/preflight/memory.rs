@@ -1,5 +1,10 @@
 //! How much memory there is for a model's weights.
 
+use std::collections::HashMap;
+
+/// By the variant's name. A variant is absent if its GPUs' memory is not known.
+pub type GpusByVariant = HashMap<String, GpuMemory>;
+
 /// The smallest and the largest of the GPUs that a trial could get, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct GpuMemory {
@@ -15,9 +20,16 @@ impl GpuMemory {
     }
 }
 
-/// Each is none if it is not known.
-#[derive(Clone, Copy)]
 pub struct AvailableMemory {
-    pub gpu: Option<GpuMemory>,
+    pub gpus: GpusByVariant,
+    /// None if it is not known.
     pub host: Option<u64>,
+}
+
+/// A value of `--gpu-memory`.
+#[derive(Clone)]
+pub struct GivenMemory {
+    /// None for every variant that has no value of its own.
+    pub variant: Option<String>,
+    pub bytes: u64,
 }

@@ -18,6 +18,7 @@ mod resources;
 mod workload;
 
 pub use findings::Findings;
+pub use memory::GivenMemory;
 use memory::{AvailableMemory, GpuMemory};
 pub use model::ModelConfigs;
 pub use workload::why_nothing_can_run;
@@ -37,26 +38,29 @@ pub enum Target<'a> {
     },
 }
 
-/// `gpu_bytes` overrides what the target says of its GPUs' memory.
+/// `given` overrides what the target says of its GPUs' memory.
 pub async fn run(
     file: &SweepFile,
     target: Target<'_>,
     models: &ModelConfigs,
-    gpu_bytes: Option<u64>,
+    given: &[GivenMemory],
 ) -> Findings {
     let is_local = matches!(target, Target::Machine { .. });
-    let (mut findings, detected) = match target {
+    let (mut findings, mut gpus) = match target {
         Target::Cluster { connection, own_image } => {
             cluster::check(&connection, file, own_image).await
         }
         Target::Machine { devices } => machine::check(file, devices),
     };
-    let memory = AvailableMemory {
-        gpu: gpu_bytes.map(|bytes| GpuMemory { min: bytes, max: bytes }).or(detected),
-        host: machine::host_memory().filter(|_| is_local),
-    };
+    for variant in file.plan.variants() {
+        let own = given.iter().rfind(|given| given.variant.as_ref() == Some(&variant.name));
+        if let Some(given) = own.or(given.iter().rfind(|given| given.variant.is_none())) {
+            gpus.insert(variant.name.clone(), GpuMemory { min: given.bytes, max: given.bytes });
+        }
+    }
+    let memory = AvailableMemory { gpus, host: machine::host_memory().filter(|_| is_local) };
     let mut files = file_cache::FileCache::new(is_local);
-    models.check(&file.plan, memory, &mut files, &mut findings);
+    models.check(&file.plan, &memory, &mut files, &mut findings);
     workload::check(&file.plan, models, &mut files, &mut findings);
     findings
 }

@@ -101,7 +101,7 @@ impl ModelConfigs {
     pub fn check(
         &self,
         plan: &Plan,
-        memory: AvailableMemory,
+        memory: &AvailableMemory,
         files: &mut FileCache,
         findings: &mut Findings,
     ) {
@@ -185,7 +185,7 @@ fn weights(
     model: &Model,
     candidate: &Candidate,
     settings: &Settings<'_>,
-    memory: AvailableMemory,
+    memory: &AvailableMemory,
 ) -> CheckResult {
     let size =
         match model.size(settings.value(&["--quantization", "-q"]), settings.value(&["--dtype"])) {
@@ -196,7 +196,11 @@ fn weights(
     let each = size.bytes / (f64::from(layout.tp) * f64::from(layout.pp));
     let per_gpu =
         format!("{} per GPU ({} in all, {})", gibibytes(each), gibibytes(size.bytes), size.source);
-    match memory.gpu.map(|memory| (memory.min as f64, memory.max as f64)) {
+    match memory
+        .gpus
+        .get(&candidate.variant.name)
+        .map(|memory| (memory.min as f64, memory.max as f64))
+    {
         _ if candidate.devices().is_cores() => {
             weights_on_host(size.bytes, size.source, layout.replicas, memory.host)
         }

@@ -65,7 +65,11 @@ impl<'a> EarlyStopPolicy<'a> {
         ceiling: f64,
     ) -> Option<String> {
         let ranking = self.ranking(candidate, scenario).filter(|_| trial.spec.repeat == 0)?;
-        let is_other_model = |model: &String| ranking.gpu_models().any(|theirs| theirs != model);
+        let hardware = self.objective.hardware_of(&trial.spec.variant);
+        let is_other_model = |model: &String| {
+            let mut models = ranking.gpu_models(&self.objective);
+            models.any(|(meant_for, theirs)| meant_for == hardware && theirs != model)
+        };
         if trial
             .status
             .replicas
@@ -74,9 +78,9 @@ impl<'a> EarlyStopPolicy<'a> {
         {
             return None;
         }
-        let ceiling = ceiling / f64::from(candidate.layout.gpus());
-        let leader = ranking.beats_per_gpu(ceiling, self.objective.tie_margin())?;
-        Some(behind_leader(ceiling / leader.per_gpu, leader))
+        let ceiling = ranking.score_of_work(ceiling, &trial.spec, &self.objective)?;
+        let leader = ranking.beats(ceiling, &self.objective)?;
+        Some(behind_leader(ceiling / leader.score, leader))
     }
 
     /// Why a trial's search of this scenario need not be narrowed further, if that is so.
@@ -123,8 +127,7 @@ impl<'a> EarlyStopPolicy<'a> {
         let first = first.filter(|first| trial.spec.repeat > 0 && first.status.phase.is_finished());
         let clearly_behind = |scenario: &Scenario| {
             let ranking = self.ranking(candidate, scenario)?;
-            let leader =
-                ranking.leader_clearly_ahead_of(&candidate.name, self.objective.tie_margin())?;
+            let leader = ranking.leader_clearly_ahead_of(&candidate.name, &self.objective)?;
             let scored = ranking.score_of(&candidate.name)?;
             Some(behind_leader(scored.envelope.as_ref()?.end() / leader.score, leader))
         };

@@ -11,6 +11,13 @@ use crate::{
     plan::{Candidate, NodeAssignment},
 };
 
+/// What fails on one variant's nodes, or with its pull secrets, may work with another's.
+type HardwareId = usize;
+
+fn hardware_id(candidate: &Candidate) -> HardwareId {
+    Arc::as_ptr(&candidate.variant.hardware).addr()
+}
+
 /// The trials that failed with one reason and exit code.
 struct Pattern {
     failure: Failure,
@@ -18,9 +25,9 @@ struct Pattern {
     variants: BTreeSet<String>,
     layouts: BTreeSet<String>,
     matrix: BTreeMap<String, BTreeSet<String>>,
-    images: BTreeSet<Option<String>>,
-    /// The size of node that each was spread for, and that spread.
-    assignments: Vec<(Option<u32>, NodeAssignment)>,
+    images: BTreeSet<(Option<String>, HardwareId)>,
+    /// The nodes that each could use, the size of node that it was spread for, and that spread.
+    assignments: Vec<(HardwareId, Option<u32>, NodeAssignment)>,
 }
 
 pub struct FailurePatterns {
@@ -62,9 +69,10 @@ impl FailurePatterns {
         pattern.trials += 1;
         pattern.variants.insert(candidate.variant.name.clone());
         pattern.layouts.insert(candidate.layout.name.clone());
-        pattern.images.insert(candidate.variant.image.clone());
+        pattern.images.insert((candidate.variant.image.clone(), hardware_id(candidate)));
         let size = trial.status.progress.gpus_per_node;
-        let assignment = (size, NodeAssignment::new(&candidate.topology, size));
+        let assignment =
+            (hardware_id(candidate), size, NodeAssignment::new(&candidate.topology, size));
         // One that had its nodes, and ran out of time pulling its image, says nothing about room.
         let lacked_room = failure.reason != Reason::Unschedulable || trial.status.nodes.is_empty();
         pattern.assignments.extend(
@@ -97,16 +105,18 @@ impl Pattern {
         match self.failure.reason {
             // These have used up their retries or their deadline already.
             Reason::ImagePullFailed => {
-                self.images.contains(&candidate.variant.image) && !has_served
+                self.images.contains(&(candidate.variant.image.clone(), hardware_id(candidate)))
+                    && !has_served
             }
             // Trials of this variant have found free GPUs elsewhere.
             Reason::GpuBusy if has_served => false,
             // The engine's own complaint depends on how much memory its flags ask for.
             Reason::GpuBusy if self.failure.exit_code.is_some() => false,
             Reason::Unschedulable | Reason::GpuBusy => {
-                self.assignments.iter().any(|(size, failed)| {
+                self.assignments.iter().any(|(hardware, size, failed)| {
                     let needed = NodeAssignment::new(&candidate.topology, *size);
-                    needed.slots() >= failed.slots()
+                    *hardware == hardware_id(candidate)
+                        && needed.slots() >= failed.slots()
                         && needed.gpus_per_slot() >= failed.gpus_per_slot()
                 })
             }

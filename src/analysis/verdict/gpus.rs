@@ -70,7 +70,7 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict
         .map(|device| &device.uuid)
         .collect();
     if measurement.servers.iter().any(|server| server.gpus_shared)
-        || measurement.candidate.common.spec.resource.ends_with(".shared")
+        || measurement.candidate.devices().resource().ends_with(".shared")
         || BTreeSet::from_iter(&listed).len() < listed.len()
     {
         verdict.warn(

@@ -1,5 +1,7 @@
 //! `spec.objective` and `spec.budget`: what counts as serving well, and what finding out may cost.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -8,16 +10,10 @@ use super::Span;
 /// What counts as serving well.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [
-    {
-        "rule": "!has(self.search) || has(self.slo)",
-        "message": "search needs an slo to search for",
-    },
-    {
-        "rule": "!has(self.rankBy) || self.rankBy != 'cost' || has(self.pricePerGpuHour)",
-        "message": "rankBy: cost needs pricePerGpuHour",
-    },
-]))]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!has(self.search) || has(self.slo)",
+    "message": "search needs an slo to search for",
+}]))]
 pub struct Objective {
     /// Latency limits for each request. With them, candidates are ranked by goodput, which is the requests per second that met every limit.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -25,10 +21,10 @@ pub struct Objective {
     /// Makes each trial search for the highest request rate that meets `slo`. Write `{}` for the defaults. A scenario that lists its own loads keeps them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search: Option<Search>,
-    /// Whether candidates are ranked by their work per GPU (`gpu`), per joule (`energy`) or per unit of money (`cost`). Default: `gpu`.
+    /// Whether candidates are ranked by their work per GPU (`gpu`), per joule (`energy`) or per unit of money (`cost`). Default: `cost` if a variant has a price of its own and none lacks a price, else `gpu`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank_by: Option<RankBy>,
-    /// The price of one GPU for an hour, in any currency. It adds costs to the results.
+    /// The price of one GPU for an hour, in any currency. It adds costs to the results. A variant can have its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0.000001, max = 1_000_000_000))]
     pub price_per_gpu_hour: Option<f64>,
@@ -36,15 +32,42 @@ pub struct Objective {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
     pub tie_margin: Option<f64>,
-    /// Ranks all variants together, so that each scenario has one recommendation. Default: false.
+    /// Ranks all variants together, so that each scenario has one recommendation. Default: true if a variant has a price of its own, none lacks a price, and all have the same model and workload.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub across_variants: Option<bool>,
     /// Ends measurements early when their result is already clear. Default: off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub early_stop: Option<EarlyStop>,
+    /// The variants that choose their hardware or its price, each with its own price if it has one.
+    /// `SweepSpec::objective` fills this in.
+    #[serde(skip)]
+    pub own_hardware: BTreeMap<String, Option<f64>>,
 }
 
 impl Objective {
+    /// Of one of a variant's GPUs, for an hour.
+    pub fn price_of(&self, variant: &str) -> Option<f64> {
+        self.own_price_of(variant).or(self.price_per_gpu_hour)
+    }
+
+    pub fn own_price_of(&self, variant: &str) -> Option<f64> {
+        *self.own_hardware.get(variant)?
+    }
+
+    pub fn has_variant_prices(&self) -> bool {
+        self.own_hardware.values().any(Option::is_some)
+    }
+
+    /// Whether candidates with the same work per GPU can have different scores for their prices.
+    pub fn ranks_by_variant_prices(&self) -> bool {
+        self.rank_by == Some(RankBy::Cost) && self.has_variant_prices()
+    }
+
+    /// Equal for variants that are meant to run on the same GPUs.
+    pub fn hardware_of<'a>(&self, variant: &'a str) -> Option<&'a str> {
+        self.own_hardware.contains_key(variant).then_some(variant)
+    }
+
     pub fn tie_margin(&self) -> f64 {
         self.tie_margin.unwrap_or(0.02)
     }

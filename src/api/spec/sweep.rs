@@ -1,12 +1,14 @@
 //! The top of the spec, and the axes that it crosses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::EnvVar;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Budget, DeviceRequest, Engine, Object, Objective, Scalar, Server, Span, Workload};
+use super::{
+    Budget, DeviceRequest, Engine, Object, Objective, RankBy, Scalar, Server, Span, Workload,
+};
 
 /// Which servers to try on which GPUs, and the load to measure them under.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,6 +17,10 @@ use super::{Budget, DeviceRequest, Engine, Object, Objective, Scalar, Server, Sp
     "rule": "!has(self.layouts) || self.layouts.all(l, !has(l.tp) || l.tp <= self.gpus)",
     "message": "a layout's tp is more than spec.gpus",
     "fieldPath": ".layouts",
+}, {
+    "rule": "!has(self.objective) || !has(self.objective.rankBy) || self.objective.rankBy != 'cost' || has(self.objective.pricePerGpuHour) || (has(self.variants) && self.variants.exists(v, has(v.pricePerGpuHour)))",
+    "message": "rankBy: cost needs pricePerGpuHour",
+    "fieldPath": ".objective",
 }]))]
 pub struct SweepSpec {
     /// How many GPUs each trial gets. A layout divides them among replicas.
@@ -74,12 +80,51 @@ pub struct SweepSpec {
 impl SweepSpec {
     pub const DEFAULT_RESOURCE: &str = "nvidia.com/gpu";
 
+    /// With the variants' prices, and the defaults that follow from them.
     pub fn objective(&self) -> Objective {
-        self.objective.clone().unwrap_or_default()
+        let mut objective = self.objective.clone().unwrap_or_default();
+        let chooses = |variant: &&Variant| {
+            variant.resource.is_some()
+                || variant.pod_template.is_some()
+                || variant.price_per_gpu_hour.is_some()
+        };
+        let own = self.variants.iter().filter(chooses);
+        objective.own_hardware =
+            own.map(|variant| (variant.name.clone(), variant.price_per_gpu_hour)).collect();
+        if objective.has_variant_prices()
+            && self.variants.iter().all(|variant| objective.price_of(&variant.name).is_some())
+        {
+            objective.rank_by.get_or_insert(RankBy::Cost);
+            objective.across_variants.get_or_insert(self.variants_do_the_same_work());
+        }
+        objective
     }
 
-    pub fn devices(&self) -> DeviceRequest {
-        DeviceRequest::of_resource(&self.resource)
+    fn variants_do_the_same_work(&self) -> bool {
+        let model = |variant: &Variant| variant.model.clone().or(self.server.model.clone());
+        self.variants
+            .windows(2)
+            .all(|pair| model(&pair[0]) == model(&pair[1]) && pair[0].workload == pair[1].workload)
+    }
+
+    /// What a variant counts as a GPU.
+    pub fn resource_of(&self, variant: &str) -> &str {
+        let written = self.variants.iter().find(|written| written.name == variant);
+        written.and_then(|written| written.resource.as_ref()).unwrap_or(&self.resource)
+    }
+
+    /// Each resource that a variant counts as a GPU.
+    pub fn resources(&self) -> BTreeSet<&str> {
+        let each = self.variants.iter().map(|variant| variant.resource.as_ref());
+        let each = each.chain(self.variants.is_empty().then_some(None));
+        each.map(|own| own.unwrap_or(&self.resource).as_str()).collect()
+    }
+
+    /// What messages about the whole sweep call one of its GPUs or cores.
+    pub fn device_unit(&self) -> &'static str {
+        let units =
+            self.resources().into_iter().map(|name| DeviceRequest::of_resource(name).unit());
+        units.reduce(|a, b| if a == b { a } else { "device" }).unwrap_or("GPU")
     }
 }
 
@@ -124,7 +169,7 @@ pub struct LayoutSpec {
     pub args: Vec<Scalar>,
 }
 
-/// One thing to serve: a model, a precision or an engine.
+/// One thing to serve: a model, a precision, an engine or a kind of GPU.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Variant {
@@ -140,6 +185,17 @@ pub struct Variant {
     /// Replaces `server.model`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// Replaces `spec.resource`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub resource: Option<String>,
+    /// A pod template that is merged over `server.podTemplate`, such as one whose `nodeSelector` chooses a GPU model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_template: Option<Object>,
+    /// Replaces `objective.pricePerGpuHour`. If that leaves no variant without a price, candidates are ranked by cost by default, and variants of one model and workload are ranked together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0.000001, max = 1_000_000_000))]
+    pub price_per_gpu_hour: Option<f64>,
     /// Replaces `server.command`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub command: Vec<Scalar>,

@@ -51,7 +51,7 @@ pub struct Recommendation {
     /// The cost of a million output tokens, at `pricePerGpuHour`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_per_million_tokens: Option<f64>,
-    /// The best trade-offs: each candidate and load that no other beats in both latency and throughput per GPU. The lowest latency comes first.
+    /// The best trade-offs: each candidate and load that no other beats in both latency and throughput per GPU, or throughput for the money if variants are ranked at prices of their own. The lowest latency comes first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub frontier: Vec<FrontierPoint>,
     /// What to know before you act on this recommendation.

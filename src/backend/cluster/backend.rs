@@ -70,9 +70,10 @@ impl<'a> ClusterBackend<'a> {
 
     /// Lets younger sweeps know whether this one is waiting for nodes. `plan` is none if it is not running.
     pub fn update_queue(&self, plan: Option<&Plan>, trials: &Trials) {
-        let waits = trials.values().any(|trial| trial.status.waits_for_nodes());
-        let resource = plan.filter(|_| waits).map(|plan| plan.spec.resource.as_str());
-        self.context.queue.set(&self.position, resource);
+        let waiting = trials.values().filter(|trial| trial.status.waits_for_nodes());
+        let resources =
+            waiting.filter_map(|trial| Some(plan?.spec.resource_of(&trial.spec.variant).into()));
+        self.context.queue.set(&self.position, resources.collect());
     }
 
     /// The end of the log of a container that has ended, fetched before its pod is deleted.

@@ -1,7 +1,7 @@
 //! Which sweeps are waiting for nodes. Pods do not show that, since a trial has none between two attempts.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     time::{Duration, Instant},
 };
 
@@ -16,20 +16,20 @@ const ENTRY_TIMEOUT: Duration = Duration::from_secs(10);
 /// A sweep's creation time and name, so that older sweeps sort first.
 pub type QueuePosition = (Timestamp, SweepKey);
 
-/// Each waiting sweep, the resource that it waits for, and when it last renewed its entry.
+/// Each waiting sweep, the resources that it waits for, and when it last renewed its entry.
 #[derive(Default)]
-pub struct SweepQueue(Mutex<BTreeMap<QueuePosition, (String, Instant)>>);
+pub struct SweepQueue(Mutex<BTreeMap<QueuePosition, (BTreeSet<String>, Instant)>>);
 
 impl SweepQueue {
-    /// `resource` is none if the sweep is not waiting.
-    pub fn set(&self, sweep: &QueuePosition, resource: Option<&str>) {
+    /// `resources` is empty if the sweep is not waiting.
+    pub fn set(&self, sweep: &QueuePosition, resources: BTreeSet<String>) {
         let mut all = self.0.lock();
         all.retain(|other, (_, renewed)| other != sweep && renewed.elapsed() < ENTRY_TIMEOUT);
-        all.extend(resource.map(|resource| (sweep.clone(), (resource.into(), Instant::now()))));
+        all.extend((!resources.is_empty()).then(|| (sweep.clone(), (resources, Instant::now()))));
     }
 
     /// Whether an older sweep is waiting for the same resource.
     pub fn has_older(&self, sweep: &QueuePosition, resource: &str) -> bool {
-        self.0.lock().range(..sweep).any(|(_, (theirs, _))| theirs == resource)
+        self.0.lock().range(..sweep).any(|(_, (theirs, _))| theirs.contains(resource))
     }
 }

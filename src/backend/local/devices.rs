@@ -23,7 +23,7 @@ impl Devices {
     /// `requested` is `--devices`.
     pub fn find(plan: &Plan, requested: Option<Vec<String>>) -> Result<Self, String> {
         let needed = plan.spec.gpus as usize;
-        let (devices, unit) = if plan.spec.devices().is_cores() {
+        let (devices, unit) = if plan.candidates().all(|it| it.devices().is_cores()) {
             (cores(requested)?, "cores")
         } else {
             (gpus(plan, requested)?, "GPUs")

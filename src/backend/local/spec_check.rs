@@ -22,6 +22,15 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
                 problems.push(problem);
             }
         };
+        if let Some(first) = plan.variants().next()
+            && first.hardware.devices.is_cores() != candidate.devices().is_cores()
+        {
+            let message = format!(
+                "one machine runs a sweep on GPUs or on cores, and variant {} uses the other; write a sweep for each",
+                first.name
+            );
+            problem(&format!("{}.resource", variant.field), message);
+        }
         let mut environment = candidate.environment();
         for variable in &mut environment {
             let Some(source) = variable.value_from.take() else { continue };
@@ -63,20 +72,22 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
                 &variant.model,
                 environment,
                 shapes,
-                candidate.clients()
+                candidate.clients(),
+                candidate.devices().is_cores()
             )
         );
         let ignored = (
             variant.image.clone(),
             variant.client_image(),
             variant.client_template.clone(),
+            (&variant.hardware.devices, &variant.hardware.template),
             candidate.environment(),
         );
         let (other, other_ignored) =
             first_alike.entry(effective).or_insert((&variant.name, ignored.clone()));
         if *other_ignored != ignored {
             let message = format!(
-                "differs from variant {other} only in its image, pod settings or valueFrom, which one machine ignores"
+                "differs from variant {other} only in its image, resource, pod settings or valueFrom, which one machine ignores"
             );
             problem(&variant.field, message);
         }
@@ -101,6 +112,10 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
             }),
         ),
         ("server.podTemplate", spec.server.pod_template.is_some()),
+        (
+            "the hardware that variants choose",
+            spec.resources().len() > 1 || spec.variants.iter().any(|it| it.pod_template.is_some()),
+        ),
         ("server.resourcesPerGpu", !spec.server.resources_per_gpu.is_empty()),
         (
             "workload.podTemplate",

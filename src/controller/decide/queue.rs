@@ -57,7 +57,7 @@ impl Pass {
             let next = vacated
                 .first()
                 .filter(|_| at_once > 1)
-                .map_or(0, |node| next_for_node(&waiting, node, &nodes, &active));
+                .map_or(0, |left| next_for_node(&waiting, left.node, &nodes, &active));
             let (planned, trial) = waiting.remove(next);
             let status = &trial.status;
             if status.progress.not_before.is_some_and(|instant| self.now < instant) {

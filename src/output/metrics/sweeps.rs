@@ -15,7 +15,7 @@ use super::{
     points,
 };
 use crate::{
-    analysis::{PointRoles, affects_sections},
+    analysis::{PointRoles, affects_sections, cost_per_hour},
     api::{
         spec::Objective,
         status::{Phase, Reason, Replica, SweepPhase, SweepStatus, Trial, Trials, rounded},
@@ -192,6 +192,11 @@ impl Snapshot {
             ("gpusweep_trial_gpus", "The GPUs, or cores, of all the trial's replicas."),
             labels,
             f64::from(trial.spec.layout.gpus()),
+        );
+        page.add(
+            ("gpusweep_trial_cost_per_hour", "Of all the trial's GPUs, at its pricePerGpuHour."),
+            labels,
+            cost_per_hour(&self.objective, &trial.spec),
         );
         page.add(
             ("gpusweep_trial_attempts", "How many times the trial has been placed."),

@@ -164,6 +164,9 @@ fn columns(
         "steady.requestsPerSecond" => steady.map(|steady| steady.requests_per_second),
         "steady.outputTokensPerSecond" => steady.map(|steady| steady.output_tokens_per_second),
         "steady.goodputPerSecond" => steady.map(|steady| steady.goodput_per_second),
+        "resource" => results.spec.as_ref().zip(spec).map(|(all, spec)| all.resource_of(&spec.variant)),
+        "gpuModels" => point.map(|point| point.gpu_models.join("; ")),
+        "pricePerGpuHour" => spec.map(|spec| objective.price_of(&spec.variant)),
     }
     all
 }

@@ -22,7 +22,7 @@ pub fn plan(plan: &Plan) -> Overview<'_> {
 impl fmt::Display for Overview<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (plan, wanted) = (self.0, strategy::wanted_trials(self.0, &Trials::new()));
-        let unit = if plan.spec.devices().is_cores() { "CORES" } else { "GPUS" };
+        let unit = plan.spec.device_unit().to_uppercase() + "S";
         let rows: Vec<_> = (1..)
             .zip(wanted.iter())
             .map(|(number, trial)| {
@@ -48,7 +48,8 @@ impl fmt::Display for Overview<'_> {
                 ]
             })
             .collect();
-        let (count, resource) = (wanted.count(), shorten(&plan.spec.resource, 300));
+        let resources = Vec::from_iter(plan.spec.resources()).join(" or ");
+        let (count, resource) = (wanted.count(), shorten(&resources, 300));
         writeln!(f, "Sweep {}: {count} trial(s) on {} × {resource}\n", plan.sweep, plan.spec.gpus)?;
         let header = ["#", "TRIAL", "CANDIDATE", "REPEAT", &format!("REPLICAS × {unit}"), "POINTS"];
         writeln!(f, "{}\nThe command of each candidate's first replica:", table(header, &rows))?;
@@ -91,6 +92,7 @@ impl Overview<'_> {
                 "variant": candidate.variant.name,
                 "layout": candidate.layout,
                 "matrix": candidate.matrix,
+                "resource": candidate.devices().resource(),
                 "image": candidate.variant.image,
                 "command": self.server(candidate, 0).command,
                 "scenarios": Vec::from_iter(scenarios),

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     analysis::{self, CandidateScore, Ranking, number},
     api::{
-        spec::{Objective, RankBy, SweepSpec},
+        spec::{DeviceRequest, Objective, RankBy, SweepSpec},
         status::{Exclusion, NearestMiss, Percentiles, Phase, Point, Purpose, Results, Trial},
     },
 };
@@ -30,11 +30,18 @@ pub fn rankings_of<'a>(
     objective: &Objective,
 ) -> Vec<Ranking<'a>> {
     let all = analysis::rankings(&Vec::from_iter(trials), objective);
-    all.into_iter().map(|ranking| Ranking { device: device(results), ..ranking }).collect()
+    let named =
+        |ranking: Ranking<'a>| Ranking { device: device(results, ranking.variant), ..ranking };
+    all.into_iter().map(named).collect()
 }
 
-fn device(results: &Results) -> &'static str {
-    results.spec.as_ref().map_or("GPU", |spec| spec.devices().unit())
+/// What one variant's devices are called, or those of all.
+fn device(results: &Results, variant: Option<&str>) -> &'static str {
+    match (&results.spec, variant) {
+        (Some(spec), Some(variant)) => DeviceRequest::of_resource(spec.resource_of(variant)).unit(),
+        (Some(spec), None) => spec.device_unit(),
+        (None, _) => "GPU",
+    }
 }
 
 pub fn spending(results: &Results) -> Option<String> {
@@ -45,11 +52,14 @@ pub fn spending(results: &Results) -> Option<String> {
         Some(hours * analysis::cost_per_hour(&objective, &trial.spec)?)
     };
     let trials = results.trials.iter().chain(&results.superseded_trials);
-    let cost = trials.filter_map(cost_of).reduce(|a, b| a + b);
+    // A sum without the variants that have no price would read as the whole cost.
+    let cost: Option<f64> =
+        trials.filter(|trial| trial.status.gpu_hours.is_some()).map(cost_of).sum();
+    let cost = cost.filter(|cost| *cost > 0.0);
     Some(format!(
         "It used {} {}-hours, {:.0}% of them measuring{}.",
         number(hours.total),
-        device(results),
+        device(results, None),
         100.0 * hours.measuring / hours.total,
         cost.map_or(String::new(), |cost| format!(", which cost {}", number(cost))),
     ))
@@ -126,10 +136,17 @@ pub fn score_table(ranking: &Ranking<'_>, objective: &Objective, max: usize) -> 
             _ => "",
         };
         let throughput = scored.mean(Point::throughput);
+        let models = scored.point().map(|point| point.gpu_models.join(", "));
+        let models =
+            models.filter(|models| !models.is_empty() && !objective.own_hardware.is_empty());
+        let price = objective.price_of(&scored.trial.spec.variant);
+        let price = price.filter(|_| objective.has_variant_prices());
         let ranked = (ranking.ranked_by != RankBy::Gpu).then_some(scored.score);
         [
             figure("#", rank.to_string()),
             name("Candidate", scored.trial.spec.candidate.clone()),
+            name("GPU", models),
+            figure("Price", price.map(|price| price.to_string())),
             figure("Throughput", throughput.map(|rate| analysis::throughput(api, rate))),
             figure(
                 "Goodput",

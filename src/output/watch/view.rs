@@ -44,7 +44,7 @@ impl SweepView {
         if self.generation != generation
             && let Some(plan) = plan()
         {
-            self.unit = plan.spec.devices().unit();
+            self.unit = plan.spec.device_unit();
             self.plan = Some(plan);
         }
         if let Some(plan) = &self.plan {

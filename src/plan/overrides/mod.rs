@@ -188,7 +188,12 @@ impl Settings<'_> {
                     None => format!("spec.matrix[{index}]"),
                 }
             }
-            Origin::PodTemplate => "spec.server.podTemplate".into(),
+            Origin::PodTemplate => match variant.written(&common.spec) {
+                Some(own) if own.pod_template.is_some() => {
+                    format!("{}.podTemplate or spec.server.podTemplate", variant.field)
+                }
+                _ => "spec.server.podTemplate".into(),
+            },
             Origin::ConfigFile => self.value(&["--config"]).unwrap_or("--config").into(),
             Origin::Inherited => "the server's environment".into(),
         }

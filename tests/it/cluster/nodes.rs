@@ -63,7 +63,7 @@ fn a_replica_of_three_stages_serves_and_fails_by_its_middle_one() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn a_trial_waits_for_nodes_to_gain_their_gpus_and_spreads_over_them() {
+fn a_trial_spreads_over_nodes_that_gain_gpus_and_competes_by_cost_with_other_hardware() {
     let Some((_lock, others)) = other_nodes("late GPUs") else { return };
     let namespace = Namespace::long("late-gpus");
     let resource = format!("{}-late", namespace.resource());
@@ -90,6 +90,28 @@ fn a_trial_waits_for_nodes_to_gain_their_gpus_and_spreads_over_them() {
         (&trial["incidents"], each(&trial["points"][0]["replicas"], "/requests/ok")),
         (&json!(null), json!([1, 1, 1, 1]))
     );
+
+    // Both nodes have room for the whole of the second variant, which chooses one of them.
+    let large = format!("{}-large", namespace.resource());
+    others.iter().for_each(|node| namespace.offer(node, &large, 4));
+    for (price, winner) in [(1000.0, "default"), (0.001, "large")] {
+        namespace.apply(&sweep(&format!(
+            "{{gpus: 4, resource: {resource}, variants: [{{name: default, pricePerGpuHour: 1}},
+              {{name: large, resource: {large}, pricePerGpuHour: {price},
+                podTemplate: {{spec: {{nodeSelector: {{kubernetes.io/hostname: {}}}}}}}}}]}}",
+            others[1]
+        )));
+        let trials = namespace.ends("Succeeded");
+        assert_eq!(each(&trials, "/variant"), json!(["default", "large"]));
+        assert_eq!((&trials[0]["points"], &trials[1]["attempt"]), (&trial["points"], &json!(1)));
+        assert_eq!(sorted(&each(&trials[1]["replicas"], "/node")), [&others[1]; 4]);
+        let answers = &namespace.sweep("test")["status"]["recommendations"];
+        assert_eq!(
+            [each(answers, "/variant"), each(answers, "/rankedBy")],
+            [json!([winner]), json!(["cost"])]
+        );
+    }
+    assert_mentions(&namespace.kubectl("get sweep test"), &["large/tp1x4"]);
 }
 
 #[test]

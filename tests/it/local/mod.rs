@@ -9,6 +9,7 @@ mod edited_files;
 mod failures;
 mod files;
 mod gpus;
+mod hardware;
 mod interruptions;
 mod measuring;
 mod metrics;

@@ -117,9 +117,13 @@ impl Bars<'_> {
             let svg = self.draw((&unit, factor), None, joules, |_| None)?;
             add("Energy", "Of the GPUs alone. Lower is better.", svg);
         }
-        if let Some(price) = objective.price_per_gpu_hour {
-            let unit = (units::cost_unit(api).0, 1.0);
-            let svg = self.draw(unit, None, |scored| ranking::cost(scored, objective), |_| None)?;
+        let cost = |scored: &CandidateScore<'_>| ranking::cost(scored, objective);
+        if self.candidates().find_map(cost).is_some() {
+            let svg = self.draw((units::cost_unit(api).0, 1.0), None, cost, |_| None)?;
+            let price = match objective.price_per_gpu_hour {
+                Some(price) if !objective.has_variant_prices() => price.to_string(),
+                _ => "each variant's price".into(),
+            };
             add("Cost", &format!("At {price} per GPU-hour. Lower is better."), svg);
         }
         Ok(charts)

@@ -10,6 +10,8 @@ mod section;
 mod timeline;
 mod trials;
 
+use std::collections::BTreeSet;
+
 use answers::{Answer, about, answers};
 use anyhow::Result;
 use askama::Template;
@@ -23,7 +25,7 @@ use super::{
 use crate::{
     analysis::Ranking,
     api::{
-        spec::{Objective, Slo},
+        spec::{DeviceRequest, Objective, Slo, SweepSpec},
         status::{Point, Results, Trial, rounded, shorten},
     },
 };
@@ -193,23 +195,34 @@ fn variants(
 
 fn facts(results: &Results, objective: &Objective) -> Vec<String> {
     let statuses = results.trials.iter().map(|trial| &trial.status);
-    let devices = statuses.clone().flat_map(|status| &status.replicas).flat_map(|r| &r.devices);
-    let model = devices.filter_map(|device| device.model.as_deref()).next();
     let spec = results.spec.as_ref();
-    let hardware = spec.map(|spec| match model {
-        _ if spec.devices().is_cores() => format!("{} cores", spec.gpus),
-        model => format!("{} × {}", spec.gpus, model.unwrap_or(&spec.resource)),
-    });
     let started = statuses.filter_map(|status| status.started_at).min();
     let facts = [
         spec.and_then(|spec| spec.server.model.clone()),
-        hardware,
+        spec.map(|spec| hardware(spec, &results.trials)),
         objective.slo.map(slo),
         started.map(|instant| instant.strftime("%Y-%m-%d %H:%M UTC").to_string()),
         // The cause that follows has a section of its own.
         results.message.split("; ").next().map(|tally| format!("{}: {tally}", results.phase)),
     ];
     facts.iter().flatten().map(|fact| shorten(fact, 160)).collect()
+}
+
+/// Each kind of device that the trials had, by its model if that is known.
+fn hardware(spec: &SweepSpec, trials: &[Trial]) -> String {
+    let mut kinds = BTreeSet::new();
+    for resource in spec.resources() {
+        let own = trials.iter().filter(|trial| spec.resource_of(&trial.spec.variant) == resource);
+        let devices = own.flat_map(|trial| &trial.status.replicas).flat_map(|it| &it.devices);
+        let mut models = BTreeSet::from_iter(devices.filter_map(|device| device.model.as_deref()));
+        if DeviceRequest::of_resource(resource).is_cores() {
+            kinds.insert(format!("{} cores", spec.gpus));
+        } else {
+            models.extend(models.is_empty().then_some(resource));
+            kinds.extend(models.iter().map(|model| format!("{} × {model}", spec.gpus)));
+        }
+    }
+    Vec::from_iter(kinds).join(" or ")
 }
 
 fn slo(slo: Slo) -> String {

@@ -126,7 +126,17 @@ impl<'a> RankingSection<'a> {
         let highest = frontier.iter().map(|point| point.throughput_per_gpu).fold(0.0, f64::max);
         let (y_unit, y) = units::rate_unit(self.ranking.api, false, highest);
         let (x_unit, x) = time_unit(frontier.iter().map(|point| point.latency_ms));
+        let by_price = self.objective.ranks_by_variant_prices();
+        let price = |candidate: &str| {
+            let levels = self.ranking.curves.iter().filter_map(|curve| curve.first());
+            let spec = levels.map(|level| &level.trial.spec).find(|it| it.candidate == candidate);
+            self.objective.price_of(&spec?.variant)
+        };
+        let scale = |candidate: &str| {
+            by_price.then(|| price(candidate)).flatten().map_or(y, |price| y / price)
+        };
         let series = self.series(|level| {
+            let y = scale(&level.trial.spec.candidate);
             let gpus = f64::from(level.trial.spec.layout.gpus().max(1));
             let latency = level.mean(|point| point.figures.latency_ms?.p50)?;
             let is_sustainable = level.points.iter().all(|point| point.is_sustainable());
@@ -135,11 +145,14 @@ impl<'a> RankingSection<'a> {
         if series.iter().map(|series| series.points.len()).sum::<usize>() < 2 {
             return Ok(None);
         }
-        let place = |point: &FrontierPoint| (point.latency_ms * x, point.throughput_per_gpu * y);
+        let place = |point: &FrontierPoint| {
+            (point.latency_ms * x, point.throughput_per_gpu * scale(&point.candidate))
+        };
+        let divisor = if by_price { "unit of money an hour" } else { self.ranking.device };
         let lines = Lines {
             series: &series,
             x_unit: &format!("median latency, {x_unit}"),
-            y_unit: &format!("{y_unit} per {}", self.ranking.device),
+            y_unit: &format!("{y_unit} per {divisor}"),
             frontier: &frontier.iter().map(place).collect::<Vec<_>>(),
             limit: None,
         };
