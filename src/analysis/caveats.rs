@@ -228,13 +228,16 @@ fn unconfirmed(ranking: &Ranking<'_>) -> Option<String> {
 /// With no miss in n requests, up to 3/n of them may still miss (95%).
 fn too_few_for_the_slo(ranking: &Ranking<'_>) -> Option<String> {
     let best = ranking.scores.first()?;
-    let requests: u64 = best.points.iter().map(|point| point.sent()).sum();
-    let needed = best.point()?.slo?.needed.filter(|needed| *needed < 1.0)?;
-    let enough = (3.0 / (1.0 - needed)).round();
-    ((requests as f64) < enough).then(|| {
-        format!(
-            "The SLO was judged on {requests} requests, but {enough} are needed to show its attainment."
-        )
+    best.point()?.judged().enumerate().find_map(|(index, judged)| {
+        let repeats = best.points.iter().filter_map(|point| point.judged().nth(index));
+        let requests: u64 = repeats.map(|judged| judged.sent()).sum();
+        let needed = judged.slo?.needed.filter(|needed| *needed < 1.0)?;
+        let (enough, class) = ((3.0 / (1.0 - needed)).round(), judged.of_class());
+        ((requests as f64) < enough).then(|| {
+            format!(
+                "The SLO was judged on {requests} requests{class}, but {enough} are needed to show its attainment."
+            )
+        })
     })
 }
 

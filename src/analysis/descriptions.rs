@@ -4,7 +4,9 @@ use super::{
     format::{duration, labelled, number, throughput},
     sample::Sample,
 };
-use crate::api::status::{Point, Recommendation, Summary, WarningReason, shorten};
+use crate::api::status::{
+    Judged, Point, Recommendation, SloOutcome, Summary, WarningReason, shorten,
+};
 
 fn throughput_of(point: &Point, simulated: bool) -> String {
     let assumed = if point.has_counts() { "" } else { " (assumed)" };
@@ -27,6 +29,14 @@ pub fn describe(point: &Point, simulated: bool) -> String {
                 "; the SLO is missed because the queue was growing, with {}% within its limits",
                 number(100.0 * slo.attainment)
             ),
+            Some(SloOutcome { met: false, .. })
+                if let Some((Judged { class: Some(class), .. }, slo)) = point.deciding() =>
+            {
+                format!(
+                    "; {}% of class {class} within its SLO, which is missed",
+                    number(100.0 * slo.attainment)
+                )
+            }
             Some(slo) => format!(
                 "; {}% within the SLO, which is {}",
                 number(100.0 * slo.attainment),

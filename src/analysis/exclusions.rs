@@ -96,17 +96,17 @@ fn without_a_score(points: &[&Point], objective: &Objective) -> Cause {
         };
     }
     let judged = points.iter().filter(|point| point.valid && !point.is_probe());
-    let judged = judged.filter_map(|point| Some((point, point.slo?.attainment)));
-    match judged.rev().max_by(|a, b| a.1.total_cmp(&b.1)) {
-        Some((point, attainment)) => {
+    let judged = judged.filter_map(|point| Some((point, point.deciding()?)));
+    match judged.rev().max_by(|(_, a), (_, b)| a.1.attainment.total_cmp(&b.1.attainment)) {
+        Some((point, (judged, slo))) => {
             let queue = if point.warns_of(WarningReason::QueueGrowing) {
                 ", with a growing queue"
             } else {
                 ""
             };
-            let share = number(100.0 * attainment);
+            let (share, class) = (number(100.0 * slo.attainment), judged.of_class());
             let nearest =
-                format!("{share}% of its requests were within it at {}{queue}", point.load);
+                format!("{share}% of its requests{class} were within it at {}{queue}", point.load);
             (ExclusionReason::SloMissed, format!("it met the SLO at no load; at best, {nearest}"))
         }
         None => (ExclusionReason::NoValidPoint, why_not_valid(points)),

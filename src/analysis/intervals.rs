@@ -130,9 +130,12 @@ fn by_slices(point: &Point, lanes: &[&LaneResult], whole: Window) -> Ranges {
 /// k² = 2(1 − m − mL) / (mL²), and v is the relative variance of the gaps plus that of the lengths.
 /// The gaps' own mean adds no error, since a point is sent at exactly its rate.
 pub fn rate_error(point: &Point, shape: &RequestShape, arrivals: u64) -> Option<f64> {
-    let slo = shape.slo.filter(|_| point.search.and(point.load.rate).is_some())?;
-    let arrivals = arrivals.max(1) as f64;
-    let share = (1.0 - slo.attainment() - point.failed_share()).max(1.0 / arrivals).min(0.5);
+    point.search.and(point.load.rate)?;
+    // In a mix, only the requests of the class that decides can show where the limit is.
+    let (judged, slo) = point.deciding()?;
+    let own_share = judged.class.map_or(1.0, |_| judged.sent() as f64 / point.sent() as f64);
+    let arrivals = (arrivals as f64 * own_share).max(1.0);
+    let share = (1.0 - slo.needed? - judged.failed_share()).max(1.0 / arrivals).min(0.5);
     let log = -share.ln();
     let factor = 2.0 * (1.0 - share - share * log) / (share * log * log);
     let (gaps, lengths) = (shape.arrival.variance(), point.length_spread.unwrap_or(0.0).powi(2));

@@ -1,11 +1,11 @@
 //! What the clients and agents reported about one point.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     api::status::{GpuUsage, Point, Replica, SloOutcome, rounded},
     plan::{Candidate, NextPoint, Scenario},
-    protocol::{LaneResult, Window},
+    protocol::{LaneResult, RequestShape, Subset, Window},
 };
 
 pub struct Measurement<'a> {
@@ -26,6 +26,22 @@ pub struct Measurement<'a> {
 impl Measurement<'_> {
     pub(super) fn scenario(&self) -> &Scenario {
         &self.candidate.variant.scenarios[self.planned.scenario]
+    }
+
+    /// What each lane tallied of each subset of the requests.
+    pub(super) fn subsets(&self) -> BTreeMap<Subset, Vec<&LaneResult>> {
+        let mut subsets: BTreeMap<Subset, Vec<&LaneResult>> = BTreeMap::new();
+        for (subset, result) in self.lanes.iter().flat_map(|lane| &lane.subsets) {
+            subsets.entry(*subset).or_default().push(result);
+        }
+        subsets
+    }
+
+    /// The same for each class of the scenario's mix, in order.
+    pub(super) fn classes(&self) -> Vec<(&RequestShape, Vec<&LaneResult>)> {
+        let mut subsets = self.subsets();
+        let lanes = (0..).map(|class| subsets.remove(&Subset::Class(class)).unwrap_or_default());
+        self.scenario().shape.mix.iter().zip(lanes).collect()
     }
 
     pub(super) fn gpu_models(&self) -> Vec<String> {

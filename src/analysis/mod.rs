@@ -8,6 +8,7 @@ mod answer;
 mod bracket;
 mod capacity;
 mod caveats;
+mod classes;
 mod cost;
 mod descriptions;
 mod disqualification;

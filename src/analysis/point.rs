@@ -1,6 +1,6 @@
 //! Merges the clients' lanes and the agents' readings into one point.
 
-use super::{figures, intervals, measurement::Measurement, verdict};
+use super::{classes, figures, intervals, measurement::Measurement, verdict};
 use crate::{
     api::status::{CutReason, GpuUsage, Point, ReplicaPoint, rounded},
     protocol::{GPU_SAMPLE_INTERVAL, LaneResult, LengthSpread, Window},
@@ -67,6 +67,7 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         figures,
         valid: true,
         warnings: Vec::new(),
+        classes: classes::classes(measurement),
         replicas: (0..candidate.topology.replica_count()).filter_map(replica).collect(),
         gpus,
         gpu_models: measurement.gpu_models(),
@@ -75,7 +76,8 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
     if point.was_cut_for(CutReason::Budget) && point.load.rate.is_some() {
         point.load.rate = measurement.arrival_rate(&point).or(point.load.rate);
     }
-    point.slo = measurement.slo_outcome(&point);
+    point.slo =
+        measurement.slo_outcome(&point).map(|slo| classes::with_classes(slo, &point.classes));
     let goodput = measurement.steady_goodput(&point);
     point.steady.iter_mut().for_each(|steady| steady.goodput_per_second = goodput);
     point.rate_error = intervals::rate_error(&point, &scenario.shape, measurement.arrivals(&point));

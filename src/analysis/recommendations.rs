@@ -11,8 +11,11 @@ use super::{
     sections::sections,
 };
 use crate::api::{
-    spec::{Objective, Slo, Span},
-    status::{Exclusion, NearestMiss, Percentiles, Point, Recommendation, Trial, rounded},
+    spec::{Objective, Slo},
+    status::{
+        Exclusion, Judged, NearestMiss, Percentiles, Point, Recommendation, SloOutcome, Trial,
+        rounded,
+    },
 };
 
 pub fn conclude(
@@ -23,10 +26,11 @@ pub fn conclude(
     for entries in sections(trials, objective) {
         match rank(&entries, trials, objective) {
             Some(ranking) => recommendations.extend(recommend(ranking, objective)),
-            None => misses.extend(objective.slo.and_then(|slo| {
+            None if entries.iter().any(|(_, point)| point.slo.is_some()) => {
                 let excluded = exclusions::of(&entries, &[], trials, objective);
-                nearest_miss(&entries, slo, excluded)
-            })),
+                misses.extend(nearest_miss(&entries, objective.slo.unwrap_or_default(), excluded));
+            }
+            None => {}
         }
     }
     (recommendations, misses)
@@ -74,16 +78,16 @@ fn recommend(ranking: Ranking<'_>, objective: &Objective) -> Option<Recommendati
     })
 }
 
-/// Each limit that the point's slowest requests broke: its name, their time and the limit, in ms.
-fn broken_limits(point: &Point, slo: Slo) -> impl Iterator<Item = (&'static str, f64, f64)> {
-    let figures = &point.figures;
+/// Each limit that the slowest requests broke: its name, their time and the limit, in ms.
+fn broken_limits(judged: Judged<'_>, slo: Slo) -> impl Iterator<Item = (&'static str, f64, f64)> {
+    let (figures, limits) = (judged.figures, judged.limits.unwrap_or(slo.into()));
     let limits = [
-        ("TTFT", figures.ttft_ms, slo.ttft),
-        ("TPOT", figures.tpot_ms, slo.tpot),
-        ("latency", figures.latency_ms, slo.latency),
+        ("TTFT", figures.ttft_ms, limits.ttft_ms),
+        ("TPOT", figures.tpot_ms, limits.tpot_ms),
+        ("latency", figures.latency_ms, limits.latency_ms),
     ];
-    let pair = |(name, times, limit): (_, Option<Percentiles>, Option<Span>)| {
-        Some((name, times?.p99?, limit?.0.as_secs_f64() * 1e3))
+    let pair = |(name, times, limit): (_, Option<Percentiles>, Option<f64>)| {
+        Some((name, times?.p99?, limit?))
     };
     limits.into_iter().filter_map(pair).filter(|(_, time, limit)| time > limit)
 }
@@ -93,30 +97,36 @@ fn nearest_miss(
     slo: Slo,
     excluded: Vec<Exclusion>,
 ) -> Option<NearestMiss> {
-    let excess = |point: &Point| {
-        broken_limits(point, slo).map(|(_, time, limit)| time / limit).fold(1.0, f64::max)
+    let excess = |judged: Judged<'_>| {
+        broken_limits(judged, slo).map(|(_, time, limit)| time / limit).fold(1.0, f64::max)
     };
-    let (trial, point, attainment) = entries
+    let needed = |outcome: SloOutcome| outcome.needed.unwrap_or(slo.attainment());
+    let margin = |outcome: SloOutcome| outcome.attainment - needed(outcome);
+    let ((trial, point), (judged, outcome)) = entries
         .iter()
         .filter(|(_, point)| point.valid)
-        .filter_map(|(trial, point)| Some((trial, point, point.slo?.attainment)))
-        .max_by(|a, b| a.2.total_cmp(&b.2).then(excess(b.1).total_cmp(&excess(a.1))))?;
-    let mut causes: Vec<String> = broken_limits(point, slo)
+        .filter_map(|entry| Some((entry, entry.1.deciding()?)))
+        .max_by(|(_, a), (_, b)| {
+            margin(a.1).total_cmp(&margin(b.1)).then(excess(b.0).total_cmp(&excess(a.0)))
+        })?;
+    let attainment = outcome.attainment;
+    let mut causes: Vec<String> = broken_limits(judged, slo)
         .map(|(name, time, limit)| {
             format!("p99 {name} was {} against {}", duration(time), duration(limit))
         })
         .collect();
-    if attainment >= slo.attainment() {
+    if attainment >= needed(outcome) {
         let met = point.slo.is_some_and(|slo| slo.met);
         causes =
             vec![if met { "another repeat missed it" } else { "its queue was growing" }.into()];
     }
     let message = format!(
-        "No candidate met the SLO. Nearest was {} at {}, with {}% of requests within it where {}% are needed{}{}.",
+        "No candidate met the SLO. Nearest was {} at {}, with {}% of requests{} within it where {}% are needed{}{}.",
         trial.spec.candidate,
         point.load,
         number(100.0 * attainment),
-        number(100.0 * slo.attainment()),
+        judged.of_class(),
+        number(100.0 * needed(outcome)),
         causes.iter().map(|cause| format!("; {cause}")).collect::<String>(),
         if trial.status.simulated { " (simulated)" } else { "" },
     );

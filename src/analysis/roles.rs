@@ -64,7 +64,7 @@ impl PointRoles {
 
 /// The lowest of the loads with the most requests within the SLO.
 fn nearest<'a, 'b>(levels: &'b [LoadLevel<'a>]) -> Option<&'b LoadLevel<'a>> {
-    let attained = |level: &LoadLevel<'_>| level.mean(|point| Some(point.slo?.attainment));
+    let attained = |level: &LoadLevel<'_>| level.mean(|point| Some(point.deciding()?.1.attainment));
     let judged = levels.iter().rev().filter_map(|level| Some((level, attained(level)?)));
     judged.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(level, _)| level)
 }

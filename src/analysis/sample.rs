@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{bracket::Bracket, statistics::Z};
-use crate::api::status::{Point, Purpose};
+use crate::api::status::{Judged, Point, Purpose};
 
 /// Throughputs that differ by less than this factor are taken for the same.
 pub const MIN_GAIN: f64 = 1.05;
@@ -45,8 +45,11 @@ fn limit_error(best: &Point, points: &[&Point]) -> Option<(f64, f64)> {
     let (slo, throughput) = (best.slo?, best.throughput()?);
     let higher = || points.iter().filter(|point| level(point) > level(best));
     let misses_more = |point: &&&Point| {
-        let both = point.slo.and_then(|slo| slo.interval).zip(slo.interval);
-        point.score().is_none() && both.is_some_and(|(higher, best)| higher.high < best.low)
+        let worse = |(higher, best): (Judged<'_>, Judged<'_>)| {
+            let [higher, best] = [higher, best].map(|judged| judged.slo?.interval);
+            higher.zip(best).is_some_and(|(higher, best)| higher.high < best.low)
+        };
+        point.score().is_none() && point.judged().zip(best.judged()).any(worse)
     };
     let limit = higher().filter(misses_more).map(|point| level(point)).reduce(f64::min)?;
     let gain =

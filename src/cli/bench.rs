@@ -96,6 +96,9 @@ struct PromptFlags {
     /// Start the dataset again when it runs out
     #[arg(long)]
     reuse_prompts: bool,
+    /// Classes of requests to send together, such as '[{"name": "chat", "weight": 9}, {"name": "documents", "inputTokens": 16000}]'
+    #[arg(long, value_name = "JSON", value_parser = json_value)]
+    mix: Option<Value>,
     /// The seed for prompts and arrival times [default: random, because the server may have cached the last run's prompts]
     #[arg(long)]
     seed: Option<u32>,
@@ -178,6 +181,7 @@ impl Options {
             "tokenizer": prompts.tokenizer,
             "dataset": prompts.dataset,
             "reusePrompts": prompts.reuse_prompts,
+            "mix": prompts.mix,
             "seed": seed,
             "body": requests.body,
             "headers": std::collections::BTreeMap::from_iter(requests.header.clone()),
@@ -209,7 +213,10 @@ fn in_terms_of_flags(problem: &Problem) -> String {
         .collect();
     let flag =
         if matches!(field, "headers" | "files") { flag.trim_end_matches('s') } else { &flag };
-    format!("--{flag}: {}", problem.message.replace(" (scenario default)", ""))
+    let within = problem.field.split_once(".mix[").map(|(_, rest)| format!("[{rest}"));
+    let message =
+        problem.message.replace(" (scenario default)", "").replace("scenario default, ", "");
+    format!("--{flag}{}: {message}", within.unwrap_or_default())
 }
 
 pub async fn run(options: &Options) -> anyhow::Result<u8> {

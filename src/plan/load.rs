@@ -1,6 +1,6 @@
 //! How a point's load is shared among replicas and clients.
 
-use super::{Candidate, NextPoint};
+use super::{Candidate, NextPoint, Scenario};
 use crate::{
     api::{spec::Routing, status::Load},
     protocol::{Job, JobId, Lane, Length, Pace, PointWarmup, RequestShape, Share},
@@ -14,10 +14,13 @@ impl Candidate {
     pub fn shapes(&self, repeat: u32) -> Vec<RequestShape> {
         // Far apart, so that a repeat is not the first of another small seed.
         let offset = repeat.wrapping_mul(0x9E37_79B9);
-        let shapes = self.variant.scenarios.iter().map(|scenario| scenario.shape.clone());
-        shapes
-            .map(|shape| RequestShape { seed: shape.seed.wrapping_add(offset), ..shape })
-            .collect()
+        let reseeded = |scenario: &Scenario| {
+            let mut shape = scenario.shape.clone();
+            shape.seed = shape.seed.wrapping_add(offset);
+            shape.mix.iter_mut().for_each(|class| class.seed = shape.seed);
+            shape
+        };
+        self.variant.scenarios.iter().map(reseeded).collect()
     }
 
     pub fn clients(&self) -> u32 {
@@ -63,16 +66,20 @@ impl Candidate {
             .enumerate()
             .filter(|(_, scenario)| scenario.shape.warmup_requests > 0);
         let lanes = scenarios.flat_map(|(index, scenario)| {
-            let each = scenario.shape.warmup_requests;
+            let each = scenario.shape.warmup_requests * scenario.classes().len() as u32;
             (0..replicas).map(move |replica| {
                 let lane = Lane {
                     replicas: vec![entry.replica(replica)],
                     scrapes: Vec::new(),
                     scenario: index,
                     pace: Pace::Closed { slots: 1, total: 1 },
-                    length: Some(Length::Requests(each * replicas)),
-                    share: Share::Run { first: u64::from(each * replica), count: each.into() },
+                    length: Some(Length::Requests(each.saturating_mul(replicas))),
+                    share: Share::Run {
+                        first: u64::from(each) * u64::from(replica),
+                        count: each.into(),
+                    },
                     prompts_used: 0,
+                    class_prompts_used: Vec::new(),
                     exact_rate: false,
                     default_length: None,
                     warmup: PointWarmup::default(),
@@ -93,6 +100,7 @@ impl Candidate {
     /// Each client's job for a point. Together they send the same prompts whatever the layout.
     pub fn point_jobs(&self, point: &NextPoint) -> Vec<Job> {
         let routing = self.variant.scenarios[point.scenario].routing;
+        let classes = self.variant.scenarios[point.scenario].shape.mix.len();
         let routes = self.routes(routing);
         // Load is shared among replicas first, so that the number of clients changes nothing for a server.
         let (lanes, groups) = (
@@ -139,6 +147,7 @@ impl Candidate {
                     warmup: point.size.warmup,
                     share,
                     prompts_used: point.prompts_used,
+                    class_prompts_used: point.class_prompts_used[..classes].to_vec(),
                     exact_rate: point.search.is_some(),
                 },
             )

@@ -14,6 +14,7 @@ mod identity;
 mod launch;
 mod layouts;
 mod load;
+mod mix;
 mod node_assignment;
 mod overrides;
 mod points;
@@ -40,7 +41,7 @@ pub use launch::{Network, ServerSetup, port_of};
 pub use node_assignment::NodeAssignment;
 pub use points::{LISTED_ROUNDS, MIN_ROUNDS, MIN_SEARCH_REQUESTS, NextPoint, PointSize};
 #[cfg(test)]
-pub use scenarios::MAX_POINTS;
+pub use scenarios::{CLASSES_PER_POINT, MAX_POINTS};
 pub use scenarios::{Levels, MAX_DOUBLINGS, MAX_SEARCH_STEPS, Scenario};
 pub use server_settings::Settings;
 pub use templates::{CLIENT_CONTAINER, SERVER_CONTAINER};

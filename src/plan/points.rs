@@ -4,7 +4,10 @@
 
 use super::{Candidate, Scenario, scenarios::Levels};
 use crate::{
-    api::status::{Load, Purpose, SearchStep},
+    api::{
+        spec::MAX_CLASSES,
+        status::{Load, Purpose, SearchStep},
+    },
     protocol::{DefaultLength, JobId, Length, PointWarmup},
 };
 
@@ -27,6 +30,8 @@ pub struct NextPoint {
     pub size: PointSize,
     /// How many of its file's prompts earlier points have used.
     pub prompts_used: u64,
+    /// The same for each class of a mix.
+    pub class_prompts_used: [u64; MAX_CLASSES],
     pub search: Option<SearchStep>,
     pub purpose: Option<Purpose>,
 }
@@ -68,10 +73,11 @@ impl Candidate {
             true => (PROBE_SLOTS_PER_GPU * self.layout.gpus(), 2),
             false => (self.topology.entry.replica_count(), 1),
         };
-        (slots, slots * rounds)
+        (slots, (slots * rounds).max(scenario.shape.prompts_for_every_class(1)))
     }
 
     /// For each point that a scenario needs for an answer, the fewest requests that it can have.
+    /// A class of a mix has its share of them.
     ///
     /// A rate search and a concurrency ladder fit their later points to the prompts that are left.
     pub fn min_requests(&self, scenario: &Scenario) -> Vec<u64> {
@@ -91,6 +97,7 @@ impl Candidate {
                 vec![written.unwrap_or(Some(0)).map(|requests| requests.max(first))]
             }
         };
-        requests.into_iter().map(|requests| requests.unwrap_or(1).into()).collect()
+        let own_share = |requests: u32| (f64::from(requests) * scenario.shape.share()) as u64;
+        requests.into_iter().map(|requests| own_share(requests.unwrap_or(1))).collect()
     }
 }

@@ -1,17 +1,23 @@
 //! Resolves a variant's workload into scenarios with every default filled in.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
-use super::{Findings, references::check_text};
+use super::{Findings, mix, references::check_text};
 use crate::{
-    api::spec::{Engine, Objective, Routing, Search, Span, Tokens, Traffic, Uploads, Workload},
-    protocol::{Length, RequestShape, variables},
+    api::spec::{
+        Class, Engine, Objective, Routing, Search, Span, Tokens, Traffic, Uploads, Workload,
+    },
+    protocol::{ClassShare, Length, RequestShape, variables},
 };
 
 /// Keeps a trial's status well inside what the API server stores. A listed load counts as one
 /// point, though it may be measured twice, and a ladder and a search count as the next two constants,
 /// though they can take 26 and 24 points.
 pub const MAX_POINTS: usize = 100;
+/// How many classes' figures take as much of a status as one point's.
+pub const CLASSES_PER_POINT: usize = 4;
 /// A concurrency ladder doubles from 1 to at most 1,024 requests per replica.
 pub const MAX_DOUBLINGS: usize = 11;
 /// A rate search's probe, and enough long points for the widest bracket at the finest precision.
@@ -28,9 +34,21 @@ pub struct Scenario {
     pub max_failed_share: f64,
     /// As the user wrote it, overlays merged.
     pub written: Traffic,
+    /// Each class of its mix as a scenario of its own, named as messages should name it.
+    mix: Vec<Scenario>,
 }
 
 impl Scenario {
+    /// The classes of its mix, or else itself.
+    pub fn classes(&self) -> &[Self] {
+        if self.mix.is_empty() { std::slice::from_ref(self) } else { &self.mix }
+    }
+
+    /// The datasets or the trace that it reads.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.shape.classes().iter().filter_map(|class| class.prompt_file.as_ref())
+    }
+
     pub fn is_searched(&self) -> bool {
         matches!(self.levels, Levels::Search(_))
     }
@@ -92,6 +110,11 @@ fn check_traffic(traffic: &Traffic, field: &str, findings: &mut Findings) {
     for (index, word) in traffic.command.iter().flatten().enumerate() {
         check_text(&word.to_string(), &known, &format!("{field}.command[{index}]"), findings);
     }
+    let classes = traffic.mix.as_deref().unwrap_or_default();
+    findings.unique(&format!("{field}.mix"), classes.iter().map(|class| class.name.as_str()));
+    for (index, class) in classes.iter().enumerate() {
+        check_traffic(&mix::overlay(class), &format!("{field}.mix[{index}]"), findings);
+    }
     let Some(body) = &traffic.body else { return };
     if has_boolean_key(&Value::Object(body.0.clone())) {
         findings.problem(
@@ -138,11 +161,22 @@ pub fn resolve(
     if scenarios.is_empty() {
         scenarios.push(with_defaults("default", workload.traffic.clone(), engine, objective));
     }
-    scenarios.iter().for_each(|scenario| check_resolved(scenario, workload, findings));
+    for scenario in &mut scenarios {
+        add_mix(scenario, engine, objective);
+        // For a ladder, the length is only a minimum.
+        let requests = scenario.written.requests.filter(|_| scenario.levels != Levels::Ladder);
+        mix::check(&scenario.shape, requests, findings);
+        if scenario.is_searched() && scenario.shape.slo.is_none() {
+            let message = format!("needs an slo to search for (scenario {})", scenario.name);
+            findings.problem("spec.objective.search", message);
+        }
+    }
+    let classes = || scenarios.iter().flat_map(Scenario::classes);
+    classes().for_each(|scenario| check_resolved(scenario, workload, findings));
     let reshuffles = |a: &RequestShape, b: &RequestShape| {
         a.prompt_file.is_some() && a.prompt_file == b.prompt_file && a.seed != b.seed
     };
-    if scenarios.iter().any(|a| scenarios.iter().any(|b| reshuffles(&a.shape, &b.shape))) {
+    if classes().any(|a| classes().any(|b| reshuffles(&a.shape, &b.shape))) {
         findings.problem(
             "spec.workload.scenarios",
             "scenarios that share a file must share a seed, or they would repeat its prompts",
@@ -153,22 +187,42 @@ pub fn resolve(
     {
         findings.note("workload.image applies only to `api: command`".into());
     }
-    let points: usize = scenarios
-        .iter()
-        .map(|scenario| match &scenario.levels {
-            Levels::Total(levels) | Levels::PerReplica(levels) => levels.len(),
-            Levels::Rates(levels) | Levels::TraceSpeeds(levels) => levels.len(),
-            Levels::Ladder => MAX_DOUBLINGS,
-            Levels::Search(_) => MAX_SEARCH_STEPS,
-        })
-        .sum();
+    let loads = |scenario: &Scenario| match &scenario.levels {
+        Levels::Total(levels) | Levels::PerReplica(levels) => levels.len(),
+        Levels::Rates(levels) | Levels::TraceSpeeds(levels) => levels.len(),
+        Levels::Ladder => MAX_DOUBLINGS,
+        Levels::Search(_) => MAX_SEARCH_STEPS,
+    };
+    let in_classes: usize = scenarios.iter().map(|own| loads(own) * own.mix.len()).sum();
+    let points = scenarios.iter().map(loads).sum::<usize>() + in_classes / CLASSES_PER_POINT;
     if points > MAX_POINTS {
+        let classes = if in_classes > 0 { "; a class counts as a quarter of one" } else { "" };
         let message = format!(
-            "a trial could have {points} points (scenarios × loads); the limit is {MAX_POINTS}"
+            "a trial could have {points} points (scenarios × loads{classes}); the limit is {MAX_POINTS}"
         );
         findings.problem("spec.workload.scenarios", message);
     }
     scenarios
+}
+
+/// Resolves the classes of the scenario's mix, if it has one.
+fn add_mix(scenario: &mut Scenario, engine: Engine, objective: &Objective) {
+    let Some(classes @ [_, ..]) = scenario.written.mix.as_deref() else { return };
+    let overall = mix::overall_slo(classes, objective.slo);
+    let total: f64 = classes.iter().map(Class::weight).sum();
+    let resolve = |class: &Class| {
+        let name = format!("{}, class {}", scenario.name, class.name);
+        let traffic = mix::traffic_of(class, &scenario.written);
+        let mut resolved = with_defaults(&name, traffic, engine, objective);
+        // Each successful request of a class without limits counts towards the goodput.
+        resolved.shape.slo = mix::slo_of(class, objective.slo).or(overall);
+        let share = class.weight() / total;
+        resolved.shape.class = Some(ClassShare { name: class.name.clone(), share });
+        resolved
+    };
+    scenario.mix = classes.iter().map(resolve).collect();
+    scenario.shape.mix = scenario.mix.iter().map(|class| class.shape.clone()).collect();
+    (scenario.shape.slo, scenario.shape.prompt_file) = (overall, None);
 }
 
 /// Checks the fields against each other, once the overlays are merged.
@@ -176,7 +230,7 @@ fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findi
     let Scenario { name, shape, written, routing, .. } = scenario;
     let (api, is_command) = (shape.api, shape.api.descriptor().runs_program);
     let uploads = shape.can_upload();
-    let text_only_slo = shape.slo.is_some_and(|slo| slo.latency.is_none());
+    let text_only_slo = shape.slo.is_some_and(|slo| slo.has_limits() && slo.latency.is_none());
     for (field, broken, message) in [
         (
             "workload.command",
@@ -308,6 +362,8 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
             poll_interval: written.poll_interval.unwrap_or(Span::seconds(1)),
             timeout: written.timeout.unwrap_or(Span::seconds(7200)),
             stall_timeout: written.stall_timeout.unwrap_or(Span::seconds(1800)),
+            mix: Vec::new(),
+            class: None,
         },
         levels,
         length: written.requests.map(Length::Requests).or(written.duration.map(Length::Duration)),
@@ -318,5 +374,6 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
         }),
         max_failed_share: written.max_failed_share.unwrap_or(0.01),
         written,
+        mix: Vec::new(),
     }
 }

@@ -58,6 +58,11 @@ impl VariantPlan {
         spec.variants.iter().find(|variant| variant.name == self.name)
     }
 
+    /// Each scenario, or in place of one with a mix, each of its classes.
+    pub fn classes(&self) -> impl Iterator<Item = &Scenario> {
+        self.scenarios.iter().flat_map(Scenario::classes)
+    }
+
     pub fn runs_a_command(&self) -> bool {
         self.scenarios.iter().any(|scenario| scenario.shape.api.descriptor().runs_program)
     }

@@ -44,7 +44,7 @@ impl FileCache {
             if self.is_local && session.inputs().is_ok() {
                 return session.survey().into_iter().map(Some).collect();
             }
-            let shapes = variant.scenarios.iter().map(|scenario| &scenario.shape);
+            let shapes = variant.classes().map(|class| &class.shape);
             shapes
                 .map(|shape| shape.prompt_file.is_none().then(|| client::survey(shape, None)))
                 .collect()

@@ -54,7 +54,7 @@ pub struct ClientReport {
     /// Whether it is still reading its files.
     #[serde(default)]
     pub is_reading: bool,
-    /// By scenario, from when the files are read until the first job.
+    /// By scenario and class, from when the files are read until the first job.
     #[serde(default)]
     pub prompts: Vec<PromptFacts>,
 }

@@ -72,6 +72,20 @@ pub struct JobReport {
     /// from its length.
     #[serde(default)]
     pub planned: Option<u64>,
+    /// For each class of a mix.
+    #[serde(default)]
+    pub classes: Vec<ClassTotals>,
+}
+
+/// One class's part of a job that is still running.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ClassTotals {
+    /// The most requests that it can have in the whole point, if that is known.
+    pub planned: Option<u64>,
+    pub ended: u64,
+    /// Successful requests that met every limit of its SLO.
+    pub good: u64,
 }
 
 impl JobReport {
@@ -85,6 +99,7 @@ impl JobReport {
             rounds: BTreeMap::new(),
             cut: None,
             planned: None,
+            classes: Vec::new(),
         }
     }
 }

@@ -21,6 +21,9 @@ pub struct Lane {
     pub share: Share,
     /// How many of the file's prompts earlier points have used.
     pub prompts_used: u64,
+    /// The same for each class of a mix.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub class_prompts_used: Vec<u64>,
     /// Whether random arrivals are stretched so that the point as a whole has exactly its rate.
     #[serde(default)]
     pub exact_rate: bool,

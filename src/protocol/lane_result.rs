@@ -87,12 +87,25 @@ pub struct LaneResult {
     pub rounds: Option<Rounds>,
     /// Why the lane was ended early.
     pub cut: Option<Cut>,
+    /// Some of the lane's requests, tallied again over all its replicas. Given once per lane.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub subsets: Vec<(Subset, LaneResult)>,
 
     /// How late a timer on the client's thread fired. Given once per client, as are the next two.
     pub wake_delay: Samples,
     /// The share of a core that the thread used.
     pub client_cpu: Option<f64>,
     pub records_error: Option<String>,
+}
+
+/// Requests of a point that get figures of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Subset {
+    /// By its index in the mix.
+    Class(u32),
+    /// Of a conversation, from 0.
+    Turn(u32),
 }
 
 /// The prompts or the replies that the server cut short.

@@ -27,13 +27,13 @@ pub use agent::{
 };
 pub use client::{ClientConfig, ClientReport, Target};
 pub use facts::{PromptFacts, ServerFacts, ServerFiles};
-pub use job::{CutRequest, Job, JobId, JobReport, JobState, LiveTotals, Start};
+pub use job::{ClassTotals, CutRequest, Job, JobId, JobReport, JobState, LiveTotals, Start};
 pub use lane::{DefaultLength, Lane, Length, Pace, PointWarmup, Share};
-pub use lane_result::{CommandResult, LaneResult, Timings};
+pub use lane_result::{CommandResult, LaneResult, Subset, Timings};
 pub use length_spread::LengthSpread;
 pub use rounds::{Rounds, Work};
 pub use samples::Samples;
-pub use shape::RequestShape;
+pub use shape::{ClassShare, RequestShape};
 pub use timeline::Timeline;
 pub use window::Window;
 

@@ -36,9 +36,39 @@ pub struct RequestShape {
     pub poll_interval: Span,
     pub timeout: Span,
     pub stall_timeout: Span,
+    /// The classes that a mix sends in place of this shape's own prompts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mix: Vec<RequestShape>,
+    /// Set for one of those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<ClassShare>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClassShare {
+    pub name: String,
+    /// Of the mix's prompts.
+    pub share: f64,
 }
 
 impl RequestShape {
+    /// The shapes that prompts are made from: those of its mix, or else itself.
+    pub fn classes(&self) -> &[Self] {
+        if self.mix.is_empty() { std::slice::from_ref(self) } else { &self.mix }
+    }
+
+    /// Its share of its scenario's prompts.
+    pub fn share(&self) -> f64 {
+        self.class.as_ref().map_or(1.0, |class| class.share)
+    }
+
+    /// The prompts that it takes for every class to get `each`; 0 without a mix.
+    pub fn prompts_for_every_class(&self, each: u32) -> u32 {
+        // Without the small amount, a rounding error could make 1 ÷ 0.1 need eleven.
+        let needed = |class: &Self| (f64::from(each) / class.share() - 1e-6).ceil() as u32;
+        self.mix.iter().map(needed).max().unwrap_or(0)
+    }
+
     pub fn can_upload(&self) -> bool {
         match self.api.descriptor().uploads {
             Uploads::Never => false,

@@ -18,7 +18,7 @@ use crate::{
         },
     },
     plan::{Candidate, NextPoint, Scenario},
-    protocol::{CutRequest, JobReport, Length, LiveTotals, Rounds},
+    protocol::{ClassTotals, CutRequest, JobReport, Length, LiveTotals, Rounds},
 };
 
 /// An open loop is not cut before this many requests have ended: the first number to show that it
@@ -187,11 +187,16 @@ impl<'a> EarlyStopPolicy<'a> {
                 .then(|| format!("it is known to within {}%", number(100.0 * precision)))
         };
         let lost = || self.cannot_win(trial, candidate, scenario, *estimate.as_ref()?.range.end());
+        // The figures so far say little about a mix whose rare class has hardly been sent.
+        let rarest = class_totals(jobs).iter().map(|class| class.ended).min().unwrap_or(u64::MAX);
         let (reason, message) = [
             (CutReason::SloMissed, self.slo_missed(scenario, point, jobs)),
-            (CutReason::PreciseEnough, precise()),
-            (CutReason::CannotWin, lost()),
-            (CutReason::Budget, self.out_of_budget(trial, candidate, point, &live)),
+            (CutReason::PreciseEnough, precise().filter(|_| rarest >= MIN_REQUESTS_TO_PASS)),
+            (CutReason::CannotWin, lost().filter(|_| rarest >= MIN_REQUESTS_TO_FAIL)),
+            (
+                CutReason::Budget,
+                self.out_of_budget(trial, candidate, point, &live).filter(|_| rarest > 0),
+            ),
         ]
         .into_iter()
         .find_map(|(reason, message)| Some((reason, message?)))?;
@@ -211,6 +216,9 @@ impl<'a> EarlyStopPolicy<'a> {
             || point.purpose == Some(Purpose::Confirm)
             || (point.purpose.is_none() && self.objective.drops_losers());
         let slo = scenario.shape.slo.filter(|_| wanted)?;
+        if !scenario.shape.mix.is_empty() {
+            return class_missed_slo(scenario, jobs);
+        }
         let length = point.size.length.and_then(Length::requests)?;
         let planned = jobs.iter().find_map(|job| job.planned).unwrap_or(length.into()) as f64;
         let live: Vec<&LiveTotals> = jobs.iter().flat_map(|job| job.live.values()).collect();
@@ -241,6 +249,33 @@ impl<'a> EarlyStopPolicy<'a> {
         let enough = point.load.concurrency.is_some() || ended(live) >= MIN_REQUESTS_TO_PASS;
         (enough && waited + drain >= allowed).then(|| BUDGET_SHARE_USED.into())
     }
+}
+
+/// Each class of a mix, over all clients.
+fn class_totals(jobs: &[&JobReport]) -> Vec<ClassTotals> {
+    let mut totals: Vec<ClassTotals> = Vec::new();
+    for job in jobs {
+        totals.resize(totals.len().max(job.classes.len()), ClassTotals::default());
+        for (total, own) in totals.iter_mut().zip(&job.classes) {
+            total.planned = total.planned.max(own.planned);
+            (total.ended, total.good) = (total.ended + own.ended, total.good + own.good);
+        }
+    }
+    totals
+}
+
+/// Why a mix can no longer pass: one class has had more misses than it is allowed in the whole point.
+fn class_missed_slo(scenario: &Scenario, jobs: &[&JobReport]) -> Option<String> {
+    let totals = class_totals(jobs);
+    if totals.iter().map(|class| class.ended).sum::<u64>() < MIN_REQUESTS_TO_FAIL {
+        return None;
+    }
+    scenario.shape.mix.iter().zip(totals).find_map(|(shape, ClassTotals { planned, ended, good })| {
+        let (name, planned, misses) = (&shape.class.as_ref()?.name, planned?, ended.saturating_sub(good));
+        ((planned as f64 - misses as f64) / (planned as f64) < shape.slo?.attainment()).then(|| {
+            format!("{misses} of the first {ended} requests of class {name} missed its SLO, more than it allows in all {planned}")
+        })
+    })
 }
 
 fn has_score(status: &TrialStatus, scenario: &Scenario) -> bool {

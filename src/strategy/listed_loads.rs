@@ -22,7 +22,7 @@ pub fn next_step(progress: ScenarioProgress<'_>) -> Option<Step> {
     let loads_left = loads.len().saturating_sub(loads_done) as u32;
     let step = |load: Load, mut size: PointSize, later_loads_from: usize| {
         if let Some(length) = &mut size.default_length
-            && scenario.shape.prompt_file.is_some()
+            && scenario.files().next().is_some()
         {
             length.reserved +=
                 candidate.min_requests(scenario).iter().skip(later_loads_from).sum::<u64>();

@@ -18,6 +18,7 @@ mod next_point;
 mod outcome;
 mod point_size;
 mod rate_search;
+mod spread;
 mod step;
 #[cfg(test)]
 mod tests;

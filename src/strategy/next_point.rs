@@ -7,7 +7,7 @@ use super::{
 use crate::{
     api::status::{Point, TrialStatus},
     plan::{Candidate, Levels, NextPoint, Scenario},
-    protocol::JobId,
+    protocol::{JobId, RequestShape},
 };
 
 /// How many points a concurrency ladder or a rate search usually takes.
@@ -31,9 +31,10 @@ pub fn next_point(candidate: &Candidate, status: &TrialStatus) -> Option<NextPoi
         if status.cut_short.iter().any(|cut| cut.scenario == scenario.name) {
             return None;
         }
-        let file = &scenario.shape.prompt_file;
-        let later_readers = scenarios[index + 1..].iter().filter(|later| {
-            file.is_some() && later.shape.prompt_file == *file && !later.shape.reuse_prompts
+        let later = scenarios[index + 1..].iter().flat_map(Scenario::classes);
+        let later_readers = later.filter(|later| {
+            let is_read = |file| later.shape.prompt_file.as_ref() == Some(file);
+            scenario.files().any(is_read) && !later.shape.reuse_prompts
         });
         let reserved_prompts =
             later_readers.clone().flat_map(|later| candidate.min_requests(later)).sum();
@@ -44,8 +45,7 @@ pub fn next_point(candidate: &Candidate, status: &TrialStatus) -> Option<NextPoi
             length.file_parts *= later_readers.count() as u32 + 1;
             length.reserved += reserved_prompts;
         }
-        let readers = scenarios.iter().filter(|other| other.shape.prompt_file == *file);
-        let points = readers.flat_map(|reader| points_of(status, reader));
+        let used = |shape: &RequestShape| prompts_used(shape, scenarios, status);
         Some(NextPoint {
             id: JobId::Point(status.points.len() as u32),
             scenario: index,
@@ -53,9 +53,28 @@ pub fn next_point(candidate: &Candidate, status: &TrialStatus) -> Option<NextPoi
             size,
             search,
             purpose,
-            prompts_used: points.filter_map(|point| point.prompts_used).max().unwrap_or(0),
+            prompts_used: used(&scenario.shape),
+            class_prompts_used: std::array::from_fn(|class| {
+                scenario.shape.mix.get(class).map_or(0, used)
+            }),
         })
     })
+}
+
+/// How many prompts of this shape's file the trial has used, in any scenario or class.
+fn prompts_used(shape: &RequestShape, scenarios: &[Scenario], status: &TrialStatus) -> u64 {
+    let Some(file) = &shape.prompt_file else { return 0 };
+    let mut used = None;
+    for scenario in scenarios {
+        let classes = scenario.shape.classes().iter().enumerate();
+        for (index, _) in classes.filter(|(_, class)| class.prompt_file.as_ref() == Some(file)) {
+            let by_point = |point: &Point| {
+                point.classes.get(index).map_or(point.prompts_used, |class| class.prompts_used)
+            };
+            used = used.max(points_of(status, scenario).filter_map(by_point).max());
+        }
+    }
+    used.unwrap_or(0)
 }
 
 /// About how many points a trial has still to measure, the current one included.

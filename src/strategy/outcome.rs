@@ -2,7 +2,7 @@
 
 use crate::{
     analysis::too_many_failed,
-    api::status::{Point, WarningReason},
+    api::status::{Judged, Point, WarningReason},
     plan::Scenario,
 };
 
@@ -19,18 +19,23 @@ pub enum Outcome {
 
 impl Outcome {
     pub fn of(scenario: &Scenario, point: &Point) -> Self {
-        let (slo, requests) = (scenario.shape.slo.zip(point.slo), point.sent() as f64);
-        let clearly_missed = slo.is_some_and(|(wanted, measured)| {
-            let misses = ((1.0 - measured.attainment) * requests).round();
-            clearly_exceeds(misses, requests, 1.0 - wanted.attainment())
+        // Each class of a mix, or the whole point, with its attainment and the one that it needs.
+        let slos = || {
+            point.judged().filter_map(|judged| {
+                let needed = judged.slo?.needed.or(scenario.shape.slo.map(|slo| slo.attainment()));
+                Some((judged, judged.slo?.attainment, needed?))
+            })
+        };
+        let clearly_missed = slos().any(|(judged, attainment, needed)| {
+            let requests = judged.sent() as f64;
+            clearly_exceeds(((1.0 - attainment) * requests).round(), requests, 1.0 - needed)
         });
         let may_be_valid = point.valid
             || FailedShare::of(scenario, point) == FailedShare::SlightlyOver
             || point.warns_of(WarningReason::ClientsOutOfStep);
         let replies_in_time = !point.warns_of(WarningReason::QueueGrowing)
-            && slo.is_none_or(|(wanted, measured)| {
-                measured.attainment + point.failed_share() >= wanted.attainment()
-            });
+            && slos()
+                .all(|(judged, attainment, needed)| attainment + judged.failed_share() >= needed);
         if clearly_missed || !may_be_valid {
             Self::ClearFailure
         } else if replies_in_time && point.figures.requests.failed > 0 {
@@ -52,10 +57,13 @@ pub enum FailedShare {
 
 impl FailedShare {
     pub fn of(scenario: &Scenario, point: &Point) -> Self {
-        let failed = point.figures.requests.failed as f64;
+        let is_clear = |judged: Judged<'_>| {
+            let failed = judged.figures.requests.failed as f64;
+            clearly_exceeds(failed, judged.sent() as f64, scenario.max_failed_share)
+        };
         if !too_many_failed(scenario, point) {
             Self::Allowed
-        } else if clearly_exceeds(failed, point.sent() as f64, scenario.max_failed_share) {
+        } else if point.judged().any(is_clear) {
             Self::ClearlyOver
         } else {
             Self::SlightlyOver

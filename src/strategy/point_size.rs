@@ -2,15 +2,16 @@
 
 use super::{
     outcome::{FailedShare, Outcome},
+    spread::Spreads,
     step::ScenarioProgress,
 };
 use crate::{
     api::{
-        spec::{Family, Tokens},
+        spec::Slo,
         status::{Point, Purpose},
     },
     plan::{self, PointSize, Scenario},
-    protocol::{DefaultLength, Length, PointWarmup},
+    protocol::{DefaultLength, Length, PointWarmup, RequestShape},
 };
 
 /// A round is one request for each slot. These are the rounds of a point whose lengths are all alike.
@@ -28,10 +29,6 @@ const MIN_CONFIRM_SECONDS: f64 = 2.0;
 /// error. Tokens per second have only the part that is due to prefill.
 const LENGTH_ERROR_FOR_GOODPUT: f64 = 0.02;
 const LENGTH_ERROR_FOR_TOKENS: f64 = 0.04;
-/// A spread is the standard deviation of the lengths over their mean. This one is assumed for a
-/// dataset until a point has measured its lengths.
-const ASSUMED_SPREAD: f64 = 1.0;
-const MAX_SPREAD: f64 = 3.0;
 /// Lengths that vary this much take slots out of step within a round or two.
 const DESYNCHRONIZING_SPREAD: f64 = 0.3;
 
@@ -60,6 +57,10 @@ const MIN_CONFIRM_REQUESTS: f64 = 400.0;
 const SEARCH_WARMUP_SHARE: f64 = 0.1;
 /// The shortest and the longest such warm-up, in request lifetimes.
 const SEARCH_WARMUP_LIFETIMES: [f64; 2] = [2.0, 20.0];
+
+/// The fewest prompts that each class of a mix gets in a point that explores, and in any other.
+const EXPLORE_PROMPTS_OF_A_CLASS: u32 = 2;
+const MIN_PROMPTS_OF_A_CLASS: u32 = 5;
 
 /// The size of a closed-loop point whose length gpusweep chooses.
 struct ClosedLoop {
@@ -108,6 +109,7 @@ impl<'a> PointSizer<'a> {
             return PointSize { length: *length, default_length: None, warmup };
         };
         let base_rounds = if self.stops_when_precise { EARLY_STOP_ROUNDS } else { LISTED_ROUNDS };
+        let base_rounds = base_rounds.max(self.rounds_for_classes(slots, MIN_PROMPTS_OF_A_CLASS));
         if !shape.api.descriptor().is_batched {
             let length = Some(Length::Requests(slots.saturating_mul(base_rounds as u32)));
             return PointSize { length, ..PointSize::default() };
@@ -128,7 +130,8 @@ impl<'a> PointSizer<'a> {
         let variance = self.spread().powi(2);
         let size = self.closed(ClosedLoop {
             slots,
-            rounds: EXPLORE_ROUNDS + 2.0 * variance,
+            rounds: (EXPLORE_ROUNDS + 2.0 * variance)
+                .max(self.rounds_for_classes(slots, EXPLORE_PROMPTS_OF_A_CLASS)),
             warmup_rounds: 1.0 + variance,
             file_parts: 4,
         });
@@ -151,6 +154,7 @@ impl<'a> PointSizer<'a> {
             .min(MAX_ROUNDS)
             .max(CONFIRM_ROUNDS + 4.0 * variance)
             .max(self.rounds_for_limits(slots))
+            .max(self.rounds_for_classes(slots, MIN_PROMPTS_OF_A_CLASS))
             .max(rate * seconds.max(MIN_CONFIRM_SECONDS) / f64::from(slots));
         self.closed(ClosedLoop {
             slots,
@@ -173,7 +177,8 @@ impl<'a> PointSizer<'a> {
             Some(Length::Requests(requests)) => (requests.into(), None),
             Some(Length::Duration(duration)) => (rate * duration.0.as_secs_f64(), None),
             None => {
-                let least = MIN_SEARCH_REQUESTS as u32;
+                let least =
+                    self.scenario.shape.prompts_for_every_class(1).max(MIN_SEARCH_REQUESTS as u32);
                 let requests = self.search_requests(rate, confirms);
                 (
                     requests,
@@ -211,7 +216,8 @@ impl<'a> PointSizer<'a> {
         let asked = self.scenario.length.and_then(Length::requests).unwrap_or(0);
         // Whole rounds, since slots with replies of one length keep in step, and serve in waves.
         let requests = slots.saturating_mul((rounds.ceil() as u32).max(asked.div_ceil(slots)));
-        let least = slots.saturating_mul(EXPLORE_ROUNDS as u32).max(asked);
+        let least_rounds = EXPLORE_ROUNDS.max(self.rounds_for_classes(slots, 1));
+        let least = slots.saturating_mul(least_rounds as u32).max(asked);
         PointSize {
             length: Some(Length::Requests(requests)),
             default_length: Some(DefaultLength { least, reserved: 0, file_parts }),
@@ -226,7 +232,8 @@ impl<'a> PointSizer<'a> {
         }
         let lower = self.measured.iter().filter(|point| point.load.level() <= f64::from(slots));
         let nearest = lower.max_by_key(|point| point.load.concurrency);
-        let limits_ttft = shape.slo.is_some_and(|slo| slo.ttft.is_some());
+        let limits_ttft =
+            shape.classes().iter().any(|class| class.slo.is_some_and(|slo| slo.ttft.is_some()));
         PointWarmup {
             // A compile during the ramp would put the slots back in step.
             before: limits_ttft && self.spread() < DESYNCHRONIZING_SPREAD,
@@ -249,7 +256,12 @@ impl<'a> PointSizer<'a> {
     fn requests_for_spread(&self) -> f64 {
         let has_slo = self.scenario.shape.slo.is_some();
         let error = if has_slo { LENGTH_ERROR_FOR_GOODPUT } else { LENGTH_ERROR_FOR_TOKENS };
-        (self.spread() / error).powi(2)
+        // The classes of a mix come in exact shares, so only the lengths within each add error.
+        (self.spreads().within_classes / error).powi(2)
+    }
+
+    fn rounds_for_classes(&self, slots: u32, each: u32) -> f64 {
+        self.scenario.shape.prompts_for_every_class(each).div_ceil(slots.max(1)).into()
     }
 
     /// Enough to judge the SLO's attainment and, once requests have failed, `maxFailedShare`.
@@ -277,6 +289,7 @@ impl<'a> PointSizer<'a> {
         let exploring = (EXPLORE_MISSES / share)
             .min(rate * MAX_EXPLORE_SECONDS)
             .max(rate * MIN_SEARCH_SECONDS.max(MIN_SEARCH_LIFETIMES * self.lifetime()))
+            .max(self.scenario.shape.prompts_for_every_class(MIN_PROMPTS_OF_A_CLASS).into())
             .max(MIN_SEARCH_REQUESTS);
         let variance = self.scenario.shape.arrival.variance() + self.spread().powi(2);
         let for_bursts = (CONFIRM_MISSES * variance / share)
@@ -294,40 +307,26 @@ impl<'a> PointSizer<'a> {
     fn lifetime(&self) -> f64 {
         let latency = self.measured.first().and_then(|probe| probe.figures.latency_ms);
         let lifetime = latency.map_or(0.0, |latency| latency.mean / 1e3);
-        let limit = self.scenario.shape.slo.and_then(|slo| slo.latency);
-        limit.map_or(lifetime, |limit| lifetime.min(limit.0.as_secs_f64()))
+        let limit =
+            |class: &RequestShape| Some(class.share() * class.slo?.latency?.0.as_secs_f64());
+        let limit: Option<f64> = self.scenario.shape.classes().iter().map(limit).sum();
+        limit.map_or(lifetime, |limit| lifetime.min(limit))
     }
 
+    /// The share of all requests that may miss. In a mix, the class that allows the fewest decides.
     fn miss_share(&self) -> Option<f64> {
-        self.scenario.shape.slo.map(|slo| (1.0 - slo.attainment()).max(MIN_MISS_SHARE))
-    }
-
-    /// The standard deviation of the lengths over their mean: that of prompts or of replies,
-    /// whichever is larger.
-    ///
-    /// Where the spec gives it, it is the same for every layout, and so are the points' lengths.
-    fn spread(&self) -> f64 {
-        let shape = &self.scenario.shape;
-        if !shape.api.descriptor().has_token_prompts {
-            return 0.0;
-        }
-        let ends_by_itself = shape.body.0.get("ignore_eos").is_some_and(|forced| *forced != true);
-        let spread = if shape.prompt_file.is_some() || ends_by_itself {
-            let largest = self.measured.iter().filter(|point| point.figures.requests.ok >= 20);
-            let largest = largest.max_by_key(|point| point.figures.requests.ok);
-            largest.and_then(|point| point.length_spread).unwrap_or(ASSUMED_SPREAD)
-        } else {
-            spread_of(shape.input_tokens).max(shape.output_tokens.map_or(0.0, spread_of))
+        let allowed = |class: &RequestShape| {
+            let slo = class.slo.filter(Slo::has_limits)?;
+            Some(class.share() * (1.0 - slo.attainment()).max(MIN_MISS_SHARE))
         };
-        spread.min(MAX_SPREAD)
+        self.scenario.shape.classes().iter().filter_map(allowed).reduce(f64::min)
     }
-}
 
-fn spread_of(tokens: Tokens) -> f64 {
-    let Tokens::Drawn(drawn) = tokens else { return 0.0 };
-    let (least, most) = drawn.bounds();
-    match drawn.family() {
-        Family::Uniform => f64::from(most - least) / f64::from(most + least) / 3_f64.sqrt(),
-        _ => drawn.stddev.zip(drawn.mean).map_or(0.0, |(stddev, mean)| stddev / mean),
+    fn spread(&self) -> f64 {
+        self.spreads().overall
+    }
+
+    fn spreads(&self) -> Spreads {
+        Spreads::of(&self.scenario.shape, self.measured)
     }
 }

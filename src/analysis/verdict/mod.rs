@@ -1,5 +1,6 @@
 //! Whether a point can be trusted, and what else to know about it.
 
+mod classes;
 mod gpus;
 mod tokens;
 mod warnings;
@@ -32,16 +33,20 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>) -> (bool, Vec<Warning
     } else {
         judge_load(point, measurement, &mut verdict);
         judge_client(point, measurement, &mut verdict);
-        tokens::judge(point, measurement, &mut verdict);
+        if point.classes.is_empty() {
+            tokens::judge(point, &measurement.scenario().shape, measurement.lanes, &mut verdict);
+        } else {
+            classes::judge(point, measurement, &mut verdict);
+        }
     }
     judge_replicas(point, measurement, &mut verdict);
     gpus::judge(point, measurement, &mut verdict);
     (!verdict.invalid, verdict.warnings)
 }
 
-/// Whether a larger share of its requests failed than `maxFailedShare` allows.
+/// Whether a larger share of its requests, or of one class's, failed than `maxFailedShare` allows.
 pub fn too_many_failed(scenario: &Scenario, point: &Point) -> bool {
-    point.failed_share() > scenario.max_failed_share
+    point.judged().any(|judged| judged.failed_share() > scenario.max_failed_share)
 }
 
 fn judge_requests(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
@@ -193,7 +198,7 @@ fn judge_replicas(point: &Point, measurement: &Measurement<'_>, verdict: &mut Ve
         );
     }
     // A short point's replicas differ by the lengths that they happened to get.
-    if point.purpose == Some(Purpose::Explore) {
+    if point.purpose == Some(Purpose::Explore) || classes::replicas_got_different_work(point) {
         return;
     }
     // Replicas that were given different concurrencies differ for that reason.

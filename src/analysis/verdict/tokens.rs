@@ -2,16 +2,21 @@
 
 use super::warnings::{TOLERANCE, Verdict};
 use crate::{
-    analysis::{format::number, measurement::Measurement},
+    analysis::format::number,
     api::status::{Point, Sizing, WarningReason},
-    protocol::LaneResult,
+    protocol::{LaneResult, RequestShape},
 };
 
 /// The special tokens around a prompt that has no chat template.
 const MAX_SPECIAL_TOKENS: f64 = 2.0;
 
-pub(super) fn judge(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
-    let lanes = measurement.lanes;
+/// For a class of a mix, `point` has the class's figures.
+pub(super) fn judge(
+    point: &Point,
+    shape: &RequestShape,
+    lanes: &[&LaneResult],
+    verdict: &mut Verdict,
+) {
     let estimated = total(lanes, |lane| lane.without_usage);
     if estimated > 0.0 {
         let message = format!(
@@ -24,7 +29,7 @@ pub(super) fn judge(point: &Point, measurement: &Measurement<'_>, verdict: &mut 
     }
     judge_streaming(point, lanes, verdict);
     judge_replies(point, lanes, verdict);
-    judge_prompts(point, measurement, verdict);
+    judge_prompts(point, shape, lanes, verdict);
 }
 
 fn total(lanes: &[&LaneResult], count: fn(&LaneResult) -> u64) -> f64 {
@@ -72,8 +77,12 @@ fn judge_replies(point: &Point, lanes: &[&LaneResult], verdict: &mut Verdict) {
         || cut > TOLERANCE * requests;
 }
 
-fn judge_prompts(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
-    let (lanes, shape) = (measurement.lanes, &measurement.scenario().shape);
+fn judge_prompts(
+    point: &Point,
+    shape: &RequestShape,
+    lanes: &[&LaneResult],
+    verdict: &mut Verdict,
+) {
     let requests = point.figures.requests.ok as f64;
     let asked = total(lanes, |lane| lane.asked_input_tokens);
     let got = total(lanes, |lane| lane.input_tokens);

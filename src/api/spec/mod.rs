@@ -3,6 +3,7 @@
 //! Field comments here become the CRD's documentation and `docs/reference.md`.
 
 mod apis;
+mod class;
 mod devices;
 mod objective;
 mod quantity;
@@ -14,6 +15,7 @@ mod values;
 mod workload;
 
 pub use apis::{Api, Uploads, WorkUnit};
+pub use class::{Class, MAX_CLASSES};
 pub use devices::DeviceRequest;
 pub use objective::{Budget, EarlyStop, Objective, RankBy, Search, Slo};
 pub use quantity::Amount;

@@ -10,10 +10,6 @@ use super::Span;
 /// What counts as serving well.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "!has(self.search) || has(self.slo)",
-    "message": "search needs an slo to search for",
-}]))]
 pub struct Objective {
     /// Latency limits for each request. With them, candidates are ranked by goodput, which is the requests per second that met every limit.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -172,5 +168,10 @@ pub struct Slo {
 impl Slo {
     pub fn attainment(&self) -> f64 {
         self.attainment.unwrap_or(0.99)
+    }
+
+    /// False for what stands in for an SLO in a mix, where only some classes have one.
+    pub fn has_limits(&self) -> bool {
+        self.ttft.or(self.tpot).or(self.latency).is_some()
     }
 }

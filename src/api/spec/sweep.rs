@@ -21,6 +21,14 @@ use super::{
     "rule": "!has(self.objective) || !has(self.objective.rankBy) || self.objective.rankBy != 'cost' || has(self.objective.pricePerGpuHour) || (has(self.variants) && self.variants.exists(v, has(v.pricePerGpuHour)))",
     "message": "rankBy: cost needs pricePerGpuHour",
     "fieldPath": ".objective",
+}, {
+    // A class of a mix may have the SLO. Planning checks that one has.
+    "rule": "!has(self.objective) || !has(self.objective.search) || has(self.objective.slo) \
+        || has(self.workload.mix) \
+        || (has(self.workload.scenarios) && self.workload.scenarios.exists(s, has(s.mix))) \
+        || (has(self.variants) && self.variants.exists(v, has(v.workload)))",
+    "message": "search needs an slo to search for",
+    "fieldPath": ".objective",
 }]))]
 pub struct SweepSpec {
     /// How many GPUs each trial gets. A layout divides them among replicas.

@@ -42,6 +42,8 @@ pub enum Family {
 impl Tokens {
     /// Marks these fields in the schema.
     pub const TITLE: &str = "number or distribution";
+    /// The length of a reply that nothing else gives one.
+    pub const DEFAULT_REPLY: u32 = 256;
 }
 
 impl Distribution {

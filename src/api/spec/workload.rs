@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::SecretKeySelector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Api, Object, Scalar, Span, Tokens};
+use super::{Api, Class, MAX_CLASSES, Object, Scalar, Span, Tokens};
 
 /// The requests to send.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -104,6 +104,10 @@ pub struct Traffic {
     /// Fields to merge into each request's JSON. A null removes a field that gpusweep would send.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<Object>,
+    /// Classes of requests that are sent together, by weight. Each has its own figures, and a load meets the SLO only if every class does. An empty list removes an inherited mix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_CLASSES))]
+    pub mix: Option<Vec<Class>>,
     /// How many requests each point measures, over all replicas. If the concurrency ladder chooses the loads, this is a minimum. Default: chosen from the variation in lengths and the SLO, or the whole `trace`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1_000_000_000))]
@@ -239,6 +243,7 @@ impl Traffic {
             input_tokens: overlay.input_tokens.or(self.input_tokens),
             output_tokens: overlay.output_tokens.or(self.output_tokens),
             body: merged(&self.body, &overlay.body),
+            mix: overlay.mix.clone().or(self.mix.clone()),
             requests: length.requests,
             duration: length.duration,
             concurrency: load.concurrency.clone(),

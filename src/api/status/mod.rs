@@ -7,7 +7,9 @@ mod answer;
 mod failure;
 mod gpu;
 mod interval;
+mod judged;
 mod layout;
+mod limits;
 mod load;
 mod phase;
 mod point;
@@ -24,12 +26,14 @@ pub use answer::{Exclusion, FrontierPoint, NearestMiss, Recommendation};
 pub use failure::{Failure, Reason, shorten};
 pub use gpu::{GpuDevice, GpuUsage, MeanAndPeak};
 pub use interval::{Basis, Interval};
+pub use judged::Judged;
 pub use layout::Layout;
+pub use limits::Limits;
 pub use load::Load;
 pub use phase::Phase;
 pub use point::{
-    Cut, CutReason, EngineFigures, Figures, Percentiles, Point, Purpose, ReplicaPoint, SearchStep,
-    Sizing, SloOutcome, Steady,
+    ClassPoint, Cut, CutReason, EngineFigures, Figures, Percentiles, Point, Purpose, ReplicaPoint,
+    SearchStep, Sizing, SloOutcome, Steady,
 };
 pub use progress::{Ending, Progress};
 pub use provenance::{Digests, EngineInfo, InputFiles};

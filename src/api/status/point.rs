@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GpuUsage, Interval, Load, MeanAndPeak, Requests, Warning, WarningReason, rounded};
+use super::{
+    GpuUsage, Interval, Limits, Load, MeanAndPeak, Requests, Warning, WarningReason, rounded,
+};
 use crate::api::spec::{Api, Routing};
 
 /// One scenario at one load level, measured on all replicas at once.
@@ -36,7 +38,7 @@ pub struct Point {
     /// The figures for the time in which the full load was on, without its build-up and its end. Candidates are ranked by these. This is absent if that time was too short.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steady: Option<Steady>,
-    /// How the point did against `objective.slo`.
+    /// How the point did against `objective.slo`. In a mix, each request is judged by its class's SLO, and every class must meet its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slo: Option<SloOutcome>,
     /// The 95% interval of the throughput, in output tokens per second for text, and otherwise in requests per second.
@@ -92,6 +94,9 @@ pub struct Point {
     /// Why the point is not valid, and what else to know about it.
     #[serde(default)]
     pub warnings: Vec<Warning>,
+    /// Under `workload.mix`, the same figures for each class.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub classes: Vec<ClassPoint>,
     /// The same figures for each replica.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replicas: Vec<ReplicaPoint>,
@@ -363,6 +368,28 @@ pub struct EngineFigures {
     /// Prompt tokens that were looked up in the prefix cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prefix_cache_queries: Option<u64>,
+}
+
+/// One class's part of a point. Its rates are over the whole point's time, so they add up to the point's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClassPoint {
+    /// The class's name.
+    pub name: String,
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// Its figures in the point's steady part.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steady: Option<Steady>,
+    /// How it did against its SLO. This is absent if it has none, or got no request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slo: Option<SloOutcome>,
+    /// The limits of that SLO.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits: Option<Limits>,
+    /// How many of its dataset's prompts the trial had used by the end of this point.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompts_used: Option<u64>,
 }
 
 /// One replica's part of a point.

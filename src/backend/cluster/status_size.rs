@@ -1,6 +1,8 @@
 //! Keeps statuses small enough for the API server, by dropping detail but never a headline figure.
 
-use crate::api::status::{Point, SweepStatus, TrialStatus, Warning, WarningReason, shorten};
+use crate::api::status::{
+    ClassPoint, Figures, Point, SweepStatus, TrialStatus, Warning, WarningReason, shorten,
+};
 
 /// Leaves room within 256 KiB for the metadata and the spec.
 const MAX_STATUS_BYTES: usize = 200 << 10;
@@ -10,7 +12,7 @@ fn bytes(value: &impl serde::Serialize) -> usize {
 }
 
 pub fn fit_trial(status: &mut TrialStatus) {
-    let steps: [fn(&mut Point); 5] = [
+    let steps: [fn(&mut Point); 7] = [
         |point| point.gpus.clear(),
         |point| point.replicas.clear(),
         |point| {
@@ -24,7 +26,22 @@ pub fn fit_trial(status: &mut TrialStatus) {
                 (steady.ttft_ms, steady.tpot_ms, steady.latency_ms) = (None, None, None);
             }
         },
+        |point| {
+            for ClassPoint { figures, steady, .. } in &mut point.classes {
+                (*steady, figures.itl_ms, figures.first_answer_ms) = (None, None, None);
+            }
+        },
         |point| point.warnings.iter_mut().for_each(|warning| warning.message.clear()),
+        // Enough for the strategy to go on, and to say which class missed.
+        |point| {
+            for ClassPoint { figures, .. } in &mut point.classes {
+                *figures = Figures {
+                    requests: figures.requests.clone(),
+                    requests_per_second: figures.requests_per_second,
+                    ..Figures::default()
+                };
+            }
+        },
     ];
     let mut size = bytes(status);
     for step in steps {
@@ -76,7 +93,8 @@ mod tests {
 
     use super::*;
     use crate::{
-        plan::{MAX_DOUBLINGS, MAX_POINTS},
+        api::spec::MAX_CLASSES,
+        plan::{CLASSES_PER_POINT, MAX_DOUBLINGS, MAX_POINTS},
         strategy::MAX_LADDER_POINTS,
     };
 
@@ -97,13 +115,27 @@ mod tests {
             "warnings": vec![json!({"reason": "GpuReadingsMissing", "message": "e".repeat(300)}); 12],
             "replicas": vec![point.clone(); 16], "gpus": vec![json!({"uuid": "u".repeat(400)}); 16],
         });
+        let mut class = point.clone();
+        let own = json!({
+            "name": "c".repeat(63), "steady": rest["steady"], "promptsUsed": 100_000,
+            "slo": {"attainment": 0.123456, "needed": 0.99, "met": false, "interval": {"low": 0.123456, "high": 0.123456, "basis": "withinRun"}},
+            "limits": {"ttftMs": 1234.5, "tpotMs": 1234.5, "latencyMs": 1234.5},
+        });
+        json_patch::merge(&mut class, &own);
+        let class: ClassPoint = serde_json::from_value(class).unwrap();
         json_patch::merge(&mut point, &rest);
         let point: Point = serde_json::from_value(point).unwrap();
         // The plan counts only a ladder's doublings. No other kind of scenario can outgrow its count as much.
         let with_full_ladders = MAX_POINTS * MAX_LADDER_POINTS / MAX_DOUBLINGS;
-        for (points, limit) in
-            [(MAX_POINTS, MAX_STATUS_BYTES), (with_full_ladders, MAX_OBJECT_BYTES / 3)]
-        {
+        let with_classes = |points| points / (1 + MAX_CLASSES / CLASSES_PER_POINT);
+        for (points, classes, limit) in [
+            (MAX_POINTS, 0, MAX_STATUS_BYTES),
+            (with_full_ladders, 0, MAX_OBJECT_BYTES / 3),
+            (with_classes(MAX_POINTS), MAX_CLASSES, MAX_STATUS_BYTES),
+            (MAX_POINTS / 2, CLASSES_PER_POINT, MAX_STATUS_BYTES),
+            (with_classes(with_full_ladders), MAX_CLASSES, MAX_OBJECT_BYTES / 3),
+        ] {
+            let point = Point { classes: vec![class.clone(); classes], ..point.clone() };
             let mut status =
                 TrialStatus { points: vec![point.clone(); points], ..TrialStatus::default() };
             fit_trial(&mut status);
@@ -112,6 +144,8 @@ mod tests {
                 status.points.len() == points
                     && status.points.iter().all(|kept| kept.figures == point.figures)
             );
+            let kept = status.points.iter().flat_map(|point| &point.classes);
+            assert_eq!(kept.filter(|kept| kept.slo == class.slo).count(), points * classes);
         }
     }
 }

@@ -42,13 +42,13 @@ impl Candidate {
 
     /// Whether any check depends on what the scenarios will send.
     pub fn checks_prompts(&self, server: &ServerFacts) -> bool {
-        let shapes = || self.variant.scenarios.iter().map(|scenario| &scenario.shape);
+        let shapes = || self.variant.classes().map(|class| &class.shape);
         shapes().any(|shape| shape.prompt_file.is_some())
             || (shapes().any(|shape| shape.api.descriptor().has_token_prompts)
                 && Context::of(self, &self.settings_with(server), server).is_some())
     }
 
-    /// Each check that applies, by its name. `prompts` is by scenario, and none where not known.
+    /// Each check that applies, by its name. `prompts` is by scenario and class, and none where not known.
     pub fn checks(
         &self,
         server: &ServerFacts,
@@ -56,7 +56,7 @@ impl Candidate {
     ) -> Vec<(&'static str, Check)> {
         let settings = self.settings_with(server);
         let facts = |index: usize| prompts.get(index).and_then(Option::as_ref);
-        let scenarios = self.variant.scenarios.iter().enumerate();
+        let scenarios = self.variant.classes().enumerate();
         let scenarios = Vec::from_iter(scenarios.map(|(index, own)| (own, facts(index))));
 
         let overrides = settings.overrides().into_iter().map(|problem| {
@@ -107,7 +107,7 @@ impl Candidate {
             scenario.shape.api.descriptor().uses_chat_template
                 && !scenario.shape.body.0.contains_key("chat_template")
         };
-        let scenario = self.variant.scenarios.iter().find(needs_one)?;
+        let scenario = self.variant.classes().find(needs_one)?;
         let model = self.variant.model.as_ref().filter(|_| self.command_is_known())?;
         let has_fallback = (settings.engine().model.has_fallback_template)(model);
         if has_fallback || settings.has_role(|roles| roles.template_sources) {

@@ -14,7 +14,8 @@ use crate::{api::status::Digests, protocol::RequestShape};
 
 /// Call it before the files are read for use: an edit in between then only costs a rerun.
 pub fn of_files(shapes: &[RequestShape]) -> Digests {
-    let paths: BTreeSet<PathBuf> = shapes.iter().flat_map(files_of).collect();
+    let paths: BTreeSet<PathBuf> =
+        shapes.iter().flat_map(RequestShape::classes).flat_map(files_of).collect();
     let digest = |path: &PathBuf| Some((path.display().to_string(), of_contents([path])?));
     paths.iter().filter_map(digest).collect()
 }

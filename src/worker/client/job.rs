@@ -14,10 +14,10 @@ use tokio::{sync::oneshot, task::LocalSet};
 
 use super::{
     command,
-    connection::Connection,
+    connection::{Connection, Server},
     engine_metrics::Scraper,
     lane::{JobContext, LaneRun},
-    prompts::{Prompts, Vocabulary, measure_template},
+    prompts::{Mix, Prompts, Vocabulary, measure_template},
     records::Records,
     session::Session,
 };
@@ -209,8 +209,7 @@ async fn prepare_lane(
     lane: &Lane,
     context: &Rc<JobContext>,
 ) -> Result<Rc<LaneRun>, Failure> {
-    let (shape, inputs) =
-        (&session.config.shapes[lane.scenario], &session.inputs()?.scenarios[lane.scenario]);
+    let shape = &session.config.shapes[lane.scenario];
     let servers = lane
         .replicas
         .iter()
@@ -219,6 +218,32 @@ async fn prepare_lane(
     let (_, first) = servers
         .first()
         .ok_or_else(|| Failure::new(Reason::ClientFailed, "a lane has no replica"))?;
+    let mut classes = Vec::new();
+    for class in 0..shape.classes().len() {
+        classes.push(prepare_class(session, lane, class, first, context).await?);
+    }
+    let prompts = Mix::new(shape.clone(), classes, lane);
+    let least = lane.default_length.map(|length| length.least);
+    if let Some(message) = prompts.shortage(least.or(lane.length.and_then(Length::requests))) {
+        return Err(Failure::new(Reason::ClientFailed, message)
+            .hint("Use a larger file or fewer requests, or set workload.reusePrompts."));
+    }
+    let lifetime = session.lifetimes.lock().get(&lane.scenario).copied();
+    Ok(Rc::new(LaneRun::new(index, lane, prompts, servers, lifetime, context.clone())))
+}
+
+/// Asks the lane's `first` server what it takes to size this class's prompts.
+async fn prepare_class(
+    session: &Session,
+    lane: &Lane,
+    class: usize,
+    first: &Rc<Server>,
+    context: &JobContext,
+) -> Result<Prompts, Failure> {
+    let shape = &session.config.shapes[lane.scenario].classes()[class];
+    let inputs = &session.inputs_of(lane.scenario)?[class];
+    // Each class has its own words, shared prefix and template.
+    let key = lane.scenario + (class << 16);
     let mut connection = Connection::new(first.clone());
     let model = match (shape.body.0.get("model"), &session.config.model) {
         (Some(named), _) => named.as_str().map(Into::into),
@@ -249,7 +274,7 @@ async fn prepare_lane(
                 .clone()
         }
     };
-    let known = session.templates.lock().get(&lane.scenario).copied();
+    let known = session.templates.lock().get(&key).copied();
     let may_probe = is_synthetic && context.job != JobId::Warmup && shape.warmup_requests > 0;
     let template_tokens = match known {
         Some(known) => known,
@@ -258,10 +283,10 @@ async fn prepare_lane(
         None if session.is_simulated() || first.simulated.get() => Some(0),
         None => {
             let measured = measure_template(&mut connection, shape, model.as_deref()).await;
-            *session.templates.lock().entry(lane.scenario).or_insert(measured)
+            *session.templates.lock().entry(key).or_insert(measured)
         }
     };
-    let prompts = Prompts {
+    Ok(Prompts {
         template_tokens,
         shape: shape.clone(),
         model,
@@ -269,17 +294,10 @@ async fn prepare_lane(
         vocabulary,
         uploads: inputs.uploads.clone(),
         dataset: inputs.dataset.clone(),
-        used: lane.prompts_used,
+        used: lane.class_prompts_used.get(class).copied().unwrap_or(lane.prompts_used),
         job: context.job,
-        scenario: lane.scenario,
-    };
-    let least = lane.default_length.map(|length| length.least);
-    if let Some(message) = prompts.shortage(least.or(lane.length.and_then(Length::requests))) {
-        return Err(Failure::new(Reason::ClientFailed, message)
-            .hint("Use a larger file or fewer requests, or set workload.reusePrompts."));
-    }
-    let lifetime = session.lifetimes.lock().get(&lane.scenario).copied();
-    Ok(Rc::new(LaneRun::new(index, lane, prompts, servers, lifetime, context.clone())))
+        scenario: key,
+    })
 }
 
 async fn first_model(connection: &mut Connection) -> Option<String> {

@@ -23,6 +23,8 @@ pub struct Record {
     /// The index of the point in its trial.
     pub point: u32,
     pub replica: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
     pub prompt: u64,
     pub turn: u32,
     pub due_at: Timestamp,

@@ -61,6 +61,8 @@ pub struct Schedule {
     clock: f64,
     /// When the first measured prompt was taken.
     start: Option<Duration>,
+    /// The least that a rate with no length sends.
+    min_prompts: u64,
     /// Whether the prompts ended before the point did.
     pub ran_out: bool,
 }
@@ -88,8 +90,13 @@ impl Schedule {
             counted: 0,
             clock: 0.0,
             start: None,
+            min_prompts: 0,
             ran_out: false,
         }
+    }
+
+    pub fn with_min_prompts(self, min_prompts: u32) -> Self {
+        Self { min_prompts: min_prompts.into(), ..self }
     }
 
     /// `elapsed` ends a closed loop by duration, and `lifetime` is the mean of the lane's replies.
@@ -162,6 +169,7 @@ impl Schedule {
             let now = due.unwrap_or(elapsed);
             let end = match (self.lane.length, self.lane.pace) {
                 (Some(Length::Duration(duration)), _) => duration.0,
+                _ if self.prompts < self.min_prompts => Duration::MAX,
                 (None, Pace::Rate(_)) if self.counted >= MIN_REQUESTS => {
                     lifetime.map_or(Duration::MAX, |reply| {
                         MIN_DURATION
@@ -282,6 +290,7 @@ mod tests {
             length: Some(Length::Requests(21)),
             share: Share::Every { nth: 0, of: 1 },
             prompts_used: 0,
+            class_prompts_used: Vec::new(),
             exact_rate: true,
             default_length: None,
             warmup: PointWarmup { overlapping: 5, ..PointWarmup::default() },

@@ -31,7 +31,7 @@ pub struct Session {
     inputs: OnceLock<Result<Inputs, Failure>>,
     /// By scenario.
     pub(super) vocabularies: Mutex<HashMap<usize, Arc<Vocabulary>>>,
-    /// By scenario: what the server adds to a prompt, or none if it would not say.
+    /// By scenario and class: what the server adds to a prompt, or none if it would not say.
     pub(super) templates: Mutex<HashMap<usize, Option<u32>>>,
     /// By scenario: the mean latency in its latest job.
     pub(super) lifetimes: Mutex<HashMap<usize, Duration>>,
@@ -42,7 +42,7 @@ pub struct Session {
 }
 
 pub struct Inputs {
-    /// By scenario.
+    /// By scenario and class.
     pub scenarios: Vec<ScenarioInputs>,
     pub api_key: Option<String>,
     digests: Digests,
@@ -100,6 +100,17 @@ impl Session {
         self.inputs.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
+    /// Those of each class of one scenario.
+    pub(super) fn inputs_of(&self, scenario: usize) -> Result<&[ScenarioInputs], Failure> {
+        let shapes = &self.config.shapes;
+        let first = shapes[..scenario].iter().flat_map(RequestShape::classes).count();
+        Ok(&self.inputs()?.scenarios[first..][..shapes[scenario].classes().len()])
+    }
+
+    fn classes(&self) -> impl Iterator<Item = &RequestShape> {
+        self.config.shapes.iter().flat_map(RequestShape::classes)
+    }
+
     /// Finds what is wrong with the files, the key or the addresses, without sending anything.
     pub fn check(&self) -> Result<(), Failure> {
         self.inputs()?;
@@ -114,7 +125,7 @@ impl Session {
     /// What each scenario will send; nothing if a file cannot be read.
     pub fn survey(&self) -> Vec<PromptFacts> {
         let inputs = self.inputs().into_iter().flat_map(|inputs| &inputs.scenarios);
-        let scenarios = self.config.shapes.iter().zip(inputs);
+        let scenarios = self.classes().zip(inputs);
         scenarios.map(|(shape, inputs)| survey(shape, inputs.dataset.as_deref())).collect()
     }
 
@@ -159,7 +170,7 @@ impl Session {
                     .map(Arc::new),
             })
         };
-        let scenarios = self.config.shapes.iter().map(&mut read).collect::<Result<_, _>>()?;
+        let scenarios = self.classes().map(&mut read).collect::<Result<_, _>>()?;
         digests.extend(
             datasets.iter().filter_map(|((path, ..), read)| digests::of_uploads(path, read)),
         );

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::{replica::Replica, run::LaneRun};
 use crate::{
     api::status::{Failure, FailureKind, Reason},
-    protocol::{JobId, Work},
+    protocol::{JobId, LaneResult, Subset, Work},
     worker::client::{
         api::{self, Prepared},
         connection::Connection,
@@ -36,7 +36,8 @@ impl LaneRun {
     }
 
     pub(super) fn request(&self, number: u64, turn: u32) -> Result<Prepared, Failure> {
-        let request = self.prompts.request(number, turn);
+        let (prompts, number) = self.prompts.of(number);
+        let request = prompts.request(number, turn);
         request.map_err(|message| Failure::new(Reason::ClientFailed, message))
     }
 
@@ -48,8 +49,13 @@ impl LaneRun {
         replica.result.borrow_mut().warmup_requests += 1;
         match outcome {
             Ok(reply) => {
-                let timeline = &mut replica.result.borrow_mut().timeline;
-                steady::record_work(timeline, &reply, sent, self.started.get().0)
+                let record = |result: &mut LaneResult| {
+                    steady::record_work(&mut result.timeline, &reply, sent, self.started.get().0)
+                };
+                record(&mut replica.result.borrow_mut());
+                if let Some(class) = self.prompts.class_of(number) {
+                    record(self.subsets.borrow_mut().entry(Subset::Class(class)).or_default());
+                }
             }
             Err(_) => tokio::time::sleep(FAILURE_DELAY).await,
         }
@@ -116,9 +122,20 @@ impl LaneRun {
             is_steady: began_steady && !self.marks.get().is_draining(),
             outcome: &outcome,
         };
-        let figures =
-            tally::count(&mut result, &exchange, self.prompts.shape.slo, self.started.get().0);
+        let (class, shape) = (self.prompts.class_of(prompt), &self.prompts.of(prompt).0.shape);
+        let count = |result: &mut LaneResult| {
+            tally::count(result, &exchange, shape.slo, self.started.get().0)
+        };
+        let figures = count(&mut result);
+        let subsets = [class.map(Subset::Class)];
+        for subset in subsets.into_iter().flatten() {
+            count(self.subsets.borrow_mut().entry(subset).or_default());
+        }
         let mut report = self.context.report.lock();
+        if let Some(totals) = class.and_then(|class| report.classes.get_mut(class as usize)) {
+            totals.ended += 1;
+            totals.good += result.good - good_before;
+        }
         figures.update_live(&result, report.live.entry(result.replica).or_default());
         if let Some(rounds) = report.rounds.get_mut(&self.index) {
             let served = (result.output_tokens - tokens_before, result.good > good_before);
@@ -135,6 +152,7 @@ impl LaneRun {
             records.add(Record {
                 point,
                 replica: result.replica,
+                class: shape.class.as_ref().map(|class| class.name.clone()),
                 prompt,
                 turn,
                 due_at: self.timestamp(due),

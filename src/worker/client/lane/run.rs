@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    collections::BTreeMap,
     rc::Rc,
     sync::Arc,
     time::{Duration, Instant},
@@ -14,12 +15,21 @@ use tokio::sync::Semaphore;
 use super::replica::Replica;
 use crate::{
     api::status::Cut,
-    protocol::{JobId, JobReport, Lane, LaneResult, Pace, Rounds, Window},
+    protocol::{
+        ClassTotals, JobId, JobReport, Lane, LaneResult, Length, Pace, Rounds, Subset, Window,
+    },
     system::log::Secrets,
     worker::client::{
-        connection::Server, prompts::Prompts, records::Records, schedule::Schedule, steady::Marks,
+        connection::Server,
+        prompts::{MIN_PROMPTS_OF_A_CLASS, Mix},
+        records::Records,
+        schedule::Schedule,
+        steady::Marks,
     },
 };
+
+/// Counting each class's requests in a longer point would hold up its start.
+const MAX_PROMPTS_TO_COUNT: u32 = 1_000_000;
 
 /// What a job's lanes have in common.
 pub struct JobContext {
@@ -36,9 +46,10 @@ pub struct LaneRun {
     /// Its index among the job's lanes.
     pub(super) index: u32,
     pub(super) lane: Lane,
-    pub(super) prompts: Prompts,
+    pub(super) prompts: Mix,
     pub(super) context: Rc<JobContext>,
     pub(super) replicas: Vec<Replica>,
+    pub(super) subsets: RefCell<BTreeMap<Subset, LaneResult>>,
     pub(super) schedule: RefCell<Schedule>,
     /// The mean latency in the scenario's previous job.
     pub(super) expected_lifetime: Option<Duration>,
@@ -60,24 +71,42 @@ impl LaneRun {
     pub fn new(
         index: u32,
         lane: &Lane,
-        prompts: Prompts,
+        prompts: Mix,
         servers: Vec<(u32, Rc<Server>)>,
         expected_lifetime: Option<Duration>,
         context: Rc<JobContext>,
     ) -> Self {
         let lane = &prompts.prompts_left().map_or_else(|| lane.clone(), |left| lane.fitted(left));
+        let prompts = prompts.for_lane(lane);
+        let classes = prompts.shape.mix.len();
+        if classes > context.report.lock().classes.len() && context.job != JobId::Warmup {
+            let length = lane.length.and_then(Length::requests);
+            let length = length.filter(|length| *length <= MAX_PROMPTS_TO_COUNT);
+            let planned = length.map(|length| prompts.requests_by_class(length));
+            let totals = (0..classes).map(|class| ClassTotals {
+                planned: planned.as_ref().map(|planned| planned[class]),
+                ..ClassTotals::default()
+            });
+            context.report.lock().classes = totals.collect();
+        }
         if lane.default_length.is_some() {
             context.report.lock().planned = lane.length.and_then(|own| prompts.requests_in(own));
         }
         if let Pace::Closed { slots, .. } = lane.pace {
             context.report.lock().rounds.insert(index, Rounds::new(slots));
         }
+        let schedule = Schedule::new(lane, prompts.shape.arrival, prompts.shape.seed)
+            .with_min_prompts(prompts.shape.prompts_for_every_class(MIN_PROMPTS_OF_A_CLASS));
+        // Also a class that this lane never sends, so that every class has the same steady part.
+        let subsets =
+            (0..classes as u32).map(|class| (Subset::Class(class), LaneResult::default()));
         Self {
             index,
             sent: Cell::new(0),
             cut: RefCell::default(),
             lane: lane.clone(),
-            schedule: RefCell::new(Schedule::new(lane, prompts.shape.arrival, prompts.shape.seed)),
+            schedule: RefCell::new(schedule),
+            subsets: RefCell::new(subsets.collect()),
             prompts,
             context,
             replicas: servers
@@ -111,18 +140,27 @@ impl LaneRun {
         let timestamp =
             |seconds: f64| self.timestamp(self.started.get().0 + Duration::from_secs_f64(seconds));
         let taken = self.last_taken.get().map(|number| number + 1);
+        let used = taken.map(|taken| self.prompts.used_after(taken)).unwrap_or_default();
+        let used_by = |class: u32| used.get(class as usize).copied().flatten();
+        let timed = |result: LaneResult| LaneResult {
+            started: Some(self.started.get().1),
+            steady_from: steady.as_ref().map(|steady| timestamp(steady.start)),
+            steady_until: steady.as_ref().map(|steady| timestamp(steady.end)),
+            ..result
+        };
+        let subset = |(subset, result): (Subset, LaneResult)| {
+            let prompts_used =
+                if let Subset::Class(class) = subset { used_by(class) } else { None };
+            (subset, LaneResult { prompts_used, ..timed(result) })
+        };
         let result = |(position, replica): (usize, &Replica)| LaneResult {
             window: replica
                 .span
                 .get()
                 .map(|(from, to)| Window { from: self.timestamp(from), to: self.timestamp(to) }),
             simulated: replica.server.simulated.get(),
-            started: Some(self.started.get().1),
-            steady_from: steady.as_ref().map(|steady| timestamp(steady.start)),
-            steady_until: steady.as_ref().map(|steady| timestamp(steady.end)),
-            sizing: self.prompts.sizing,
-            prompts_used: (self.prompts.dataset.as_ref().and(taken))
-                .map(|taken| self.lane.prompts_used + taken),
+            sizing: self.prompts.sizing(),
+            prompts_used: used_by(0).filter(|_| self.prompts.shape.mix.is_empty()),
             prompts_left: taken.and_then(|taken| self.prompts.requests_left_after(taken)),
             ran_out_of_prompts: self.schedule.borrow().ran_out,
             peak_open: if position == 0 { self.peak_open.get() } else { 0 },
@@ -135,7 +173,8 @@ impl LaneRun {
                 .filter(|_| position == 0)
                 .cloned(),
             cut: self.cut.take(),
-            ..replica.result.take()
+            subsets: self.subsets.take().into_iter().map(subset).collect(),
+            ..timed(replica.result.take())
         };
         self.replicas.iter().enumerate().map(result).collect()
     }

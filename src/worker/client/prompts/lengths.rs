@@ -13,7 +13,7 @@ use crate::{
     worker::client::random::generator,
 };
 
-pub const DEFAULT_OUTPUT_TOKENS: u32 = 256;
+pub const DEFAULT_OUTPUT_TOKENS: u32 = Tokens::DEFAULT_REPLY;
 /// A normal distribution whose mean is fewer deviations than this above zero would have many
 /// draws clamped to one token. A lognormal one with the same mean and deviation is used instead.
 const MIN_DEVIATIONS_ABOVE_ZERO: f64 = 2.5;

@@ -1,15 +1,19 @@
 //! What to send: synthetic prompts, or those of a file.
 
+mod class_order;
 mod dataset;
 mod entry;
 mod lengths;
+mod mix;
 mod source;
 mod survey;
 mod synthetic;
 
+pub use class_order::MIN_PROMPTS_OF_A_CLASS;
 pub use dataset::Dataset;
 #[cfg(test)]
 pub use lengths::synthetic_lengths;
+pub use mix::Mix;
 pub use source::{FIRST_WARMUP_NUMBER, Outline, Prompts};
 pub use survey::survey;
 pub use synthetic::{Vocabulary, measure_template};

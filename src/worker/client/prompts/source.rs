@@ -40,6 +40,7 @@ pub struct Prompts {
     /// How many of the dataset's entries earlier points have used.
     pub used: u64,
     pub job: JobId,
+    /// Different for each scenario, and for each class of a mix.
     pub scenario: usize,
 }
 

@@ -1,0 +1,63 @@
+//! The figures of each class of a mix, and whether the mix meets its SLO.
+
+use super::{figures, measurement::Measurement, statistics};
+use crate::{
+    api::status::{Basis, ClassPoint, Interval, SloOutcome, rounded},
+    protocol::{LaneResult, RequestShape, Window},
+};
+
+pub fn classes(measurement: &Measurement<'_>) -> Vec<ClassPoint> {
+    let classes = measurement.classes().into_iter();
+    classes.filter_map(|(shape, lanes)| class(shape, &lanes, measurement.window)).collect()
+}
+
+fn class(shape: &RequestShape, lanes: &[&LaneResult], window: Window) -> Option<ClassPoint> {
+    let figures = figures::whole(lanes, shape, window);
+    let (ok, failed) = (figures.requests.ok as f64, figures.requests.failed as f64);
+    let good = lanes.iter().map(|lane| lane.good).sum::<u64>() as f64;
+    let slo = shape.slo.filter(|slo| slo.has_limits());
+    let outcome = slo.filter(|_| ok + failed > 0.0).map(|slo| {
+        let attainment = good / (ok + failed);
+        let range = statistics::of_share(attainment, ok + failed);
+        SloOutcome {
+            attainment: rounded(attainment),
+            needed: Some(slo.attainment()),
+            met: attainment >= slo.attainment(),
+            interval: Some(Interval::new(range, Basis::WithinRun)),
+        }
+    });
+    let mut steady = figures::steady(lanes, shape.api, window).filter(|_| ok > 0.0);
+    if let Some(steady) = steady.as_mut().filter(|_| shape.slo.is_some()) {
+        steady.goodput_per_second = Some(rounded(steady.requests_per_second * good / ok));
+    }
+    Some(ClassPoint {
+        name: shape.class.as_ref()?.name.clone(),
+        figures,
+        steady,
+        slo: outcome,
+        limits: slo.map(Into::into),
+        prompts_used: lanes.iter().filter_map(|lane| lane.prompts_used).max(),
+    })
+}
+
+/// The outcome of all of a point's requests, once each class has to meet its own SLO too. A class
+/// that got no request has not shown that it does.
+pub fn with_classes(whole: SloOutcome, classes: &[ClassPoint]) -> SloOutcome {
+    if classes.is_empty() {
+        return whole;
+    }
+    let passes = |class: &ClassPoint| class.slo.map_or(class.limits.is_none(), |slo| slo.met);
+    let sent =
+        |class: &ClassPoint| (class.figures.requests.ok + class.figures.requests.failed) as f64;
+    // A class without limits adds what it has, so that it neither helps nor hurts.
+    let needed = classes.iter().map(|class| match class.slo.and_then(|slo| slo.needed) {
+        Some(share) => share * sent(class),
+        None => class.figures.requests.ok as f64,
+    });
+    let needed = needed.sum::<f64>() / classes.iter().map(sent).sum::<f64>().max(1.0);
+    SloOutcome {
+        met: whole.met && classes.iter().all(passes),
+        needed: Some(rounded(needed)),
+        ..whole
+    }
+}
