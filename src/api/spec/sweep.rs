@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Budget, DeviceRequest, Engine, Object, Objective, RankBy, Scalar, Server, Span, Workload,
+    Budget, Class, DeviceRequest, Engine, Object, Objective, RankBy, Scalar, Server, Span, Workload,
 };
 
 /// Which servers to try on which GPUs, and the load to measure them under.
@@ -87,6 +87,15 @@ pub struct SweepSpec {
 
 impl SweepSpec {
     pub const DEFAULT_RESOURCE: &str = "nvidia.com/gpu";
+
+    /// Every class that is written anywhere in it.
+    pub fn classes(&self) -> impl Iterator<Item = &Class> {
+        let workloads = self.variants.iter().flat_map(|variant| &variant.workload);
+        let traffic = workloads.chain([&self.workload]).flat_map(|workload| {
+            workload.scenarios.iter().map(|own| &own.traffic).chain([&workload.traffic])
+        });
+        traffic.flat_map(|traffic| traffic.mix.iter().flatten())
+    }
 
     /// With the variants' prices, and the defaults that follow from them.
     pub fn objective(&self) -> Objective {

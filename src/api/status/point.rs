@@ -249,6 +249,11 @@ pub struct Figures {
 }
 
 impl Figures {
+    /// Output tokens per second for text, else requests per second.
+    pub fn throughput(&self, api: Api) -> Option<f64> {
+        if api.counts_tokens() { self.output_tokens_per_second } else { self.requests_per_second }
+    }
+
     /// The share of the prompt tokens that came from the prefix cache, by `usage` or else by metrics.
     pub fn cache_hit_share(&self) -> Option<f64> {
         let by_metrics = self

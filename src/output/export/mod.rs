@@ -36,7 +36,14 @@ pub fn yaml(
         candidate.ok_or_else(|| format!("the spec has no candidate {}", choice.candidate))?;
 
     let mut notes = choice.notes();
-    notes.splice(1..1, plan.spec.objective().slo.map(slo_note));
+    let classes = candidate.variant.classes().map(|class| &class.shape);
+    let own_slos = classes.filter_map(|shape| {
+        let slo =
+            shape.slo.filter(|slo| slo.has_limits() && shape.slo != plan.spec.objective().slo)?;
+        Some(slo_note(&format!("The SLO of class {}", shape.class.as_ref()?.name), slo))
+    });
+    let slo = plan.spec.objective().slo.map(|slo| slo_note("The SLO", slo));
+    notes.splice(1..1, slo.into_iter().chain(own_slos));
     let image = choose_image(candidate, choice, image, &mut notes)?;
     let declared = candidate.environment();
     let (inherited, about) =
@@ -56,12 +63,12 @@ pub fn yaml(
     Ok(comments.chain(objects.iter().map(to_yaml)).collect())
 }
 
-fn slo_note(slo: Slo) -> String {
+fn slo_note(whose: &str, slo: Slo) -> String {
     let limits = [("TTFT", slo.ttft), ("TPOT", slo.tpot), ("latency", slo.latency)];
     let limits =
         limits.iter().filter_map(|(name, limit)| Some(format!("{name} at most {}", (*limit)?)));
     let percent = (1e6 * slo.attainment()).round() / 1e4;
-    format!("The SLO was {}, for {percent}% of requests.", Vec::from_iter(limits).join(" and "))
+    format!("{whose} was {}, for {percent}% of requests.", Vec::from_iter(limits).join(" and "))
 }
 
 /// The model and the words of the command that are paths, by their form or because they exist here.

@@ -109,7 +109,8 @@ fn write_replica(page: &mut Page, labels: &Labels, live: LiveTotals, has_slo: bo
         (("gpusweep_replica_open_requests", "Requests in flight."), Some(f64::from(live.open))),
         (
             ("gpusweep_replica_good_requests_total", "Requests that met every limit of the SLO."),
-            has_slo.then_some(live.good as f64),
+            // The SLO may be that of a class.
+            (has_slo || live.good > 0).then_some(live.good as f64),
         ),
         (
             ("gpusweep_replica_output_tokens_total", "Reply tokens of the successful requests."),

@@ -4,6 +4,7 @@
 //! those. No series is stored, so none can outlive its sweep or be missing after a restart.
 
 mod answers;
+mod classes;
 mod live;
 mod page;
 mod points;

@@ -8,6 +8,8 @@ use std::{
     fmt::{Display, Write},
 };
 
+use crate::api::status::{Percentiles, rounded};
+
 /// Labels as they are written between the braces.
 #[derive(Clone, Default)]
 pub struct Labels(String);
@@ -41,6 +43,15 @@ impl Page {
                 labels => writeln!(lines, "{}{{{labels}}} {value}", metric.0),
             };
             self.series += 1;
+        }
+    }
+
+    /// In seconds, with a series for each statistic.
+    pub fn add_times(&mut self, metric: Metric, labels: &Labels, times: Option<Percentiles>) {
+        let Some(Percentiles { mean, p50, p90, p99 }) = times else { return };
+        // Not `quantile`, which is reserved for summaries.
+        for (stat, ms) in [("mean", Some(mean)), ("p50", p50), ("p90", p90), ("p99", p99)] {
+            self.add(metric, &labels.with("stat", stat), ms.map(|ms| rounded(ms / 1e3)));
         }
     }
 

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::page::{Labels, Page};
+use super::{
+    classes,
+    page::{Labels, Page},
+};
 use crate::{
     analysis::{PointRole, PointRoles},
-    api::status::{Load, Point, rounded},
+    api::status::{Load, Point},
 };
 
 /// The value of the label `load`.
@@ -175,14 +178,9 @@ fn write_point(page: &mut Page, labels: &Labels, point: &Point, role: PointRole)
             figures.latency_ms,
         ),
     ] {
-        let Some(times) = times else { continue };
-        // Not `quantile`, which is reserved for summaries.
-        for (stat, ms) in
-            [("mean", Some(times.mean)), ("p50", times.p50), ("p90", times.p90), ("p99", times.p99)]
-        {
-            page.add(metric, &labels.with("stat", stat), ms.map(|ms| rounded(ms / 1e3)));
-        }
+        page.add_times(metric, labels, times);
     }
+    point.classes.iter().for_each(|class| classes::write(page, labels, class));
     let reasons: BTreeSet<String> =
         point.warnings.iter().map(|warning| warning.reason.to_string()).collect();
     for reason in reasons {

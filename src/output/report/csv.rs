@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::ranking;
+use super::{classes, ranking};
 use crate::{
     analysis,
     api::{
@@ -19,16 +19,19 @@ pub fn csv(results: &Results) -> anyhow::Result<String> {
         results.trials.iter().flat_map(|trial| trial.spec.matrix.keys()).collect();
     let objective = &ranking::objective(results);
     let mut writer = csv::Writer::from_writer(Vec::new());
+    let class_names = classes::names(results);
+    let of_classes = |point| class_names.iter().flat_map(move |name| classes::columns(name, point));
     let names = columns(results, None, None, objective).into_iter().map(|(name, _)| name);
-    writer
-        .write_record(names.chain(axes.iter().map(|axis| cell_text(&format!("matrix.{axis}")))))?;
+    let names = names.chain(axes.iter().map(|axis| cell_text(&format!("matrix.{axis}"))));
+    writer.write_record(names.chain(of_classes(None).map(|(name, _)| cell_text(&name))))?;
     for trial in &results.trials {
         let points = &trial.status.points;
         for point in points.iter().map(Some).chain(points.is_empty().then_some(None)) {
             let values =
                 columns(results, Some(trial), point, objective).into_iter().map(|(_, value)| value);
             let matrix = axes.iter().map(|axis| json!(trial.spec.matrix.get(*axis)));
-            writer.write_record(values.chain(matrix).map(|value| match value {
+            let classes = of_classes(point).map(|(_, value)| value);
+            writer.write_record(values.chain(matrix).chain(classes).map(|value| match value {
                 Value::Null => String::new(),
                 Value::String(value) => cell_text(&value),
                 value => value.to_string(),

@@ -1,5 +1,6 @@
 //! Plans and results as people and programs read them. Pure.
 
+mod classes;
 mod comparison;
 mod csv;
 mod document;

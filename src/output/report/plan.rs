@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::text::table;
+use super::{text::table, units};
 use crate::{
     api::status::{Trials, shorten},
     plan::{Candidate, Network, Plan, Scenario, ServerSetup},
@@ -78,6 +78,7 @@ impl Overview<'_> {
                 json!({
                     "name": scenario.name,
                     "api": scenario.shape.api,
+                    "classes": Vec::from_iter(scenario.shape.mix.iter().map(|shape| &shape.class)),
                     // Null where each load depends on the point before it.
                     "loads": candidate.listed_loads(scenario),
                     "searched": scenario.is_searched(),
@@ -139,7 +140,13 @@ fn points(candidate: &Candidate, scenario: &Scenario) -> String {
     let name =
         if scenario.name == "default" { String::new() } else { format!("{}: ", scenario.name) };
     let length = scenario.length.map(|length| format!(" ({length})")).unwrap_or_default();
-    format!("{name}{} at {levels}{length}", scenario.shape.api)
+    let classes = scenario.shape.mix.iter().filter_map(|shape| shape.class.as_ref());
+    let classes = classes.map(|class| format!("{} {}", units::percent(class.share), class.name));
+    let mix = match Vec::from_iter(classes).join(", ") {
+        none if none.is_empty() => none,
+        classes => format!(" ({classes})"),
+    };
+    format!("{name}{}{mix} at {levels}{length}", scenario.shape.api)
 }
 
 /// For a shell. A word such as `--flag=a,b` is left bare, though `shlex` would quote it.

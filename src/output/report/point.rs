@@ -2,7 +2,11 @@
 
 use std::fmt::Write;
 
-use super::{text::table, units};
+use super::{
+    classes,
+    text::{table, terminal},
+    units,
+};
 use crate::{
     analysis::{self, duration, number},
     api::status::Point,
@@ -58,6 +62,7 @@ pub fn point(point: &Point, simulated: bool) -> String {
     if !rows.is_empty() {
         let _ = write!(text, "\n{}", table(["", "MEAN", "p50", "p90", "p99"], &rows));
     }
+    text += &terminal(&Vec::from_iter(classes::table([(None, point)])));
     let _ = writeln!(text, "\nThe point is {}.", if point.valid { "valid" } else { "NOT valid" });
     point
         .warnings

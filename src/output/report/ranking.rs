@@ -1,6 +1,7 @@
 //! The answer and the ranked tables, as every format shows them.
 
 use super::{
+    classes,
     document::{Block, figure, name, prose},
     units,
 };
@@ -173,7 +174,7 @@ pub fn score_table(ranking: &Ranking<'_>, objective: &Objective, max: usize) -> 
     };
     let table = Block::table((1..).zip(all).take(max).map(row));
     let ranked = table.into_iter().chain(Block::left_out(all.len(), max, "candidates"));
-    ranked.chain(excluded(&ranking.excluded, max)).collect()
+    ranked.chain(classes::of_ranking(ranking)).chain(excluded(&ranking.excluded, max)).collect()
 }
 
 /// The first `max` candidates that did not compete.

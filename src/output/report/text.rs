@@ -14,7 +14,8 @@ pub fn terminal(blocks: &[Block]) -> String {
         Block::Heading(text) | Block::Text(text) | Block::Notice(text) => line(text),
         Block::List(items) => items.iter().map(|item| format!("- {}", line(item))).collect(),
         Block::Table(table) => {
-            let capitals = |name: &str| name.to_uppercase().replace(" P50", " p50");
+            let capitals =
+                |name: &str| name.to_uppercase().replace(" P50", " p50").replace(" P99", " p99");
             let header = table.columns.iter().map(|column| capitals(&column.name));
             columns(header.collect(), table.rows.clone())
         }

@@ -1,10 +1,10 @@
 //! Figures that only reports show, with their units.
 
 use crate::{
-    analysis::{self, number},
+    analysis::{self, duration, number},
     api::{
         spec::{Api, WorkUnit},
-        status::Point,
+        status::{Percentiles, Point, SloOutcome},
     },
 };
 
@@ -68,7 +68,7 @@ pub fn cost_unit(api: Api) -> (&'static str, f64) {
 pub fn seconds(seconds: f64) -> String {
     let whole = seconds.round() as u64;
     match whole {
-        0..120 => analysis::duration(seconds * 1e3),
+        0..120 => duration(seconds * 1e3),
         120..3600 => format!("{} min {} s", whole / 60, whole % 60),
         _ => format!("{} h {} min", whole / 3600, whole / 60 % 60),
     }
@@ -76,6 +76,18 @@ pub fn seconds(seconds: f64) -> String {
 
 pub fn percent(share: f64) -> String {
     format!("{}%", number(100.0 * share))
+}
+
+pub fn median_and_tail(times: Option<Percentiles>) -> Option<String> {
+    let times = times?;
+    Some(match times.p50.zip(times.p99) {
+        Some((median, tail)) => format!("{} / {}", duration(median), duration(tail)),
+        None => format!("mean {}", duration(times.mean)),
+    })
+}
+
+pub fn slo_outcome(slo: SloOutcome) -> String {
+    format!("{}, {}", percent(slo.attainment), if slo.met { "met" } else { "missed" })
 }
 
 pub fn gibibytes(bytes: f64) -> String {

@@ -54,7 +54,10 @@ pub fn compare(a: (&str, &Results), b: (&str, &Results), threshold: f64) -> Comp
     let kept = before.iter().map(|old| (old, Some(old), after.iter().find(|new| same(old, new))));
     let added = after.iter().filter(|new| !before.iter().any(|old| same(old, new)));
     let sweeps = Sweeps::new(a.1, b.1, threshold);
-    let slo = |results: &Results| Some(results.spec.as_ref()?.objective().slo);
+    let slo = |results: &Results| {
+        let spec = results.spec.as_ref()?;
+        Some((spec.objective().slo, Vec::from_iter(spec.classes().filter_map(|class| class.slo))))
+    };
     let slos_differ = slo(a.1).zip(slo(b.1)).is_some_and(|(a, b)| a != b);
 
     let (mut tables, mut verdicts) = (Vec::new(), Vec::new());

@@ -11,8 +11,8 @@ use super::{
 use crate::{
     analysis::{self, CandidateScore, LoadLevel, Ranking},
     api::{
-        spec::{Objective, RankBy, Slo, Span},
-        status::{FrontierPoint, Percentiles, Point},
+        spec::{Objective, RankBy},
+        status::{Figures, FrontierPoint, Judged, Limits, Percentiles, Point},
     },
     output::report::{
         document::{Block, Chart, figure, name},
@@ -22,6 +22,8 @@ use crate::{
 
 const MAX_ROWS: usize = 50;
 const MAX_BARS: usize = 12;
+/// The classes of a mix that get charts of their own.
+const MAX_CHARTED_CLASSES: usize = 4;
 
 pub struct RankingSection<'a> {
     ranking: &'a Ranking<'a>,
@@ -35,25 +37,25 @@ pub struct RankingSection<'a> {
 /// One of the times that an SLO can limit.
 struct LatencyMetric {
     name: &'static str,
-    of: fn(&Point) -> Option<Percentiles>,
-    limit: fn(Slo) -> Option<Span>,
+    of: fn(&Figures) -> Option<Percentiles>,
+    limit: fn(Limits) -> Option<f64>,
 }
 
 const LATENCY_METRICS: [LatencyMetric; 3] = [
     LatencyMetric {
         name: "Time to first token",
-        of: |point| point.figures.ttft_ms,
-        limit: |slo| slo.ttft,
+        of: |figures| figures.ttft_ms,
+        limit: |limits| limits.ttft_ms,
     },
     LatencyMetric {
         name: "Time per output token",
-        of: |point| point.figures.tpot_ms,
-        limit: |slo| slo.tpot,
+        of: |figures| figures.tpot_ms,
+        limit: |limits| limits.tpot_ms,
     },
     LatencyMetric {
         name: "Latency",
-        of: |point| point.figures.latency_ms,
-        limit: |slo| slo.latency,
+        of: |figures| figures.latency_ms,
+        limit: |limits| limits.latency_ms,
     },
 ];
 
@@ -96,8 +98,11 @@ impl<'a> RankingSection<'a> {
             charts.extend(self.bars.energy_and_cost(self.objective)?);
         }
         charts.extend(self.frontier()?);
-        for metric in &LATENCY_METRICS {
-            charts.extend(self.against_load(metric)?);
+        let example = self.ranking.scores.first().and_then(CandidateScore::point);
+        for judged in example.into_iter().flat_map(Point::judged).take(MAX_CHARTED_CLASSES) {
+            for metric in &LATENCY_METRICS {
+                charts.extend(self.against_load(metric, judged)?);
+            }
         }
         let mut blocks = ranking::score_table(self.ranking, self.objective, MAX_ROWS);
         blocks.push(Block::Charts(charts));
@@ -177,19 +182,22 @@ impl<'a> RankingSection<'a> {
     }
 
     /// The tail that an SLO is about, or else the median.
-    fn percentile(&self) -> (&'static str, fn(Percentiles) -> Option<f64>) {
-        match self.objective.slo.map(|slo| slo.attainment()) {
+    fn percentile(&self, judged: Judged<'_>) -> (&'static str, fn(Percentiles) -> Option<f64>) {
+        let own = judged.class.and(judged.slo).and_then(|slo| slo.needed);
+        match own.or(self.objective.slo.map(|slo| slo.attainment())) {
             Some(0.95..) => ("p99", |times| times.p99),
             Some(0.7..) => ("p90", |times| times.p90),
             _ => ("median", |times| times.p50),
         }
     }
 
-    fn against_load(&self, metric: &LatencyMetric) -> Result<Option<Chart>> {
-        let (percentile, pick) = self.percentile();
-        let of = |point: &Point| pick((metric.of)(point)?);
-        let limit =
-            self.objective.slo.and_then(metric.limit).map(|span| span.0.as_secs_f64() * 1e3);
+    /// For the whole of each point, or for the class that `judged` is.
+    fn against_load(&self, metric: &LatencyMetric, judged: Judged<'_>) -> Result<Option<Chart>> {
+        let (percentile, pick) = self.percentile(judged);
+        let of = |point: &Point| {
+            pick((metric.of)(point.judged().find(|own| own.class == judged.class)?.figures)?)
+        };
+        let limit = judged.limits.or(self.objective.slo.map(Limits::from)).and_then(metric.limit);
         let levels = self.curves.iter().copied().flatten();
         let (unit, factor) =
             time_unit(levels.clone().filter_map(|level| level.mean(of)).chain(limit));
@@ -201,8 +209,10 @@ impl<'a> RankingSection<'a> {
         };
         let slo_legend =
             limit.map(|ms| chart::key('╍', RED, &format!("SLO, {}", analysis::duration(ms))));
-        let (title, limit) =
-            (format!("{}, {percentile}", metric.name), limit.map(|ms| ms * factor));
+        let (title, limit) = (
+            format!("{}{}, {percentile}", metric.name, judged.of_class()),
+            limit.map(|ms| ms * factor),
+        );
         if series.is_empty() {
             return Ok(None);
         }

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use crate::{
-    analysis::{self, Ranking, duration, number},
-    api::status::{MeanAndPeak, Percentiles, Point, Requests, Results, Trial, rounded},
+    analysis::{self, Ranking, number},
+    api::status::{MeanAndPeak, Point, Requests, Results, Trial, rounded},
     output::report::{
+        classes,
         document::{Block, figure, name, prose},
-        units,
+        units::{self, median_and_tail},
     },
 };
 
@@ -15,6 +16,7 @@ const MAX_ROWS: usize = 200;
 const MAX_IN_DETAIL: usize = 48;
 const MAX_DEVICES: usize = 64;
 const MAX_SCENARIOS: usize = 4;
+const MAX_MIXED_POINTS: usize = 32;
 
 pub fn section(results: &Results, rankings: &[Ranking<'_>]) -> Vec<Block> {
     let trials = &results.trials;
@@ -73,6 +75,13 @@ fn overview(trials: &[Trial]) -> Option<Block> {
 fn detail(trial: &Trial) -> Vec<Block> {
     let points = &trial.status.points;
     let mut blocks = Vec::from_iter(self::points(points));
+    let mixed = points.iter().filter(|point| !point.classes.is_empty()).take(MAX_MIXED_POINTS);
+    let by_class = classes::table(mixed.map(|point| (None, point)));
+    blocks.extend(by_class.map(|table| Block::Folded {
+        summary: "Each class at each load".into(),
+        open: false,
+        blocks: vec![table],
+    }));
     let mut scenarios: Vec<&str> = points.iter().map(|point| point.scenario.as_str()).collect();
     scenarios.dedup();
     for scenario in scenarios.iter().take(MAX_SCENARIOS) {
@@ -88,14 +97,6 @@ fn detail(trial: &Trial) -> Vec<Block> {
     blocks.push(Block::Text("How its servers started and stopped:".into()));
     blocks.extend(servers(trial));
     blocks
-}
-
-fn median_and_tail(times: Option<Percentiles>) -> Option<String> {
-    let times = times?;
-    Some(match times.p50.zip(times.p99) {
-        Some((median, tail)) => format!("{} / {}", duration(median), duration(tail)),
-        None => format!("mean {}", duration(times.mean)),
-    })
 }
 
 fn counts(point: &Point, requests: &Requests) -> String {
@@ -121,19 +122,12 @@ fn points(points: &[Point]) -> Option<Block> {
         let warnings = point.warnings.iter().map(|warning| warning.reason.to_string());
         let notes: Vec<String> =
             [invalid, step, purpose, cut].into_iter().flatten().chain(warnings).collect();
-        let slo = point.slo.map(|slo| {
-            format!(
-                "{}, {}",
-                units::percent(slo.attainment),
-                if slo.met { "met" } else { "missed" }
-            )
-        });
         [
             name("Scenario", several.then(|| point.scenario.clone())),
             name("Load", point.load.to_string()),
             figure("OK / failed", counts(point, &figures.requests)),
             figure("Throughput", point.throughput().map(|rate| throughput(point, rate))),
-            figure("Within the SLO", slo),
+            figure("Within the SLO", point.slo.map(units::slo_outcome)),
             figure("TTFT p50 / p99", median_and_tail(figures.ttft_ms)),
             figure("TPOT p50 / p99", median_and_tail(figures.tpot_ms)),
             figure("Queued p50 / p99", median_and_tail(figures.queue_ms)),
@@ -148,8 +142,7 @@ fn replicas(point: &Point) -> Option<Block> {
     Block::table(point.replicas.iter().take(MAX_DEVICES).map(|replica| {
         let (figures, api) = (&replica.figures, point.api);
         let engine = figures.engine.unwrap_or_default();
-        let rate = figures.output_tokens_per_second.filter(|_| api.counts_tokens());
-        let rate = rate.or(figures.requests_per_second.filter(|_| !api.counts_tokens()));
+        let rate = figures.throughput(api);
         [
             name("Replica", replica.index.to_string()),
             figure("OK / failed", counts(point, &figures.requests)),
