@@ -71,7 +71,9 @@ enum Command {
     #[command(alias = "completions")]
     Completion { shell: clap_complete::Shell },
     /// Run a simulated inference server, which needs no GPU
-    Simulate(sim::Options),
+    Simulate(Box<sim::Options>),
+    /// Run a simulated router in front of inference servers
+    SimulateRouter(sim::router::RouterOptions),
     /// Run sweeps on a cluster; the Helm chart starts this
     Operator(operator::Options),
     /// Supervise one server; sweeps start this themselves
@@ -156,7 +158,8 @@ async fn dispatch(Cli { command, cluster }: Cli) -> anyhow::Result<u8> {
         Command::Schema { of: Schema::Sweep } => print(&format!("{:#}\n", sweep_schema())),
         Command::Schema { of: Schema::Results } => print(&format!("{:#}\n", results_schema())),
         Command::Completion { shell } => print(&shell::script(shell, Cli::command())),
-        Command::Simulate(options) => sim::run(options).await,
+        Command::Simulate(options) => sim::run(*options).await,
+        Command::SimulateRouter(options) => sim::router::run(options).await,
         Command::Operator(options) => operator::run(options).await,
         Command::Agent { install: Some(destination), .. } => agent::install(&destination),
         Command::Agent { control, options, .. } => {

@@ -1,10 +1,7 @@
 //! The state of the simulated engine, and how it admits a request.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering},
-    },
+    sync::{Arc, atomic::AtomicBool},
     time::{Duration, Instant},
 };
 
@@ -15,7 +12,6 @@ use super::{
     error::ApiError,
     faults::{Faults, Kind},
     gpu_hold::GpuHold,
-    log::crash,
     options::Options,
     stages::Stages,
     video_jobs::VideoJobs,
@@ -29,7 +25,6 @@ pub struct Engine {
     pub batcher: Batcher,
     pub video_jobs: VideoJobs,
     pub stages: Stages,
-    pub requests: AtomicU64,
     pub stopping: AtomicBool,
 }
 
@@ -48,25 +43,6 @@ impl Engine {
         self.started.elapsed() >= self.load_time() && self.stages.have_joined()
     }
 
-    /// Whether more requests have come than the fault's value.
-    pub fn is_past(&self, kind: Kind) -> bool {
-        self.faults.value(kind).is_some_and(|limit| self.requests.load(Ordering::Relaxed) > limit)
-    }
-
-    pub fn count_request(&self) -> u64 {
-        let number = self.requests.fetch_add(1, Ordering::Relaxed) + 1;
-        if self.is_past(Kind::ExitAfter) {
-            crash("simulated crash while serving", 1);
-        }
-        number
-    }
-
-    pub async fn hang_if_due(&self) {
-        if self.is_past(Kind::HangAfter) {
-            std::future::pending::<()>().await;
-        }
-    }
-
     /// Takes a request for `model`, and returns its number, from 1.
     pub async fn admit(&self, model: Option<&str>) -> Result<u64, ApiError> {
         if !self.is_loaded() {
@@ -80,9 +56,13 @@ impl Engine {
                 format!("The model `{model}` does not exist."),
             ));
         }
-        let number = self.count_request();
+        let number = self.faults.count_request();
         self.stages.pass(number).await;
-        self.hang_if_due().await;
-        if self.is_past(Kind::UnhealthyAfter) { Err(ApiError::unavailable()) } else { Ok(number) }
+        self.faults.hang_if_due().await;
+        if self.faults.is_past(Kind::UnhealthyAfter) {
+            Err(ApiError::unavailable())
+        } else {
+            Ok(number)
+        }
     }
 }

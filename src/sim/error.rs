@@ -15,7 +15,7 @@ impl ApiError {
     }
 
     pub fn unavailable() -> Self {
-        Self(StatusCode::SERVICE_UNAVAILABLE, "the engine is not ready".into())
+        Self(StatusCode::SERVICE_UNAVAILABLE, "the server is not ready".into())
     }
 }
 

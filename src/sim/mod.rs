@@ -4,14 +4,22 @@
 //! header that marks it, so its figures are labelled however it was started.
 
 mod batcher;
+mod costs;
 mod engine;
 mod error;
 mod faults;
 mod gpu_hold;
+mod kv_transfer;
+mod lifecycle;
 mod log;
+mod metrics;
 mod multi_node;
 mod options;
+mod prefix_cache;
+mod prompt;
+mod rank;
 mod request_body;
+pub mod router;
 mod routes;
 mod stages;
 mod text;
@@ -21,18 +29,15 @@ mod video_jobs;
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering},
+        atomic::{AtomicBool, Ordering},
     },
     time::Instant,
 };
 
-use anyhow::Context;
-use axum::serve::ListenerExt;
 use engine::Engine;
-use faults::{Faults, Kind};
+use faults::{Faults, Kind, Subject};
 use log::log_line;
 pub use options::Options;
-use tokio::signal::unix::{SignalKind, signal};
 
 pub async fn run(mut options: Options) -> anyhow::Result<()> {
     let (rank, nodes) = (options.node_rank, options.nodes);
@@ -40,48 +45,32 @@ pub async fn run(mut options: Options) -> anyhow::Result<()> {
         rank < nodes,
         "--node-rank is {rank}, but must be below --nodes, which is {nodes}"
     );
-    crate::system::process::raise_open_file_limit();
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let address = (options.host.as_str(), options.port);
-    let listener = tokio::net::TcpListener::bind(address)
-        .await
-        .with_context(|| format!("cannot listen on {}:{}", address.0, address.1))?;
-    // A deep accept queue, as real servers have, for clients that open thousands of connections.
-    rustix::net::listen(&listener, 65535)?;
-    log_line(&format!("simulated engine listening on {}", listener.local_addr()?));
+    let subject = Subject { role: options.role.name(), rank, tp: options.tp };
+    let faults = Faults::select(&options.fault, subject);
+    let signal = lifecycle::stop_signal(&faults)?;
+    let listener = lifecycle::listen("engine", &options.host, options.port).await?;
 
-    let faults = Faults::select(&options.fault, rank, options.tp);
     options.speed /= faults.value(Kind::Slow).unwrap_or(1).max(1) as f64;
-    let gpu_hold = Arc::new(gpu_hold::GpuHold::open(options.gpu_ledger.as_deref())?);
+    let gpu_hold = Arc::new(gpu_hold::GpuHold::open(&options)?);
     let engine = Arc::new(Engine {
         faults,
         started: Instant::now(),
         batcher: batcher::Batcher::start(&options, gpu_hold.clone()),
         video_jobs: video_jobs::VideoJobs::default(),
         stages: stages::Stages::default(),
-        requests: AtomicU64::new(0),
         stopping: AtomicBool::new(false),
         gpu_hold,
         options,
     });
     tokio::spawn(load(engine.clone()));
 
-    let (handles_interrupt, handles_terminate) =
-        (!engine.faults.has(Kind::IgnoreSigint), !engine.faults.has(Kind::IgnoreSigterm));
     let stop_time = engine.options.scaled(engine.options.stop_time.0);
     let stopping = engine.clone();
     let signalled = async move {
-        tokio::select! {
-            _ = interrupt.recv(), if handles_interrupt => {}
-            _ = terminate.recv(), if handles_terminate => {}
-            () = std::future::pending() => {}
-        }
+        signal.await;
         stopping.stopping.store(true, Ordering::Relaxed);
-        log_line("shutting down once open requests have ended");
         tokio::time::sleep(stop_time).await;
     };
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     if engine.options.node_rank > 0 {
         return tokio::select! { ended = multi_node::follow(engine) => ended, () = signalled => Ok(()) };
     }

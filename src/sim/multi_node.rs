@@ -75,8 +75,8 @@ pub async fn follow(engine: Arc<Engine>) -> anyhow::Result<()> {
     stream.write_u32(options.node_rank).await?;
     while let Ok(request) = stream.read_u64().await {
         engine.gpu_hold.set_busy(true);
-        engine.count_request();
-        engine.hang_if_due().await;
+        engine.faults.count_request();
+        engine.faults.hang_if_due().await;
         log_line(&format!("stage {} passed request {request}", options.node_rank));
         if stream.write_u64(request).await.is_err() {
             break;

@@ -5,6 +5,26 @@ use std::{path::PathBuf, time::Duration};
 use super::faults::Fault;
 use crate::api::spec::Span;
 
+/// vLLM's limit on a large GPU. Without one, a prefill server would never show a queue.
+const PREFILL_SERVER_TOKENS: u32 = 8192;
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Prefill,
+    Decode,
+    Both,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Prefill => "prefill",
+            Self::Decode => "decode",
+            Self::Both => "both",
+        }
+    }
+}
+
 #[derive(clap::Args, Clone, Debug)]
 #[command(args_override_self = true, after_long_help = super::faults::help())]
 pub struct Options {
@@ -29,6 +49,15 @@ pub struct Options {
     /// Pipeline-parallel size: room for a larger batch only
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=4096))]
     pub pp: u32,
+    /// Data-parallel size: ranks behind one port, each with its own batch, queue and prefix cache
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=4096))]
+    pub dp: u32,
+    /// Spread the experts over the data-parallel ranks, which then step together
+    #[arg(long)]
+    pub ep: bool,
+    /// Its side of a disaggregated layout: a prefill server gives KV caches, and a decode server takes them
+    #[arg(long, value_enum, default_value_t = Role::Both)]
+    pub role: Role,
     /// How many processes make up the engine; every request passes through each
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=4096))]
     pub nodes: u32,
@@ -65,11 +94,29 @@ pub struct Options {
     /// Prefill of one prompt token at TP 1; it holds up the whole batch
     #[arg(long, default_value = "0.02ms")]
     pub prefill_time: Span,
+    /// The prompt tokens that one step reads; a longer prompt takes several [default: 8192 on a prefill server, else no limit]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_prefill_tokens: Option<u32>,
+    /// The tokens that the prefix cache holds per GPU; 0 turns it off
+    #[arg(long, default_value_t = 65536)]
+    pub cache_tokens: u32,
+    /// With --ep, the share of the model's work that is in its experts
+    #[arg(long, default_value_t = 0.8, value_parser = within(0.0, 1.0))]
+    pub expert_share: f64,
+    /// With --ep, what sending tokens to the experts and back adds to each step
+    #[arg(long, default_value = "1ms")]
+    pub exchange_time: Span,
+    /// With --ep, what it adds for each token of the rank that has most
+    #[arg(long, default_value = "0.001ms")]
+    pub exchange_token_time: Span,
+    /// The time for one token's KV cache to reach a decode server
+    #[arg(long, default_value = "0.002ms")]
+    pub kv_transfer_time: Span,
     /// One video at TP 1, or a list by TP such as 8=131s,4=310s; one runs at a time, and an image takes a tenth of it
     #[arg(long, default_value = "2s", value_delimiter = ',', action = clap::ArgAction::Set, value_parser = video_time)]
     pub video_time: Vec<(u32, Span)>,
     /// Misbehave; see --help for the list
-    #[arg(long, value_name = "KIND[=N][,replica=I][,rank=R][,tp=T]")]
+    #[arg(long, value_name = "KIND[=N][,role=ROLE][,replica=I][,rank=R][,tp=T]")]
     pub fault: Vec<Fault>,
     /// A folder in which to record the GPUs that this server holds, for the test NVML library
     #[arg(long, env = "GPUSWEEP_GPU_LEDGER", hide = true)]
@@ -102,7 +149,7 @@ impl Options {
     }
 
     /// Work that takes `time` at TP `measured_at`.
-    fn at_own_tp(&self, time: Duration, measured_at: u32) -> Duration {
+    pub fn at_own_tp(&self, time: Duration, measured_at: u32) -> Duration {
         self.scaled(time)
             .div_f64((f64::from(self.tp) / f64::from(measured_at)).powf(self.tp_scaling))
     }
@@ -111,16 +158,32 @@ impl Options {
         self.max_batch as usize * (self.tp * self.pp) as usize
     }
 
-    /// One step for `batch` requests, of which the new ones bring `prompt_tokens`.
-    pub fn step(&self, batch: usize, prompt_tokens: u32) -> Duration {
-        let decode =
-            self.step_time.0.mul_f64(1.0 + self.batch_cost * batch.saturating_sub(1) as f64);
-        self.at_own_tp(decode + self.prefill_time.0 * prompt_tokens, 1)
+    pub fn prefill_limit(&self) -> u32 {
+        let usual = if self.role == Role::Prefill { PREFILL_SERVER_TOKENS } else { u32::MAX };
+        self.max_prefill_tokens.unwrap_or(usual)
+    }
+
+    /// The tokens in one rank's prefix cache.
+    pub fn cache_limit(&self) -> usize {
+        self.cache_tokens as usize * (self.tp * self.pp) as usize
     }
 
     /// Scaled from the nearest TP that is listed.
     pub fn video(&self) -> Duration {
         let nearest = self.video_time.iter().min_by_key(|(tp, _)| tp.abs_diff(self.tp));
         nearest.map_or(Duration::ZERO, |(tp, time)| self.at_own_tp(time.0, *tp))
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use clap::{Args, Command, FromArgMatches};
+
+    use super::Options;
+
+    pub fn options(flags: &str) -> Options {
+        let command = Options::augment_args(Command::new("simulate").no_binary_name(true));
+        let matches = command.try_get_matches_from(flags.split_whitespace()).unwrap();
+        Options::from_arg_matches(&matches).unwrap()
     }
 }

@@ -1,12 +1,12 @@
-//! The routes for text. A word is a token, and so is an ideograph.
+//! The routes for text.
 
-use std::{convert::Infallible, sync::atomic::Ordering::Relaxed};
+use std::convert::Infallible;
 
 use axum::{
     Json,
     body::Body,
     extract::State,
-    http::{StatusCode, header},
+    http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use futures::{StreamExt, stream};
@@ -14,107 +14,105 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
+    batcher::{self, Generation},
     engine::{Engine, Shared},
     error::ApiError,
     faults::Kind,
+    kv_transfer,
+    options::Role,
+    prompt::{self, REPLY_WORD},
     request_body::RequestBody,
 };
+
+/// How a router sends a request to one of vLLM's data-parallel ranks.
+const RANK_HEADER: &str = "x-data-parallel-rank";
 
 #[derive(Deserialize)]
 pub struct Request {
     model: Option<String>,
-    #[serde(default)]
-    prompt: String,
-    #[serde(default)]
-    messages: Vec<Value>,
+    /// Read by `prompt::read`. It is here so that a list is refused.
+    #[serde(default, rename = "prompt")]
+    _prompt: String,
     max_tokens: Option<u32>,
     max_completion_tokens: Option<u32>,
     #[serde(default)]
     stream: bool,
     #[serde(default)]
     stream_options: Value,
+    #[serde(default)]
+    kv_transfer_params: Value,
 }
 
 pub async fn chat(
     State(engine): Shared,
+    headers: HeaderMap,
     RequestBody(body): RequestBody,
 ) -> Result<Response, ApiError> {
-    reply(&engine, body, true).await
+    reply(&engine, &headers, body, true).await
 }
 
 pub async fn completions(
     State(engine): Shared,
+    headers: HeaderMap,
     RequestBody(body): RequestBody,
 ) -> Result<Response, ApiError> {
-    reply(&engine, body, false).await
+    reply(&engine, &headers, body, false).await
 }
 
+/// As vLLM has it. `vllm-router` needs that for `cache_aware`.
 pub async fn tokenize(
     State(engine): Shared,
-    Json(request): Json<Request>,
+    Json(request): Json<Value>,
 ) -> Result<Json<Value>, StatusCode> {
-    let tokens = vec![0; count_tokens(&engine, &request.prompt) as usize];
     if engine.faults.has(Kind::NoTokenize) {
-        Err(StatusCode::NOT_FOUND)
-    } else {
-        Ok(Json(json!({"tokens": tokens})))
+        return Err(StatusCode::NOT_FOUND);
     }
+    let tokens = prompt::read(&request, engine.faults.value(Kind::SplitWords));
+    Ok(Json(json!({"tokens": tokens.ids(), "count": tokens.count()})))
 }
 
-/// Under vLLM's names.
-pub async fn metrics(State(engine): Shared) -> String {
-    let gauges = &engine.batcher.gauges;
-    let kv_usage = gauges.running.load(Relaxed) as f64 / engine.options.batch_limit() as f64;
-    let mut page = format!(
-        "vllm:num_requests_waiting {}\nvllm:kv_cache_usage_perc {kv_usage}\nvllm:num_preemptions_total 0\n",
-        gauges.waiting.load(Relaxed)
-    );
-    // These count text alone, so a server that has made only videos does not have them.
-    if let finished @ 1.. = gauges.finished.load(Relaxed) {
-        page += &format!(
-            "vllm:request_success_total {finished}\nvllm:prompt_tokens_total {}\nvllm:generation_tokens_total {}\n",
-            gauges.prompt_tokens.load(Relaxed),
-            gauges.output_tokens.load(Relaxed)
-        );
-    }
-    page
-}
-
-fn count_tokens(engine: &Engine, text: &str) -> u32 {
-    let longest = engine.faults.value(Kind::SplitWords).unwrap_or(u64::MAX);
-    let tokens = |word: &str| {
-        let wide = word.chars().filter(|c| c.len_utf8() > 2).count() as u32;
-        wide.max(1) + u32::from(word.len() as u64 > longest)
-    };
-    text.split_whitespace().map(tokens).sum()
+fn chosen_rank(engine: &Engine, headers: &HeaderMap) -> Result<Option<usize>, ApiError> {
+    let Some(given) = headers.get(RANK_HEADER) else { return Ok(None) };
+    let dp = engine.options.dp as usize;
+    let rank = given.to_str().ok().and_then(|text| text.parse().ok()).filter(|rank| *rank < dp);
+    rank.map(Some).ok_or_else(|| ApiError::invalid(format!("{RANK_HEADER} must be below {dp}")))
 }
 
 fn event(data: &Value) -> String {
     format!("data: {data}\n\n")
 }
 
-async fn reply(engine: &Engine, body: Value, chat: bool) -> Result<Response, ApiError> {
+async fn reply(
+    engine: &Engine,
+    headers: &HeaderMap,
+    body: Value,
+    chat: bool,
+) -> Result<Response, ApiError> {
+    let prompt = prompt::read(&body, engine.faults.value(Kind::SplitWords));
+    let prompt_tokens = prompt.count();
     let request: Request = serde_json::from_value(body).map_err(ApiError::invalid)?;
+    let rank = chosen_rank(engine, headers)?;
     let number = engine.admit(request.model.as_deref()).await?;
-    let texts = request
-        .messages
-        .iter()
-        .flat_map(|message| {
-            let content = &message["content"];
-            let parts = content.as_array().into_iter().flatten().map(|part| &part["text"]);
-            parts.chain([content]).filter_map(Value::as_str)
-        })
-        .chain([request.prompt.as_str()]);
-    let prompt_tokens = texts.map(|text| count_tokens(engine, text)).sum();
+    let id = format!("simulated-{number}");
     let longest = engine.faults.value(Kind::ShortReplies).map_or(u32::MAX, |tokens| tokens as u32);
     let output_tokens =
         request.max_completion_tokens.or(request.max_tokens).unwrap_or(16).min(longest).max(1);
-    let mut tokens = engine.batcher.generate(prompt_tokens, output_tokens);
+    let (role, transfer) = (engine.options.role, &request.kv_transfer_params);
+    let remote_hits = kv_transfer::remote_hits(transfer).filter(|_| role == Role::Decode);
+    let is_prefilled = remote_hits.is_some();
+    let Generation { mut tokens, cached_tokens } =
+        engine.batcher.generate(batcher::Request { prompt, output_tokens, rank, is_prefilled });
 
-    let mut usage = json!({"prompt_tokens": prompt_tokens, "completion_tokens": output_tokens, "total_tokens": u64::from(prompt_tokens) + u64::from(output_tokens)});
-    if engine.faults.has(Kind::CacheHits) {
-        usage["prompt_tokens_details"] = json!({"cached_tokens": prompt_tokens});
-    }
+    let cached_tokens =
+        if engine.faults.has(Kind::CacheHits) { prompt_tokens } else { cached_tokens };
+    let usage = json!({
+        "prompt_tokens": prompt_tokens,
+        "completion_tokens": output_tokens,
+        "total_tokens": u64::from(prompt_tokens) + u64::from(output_tokens),
+        // As in vLLM, a decode server reports the hits of the server that read the prompt.
+        "prompt_tokens_details": {"cached_tokens": remote_hits.unwrap_or(cached_tokens.into())},
+    });
+    let word = format!(" {REPLY_WORD}");
     let chunk = |text: &str, finish_reason: Option<&str>| {
         let mut choice = json!({"index": 0, "finish_reason": finish_reason});
         match (chat, request.stream) {
@@ -122,12 +120,15 @@ async fn reply(engine: &Engine, body: Value, chat: bool) -> Result<Response, Api
             (true, false) => choice["message"] = json!({"role": "assistant", "content": text}),
             (false, _) => choice["text"] = text.into(),
         }
-        json!({"id": format!("simulated-{number}"), "model": engine.model(), "choices": [choice]})
+        json!({"id": id, "model": engine.model(), "choices": [choice]})
     };
     if !request.stream {
         while tokens.recv().await.is_some() {}
-        let mut whole = chunk(&" word".repeat(output_tokens as usize), Some("length"));
+        let mut whole = chunk(&word.repeat(output_tokens as usize), Some("length"));
         whole["usage"] = usage;
+        if role == Role::Prefill && kv_transfer::asks_for_prefill(transfer) {
+            whole[kv_transfer::FIELD] = kv_transfer::prefilled(&id, prompt_tokens, cached_tokens);
+        }
         return Ok(Json(whole).into_response());
     }
 
@@ -142,7 +143,7 @@ async fn reply(engine: &Engine, body: Value, chat: bool) -> Result<Response, Api
     let opening = chat.then(|| {
         event(&json!({"choices": [{"index": 0, "delta": {"role": "assistant", "content": ""}}]}))
     });
-    let token = bytes::Bytes::from(event(&chunk(" word", None)));
+    let token = bytes::Bytes::from(event(&chunk(&word, None)));
     let events = stream::iter(opening.map(Into::into))
         .chain(
             stream::poll_fn(move |context| tokens.poll_recv(context)).map(move |()| token.clone()),

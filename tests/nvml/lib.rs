@@ -113,7 +113,10 @@ export! {
         read(handle, "memory", out, |Gpu { used, .. }| Memory { version: 0x0200_0028, total, reserved, free: total - reserved - used, used })
     }
     nvmlDeviceGetUtilizationRates(handle: Handle, out: *mut [u32; 2]) {
-        read(handle, "utilization", out, |gpu| if gpu.busy { [95, 40] } else { [0, 0] })
+        read(handle, "utilization", out, |gpu| [95.0, 40.0].map({
+            let share = machine::busy_share(handle - 1, &gpu);
+            move |most: f64| (most * share).round() as u32
+        }))
     }
     nvmlDeviceGetPowerUsage(handle: Handle, out: *mut u32) { read(handle, "power", out, |gpu| gpu.watts * 1000) }
     nvmlDeviceGetTotalEnergyConsumption(handle: Handle, out: *mut u64) { read(handle, "energy", out, |gpu| (gpu.joules * 1e3) as u64) }

@@ -18,15 +18,19 @@ use std::{
     fs::{self, File},
     path::PathBuf,
     sync::Mutex,
-    time::Instant,
+    time::{Instant, UNIX_EPOCH},
 };
 
 const IDLE_WATTS: u32 = 60;
 const BUSY_WATTS: u32 = 400;
+/// As in `src/sim/gpu_hold.rs`.
+const FIRST_DECODE_GPU: usize = 100;
 
 pub struct Gpu {
     pub used: u64,
     pub busy: bool,
+    /// The Unix time of this reading, and how long its server had worked by then, in microseconds.
+    worked: (u128, u128),
     pub process: Option<u32>,
     pub watts: u32,
     pub joules: f64,
@@ -36,6 +40,8 @@ pub struct Gpu {
 static METERS: Mutex<BTreeMap<usize, (Instant, f64)>> = Mutex::new(BTreeMap::new());
 /// When each hold was first seen without its server.
 static ENDED: Mutex<BTreeMap<PathBuf, Instant>> = Mutex::new(BTreeMap::new());
+/// Each GPU's `worked` when its utilization was last read.
+static WORKED: Mutex<BTreeMap<usize, (u128, u128)>> = Mutex::new(BTreeMap::new());
 static AWAITING_XID: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
 fn ledger() -> PathBuf {
@@ -58,8 +64,10 @@ pub fn visible() -> Vec<usize> {
     let gpus = match env::var("TEST_NVML_ROLE").as_deref() {
         Ok("scout") => 0..number("SWEEP_GPUS") * number("SWEEP_REPLICAS"),
         Ok(_) => {
-            number("SWEEP_GPUS") * number("SWEEP_REPLICA")
-                ..number("SWEEP_GPUS") * (number("SWEEP_REPLICA") + 1)
+            let is_decode = env::var("SWEEP_ROLE").is_ok_and(|role| role == "decode");
+            let side = if is_decode { FIRST_DECODE_GPU } else { 0 };
+            let first = side + number("SWEEP_GPUS") * number("SWEEP_REPLICA");
+            first..first + number("SWEEP_GPUS")
         }
         Err(_) => 0..8,
     };
@@ -71,25 +79,29 @@ pub fn uuid(gpu: usize) -> String {
 }
 
 pub fn gpu(number: usize) -> Gpu {
+    let now = UNIX_EPOCH.elapsed().unwrap().as_micros();
     let mut gpu = Gpu {
         used: 2 << 20,
         busy: false,
+        worked: (now, 0),
         process: quirk("process").map(|pid| pid as u32),
         watts: IDLE_WATTS,
         joules: 0.0,
     };
     for path in fs::read_dir(ledger()).into_iter().flatten().flatten().map(|entry| entry.path()) {
         let text = fs::read_to_string(&path).unwrap_or_default();
-        let Some((busy, gpus)) = text.split_once(' ').filter(|_| path.extension().is_some()) else {
-            continue;
-        };
-        if !gpus.split(',').any(|held| held == number.to_string()) {
+        let [busy, micros, gpus] = text.split(' ').collect::<Vec<_>>()[..] else { continue };
+        if path.extension().is_none() || !gpus.split(',').any(|held| held == number.to_string()) {
             continue;
         }
         if File::open(&path).is_ok_and(|file| file.try_lock_shared().is_err()) {
             // A PID of another namespace, as older drivers give.
             (gpu.used, gpu.process) = (60 << 30, Some(4_000_000));
-            gpu.busy = busy == "1" && quirk("idle") != Some(number as u64);
+            if quirk("idle") != Some(number as u64) {
+                let micros = micros.parse().unwrap();
+                gpu.busy = busy == "1";
+                gpu.worked.1 = if gpu.busy { now.saturating_sub(micros) } else { micros };
+            }
         } else if ENDED
             .lock()
             .unwrap()
@@ -115,6 +127,17 @@ pub fn gpu(number: usize) -> Gpu {
     *joules +=
         f64::from(gpu.watts) * std::mem::replace(since, Instant::now()).elapsed().as_secs_f64();
     Gpu { joules: *joules, ..gpu }
+}
+
+/// The share of the time since the last call that the GPU worked for, as a real driver gives it.
+pub fn busy_share(number: usize, gpu: &Gpu) -> f64 {
+    let (now, worked) = gpu.worked;
+    match WORKED.lock().unwrap().insert(number, gpu.worked) {
+        Some((then, before)) if then < now && before <= worked => {
+            ((worked - before) as f64 / (now - then) as f64).min(1.0)
+        }
+        _ => u8::from(gpu.busy).into(),
+    }
 }
 
 pub fn register(gpu: usize) {

@@ -19,6 +19,7 @@ mod reports;
 mod running;
 mod searching;
 mod secrets;
+mod simulator;
 mod spanning;
 mod stopping;
 mod tokens;

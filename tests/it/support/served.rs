@@ -97,6 +97,13 @@ impl Served {
         json_lines(&self.machine.read("requests"))
     }
 
+    /// The value of each series of one of its metrics.
+    pub fn series(&self, name: &str) -> Vec<f64> {
+        let page = self.get("/metrics");
+        let lines = page.lines().filter(|line| line.split(['{', ' ']).next() == Some(name));
+        lines.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
+    }
+
     pub fn get(&self, route: &str) -> String {
         http().get(format!("{}{route}", self.url)).send().unwrap().text().unwrap()
     }
