@@ -79,13 +79,26 @@ fn overlaid(
         template(spec.server.pod_template.as_ref(), &own.devices, SERVER_TEMPLATE, findings);
     }
     let field = format!("{field}.podTemplate");
-    own.template.merge_from(template(
-        variant.pod_template.as_ref(),
-        &own.devices,
-        &field,
-        findings,
-    ));
+    merge(
+        &mut own.template,
+        template(variant.pod_template.as_ref(), &own.devices, &field, findings),
+    );
     own
+}
+
+/// As Kubernetes merges, except that it would replace the selector and the tolerations whole. A
+/// variant that names its GPU model would then leave the nodes that the server is confined to.
+fn merge(template: &mut PodTemplateSpec, mut overlay: PodTemplateSpec) {
+    if let (Some(base), Some(own)) = (&template.spec, &mut overlay.spec) {
+        if let Some(selector) = &mut own.node_selector {
+            let inherited = base.node_selector.clone().into_iter().flatten();
+            *selector = inherited.chain(std::mem::take(selector)).collect();
+        }
+        if let Some(tolerations) = &mut own.tolerations {
+            tolerations.splice(..0, base.tolerations.iter().flatten().cloned());
+        }
+    }
+    template.merge_from(overlay);
 }
 
 fn devices(resource: &str, field: &str, findings: &mut Findings) -> DeviceRequest {
@@ -154,14 +167,14 @@ mod tests {
         planned(&format!(
             "gpus: 1, variants: [{variants}], {rest}
              server: {{engine: simulated, resourcesPerGpu: {{cpu: 4}}, podTemplate: {{spec: {{
-                nodeSelector: {{pool: gpu, model: H100}},
+                nodeSelector: {{pool: gpu, model: H100}}, tolerations: [{{key: a}}],
                 containers: [{{name: server, env: [{{name: A, value: a}}], resources: {{limits: {{a/nic: '1'}}}}}}]}}}}}}"
         ))
     }
 
     #[test]
     fn a_variant_overlays_the_servers_hardware() {
-        let own = "podTemplate: {spec: {nodeSelector: {model: L40S}, containers: [{name: server, env: [{name: B, value: b}]}]}}";
+        let own = "podTemplate: {spec: {nodeSelector: {model: L40S}, tolerations: [{key: b}], containers: [{name: server, env: [{name: B, value: b}]}]}}";
         let variants = format!(
             "{{name: a}}, {{name: b, {own}}}, {{name: c, {own}}}, {{name: d, resource: cpu}}"
         );
@@ -169,6 +182,7 @@ mod tests {
         let all = Vec::from_iter(plan.variants().map(|variant| &variant.hardware));
         let pod = json!(all[1].template.spec);
         assert_eq!(pod["nodeSelector"], json!({"pool": "gpu", "model": "L40S"}));
+        assert_eq!(pod["tolerations"], json!([{"key": "a"}, {"key": "b"}]));
         assert_eq!(
             pod["containers"][0]["env"],
             json!([{"name": "A", "value": "a"}, {"name": "B", "value": "b"}])
