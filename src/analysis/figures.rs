@@ -51,6 +51,7 @@ pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Fig
             .filter_map(|lane| lane.template_tokens)
             .max()
             .filter(|tokens| *tokens > 0),
+        image_tokens: lanes.iter().filter_map(|lane| lane.image_tokens).max(),
         cached_tokens: lanes
             .iter()
             .filter_map(|lane| lane.cached_tokens)

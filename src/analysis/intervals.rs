@@ -138,6 +138,6 @@ pub fn rate_error(point: &Point, shape: &RequestShape, arrivals: u64) -> Option<
     let share = (1.0 - slo.needed? - judged.failed_share()).max(1.0 / arrivals).min(0.5);
     let log = -share.ln();
     let factor = 2.0 * (1.0 - share - share * log) / (share * log * log);
-    let (gaps, lengths) = (shape.arrival.variance(), point.length_spread.unwrap_or(0.0).powi(2));
+    let (gaps, lengths) = (shape.gap_variance(), point.length_spread.unwrap_or(0.0).powi(2));
     Some(rounded((((gaps + lengths) * factor - gaps) / arrivals).sqrt()))
 }

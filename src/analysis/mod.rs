@@ -34,6 +34,7 @@ mod statistics;
 #[cfg(test)]
 mod tests;
 mod ties;
+mod turns;
 mod verdict;
 
 pub use answer::{answer, score};

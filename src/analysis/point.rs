@@ -1,6 +1,6 @@
 //! Merges the clients' lanes and the agents' readings into one point.
 
-use super::{classes, figures, intervals, measurement::Measurement, verdict};
+use super::{classes, figures, intervals, measurement::Measurement, turns, verdict};
 use crate::{
     api::status::{CutReason, GpuUsage, Point, ReplicaPoint, rounded},
     protocol::{GPU_SAMPLE_INTERVAL, LaneResult, LengthSpread, Window},
@@ -67,6 +67,7 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         figures,
         valid: true,
         warnings: Vec::new(),
+        turns: turns::turns(measurement),
         classes: classes::classes(measurement),
         replicas: (0..candidate.topology.replica_count()).filter_map(replica).collect(),
         gpus,

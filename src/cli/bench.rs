@@ -58,6 +58,9 @@ struct LoadFlags {
     /// Whether the requests of --rate arrive at random times or evenly spaced [default: poisson]
     #[arg(long, requires = "rate", value_parser = ["poisson", "constant"])]
     arrival: Option<String>,
+    /// How evenly the requests of --rate arrive: below 1 in bursts, above 1 more evenly than Poisson [default: 1]
+    #[arg(long, value_name = "SHAPE", requires = "rate")]
+    burstiness: Option<f64>,
     /// A file of timestamped requests to replay
     #[arg(long, value_name = "FILE")]
     trace: Option<String>,
@@ -87,6 +90,15 @@ struct PromptFlags {
     /// The fraction at the start of each prompt that is the same for all [default: 0]
     #[arg(long, value_name = "SHARE")]
     shared_prefix: Option<f64>,
+    /// How many requests each conversation has, in the same forms as --input-tokens [default: 1]
+    #[arg(long, value_name = "N", value_parser = json_value)]
+    turns: Option<Value>,
+    /// The time from a reply's end to the next turn, such as 2s [default: 0s]
+    #[arg(long, value_name = "DURATION")]
+    think_time: Option<String>,
+    /// Pictures to send with each chat request: a number, or JSON such as '{"count": 1, "width": 1024, "height": 768}'
+    #[arg(long, value_name = "N", value_parser = json_value)]
+    images: Option<Value>,
     /// A tokenizer.json, or its folder, with which to give prompts their exact length
     #[arg(long, value_name = "PATH")]
     tokenizer: Option<String>,
@@ -165,11 +177,16 @@ impl Options {
             (name.clone(), json_value(value).unwrap_or(value.as_str().into()))
         };
         let slo: serde_json::Map<_, _> = requests.slo.iter().map(limit).collect();
+        let images = prompts.images.as_ref().map(|images| match images {
+            Value::Number(count) => json!({"count": count}),
+            fields => fields.clone(),
+        });
         let workload = json!({
             "api": self.api,
             "concurrency": concurrency.map(|level| [level]),
             "rate": load.rate.map(|rate| [rate]),
             "arrival": load.arrival,
+            "burstiness": load.burstiness,
             "trace": load.trace,
             "traceSpeed": load.trace_speed.map(|speed| [speed]),
             "requests": load.requests,
@@ -178,6 +195,9 @@ impl Options {
             "inputTokens": prompts.input_tokens,
             "outputTokens": prompts.output_tokens,
             "sharedPrefix": prompts.shared_prefix,
+            "turns": prompts.turns,
+            "thinkTime": prompts.think_time,
+            "images": images,
             "tokenizer": prompts.tokenizer,
             "dataset": prompts.dataset,
             "reusePrompts": prompts.reuse_prompts,

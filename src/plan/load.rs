@@ -2,7 +2,10 @@
 
 use super::{Candidate, NextPoint, Scenario};
 use crate::{
-    api::{spec::Routing, status::Load},
+    api::{
+        spec::Routing,
+        status::{Load, SearchStep},
+    },
     protocol::{Job, JobId, Lane, Length, Pace, PointWarmup, RequestShape, Share},
 };
 
@@ -81,6 +84,7 @@ impl Candidate {
                     prompts_used: 0,
                     class_prompts_used: Vec::new(),
                     exact_rate: false,
+                    skips_think_time: false,
                     default_length: None,
                     warmup: PointWarmup::default(),
                 };
@@ -149,6 +153,7 @@ impl Candidate {
                     prompts_used: point.prompts_used,
                     class_prompts_used: point.class_prompts_used[..classes].to_vec(),
                     exact_rate: point.search.is_some(),
+                    skips_think_time: point.search == Some(SearchStep::Probe),
                 },
             )
         });

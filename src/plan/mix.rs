@@ -18,6 +18,9 @@ pub fn overlay(class: &Class) -> Traffic {
         input_tokens,
         output_tokens,
         shared_prefix,
+        turns,
+        think_time,
+        images,
         dataset,
         reuse_prompts,
         body,
@@ -26,6 +29,9 @@ pub fn overlay(class: &Class) -> Traffic {
         input_tokens,
         output_tokens,
         shared_prefix,
+        turns,
+        think_time,
+        images,
         dataset,
         reuse_prompts,
         body,
@@ -37,8 +43,8 @@ pub fn overlay(class: &Class) -> Traffic {
 pub fn traffic_of(class: &Class, scenario: &Traffic) -> Traffic {
     let mut inherited = Traffic { mix: None, ..scenario.clone() };
     if class.dataset.is_some() {
-        (inherited.input_tokens, inherited.shared_prefix) = (None, None);
-    } else if class.input_tokens.is_some() {
+        (inherited.input_tokens, inherited.shared_prefix, inherited.turns) = (None, None, None);
+    } else if class.input_tokens.is_some() || class.turns.is_some() {
         inherited.dataset = None;
     }
     inherited.overlaid(&overlay(class))

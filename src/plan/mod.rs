@@ -9,6 +9,7 @@ mod candidates;
 mod checks;
 pub mod file;
 mod findings;
+mod generated;
 mod hardware;
 mod identity;
 mod launch;

@@ -68,12 +68,17 @@ impl Candidate {
     /// The concurrency and the requests of the probe, with which a rate search finds where to start.
     pub fn probe(&self, scenario: &Scenario) -> (u32, u32) {
         // Video and image servers run one request at a time; text servers batch many.
-        let (slots, rounds) = match scenario.shape.api.descriptor().is_batched {
+        let (slots, rounds): (u32, u32) = match scenario.shape.api.descriptor().is_batched {
             true if self.devices().is_cores() => (PROBE_SLOTS_PER_CORE * self.layout.gpus(), 2),
             true => (PROBE_SLOTS_PER_GPU * self.layout.gpus(), 2),
             false => (self.topology.entry.replica_count(), 1),
         };
-        (slots, (slots * rounds).max(scenario.shape.prompts_for_every_class(1)))
+        // Long enough for a conversation's last turns, which are its most costly.
+        let shape = &scenario.shape;
+        let turns = shape.classes().iter().map(|class| class.mean_turns().ceil() as u32).max();
+        let turns = turns.unwrap_or(1);
+        let for_classes = shape.prompts_for_every_class(1).saturating_mul(turns);
+        (slots, slots.saturating_mul(rounds.max(turns)).max(for_classes))
     }
 
     /// For each point that a scenario needs for an answer, the fewest requests that it can have.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Findings, mix, references::check_text};
+use super::{Findings, generated, mix, references::check_text};
 use crate::{
     api::spec::{
         Class, Engine, Objective, Routing, Search, Span, Tokens, Traffic, Uploads, Workload,
@@ -22,6 +22,7 @@ pub const CLASSES_PER_POINT: usize = 4;
 pub const MAX_DOUBLINGS: usize = 11;
 /// A rate search's probe, and enough long points for the widest bracket at the finest precision.
 pub const MAX_SEARCH_STEPS: usize = 16;
+const ONE_TURN: Option<Tokens> = Some(Tokens::Fixed(1));
 
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -106,6 +107,7 @@ fn check_traffic(traffic: &Traffic, field: &str, findings: &mut Findings) {
             findings.problem(format!("{field}.headers.{name}"), "is not a valid HTTP header");
         }
     }
+    generated::check(traffic, field, findings);
     let known = [&variables::NAMES[..], &variables::COMMAND_NAMES].concat();
     for (index, word) in traffic.command.iter().flatten().enumerate() {
         check_text(&word.to_string(), &known, &format!("{field}.command[{index}]"), findings);
@@ -284,6 +286,9 @@ fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findi
             findings.problem(format!("spec.{field}"), format!("{message} (scenario {name})"));
         }
     }
+    generated::check_resolved(shape, written, findings);
+    let is_rate = matches!(scenario.levels, Levels::Rates(_) | Levels::Search(_));
+    let may_converse = shape.turns.is_some() || shape.prompt_file.is_some();
     let synthetic_text = api.descriptor().has_token_prompts && written.dataset.is_none();
     let unused: Vec<&str> = [
         ("inputTokens", written.input_tokens.is_some() && !synthetic_text),
@@ -292,11 +297,10 @@ fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findi
         ("files", written.files.is_some() && !uploads),
         ("dataset", written.dataset.is_some() && is_command),
         ("body", written.body.is_some() && is_command),
-        (
-            "arrival",
-            written.arrival.is_some()
-                && !matches!(scenario.levels, Levels::Rates(_) | Levels::Search(_)),
-        ),
+        ("arrival", written.arrival.is_some() && !is_rate),
+        ("burstiness", written.burstiness.is_some() && (!is_rate || is_command)),
+        ("turns", written.turns.is_some() && shape.turns.is_none() && written.turns != ONE_TURN),
+        ("thinkTime", written.think_time.is_some() && !may_converse),
     ]
     .into_iter()
     .filter_map(|(field, unused)| unused.then_some(field))
@@ -321,6 +325,10 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
     };
     let is_routed = matches!(levels, Levels::Rates(_) | Levels::TraceSpeeds(_) | Levels::Search(_))
         && !api.descriptor().runs_program;
+    let has_turns = written.turns != ONE_TURN
+        && api.descriptor().streams_tokens
+        && written.dataset.is_none()
+        && written.trace.is_none();
     Scenario {
         name: name.into(),
         shape: RequestShape {
@@ -329,6 +337,9 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
             input_tokens: written.input_tokens.unwrap_or(Tokens::Fixed(1024)),
             output_tokens: written.output_tokens,
             shared_prefix: written.shared_prefix.unwrap_or(0.0),
+            turns: written.turns.filter(|_| has_turns),
+            think_time: written.think_time,
+            images: written.images.filter(|images| images.count() > 0),
             tokenizer: written
                 .tokenizer
                 .as_ref()
@@ -353,6 +364,7 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
             headers: written.headers.clone().unwrap_or_default(),
             command: written.command.iter().flatten().map(ToString::to_string).collect(),
             arrival: written.arrival.unwrap_or_default(),
+            burstiness: written.burstiness,
             slo: objective.slo,
             requests_are_set: written.requests.is_some(),
             // A program that ignores its share would run its whole benchmark twice.

@@ -30,6 +30,9 @@ pub struct Lane {
     /// Set where gpusweep chose the length. It then counts prompts, so conversations are sent whole.
     #[serde(default)]
     pub default_length: Option<DefaultLength>,
+    /// Whether each turn of a conversation follows the last at once, to keep the server busy.
+    #[serde(default)]
+    pub skips_think_time: bool,
     #[serde(default)]
     pub warmup: PointWarmup,
 }
@@ -59,6 +62,9 @@ pub struct PointWarmup {
     /// Over how long a closed loop's slots start. Slots that start together and get replies of one
     /// length stay in step, and each of their prompts then waits for all the others.
     pub ramp_seconds: Option<f64>,
+    /// About how long a request takes. An open loop's conversations lead in for as long as they
+    /// last, since only then do their later turns come at the full rate.
+    pub lifetime_seconds: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

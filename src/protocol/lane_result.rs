@@ -31,6 +31,9 @@ pub struct LaneResult {
     pub asked_output_tokens: u64,
     /// What the server adds to a synthetic prompt, if a request of its own measured that.
     pub template_tokens: Option<u32>,
+    /// The same for the pictures of one message.
+    pub image_tokens: Option<u32>,
+    pub with_history: WithHistory,
     /// The least and the most by which the server's count exceeded a synthetic prompt's length.
     pub added_tokens: Option<(i64, i64)>,
     pub cut_prompts: CutShort,
@@ -79,6 +82,8 @@ pub struct LaneResult {
     pub length_spread: LengthSpread,
     /// Requests that followed another in their conversation.
     pub later_turns: u64,
+    /// The latest turn of any request, from 0.
+    pub last_turn: u32,
     /// Unmeasured requests just before the measured ones. The timeline and the engine's figures include them.
     pub warmup_requests: u64,
     /// The most requests that were in flight together. Given once per lane.
@@ -93,7 +98,7 @@ pub struct LaneResult {
 
     /// How late a timer on the client's thread fired. Given once per client, as are the next two.
     pub wake_delay: Samples,
-    /// The share of a core that the thread used.
+    /// The share of a core that the client used.
     pub client_cpu: Option<f64>,
     pub records_error: Option<String>,
 }
@@ -104,8 +109,27 @@ pub struct LaneResult {
 pub enum Subset {
     /// By its index in the mix.
     Class(u32),
-    /// Of a conversation, from 0.
+    /// The turns of conversations from this one, counted from 0, up to the next subset's.
     Turn(u32),
+}
+
+/// The turns that begin a subset. Late turns share one, so that a result stays small.
+const FIRST_TURNS: [u32; 12] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 64];
+
+impl Subset {
+    pub fn of_turn(turn: u32) -> Self {
+        Self::Turn(FIRST_TURNS.into_iter().rfind(|first| *first <= turn).unwrap_or(0))
+    }
+}
+
+/// The later turns of synthetic conversations. Only their new message has a length that was asked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WithHistory {
+    pub requests: u64,
+    /// The tokens of their whole prompts, and those asked for in their new messages.
+    pub tokens: u64,
+    pub asked: u64,
 }
 
 /// The prompts or the replies that the server cut short.

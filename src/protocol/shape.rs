@@ -4,7 +4,11 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::spec::{Api, Arrival, Dialect, InputFile, Object, Slo, Span, Tokens, Uploads};
+use crate::api::spec::{
+    Api, Arrival, Dialect, Images, InputFile, Object, Slo, Span, Tokens, Uploads,
+};
+
+pub const MAX_TURNS: u32 = 1000;
 
 /// What the requests of one scenario look like.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +20,13 @@ pub struct RequestShape {
     /// If none, a dataset's recorded reply decides, or else the default.
     pub output_tokens: Option<Tokens>,
     pub shared_prefix: f64,
+    /// Of a synthetic conversation. None if every synthetic prompt is one request.
+    #[serde(default)]
+    pub turns: Option<Tokens>,
+    #[serde(default)]
+    pub think_time: Option<Span>,
+    #[serde(default)]
+    pub images: Option<Images>,
     pub tokenizer: Option<PathBuf>,
     /// A dataset, or a trace.
     pub prompt_file: Option<PathBuf>,
@@ -30,6 +41,8 @@ pub struct RequestShape {
     /// Whether the user chose the number of requests, and so expects a command to send its share.
     pub requests_are_set: bool,
     pub arrival: Arrival,
+    #[serde(default)]
+    pub burstiness: Option<f64>,
     pub slo: Option<Slo>,
     /// With 0, no requests are sent to calibrate prompts either.
     pub warmup_requests: u32,
@@ -67,6 +80,20 @@ impl RequestShape {
         // Without the small amount, a rounding error could make 1 ÷ 0.1 need eleven.
         let needed = |class: &Self| (f64::from(each) / class.share() - 1e-6).ceil() as u32;
         self.mix.iter().map(needed).max().unwrap_or(0)
+    }
+
+    /// The requests of a synthetic prompt, on average.
+    pub fn mean_turns(&self) -> f64 {
+        let weighted = |class: &Self| class.share() * class.mean_turns();
+        match self.mix.iter().any(|class| class.turns.is_some()) {
+            true => self.mix.iter().map(weighted).sum(),
+            false => self.turns.filter(|_| self.mix.is_empty()).map_or(1.0, Tokens::mean),
+        }
+    }
+
+    /// The variance of the gaps between arrivals, over the square of their mean.
+    pub fn gap_variance(&self) -> f64 {
+        if self.arrival == Arrival::Poisson { self.burstiness.unwrap_or(1.0).recip() } else { 0.0 }
     }
 
     pub fn can_upload(&self) -> bool {

@@ -44,6 +44,9 @@ const MIN_MISS_SHARE: f64 = 0.001;
 const MIN_SEARCH_REQUESTS: f64 = plan::MIN_SEARCH_REQUESTS as f64;
 const MIN_SEARCH_SECONDS: f64 = 5.0;
 const MIN_SEARCH_LIFETIMES: f64 = 12.0;
+/// The same for synthetic conversations: how many it has, and for how many of their lifetimes.
+const MIN_SEARCH_CONVERSATIONS: f64 = 20.0;
+const MIN_SEARCH_CONVERSATION_LIFETIMES: f64 = 2.0;
 /// An exploring point is long enough to allow this many misses, but lasts at most this long.
 const EXPLORE_MISSES: f64 = 3.0;
 const MAX_EXPLORE_SECONDS: f64 = 120.0;
@@ -192,12 +195,15 @@ impl<'a> PointSizer<'a> {
         };
         let [min, max] = SEARCH_WARMUP_LIFETIMES.map(|count| count * rate * self.lifetime());
         let warmup = (SEARCH_WARMUP_SHARE * requests).min(max).max(min);
+        // A length that gpusweep chose counts prompts.
+        let turns = if default_length.is_some() { self.scenario.shape.mean_turns() } else { 1.0 };
         PointSize {
-            length: Some(Length::Requests(requests.round().clamp(1.0, 1e9) as u32)),
+            length: Some(Length::Requests((requests / turns).round().clamp(1.0, 1e9) as u32)),
             default_length,
             // A later burst may reach a batch size that the warm-up at this rate did not.
             warmup: PointWarmup {
                 before: self.warms_up_before(),
+                lifetime_seconds: self.lifetime(),
                 ..self.overlapping(warmup.min(requests))
             },
         }
@@ -214,9 +220,13 @@ impl<'a> PointSizer<'a> {
         ClosedLoop { slots, rounds, warmup_rounds, file_parts }: ClosedLoop,
     ) -> PointSize {
         let asked = self.scenario.length.and_then(Length::requests).unwrap_or(0);
+        // The length counts prompts, and a conversation is several rounds of requests.
+        let turns = self.scenario.shape.mean_turns();
+        let (rounds, asked) =
+            ((rounds / turns).max(EXPLORE_ROUNDS), (f64::from(asked) / turns).ceil() as u32);
         // Whole rounds, since slots with replies of one length keep in step, and serve in waves.
         let requests = slots.saturating_mul((rounds.ceil() as u32).max(asked.div_ceil(slots)));
-        let least_rounds = EXPLORE_ROUNDS.max(self.rounds_for_classes(slots, 1));
+        let least_rounds = EXPLORE_ROUNDS.max((self.rounds_for_classes(slots, 1) / turns).round());
         let least = slots.saturating_mul(least_rounds as u32).max(asked);
         PointSize {
             length: Some(Length::Requests(requests)),
@@ -261,7 +271,8 @@ impl<'a> PointSizer<'a> {
     }
 
     fn rounds_for_classes(&self, slots: u32, each: u32) -> f64 {
-        self.scenario.shape.prompts_for_every_class(each).div_ceil(slots.max(1)).into()
+        let shape = &self.scenario.shape;
+        f64::from(shape.prompts_for_every_class(each).div_ceil(slots.max(1))) * shape.mean_turns()
     }
 
     /// Enough to judge the SLO's attainment and, once requests have failed, `maxFailedShare`.
@@ -286,12 +297,21 @@ impl<'a> PointSizer<'a> {
 
     fn search_requests(&self, rate: f64, confirms: bool) -> f64 {
         let share = self.miss_share().unwrap_or(1.0);
-        let exploring = (EXPLORE_MISSES / share)
+        let shape = &self.scenario.shape;
+        let lifetime = |class: &RequestShape| {
+            let think = class.think_time.map_or(0.0, |think| think.0.as_secs_f64());
+            class.mean_turns() * (self.lifetime() + think) - think
+        };
+        let (turns, conversation) =
+            (shape.mean_turns(), shape.classes().iter().map(lifetime).fold(0.0, f64::max));
+        let exploring = (EXPLORE_MISSES * shape.gap_variance().max(1.0) / share)
             .min(rate * MAX_EXPLORE_SECONDS)
             .max(rate * MIN_SEARCH_SECONDS.max(MIN_SEARCH_LIFETIMES * self.lifetime()))
-            .max(self.scenario.shape.prompts_for_every_class(MIN_PROMPTS_OF_A_CLASS).into())
-            .max(MIN_SEARCH_REQUESTS);
-        let variance = self.scenario.shape.arrival.variance() + self.spread().powi(2);
+            .max(turns * f64::from(shape.prompts_for_every_class(MIN_PROMPTS_OF_A_CLASS)))
+            .max(rate * MIN_SEARCH_CONVERSATION_LIFETIMES * conversation)
+            .max(MIN_SEARCH_REQUESTS.max(MIN_SEARCH_CONVERSATIONS * turns));
+        // One arrival brings all the turns of its conversation.
+        let variance = (shape.gap_variance() + self.spread().powi(2)) * turns;
         let for_bursts = (CONFIRM_MISSES * variance / share)
             .min(MIN_CONFIRM_REQUESTS.max(rate * MAX_CONFIRM_SECONDS));
         let had_few_failures =

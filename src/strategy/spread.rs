@@ -42,7 +42,8 @@ impl Spreads {
             let replies = written(shape, |class| {
                 class.output_tokens.unwrap_or(Tokens::Fixed(Tokens::DEFAULT_REPLY))
             });
-            (prompts.0.max(replies.0), prompts.1.max(replies.1))
+            let turns = written(shape, |class| class.turns.unwrap_or(Tokens::Fixed(1)));
+            (prompts.0.max(replies.0).max(turns.0), prompts.1.max(replies.1).max(turns.1))
         };
         Self { overall: overall.min(MAX_SPREAD), within_classes: within_classes.min(MAX_SPREAD) }
     }

@@ -32,6 +32,7 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>) -> (bool, Vec<Warning
         judge_command(point, measurement, &mut verdict);
     } else {
         judge_load(point, measurement, &mut verdict);
+        judge_conversations(point, measurement, &mut verdict);
         judge_client(point, measurement, &mut verdict);
         if point.classes.is_empty() {
             tokens::judge(point, &measurement.scenario().shape, measurement.lanes, &mut verdict);
@@ -156,6 +157,23 @@ fn judge_load(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdic
             number(served)
         );
         verdict.warn(WarningReason::QueueGrowing, message);
+    }
+}
+
+/// Until the first conversations end, too few later turns arrive to make up the rate.
+fn judge_conversations(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
+    let has_later_turns = measurement.arrivals(point) < point.sent();
+    let is_led_in = measurement.planned.size.warmup.overlapping > 0;
+    if point.load.rate.is_some()
+        && has_later_turns
+        && !is_led_in
+        && point.steady.is_none()
+        && point.cut_short.is_none()
+    {
+        let message = "the point was too short for its conversations, so their turns never came at the full rate; raise workload.requests or duration, or leave both out";
+        verdict.warn(WarningReason::LoadNotSteady, message.into());
+        // A search would take the rate for one that the servers can keep up.
+        verdict.invalid |= point.search.is_some();
     }
 }
 

@@ -89,10 +89,20 @@ fn judge_prompts(
     // A dataset's prompts have whatever length and common beginnings they have.
     let is_synthetic = asked > 0.0 && total(lanes, |lane| lane.from_file) == 0.0;
     let template = template_tokens(point, lanes);
-    let without_template = got - requests * template;
+    let images = lanes.iter().filter_map(|lane| lane.image_tokens).max();
+    // Only a conversation's first turn has a length that can be checked.
+    let first_turns = requests - total(lanes, |lane| lane.with_history.requests);
+    let asked_first = asked - total(lanes, |lane| lane.with_history.asked);
+    let in_images = first_turns * f64::from(images.unwrap_or(0));
+    let got_first =
+        got - total(lanes, |lane| lane.with_history.tokens) - first_turns * template - in_images;
     let is_off = is_synthetic
-        && (without_template < (1.0 - TOLERANCE) * asked
-            || without_template > (1.0 + TOLERANCE) * asked + requests * MAX_SPECIAL_TOKENS);
+        && (got_first < (1.0 - TOLERANCE) * asked_first
+            || got_first > (1.0 + TOLERANCE) * asked_first + first_turns * MAX_SPECIAL_TOKENS);
+    if images == Some(0) {
+        let message = "the server counted no tokens for the pictures, so it may be ignoring them; check that the model takes pictures";
+        verdict.warn(WarningReason::TokenCountsOff, message.into());
+    }
 
     let cut = total(lanes, |lane| lane.cut_prompts.requests);
     if cut > 0.0 {
@@ -114,8 +124,8 @@ fn judge_prompts(
         };
         let message = format!(
             "prompts had {} tokens on average{beside}, where {} were asked for",
-            number(without_template / requests),
-            number(asked / requests)
+            number(got_first / first_turns),
+            number(asked_first / first_turns)
         );
         verdict.reject(WarningReason::TokenCountsOff, message);
     }
@@ -126,7 +136,8 @@ fn judge_prompts(
     let by_usage = point.figures.cached_tokens.unwrap_or(0) as f64;
     let hits = by_usage.max(by_metrics.unwrap_or(0) as f64 * measured);
     // The template is the same in every prompt, also in another client's request to measure it.
-    let in_templates = (got - asked).max(0.0) + (lanes.len() as f64 - 1.0) * template;
+    // A conversation's history counts as part of it here, and a new picture does not.
+    let in_templates = (got - asked - in_images).max(0.0) + (lanes.len() as f64 - 1.0) * template;
     // Each further choice of a request reads the prompt again.
     let choices = shape.body.0.get("n").and_then(|n| n.as_f64()).unwrap_or(1.0).max(1.0);
     let by_choices = by_metrics.map_or(0.0, |_| (choices - 1.0) * got);

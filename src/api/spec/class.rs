@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Object, Slo, Tokens};
+use super::{Images, Object, Slo, Span, Tokens};
 
 pub const MAX_CLASSES: usize = 16;
 
@@ -31,6 +31,15 @@ pub struct Class {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
     pub shared_prefix: Option<f64>,
+    /// How many requests each of its conversations has. A class that sets it does not use the workload's `dataset`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turns: Option<Tokens>,
+    /// The time from the end of a reply to the next turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub think_time: Option<Span>,
+    /// Synthetic pictures to send with each of its requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub images: Option<Images>,
     /// The file that its prompts come from. Classes that share a file get different prompts from it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]

@@ -5,6 +5,7 @@
 mod apis;
 mod class;
 mod devices;
+mod images;
 mod objective;
 mod quantity;
 mod secrets;
@@ -17,6 +18,7 @@ mod workload;
 pub use apis::{Api, Uploads, WorkUnit};
 pub use class::{Class, MAX_CLASSES};
 pub use devices::DeviceRequest;
+pub use images::Images;
 pub use objective::{Budget, EarlyStop, Objective, RankBy, Search, Slo};
 pub use quantity::Amount;
 pub use secrets::names_a_secret;

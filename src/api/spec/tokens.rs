@@ -44,6 +44,16 @@ impl Tokens {
     pub const TITLE: &str = "number or distribution";
     /// The length of a reply that nothing else gives one.
     pub const DEFAULT_REPLY: u32 = 256;
+
+    pub fn mean(self) -> f64 {
+        match self {
+            Self::Fixed(count) => count.into(),
+            Self::Drawn(drawn) => {
+                let (least, most) = (drawn.bounds().0.into(), drawn.bounds().1.into());
+                drawn.mean.map_or(f64::midpoint(least, most), |mean| mean.max(least).min(most))
+            }
+        }
+    }
 }
 
 impl Distribution {

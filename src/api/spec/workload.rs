@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::SecretKeySelector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Api, Class, MAX_CLASSES, Object, Scalar, Span, Tokens};
+use super::{Api, Class, Images, MAX_CLASSES, Object, Scalar, Span, Tokens};
 
 /// The requests to send.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -72,6 +72,15 @@ pub struct Traffic {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
     pub shared_prefix: Option<f64>,
+    /// How many requests each synthetic conversation has, in the same forms as `inputTokens`, up to 1000. Each has the earlier messages, the server's replies to them, and a new message of `inputTokens`. Default: 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turns: Option<Tokens>,
+    /// The time from the end of a reply to the next turn of its conversation, whether that is synthetic or from a file. Default: 0s.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub think_time: Option<Span>,
+    /// For `api: chat`: synthetic pictures to send with each request. No two are the same. Default: none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub images: Option<Images>,
     /// The path of a `tokenizer.json`, or of its folder, where the clients run. It gives synthetic prompts their exact length. Default: the server's `/tokenize` route is used, or else its `usage`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
@@ -130,6 +139,10 @@ pub struct Traffic {
     /// Whether the requests of a `rate` arrive at random times (`poisson`) or evenly spaced (`constant`). Default: `poisson`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arrival: Option<Arrival>,
+    /// The shape of the gamma distribution that the gaps between random arrivals follow, as in `vllm bench serve`. Below 1 requests come in bursts, and above 1 more evenly. Default: 1, which is Poisson.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0.01, max = 1000))]
+    pub burstiness: Option<f64>,
     /// In place of `concurrency`: the path of a JSON Lines file of timestamped requests to replay, where the clients run.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
@@ -235,6 +248,7 @@ impl Traffic {
             || overlay.concurrency_per_replica.is_some()
             || overlay.rate.is_some()
             || overlay.trace.is_some();
+        let spaces_evenly = overlay.arrival == Some(Arrival::Constant);
         let load = if sets_load { overlay } else { self };
         let length =
             if overlay.requests.is_some() || overlay.duration.is_some() { overlay } else { self };
@@ -251,7 +265,11 @@ impl Traffic {
             rate: load.rate.clone(),
             trace: load.trace.clone(),
             trace_speed: overlay.trace_speed.clone().or(load.trace_speed.clone()),
-            arrival: overlay.arrival.or(self.arrival),
+            arrival: overlay.arrival.or(self.arrival.filter(|_| overlay.burstiness.is_none())),
+            burstiness: overlay.burstiness.or(self.burstiness.filter(|_| !spaces_evenly)),
+            turns: overlay.turns.or(self.turns),
+            think_time: overlay.think_time.or(self.think_time),
+            images: overlay.images.or(self.images),
             routing: overlay.routing.or(self.routing),
             shared_prefix: overlay.shared_prefix.or(self.shared_prefix),
             tokenizer: overlay.tokenizer.clone().or(self.tokenizer.clone()),
@@ -280,11 +298,4 @@ fn merged(base: &Option<Object>, overlay: &Option<Object>) -> Option<Object> {
     let mut merged = base.clone().unwrap_or_default();
     merged.merge(overlay);
     Some(merged)
-}
-
-impl Arrival {
-    /// The variance of the gaps between arrivals, over the square of their mean.
-    pub fn variance(self) -> f64 {
-        if self == Self::Poisson { 1.0 } else { 0.0 }
-    }
 }

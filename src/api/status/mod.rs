@@ -20,6 +20,7 @@ mod requests;
 mod spending;
 mod sweep;
 mod trial;
+mod turn;
 mod warning;
 
 pub use answer::{Exclusion, FrontierPoint, NearestMiss, Recommendation};
@@ -45,6 +46,7 @@ pub use sweep::{
     TrialCounts,
 };
 pub use trial::{Incident, Shortfall, Summary, Trial, TrialSpec, TrialStatus, Trials};
+pub use turn::TurnPoint;
 pub use warning::{Warning, WarningReason};
 
 use jiff::Timestamp;

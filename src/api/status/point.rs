@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    GpuUsage, Interval, Limits, Load, MeanAndPeak, Requests, Warning, WarningReason, rounded,
+    GpuUsage, Interval, Limits, Load, MeanAndPeak, Requests, TurnPoint, Warning, WarningReason,
+    rounded,
 };
 use crate::api::spec::{Api, Routing};
 
@@ -97,6 +98,9 @@ pub struct Point {
     /// Under `workload.mix`, the same figures for each class.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub classes: Vec<ClassPoint>,
+    /// For conversations: the main figures of each turn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub turns: Vec<TurnPoint>,
     /// The same figures for each replica.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replicas: Vec<ReplicaPoint>,
@@ -210,6 +214,9 @@ pub struct Figures {
     /// The tokens that the server adds to each synthetic prompt, such as a chat template.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template_tokens: Option<u32>,
+    /// The tokens that the server counts for the synthetic pictures of one message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image_tokens: Option<u32>,
     /// Prompt tokens that the server says came from its prefix cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cached_tokens: Option<u64>,

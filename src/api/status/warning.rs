@@ -38,6 +38,7 @@ pub enum WarningReason {
     DetailDropped,
     GpuShared,
     FewPrompts,
+    LoadNotSteady,
 }
 
 impl fmt::Display for WarningReason {

@@ -12,9 +12,15 @@ fn bytes(value: &impl serde::Serialize) -> usize {
 }
 
 pub fn fit_trial(status: &mut TrialStatus) {
-    let steps: [fn(&mut Point); 7] = [
+    let steps: [fn(&mut Point); 9] = [
         |point| point.gpus.clear(),
         |point| point.replicas.clear(),
+        |point| {
+            if point.explores() || point.is_probe() {
+                point.turns.clear()
+            }
+        },
+        |point| point.turns.clear(),
         |point| {
             point
                 .warnings
@@ -113,6 +119,7 @@ mod tests {
             "steady": {"durationSeconds": 1234.56, "requestsPerSecond": 1234.56, "ttftMs": spread, "tpotMs": spread, "latencyMs": spread},
             "startedAt": "2026-01-01T00:00:00Z", "valid": false,
             "warnings": vec![json!({"reason": "GpuReadingsMissing", "message": "e".repeat(300)}); 12],
+            "turns": vec![json!({"turn": 1, "requests": point["requests"], "ttftMs": spread}); 12],
             "replicas": vec![point.clone(); 16], "gpus": vec![json!({"uuid": "u".repeat(400)}); 16],
         });
         let mut class = point.clone();

@@ -12,6 +12,7 @@ mod process;
 mod sweeps;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 use std::{
     collections::BTreeMap,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     classes,
     page::{Labels, Page},
+    turns,
 };
 use crate::{
     analysis::{PointRole, PointRoles},
@@ -134,6 +135,10 @@ fn write_point(page: &mut Page, labels: &Labels, point: &Point, role: PointRole)
             count(figures.output_tokens),
         ),
         (
+            ("gpusweep_point_image_tokens", "The tokens of the pictures in one message."),
+            figures.image_tokens.map(f64::from),
+        ),
+        (
             ("gpusweep_point_energy_joules", "The energy of all the trial's GPUs."),
             point.energy_joules,
         ),
@@ -181,6 +186,8 @@ fn write_point(page: &mut Page, labels: &Labels, point: &Point, role: PointRole)
         page.add_times(metric, labels, times);
     }
     point.classes.iter().for_each(|class| classes::write(page, labels, class));
+    // Those of every load would be several times as many series as all the rest.
+    point.turns.iter().filter(|_| role.best).for_each(|turn| turns::write(page, labels, turn));
     let reasons: BTreeSet<String> =
         point.warnings.iter().map(|warning| warning.reason.to_string()).collect();
     for reason in reasons {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{classes, ranking};
+use super::{classes, ranking, turns};
 use crate::{
     analysis,
     api::{
@@ -20,18 +20,22 @@ pub fn csv(results: &Results) -> anyhow::Result<String> {
     let objective = &ranking::objective(results);
     let mut writer = csv::Writer::from_writer(Vec::new());
     let class_names = classes::names(results);
-    let of_classes = |point| class_names.iter().flat_map(move |name| classes::columns(name, point));
+    let turn_numbers = turns::numbers(results);
+    let of_subsets = |point| {
+        let of_turns = turn_numbers.iter().flat_map(move |turn| turns::columns(*turn, point));
+        class_names.iter().flat_map(move |name| classes::columns(name, point)).chain(of_turns)
+    };
     let names = columns(results, None, None, objective).into_iter().map(|(name, _)| name);
     let names = names.chain(axes.iter().map(|axis| cell_text(&format!("matrix.{axis}"))));
-    writer.write_record(names.chain(of_classes(None).map(|(name, _)| cell_text(&name))))?;
+    writer.write_record(names.chain(of_subsets(None).map(|(name, _)| cell_text(&name))))?;
     for trial in &results.trials {
         let points = &trial.status.points;
         for point in points.iter().map(Some).chain(points.is_empty().then_some(None)) {
             let values =
                 columns(results, Some(trial), point, objective).into_iter().map(|(_, value)| value);
             let matrix = axes.iter().map(|axis| json!(trial.spec.matrix.get(*axis)));
-            let classes = of_classes(point).map(|(_, value)| value);
-            writer.write_record(values.chain(matrix).chain(classes).map(|value| match value {
+            let subsets = of_subsets(point).map(|(_, value)| value);
+            writer.write_record(values.chain(matrix).chain(subsets).map(|value| match value {
                 Value::Null => String::new(),
                 Value::String(value) => cell_text(&value),
                 value => value.to_string(),
@@ -167,6 +171,7 @@ fn columns(
         "steady.requestsPerSecond" => steady.map(|steady| steady.requests_per_second),
         "steady.outputTokensPerSecond" => steady.map(|steady| steady.output_tokens_per_second),
         "steady.goodputPerSecond" => steady.map(|steady| steady.goodput_per_second),
+        "imageTokens" => figures.map(|figures| figures.image_tokens),
         "resource" => results.spec.as_ref().zip(spec).map(|(all, spec)| all.resource_of(&spec.variant)),
         "gpuModels" => point.map(|point| point.gpu_models.join("; ")),
         "pricePerGpuHour" => spec.map(|spec| objective.price_of(&spec.variant)),

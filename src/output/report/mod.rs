@@ -13,6 +13,7 @@ mod results;
 mod secrets;
 mod summary;
 mod text;
+mod turns;
 mod units;
 
 pub use comparison::compare;

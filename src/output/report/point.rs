@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::{
     classes,
     text::{table, terminal},
-    units,
+    turns, units,
 };
 use crate::{
     analysis::{self, duration, number},
@@ -30,6 +30,7 @@ pub fn point(point: &Point, simulated: bool) -> String {
         ("Steady state", steady),
         ("Input tokens", figures.input_tokens.map(|tokens| tokens.to_string())),
         ("Template", figures.template_tokens.map(|tokens| format!("{tokens} tokens a prompt"))),
+        ("Pictures", figures.image_tokens.map(|tokens| format!("{tokens} tokens a message"))),
         ("Cache hits", figures.cache_hit_share().map(units::percent)),
         ("Output tokens", figures.output_tokens.map(|tokens| tokens.to_string())),
         (
@@ -63,6 +64,7 @@ pub fn point(point: &Point, simulated: bool) -> String {
         let _ = write!(text, "\n{}", table(["", "MEAN", "p50", "p90", "p99"], &rows));
     }
     text += &terminal(&Vec::from_iter(classes::table([(None, point)])));
+    text += &terminal(&Vec::from_iter(turns::table(point)));
     let _ = writeln!(text, "\nThe point is {}.", if point.valid { "valid" } else { "NOT valid" });
     point
         .warnings

@@ -89,6 +89,9 @@ impl Context {
             Some(_) => {
                 "Take the long prompts out of the file, lower workload.outputTokens, or give the server a longer context."
             }
+            None if scenario.shape.turns.is_some() => {
+                "Each turn has the earlier ones in its prompt. Lower workload.turns, inputTokens or outputTokens (a distribution takes a `max`), or give the server a longer context."
+            }
             None => {
                 "Lower workload.inputTokens or workload.outputTokens (a distribution takes a `max`), or give the server a longer context."
             }

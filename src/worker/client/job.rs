@@ -17,7 +17,7 @@ use super::{
     connection::{Connection, Server},
     engine_metrics::Scraper,
     lane::{JobContext, LaneRun},
-    prompts::{Mix, Prompts, Vocabulary, measure_template},
+    prompts::{AddedTokens, Mix, Prompts, Vocabulary},
     records::Records,
     session::Session,
 };
@@ -126,6 +126,7 @@ async fn run(
         runs.push(prepare_lane(session, index, lane, &context).await?);
     }
     try_join_all(runs.iter().map(|run| run.clone().warm_up())).await?;
+    join_all(runs.iter().map(|run| run.fill_stock())).await;
     let mut scrapers = Vec::new();
     for (lane, &replica) in
         job.lanes.iter().flat_map(|lane| lane.scrapes.iter().map(move |replica| (lane, replica)))
@@ -149,7 +150,7 @@ async fn run(
     let lead = Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default();
     tokio::time::sleep(lead.min(Duration::from_secs(5))).await;
 
-    let (started, cpu_before, mut wake_delay) = (Instant::now(), thread_cpu(), Samples::default());
+    let (started, cpu_before, mut wake_delay) = (Instant::now(), process_cpu(), Samples::default());
     let sending = try_join_all(runs.into_iter().map(|run| run.finish(session)));
     let commands = try_join_all(
         commands.into_iter().map(|(lane, shape)| command::run(session, job.id, lane, shape)),
@@ -166,7 +167,7 @@ async fn run(
     };
     let client_cpu = Some(started.elapsed())
         .filter(|took| *took >= MIN_TIME_FOR_CPU_SHARE && !sent.is_empty())
-        .map(|took| (thread_cpu() - cpu_before).div_duration_f64(took));
+        .map(|took| (process_cpu() - cpu_before).div_duration_f64(took));
 
     let mut results: Vec<LaneResult> = sent.into_iter().flatten().chain(commanded).collect();
     for (replica, scraper) in scrapers {
@@ -276,18 +277,20 @@ async fn prepare_class(
     };
     let known = session.templates.lock().get(&key).copied();
     let may_probe = is_synthetic && context.job != JobId::Warmup && shape.warmup_requests > 0;
-    let template_tokens = match known {
+    let added_tokens = match known {
         Some(known) => known,
-        None if !may_probe => None,
-        // The simulated engine adds nothing, and its faults count every request.
-        None if session.is_simulated() || first.simulated.get() => Some(0),
+        None if !may_probe => AddedTokens::default(),
+        // The simulated engine adds nothing to text, and its faults count every request.
+        None if (session.is_simulated() || first.simulated.get()) && shape.images.is_none() => {
+            AddedTokens { template: Some(0), images: None }
+        }
         None => {
-            let measured = measure_template(&mut connection, shape, model.as_deref()).await;
-            *session.templates.lock().entry(key).or_insert(measured)
+            let measured = AddedTokens::measure(&mut connection, shape, model.as_deref()).await;
+            *session.templates.lock().entry(key).or_insert(measured.unwrap_or_default())
         }
     };
     Ok(Prompts {
-        template_tokens,
+        added_tokens,
         shape: shape.clone(),
         model,
         sizing: is_synthetic.then_some(vocabulary.sizing),
@@ -315,6 +318,7 @@ async fn measure_wake_delay(delays: &mut Samples) {
     }
 }
 
-fn thread_cpu() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+/// With the threads that make requests, since load falls short if those cannot keep up either.
+fn process_cpu() -> Duration {
+    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
 }

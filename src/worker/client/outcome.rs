@@ -18,6 +18,12 @@ pub struct Reply {
     pub detail: Detail,
 }
 
+impl Reply {
+    pub fn into_text(self) -> String {
+        if let Detail::Text(tokens) = self.detail { tokens.text } else { String::new() }
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Detail {
     None,
@@ -48,6 +54,8 @@ pub struct Tokens {
     /// Whether the model ended the reply, and not a limit or a filter of the server's.
     pub stopped_by_model: bool,
     pub usage: Option<Usage>,
+    /// Empty unless the request keeps its reply.
+    pub text: String,
 }
 
 /// The server's own counts.

@@ -17,7 +17,7 @@ use super::{
     api::Upload,
     connection::Server,
     digests,
-    prompts::{Dataset, Vocabulary, survey},
+    prompts::{AddedTokens, Dataset, Vocabulary, survey},
 };
 use crate::{
     api::status::{Digests, Failure, FailureKind, Reason},
@@ -31,8 +31,8 @@ pub struct Session {
     inputs: OnceLock<Result<Inputs, Failure>>,
     /// By scenario.
     pub(super) vocabularies: Mutex<HashMap<usize, Arc<Vocabulary>>>,
-    /// By scenario and class: what the server adds to a prompt, or none if it would not say.
-    pub(super) templates: Mutex<HashMap<usize, Option<u32>>>,
+    /// By scenario and class: what the server adds to a prompt.
+    pub(super) templates: Mutex<HashMap<usize, AddedTokens>>,
     /// By scenario: the mean latency in its latest job.
     pub(super) lifetimes: Mutex<HashMap<usize, Duration>>,
     /// Whether the latest job gave up on requests, which the server may still be working on.

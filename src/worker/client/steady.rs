@@ -18,7 +18,8 @@ pub struct Marks {
     first_reply: Option<f64>,
     /// When a slot first found nothing more to send.
     drain: Option<f64>,
-    pub has_conversations: bool,
+    has_conversations: bool,
+    first_conversation_end: Option<f64>,
 }
 
 impl Marks {
@@ -28,6 +29,14 @@ impl Marks {
 
     pub fn replied(&mut self, at: f64) {
         self.first_reply.get_or_insert(at);
+    }
+
+    pub fn conversation_began(&mut self, _: f64) {
+        self.has_conversations = true;
+    }
+
+    pub fn conversation_ended(&mut self, at: f64) {
+        self.first_conversation_end.get_or_insert(at);
     }
 
     pub fn ran_out(&mut self, at: f64) {
@@ -53,12 +62,16 @@ impl Marks {
     pub fn steady(self, lane: &Lane) -> Option<Range<f64>> {
         let (first, last) = self.sent?;
         let is_warm = lane.warmup.overlapping > 0;
+        let after_ramp = first + RAMP_SHARE * (last - first);
         Some(match lane.pace {
             Pace::Closed { slots, .. } if is_warm || slots == 1 => first..self.drain?,
             Pace::Closed { .. } => self.first_reply?..self.drain?,
+            _ if is_warm => first..last,
             // Later turns reach their share of the rate only after a conversation's lifetime.
-            _ if is_warm && !self.has_conversations => first..last,
-            _ => self.first_reply?.max(first + RAMP_SHARE * (last - first))..last,
+            Pace::Rate(_) if self.has_conversations => {
+                self.first_conversation_end?.max(after_ramp).min(last)..last
+            }
+            _ => self.first_reply?.max(after_ramp)..last,
         })
     }
 }

@@ -85,6 +85,7 @@ pub fn count(
     started: Instant,
 ) -> Figures {
     let Exchange { due, ended, .. } = *exchange;
+    result.last_turn = result.last_turn.max(exchange.request.turn);
     let reply = match exchange.outcome {
         Ok(reply) => reply,
         Err(error) => {
@@ -137,9 +138,11 @@ pub fn count(
         record(&mut result.steady);
     }
     record_work(&mut result.timeline, reply, due, started);
-    result
-        .timeline
-        .record_wait((due - started).as_secs_f64(), ttft.unwrap_or(latency).as_secs_f64());
+    // Later turns wait longer for their longer prompts, which would look like a growing queue.
+    if exchange.request.turn == 0 {
+        let wait = ttft.unwrap_or(latency);
+        result.timeline.record_wait((due - started).as_secs_f64(), wait.as_secs_f64());
+    }
 
     let within = |time: Option<Duration>, limit: Option<Span>| {
         time.zip(limit).is_none_or(|(time, limit)| time <= limit.0)
@@ -184,13 +187,23 @@ fn count_prompt(result: &mut LaneResult, request: &Prepared, tokens: &Tokens) ->
         return false;
     };
     result.template_tokens = result.template_tokens.or(request.template_tokens);
-    if let Some(asked) = request.asked_input {
-        result.asked_input_tokens += u64::from(asked);
-        let added = i64::from(counted) - i64::from(asked);
-        let (least, most) = result.added_tokens.unwrap_or((added, added));
-        result.added_tokens = Some((least.min(added), most.max(added)));
+    result.image_tokens = result.image_tokens.or(request.image_tokens);
+    result.asked_input_tokens += u64::from(request.asked_input.unwrap_or(0));
+    match request.asked_input {
+        Some(asked) if request.turn > 0 => {
+            result.with_history.requests += 1;
+            result.with_history.tokens += u64::from(counted);
+            result.with_history.asked += u64::from(asked);
+        }
+        Some(asked) => {
+            let added = i64::from(counted) - i64::from(asked);
+            let (least, most) = result.added_tokens.unwrap_or((added, added));
+            result.added_tokens = Some((least.min(added), most.max(added)));
+        }
+        None => {}
     }
-    let template = request.template_tokens.unwrap_or(0);
+    let template =
+        request.template_tokens.unwrap_or(0).saturating_add(request.image_tokens.unwrap_or(0));
     let was_cut = f64::from(counted) + SPARE_PROMPT_TOKENS
         < MIN_TOKEN_SHARE * f64::from(request.min_input) + f64::from(template);
     if was_cut {

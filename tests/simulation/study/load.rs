@@ -17,6 +17,10 @@ pub fn instant(seconds: f64) -> Timestamp {
     Timestamp::UNIX_EPOCH + Duration::from_secs_f64(seconds)
 }
 
+fn one_request(_: u64) -> Option<Outline> {
+    Some(Outline { turns: 1, ..Outline::default() })
+}
+
 struct Loop {
     client: usize,
     lane: Lane,
@@ -100,7 +104,7 @@ impl Running {
             running.loops.push(Loop {
                 client,
                 lane: lane.clone(),
-                schedule: Schedule::new(lane, shape.arrival, shape.seed),
+                schedule: Schedule::new(lane, shape, one_request),
                 next: None,
                 started: 0,
                 sent: 0,
@@ -123,7 +127,7 @@ impl Running {
     fn take(&mut self, place: usize, now: f64) -> Option<Item> {
         let sender = &mut self.loops[place];
         let elapsed = Duration::from_secs_f64(now - self.released);
-        sender.schedule.next(|_| Some(Outline { turns: 1, at: None }), elapsed, sender.lifetime)
+        sender.schedule.next(one_request, elapsed, sender.lifetime)
     }
 
     fn is_cut(&mut self, place: usize) -> bool {

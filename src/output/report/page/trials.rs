@@ -8,6 +8,7 @@ use crate::{
     output::report::{
         classes,
         document::{Block, figure, name, prose},
+        turns,
         units::{self, median_and_tail},
     },
 };
@@ -88,7 +89,7 @@ fn detail(trial: &Trial) -> Vec<Block> {
         let in_scenario = points.iter().filter(|point| point.scenario == *scenario);
         let score = |point: &Point| point.score().unwrap_or(0.0);
         let Some(best) = in_scenario.max_by(|a, b| score(a).total_cmp(&score(b))) else { continue };
-        let tables = [replicas(best), gpus(best)];
+        let tables = [turns::table(best), replicas(best), gpus(best)];
         if tables.iter().any(Option::is_some) {
             blocks.push(Block::Text(format!("Scenario {scenario} at {}:", best.load)));
         }
@@ -133,6 +134,7 @@ fn points(points: &[Point]) -> Option<Block> {
             figure("Queued p50 / p99", median_and_tail(figures.queue_ms)),
             figure("Latency p50 / p99", median_and_tail(figures.latency_ms)),
             figure("Cache hits", figures.cache_hit_share().map(units::percent)),
+            figure("Image tokens", figures.image_tokens.map(|tokens| tokens.to_string())),
             prose("Notes", notes.join("; ")),
         ]
     }))

@@ -1,6 +1,6 @@
 //! Turns a prompt into the bytes of a request.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::form::{self, Upload};
 use crate::{
@@ -25,12 +25,18 @@ pub enum Route {
 pub struct Prepared {
     pub route: &'static str,
     pub payload: Payload,
-    /// None for a prompt from a file.
+    /// Its place in its conversation, from 0.
+    pub turn: u32,
+    /// Whether the next turn needs the text of the reply.
+    pub keeps_reply: bool,
+    /// None for a prompt from a file. In a later turn, it is the length of the new message.
     pub asked_input: Option<u32>,
     /// The fewest tokens that the prompt can have, without the chat template.
     pub min_input: u32,
     /// What the server is known to add to this prompt.
     pub template_tokens: Option<u32>,
+    /// What it is known to count for the pictures of one message.
+    pub image_tokens: Option<u32>,
     /// Of all choices together.
     pub asked_output: Option<u64>,
     /// How many replies it asks for: at least 1.
@@ -46,7 +52,7 @@ impl Prepared {
         if let Some(options) = body.get_mut("stream_options").and_then(Value::as_object_mut) {
             options.remove("continuous_usage_stats");
         }
-        Payload::json(&body)
+        Payload { session: self.payload.session, ..Payload::json(&body) }
     }
 }
 
@@ -71,6 +77,8 @@ pub struct Parts<'a> {
     /// The rest of a dataset's line.
     pub own_fields: Option<&'a Value>,
     pub uploads: &'a [Upload],
+    /// For each turn so far, the URLs of its pictures.
+    pub pictures: &'a [Vec<String>],
 }
 
 impl Parts<'_> {
@@ -98,6 +106,7 @@ pub fn prepare(format: &RequestFormat, shape: &RequestShape, parts: &Parts<'_>) 
     if let Some(prompt) = own_prompt {
         body["prompt"] = prompt;
     }
+    attach(parts.pictures, &mut body);
     if shape.api.descriptor().streams_tokens {
         body["stream"] = true.into();
     }
@@ -108,6 +117,9 @@ pub fn prepare(format: &RequestFormat, shape: &RequestShape, parts: &Parts<'_>) 
     let choices = choices(&body);
     Prepared {
         route,
+        turn: 0,
+        keeps_reply: false,
+        image_tokens: None,
         asked_input: None,
         min_input: min_prompt_tokens(&body),
         template_tokens: None,
@@ -119,6 +131,21 @@ pub fn prepare(format: &RequestFormat, shape: &RequestShape, parts: &Parts<'_>) 
             .filter(|_| shape.api.descriptor().streams_tokens)
             .map(|each| each.saturating_mul(choices)),
         payload,
+    }
+}
+
+/// Puts pictures in the user's latest messages, after the text, which may have a shared prefix.
+fn attach(pictures: &[Vec<String>], body: &mut Value) {
+    let messages = body.get_mut("messages").and_then(Value::as_array_mut).into_iter().flatten();
+    let of_user = messages.filter(|message| message["role"] == "user");
+    for (message, urls) in of_user.rev().zip(pictures.iter().rev()) {
+        let mut parts = match message["content"].take() {
+            Value::Array(parts) => parts,
+            text => vec![json!({"type": "text", "text": text})],
+        };
+        parts
+            .extend(urls.iter().map(|url| json!({"type": "image_url", "image_url": {"url": url}})));
+        message["content"] = parts.into();
     }
 }
 

@@ -64,5 +64,6 @@ pub fn encode(body: &Value, uploads: &[Upload]) -> Payload {
     Payload {
         content_type: format!("multipart/form-data; boundary={boundary}"),
         bytes: bytes.into(),
+        session: None,
     }
 }

@@ -10,6 +10,7 @@ mod completions;
 mod events;
 mod form;
 mod images;
+mod reply_text;
 mod stream;
 mod text;
 mod timing;

@@ -44,6 +44,7 @@ const OPTIONAL_ROUTE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The limit on a reply that is read whole, unless its caller sets another.
 const MAX_REPLY_BYTES: usize = 4 << 20;
 const MAX_REDIRECTS: u32 = 5;
+const SESSION_HEADER: &str = "x-session-id";
 
 /// Where requests go, and what every one carries.
 pub struct Server {
@@ -51,6 +52,8 @@ pub struct Server {
     tls: Option<TlsConnector>,
     /// As lines, ready to send.
     headers: Vec<u8>,
+    /// Whether the user's own headers name the session.
+    has_session: bool,
     /// Whether a reply has said that it comes from the simulated engine.
     pub simulated: Cell<bool>,
     /// Whether it has refused to put a count of tokens in every chunk.
@@ -61,11 +64,14 @@ pub struct Server {
 pub struct Payload {
     pub content_type: String,
     pub bytes: Bytes,
+    /// The same for all turns of a conversation, so that a router can keep them on one replica.
+    pub session: Option<u64>,
 }
 
 impl Payload {
     pub fn json(value: &serde_json::Value) -> Self {
-        Self { content_type: "application/json".into(), bytes: value.to_string().into() }
+        let bytes = value.to_string().into();
+        Self { content_type: "application/json".into(), bytes, session: None }
     }
 }
 
@@ -83,6 +89,7 @@ impl Server {
         Ok(Self {
             address,
             tls,
+            has_session: headers.contains_key(SESSION_HEADER),
             headers: headers
                 .iter()
                 .flat_map(|(name, value)| {
@@ -126,16 +133,19 @@ impl Server {
         let path: Uri =
             target.parse().map_err(|error| RequestError::caused(FailureKind::Malformed, error))?;
         let (method, rest, body) = match payload {
-            Some(Payload { content_type, bytes }) => (
+            Some(Payload { content_type, bytes, .. }) => (
                 "POST",
                 format!("content-type: {content_type}\r\ncontent-length: {}\r\n\r\n", bytes.len()),
                 &bytes[..],
             ),
             None => ("GET", "\r\n".into(), &[][..]),
         };
+        let session = payload.and_then(|payload| payload.session).filter(|_| !self.has_session);
+        let session = session.map(|id| format!("{SESSION_HEADER}: {id:016x}\r\n"));
         Ok([
             format!("{method} {path} HTTP/1.1\r\n").as_bytes(),
             &self.headers,
+            session.unwrap_or_default().as_bytes(),
             rest.as_bytes(),
             body,
         ]

@@ -8,17 +8,21 @@ use std::{
 use jiff::Timestamp;
 use tokio::task::JoinSet;
 
-use super::{replica::Replica, run::LaneRun};
+use super::{conversation::client_failure, replica::Replica, run::LaneRun};
 use crate::{
     api::status::{Failure, Reason},
-    protocol::{LaneResult, Pace},
-    worker::client::{connection::Connection, schedule::Item, session::Session, steady::Marks},
+    protocol::{LaneResult, Length, Pace},
+    worker::client::{
+        api::Prepared, connection::Connection, schedule::Item, session::Session, steady::Marks,
+    },
 };
 
 /// A closed loop's slots start this far apart. Started together they would queue in the server's
 /// socket, be timed as slow, and stay in step for the whole point.
 const SLOT_SPACING: Duration = Duration::from_millis(1);
-/// How soon an open loop notices a request to end early.
+/// With fewer requests than this for each slot, slots that start late would find none left.
+const MIN_ROUNDS_TO_SPREAD: u32 = 3;
+/// How soon a request that is waiting for its time notices that the lane has ended.
 const CUT_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
 impl LaneRun {
@@ -40,7 +44,7 @@ impl LaneRun {
                 let run = self.clone();
                 tasks.spawn_local(async move {
                     let number = run.schedule.borrow().warmup_number(nth.into());
-                    let _ = run.exchange(run.route(), &run.request(number, 0)?).await;
+                    let _ = run.exchange(run.route(), &run.request(number, &[])?).await;
                     Ok(())
                 });
             }
@@ -54,6 +58,10 @@ impl LaneRun {
         self.next_replica.set(0);
         self.replicas.iter().for_each(|replica| replica.idle.borrow_mut().clear());
         Ok(())
+    }
+
+    pub async fn fill_stock(&self) {
+        self.stock.lock().await.fill().await;
     }
 
     /// One at a time, to stay inside the server's accept queue. A failure shows again in a request.
@@ -127,19 +135,43 @@ impl LaneRun {
         }
     }
 
-    fn take(&self) -> Option<Item> {
-        let (started, _) = self.started.get();
-        let (ended, total) = self.ended.get();
-        let lifetime = total.checked_div(ended);
-        let item = self.schedule.borrow_mut().next(
-            |number| self.prompts.outline(number),
-            started.elapsed(),
-            lifetime,
-        );
-        if item.is_none() {
-            self.mark(Marks::ran_out, Instant::now());
+    /// The next prompt, and its first request.
+    async fn take(&self) -> Result<Option<(Item, Prepared)>, Failure> {
+        // Held from the schedule to the stock, so that each item gets its own request.
+        let mut stock = self.stock.lock().await;
+        let (elapsed, (ended, total)) = (self.started.get().0.elapsed(), self.ended.get());
+        let outline = |number| self.prompts.outline(number);
+        if !self.is_exhausted.get() {
+            let item = self.schedule.borrow_mut().next(outline, elapsed, total.checked_div(ended));
+            if let Some(item) = item {
+                self.measured_open.update(|open| open + u32::from(item.is_measured()));
+                return Ok(Some((item, stock.next().await.map_err(client_failure)?)));
+            }
+            self.is_exhausted.set(true);
         }
-        item
+        drop(stock);
+        let goes_on = self.measured_open.get() > 0;
+        let item = goes_on.then(|| self.schedule.borrow_mut().lead_out(outline)).flatten();
+        let Some(item) = item.filter(|_| !self.is_cut()) else {
+            self.mark(Marks::ran_out, Instant::now());
+            return Ok(None);
+        };
+        Ok(Some((item, self.request_on_thread(item.number, Vec::new()).await?)))
+    }
+
+    /// Returns whether a request of this item is still wanted by then.
+    pub(super) async fn wait_until(&self, due: Instant, item: Item) -> bool {
+        loop {
+            let has_measured_all = self.is_exhausted.get() && self.measured_open.get() == 0;
+            if (has_measured_all && !item.is_measured()) || self.is_cut() {
+                return false;
+            }
+            if Instant::now() >= due {
+                return true;
+            }
+            // In steps, since the next request may be minutes away.
+            tokio::time::sleep_until(due.min(Instant::now() + CUT_CHECK_INTERVAL).into()).await;
+        }
     }
 
     /// Whether a request to end early keeps the next request from being sent.
@@ -169,7 +201,11 @@ impl LaneRun {
         // Every lane of the point takes as long.
         let planned = self.lane.warmup.ramp_seconds.map(Duration::try_from_secs_f64);
         let planned = planned.and_then(Result::ok);
-        let ramp = planned.unwrap_or_else(|| self.ramp(total));
+        // Users that started together would also all think together, and then all send together.
+        let written = self.lane.length.and_then(Length::requests);
+        let is_short = written.is_some_and(|all| all / total.max(1) < MIN_ROUNDS_TO_SPREAD);
+        let think = if is_short { Duration::ZERO } else { self.schedule.borrow().think_time() };
+        let ramp = planned.unwrap_or_else(|| self.ramp(total)) + think;
         for slot in 0..slots {
             let due = self.started.get().0 + ramp * slot / slots;
             // A planned ramp is a guess, and must not outlast the warm-up.
@@ -179,10 +215,10 @@ impl LaneRun {
             }
             let run = self.clone();
             tasks.spawn_local(async move {
-                while let Some(item) =
-                    run.take().filter(|item| !item.is_measured() || !run.is_cut())
+                while let Some((item, request)) =
+                    run.take().await?.filter(|(item, _)| !item.is_measured() || !run.is_cut())
                 {
-                    run.send_conversation(item, None).await?;
+                    run.send_conversation(item, request, None).await?;
                 }
                 Ok(())
             });
@@ -193,20 +229,16 @@ impl LaneRun {
         self: &Rc<Self>,
         tasks: &mut JoinSet<Result<(), Failure>>,
     ) -> Result<(), Failure> {
-        while let Some(item) = self.take() {
+        while let Some((item, request)) = self.take().await? {
             let due = self.started.get().0 + item.due.unwrap_or_default();
-            // In steps, since the next request of a slow rate may be minutes away.
-            while Instant::now() < due && !self.is_cut() {
-                tokio::time::sleep_until(due.min(Instant::now() + CUT_CHECK_INTERVAL).into()).await;
-            }
-            if self.is_cut() {
+            if !self.wait_until(due, item).await {
                 break;
             }
             // At the limit of open requests it waits here, and that wait is part of its latency.
             let permit = self.context.permits.clone().acquire_owned().await;
             let run = self.clone();
             tasks.spawn_local(async move {
-                run.send_conversation(item, Some(due)).await.inspect(|()| drop(permit))
+                run.send_conversation(item, request, Some(due)).await.inspect(|()| drop(permit))
             });
             while let Some(ended) = tasks.try_join_next() {
                 joined(ended)?;

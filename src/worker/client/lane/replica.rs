@@ -15,6 +15,8 @@ pub struct Replica {
     pub server: Rc<Server>,
     pub idle: RefCell<Vec<Connection>>,
     pub open: Cell<u32>,
+    /// Its conversations that are between two turns.
+    pub thinking: Cell<u32>,
     /// When it last showed a sign of work, or last got a request while it had none open.
     pub progress: Cell<Instant>,
     pub timed_out: Cell<bool>,
@@ -29,6 +31,7 @@ impl Replica {
             server,
             idle: RefCell::default(),
             open: Cell::new(0),
+            thinking: Cell::new(0),
             progress: Cell::new(Instant::now()),
             timed_out: Cell::new(false),
             span: Cell::new(None),

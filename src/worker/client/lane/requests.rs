@@ -11,7 +11,6 @@ use crate::{
         connection::Connection,
         outcome::{Reply, RequestError},
         records::Record,
-        schedule::Item,
         steady::{self, Marks},
         tally::{self, Exchange},
     },
@@ -29,74 +28,65 @@ impl LaneRun {
         let (count, first) = (self.replicas.len(), self.next_replica.get());
         let chosen = (first..first + count)
             .map(|index| index % count)
-            .min_by_key(|&index| self.replicas[index].open.get())
+            // A conversation that is between turns will come back to its replica.
+            .min_by_key(|&index| {
+                self.replicas[index].open.get() + self.replicas[index].thinking.get()
+            })
             .unwrap_or(0);
         self.next_replica.set(chosen + 1);
         &self.replicas[chosen]
     }
 
-    pub(super) fn request(&self, number: u64, turn: u32) -> Result<Prepared, Failure> {
-        let (prompts, number) = self.prompts.of(number);
-        let request = prompts.request(number, turn);
-        request.map_err(|message| Failure::new(Reason::ClientFailed, message))
-    }
-
-    /// It is recorded only in the timeline, since it is still being served when the steady part begins.
-    async fn send_unmeasured(&self, replica: &Replica, number: u64) -> Result<(), Failure> {
+    /// It is recorded only in the timeline, since it is served during the steady part too.
+    /// Returns the text that was kept of its reply.
+    pub(super) async fn send_unmeasured(
+        &self,
+        replica: &Replica,
+        request: &Prepared,
+        prompt: u64,
+    ) -> String {
         let sent = Instant::now();
-        let outcome = self.exchange(replica, &self.request(number, 0)?).await;
+        let outcome = self.exchange(replica, request).await;
         self.mark(Marks::replied, Instant::now());
         replica.result.borrow_mut().warmup_requests += 1;
-        match outcome {
-            Ok(reply) => {
-                let record = |result: &mut LaneResult| {
-                    steady::record_work(&mut result.timeline, &reply, sent, self.started.get().0)
-                };
-                record(&mut replica.result.borrow_mut());
-                if let Some(class) = self.prompts.class_of(number) {
-                    record(self.subsets.borrow_mut().entry(Subset::Class(class)).or_default());
-                }
-            }
-            Err(_) => tokio::time::sleep(FAILURE_DELAY).await,
+        let Ok(reply) = outcome else {
+            tokio::time::sleep(FAILURE_DELAY).await;
+            return String::new();
+        };
+        let record = |result: &mut LaneResult| {
+            steady::record_work(&mut result.timeline, &reply, sent, self.started.get().0)
+        };
+        record(&mut replica.result.borrow_mut());
+        if let Some(class) = self.prompts.class_of(prompt) {
+            record(self.subsets.borrow_mut().entry(Subset::Class(class)).or_default());
         }
-        Ok(())
+        reply.into_text()
     }
 
-    /// Sends a prompt's requests one after another to one replica, which has their history cached.
-    pub(super) async fn send_conversation(
+    /// Returns what it served, and the text that was kept of its reply.
+    pub(super) async fn send_measured(
         &self,
-        item: Item,
+        replica: &Replica,
+        request: &Prepared,
         mut due: Option<Instant>,
-    ) -> Result<(), Failure> {
-        let replica = self.route();
-        if !item.is_measured() {
-            return self.send_unmeasured(replica, item.number).await;
-        }
-        self.last_taken.set(Some(item.number));
-        self.mark(Marks::sent, due.unwrap_or_else(Instant::now));
-        self.marks.update(|mut marks| {
-            marks.has_conversations |= item.turns > 1;
-            marks
-        });
+        prompt: u64,
+    ) -> Result<(Work, String), Failure> {
+        replica.result.borrow_mut().later_turns += u64::from(request.turn > 0);
         let on_replica = |failure: Failure| failure.on_replica(replica.result.borrow().replica);
-        for turn in (0..item.turns).take_while(|turn| *turn == 0 || !self.is_cut()) {
-            self.sent.update(|sent| sent + 1);
-            replica.result.borrow_mut().later_turns += u64::from(turn > 0);
-            let request = self.request(item.number, turn)?;
-            while let Err(error) =
-                self.measure(replica, &request, due.take(), (item.number, turn)).await
-            {
-                if self.context.job != JobId::Warmup {
-                    tokio::time::sleep(FAILURE_DELAY).await;
-                    break;
-                }
-                warmup_failure(&error, self.started.get().0.elapsed(), self.context.warmup_timeout)
-                    .map(on_replica)
-                    .map_or(Ok(()), Err)?;
-                tokio::time::sleep(WARMUP_RETRY_INTERVAL).await;
+        loop {
+            let error = match self.measure(replica, request, due.take(), prompt).await {
+                Ok(served) => return Ok(served),
+                Err(error) => error,
+            };
+            if self.context.job != JobId::Warmup {
+                tokio::time::sleep(FAILURE_DELAY).await;
+                return Ok(Default::default());
             }
+            warmup_failure(&error, self.started.get().0.elapsed(), self.context.warmup_timeout)
+                .map(on_replica)
+                .map_or(Ok(()), Err)?;
+            tokio::time::sleep(WARMUP_RETRY_INTERVAL).await;
         }
-        Ok(())
     }
 
     async fn measure(
@@ -104,8 +94,8 @@ impl LaneRun {
         replica: &Replica,
         request: &Prepared,
         due: Option<Instant>,
-        (prompt, turn): (u64, u32),
-    ) -> Result<(), RequestError> {
+        prompt: u64,
+    ) -> Result<(Work, String), RequestError> {
         let began_steady = self.marks.get().has_reply();
         let sent = Instant::now();
         let outcome = self.exchange(replica, request).await;
@@ -127,7 +117,8 @@ impl LaneRun {
             tally::count(result, &exchange, shape.slo, self.started.get().0)
         };
         let figures = count(&mut result);
-        let subsets = [class.map(Subset::Class)];
+        let is_turn = shape.turns.is_some() || request.payload.session.is_some();
+        let subsets = [class.map(Subset::Class), is_turn.then(|| Subset::of_turn(request.turn))];
         for subset in subsets.into_iter().flatten() {
             count(self.subsets.borrow_mut().entry(subset).or_default());
         }
@@ -137,12 +128,7 @@ impl LaneRun {
             totals.good += result.good - good_before;
         }
         figures.update_live(&result, report.live.entry(result.replica).or_default());
-        if let Some(rounds) = report.rounds.get_mut(&self.index) {
-            let served = (result.output_tokens - tokens_before, result.good > good_before);
-            // Until now, and not until `ended`: a clip's download keeps its slot too.
-            rounds
-                .record(Work::request(sent.elapsed().as_secs_f64(), figures.ok.then_some(served)));
-        }
+        let served = (result.output_tokens - tokens_before, result.good > good_before);
         replica.span.update(|span| {
             Some(span.map_or((due, ended), |(from, to)| (from.min(due), to.max(ended))))
         });
@@ -154,7 +140,7 @@ impl LaneRun {
                 replica: result.replica,
                 class: shape.class.as_ref().map(|class| class.name.clone()),
                 prompt,
-                turn,
+                turn: request.turn,
                 due_at: self.timestamp(due),
                 send_lag_ms: tally::millis(sent - due),
                 figures,
@@ -163,7 +149,7 @@ impl LaneRun {
         report.finished += 1;
         report.failing.retain(|replica| *replica != result.replica);
         report.failing.extend(outcome.is_err().then_some(result.replica));
-        outcome.map(drop)
+        outcome.map(|reply| (Work::request(0.0, Some(served)), reply.into_text()))
     }
 
     fn report_open(&self, replica: &Replica) {
@@ -181,7 +167,7 @@ impl LaneRun {
             replica.progress.set(Instant::now());
         }
         [&replica.open, &self.open].iter().for_each(|open| open.update(|open| open + 1));
-        self.peak_open.update(|peak| peak.max(self.open.get()));
+        self.peak_open.update(|peak| peak.max(self.open.get() + self.thinking.get()));
         self.report_open(replica);
         let mut connection = replica
             .idle

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-use super::replica::Replica;
+use super::{replica::Replica, stock::Stock};
 use crate::{
     api::status::Cut,
     protocol::{
@@ -46,7 +46,8 @@ pub struct LaneRun {
     /// Its index among the job's lanes.
     pub(super) index: u32,
     pub(super) lane: Lane,
-    pub(super) prompts: Mix,
+    pub(super) prompts: Arc<Mix>,
+    pub(super) stock: tokio::sync::Mutex<Stock>,
     pub(super) context: Rc<JobContext>,
     pub(super) replicas: Vec<Replica>,
     pub(super) subsets: RefCell<BTreeMap<Subset, LaneResult>>,
@@ -59,10 +60,15 @@ pub struct LaneRun {
     /// How many requests have ended, and how long they took together.
     pub(super) ended: Cell<(u32, Duration)>,
     pub(super) last_taken: Cell<Option<u64>>,
+    /// How many measured prompts have been sent, and how many have been taken and have not ended.
     pub(super) sent: Cell<u64>,
+    pub(super) measured_open: Cell<u32>,
+    /// Whether the schedule has no more measured prompts.
+    pub(super) is_exhausted: Cell<bool>,
     /// Why the lane ended early, if it did.
     pub(super) cut: RefCell<Option<Cut>>,
     pub(super) open: Cell<u32>,
+    pub(super) thinking: Cell<u32>,
     pub(super) peak_open: Cell<u32>,
     pub(super) next_replica: Cell<usize>,
 }
@@ -95,13 +101,19 @@ impl LaneRun {
         if let Pace::Closed { slots, .. } = lane.pace {
             context.report.lock().rounds.insert(index, Rounds::new(slots));
         }
-        let schedule = Schedule::new(lane, prompts.shape.arrival, prompts.shape.seed)
+        let prompts = Arc::new(prompts);
+        let schedule = Schedule::new(lane, &prompts.shape, |number| prompts.outline(number))
             .with_min_prompts(prompts.shape.prompts_for_every_class(MIN_PROMPTS_OF_A_CLASS));
+        let at_once = if let Pace::Closed { slots, .. } = lane.pace { slots } else { 0 };
         // Also a class that this lane never sends, so that every class has the same steady part.
         let subsets =
             (0..classes as u32).map(|class| (Subset::Class(class), LaneResult::default()));
         Self {
             index,
+            stock: Stock::start(prompts.clone(), schedule.clone(), at_once).into(),
+            measured_open: Cell::new(0),
+            is_exhausted: Cell::new(false),
+            thinking: Cell::new(0),
             sent: Cell::new(0),
             cut: RefCell::default(),
             lane: lane.clone(),

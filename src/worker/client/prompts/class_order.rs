@@ -3,8 +3,7 @@
 //! Prompts come in blocks. A block has each class's exact share, in a random order. Independent draws
 //! would let the number of long documents in a point, and so its load, vary by chance.
 
-use std::cell::RefCell;
-
+use parking_lot::Mutex;
 use rand::{RngExt, seq::SliceRandom};
 
 use crate::{
@@ -26,7 +25,7 @@ pub struct ClassOrder {
     /// The last block of a point ends with it.
     total: Option<u64>,
     /// The first prompt of the block that was last asked for, and its places.
-    latest: RefCell<(u64, Vec<Place>)>,
+    latest: Mutex<(u64, Vec<Place>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,7 +60,7 @@ impl ClassOrder {
             key: [shape.seed.into(), lane.scenario as u64],
             block: block.clamp(1, MAX_BLOCK),
             total: lane.length.and_then(Length::requests).map(u64::from),
-            latest: RefCell::default(),
+            latest: Mutex::default(),
         }
     }
 
@@ -110,7 +109,7 @@ impl ClassOrder {
     }
 
     pub fn place(&self, number: u64) -> Place {
-        let (block, mut latest) = (self.block_of(number), self.latest.borrow_mut());
+        let (block, mut latest) = (self.block_of(number), self.latest.lock());
         if latest.0 != block.start || latest.1.is_empty() {
             let counts = self.counts(block.start).into_iter().zip(self.counts(block.end));
             let mut classes = Vec::from_iter(

@@ -55,7 +55,8 @@ impl DatasetEntry {
     /// About as many as the recorded reply had, at four bytes each.
     pub fn recorded_reply_tokens(&self, request: u32) -> Option<u32> {
         let Content::Conversation(turns) = &self.content else { return None };
-        Some(turns.get(up_to(turns, request).len())?.text.len().div_ceil(4).max(1) as u32)
+        let reply = turns.get(up_to(turns, request).len()).filter(|turn| !turn.text.is_empty())?;
+        Some(reply.text.len().div_ceil(4) as u32)
     }
 
     /// None for a conversation in which the user says nothing, of which ShareGPT has many.

@@ -9,7 +9,7 @@ use statrs::function::erf::erfc;
 
 use crate::{
     api::spec::{Family, Tokens},
-    protocol::RequestShape,
+    protocol::{MAX_TURNS, RequestShape},
     worker::client::random::generator,
 };
 
@@ -20,12 +20,31 @@ const MIN_DEVIATIONS_ABOVE_ZERO: f64 = 2.5;
 /// Beyond this many deviations, a bound changes no draw.
 const MAX_DEVIATIONS: f64 = 8.0;
 const BISECTIONS: u32 = 24;
+/// The key of a conversation's number of turns. Those of its later turns' lengths follow it.
+const TURNS_KEY: u64 = 1 << 40;
 
 /// The input and output tokens of a prompt whose file does not give them.
+#[cfg(test)]
 pub fn synthetic_lengths(shape: &RequestShape, scenario: usize, number: u64) -> (u32, Option<u32>) {
-    let mut random = generator([shape.seed.into(), scenario as u64, u64::MAX - 2, number]);
+    turn_lengths(shape, scenario, number, 0)
+}
+
+/// The tokens of one turn's new message and of its reply, where no file gives them.
+pub fn turn_lengths(
+    shape: &RequestShape,
+    scenario: usize,
+    number: u64,
+    turn: u32,
+) -> (u32, Option<u32>) {
+    let key = if turn == 0 { u64::MAX - 2 } else { TURNS_KEY + u64::from(turn) };
+    let mut random = generator([shape.seed.into(), scenario as u64, key, number]);
     let output = shape.output_tokens.map(|tokens| draw(tokens, &mut random));
     (draw(shape.input_tokens, &mut random), output)
+}
+
+pub fn synthetic_turns(shape: &RequestShape, scenario: usize, number: u64) -> u32 {
+    let random = || generator([shape.seed.into(), scenario as u64, TURNS_KEY, number]);
+    shape.turns.map_or(1, |turns| draw(turns, &mut random()).min(MAX_TURNS))
 }
 
 pub fn draw(tokens: Tokens, random: &mut Pcg64Mcg) -> u32 {

@@ -7,6 +7,7 @@ use super::{
 use crate::{
     api::status::Sizing,
     protocol::{JobId, Lane, Length, RequestShape},
+    worker::client::api::Prepared,
 };
 
 /// More than any file has.
@@ -59,6 +60,12 @@ impl Mix {
     pub fn outline(&self, number: u64) -> Option<Outline> {
         let (prompts, number) = self.of(number);
         prompts.outline(number)
+    }
+
+    /// The request that follows these replies.
+    pub fn request(&self, number: u64, replies: &[String]) -> Result<Prepared, String> {
+        let (prompts, number) = self.of(number);
+        prompts.request(number, replies.len() as u32, replies)
     }
 
     pub fn sizing(&self) -> Option<Sizing> {

@@ -5,9 +5,11 @@ mod dataset;
 mod entry;
 mod lengths;
 mod mix;
+mod pictures;
 mod source;
 mod survey;
 mod synthetic;
+mod turns;
 
 pub use class_order::MIN_PROMPTS_OF_A_CLASS;
 pub use dataset::Dataset;
@@ -16,4 +18,4 @@ pub use lengths::synthetic_lengths;
 pub use mix::Mix;
 pub use source::{FIRST_WARMUP_NUMBER, Outline, Prompts};
 pub use survey::survey;
-pub use synthetic::{Vocabulary, measure_template};
+pub use synthetic::{AddedTokens, Vocabulary};

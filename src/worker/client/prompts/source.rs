@@ -3,19 +3,24 @@
 //! A prompt's lengths depend only on the seed and its number, so every layout gets the same work
 //! however many points it has measured before. Its words depend on the job too, so that none repeats.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
+
+use rand::RngExt;
 
 use super::{
     dataset::Dataset,
     entry::{Content, DatasetEntry, up_to},
-    lengths::{DEFAULT_OUTPUT_TOKENS, synthetic_lengths},
-    synthetic::Vocabulary,
+    lengths::{DEFAULT_OUTPUT_TOKENS, synthetic_turns, turn_lengths},
+    pictures::picture_urls,
+    synthetic::{AddedTokens, Vocabulary},
+    turns,
 };
 use crate::{
     api::status::Sizing,
     protocol::{JobId, Length, RequestShape},
     worker::client::{
         api::{self, Parts, Prepared, Turn, Upload},
+        connection::Payload,
         random::generator,
         word_count::count_words,
     },
@@ -25,6 +30,10 @@ use crate::{
 const SHORT_PROMPT_TOKENS: u32 = 24;
 /// Prompts from this number on warm a point up. They take nothing from a file of text.
 pub const FIRST_WARMUP_NUMBER: u64 = 1 << 62;
+/// Each of these changes the key of a prompt's words into that of another random stream.
+const STAND_IN_KEY: u64 = 1 << 41;
+const PICTURES_KEY: u64 = 1 << 42;
+const SESSION_KEY: u64 = 1 << 43;
 
 /// The prompts of one scenario in one job. A prompt is one request, or one conversation.
 pub struct Prompts {
@@ -33,8 +42,7 @@ pub struct Prompts {
     pub vocabulary: Arc<Vocabulary>,
     /// None where every prompt comes from a file.
     pub sizing: Option<Sizing>,
-    /// What the server adds to a synthetic prompt, if that was measured.
-    pub template_tokens: Option<u32>,
+    pub added_tokens: AddedTokens,
     pub uploads: Vec<Upload>,
     pub dataset: Option<Arc<Dataset>>,
     /// How many of the dataset's entries earlier points have used.
@@ -45,8 +53,11 @@ pub struct Prompts {
 }
 
 /// What a schedule needs to know of a prompt.
+#[derive(Default)]
 pub struct Outline {
     pub turns: u32,
+    /// From each reply to the next turn.
+    pub think: Duration,
     /// In a trace, seconds from its start.
     pub at: Option<f64>,
 }
@@ -69,10 +80,18 @@ impl Prompts {
     }
 
     pub fn outline(&self, number: u64) -> Option<Outline> {
-        Some(self.entry(number)?.map_or(Outline { turns: 1, at: None }, |entry| Outline {
-            turns: entry.turns(),
-            at: entry.at,
-        }))
+        let entry = self.entry(number)?;
+        let turns = match entry.or_else(|| self.entry_for_warmup(number)) {
+            _ if self.job == JobId::Warmup => 1,
+            Some(entry) => entry.turns(),
+            None => synthetic_turns(&self.shape, self.scenario, number),
+        };
+        let think = self.shape.think_time.filter(|_| turns > 1).map(|think| think.0);
+        Some(Outline {
+            turns,
+            think: think.unwrap_or_default(),
+            at: entry.and_then(|entry| entry.at),
+        })
     }
 
     /// The entries that no point has used; none if the file cannot run out.
@@ -91,9 +110,10 @@ impl Prompts {
         Some(left.map(|entry| u64::from(entry.turns())).sum())
     }
 
-    /// The requests in a length that counts prompts, if they come from a file.
+    /// The requests in a length that counts prompts, if the two can differ.
     pub fn requests_in(&self, length: Length) -> Option<u64> {
-        let prompts = self.dataset.as_ref().and(length.requests())?;
+        let prompts =
+            length.requests().filter(|_| self.dataset.is_some() || self.shape.turns.is_some())?;
         let outlines = (0..prompts.into()).map_while(|number| self.outline(number));
         Some(outlines.map(|outline| u64::from(outline.turns)).sum())
     }
@@ -133,15 +153,10 @@ impl Prompts {
         })
     }
 
-    pub fn request(&self, number: u64, turn: u32) -> Result<Prepared, String> {
-        let shape = &self.shape;
-        let job = match self.job {
-            JobId::Warmup => u64::MAX,
-            JobId::Point(point) => point.into(),
-        };
-        let mut random = generator([shape.seed.into(), self.scenario as u64, job, number]);
+    /// The tokens of a turn's new message, if it is synthetic, and of its reply.
+    fn lengths(&self, number: u64, turn: u32) -> (u32, u32) {
         let entry = self.entry(number).flatten();
-        let (drawn_input, drawn_output) = synthetic_lengths(shape, self.scenario, number);
+        let (drawn_input, drawn_output) = turn_lengths(&self.shape, self.scenario, number, turn);
         let sized_by = entry.or_else(|| self.entry_for_warmup(number));
         let output_tokens = (sized_by.and_then(|entry| entry.output_tokens).or(drawn_output))
             .or_else(|| sized_by?.recorded_reply_tokens(turn))
@@ -151,35 +166,76 @@ impl Prompts {
             _ if self.dataset.is_none() || entry.is_some() => None,
             Some(Content::Synthetic) => None,
             Some(Content::Conversation(turns)) => {
-                let words = up_to(turns, 0).iter().map(|turn| count_words(&turn.text));
-                Some(words.fold(0, u32::saturating_add).max(1))
+                let history = turn.checked_sub(1).map_or(0, |last| up_to(turns, last).len() + 1);
+                let new = up_to(turns, turn).iter().skip(history);
+                Some(new.map(|turn| count_words(&turn.text)).fold(0, u32::saturating_add).max(1))
             }
             Some(Content::Body) | None => Some(SHORT_PROMPT_TOKENS),
         };
         let input_tokens =
             sized_by.and_then(|entry| entry.input_tokens).or_else(stand_in).unwrap_or(drawn_input);
+        (input_tokens, output_tokens)
+    }
+
+    /// `replies` has the text of each earlier turn's reply, or is empty where that was not kept.
+    pub fn request(&self, number: u64, turn: u32, replies: &[String]) -> Result<Prepared, String> {
+        let shape = &self.shape;
+        let job = match self.job {
+            JobId::Warmup => u64::MAX,
+            JobId::Point(point) => point.into(),
+        };
+        let stream = |key| generator([shape.seed.into(), self.scenario as u64, job ^ key, number]);
+        let (mut random, entry) = (stream(0), self.entry(number).flatten());
+        let (input_tokens, output_tokens) = self.lengths(number, turn);
+        let stand_in = |turn: u32| {
+            let mut random = stream(STAND_IN_KEY + u64::from(turn));
+            self.vocabulary.text(
+                self.lengths(number, turn).1,
+                0.0,
+                &mut random.clone(),
+                &mut random,
+            )
+        };
+        let message = |turn: u32| {
+            if !shape.api.descriptor().has_token_prompts {
+                return self.vocabulary.text(
+                    SHORT_PROMPT_TOKENS,
+                    0.0,
+                    &mut random.clone(),
+                    &mut random,
+                );
+            }
+            let mut shared = generator([shape.seed.into(), self.scenario as u64, u64::MAX - 1, 0]);
+            let shared_part = if turn == 0 { shape.shared_prefix } else { 0.0 };
+            self.vocabulary.text(
+                self.lengths(number, turn).0,
+                shared_part,
+                &mut shared,
+                &mut random,
+            )
+        };
 
         let written;
-        let (turns, asked_input): (&[Turn], _) = match entry.map(|entry| &entry.content) {
-            Some(Content::Conversation(turns)) => (up_to(turns, turn), None),
-            Some(Content::Body) => (&[], None),
-            _ => {
-                let text = if shape.api.descriptor().has_token_prompts {
-                    let mut shared =
-                        generator([shape.seed.into(), self.scenario as u64, u64::MAX - 1, 0]);
-                    self.vocabulary.text(
-                        input_tokens,
-                        shape.shared_prefix,
-                        &mut shared,
-                        &mut random,
-                    )
-                } else {
-                    self.vocabulary.text(SHORT_PROMPT_TOKENS, 0.0, &mut random.clone(), &mut random)
-                };
-                written = [Turn::user(text)];
-                (&written, Some(input_tokens))
+        let (turns, asked_input, needs_replies): (&[Turn], _, _) =
+            match entry.map(|entry| &entry.content) {
+                Some(Content::Conversation(recorded)) if turns::lacks_replies(recorded) => {
+                    written = turns::completed(up_to(recorded, turn), replies, stand_in);
+                    (&written, None, true)
+                }
+                Some(Content::Conversation(recorded)) => (up_to(recorded, turn), None, false),
+                Some(Content::Body) => (&[], None, false),
+                _ => {
+                    written = turns::generated(replies, message, stand_in);
+                    (&written, Some(input_tokens), true)
+                }
+            };
+        let mut pictures = Vec::new();
+        if let Some(images) = shape.images {
+            let mut random = stream(PICTURES_KEY);
+            for _ in 0..=turn {
+                pictures.push(picture_urls(images, &mut random)?);
             }
-        };
+        }
         let own_files = entry
             .iter()
             .flat_map(|entry| &entry.files)
@@ -192,13 +248,23 @@ impl Prompts {
             model: self.model.as_deref(),
             own_fields: entry.map(|entry| &entry.fields),
             uploads: &uploads?,
+            pictures: &pictures,
         };
         let prepared = api::prepare(shape, &parts);
+        let all_turns = self.outline(number).map_or(1, |outline| outline.turns);
+        let session = (all_turns > 1).then(|| stream(SESSION_KEY).random());
+        let history = (0..turn).map(|turn| self.lengths(number, turn));
+        let history = history.flat_map(<[u32; 2]>::from);
+        let most = asked_input.map(|asked| history.fold(asked, u32::saturating_add));
         Ok(Prepared {
+            payload: Payload { session, ..prepared.payload },
+            turn,
+            keeps_reply: needs_replies && turn + 1 < all_turns,
             asked_input,
-            min_input: prepared.min_input.min(asked_input.unwrap_or(u32::MAX)),
+            min_input: prepared.min_input.min(most.unwrap_or(u32::MAX)),
             // A file's own system message may take the place of the template's.
-            template_tokens: asked_input.and(self.template_tokens),
+            template_tokens: asked_input.and(self.added_tokens.template),
+            image_tokens: self.added_tokens.images,
             ..prepared
         })
     }
@@ -221,14 +287,14 @@ mod tests {
                 model: None,
                 vocabulary: Arc::default(),
                 sizing: None,
-                template_tokens: None,
+                added_tokens: AddedTokens::default(),
                 uploads: Vec::new(),
                 dataset: Some(Arc::new(Dataset::read(file.path(), shape).unwrap())),
                 used: 0,
                 job: JobId::Point(0),
                 scenario: 0,
             };
-            let warmup = prompts.request(FIRST_WARMUP_NUMBER, 0).unwrap();
+            let warmup = prompts.request(FIRST_WARMUP_NUMBER, 0, &[]).unwrap();
             assert_eq!(warmup.asked_input, Some(200), "{prompt}");
         }
     }

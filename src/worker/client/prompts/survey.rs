@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::spec::Tokens,
-    protocol::{PromptFacts, RequestShape},
+    protocol::{MAX_TURNS, PromptFacts, RequestShape},
     worker::client::{random::generator, word_count::count_words},
 };
 
@@ -36,7 +36,13 @@ pub fn survey(shape: &RequestShape, dataset: Option<&Dataset>) -> PromptFacts {
 /// The tokens of some requests' prompts, and of their prompts and replies together.
 fn sample(shape: &RequestShape, entries: Option<&[DatasetEntry]>) -> (Vec<u64>, Vec<u64>) {
     let requests: Vec<(Option<&DatasetEntry>, u32)> = match entries {
-        None => vec![(None, 0); SAMPLE_SIZE],
+        None => {
+            let mut random = generator([1; 4]);
+            let turns = || shape.turns.map_or(1, |turns| draw(turns, &mut random).min(MAX_TURNS));
+            let conversations = (SAMPLE_SIZE as f64 / shape.mean_turns().min(10.0)) as usize;
+            let each = std::iter::repeat_with(turns).take(conversations);
+            each.flat_map(|turns| (0..turns).map(|turn| (None, turn))).collect()
+        }
         Some(all) => (all.iter().step_by(all.len().div_ceil(SAMPLE_SIZE).max(1)))
             .flat_map(|entry| (0..entry.turns()).map(move |turn| (Some(entry), turn)))
             .collect(),
@@ -44,6 +50,8 @@ fn sample(shape: &RequestShape, entries: Option<&[DatasetEntry]>) -> (Vec<u64>, 
     // Not the sweep's seed, so that every repeat gets the same verdict on a distribution.
     let mut random = generator([0; 4]);
     let mut asked = |own: Option<u32>, tokens| own.unwrap_or_else(|| draw(tokens, &mut random));
+    let may_end_sooner = shape.body.0.get("ignore_eos").is_some_and(|forced| *forced != true);
+    let mut history = 0_u64;
     let lengths = |(entry, turn): (Option<&DatasetEntry>, u32)| {
         let fields = entry.and_then(|entry| entry.fields.as_object());
         let layers = || fields.into_iter().chain([&shape.body.0]);
@@ -64,6 +72,9 @@ fn sample(shape: &RequestShape, entries: Option<&[DatasetEntry]>) -> (Vec<u64>, 
                 asked(own, shape.output_tokens.unwrap_or(default)).into()
             }
         };
+        let is_continued = entry.is_none() && turn > 0;
+        let prompt = prompt.saturating_add(if is_continued { history } else { 0 });
+        history = prompt.saturating_add(if may_end_sooner { 0 } else { reply });
         (prompt, prompt.saturating_add(reply))
     };
     requests.into_iter().map(lengths).unzip()
@@ -116,6 +127,8 @@ mod tests {
         for (workload, lines, expected) in [
             ("", "", (1024, 1280)),
             ("inputTokens: 7, outputTokens: 3, body: {max_tokens: 20}", "", (7, 27)),
+            ("turns: 3, inputTokens: 7, outputTokens: 3", "", (27, 30)),
+            ("turns: 3, inputTokens: 7, outputTokens: 3, body: {ignore_eos: false}", "", (21, 24)),
             ("body: {prompt: a b}, outputTokens: 3", "", (2, 5)),
             ("dataset: f, outputTokens: 3", &turns.replace('\n', ""), (7, 10)),
             ("dataset: f, outputTokens: 3", parts, (3, 6)),

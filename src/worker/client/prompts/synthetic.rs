@@ -9,7 +9,7 @@ use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 use serde_json::{Value, json};
 
-use super::lengths::draw;
+use super::{lengths::draw, pictures::picture_urls};
 use crate::{
     api::status::Sizing,
     protocol::RequestShape,
@@ -96,7 +96,7 @@ impl Vocabulary {
         for words in [4, 4 + longer] {
             let mut random = generator([shape.seed.into(), u64::MAX, words.into(), 0]);
             let text = plain.text(words, 0.0, &mut random.clone(), &mut random);
-            counts.push(f64::from(prompt_tokens(connection, shape, model, text).await?));
+            counts.push(f64::from(prompt_tokens(connection, shape, model, text, &[]).await?));
         }
         let tokens_per_word = (counts[1] - counts[0]) / f64::from(longer);
         (tokens_per_word >= 0.1).then_some(Self { tokens_per_word, sizing: Sizing::Usage, ..plain })
@@ -123,14 +123,32 @@ impl Vocabulary {
     }
 }
 
-/// How many tokens the server adds to a prompt: its chat template, with any system prompt.
-pub async fn measure_template(
-    connection: &mut Connection,
-    shape: &RequestShape,
-    model: Option<&str>,
-) -> Option<u32> {
-    // One token in any vocabulary, and too short for a server to truncate.
-    prompt_tokens(connection, shape, model, "a".into()).await?.checked_sub(1)
+/// The tokens that the server counts beyond a synthetic prompt's text, where that is known.
+#[derive(Clone, Copy, Default)]
+pub struct AddedTokens {
+    /// Its chat template, with any system prompt.
+    pub template: Option<u32>,
+    /// The pictures of one message.
+    pub images: Option<u32>,
+}
+
+impl AddedTokens {
+    /// Knows both or neither, since a point's own prompts can only show their sum.
+    pub async fn measure(
+        connection: &mut Connection,
+        shape: &RequestShape,
+        model: Option<&str>,
+    ) -> Option<Self> {
+        // One token in any vocabulary, and too short for a server to truncate.
+        let plain = prompt_tokens(connection, shape, model, "a".into(), &[]).await?;
+        let mut added = Self { template: Some(plain.checked_sub(1)?), images: None };
+        if let Some(images) = shape.images {
+            let pictures = [picture_urls(images, &mut rand::make_rng()).ok()?];
+            let counted = prompt_tokens(connection, shape, model, "a".into(), &pictures).await?;
+            added.images = Some(counted.saturating_sub(plain));
+        }
+        Some(added)
+    }
 }
 
 /// The server's count of a prompt, from a request for one token.
@@ -139,9 +157,11 @@ async fn prompt_tokens(
     shape: &RequestShape,
     model: Option<&str>,
     text: String,
+    pictures: &[Vec<String>],
 ) -> Option<u32> {
     let turns = [Turn::user(text)];
-    let parts = Parts { turns: &turns, output_tokens: 1, model, own_fields: None, uploads: &[] };
+    let parts =
+        Parts { turns: &turns, output_tokens: 1, model, own_fields: None, uploads: &[], pictures };
     let (probe, progress) = (api::prepare(shape, &parts), Cell::new(Instant::now()));
     let reply = api::request(connection, shape, &probe, &progress);
     let reply = tokio::time::timeout(shape.stall_timeout.0, reply).await.ok()?.ok()?;

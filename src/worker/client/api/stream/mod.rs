@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::{
     body::Prepared,
     events::{Choice, Counts, Event},
+    reply_text::ReplyText,
     timing::{self, Chunk},
 };
 use crate::{
@@ -45,6 +46,7 @@ pub struct Stream {
     first_answer: Option<Instant>,
     reasoned: bool,
     counts: Option<Counts>,
+    text: Option<Box<ReplyText>>,
     /// By choice, for those that have begun.
     finish_reasons: Vec<(u64, Option<String>)>,
     /// The latest event that was not `[DONE]`.
@@ -69,6 +71,7 @@ impl Stream {
             first_answer: None,
             reasoned: false,
             counts: None,
+            text: request.keeps_reply.then(Box::default),
             finish_reasons: Vec::new(),
             last_event: None,
             done: false,
@@ -126,6 +129,9 @@ impl Stream {
                 FailureKind::ErrorEvent,
                 format!("error event: {message}"),
             ));
+        }
+        if let Some(text) = &mut self.text {
+            text.add(data, self.choices);
         }
         let pause = now - self.last_event.replace(now).unwrap_or(self.sent);
         let counts = event.usage.filter(|counts| counts.completion_tokens.is_some());
@@ -228,7 +234,8 @@ impl Stream {
                 "the stream ended without a finish reason",
             ));
         }
-        Ok(Reply { finished, detail: Detail::Text(self.tokens(finished)) })
+        let text = self.text.take().map(|text| text.finish()).unwrap_or_default();
+        Ok(Reply { finished, detail: Detail::Text(Tokens { text, ..self.tokens(finished) }) })
     }
 
     fn ended_with(&self, reason: &str) -> bool {
@@ -282,6 +289,7 @@ impl Stream {
             gaps: timing.gaps,
             stopped_by_model: !self.ended_with("length") && !self.ended_with("content_filter"),
             usage,
+            text: String::new(),
         }
     }
 }

@@ -25,6 +25,9 @@ fn asking(choices: u64, tokens: u64) -> Prepared {
     Prepared {
         route: "",
         payload: Payload::json(&serde_json::Value::Null),
+        turn: 0,
+        keeps_reply: false,
+        image_tokens: None,
         asked_input: None,
         min_input: 0,
         template_tokens: None,
