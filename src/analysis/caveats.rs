@@ -278,7 +278,7 @@ fn not_steady(ranking: &Ranking<'_>) -> Option<String> {
             let overlaps = point
                 .load
                 .concurrency
-                .is_none_or(|all| all > scored.trial.spec.layout.topology().entry.replica_count());
+                .is_none_or(|all| all > scored.trial.spec.layout.topology().serving_replicas());
             overlaps
                 && !point.api.descriptor().runs_program
                 && point.ranked_part().is_none()

@@ -67,7 +67,7 @@ pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Fig
         queue_ms: merged(lanes, |lane| &lane.queue),
         generation_ms: merged(lanes, |lane| &lane.generation),
         download_ms: merged(lanes, |lane| &lane.download),
-        engine: lanes.iter().any(|lane| lane.engine.is_some()).then(|| engines(lanes)),
+        engine: engines(&Vec::from_iter(lanes.iter().filter_map(|lane| lane.engine))),
         requests,
     }
 }
@@ -94,8 +94,8 @@ fn from_commands(
     })
 }
 
-fn engines(lanes: &[&LaneResult]) -> EngineFigures {
-    let scraped: Vec<EngineFigures> = lanes.iter().filter_map(|lane| lane.engine).collect();
+pub fn engines(scraped: &[EngineFigures]) -> Option<EngineFigures> {
+    scraped.first()?;
     let level = |gauge: fn(&EngineFigures) -> Option<MeanAndPeak>| {
         let each: Vec<MeanAndPeak> = scraped.iter().filter_map(gauge).collect();
         let peak = each.iter().map(|level| level.peak).reduce(f64::max)?;
@@ -107,13 +107,23 @@ fn engines(lanes: &[&LaneResult]) -> EngineFigures {
     let total = |counter: fn(&EngineFigures) -> Option<u64>| {
         scraped.iter().map(counter).try_fold(0, |sum: u64, count| Some(sum.saturating_add(count?)))
     };
-    EngineFigures {
+    let busy = Vec::from_iter(scraped.iter().filter_map(|engine| engine.busy_share));
+    Some(EngineFigures {
         queue_depth: level(|engine| engine.queue_depth),
+        running_requests: level(|engine| engine.running_requests),
+        busy_share: (!busy.is_empty())
+            .then(|| rounded(busy.iter().sum::<f64>() / busy.len() as f64)),
+        requests: total(|engine| engine.requests),
+        request_seconds: scraped
+            .iter()
+            .map(|engine| engine.request_seconds)
+            .sum::<Option<f64>>()
+            .map(rounded),
         kv_cache_usage: level(|engine| engine.kv_cache_usage),
         preemptions: total(|engine| engine.preemptions),
         prefix_cache_hits: total(|engine| engine.prefix_cache_hits),
         prefix_cache_queries: total(|engine| engine.prefix_cache_queries),
-    }
+    })
 }
 
 /// The point without its ramp and its drain: from the end of the last lane's ramp, until the first

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    api::status::{GpuUsage, Point, Replica, SloOutcome, rounded},
+    api::status::{GpuUsage, Point, Replica, RouterUsage, SloOutcome, rounded},
     plan::{Candidate, NextPoint, Scenario},
     protocol::{LaneResult, RequestShape, Subset, Window},
 };
@@ -21,6 +21,7 @@ pub struct Measurement<'a> {
     pub lanes: &'a [&'a LaneResult],
     /// For each server, its GPUs over the window; none if its agent did not answer.
     pub usage: &'a [Option<&'a [GpuUsage]>],
+    pub router: Option<RouterUsage>,
 }
 
 impl Measurement<'_> {

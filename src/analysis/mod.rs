@@ -26,9 +26,11 @@ mod rank;
 mod ranking;
 mod recommendations;
 mod roles;
+mod routed;
 mod sample;
 mod score;
 mod sections;
+mod sides;
 mod spending;
 mod statistics;
 #[cfg(test)]

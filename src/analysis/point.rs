@@ -1,8 +1,8 @@
 //! Merges the clients' lanes and the agents' readings into one point.
 
-use super::{classes, figures, intervals, measurement::Measurement, turns, verdict};
+use super::{classes, figures, intervals, measurement::Measurement, routed, sides, turns, verdict};
 use crate::{
-    api::status::{CutReason, GpuUsage, Point, ReplicaPoint, rounded},
+    api::status::{CutReason, GpuUsage, Point, ReplicaPoint, ServerRole, rounded},
     protocol::{GPU_SAMPLE_INTERVAL, LaneResult, LengthSpread, Window},
 };
 
@@ -16,6 +16,7 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         let window = Window::over(replica_lanes.iter().copied())?;
         Some(ReplicaPoint {
             index,
+            role: ServerRole::Both,
             duration_seconds: rounded(window.seconds()),
             figures: figures::whole(&replica_lanes, &scenario.shape, window),
         })
@@ -70,9 +71,17 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         turns: turns::turns(measurement),
         classes: classes::classes(measurement),
         replicas: (0..candidate.topology.replica_count()).filter_map(replica).collect(),
+        sides: Vec::new(),
+        limited_by: None,
+        router: measurement.router,
         gpus,
         gpu_models: measurement.gpu_models(),
     };
+    if candidate.topology.entry.is_router {
+        point.replicas = routed::replicas(measurement);
+        point.figures.engine = routed::engine_figures(&point.replicas);
+        point.sides = sides::usage(&point, &candidate.topology);
+    }
     // The first few of many random arrivals can come at quite another rate than all of them.
     if point.was_cut_for(CutReason::Budget) && point.load.rate.is_some() {
         point.load.rate = measurement.arrival_rate(&point).or(point.load.rate);
@@ -84,5 +93,6 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
     point.rate_error = intervals::rate_error(&point, &scenario.shape, measurement.arrivals(&point));
     intervals::add(&mut point, lanes, window, candidate.common.spec.objective().precision());
     (point.valid, point.warnings) = verdict::judge(&point, measurement);
+    point.limited_by = sides::bottleneck(&point, &candidate.topology, scenario.shape.slo);
     point
 }

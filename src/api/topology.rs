@@ -5,9 +5,9 @@
 
 use std::{fmt, ops::Range};
 
-use super::status::{Layout, server_name};
+use super::status::{Failure, Layout, ServerRole, Shape, server_name};
 
-/// Groups of servers, one of which takes the load. Servers and replicas are numbered through all groups.
+/// Groups of servers, and what takes the load. Servers and replicas are numbered through all groups.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Topology {
     /// Never empty.
@@ -18,18 +18,25 @@ pub struct Topology {
 /// Replicas that have the same shape and run the same command.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ServerGroup {
+    pub role: ServerRole,
     pub tp: u32,
     pub pp: u32,
+    pub dp: u32,
+    pub ep: bool,
     pub replicas: u32,
     pub gpus_per_replica: u32,
     /// A replica has one server on each of this many nodes.
     pub nodes: u32,
 }
 
-/// The replicas that load is sent to. They start after all others are healthy, and stop before them.
+/// What load is sent to: the replicas themselves, or a router.
+///
+/// A router is in no group, since it has no GPU and needs no particular node. To the clients it is
+/// one more replica, numbered after the last.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub replicas: Range<u32>,
+    pub is_router: bool,
 }
 
 /// One server: a pod on a cluster, or a process on one machine.
@@ -40,24 +47,45 @@ pub struct ServerId {
     pub replica: u32,
     /// None if it is its replica's only server. Rank 0 leads, and takes the replica's requests.
     pub rank: Option<u32>,
+    pub role: ServerRole,
     group: usize,
 }
 
 impl Layout {
     pub fn topology(&self) -> Topology {
-        let &Self { tp, pp, replicas, gpus_per_replica, nodes, .. } = self;
-        let servers = ServerGroup { tp, pp, replicas, gpus_per_replica, nodes: nodes.max(1) };
-        Topology::new([], servers)
-    }
-
-    /// The GPUs of all groups. GPU-hours, scores and costs are counted on these.
-    pub fn gpus(&self) -> u32 {
-        let gpus = |group: &ServerGroup| group.replicas.saturating_mul(group.gpus_per_replica);
-        self.topology().groups.iter().map(gpus).fold(0, u32::saturating_add)
+        let groups = match self.prefill.zip(self.decode) {
+            Some((prefill, decode)) => vec![
+                ServerGroup::new(ServerRole::Prefill, prefill),
+                ServerGroup::new(ServerRole::Decode, decode),
+            ],
+            None => {
+                let &Self { replicas, gpus_per_replica, nodes, .. } = self;
+                let [tp, pp, dp] = [self.tp, self.pp, self.dp].map(|size| size.unwrap_or(1));
+                let ep = self.ep == Some(true);
+                let shape = Shape { tp, pp, dp, ep, replicas, gpus_per_replica, nodes };
+                vec![ServerGroup::new(ServerRole::Both, shape)]
+            }
+        };
+        Topology::new(groups, self.router.is_some())
     }
 }
 
 impl ServerGroup {
+    fn new(role: ServerRole, shape: Shape) -> Self {
+        let Shape { tp, pp, dp, ep, replicas, gpus_per_replica, nodes } = shape;
+        Self { role, tp, pp, dp, ep, replicas, gpus_per_replica, nodes: nodes.max(1) }
+    }
+
+    /// The GPUs of one pipeline stage.
+    pub fn gpus_per_stage(&self) -> u32 {
+        self.tp.saturating_mul(self.dp)
+    }
+
+    /// The GPUs that experts are spread over, or 1 without expert parallelism.
+    pub fn ep_size(&self) -> u32 {
+        if self.ep { self.gpus_per_stage() } else { 1 }
+    }
+
     pub fn server_count(&self) -> u32 {
         self.replicas.saturating_mul(self.nodes)
     }
@@ -72,12 +100,10 @@ impl ServerGroup {
 }
 
 impl Topology {
-    /// The `entry` group takes the load, and passes it on to those `behind` it, if there are any.
-    pub fn new(behind: impl IntoIterator<Item = ServerGroup>, entry: ServerGroup) -> Self {
-        let mut groups = Vec::from_iter(behind);
-        let first: u32 = groups.iter().map(|group| group.replicas).sum();
-        groups.push(entry);
-        Self { groups, entry: Entry { replicas: first..first.saturating_add(entry.replicas) } }
+    pub fn new(groups: Vec<ServerGroup>, has_router: bool) -> Self {
+        let all = groups.iter().map(|group| group.replicas).fold(0, u32::saturating_add);
+        let replicas = if has_router { all..all.saturating_add(1) } else { 0..all };
+        Self { groups, entry: Entry { replicas, is_router: has_router } }
     }
 
     pub fn groups(&self) -> &[ServerGroup] {
@@ -89,7 +115,36 @@ impl Topology {
     }
 
     pub fn replica_count(&self) -> u32 {
-        self.entry.replicas.end
+        self.router().unwrap_or(self.entry.replicas.end)
+    }
+
+    /// The replicas that generate replies. Default loads, and the clients, grow with their number.
+    pub fn serving_replicas(&self) -> u32 {
+        self.groups.iter().filter(|group| group.role.decodes()).map(|group| group.replicas).sum()
+    }
+
+    /// The number that the router has among the replicas.
+    pub fn router(&self) -> Option<u32> {
+        self.entry.is_router.then_some(self.entry.replicas.start)
+    }
+
+    /// What messages call the replicas that a client sends to.
+    pub fn name_of_targets(&self, replicas: &[u32]) -> String {
+        match self.entry.is_router {
+            true => server_name(ServerRole::Router, 0, None),
+            false => {
+                format!("replica {}", Vec::from_iter(replicas.iter().map(u32::to_string)).join(","))
+            }
+        }
+    }
+
+    /// Adds the role to a failure that names only a replica's number, as those of clients do.
+    pub fn with_role(&self, failure: Failure) -> Failure {
+        match failure.replica {
+            Some(replica) if self.router() == Some(replica) => failure.on_router(),
+            Some(replica) => Failure { role: self.leader(replica).role, ..failure },
+            None => failure,
+        }
     }
 
     pub fn server_count(&self) -> u32 {
@@ -116,7 +171,8 @@ impl Topology {
         let (group, first_server, first_replica) = starts.last().unwrap_or_default();
         let (offset, nodes) = (index - first_server, self.groups[group].nodes);
         let rank = (nodes > 1).then_some(offset % nodes);
-        ServerId { index, replica: first_replica + offset / nodes, rank, group }
+        let role = self.groups[group].role;
+        ServerId { index, replica: first_replica + offset / nodes, rank, role, group }
     }
 
     pub fn leader(&self, replica: u32) -> ServerId {
@@ -136,24 +192,6 @@ impl Topology {
         let gpus = |server: ServerId| self.group(server).gpus_per_server();
         let first: u32 = self.servers().take(server.index as usize).map(gpus).sum();
         first..first + gpus(server)
-    }
-
-    /// The leaders that must be healthy before this server starts.
-    pub fn starts_after(&self, server: ServerId) -> impl Iterator<Item = ServerId> {
-        let behind = if self.entry.includes(server) { self.entry.replicas.start } else { 0 };
-        (0..behind).map(|replica| self.leader(replica))
-    }
-
-    /// The servers that must have stopped before this one is told to.
-    pub fn stops_after(&self, server: ServerId) -> impl Iterator<Item = ServerId> {
-        let all = self.server_count();
-        let first = self.leader(self.entry.replicas.start).index;
-        (if self.entry.includes(server) { all } else { first }..all).map(|index| self.server(index))
-    }
-
-    /// How many stop sequences run one after another when all servers are stopped.
-    pub fn stop_rounds(&self) -> u32 {
-        if self.groups.len() > 1 { 2 } else { 1 }
     }
 
     /// Each group's place, with the numbers of its first server and its first replica.
@@ -176,30 +214,40 @@ impl Entry {
     pub fn replica(&self, nth: u32) -> u32 {
         self.replicas.start + nth % self.replica_count()
     }
-
-    pub fn includes(&self, server: ServerId) -> bool {
-        server.replica >= self.replicas.start
-    }
 }
 
 impl ServerId {
     pub fn is_leader(self) -> bool {
         self.rank.unwrap_or(0) == 0
     }
+
+    pub fn blamed_for(self, failure: Failure) -> Failure {
+        failure.on_server(self.role, self.replica, self.rank)
+    }
 }
 
 impl fmt::Display for ServerId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&server_name(self.replica, self.rank))
+        f.write_str(&server_name(self.role, self.replica, self.rank))
     }
 }
 
 #[cfg(test)]
 pub mod tests {
     use super::*;
+    use crate::api::status::Reason;
 
     pub fn group(replicas: u32, gpus_per_replica: u32, nodes: u32) -> ServerGroup {
-        ServerGroup { tp: 1, pp: 1, replicas, gpus_per_replica, nodes }
+        let shape = Shape { tp: 1, pp: 1, dp: 1, ep: false, replicas, gpus_per_replica, nodes };
+        ServerGroup::new(ServerRole::Both, shape)
+    }
+
+    fn disaggregated() -> Topology {
+        let prefill = ServerGroup { role: ServerRole::Prefill, ..group(3, 1, 1) };
+        Topology::new(
+            vec![prefill, ServerGroup { role: ServerRole::Decode, ..group(2, 6, 2) }],
+            true,
+        )
     }
 
     fn indexes(servers: impl Iterator<Item = ServerId>) -> Vec<u32> {
@@ -208,41 +256,37 @@ pub mod tests {
 
     #[test]
     fn servers_replicas_and_gpus_are_numbered_through_all_groups() {
-        let topology = Topology::new([group(2, 1, 1), group(2, 6, 2)], group(1, 0, 1));
+        let topology = disaggregated();
         let described = |server: ServerId| {
             (server.to_string(), topology.replica_in_group(server), topology.gpu_range(server))
         };
         let expected = [
-            ("replica 0", 0, 0..1),
-            ("replica 1", 1, 1..2),
-            ("replica 2 stage 0", 0, 2..5),
-            ("replica 2 stage 1", 0, 5..8),
-            ("replica 3 stage 0", 1, 8..11),
-            ("replica 3 stage 1", 1, 11..14),
-            ("replica 4", 0, 14..14),
+            ("prefill replica 0", 0, 0..1),
+            ("prefill replica 1", 1, 1..2),
+            ("prefill replica 2", 2, 2..3),
+            ("decode replica 3 stage 0", 0, 3..6),
+            ("decode replica 3 stage 1", 0, 6..9),
+            ("decode replica 4 stage 0", 1, 9..12),
+            ("decode replica 4 stage 1", 1, 12..15),
         ];
         assert_eq!(
             Vec::from_iter(topology.servers().map(described)),
             expected.map(|(name, replica, gpus)| (name.to_owned(), replica, gpus))
         );
-        assert_eq!(indexes(topology.leaders()), [0, 1, 2, 4, 6]);
-        assert_eq!(indexes((0..5).map(|replica| topology.leader(replica))), [0, 1, 2, 4, 6]);
-        assert_eq!(indexes(topology.first_servers()), [0, 2, 6]);
+        assert_eq!(indexes(topology.leaders()), [0, 1, 2, 3, 5]);
+        assert_eq!(indexes((0..5).map(|replica| topology.leader(replica))), [0, 1, 2, 3, 5]);
+        assert_eq!(indexes(topology.first_servers()), [0, 3]);
+        assert_eq!((topology.replica_count(), topology.serving_replicas()), (5, 2));
     }
 
     #[test]
-    fn the_entry_starts_last_and_stops_first() {
-        let topology = Topology::new([group(1, 1, 1), group(1, 2, 2)], group(1, 0, 1));
-        let (behind, entry) = (topology.server(2), topology.server(3));
-        assert_eq!(indexes(topology.starts_after(entry)), [0, 1]);
-        assert_eq!((indexes(topology.stops_after(behind)), topology.stop_rounds()), (vec![3], 2));
-        assert_eq!(topology.starts_after(behind).chain(topology.stops_after(entry)).count(), 0);
-    }
-
-    #[test]
-    fn the_servers_of_a_single_group_wait_for_nothing() {
-        let topology = Topology::new([], group(2, 4, 2));
-        let waits = |server| topology.starts_after(server).chain(topology.stops_after(server));
-        assert_eq!(topology.servers().flat_map(waits).count(), 0);
+    fn a_failure_is_named_by_the_role_of_its_replica() {
+        let named = |replica| {
+            disaggregated()
+                .with_role(Failure::new(Reason::Stalled, "x").on_replica(replica))
+                .to_string()
+        };
+        let expected = ["prefill replica 2", "decode replica 4", "the router"];
+        assert_eq!([2, 4, 5].map(named), expected.map(|name| format!("Stalled on {name}: x")));
     }
 }

@@ -57,6 +57,7 @@ impl<'a> Bench<'a> {
             window,
             lanes: &lanes,
             usage: &[],
+            router: None,
         });
         let simulated = lanes.iter().any(|lane| lane.simulated);
         Ok(Measured { point, simulated })

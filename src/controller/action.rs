@@ -40,7 +40,7 @@ pub struct Launch {
     pub assignment: NodeAssignment,
     /// Which set of one machine's devices and ports the trial has.
     pub device_set: u32,
-    /// For a client, the address of each replica.
+    /// For a router or a client, the address of each replica. A client's end with that of the router.
     pub urls: Vec<String>,
 }
 

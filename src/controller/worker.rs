@@ -49,18 +49,25 @@ pub enum Role {
     /// A placeholder pod that reserves a node. It asks for as much as all the servers of that node, and starts no server.
     Scout,
     Server,
+    Router,
     Client,
 }
 
 impl Role {
-    pub const ALL: [Self; 3] = [Self::Scout, Self::Server, Self::Client];
+    pub const ALL: [Self; 4] = [Self::Scout, Self::Server, Self::Router, Self::Client];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Scout => "scout",
             Self::Server => "server",
+            Self::Router => "router",
             Self::Client => "client",
         }
+    }
+
+    /// What messages call the worker of this role that has this index.
+    pub fn with_index(self, index: u32) -> String {
+        if self == Self::Router { "the router".into() } else { format!("{} {index}", self.name()) }
     }
 }
 
@@ -145,6 +152,7 @@ impl Worker {
     /// An overdue pod is on a lost node. It is never force-deleted, so the scheduler goes on
     /// counting its GPUs as taken, and we need not wait for it.
     pub fn may_hold_gpus(&self) -> bool {
-        self.id.role != Role::Client && !matches!(self.state, State::Terminating { overdue: true })
+        matches!(self.id.role, Role::Scout | Role::Server)
+            && !matches!(self.state, State::Terminating { overdue: true })
     }
 }

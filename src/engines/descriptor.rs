@@ -4,7 +4,7 @@ use super::{
     flags::{EffectiveSettings, FlagRoles, Flags},
     preset::Preset,
 };
-use crate::api::spec::{Api, Engine};
+use crate::api::spec::{Api, Engine, RouterKind};
 
 type Names = &'static [&'static str];
 
@@ -16,6 +16,8 @@ pub struct Descriptor {
     pub default_api: Api,
     /// Its command. Without one, the user must write `server.command`.
     pub preset: Option<Preset>,
+    /// The router of its makers.
+    pub router: Option<RouterKind>,
     /// The programs and Python modules by which a user's own command is known to start it.
     pub programs: Names,
     /// Where its image keeps its program, if not on `PATH`.
@@ -43,6 +45,7 @@ impl Descriptor {
         is_simulated: false,
         default_api: Api::Chat,
         preset: None,
+        router: None,
         programs: &[],
         program_folders: &[],
         environment: &[],
@@ -98,6 +101,10 @@ pub struct Metrics {
     pub path: &'static str,
     /// A gauge of the requests that wait.
     pub queue: Names,
+    /// Gauges of further requests that wait, on one side of a disaggregated layout.
+    pub transfer_queues: Names,
+    /// A gauge of the requests that run.
+    pub running: Names,
     /// A gauge of the KV cache's use, from 0 to 1.
     pub kv_usage: Names,
     pub preemptions: Names,
@@ -106,6 +113,8 @@ pub struct Metrics {
     pub cache_queries: Names,
     /// Requests that have ended.
     pub requests: Names,
+    /// The time that they spent in the engine, added up.
+    pub request_seconds: Names,
     pub input_tokens: Names,
     pub output_tokens: Names,
     /// The labels that say how a request ended.
@@ -120,11 +129,14 @@ impl Metrics {
     pub(super) const NONE: Self = Self {
         path: "/metrics",
         queue: &[],
+        transfer_queues: &[],
+        running: &[],
         kv_usage: &[],
         preemptions: &[],
         cache_hits: &[],
         cache_queries: &[],
         requests: &[],
+        request_seconds: &[],
         input_tokens: &[],
         output_tokens: &[],
         outcome_labels: &[],

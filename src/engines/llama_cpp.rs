@@ -60,6 +60,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     // Its count of input tokens is not used, since it leaves out the cached ones.
     metrics: Metrics {
         queue: &["llamacpp:requests_deferred"],
+        running: &["llamacpp:requests_processing"],
         output_tokens: &["llamacpp:tokens_predicted_total"],
         ..Metrics::NONE
     },
@@ -86,7 +87,7 @@ const MULTI_NODE: MultiNode =
 /// A context is rounded up to a multiple of this many tokens.
 const CONTEXT_STEP: u64 = 256;
 
-fn line(&PresetInput { group, model, on_cores }: &PresetInput<'_>) -> String {
+fn line(&PresetInput { group, model, on_cores, .. }: &PresetInput<'_>) -> String {
     let is_file = model.ends_with(".gguf") || model.starts_with(['/', '.']);
     let model_flag = if is_file { "--model" } else { "-hf" };
     let devices = match group {

@@ -10,6 +10,7 @@ pub mod diagnosis;
 mod flags;
 mod llama_cpp;
 mod preset;
+mod routers;
 mod sglang;
 mod sglang_diffusion;
 mod simulated;
@@ -20,6 +21,7 @@ mod vllm;
 
 pub use descriptor::{Descriptor, Metrics};
 pub use flags::{EffectiveSettings, FlagRoles, KeyValue};
-pub use preset::{Preset, PresetInput};
+pub use preset::{HttpPorts, Preset, PresetInput};
+pub use routers::{RouterInput, RouterPreset, RouterWorker};
 pub use syntax::Syntax;
 pub use table::{ALL, of_any, stands_for_a_flag, started_by};

@@ -1,8 +1,8 @@
 //! The command that gpusweep writes for an engine, unless the user writes one.
 
-use crate::api::topology::ServerGroup;
+use crate::api::{spec::RouterKind, status::ServerRole, topology::ServerGroup};
 
-const LISTEN: &str = "--host $(SWEEP_HOST) --port $(SWEEP_PORT)";
+pub(super) const LISTEN: &str = "--host $(SWEEP_HOST) --port $(SWEEP_PORT)";
 
 /// A flag that belongs to the layout. The value is the one that holds when the preset leaves the
 /// flag out, or none if every value would change the layout.
@@ -23,6 +23,7 @@ pub struct PresetInput<'a> {
     pub model: &'a str,
     /// Whether the layout is of CPU cores.
     pub on_cores: bool,
+    pub is_behind_router: bool,
 }
 
 impl PresetInput<'_> {
@@ -32,12 +33,24 @@ impl PresetInput<'_> {
     }
 }
 
+/// The words, or none.
+pub(super) fn when(holds: bool, words: &str) -> &str {
+    if holds { words } else { "" }
+}
+
 pub struct Preset {
     /// The program and its arguments with spaces between them, but for its address and `multi_node`.
     ///
-    /// `$(SWEEP_PORT+n)` is a further port, for n below the stride between servers' ports.
+    /// `$(SWEEP_PORT+n)` is a further port, within those that `plan::ports` gives the server.
+    /// `$(LEADER_PORT+n)` is the same for the leader of its replica.
     pub(super) line: fn(&PresetInput<'_>) -> String,
+    /// The variables that go with the command, unless the user sets them.
+    pub environment: fn(&PresetInput<'_>) -> Vec<(&'static str, &'static str)>,
     pub(super) multi_node: MultiNode,
+    /// Whether `line` passes `dp` and `ep` on.
+    pub(super) has_data_parallelism: bool,
+    /// The routers that can pair its prefill and decode servers; none if `line` has no such roles.
+    pub disaggregation_routers: &'static [RouterKind],
     /// Why it cannot run a layout, for a reason other than the number of nodes.
     pub(super) limitation: fn(&ServerGroup) -> Option<&'static str>,
     /// Beside those of every engine, and those that `line` fills from a variable.
@@ -47,6 +60,13 @@ pub struct Preset {
     pub implied_sizes: fn(&ServerGroup) -> Vec<&'static str>,
     /// What goes before the command in its makers' image.
     pub launcher: &'static [&'static str],
+}
+
+/// A server's own HTTP port, and that of its replica's leader.
+#[derive(Clone, Copy, Default)]
+pub struct HttpPorts {
+    pub own: u16,
+    pub leader: u16,
 }
 
 /// How the servers of a replica on several nodes find each other.
@@ -61,7 +81,10 @@ impl Preset {
     pub(super) const fn new(line: fn(&PresetInput<'_>) -> String, multi_node: MultiNode) -> Self {
         Self {
             line,
+            environment: |_| Vec::new(),
             multi_node,
+            has_data_parallelism: false,
+            disaggregation_routers: &[],
             limitation: |_| None,
             reserved: |_| Vec::new(),
             implied_sizes: |_| Vec::new(),
@@ -69,8 +92,8 @@ impl Preset {
         }
     }
 
-    /// The command of the server that has this rank in its replica and listens on this port.
-    pub fn command(&self, input: &PresetInput<'_>, rank: u32, port: u16) -> Vec<String> {
+    /// The command of the server that has this rank in its replica.
+    pub fn command(&self, input: &PresetInput<'_>, rank: u32, ports: HttpPorts) -> Vec<String> {
         let [all, followers] = match self.multi_node {
             MultiNode::Arguments { all, followers } if input.group.nodes > 1 => {
                 [all, if rank > 0 { followers } else { "" }]
@@ -79,7 +102,7 @@ impl Preset {
         };
         let line = (self.line)(input);
         let words = [&line, all, followers, LISTEN].into_iter().flat_map(str::split_whitespace);
-        words.map(|word| with_side_port(word, port)).collect()
+        words.map(|word| with_side_port(word, ports)).collect()
     }
 
     pub fn spans_nodes(&self) -> bool {
@@ -90,6 +113,12 @@ impl Preset {
     pub fn unsupported(&self, group: &ServerGroup) -> Option<&'static str> {
         match self.multi_node {
             MultiNode::Unsupported(reason) if group.nodes > 1 => Some(reason),
+            _ if !self.has_data_parallelism && (group.dp > 1 || group.ep) => {
+                Some("it has neither `dp` nor `ep`; use more replicas")
+            }
+            _ if group.role != ServerRole::Both && self.disaggregation_routers.is_empty() => Some(
+                "its preset does not separate prefill from decode; write server.command and router.command",
+            ),
             _ => (self.limitation)(group),
         }
     }
@@ -100,9 +129,12 @@ impl Preset {
     }
 }
 
-/// Fills in `$(SWEEP_PORT+n)`, which only a preset can write.
-fn with_side_port(word: &str, port: u16) -> String {
-    let offset =
-        word.strip_prefix("$(SWEEP_PORT+").and_then(|rest| rest.strip_suffix(')')?.parse().ok());
-    offset.map_or_else(|| word.into(), |offset: u16| port.saturating_add(offset).to_string())
+/// Fills in `$(SWEEP_PORT+n)` and `$(LEADER_PORT+n)`, which only a preset can write.
+pub(super) fn with_side_port(word: &str, ports: HttpPorts) -> String {
+    let filled = |(start, port): (&str, u16)| {
+        let offset: u16 = word.strip_prefix(start)?.strip_suffix(')')?.parse().ok()?;
+        Some(port.saturating_add(offset).to_string())
+    };
+    let references = [("$(SWEEP_PORT+", ports.own), ("$(LEADER_PORT+", ports.leader)];
+    references.into_iter().find_map(filled).unwrap_or_else(|| word.into())
 }

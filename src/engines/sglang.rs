@@ -3,18 +3,32 @@
 use super::{
     descriptor::{Descriptor, InitTemplate, LogPatterns, Metrics, ModelRules},
     flags::{FlagRoles, Flags},
-    preset::{MultiNode, Preset, PresetInput, ReservedFlag},
+    preset::{MultiNode, Preset, PresetInput, ReservedFlag, when},
 };
-use crate::api::spec::Engine;
+use crate::api::{
+    spec::{Engine, RouterKind},
+    status::ServerRole,
+};
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
     engine: Engine::Sglang,
     preset: Some(Preset {
-        reserved,
+        // Longer than a router keeps a connection, or it would send on one that is being closed.
+        environment: |input| {
+            Vec::from_iter(input.is_behind_router.then_some(("SGLANG_TIMEOUT_KEEP_ALIVE", "600")))
+        },
+        has_data_parallelism: true,
+        disaggregation_routers: &[RouterKind::Sglang],
+        reserved: |input| {
+            let role =
+                (input.group.role != ServerRole::Both).then_some(("--disaggregation-mode", None));
+            reserved(input).into_iter().chain(role).collect()
+        },
         // Its data parallelism may lie within TP, so a file is free to set that.
         implied_sizes: |group| Vec::from_iter((group.pp == 1).then_some("--pp-size")),
         ..Preset::new(line, MULTI_NODE)
     }),
+    router: Some(RouterKind::Sglang),
     programs: &["sglang", "sglang.launch_server"],
     // Otherwise every health probe generates a token, in the middle of the measurement.
     environment: &[("SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION", "0")],
@@ -60,11 +74,18 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     },
     metrics: Metrics {
         queue: &["sglang:num_queue_reqs"],
+        transfer_queues: &[
+            "sglang:num_prefill_bootstrap_queue_reqs",
+            "sglang:num_prefill_inflight_queue_reqs",
+            "sglang:num_decode_prealloc_queue_reqs",
+        ],
+        running: &["sglang:num_running_reqs"],
         kv_usage: &["sglang:token_usage"],
         preemptions: &["sglang:num_retracted_requests_total"],
         cache_hits: &["sglang:cached_tokens_total"],
         cache_queries: &["sglang:prompt_tokens_total"],
         requests: &["sglang:num_requests_total"],
+        request_seconds: &["sglang:e2e_request_latency_seconds_sum"],
         input_tokens: &["sglang:prompt_tokens_total"],
         output_tokens: &["sglang:generation_tokens_total"],
         rank_labels: &["pp_rank", "tp_rank", "moe_ep_rank"],
@@ -100,9 +121,28 @@ pub const MULTI_NODE: MultiNode = MultiNode::Arguments {
 };
 
 fn line(input: &PresetInput<'_>) -> String {
-    let pipeline = input.pipeline("--pp-size");
+    let (group, pipeline) = (input.group, input.pipeline("--pp-size"));
+    // Its TP size counts the GPUs of all attention ranks.
+    let sizes = match group.dp {
+        1 => "--tp-size $(SWEEP_TP)".into(),
+        _ => format!("--tp-size {} --attn-dp-size $(SWEEP_DP)", group.gpus_per_stage()),
+    };
+    // Without it, the ranks take ports far above the server's own, where another replica's may be.
+    let rendezvous = when(
+        group.dp > 1 && !group.spans_nodes(),
+        "--dist-init-addr $(SWEEP_LEADER):$(SWEEP_LEADER_PORT)",
+    );
+    let experts = when(group.ep, "--ep-size $(SWEEP_EP)");
+    let transfer = match group.role {
+        ServerRole::Prefill => {
+            "--disaggregation-mode prefill --disaggregation-bootstrap-port $(SWEEP_KV_PORT)"
+        }
+        ServerRole::Decode => "--disaggregation-mode decode",
+        _ => "",
+    };
     format!(
-        "sglang serve --model-path $(SWEEP_MODEL) --tp-size $(SWEEP_TP) --enable-metrics {pipeline}"
+        "sglang serve --model-path $(SWEEP_MODEL) {sizes} --enable-metrics {pipeline} {experts} \
+         {rendezvous} {transfer}"
     )
 }
 

@@ -3,14 +3,26 @@
 use super::{
     descriptor::Descriptor,
     flags::Flags,
-    preset::{MultiNode, Preset, PresetInput},
+    preset::{MultiNode, Preset, PresetInput, when},
 };
-use crate::{api::spec::Engine, protocol::OWN_PROGRAM};
+use crate::{
+    api::spec::{Engine, RouterKind},
+    protocol::OWN_PROGRAM,
+};
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
     engine: Engine::Simulated,
     is_simulated: true,
-    preset: Some(Preset::new(line, MULTI_NODE)),
+    preset: Some(Preset {
+        has_data_parallelism: true,
+        // It speaks vLLM's protocol for a KV transfer.
+        disaggregation_routers: &[RouterKind::Simulated, RouterKind::Vllm],
+        reserved: |_| {
+            vec![("--data-parallel-size", Some("$(SWEEP_DP)")), ("--role", Some("$(SWEEP_ROLE)"))]
+        },
+        ..Preset::new(line, MULTI_NODE)
+    }),
+    router: Some(RouterKind::Simulated),
     flags: Flags { aliases: "--nnodes|--nodes", repeatable: "--fault", ..Flags::DEFAULT },
     ..Descriptor::DEFAULT
 };
@@ -22,5 +34,8 @@ const MULTI_NODE: MultiNode = MultiNode::Arguments {
 };
 
 fn line(input: &PresetInput<'_>) -> String {
-    format!("{OWN_PROGRAM} simulate --tp $(SWEEP_TP) {}", input.pipeline("--pp"))
+    let (group, pipeline) = (input.group, input.pipeline("--pp"));
+    let (ranks, experts) = (when(group.dp > 1, "--dp $(SWEEP_DP)"), when(group.ep, "--ep"));
+    let role = when(!group.role.is_both(), "--role $(SWEEP_ROLE)");
+    format!("{OWN_PROGRAM} simulate --tp $(SWEEP_TP) {pipeline} {ranks} {experts} {role}")
 }

@@ -3,13 +3,21 @@
 use super::{
     descriptor::{Descriptor, InitTemplate, LogPatterns, Metrics},
     flags::{FlagRoles, Flags, KeyValue},
-    preset::{MultiNode, Preset, PresetInput},
+    preset::{MultiNode, Preset, PresetInput, when},
 };
 use crate::api::spec::Engine;
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
     engine: Engine::Trtllm,
     preset: Some(Preset {
+        has_data_parallelism: true,
+        limitation: |group| {
+            (group.dp > 1 && group.tp > 1)
+                .then_some("with `dp` each GPU is an attention rank of its own, so `tp` must be 1")
+        },
+        reserved: |input| {
+            Vec::from_iter((input.group.dp > 1).then_some(("--enable-attention-dp", None)))
+        },
         implied_sizes: |group| Vec::from_iter((group.pp == 1).then_some("--pp_size")),
         // Its image sets LD_LIBRARY_PATH and PYTHONPATH in the file that BASH_ENV names.
         launcher: &["bash", "-c", r#"exec "$0" "$@""#],
@@ -41,10 +49,12 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         // Its `/metrics` is JSON, and reading it consumes it.
         path: "/prometheus/metrics",
         queue: &["trtllm_num_requests_waiting"],
+        running: &["trtllm_num_requests_running"],
         kv_usage: &["trtllm_kv_cache_utilization"],
         cache_hits: &["trtllm_prompt_cached_tokens_total"],
         cache_queries: &["trtllm_prompt_tokens_total"],
         requests: &["trtllm_request_success_total"],
+        request_seconds: &["trtllm_e2e_request_latency_seconds_sum"],
         input_tokens: &["trtllm_prompt_tokens_total"],
         output_tokens: &["trtllm_generation_tokens_total"],
         outcome_labels: &["finished_reason"],
@@ -63,5 +73,10 @@ const MULTI_NODE: MultiNode =
     MultiNode::Unsupported("it spans nodes only under MPI; write server.command");
 
 fn line(input: &PresetInput<'_>) -> String {
-    format!("trtllm-serve $(SWEEP_MODEL) --tp_size $(SWEEP_TP) {}", input.pipeline("--pp_size"))
+    let sizes = match input.group.dp {
+        1 => "--tp_size $(SWEEP_TP)",
+        _ => "--tp_size $(SWEEP_DP) --enable_attention_dp",
+    };
+    let experts = when(input.group.ep, "--ep_size $(SWEEP_EP)");
+    format!("trtllm-serve $(SWEEP_MODEL) {sizes} {} {experts}", input.pipeline("--pp_size"))
 }

@@ -3,19 +3,29 @@
 use super::{
     descriptor::{Descriptor, InitTemplate, LogPatterns, Metrics, ModelRules},
     flags::{FlagRoles, Flags, KeyValue, Negation},
-    preset::{MultiNode, Preset, PresetInput},
+    preset::{MultiNode, Preset, PresetInput, ReservedFlag, when},
 };
-use crate::api::{spec::Engine, topology::ServerGroup};
+use crate::api::{
+    spec::{Engine, RouterKind},
+    status::ServerRole,
+    topology::ServerGroup,
+};
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
     engine: Engine::Vllm,
     preset: Some(Preset {
-        reserved: |_| {
-            ["--headless", "--uds", "--device-ids"].map(|flag| (flag, Some("false"))).into()
+        environment,
+        has_data_parallelism: true,
+        disaggregation_routers: &[RouterKind::Vllm],
+        limitation: |group| {
+            (group.role == ServerRole::Decode && group.pp > 1)
+                .then_some("NIXL cannot send the KV cache to a decode side that has `pp`")
         },
+        reserved,
         implied_sizes,
         ..Preset::new(line, MULTI_NODE)
     }),
+    router: Some(RouterKind::Vllm),
     programs: &["vllm", "vllm.entrypoints.openai.api_server"],
     variable_prefixes: &["VLLM_"],
     version_routes: &[("/version", "version")],
@@ -66,11 +76,13 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     },
     metrics: Metrics {
         queue: &["vllm:num_requests_waiting"],
+        running: &["vllm:num_requests_running"],
         kv_usage: &["vllm:kv_cache_usage_perc"],
         preemptions: &["vllm:num_preemptions_total"],
         cache_hits: &["vllm:prefix_cache_hits_total"],
         cache_queries: &["vllm:prefix_cache_queries_total"],
         requests: &["vllm:request_success_total"],
+        request_seconds: &["vllm:e2e_request_latency_seconds_sum"],
         input_tokens: &["vllm:prompt_tokens_total"],
         output_tokens: &["vllm:generation_tokens_total"],
         outcome_labels: &["finished_reason"],
@@ -112,8 +124,44 @@ const MULTI_NODE: MultiNode = MultiNode::Arguments {
 };
 
 fn line(input: &PresetInput<'_>) -> String {
-    let pipeline = input.pipeline("--pipeline-parallel-size");
-    format!("vllm serve $(SWEEP_MODEL) --tensor-parallel-size $(SWEEP_TP) {pipeline}")
+    let (group, pipeline) = (input.group, input.pipeline("--pipeline-parallel-size"));
+    // Every replica would otherwise take port 29550.
+    let ranks = "--data-parallel-size $(SWEEP_DP) --data-parallel-rpc-port $(LEADER_PORT+6)";
+    let (ranks, experts) = (when(group.dp > 1, ranks), when(group.ep, "--enable-expert-parallel"));
+    // With the policy `fail`, decode never hides a lost transfer by reading the prompt itself.
+    let transfer = |role: &str| {
+        format!(
+            r#"--kv-transfer-config {{"kv_connector":"NixlConnector","kv_role":"{role}","kv_load_failure_policy":"fail"}}"#
+        )
+    };
+    let transfer = match group.role {
+        ServerRole::Prefill => transfer("kv_producer"),
+        ServerRole::Decode => transfer("kv_consumer"),
+        _ => String::new(),
+    };
+    format!(
+        "vllm serve $(SWEEP_MODEL) --tensor-parallel-size $(SWEEP_TP) {pipeline} {ranks} {experts} {transfer}"
+    )
+}
+
+fn environment(input: &PresetInput<'_>) -> Vec<(&'static str, &'static str)> {
+    let mut variables = Vec::new();
+    if input.is_behind_router {
+        // Longer than a router keeps a connection, or it would send on one that is being closed.
+        variables.push(("VLLM_HTTP_TIMEOUT_KEEP_ALIVE", "600"));
+    }
+    if input.group.role != ServerRole::Both {
+        variables.push(("VLLM_NIXL_SIDE_CHANNEL_HOST", "$(SWEEP_ADDRESS)"));
+        variables.push(("VLLM_NIXL_SIDE_CHANNEL_PORT", "$(SWEEP_KV_PORT)"));
+    }
+    variables
+}
+
+fn reserved(input: &PresetInput<'_>) -> Vec<ReservedFlag> {
+    let mut flags =
+        Vec::from(["--headless", "--uds", "--device-ids"].map(|flag| (flag, Some("false"))));
+    flags.extend(input.group.ep.then_some(("--enable-expert-parallel", None)));
+    flags
 }
 
 fn implied_sizes(group: &ServerGroup) -> Vec<&'static str> {

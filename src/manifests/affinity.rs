@@ -26,6 +26,13 @@ pub fn place(spec: &mut PodSpec, launch: &Launch) {
     }
 }
 
+/// Asks for the trial's node, and accepts another if that has no room.
+pub fn prefer(spec: &mut PodSpec, launch: &Launch) {
+    if let Placement::On(node) = &launch.placement {
+        add_preference(spec, vec![by_name("In", node)]);
+    }
+}
+
 /// Keeps the pods of other slots off a GPU pod's node and, unless it shares nodes, those of other trials.
 ///
 /// It is one term, over all namespaces or only its own, because of two faults in the scheduler. It
@@ -102,11 +109,13 @@ fn require(spec: &mut PodSpec, operator: &str, node: &str) {
 }
 
 fn avoid(spec: &mut PodSpec, nodes: &BTreeSet<String>) {
-    if nodes.is_empty() {
-        return;
+    if !nodes.is_empty() {
+        add_preference(spec, nodes.iter().map(|node| by_name("NotIn", node)).collect());
     }
-    let match_fields = Some(nodes.iter().map(|node| by_name("NotIn", node)).collect());
-    let preference = NodeSelectorTerm { match_fields, match_expressions: None };
+}
+
+fn add_preference(spec: &mut PodSpec, requirements: Vec<NodeSelectorRequirement>) {
+    let preference = NodeSelectorTerm { match_fields: Some(requirements), match_expressions: None };
     let affinity = spec.affinity.get_or_insert_default().node_affinity.get_or_insert_default();
     let terms =
         affinity.preferred_during_scheduling_ignored_during_execution.get_or_insert_default();

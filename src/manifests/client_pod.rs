@@ -3,9 +3,7 @@
 use std::path::Path;
 
 use k8s_openapi::{
-    api::core::v1::{
-        Container, EnvVar, EnvVarSource, PodSecurityContext, PodSpec, ResourceRequirements,
-    },
+    api::core::v1::{Container, EnvVar, EnvVarSource, PodSpec, ResourceRequirements},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
@@ -29,12 +27,7 @@ pub fn build(launch: &Launch, own: &OwnImage, token: &str) -> (ObjectMeta, PodSp
     let of_server = candidate.hardware().template.spec.clone().unwrap_or_default();
     let output = &candidate.common.output;
     let defaults = PodSpec {
-        // Lets our user write to the output volume, where its driver supports that.
-        security_context: output.as_ref().map(|_| PodSecurityContext {
-            fs_group: Some(containers::NON_ROOT_USER),
-            fs_group_change_policy: Some("OnRootMismatch".into()),
-            ..PodSecurityContext::default()
-        }),
+        security_context: containers::output_access(candidate),
         tolerations: of_server.tolerations,
         image_pull_secrets: of_server.image_pull_secrets,
         termination_grace_period_seconds: Some(5),

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::{
     api::core::v1::{
-        Capabilities, Container, ContainerPort, EnvVar, PodSpec, ResourceRequirements,
-        SeccompProfile, SecurityContext, VolumeMount,
+        Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, ObjectFieldSelector,
+        PodSecurityContext, PodSpec, ResourceRequirements, SeccompProfile, SecurityContext,
+        VolumeMount,
     },
     apimachinery::pkg::api::resource::Quantity,
 };
 
-use super::OwnImage;
+use super::{OwnImage, secrets};
 use crate::{
     api::spec::DeviceRequest,
-    protocol::{CONFIG_VARIABLE, TOKEN_VARIABLE},
+    plan::{Candidate, Network},
+    protocol::{AgentConfig, CONFIG_VARIABLE, TOKEN_VARIABLE, variables},
 };
 
 pub const CONTROL_PORT_NAME: &str = "gpusweep";
@@ -84,6 +86,36 @@ pub fn no_gpus() -> EnvVar {
     variable("NVIDIA_VISIBLE_DEVICES", "void")
 }
 
+pub fn own_address() -> EnvVar {
+    let field = ObjectFieldSelector { field_path: "status.podIP".into(), api_version: None };
+    let source = EnvVarSource { field_ref: Some(field), ..EnvVarSource::default() };
+    EnvVar { name: variables::ADDRESS.into(), value: None, value_from: Some(source) }
+}
+
+pub fn network(spec: Option<&PodSpec>) -> Network {
+    let is_the_nodes = spec.is_some_and(|spec| spec.host_network == Some(true));
+    if is_the_nodes { Network::Shared { after: 0 } } else { Network::Own }
+}
+
+/// Makes the container run the agent, with the variables that `config` was made for.
+pub fn run_agent(
+    container: &mut Container,
+    candidate: &Candidate,
+    config: &mut AgentConfig,
+    declared: Vec<EnvVar>,
+) {
+    config.all_declared = container.env_from.is_some();
+    // Escaped, so that the kubelet hands each value over as written and the agent expands it once.
+    let escaped = |variable: EnvVar| EnvVar {
+        value: variable.value.as_deref().map(variables::escape),
+        ..variable
+    };
+    let ours = config.variables.iter().map(|(name, value)| variable(name, value));
+    container.env = Some(ours.chain(declared).map(escaped).collect());
+    secrets::tell_agent(container, candidate);
+    container.command = Some(vec![format!("{AGENT_FOLDER}/gpusweep"), "agent".into()]);
+}
+
 pub fn add_devices(container: &mut Container, devices: &DeviceRequest, count: u32) {
     let resources = container.resources.get_or_insert_default();
     for amounts in [&mut resources.requests, &mut resources.limits] {
@@ -96,6 +128,15 @@ pub fn add_devices(container: &mut Container, devices: &DeviceRequest, count: u3
 /// Pods that share their node's network need different ports.
 pub fn control_port(base: u32, index: u32, spec: &PodSpec) -> u32 {
     if spec.host_network == Some(true) { base + index } else { base }
+}
+
+/// Lets our user write to the output volume, where its driver supports that.
+pub fn output_access(candidate: &Candidate) -> Option<PodSecurityContext> {
+    candidate.common.output.as_ref().map(|_| PodSecurityContext {
+        fs_group: Some(NON_ROOT_USER),
+        fs_group_change_policy: Some("OnRootMismatch".into()),
+        ..PodSecurityContext::default()
+    })
 }
 
 pub fn add_control(container: &mut Container, port: u32, config: String, token: &str) {

@@ -9,6 +9,7 @@ mod own_image;
 mod pod;
 pub mod preview;
 mod resources;
+mod router_pod;
 mod secrets;
 mod server_pod;
 mod template;

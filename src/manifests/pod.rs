@@ -8,11 +8,11 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
-use super::{OwnImage, client_pod, labels, server_pod};
+use super::{OwnImage, client_pod, labels, router_pod, server_pod};
 use crate::{
-    api::spec::Problem,
+    api::spec::{Problem, RouterKind},
     controller::{Launch, Role},
-    plan::{CLIENT_CONTAINER, Plan, SERVER_CONTAINER},
+    plan::{CLIENT_CONTAINER, Plan, ROUTER_CONTAINER, SERVER_CONTAINER},
 };
 
 /// What a cluster needs of a spec, beyond what every back end does.
@@ -20,19 +20,22 @@ pub fn check(plan: &Plan) -> Result<(), Vec<Problem>> {
     let imageless = plan
         .variants()
         .find(|variant| variant.image.is_none() && !variant.engine.descriptor().is_simulated);
-    imageless.map_or(Ok(()), |variant| {
-        Err(vec![Problem::new(
-            format!("{}.image", variant.field),
-            "a cluster needs the server's image",
-        )])
-    })
+    if let Some(variant) = imageless {
+        let field = format!("{}.image", variant.field);
+        return Err(vec![Problem::new(field, "a cluster needs the server's image")]);
+    }
+    let mut routers = plan.candidates().filter_map(|candidate| candidate.router.as_ref());
+    match routers.any(|own| own.image.is_none() && own.choice.kind != RouterKind::Simulated) {
+        true => Err(vec![Problem::new("spec.router.image", "a cluster needs the router's image")]),
+        false => Ok(()),
+    }
 }
 
 pub fn build(namespace: &str, sweep: &str, launch: &Launch, own: &OwnImage, token: &str) -> Pod {
-    let (mut metadata, mut spec) = if launch.id.role == Role::Client {
-        client_pod::build(launch, own, token)
-    } else {
-        server_pod::build(namespace, launch, own, token)
+    let (mut metadata, mut spec) = match (launch.id.role, &launch.candidate.router) {
+        (Role::Client, _) => client_pod::build(launch, own, token),
+        (Role::Router, Some(router)) => router_pod::build(launch, router, own, token),
+        _ => server_pod::build(namespace, launch, own, token),
     };
     metadata.name = Some(launch.id.to_string());
     metadata.labels.get_or_insert_default().extend(labels::of_worker(sweep, &launch.id));
@@ -56,5 +59,9 @@ pub fn build(namespace: &str, sweep: &str, launch: &Launch, own: &OwnImage, toke
 }
 
 pub fn container_name(role: Role) -> &'static str {
-    if role == Role::Client { CLIENT_CONTAINER } else { SERVER_CONTAINER }
+    match role {
+        Role::Scout | Role::Server => SERVER_CONTAINER,
+        Role::Router => ROUTER_CONTAINER,
+        Role::Client => CLIENT_CONTAINER,
+    }
 }

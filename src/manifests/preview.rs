@@ -7,7 +7,7 @@ use super::{OwnImage, build};
 use crate::{
     api::status::Trials,
     controller::{Launch, Placement, Role, WorkerId},
-    plan::{Network, NodeAssignment, Plan, TrialPlan},
+    plan::{NodeAssignment, Plan, TrialPlan},
     strategy,
 };
 
@@ -29,11 +29,12 @@ fn assignment(trial: &TrialPlan) -> NodeAssignment {
 }
 
 /// How many pods of each role a trial has.
-pub fn pod_counts(plan: &Plan, trial: &TrialPlan) -> [(Role, u32); 3] {
+pub fn pod_counts(plan: &Plan, trial: &TrialPlan) -> [(Role, u32); 4] {
     let candidate = &trial.candidate;
     [
         (Role::Scout, if plan.spec.placement.scout { assignment(trial).slots() } else { 0 }),
         (Role::Server, candidate.topology.server_count()),
+        (Role::Router, candidate.router.is_some().into()),
         (Role::Client, candidate.clients()),
     ]
 }
@@ -48,24 +49,14 @@ pub fn example_launch(trial: &TrialPlan, role: Role, index: u32, placement: Plac
         placement,
         assignment: assignment(trial),
         device_set: 0,
-        urls: candidate
-            .topology
-            .leaders()
-            .map(|leader| {
-                format!(
-                    "http://replica-{}:{}",
-                    leader.replica,
-                    candidate.port(leader, Network::Own)
-                )
-            })
-            .collect(),
+        urls: candidate.example_urls(),
     }
 }
 
 fn launches<'a>(plan: &'a Plan, trial: &'a TrialPlan) -> impl Iterator<Item = Launch> + 'a {
     pod_counts(plan, trial).into_iter().flat_map(move |(role, count)| {
         let placement =
-            if role == Role::Client || (plan.spec.placement.scout && role == Role::Server) {
+            if role > Role::Server || (plan.spec.placement.scout && role == Role::Server) {
                 Placement::On("the-scouts-node".into())
             } else {
                 Placement::default()

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use k8s_openapi::{
-    api::core::v1::{Container, EnvVar, PodSpec, ResourceRequirements},
+    api::core::v1::{Container, PodSpec, ResourceRequirements},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
@@ -11,14 +11,14 @@ use super::{
     OwnImage, affinity,
     containers::{self, AGENT_FOLDER, Amounts, OUTPUT_FOLDER, no_gpus, of_own_image},
     labels::{self, NODE_ANNOTATION, PORT_ANNOTATION, RESOURCE_ANNOTATION},
-    resources, secrets,
+    resources,
     template::{add_volume, layered, scratch},
 };
 use crate::{
     api::topology::ServerId,
     controller::{Launch, Placement, Role},
     plan::{Candidate, Network, SERVER_CONTAINER, ServerSetup},
-    protocol::{GpuSelection, variables},
+    protocol::GpuSelection,
     system::control,
 };
 
@@ -31,11 +31,15 @@ pub fn base(
     own: &OwnImage,
 ) -> (ObjectMeta, PodSpec, Container) {
     let gpus = candidate.topology.group(server).gpus_per_server();
-    let ours = container(candidate, gpus, own);
+    let ours = container(candidate, server, own);
     let (metadata, spec, mut container) =
         layered(PodSpec::default(), ours, &candidate.hardware().template);
     containers::add_devices(&mut container, candidate.devices(), gpus);
     (metadata, spec, container)
+}
+
+pub fn network(candidate: &Candidate) -> Network {
+    containers::network(candidate.hardware().template.spec.as_ref())
 }
 
 pub fn build(
@@ -62,8 +66,7 @@ pub fn build(
         add_volume(&mut spec, &mut container, "gpusweep-output", OUTPUT_FOLDER, output.clone());
     }
 
-    let network =
-        if spec.host_network == Some(true) { Network::Shared { after: 0 } } else { Network::Own };
+    let network = network(candidate);
     let gpus = servers.iter().map(|server| topology.group(*server).gpus_per_server()).sum();
     let setup = ServerSetup {
         server,
@@ -79,21 +82,7 @@ pub fn build(
     let declared = container.env.take().unwrap_or_default();
     let mut config = candidate.agent_config(setup, &declared);
     config.member = config.member.filter(|_| id.role == Role::Server);
-    config.all_declared = container.env_from.is_some();
-    // Escaped, so that the kubelet hands each value over as written and the agent expands it once.
-    let literal = |(name, value): (&String, &String)| EnvVar {
-        name: name.clone(),
-        value: Some(value.clone()),
-        value_from: None,
-    };
-    let escaped = |variable: EnvVar| EnvVar {
-        value: variable.value.as_deref().map(variables::escape),
-        ..variable
-    };
-    container.env =
-        Some(config.variables.iter().map(literal).chain(declared).map(escaped).collect());
-    secrets::tell_agent(&mut container, candidate);
-    container.command = Some(vec![format!("{AGENT_FOLDER}/gpusweep"), "agent".into()]);
+    containers::run_agent(&mut container, candidate, &mut config, declared);
     containers::add_control(
         &mut container,
         containers::control_port(CONTROL_PORT, id.index, &spec),
@@ -135,7 +124,8 @@ pub fn build(
     (metadata, spec)
 }
 
-fn container(candidate: &Candidate, gpus: u32, own: &OwnImage) -> Container {
+fn container(candidate: &Candidate, server: ServerId, own: &OwnImage) -> Container {
+    let gpus = candidate.topology.group(server).gpus_per_server();
     let base = match &candidate.variant.image {
         Some(image) => Container {
             name: SERVER_CONTAINER.into(),
@@ -150,7 +140,11 @@ fn container(candidate: &Candidate, gpus: u32, own: &OwnImage) -> Container {
         .iter()
         .map(|(name, each)| (name.clone(), each.times(gpus).quantity()))
         .collect();
-    let mut environment = candidate.environment();
+    let mut environment = candidate.environment(server);
+    if candidate.may_use_own_address(server) {
+        // First, so that the other variables can refer to it.
+        environment.insert(0, containers::own_address());
+    }
     if candidate.devices().is_cores() && !environment.iter().any(|own| own.name == no_gpus().name) {
         environment.push(no_gpus());
     }

@@ -1,13 +1,14 @@
 //! Puts together a candidate's arguments: the server's, the layout's, the variant's and the matrix's.
 
 use super::{
+    layouts,
     setting::{OFF, Precedence, Setting},
     variants::VariantPlan,
 };
 use crate::{
     api::{
         spec::{Axis, Scalar, SweepSpec},
-        status::Layout,
+        status::{Layout, ServerRole},
     },
     engines::Syntax,
 };
@@ -22,6 +23,8 @@ pub enum Origin {
     Server,
     /// By its index in `spec.layouts`.
     Layout(usize),
+    /// One side of that layout.
+    Side(usize, ServerRole),
     Variant,
     /// By its index in the variant's matrix.
     Axis(usize),
@@ -37,11 +40,15 @@ pub struct Part {
     pub words: Vec<String>,
     /// False for words that only spell out a default, which must not change the trial's name.
     pub is_in_name: bool,
+    /// Set if only the servers of one role get the words.
+    pub only_for: Option<ServerRole>,
 }
 
 impl Part {
     fn new(origin: Origin, words: &[Scalar]) -> Self {
-        Self { origin, words: words.iter().map(Scalar::to_string).collect(), is_in_name: true }
+        let only_for = if let Origin::Side(_, role) = origin { Some(role) } else { None };
+        let words = words.iter().map(Scalar::to_string).collect();
+        Self { origin, words, is_in_name: true, only_for }
     }
 }
 
@@ -54,12 +61,14 @@ pub fn compose(
     cell: &Cell<'_>,
 ) -> Vec<Part> {
     let syntax = variant.syntax();
-    let layout_args = spec.layouts.get(layout_index).map_or(&[][..], |written| &written.args);
+    let written = spec.layouts.get(layout_index);
     let mut parts = vec![
         Part::new(Origin::Server, &spec.server.args),
-        Part::new(Origin::Layout(layout_index), layout_args),
-        Part::new(Origin::Variant, &variant.args),
+        Part::new(Origin::Layout(layout_index), written.map_or(&[], |written| &written.args)),
     ];
+    let sides = written.into_iter().flat_map(layouts::sides);
+    parts.extend(sides.map(|(role, side)| Part::new(Origin::Side(layout_index, role), &side.args)));
+    parts.push(Part::new(Origin::Variant, &variant.args));
     for (index, (axis, value)) in cell.iter().enumerate() {
         let Some(flag) = &axis.flag else { continue };
         let (words, is_in_name) = match value {
@@ -67,16 +76,20 @@ pub fn compose(
             Scalar::Bool(false) => turn_off(syntax, axis, &mut parts),
             _ => (vec![flag.clone(), value.to_string()], true),
         };
-        parts.push(Part { origin: Origin::Axis(index), words, is_in_name });
+        parts.push(Part { origin: Origin::Axis(index), words, is_in_name, only_for: None });
     }
     let names_a_file = |part: &Part| {
         Setting::of_words(syntax, &part.words).iter().any(|(setting, _)| setting.name == "--config")
     };
-    if let Some(preset) = variant.preset().filter(|_| parts.iter().any(names_a_file)) {
-        let topology = layout.topology();
-        let sizes = topology.groups().iter().flat_map(preset.implied_sizes);
-        let words = sizes.flat_map(|flag| [flag.into(), "1".into()]).collect();
-        parts.insert(0, Part { origin: Origin::Default, words, is_in_name: false });
+    let Some(preset) = variant.preset() else { return parts };
+    for group in layout.topology().groups() {
+        let is_its_own = |part: &&Part| part.only_for.is_none_or(|role| role == group.role);
+        if parts.iter().filter(is_its_own).any(names_a_file) {
+            let sizes = (preset.implied_sizes)(group).into_iter();
+            let words = sizes.flat_map(|flag| [flag.into(), "1".into()]).collect();
+            let only_for = Some(group.role);
+            parts.insert(0, Part { origin: Origin::Default, words, is_in_name: false, only_for });
+        }
     }
     parts
 }

@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::EnvVar;
 use super::{
     arguments::Part,
     hardware::Hardware,
+    router::RouterPlan,
     variants::{Common, VariantPlan},
 };
 use crate::api::{spec::DeviceRequest, status::Layout, topology::Topology};
@@ -18,14 +19,18 @@ pub struct Candidate {
     pub layout: Layout,
     pub topology: Topology,
     pub variant: Arc<VariantPlan>,
+    pub router: Option<Arc<RouterPlan>>,
     pub matrix: BTreeMap<String, String>,
     pub common: Arc<Common>,
     /// Changes with the limits that could have failed a trial, and with a request to retry.
     pub retry_key: String,
     /// Its place among the matrix cells of its layout and variant.
     pub(super) cell: usize,
-    /// The arguments of the server, the layout, the variant and the matrix, in that order.
+    /// Its layout's place in `spec.layouts`, or among the default ones.
+    pub(super) layout_index: usize,
+    /// The arguments of the server, the layout, its sides, the variant and the matrix, in that order.
     pub(super) parts: Vec<Part>,
+    /// The variables that both sides have.
     pub(super) env: Vec<EnvVar>,
 }
 

@@ -5,13 +5,15 @@ use std::{collections::HashSet, sync::Arc};
 use k8s_openapi::api::core::v1::EnvVar;
 
 use super::{
-    Candidate, Findings, Scenario, arguments, identity, launch, layouts,
+    Candidate, Findings, Network, RouterPlan, Scenario, arguments, identity, layout_support,
+    layouts, ports, router,
     variants::{self, Common, VariantPlan},
 };
 use crate::{
     api::{
-        spec::{Axis, Exclusion, Problem, RankBy, Scalar, SweepSpec, suggestion},
+        spec::{Axis, Exclusion, Problem, RankBy, Scalar, SweepSpec, Variant, suggestion},
         status::Layout,
+        topology::Topology,
     },
     protocol::{Length, MAX_CONFIG_BYTES},
 };
@@ -24,8 +26,18 @@ type Cell<'a> = Vec<(&'a Axis, &'a Scalar)>;
 
 pub fn resolve(spec: &Arc<SweepSpec>, retry: &str, findings: &mut Findings) -> Vec<Arc<Candidate>> {
     let layouts = layouts::resolve(spec, findings);
-    let common = Arc::new(variants::common(spec, findings));
+    let has_router = |variant: &Variant| variant.router.is_some();
+    let may_route = spec.router.is_some() || spec.variants.iter().any(has_router);
+    let topologies = layouts.iter().map(|layout| {
+        Topology::new(layout.topology().groups().into(), may_route || layout.is_disaggregated())
+    });
+    let common =
+        Arc::new(variants::common(spec, ports::per_trial(spec.gpus, topologies), findings));
     let variants = variants::resolve(spec, findings);
+    let routers: Vec<Option<Arc<RouterPlan>>> = variants
+        .iter()
+        .map(|variant| router::resolve(spec, variant, &layouts, findings).map(Arc::new))
+        .collect();
     check_exclusions(&spec.exclude, &layouts, &variants, findings);
 
     let cell_count = |variant: &VariantPlan| {
@@ -54,8 +66,13 @@ pub fn resolve(spec: &Arc<SweepSpec>, retry: &str, findings: &mut Findings) -> V
 
     let mut candidates = Vec::new();
     for (index, layout) in layouts.iter().enumerate() {
-        for variant in &variants {
-            let retry_key = identity::retry_key(&common.spec, variant, retry);
+        for (variant, router) in variants.iter().zip(&routers) {
+            let is_routed = spec.router.is_some()
+                || variant.written(spec).is_some_and(has_router)
+                || layout.is_disaggregated();
+            let router = router.as_ref().filter(|_| is_routed);
+            let retry_key =
+                identity::retry_key(&common.spec, variant, router.map(|own| &**own), retry);
             let wanted = |cell: &Cell<'_>| {
                 !spec.exclude.iter().any(|exclusion| excludes(exclusion, layout, variant, cell))
             };
@@ -65,7 +82,7 @@ pub fn resolve(spec: &Arc<SweepSpec>, retry: &str, findings: &mut Findings) -> V
                     return Vec::new();
                 }
                 let candidate =
-                    Candidate::new(&common, (index, layout), variant, &cell, &retry_key);
+                    Candidate::new(&common, (index, layout), variant, router, &cell, &retry_key);
                 candidates.push(Arc::new(Candidate { cell: place, ..candidate }));
             }
         }
@@ -105,10 +122,12 @@ impl Candidate {
         common: &Arc<Common>,
         (layout_index, layout): (usize, &Layout),
         variant: &Arc<VariantPlan>,
+        router: Option<&Arc<RouterPlan>>,
         cell: &Cell<'_>,
         retry_key: &str,
     ) -> Self {
         let spec = &common.spec;
+        let layout = &Layout { router: router.map(|own| own.choice.clone()), ..layout.clone() };
         let mut env = Vec::new();
         let mut name = if spec.variants.is_empty() {
             layout.name.clone()
@@ -128,6 +147,8 @@ impl Candidate {
             layout: layout.clone(),
             topology: layout.topology(),
             variant: variant.clone(),
+            router: router.cloned(),
+            layout_index,
             matrix: cell
                 .iter()
                 .map(|(axis, value)| (axis.key().into(), value.to_string()))
@@ -225,7 +246,7 @@ fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Finding
     check_objective(candidates, spec, findings);
     let mut names = HashSet::new();
     for candidate in candidates {
-        let (layout, variant) = (&candidate.layout, &candidate.variant);
+        let variant = &candidate.variant;
         if !names.insert(&candidate.name) {
             findings.problem(
                 "spec",
@@ -235,29 +256,27 @@ fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Finding
                 ),
             );
         }
-        let unsupported = |group| variant.preset()?.unsupported(group);
-        if let Some(why) = candidate.topology.groups().iter().find_map(unsupported) {
-            findings.problem(
-                "spec.layouts",
-                format!("engine {} cannot run layout {}: {why}", variant.engine, layout.name),
-            );
-        }
-        if launch::port_of(spec.server.port, candidate.topology.server_count()).is_none() {
+        layout_support::check(candidate, findings);
+        if !candidate.has_ports_for(1) {
             findings.problem(
                 "spec.server.port",
                 format!(
-                    "leaves no room for the ports of {} servers, 10 apart",
-                    candidate.topology.server_count()
+                    "leaves no room for the ports of {} servers, which take {}",
+                    candidate.topology.server_count(),
+                    ports::count(&candidate.topology)
                 ),
             );
         }
-        if serde_json::json!(candidate.command(0)).to_string().len() > MAX_CONFIG_BYTES / 2 {
-            findings.problem(
-                "spec.server.args",
-                "the command line is over 50 KiB; put long input in a file",
-            );
-        } else {
-            for Problem { field, message } in candidate.settings().overrides() {
+        for server in candidate.topology.first_servers() {
+            let command = serde_json::json!(candidate.command(server, Network::Own));
+            if command.to_string().len() > MAX_CONFIG_BYTES / 2 {
+                findings.problem(
+                    "spec.server.args",
+                    "the command line is over 50 KiB; put long input in a file",
+                );
+                continue;
+            }
+            for Problem { field, message } in candidate.settings_of(server).overrides() {
                 findings.problem(field, message);
             }
         }

@@ -6,9 +6,9 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Candidate, Findings, variants::VariantPlan};
+use super::{Candidate, Findings, RouterPlan, layouts, variants::VariantPlan};
 use crate::api::{
-    spec::{EarlyStop, Engine, Objective, SweepSpec, Traffic},
+    spec::{EarlyStop, Engine, Objective, Router, SweepSpec, Traffic},
     status::Layout,
 };
 
@@ -46,8 +46,26 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
         })
         .collect();
     // Every field is named, so that a new one cannot be left out of the hash by mistake.
-    let Layout { name: layout, tp, pp, replicas, gpus_per_replica, nodes } = &candidate.layout;
-    let parts = candidate.parts.iter().filter(|part| part.is_in_name);
+    let Layout {
+        name: layout,
+        tp,
+        pp,
+        dp,
+        ep,
+        replicas,
+        gpus_per_replica,
+        nodes,
+        prefill,
+        decode,
+        router,
+    } = &candidate.layout;
+    let sides = spec.layouts.get(candidate.layout_index).into_iter().flat_map(layouts::sides);
+    let sides =
+        sides.zip([prefill, decode]).map(|((_, side), shape)| json!([shape, side.args, side.env]));
+    let router = router.as_ref().zip(candidate.router.as_ref()).map(|(choice, own)| {
+        json!([choice, Router { kind: None, policy: None, health: None, ..own.written.clone() }])
+    });
+    let parts = candidate.parts.iter().filter(|part| part.is_in_name && part.only_for.is_none());
     let args: Vec<&String> = parts.flat_map(|part| &part.words).collect();
     // How the results are ranked can change without measuring them again.
     let Objective { slo, search, .. } = spec.objective();
@@ -60,6 +78,10 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
         "resource": Some(candidate.devices().resource()).filter(|resource| *resource != SweepSpec::DEFAULT_RESOURCE),
         "layout": [layout, tp, pp, replicas, gpus_per_replica],
         "nodes": Some(*nodes).filter(|nodes| *nodes > 1),
+        "dp": dp.filter(|dp| *dp > 1),
+        "ep": ep.filter(|ep| *ep),
+        "sides": Vec::from_iter(sides),
+        "router": router,
         "variant": variant.name,
         "matrix": candidate.matrix,
         "engine": Some(variant.engine).filter(|engine| *engine != Engine::Custom),
@@ -95,7 +117,12 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
 
 /// Covers the settings that cannot change a measurement but can prevent one. Defaults are left
 /// out, so that an upgrade which adds or changes one retries nothing.
-pub fn retry_key(spec: &SweepSpec, variant: &VariantPlan, retry: &str) -> String {
+pub fn retry_key(
+    spec: &SweepSpec,
+    variant: &VariantPlan,
+    router: Option<&RouterPlan>,
+    retry: &str,
+) -> String {
     let limits = |spec: &SweepSpec| {
         let server = &spec.server;
         json!({
@@ -118,7 +145,10 @@ pub fn retry_key(spec: &SweepSpec, variant: &VariantPlan, retry: &str) -> String
         .iter()
         .map(|scenario| (scenario.written.timeout, scenario.written.stall_timeout))
         .collect();
-    hash(json!([retry, json_patch::diff(&limits(&defaults), &limits(spec)), timeouts]))
+    let changed = json_patch::diff(&limits(&defaults), &limits(spec));
+    let always = [json!(retry), json!(changed), json!(timeouts)];
+    let of_router = router.and_then(|router| router.written.health.as_ref());
+    hash(always.into_iter().chain(of_router.map(|health| json!(health))).collect())
 }
 
 fn hash(mut value: Value) -> String {

@@ -32,7 +32,7 @@ impl Candidate {
         self.variant.workload.clients.unwrap_or(if all_routed {
             1
         } else {
-            self.topology.entry.replica_count()
+            self.topology.serving_replicas()
         })
     }
 
@@ -59,28 +59,38 @@ impl Candidate {
         }
     }
 
+    /// What the warm-up sends to, each with the number of DP ranks that must get requests through it.
+    ///
+    /// A router's policy may pass a replica over, so those that take requests without it are warmed
+    /// directly.
+    fn warmup_targets(&self) -> Vec<(u32, u32)> {
+        let topology = &self.topology;
+        let ranks = topology.leaders().map(|leader| (leader.replica, topology.group(leader).dp));
+        match topology.router() {
+            Some(router) if self.layout.is_disaggregated() => {
+                vec![(router, ranks.map(|(_, ranks)| ranks).sum())]
+            }
+            router => ranks.chain(router.map(|router| (router, 1))).collect(),
+        }
+    }
+
     /// Each client's job for the warm-up, in which a replica's first client warms it.
     pub fn warmup_jobs(&self) -> Vec<Job> {
-        let (entry, replicas) = (&self.topology.entry, self.topology.entry.replica_count());
-        let scenarios = self
-            .variant
-            .scenarios
-            .iter()
-            .enumerate()
-            .filter(|(_, scenario)| scenario.shape.warmup_requests > 0);
-        let lanes = scenarios.flat_map(|(index, scenario)| {
+        let targets = self.warmup_targets();
+        let all_ranks: u32 = targets.iter().map(|(_, ranks)| ranks).sum();
+        let mut lanes = Vec::new();
+        for (index, scenario) in self.variant.scenarios.iter().enumerate() {
             let each = scenario.shape.warmup_requests * scenario.classes().len() as u32;
-            (0..replicas).map(move |replica| {
+            let mut first = 0;
+            for &(replica, ranks) in targets.iter().filter(|_| each > 0) {
+                let count = u64::from(each) * u64::from(ranks);
                 let lane = Lane {
-                    replicas: vec![entry.replica(replica)],
+                    replicas: vec![replica],
                     scrapes: Vec::new(),
                     scenario: index,
-                    pace: Pace::Closed { slots: 1, total: 1 },
-                    length: Some(Length::Requests(each.saturating_mul(replicas))),
-                    share: Share::Run {
-                        first: u64::from(each) * u64::from(replica),
-                        count: each.into(),
-                    },
+                    pace: Pace::Closed { slots: ranks, total: ranks },
+                    length: Some(Length::Requests(each.saturating_mul(all_ranks))),
+                    share: Share::Run { first, count },
                     prompts_used: 0,
                     class_prompts_used: Vec::new(),
                     exact_rate: false,
@@ -88,17 +98,12 @@ impl Candidate {
                     default_length: None,
                     warmup: PointWarmup::default(),
                 };
-                (
-                    if scenario.routing == Routing::LeastOpen {
-                        0
-                    } else {
-                        replica % self.clients()
-                    },
-                    lane,
-                )
-            })
-        });
-        self.jobs(JobId::Warmup, lanes)
+                first += count;
+                let has_one_client = scenario.routing == Routing::LeastOpen;
+                lanes.push((if has_one_client { 0 } else { replica % self.clients() }, lane));
+            }
+        }
+        self.jobs(JobId::Warmup, lanes.into_iter())
     }
 
     /// Each client's job for a point. Together they send the same prompts whatever the layout.
@@ -138,7 +143,11 @@ impl Candidate {
                     of: (groups * sharers).into(),
                 },
             };
-            let scrapes = if rank == 0 { replicas.clone() } else { Vec::new() };
+            let scrapes = match self.topology.router() {
+                _ if rank > 0 => Vec::new(),
+                Some(router) => Vec::from_iter(0..router),
+                None => replicas.clone(),
+            };
             (
                 client,
                 Lane {

@@ -91,7 +91,7 @@ mod tests {
             (2, 8, 2, Some(8), vec![0, 1, 0, 1]),
             (2, 16, 2, Some(8), vec![0, 1, 2, 3]),
         ] {
-            let topology = Topology::new([], group(replicas, gpus_per_replica, nodes));
+            let topology = Topology::new(vec![group(replicas, gpus_per_replica, nodes)], false);
             let assignment = NodeAssignment::new(&topology, gpus_per_node);
             let slots = Vec::from_iter(topology.servers().map(|server| assignment.slot_of(server)));
             assert_eq!(
@@ -107,12 +107,12 @@ mod tests {
 
     #[test]
     fn groups_share_a_node_that_has_room() {
-        for (behind, expected, fullest) in [
-            ([group(2, 2, 1), group(1, 4, 1)], vec![0, 0, 0, 0], 8),
-            ([group(3, 2, 1), group(1, 4, 1)], vec![0, 0, 0, 1, 0], 6),
-            ([group(1, 2, 1), group(1, 4, 2)], vec![0, 0, 1, 0], 4),
+        for (groups, expected, fullest) in [
+            ([group(2, 2, 1), group(1, 4, 1)], vec![0, 0, 0], 8),
+            ([group(3, 2, 1), group(1, 4, 1)], vec![0, 0, 0, 1], 6),
+            ([group(1, 2, 1), group(1, 4, 2)], vec![0, 0, 1], 4),
         ] {
-            let assignment = NodeAssignment::new(&Topology::new(behind, group(1, 0, 1)), Some(8));
+            let assignment = NodeAssignment::new(&Topology::new(groups.into(), true), Some(8));
             assert_eq!((assignment.gpus_per_slot(), assignment.slot_of), (fullest, expected));
         }
     }

@@ -53,7 +53,7 @@ impl Candidate {
             Levels::PerReplica(levels) => levels
                 .iter()
                 .map(|level| {
-                    Load::at_concurrency(level.saturating_mul(self.topology.entry.replica_count()))
+                    Load::at_concurrency(level.saturating_mul(self.topology.serving_replicas()))
                 })
                 .collect(),
             Levels::Rates(rates) => rates.iter().copied().map(Load::at_rate).collect(),
@@ -71,7 +71,7 @@ impl Candidate {
         let (slots, rounds): (u32, u32) = match scenario.shape.api.descriptor().is_batched {
             true if self.devices().is_cores() => (PROBE_SLOTS_PER_CORE * self.layout.gpus(), 2),
             true => (PROBE_SLOTS_PER_GPU * self.layout.gpus(), 2),
-            false => (self.topology.entry.replica_count(), 1),
+            false => (self.topology.serving_replicas(), 1),
         };
         // Long enough for a conversation's last turns, which are its most costly.
         let shape = &scenario.shape;
@@ -98,7 +98,7 @@ impl Candidate {
                 vec![Some(self.probe(scenario).1), written.unwrap_or(Some(MIN_SEARCH_REQUESTS))]
             }
             None => {
-                let first = self.topology.entry.replica_count().saturating_mul(MIN_ROUNDS);
+                let first = self.topology.serving_replicas().saturating_mul(MIN_ROUNDS);
                 vec![written.unwrap_or(Some(0)).map(|requests| requests.max(first))]
             }
         };

@@ -11,12 +11,16 @@ use super::{
     setting::{OFF, Precedence, Setting},
 };
 use crate::{
+    api::topology::ServerId,
     engines::{self, Descriptor, EffectiveSettings, FlagRoles, Syntax},
     protocol::variables,
 };
 
-/// The variables that have one value in all of a candidate's servers, on either back end.
-const CONSTANT_VARIABLES: [&str; 7] = [
+/// The variables that have one value in all of a group's servers, on either back end.
+const CONSTANT_VARIABLES: [&str; 10] = [
+    "SWEEP_DP",
+    "SWEEP_EP",
+    "SWEEP_ROLE",
     "SWEEP_TP",
     "SWEEP_PP",
     "SWEEP_GPUS",
@@ -39,6 +43,8 @@ pub fn flags_with(role: Role) -> Vec<&'static str> {
 /// All that a candidate's server is told, whatever the spelling.
 pub struct Settings<'a> {
     pub(super) candidate: &'a Candidate,
+    /// The first server of the group that has these settings.
+    pub(super) server: ServerId,
     pub(super) syntax: &'static Syntax,
     /// In the order that the engine reads them.
     pub(super) all: Vec<(Origin, Setting)>,
@@ -48,19 +54,23 @@ pub struct Settings<'a> {
 }
 
 impl Candidate {
+    /// Those of the first group.
     pub fn settings(&self) -> Settings<'_> {
-        let mut known =
-            HashMap::from_iter(self.variables(self.topology.server(0), "", Network::Own));
+        self.settings_of(self.topology.server(0))
+    }
+
+    pub fn settings_of(&self, server: ServerId) -> Settings<'_> {
+        let mut known = HashMap::from_iter(self.variables(server, "", Network::Own));
         known.retain(|name, _| {
             CONSTANT_VARIABLES.contains(&name.as_str())
-                || (name == "SWEEP_NODE_RANK" && self.layout.nodes == 1)
+                || (name == "SWEEP_NODE_RANK" && server.rank.is_none())
         });
         let syntax = self.variant.syntax();
         let mut settings =
-            Settings { candidate: self, syntax, all: Vec::new(), known, has_file: false };
+            Settings { candidate: self, server, syntax, all: Vec::new(), known, has_file: false };
         settings.add_variables();
-        settings.add_words(Origin::Command, &self.program(self.topology.server(0), 0));
-        for part in &self.parts {
+        settings.add_words(Origin::Command, &self.program(server, Network::Own));
+        for part in self.parts_of(server) {
             settings.add_words(part.origin, &part.words);
             if let (Origin::Axis(index), []) = (part.origin, &part.words[..]) {
                 let flag = self.variant.matrix[index].key();
@@ -84,19 +94,31 @@ impl Settings<'_> {
     }
 
     fn add_variables(&mut self) {
-        let Candidate { variant, common, env, .. } = self.candidate;
+        let Candidate { variant, common, layout_index, .. } = self.candidate;
         let axis_of = |name: &String| {
             variant.matrix.iter().position(|axis| axis.env.as_ref() == Some(name)).map(Origin::Axis)
         };
         let own = variant.written(&common.spec).map_or(&[][..], |written| &written.env);
         let is_own = |name: &String| own.iter().any(|variable| variable.name == *name);
-        // An axis has taken their places in `env`.
-        for variable in own.iter().filter(|variable| axis_of(&variable.name).is_some()) {
+        let side = self.candidate.side_environment(self.server.role);
+        let of_side = Origin::Side(*layout_index, self.server.role);
+        let is_sides = |name: &String| side.iter().any(|variable| variable.name == *name);
+        // These have lost their places in the environment, which is a conflict to report.
+        for variable in own.iter().filter(|own| axis_of(&own.name).is_some() || is_sides(&own.name))
+        {
             self.add_variable(Origin::Variant, variable);
         }
-        for variable in env {
-            let shared = if is_own(&variable.name) { Origin::Variant } else { Origin::Server };
-            self.add_variable(axis_of(&variable.name).unwrap_or(shared), variable);
+        for variable in side.iter().filter(|variable| axis_of(&variable.name).is_some()) {
+            self.add_variable(of_side, variable);
+        }
+        for variable in &self.candidate.written_environment(self.server) {
+            let origin = match axis_of(&variable.name) {
+                Some(axis) => axis,
+                None if is_sides(&variable.name) => of_side,
+                None if is_own(&variable.name) => Origin::Variant,
+                None => Origin::Server,
+            };
+            self.add_variable(origin, variable);
         }
         let containers =
             self.candidate.hardware().template.spec.iter().flat_map(|spec| &spec.containers);

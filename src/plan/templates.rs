@@ -8,6 +8,7 @@ use super::Findings;
 use crate::api::spec::{Object, SweepSpec};
 
 pub const SERVER_CONTAINER: &str = "server";
+pub const ROUTER_CONTAINER: &str = "router";
 pub const CLIENT_CONTAINER: &str = "client";
 
 /// A pod template whose container of the given name is ours.
@@ -45,13 +46,14 @@ pub fn pod_template(
             continue;
         }
         if container.command.is_some() || container.args.is_some() {
-            findings.problem(&field, "gpusweep sets this container's command and args; the server's go in server.command and server.args");
+            let of = if ours == ROUTER_CONTAINER { ours } else { SERVER_CONTAINER };
+            findings.problem(&field, format!("gpusweep sets this container's command and args; the {of}'s go in {of}.command and {of}.args"));
         }
-        if ours != SERVER_CONTAINER {
+        if ours == CLIENT_CONTAINER {
             continue;
         }
         if container.image.is_some() {
-            findings.problem(format!("{field}.image"), "use server.image");
+            findings.problem(format!("{field}.image"), format!("use {ours}.image"));
         }
         if container.env.iter().flatten().any(|variable| variable.name == "CUDA_VISIBLE_DEVICES") {
             let message = "cannot set CUDA_VISIBLE_DEVICES: the layout chooses each replica's GPUs";
@@ -62,7 +64,11 @@ pub fn pod_template(
             .iter()
             .flat_map(|resources| [&resources.requests, &resources.limits]);
         if resources.flatten().any(|amounts| amounts.contains_key(resource)) {
-            findings.problem(format!("{field}.resources"), format!("the layout sets {resource}"));
+            let message = match ours {
+                ROUTER_CONTAINER => format!("a router takes no {resource}"),
+                _ => format!("the layout sets {resource}"),
+            };
+            findings.problem(format!("{field}.resources"), message);
         }
     }
     template

@@ -58,7 +58,7 @@ fn arguments_come_from_server_layout_variant_and_matrix_in_that_order() {
          matrix: [{flag: --bare, values: [true, false]}, {flag: --size, values: [7]}]",
     );
     let commands: Vec<String> =
-        plan.unwrap().candidates().map(|candidate| candidate.command(1).join(" ")).collect();
+        plan.unwrap().candidates().map(|candidate| candidate.all_commands().join(" ")).collect();
     assert_eq!(commands, ["run s l 0.5 --bare --size 7", "run s l 0.5 --size 7"]);
 }
 
@@ -92,11 +92,11 @@ fn each_preset_passes_the_model_the_parallelism_and_the_address() {
         ),
     ] {
         let plan = planned(&format!(
-            "gpus: 4, layouts: [{layout}], server: {{engine: {engine}, model: org/m}}"
+            "gpus: 4, layouts: [{layout}], server: {{engine: {engine}, model: org/m, port: 9000}}"
         ))
         .unwrap();
         assert_eq!(
-            plan.trial(0, 0).candidate.command(9000).join(" "),
+            plan.trial(0, 0).candidate.all_commands().join(" "),
             format!("{start} --host $(SWEEP_HOST) --port $(SWEEP_PORT)")
         );
     }

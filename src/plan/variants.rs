@@ -7,13 +7,14 @@ use k8s_openapi::api::core::v1::{EnvVar, PodTemplateSpec, SecretKeySelector, Vol
 use super::{
     CLIENT_CONTAINER, Findings, Scenario,
     hardware::{self, Hardware},
+    layouts,
     references::check_text,
     scenarios, templates,
 };
 use crate::{
     api::spec::{ApiKey, Axis, Engine, Scalar, SweepSpec, Variant, Workload},
     engines::{Preset, Syntax},
-    protocol::{API_KEY_VARIABLE, MAX_CONFIG_BYTES, variables},
+    protocol::{API_KEY_VARIABLE, MAX_CONFIG_BYTES, variables::NAMES},
 };
 
 /// What all of a sweep's candidates have in common.
@@ -21,6 +22,7 @@ use crate::{
 pub struct Common {
     pub spec: Arc<SweepSpec>,
     pub output: Option<Volume>,
+    pub(super) ports_per_trial: u32,
 }
 
 /// A variant with everything that it inherits.
@@ -85,14 +87,19 @@ impl VariantPlan {
     }
 }
 
-pub fn common(spec: &Arc<SweepSpec>, findings: &mut Findings) -> Common {
+pub fn common(spec: &Arc<SweepSpec>, ports_per_trial: u32, findings: &mut Findings) -> Common {
     let server = &spec.server;
-    check_texts(&server.command, "spec.server.command", findings);
-    check_texts(&server.args, "spec.server.args", findings);
-    check_env(&server.env, "spec.server.env", findings);
+    check_texts(&server.command, &NAMES, "spec.server.command", findings);
+    check_texts(&server.args, &NAMES, "spec.server.args", findings);
+    check_env(&server.env, &NAMES, "spec.server.env", findings);
     check_matrix(&spec.matrix, "spec.matrix", findings);
     for (index, layout) in spec.layouts.iter().enumerate() {
-        check_texts(&layout.args, &format!("spec.layouts[{index}].args"), findings);
+        check_texts(&layout.args, &NAMES, &format!("spec.layouts[{index}].args"), findings);
+        for (role, side) in layouts::sides(layout) {
+            let field = format!("spec.layouts[{index}].{role}");
+            check_texts(&side.args, &NAMES, &format!("{field}.args"), findings);
+            check_env(&side.env, &NAMES, &format!("{field}.env"), findings);
+        }
     }
     check_workload(&spec.workload, spec, "spec.workload", findings);
     for (field, span) in [
@@ -104,7 +111,7 @@ pub fn common(spec: &Arc<SweepSpec>, findings: &mut Findings) -> Common {
             findings.problem(field, "must be longer than zero");
         }
     }
-    Common { spec: spec.clone(), output: templates::output_volume(spec, findings) }
+    Common { spec: spec.clone(), output: templates::output_volume(spec, findings), ports_per_trial }
 }
 
 pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<Arc<VariantPlan>> {
@@ -135,9 +142,9 @@ fn inherit(
     field: &str,
     findings: &mut Findings,
 ) -> VariantPlan {
-    check_texts(&variant.command, &format!("{field}.command"), findings);
-    check_texts(&variant.args, &format!("{field}.args"), findings);
-    check_env(&variant.env, &format!("{field}.env"), findings);
+    check_texts(&variant.command, &NAMES, &format!("{field}.command"), findings);
+    check_texts(&variant.args, &NAMES, &format!("{field}.args"), findings);
+    check_env(&variant.env, &NAMES, &format!("{field}.env"), findings);
     check_matrix(&variant.matrix, &format!("{field}.matrix"), findings);
     let overlay = variant.workload.clone().unwrap_or_default();
     check_workload(&overlay, spec, &format!("{field}.workload"), findings);
@@ -223,19 +230,19 @@ fn check_matrix(matrix: &[Axis], field: &str, findings: &mut Findings) {
     for (index, axis) in matrix.iter().enumerate() {
         let values: Vec<String> = axis.values.iter().map(Scalar::to_string).collect();
         findings.unique(&format!("{field}[{index}].values"), values.iter().map(String::as_str));
-        check_texts(&axis.values, &format!("{field}[{index}].values"), findings);
+        check_texts(&axis.values, &NAMES, &format!("{field}[{index}].values"), findings);
         if let Some(name) = &axis.env {
             check_variable_name(name, &format!("{field}[{index}].env"), findings);
         }
     }
 }
 
-fn check_env(env: &[EnvVar], field: &str, findings: &mut Findings) {
+pub fn check_env(env: &[EnvVar], known: &[&str], field: &str, findings: &mut Findings) {
     findings.unique(field, env.iter().map(|variable| variable.name.as_str()));
     for (index, variable) in env.iter().enumerate() {
         check_variable_name(&variable.name, &format!("{field}[{index}].name"), findings);
         if let Some(value) = &variable.value {
-            check_text(value, &variables::NAMES, &format!("{field}[{index}].value"), findings);
+            check_text(value, known, &format!("{field}[{index}].value"), findings);
             if value.contains(&format!("$({})", variable.name)) {
                 findings.note(format!("$({0}) in the value of {0} stays as it is: as in Kubernetes, only variables declared earlier are expanded", variable.name));
             }
@@ -260,8 +267,8 @@ fn check_variable_name(name: &str, field: &str, findings: &mut Findings) {
     }
 }
 
-fn check_texts(texts: &[Scalar], field: &str, findings: &mut Findings) {
+pub fn check_texts(texts: &[Scalar], known: &[&str], field: &str, findings: &mut Findings) {
     for (index, text) in texts.iter().enumerate() {
-        check_text(&text.to_string(), &variables::NAMES, &format!("{field}[{index}]"), findings);
+        check_text(&text.to_string(), known, &format!("{field}[{index}]"), findings);
     }
 }

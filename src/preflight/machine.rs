@@ -116,7 +116,7 @@ fn program(plan: &Plan, candidate: &Candidate) -> CheckResult {
     let config = report::plan(plan).server(candidate, 0);
     let program = config.command.first().cloned().unwrap_or_default();
     let own_path = candidate
-        .environment()
+        .environment(candidate.topology.server(0))
         .into_iter()
         .find(|variable| variable.name == "PATH")
         .and_then(|variable| variable.value);

@@ -132,7 +132,8 @@ fn read_model(path: &Path) -> Result<(Model, ServerFacts), String> {
 }
 
 fn heads(model: &Model, layout: &Layout, settings: &Settings<'_>) -> CheckResult {
-    let (tp, pp) = (u64::from(layout.tp), u64::from(layout.pp));
+    let (tp, pp) =
+        (u64::from(layout.topology().groups()[0].tp), u64::from(layout.topology().groups()[0].pp));
     let Some(heads) = model.heads() else {
         return (Outcome::Unchecked, "the config.json has no num_attention_heads".into());
     };
@@ -193,7 +194,9 @@ fn weights(
             Err(why) => return (Outcome::Unchecked, why),
         };
     let layout = &candidate.layout;
-    let each = size.bytes / (f64::from(layout.tp) * f64::from(layout.pp));
+    let each = size.bytes
+        / (f64::from(layout.topology().groups()[0].tp)
+            * f64::from(layout.topology().groups()[0].pp));
     let per_gpu =
         format!("{} per GPU ({} in all, {})", gibibytes(each), gibibytes(size.bytes), size.source);
     match memory
@@ -209,7 +212,9 @@ fn weights(
         }
         // Experts can be spread over the GPUs that TP and PP leave.
         Some((_, largest_gpu))
-            if each > largest_gpu && layout.gpus_per_replica > layout.tp * layout.pp =>
+            if each > largest_gpu
+                && layout.gpus_per_replica
+                    > layout.topology().groups()[0].tp * layout.topology().groups()[0].pp =>
         {
             (
                 Outcome::Unchecked,

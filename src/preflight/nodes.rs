@@ -160,7 +160,7 @@ mod tests {
     fn assignment(replicas: u32, gpus: u32, nodes: u32, gpus_per_node: u32) -> NodeAssignment {
         let gpus_per_replica = gpus * nodes;
         let layout =
-            Layout { name: String::new(), tp: 1, pp: 1, replicas, gpus_per_replica, nodes };
+            Layout { name: String::new(), replicas, gpus_per_replica, nodes, ..Layout::default() };
         NodeAssignment::new(&layout.topology(), Some(gpus_per_node))
     }
 

@@ -14,7 +14,11 @@ use crate::{
 pub fn check(plan: &Plan, models: &ModelConfigs, files: &mut FileCache, findings: &mut Findings) {
     for candidate in plan.candidates() {
         let server = models.fill_in(candidate, files.server(candidate));
-        for (name, check) in candidate.checks(&server, files.prompts(candidate)) {
+        for (name, check) in candidate
+            .topology
+            .first_servers()
+            .flat_map(|id| candidate.checks(id, &server, files.prompts(candidate)))
+        {
             let result = match check {
                 Check::Passed(message) => (Outcome::Ok, message),
                 Check::Unknown(message) => (Outcome::Unchecked, message),
@@ -33,7 +37,12 @@ pub fn why_nothing_can_run(plan: &Plan) -> Option<String> {
         let server = files.server(candidate);
         let prompts =
             if candidate.checks_prompts(&server) { files.prompts(candidate) } else { &[] };
-        let reason = with_hint(&candidate.certain_failure(&server, prompts)?);
+        let reason = with_hint(
+            &candidate
+                .topology
+                .first_servers()
+                .find_map(|id| candidate.certain_failure(id, &server, prompts))?,
+        );
         if !reasons.contains(&reason) {
             reasons.push(reason);
         }

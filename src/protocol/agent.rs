@@ -14,13 +14,15 @@ use serde::{Deserialize, Serialize};
 use super::{ServerFacts, ServerFiles};
 use crate::api::{
     spec::{Span, Stop},
-    status::{EngineInfo, Failure, GpuUsage, Replica},
+    status::{EngineInfo, Failure, GpuUsage, Replica, RouterUsage, ServerRole},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentConfig {
     pub replica: u32,
+    #[serde(default)]
+    pub role: ServerRole,
     /// Set where the replica has several servers.
     #[serde(default)]
     pub member: Option<Member>,
@@ -39,11 +41,21 @@ pub struct AgentConfig {
     pub all_declared: bool,
     pub port: u16,
     pub health_path: String,
+    /// For a router whose health route answers before it has reached all of its replicas.
+    #[serde(default)]
+    pub healthy_workers: Option<WorkerCount>,
     pub stop: Stop,
     pub gpus: GpuSelection,
     pub idle_gpu_bytes: u64,
     /// Where to keep a copy of the whole log.
     pub log_file: Option<PathBuf>,
+}
+
+/// The field of a health route's JSON that counts replicas, and the count to wait for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkerCount {
+    pub field: String,
+    pub expected: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -130,6 +142,8 @@ pub struct AgentReport {
     pub engine: EngineInfo,
     /// The GPUs over the window that was asked for, once it has been sampled.
     pub usage: Option<Vec<GpuUsage>>,
+    /// A router's use of the CPU over the same window.
+    pub router_usage: Option<RouterUsage>,
     /// The GPUs just now; empty if they are not watched, or have stopped answering.
     pub readings: Vec<GpuReading>,
 }

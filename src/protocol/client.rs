@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{JobReport, JobState, LaneResult, PromptFacts, RequestShape};
 use crate::api::{
     spec::Span,
-    status::{Digests, Failure},
+    status::{Digests, Failure, ServerRole},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +38,8 @@ pub struct ClientConfig {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Target {
     pub replica: u32,
+    #[serde(default)]
+    pub role: ServerRole,
     /// What comes before `/v1`.
     pub url: String,
 }

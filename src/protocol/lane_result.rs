@@ -62,6 +62,8 @@ pub struct LaneResult {
     /// Counted from `started`.
     pub timeline: Timeline,
     pub engine: Option<EngineFigures>,
+    /// If the lane sent to a router: the figures of each replica behind it that the lane scraped.
+    pub behind: BTreeMap<u32, EngineFigures>,
     pub command: Option<CommandResult>,
     /// For a command whose requests were not counted: how many it was told to send, or 0.
     pub assumed: Option<u64>,

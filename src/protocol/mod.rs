@@ -23,7 +23,7 @@ mod window;
 
 pub use agent::{
     AgentConfig, AgentPhase, AgentReport, DeclaredVariable, GpuReading, GpuSelection, LeaderInfo,
-    Member, StopRequest,
+    Member, StopRequest, WorkerCount,
 };
 pub use client::{ClientConfig, ClientReport, Target};
 pub use facts::{PromptFacts, ServerFacts, ServerFiles};

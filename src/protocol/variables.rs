@@ -4,7 +4,11 @@ pub const HOST: &str = "SWEEP_HOST";
 pub const PORT: &str = "SWEEP_PORT";
 pub const REPLICA: &str = "SWEEP_REPLICA";
 pub const LEADER: &str = "SWEEP_LEADER";
-pub const NAMES: [&str; 13] = [
+/// The address at which other servers reach this one.
+pub const ADDRESS: &str = "SWEEP_ADDRESS";
+pub const ROLE: &str = "SWEEP_ROLE";
+pub const POLICY: &str = "SWEEP_POLICY";
+pub const NAMES: [&str; 18] = [
     "SWEEP_TP",
     "SWEEP_PP",
     "SWEEP_GPUS",
@@ -18,6 +22,24 @@ pub const NAMES: [&str; 13] = [
     "SWEEP_NODE_RANK",
     LEADER,
     "SWEEP_LEADER_PORT",
+    "SWEEP_DP",
+    "SWEEP_EP",
+    ROLE,
+    ADDRESS,
+    "SWEEP_KV_PORT",
+];
+
+/// What a router is told.
+pub const ROUTER_NAMES: [&str; 9] = [
+    ROLE,
+    HOST,
+    PORT,
+    "SWEEP_MODEL",
+    "SWEEP_VARIANT",
+    POLICY,
+    "SWEEP_WORKERS",
+    "SWEEP_PREFILL",
+    "SWEEP_DECODE",
 ];
 
 /// What the program of `api: command` is told, beside the layout's variables.

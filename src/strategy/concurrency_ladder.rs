@@ -31,7 +31,7 @@ const FIRST_STEP_DOWN: f64 = 0.08;
 
 pub fn next_step(progress: ScenarioProgress<'_>) -> Option<Step> {
     let ScenarioProgress { candidate, scenario, measured, .. } = progress;
-    let ladder = Ladder { scenario, measured, replicas: candidate.topology.entry.replica_count() };
+    let ladder = Ladder { scenario, measured, replicas: candidate.topology.serving_replicas() };
     let sizer = PointSizer::new(progress);
     // Twice the short point's prompts must be left, so that its load can still be confirmed.
     let may_explore = |slots: u32| progress.has_prompts_for(sizer.exploring(2 * slots));

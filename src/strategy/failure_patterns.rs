@@ -7,7 +7,7 @@ use std::{
 
 use super::wanted_trials::WantedTrials;
 use crate::{
-    api::status::{Failure, Phase, Reason, Trial, Trials, shorten},
+    api::status::{Failure, Phase, Reason, ServerRole, Trial, Trials, shorten},
     plan::{Candidate, NodeAssignment},
 };
 
@@ -26,12 +26,15 @@ struct Pattern {
     layouts: BTreeSet<String>,
     matrix: BTreeMap<String, BTreeSet<String>>,
     images: BTreeSet<(Option<String>, HardwareId)>,
+    /// Which of the `features` all of the trials had.
+    features: [bool; 4],
     /// The nodes that each could use, the size of node that it was spread for, and that spread.
     assignments: Vec<(HardwareId, Option<u32>, NodeAssignment)>,
 }
 
 pub struct FailurePatterns {
-    patterns: BTreeMap<(Reason, Option<i32>), Pattern>,
+    /// By reason, exit code, and whether it was the router that failed.
+    patterns: BTreeMap<(Reason, Option<i32>, bool), Pattern>,
     /// The variants that have served requests in some trial.
     served_variants: BTreeSet<String>,
 }
@@ -56,20 +59,24 @@ impl FailurePatterns {
         else {
             return;
         };
-        let pattern =
-            self.patterns.entry((failure.reason, failure.exit_code)).or_insert_with(|| Pattern {
+        let pattern = self
+            .patterns
+            .entry((failure.reason, failure.exit_code, failure.role == ServerRole::Router))
+            .or_insert_with(|| Pattern {
                 failure: failure.clone(),
                 trials: 0,
                 variants: BTreeSet::new(),
                 layouts: BTreeSet::new(),
                 matrix: BTreeMap::new(),
                 images: BTreeSet::new(),
+                features: features(candidate),
                 assignments: Vec::new(),
             });
         pattern.trials += 1;
         pattern.variants.insert(candidate.variant.name.clone());
         pattern.layouts.insert(candidate.layout.name.clone());
-        pattern.images.insert((candidate.variant.image.clone(), hardware_id(candidate)));
+        pattern.images.insert((image_of(candidate, failure.role), hardware_id(candidate)));
+        pattern.features.iter_mut().zip(features(candidate)).for_each(|(all, own)| *all &= own);
         let size = trial.status.progress.gpus_per_node;
         let assignment =
             (hardware_id(candidate), size, NodeAssignment::new(&candidate.topology, size));
@@ -99,14 +106,37 @@ impl FailurePatterns {
     }
 }
 
+/// What a layout can add that has programs, libraries or flags of its own.
+fn features(candidate: &Candidate) -> [bool; 4] {
+    let groups = candidate.topology.groups();
+    [
+        candidate.router.is_some(),
+        candidate.layout.is_disaggregated(),
+        groups.iter().any(|group| group.dp > 1),
+        groups.iter().any(|group| group.ep),
+    ]
+}
+
+fn image_of(candidate: &Candidate, role: ServerRole) -> Option<String> {
+    let router = candidate.router.as_ref().filter(|_| role == ServerRole::Router);
+    router.map_or(&candidate.variant.image, |router| &router.image).clone()
+}
+
 impl Pattern {
     fn predicts_failure_of(&self, candidate: &Candidate, has_served: bool) -> bool {
         let same_variant = self.variants.contains(&candidate.variant.name) && !has_served;
+        // The failures may have come from a feature that this candidate does without.
+        let needs_room = matches!(self.failure.reason, Reason::Unschedulable | Reason::GpuBusy);
+        if self.features.iter().zip(features(candidate)).any(|(all, own)| *all && !own)
+            && (!needs_room || self.failure.role == ServerRole::Router)
+        {
+            return false;
+        }
         match self.failure.reason {
             // These have used up their retries or their deadline already.
             Reason::ImagePullFailed => {
-                self.images.contains(&(candidate.variant.image.clone(), hardware_id(candidate)))
-                    && !has_served
+                let image = image_of(candidate, self.failure.role);
+                self.images.contains(&(image, hardware_id(candidate))) && !has_served
             }
             // Trials of this variant have found free GPUs elsewhere.
             Reason::GpuBusy if has_served => false,

@@ -127,7 +127,7 @@ fn next_rate(progress: ScenarioProgress<'_>, search: Search) -> Option<(SearchSt
 fn is_idle(candidate: &Candidate, point: &Point, saturation_rate: f64) -> bool {
     let rate = point.load.level();
     let in_flight = point.figures.latency_ms.map(|latency| rate * latency.mean / 1e3);
-    let min = MIN_IN_FLIGHT_PER_REPLICA * f64::from(candidate.topology.entry.replica_count());
+    let min = MIN_IN_FLIGHT_PER_REPLICA * f64::from(candidate.topology.serving_replicas());
     rate < saturation_rate / 200.0 || in_flight.is_some_and(|open| open < min)
 }
 

@@ -2,6 +2,7 @@
 
 mod classes;
 mod gpus;
+mod router;
 mod tokens;
 mod warnings;
 
@@ -40,7 +41,11 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>) -> (bool, Vec<Warning
             classes::judge(point, measurement, &mut verdict);
         }
     }
-    judge_replicas(point, measurement, &mut verdict);
+    if measurement.candidate.topology.entry.is_router {
+        router::judge(point, measurement, &mut verdict);
+    } else {
+        judge_replicas(point, measurement, &mut verdict);
+    }
     gpus::judge(point, measurement, &mut verdict);
     (!verdict.invalid, verdict.warnings)
 }

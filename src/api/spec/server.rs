@@ -29,7 +29,7 @@ pub struct Server {
     /// Environment variables, written as for a container. `gpusweep run` reads a `valueFrom` variable from its own environment.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub env: Vec<EnvVar>,
-    /// The server's HTTP port. If replicas share a network, as on one machine, each further replica uses a port 10 higher.
+    /// The server's HTTP port. If replicas share a network, as on one machine, each further server uses a port 10 higher, or at least 30 higher with `dp` or in a disaggregated layout.
     #[schemars(range(min = 1, max = 65535))]
     pub port: u16,
     /// How to tell that a replica has started.

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Budget, Class, DeviceRequest, Engine, Object, Objective, RankBy, Scalar, Server, Span, Workload,
+    Budget, Class, DeviceRequest, Engine, LayoutSpec, Object, Objective, RankBy, Router, Scalar,
+    Server, Span, Workload,
 };
 
 /// Which servers to try on which GPUs, and the load to measure them under.
@@ -57,6 +58,9 @@ pub struct SweepSpec {
     /// How to start, check and stop one replica.
     #[serde(default)]
     pub server: Server,
+    /// A router in front of the replicas, which then takes all the load. A disaggregated layout always has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub router: Option<Router>,
     /// The requests to send.
     #[serde(default)]
     pub workload: Workload,
@@ -153,39 +157,6 @@ fn once() -> u32 {
     1
 }
 
-/// One way to divide the GPUs among replicas.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct LayoutSpec {
-    /// The layout's name in results. Default: made from its numbers, such as `tp4x2` for two replicas at TP 4.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 63))]
-    pub name: Option<String>,
-    /// Tensor-parallel size. Default: 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1, max = 4096))]
-    pub tp: Option<u32>,
-    /// Pipeline-parallel size. Default: 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1, max = 4096))]
-    pub pp: Option<u32>,
-    /// The GPUs of each replica. Set more than `tp` × `pp` if the engine uses the rest for another kind of parallelism. Default: `tp` × `pp`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1, max = 4096))]
-    pub gpus_per_replica: Option<u32>,
-    /// How many nodes each replica spans. Each node runs one server, with an equal share of the replica's GPUs. Default: 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1, max = 4096))]
-    pub nodes: Option<u32>,
-    /// How many replicas run together. Default: as many as fit in `gpus`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1, max = 4096))]
-    pub replicas: Option<u32>,
-    /// Arguments added for this layout, after `server.args`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub args: Vec<Scalar>,
-}
-
 /// One thing to serve: a model, a precision, an engine or a kind of GPU.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -226,6 +197,9 @@ pub struct Variant {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub matrix: Vec<Axis>,
+    /// Fields that override those of `spec.router`. Its `args` and `env` are added to those there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub router: Option<Router>,
     /// Fields that override those of `spec.workload` for this variant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workload: Option<Workload>,

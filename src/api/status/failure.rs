@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{ServerRole, server_name};
+
 const TAIL_LINES: usize = 40;
 const TAIL_BYTES: usize = 6000;
 const MESSAGE_BYTES: usize = 1000;
@@ -86,6 +88,26 @@ impl Reason {
             }
         }
     }
+
+    fn hint_for_router(self) -> Option<&'static str> {
+        Some(match self {
+            Self::StartupTimeout => {
+                "Check router.health.path, that it listens on $(SWEEP_HOST):$(SWEEP_PORT), and that it can reach the servers."
+            }
+            Self::Stalled => {
+                "The router, or a server behind it, stopped serving; read their logs. If one step really takes this long, raise workload.stallTimeout."
+            }
+            Self::OutOfMemory => "Give the router more memory in router.podTemplate.",
+            Self::ImagePullFailed => {
+                "Check router.image, and imagePullSecrets in router.podTemplate."
+            }
+            Self::Unschedulable => {
+                "Leave room for the router's pod, in the quota too; see router.podTemplate."
+            }
+            Self::LaunchFailed => "Check router.command, router.image and router.podTemplate.",
+            _ => return None,
+        })
+    }
 }
 
 impl std::fmt::Display for Reason {
@@ -102,6 +124,9 @@ pub struct Failure {
     pub reason: Reason,
     /// What happened.
     pub message: String,
+    /// `router` if the router failed. In a disaggregated layout, `prefill` or `decode` if a replica did.
+    #[serde(default, skip_serializing_if = "ServerRole::is_both")]
+    pub role: ServerRole,
     /// The index of the replica that failed, from 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replica: Option<u32>,
@@ -126,6 +151,7 @@ impl Failure {
         Self {
             reason,
             message: shorten(message.as_ref(), MESSAGE_BYTES),
+            role: ServerRole::Both,
             replica: None,
             rank: None,
             exit_code: None,
@@ -148,8 +174,17 @@ impl Failure {
         Self { replica: Some(replica), ..self }
     }
 
-    pub fn on_server(self, replica: u32, rank: Option<u32>) -> Self {
-        Self { rank, ..self.on_replica(replica) }
+    pub fn on_server(self, role: ServerRole, replica: u32, rank: Option<u32>) -> Self {
+        Self { role, rank, ..self.on_replica(replica) }
+    }
+
+    /// Replaces a usual hint that would send the user to `spec.server`.
+    pub fn on_router(self) -> Self {
+        let failure = Self { role: ServerRole::Router, replica: None, ..self };
+        match failure.reason.hint_for_router() {
+            Some(hint) if failure.hint == failure.reason.hint() => failure.hint(hint),
+            _ => failure,
+        }
     }
 
     pub fn with_log(self, lines: &[String]) -> Self {
@@ -165,16 +200,11 @@ impl Failure {
 
 impl std::fmt::Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.replica {
-            Some(replica) => write!(
-                f,
-                "{} on {}: {}",
-                self.reason,
-                super::server_name(replica, self.rank),
-                self.message
-            ),
-            None => write!(f, "{}: {}", self.reason, self.message),
+        if self.replica.is_none() && self.role.is_both() {
+            return write!(f, "{}: {}", self.reason, self.message);
         }
+        let name = server_name(self.role, self.replica.unwrap_or(0), self.rank);
+        write!(f, "{} on {name}: {}", self.reason, self.message)
     }
 }
 

@@ -17,6 +17,7 @@ mod progress;
 mod provenance;
 mod replica;
 mod requests;
+mod sides;
 mod spending;
 mod sweep;
 mod trial;
@@ -28,7 +29,7 @@ pub use failure::{Failure, Reason, shorten};
 pub use gpu::{GpuDevice, GpuUsage, MeanAndPeak};
 pub use interval::{Basis, Interval};
 pub use judged::Judged;
-pub use layout::Layout;
+pub use layout::{Layout, RouterChoice, ServerRole, Shape};
 pub use limits::Limits;
 pub use load::Load;
 pub use phase::Phase;
@@ -40,6 +41,7 @@ pub use progress::{Ending, Progress};
 pub use provenance::{Digests, EngineInfo, InputFiles};
 pub use replica::{Replica, Signal, server_name};
 pub use requests::{FailureKind, Requests};
+pub use sides::{Bottleneck, RouterUsage, SideUsage};
 pub use spending::{GpuHours, PhaseTime};
 pub use sweep::{
     FORMAT_VERSION, FailedNode, NodeUse, PendingNodes, Results, SweepPhase, SweepStatus,

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    GpuUsage, Interval, Limits, Load, MeanAndPeak, Requests, TurnPoint, Warning, WarningReason,
-    rounded,
+    Bottleneck, GpuUsage, Interval, Limits, Load, MeanAndPeak, Requests, RouterUsage, ServerRole,
+    SideUsage, TurnPoint, Warning, WarningReason, rounded,
 };
 use crate::api::spec::{Api, Routing};
 
@@ -101,7 +101,15 @@ pub struct Point {
     /// For conversations: the main figures of each turn.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub turns: Vec<TurnPoint>,
-    /// The same figures for each replica.
+    /// How busy each side of a disaggregated layout was.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sides: Vec<SideUsage>,
+    /// The side that limited this point. It is absent if neither was shown to be at its limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limited_by: Option<Bottleneck>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub router: Option<RouterUsage>,
+    /// The same figures for each replica. Behind a router, a replica has only those under `engine`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replicas: Vec<ReplicaPoint>,
     /// The readings of each GPU during the point.
@@ -201,6 +209,7 @@ impl Point {
 #[serde(rename_all = "camelCase")]
 pub struct Figures {
     /// The measured requests, without the warm-up.
+    #[serde(default, skip_serializing_if = "Requests::is_empty")]
     pub requests: Requests,
     /// Successful requests per second. If `requests.assumed` is set, it is calculated from that.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -368,6 +377,18 @@ pub struct EngineFigures {
     /// The number of requests waiting in one replica.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queue_depth: Option<MeanAndPeak>,
+    /// The number of requests running in one replica.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub running_requests: Option<MeanAndPeak>,
+    /// The fraction of the time in which a replica had a request running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busy_share: Option<f64>,
+    /// Behind a router: the requests that the engine finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requests: Option<u64>,
+    /// Behind a router: the seconds that those requests spent in the engine, added up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_seconds: Option<f64>,
     /// The fraction of one replica's KV cache that was in use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kv_cache_usage: Option<MeanAndPeak>,
@@ -409,7 +430,10 @@ pub struct ClassPoint {
 #[serde(rename_all = "camelCase")]
 pub struct ReplicaPoint {
     pub index: u32,
-    /// From its first request to its last reply.
+    /// `prefill` or `decode`, in a disaggregated layout.
+    #[serde(default, skip_serializing_if = "ServerRole::is_both")]
+    pub role: ServerRole,
+    /// From its first request to its last reply. Behind a router, it is the point's duration.
     pub duration_seconds: f64,
     #[serde(flatten)]
     pub figures: Figures,

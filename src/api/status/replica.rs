@@ -5,18 +5,26 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GpuDevice, is_false};
+use super::{GpuDevice, ServerRole, is_false};
 
-pub fn server_name(replica: u32, rank: Option<u32>) -> String {
-    format!("replica {replica}{}", rank.map(|rank| format!(" stage {rank}")).unwrap_or_default())
+pub fn server_name(role: ServerRole, replica: u32, rank: Option<u32>) -> String {
+    let stage = rank.map(|rank| format!(" stage {rank}")).unwrap_or_default();
+    match role {
+        ServerRole::Both => format!("replica {replica}{stage}"),
+        ServerRole::Router => "the router".into(),
+        side => format!("{side} replica {replica}{stage}"),
+    }
 }
 
 /// One server, from its start to its stop.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Replica {
-    /// The index of the replica that this server belongs to, from 0.
+    /// The index of the replica that this server belongs to, from 0. Decode replicas are numbered after the prefill replicas.
     pub index: u32,
+    /// `prefill` or `decode` in a disaggregated layout, or `router`.
+    #[serde(skip_serializing_if = "ServerRole::is_both")]
+    pub role: ServerRole,
     /// If the replica spans nodes, which of its servers this is. Rank 0 is the leader.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
@@ -60,6 +68,12 @@ pub struct Replica {
     /// The seconds from the exit of the last process until the memory was free.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release_seconds: Option<f64>,
+}
+
+impl Replica {
+    pub fn name(&self) -> String {
+        server_name(self.role, self.index, self.rank)
+    }
 }
 
 #[derive(

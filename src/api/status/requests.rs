@@ -21,6 +21,13 @@ pub struct Requests {
     pub assumed: Option<u64>,
 }
 
+impl Requests {
+    /// True for a replica behind a router, whose requests the clients cannot tell from the others'.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 impl fmt::Display for Requests {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.ok, self.failed, self.assumed) {

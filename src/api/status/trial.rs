@@ -97,6 +97,9 @@ pub struct TrialStatus {
     /// The servers of the latest attempt.
     #[serde(default)]
     pub replicas: Vec<Replica>,
+    /// The router of the latest attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub router: Option<Replica>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine: Option<EngineInfo>,
     #[serde(skip_serializing_if = "Option::is_none")]

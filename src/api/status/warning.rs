@@ -25,6 +25,7 @@ pub enum WarningReason {
     NotStreamed,
     CacheHit,
     ClientBehind,
+    RouterBehind,
     QueueGrowing,
     FewSamples,
     Straggler,

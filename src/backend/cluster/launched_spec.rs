@@ -18,7 +18,7 @@ const ANNOTATION: &str = "gpusweep.dev/spec";
 const MAX_BYTES: usize = 128 << 10;
 
 pub fn attach(pod: &mut Pod, launch: &Launch) {
-    if launch.id.role != Role::Client && launch.id.index == 0 {
+    if matches!(launch.id.role, Role::Scout | Role::Server) && launch.id.index == 0 {
         let spec = serde_json::json!(*launch.candidate.common.spec).to_string();
         pod.annotations_mut().extend((spec.len() <= MAX_BYTES).then(|| (ANNOTATION.into(), spec)));
     }

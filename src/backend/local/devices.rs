@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 use crate::{
-    plan::{Plan, port_of},
+    plan::Plan,
     protocol::GpuSelection,
     system::gpu::{self, ListedGpu},
 };
 
 const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
+
+/// The variables that keep a process to its own devices.
+pub type Confinement = Vec<(&'static str, String)>;
 
 #[derive(Debug)]
 pub enum Devices {
@@ -53,17 +56,13 @@ impl Devices {
     /// How many trials can run at once, each on devices and ports of its own.
     pub fn device_sets(&self, plan: &Plan) -> usize {
         let has_ports =
-            |sets: &usize| port_of(plan.spec.server.port, *sets as u32 * plan.spec.gpus).is_some();
+            |sets: &usize| plan.candidates().all(|candidate| candidate.has_ports_for(*sets as u32));
         let max = plan.parallelism().min(self.labels().len() / plan.spec.gpus as usize);
         (1..=max).rev().find(has_ports).unwrap_or(1)
     }
 
     /// The devices in `range`, counted from `first`, and the variables that confine a server to them.
-    pub fn assign(
-        &self,
-        first: u32,
-        range: Range<u32>,
-    ) -> (GpuSelection, Vec<(&'static str, String)>) {
+    pub fn assign(&self, first: u32, range: Range<u32>) -> (GpuSelection, Confinement) {
         let own = (first + range.start) as usize..(first + range.end) as usize;
         match self {
             // Numbers in bus order, because many vLLM releases crash on a UUID in this variable.

@@ -31,7 +31,7 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
             );
             problem(&format!("{}.resource", variant.field), message);
         }
-        let mut environment = candidate.environment();
+        let mut environment = candidate.all_variables();
         for variable in &mut environment {
             let Some(source) = variable.value_from.take() else { continue };
             let optional = source
@@ -39,13 +39,8 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
                 .and_then(|key| key.optional)
                 .or(source.config_map_key_ref.and_then(|key| key.optional));
             if optional != Some(true) && std::env::var_os(&variable.name).is_none() {
-                let field = if spec.server.env.iter().any(|own| own.name == variable.name) {
-                    "spec.server"
-                } else {
-                    &variant.field
-                };
                 problem(
-                    &format!("{field}.env"),
+                    &candidate.field_of_variable(&variable.name),
                     format!(
                         "{0} has a valueFrom, so one machine reads it from the environment; export {0}",
                         variable.name
@@ -68,7 +63,8 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
             (
                 &candidate.layout.name,
                 &candidate.matrix,
-                candidate.command(0),
+                candidate.all_commands(),
+                &candidate.layout.router,
                 &variant.model,
                 environment,
                 shapes,
@@ -81,7 +77,8 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
             variant.client_image(),
             variant.client_template.clone(),
             (&variant.hardware.devices, &variant.hardware.template),
-            candidate.environment(),
+            candidate.all_variables(),
+            candidate.router.as_ref().map(|router| (router.image.clone(), router.template.clone())),
         );
         let (other, other_ignored) =
             first_alike.entry(effective).or_insert((&variant.name, ignored.clone()));
@@ -104,6 +101,7 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
     if !problems.is_empty() {
         return Err(problems);
     }
+    let routers = || plan.candidates().filter_map(|candidate| candidate.router.as_ref());
     let ignored: Vec<&str> = [
         (
             "image",
@@ -126,6 +124,7 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
             "the network between layouts[].nodes",
             plan.candidates().any(|candidate| candidate.layout.nodes > 1),
         ),
+        ("router.podTemplate", routers().any(|router| router.template != Default::default())),
         ("placement", spec.placement != Placement::default()),
         ("output", spec.output.is_some()),
     ]

@@ -13,15 +13,16 @@ use std::{
 };
 
 use anyhow::Context;
+use k8s_openapi::api::core::v1::EnvVar;
 use rustix::process::{Pid, Signal, WaitOptions};
 
-use super::Devices;
+use super::{Devices, devices::Confinement};
 use crate::{
     api::status::{Failure, shorten},
     controller::{Launch, Role, State, WorkerId, WorkerStatus},
     engines::diagnosis::Exit,
-    plan::{Network, ServerSetup},
-    protocol::{CONFIG_VARIABLE, TOKEN_VARIABLE},
+    plan::{Network, RouterSetup, ServerSetup},
+    protocol::{AgentConfig, CONFIG_VARIABLE, TOKEN_VARIABLE},
     secrets::{KEY_COPY_PREFIX, SpecSecrets, WRITTEN_VARIABLE},
     system::{
         control::{self, Endpoint},
@@ -117,9 +118,7 @@ impl Workers {
 
     pub fn launch(&self, launch: &Launch) -> anyhow::Result<()> {
         let Launch { id, candidate, urls, .. } = launch;
-        // A trial has at most one server for each device, so this keeps their ports apart too.
-        let first = launch.device_set * candidate.common.spec.gpus;
-        let network = Network::Shared { after: first };
+        let network = Network::Shared { after: launch.device_set };
         // This binary, even if its file has been replaced since.
         let mut command = Command::new("/proc/self/exe");
         command.arg0("gpusweep");
@@ -132,9 +131,7 @@ impl Workers {
                 Some(self.out.join(id.records_file())),
             ))
         } else {
-            let (gpus, confinement) =
-                self.devices.assign(first, candidate.topology.gpu_range(launch.server()));
-            let environment = candidate.environment();
+            let (config, environment, confinement) = self.agent_setup(launch, network);
             let literal = environment.iter().filter(|variable| variable.value_from.is_none());
             command
                 .args(["agent", "--leftovers"])
@@ -145,14 +142,7 @@ impl Workers {
                 .envs(confinement);
             let key = candidate.variant.api_key_variable().and_then(std::env::var_os);
             command.envs(key.map(|key| (format!("{KEY_COPY_PREFIX}0"), key)));
-            let setup = ServerSetup {
-                server: launch.server(),
-                host: LOOPBACK,
-                network,
-                gpus,
-                log_file: None,
-            };
-            control::encode_config(&candidate.agent_config(setup, &environment))
+            control::encode_config(&config)
         };
 
         let log = self.out.join(id.log_file());
@@ -185,14 +175,39 @@ impl Workers {
             .spawn()
             .with_context(|| format!("cannot start {} {}", id.role.name(), id.index))?
             .id() as i32;
-        let url = (id.role == Role::Server)
-            .then(|| format!("http://{LOOPBACK}:{}", candidate.port(launch.server(), network)));
+        let port = match id.role {
+            Role::Server => Some(candidate.port(launch.server(), network)),
+            Role::Router => Some(candidate.router_port(network)),
+            Role::Scout | Role::Client => None,
+        };
+        let url = port.map(|port| format!("http://{LOOPBACK}:{port}"));
         let grace = candidate.common.spec.server.stop.longest();
         self.children.borrow_mut().insert(
             id.clone(),
             Child { pid, endpoint, url, log, grace, oom_kills_before, removed: None, ended: None },
         );
         Ok(())
+    }
+
+    /// The configuration of a server's or router's agent, its variables, and those that confine it.
+    fn agent_setup(
+        &self,
+        launch: &Launch,
+        network: Network,
+    ) -> (AgentConfig, Vec<EnvVar>, Confinement) {
+        let Launch { id, candidate, urls, .. } = launch;
+        let (host, log_file) = (LOOPBACK, None);
+        if let Some(router) = candidate.router.as_ref().filter(|_| id.role == Role::Router) {
+            let setup = RouterSetup { host, network, servers_network: network, urls, log_file };
+            let environment = router.environment();
+            let (_, no_devices) = self.devices.assign(0, 0..0);
+            return (candidate.router_config(router, setup, &environment), environment, no_devices);
+        }
+        let (server, first) = (launch.server(), launch.device_set * candidate.common.spec.gpus);
+        let (gpus, confinement) = self.devices.assign(first, candidate.topology.gpu_range(server));
+        let setup = ServerSetup { server, host, network, gpus, log_file };
+        let environment = candidate.environment(server);
+        (candidate.agent_config(setup, &environment), environment, confinement)
     }
 
     pub fn remove(&self, id: &WorkerId) {

@@ -58,7 +58,7 @@ pub fn needed(
                     .into_iter()
                     .for_each(|early_stop| own.cut_short(trial, &planned.candidate, early_stop));
             }
-            _ => own.stop(&trial.spec.layout.topology()),
+            _ => own.stop(),
         }
     }
     let leftovers = observed
@@ -117,22 +117,18 @@ impl TrialActions<'_> {
             }
             Phase::Starting => {
                 let url = |leader| workers.server(leader)?.url.clone();
-                if let Some(urls) = topology.leaders().map(url).collect::<Option<Vec<_>>>() {
-                    launch(Role::Client, candidate.clients(), &|_| on(0), &urls);
+                if let Some(mut urls) = topology.leaders().map(url).collect::<Option<Vec<_>>>() {
+                    let routers = u32::from(topology.entry.is_router);
+                    // One that is gone is a fault, since the clients have its address.
+                    if self.status.router.is_none() && workers.of(Role::Client).next().is_none() {
+                        launch(Role::Router, routers, &|_| on(0), &urls);
+                    }
+                    urls.extend(workers.router().and_then(|router| router.url.clone()));
+                    if urls.len() as u32 == topology.replica_count() + routers {
+                        launch(Role::Client, candidate.clients(), &|_| on(0), &urls);
+                    }
                 }
-                let may_start =
-                    matches!(readiness::readiness(workers, candidate), Readiness::Ready);
-                let is_healthy = |leader| {
-                    workers
-                        .agent(leader)
-                        .is_some_and(|agent| agent.replica.startup_seconds.is_some())
-                };
-                let ready = workers.of(Role::Server).filter(|worker| {
-                    may_start
-                        && worker.agent().is_some_and(|agent| agent.phase == AgentPhase::Ready)
-                        && topology.starts_after(topology.server(worker.id.index)).all(is_healthy)
-                });
-                self.actions.extend(ready.map(|worker| Action::StartServer(worker.id.clone())));
+                self.start(candidate);
             }
             Phase::WarmingUp => self.run(candidate.warmup_jobs()),
             _ => self.run(
@@ -145,11 +141,25 @@ impl TrialActions<'_> {
         self.actions.extend(workers.of(Role::Scout).filter_map(removal));
     }
 
+    /// Starts the servers, and the router once all of them are healthy.
+    fn start(&mut self, candidate: &Candidate) {
+        let workers = self.workers;
+        let may_start = matches!(readiness::readiness(workers, candidate), Readiness::Ready);
+        let is_healthy = |leader| {
+            workers.agent(leader).is_some_and(|agent| agent.replica.startup_seconds.is_some())
+        };
+        let router = workers.router().filter(|_| candidate.topology.leaders().all(is_healthy));
+        let ready = workers.of(Role::Server).chain(router).filter(|worker| {
+            may_start && worker.agent().is_some_and(|agent| agent.phase == AgentPhase::Ready)
+        });
+        self.actions.extend(ready.map(|worker| Action::StartServer(worker.id.clone())));
+    }
+
     fn introduce_clients(&mut self, count: u32) {
         let workers = self.workers;
         let wants = |server: &&Worker| server.agent().is_some_and(|agent| agent.wants_clients);
         if workers.clients(count).is_some() {
-            self.actions.extend(workers.of(Role::Server).filter(wants).map(|server| {
+            self.actions.extend(workers.supervised().filter(wants).map(|server| {
                 let clients = (0..count).map(|index| workers.id(Role::Client, index)).collect();
                 Action::IntroduceClients { server: server.id.clone(), clients }
             }));
@@ -225,7 +235,7 @@ impl TrialActions<'_> {
         );
     }
 
-    fn stop(&mut self, topology: &Topology) {
+    fn stop(&mut self) {
         let workers = self.workers;
         let waited = elapsed(self.status.progress.since, self.now);
         let hurry = workers.observed.intent == Intent::Kill;
@@ -236,13 +246,13 @@ impl TrialActions<'_> {
         };
         let may_signal =
             hurry || waited > stopping::CLIENT_GRACE || workers.of(Role::Client).all(quiet);
-        let has_stopped =
-            |server| workers.agent(server).is_none_or(|agent| agent.phase >= AgentPhase::Stopped);
-        let is_next = |worker: &Worker| {
-            topology.stops_after(topology.server(worker.id.index)).all(has_stopped)
-        };
+        let router_runs = workers.router().is_some_and(|router| match router.state {
+            State::Silent(silence) => silence < STOP_SILENCE,
+            _ => router.agent().is_some_and(|agent| agent.phase < AgentPhase::Stopped),
+        });
+        let is_next = |worker: &Worker| worker.id.role == Role::Router || !router_runs;
         for worker in workers.all() {
-            let worth_waiting = worker.id.role == Role::Server
+            let worth_waiting = matches!(worker.id.role, Role::Server | Role::Router)
                 && !self.status.replicas.is_empty()
                 && waited <= stopping::deadline(self.status);
             match (&worker.state, worker.agent()) {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::{attempt::Attempt, retries::Fault};
 use crate::{
     api::{
-        status::{Failure, Phase, Reason},
+        status::{Failure, Phase, Reason, ServerRole},
         topology::{ServerGroup, ServerId},
     },
-    controller::{Role, State, Worker, clock::elapsed},
+    controller::{Role, State, Worker, WorkerId, clock::elapsed},
     plan::{Candidate, NodeAssignment},
     protocol::{AgentPhase, JobReport, JobState},
 };
@@ -45,7 +45,7 @@ fn cause_order(failure: &Failure) -> u8 {
 }
 
 impl Attempt<'_> {
-    /// Servers come first: when one dies, its clients fail because of it.
+    /// Servers come first: when one dies, the router and the clients fail because of it.
     pub fn fault(&self, candidate: &Candidate) -> Option<Fault> {
         let scout = || {
             let mut scouts = self.workers.of(Role::Scout).filter(|_| self.status.node.is_none());
@@ -54,13 +54,15 @@ impl Attempt<'_> {
         let client =
             |index| self.fault_of_worker(Role::Client, index, self.status.phase > Phase::Starting);
         let refused = || {
-            self.workers
-                .refusal()
-                .filter(|refusal| refusal.permanent)
-                .map(|refusal| Failure::new(Reason::LaunchFailed, &refusal.wait.message).into())
+            self.workers.refusal().filter(|refusal| refusal.permanent).map(|refusal| {
+                let failure = Failure::new(Reason::LaunchFailed, &refusal.wait.message);
+                if refusal.worker.role == Role::Router { failure.on_router() } else { failure }
+                    .into()
+            })
         };
         scout()
             .or_else(|| self.first_server_to_fail())
+            .or_else(|| self.fault_of_router())
             .or_else(|| self.running_but_not_serving())
             .or_else(|| (0..candidate.clients()).find_map(client))
             .or_else(refused)
@@ -91,14 +93,23 @@ impl Attempt<'_> {
         let denied_here = fault.failure.reason == Reason::AccessDenied && self.pool.nodes.len() > 1;
         Some(Fault {
             transient: fault.transient || denied_here,
-            failure: fault.failure.on_server(server.replica, server.rank),
+            failure: server.blamed_for(fault.failure),
             node: seen_on.or(self.status.nodes.get(slot as usize)).cloned(),
         })
     }
 
-    /// Whether to act on a fault now, or to wait for reports from the other servers of its replica.
+    fn fault_of_router(&self) -> Option<Fault> {
+        // The clients are launched after it.
+        let launched = self.topology.entry.is_router
+            && (self.status.router.is_some() || self.workers.of(Role::Client).next().is_some());
+        let fault = self.fault_of_worker(Role::Router, 0, launched)?;
+        Some(Fault { failure: fault.failure.on_router(), ..fault })
+    }
+
+    /// Whether to act on a fault now, or to wait for reports from the workers that may have caused it.
     pub fn is_root_cause(&mut self, fault: &Fault) -> bool {
-        if !self.topology.groups().iter().any(ServerGroup::spans_nodes)
+        if !(self.topology.entry.is_router
+            || self.topology.groups().iter().any(ServerGroup::spans_nodes))
             || self.status.phase == Phase::Placing
             || cause_order(&fault.failure) == 0
         {
@@ -126,7 +137,7 @@ impl Attempt<'_> {
         match self.workers.get(role, index) {
             Some(worker) => fault_of(worker),
             None => launched.then(|| {
-                Failure::new(Reason::Evicted, format!("{} {index} is gone", role.name())).into()
+                Failure::new(Reason::Evicted, format!("{} is gone", role.with_index(index))).into()
             }),
         }
     }
@@ -134,22 +145,54 @@ impl Attempt<'_> {
     /// A bad health answer alone may be overload, and failed requests alone may be bad requests.
     fn running_but_not_serving(&self) -> Option<Fault> {
         let jobs = self.workers.of(Role::Client).filter_map(|worker| worker.client()?.job.as_ref());
-        jobs.flat_map(|job| &job.failing).find_map(|&replica| {
-            let answer = self.workers.agent(self.topology.leader(replica))?.unhealthy.as_ref()?;
+        let unhealthy = |replica: u32| {
+            let agent = match self.topology.router() == Some(replica) {
+                true => self.workers.router()?.agent()?,
+                false => self.workers.agent(self.topology.leader(replica))?,
+            };
             let message = format!(
-                "the server is still running, but requests fail and its health route gives {answer}"
+                "the server is still running, but requests fail and its health route gives {}",
+                agent.unhealthy.as_ref()?
             );
             Some(Failure::new(Reason::Stalled, message).on_replica(replica).into())
-        })
+        };
+        // The requests that fail at a router may have gone to any replica.
+        let first =
+            |replica: u32| if self.topology.router() == Some(replica) { 0 } else { replica };
+        jobs.flat_map(|job| &job.failing)
+            .find_map(|&replica| (first(replica)..=replica).find_map(unhealthy))
     }
 
-    fn server_at_fault(&self, failure: &Failure) -> Option<ServerId> {
+    fn worker_at_fault(&self, failure: &Failure) -> Option<WorkerId> {
+        if failure.role == ServerRole::Router {
+            return Some(self.workers.id(Role::Router, 0));
+        }
         let leader = self.topology.leader(failure.replica?);
-        Some(self.topology.server(leader.index.saturating_add(failure.rank.unwrap_or(0))))
+        Some(self.workers.id(Role::Server, leader.index.saturating_add(failure.rank.unwrap_or(0))))
     }
 
+    /// A stall that the clients saw at the router belongs to a server whose log has an error.
+    fn behind_the_router(&self, failure: Failure) -> Failure {
+        let has_error = |server: &ServerId| {
+            self.workers.agent(*server).is_some_and(|agent| agent.first_error.is_some())
+        };
+        let is_seen_at_router =
+            failure.replica.is_some() && failure.replica == self.topology.router();
+        match self.topology.servers().find(has_error) {
+            Some(server) if is_seen_at_router && failure.reason == Reason::Stalled => {
+                server.blamed_for(failure)
+            }
+            _ => self.topology.with_role(failure),
+        }
+    }
+
+    /// Names the role of the worker at fault, and adds the end of its log.
     pub fn with_server_log(&self, failure: Failure) -> Failure {
-        match self.server_at_fault(&failure).and_then(|server| self.workers.agent(server)) {
+        let failure = self.behind_the_router(failure);
+        match self
+            .worker_at_fault(&failure)
+            .and_then(|id| self.workers.get(id.role, id.index)?.agent())
+        {
             Some(agent) if failure.log_tail.is_none() => {
                 // A server's front end may live on after the worker behind it has died.
                 let hangs = matches!(failure.reason, Reason::Stalled | Reason::StartupTimeout);
@@ -165,20 +208,20 @@ impl Attempt<'_> {
 
     /// Adds to the hint of a server's failure where its whole log is.
     pub fn add_log_location(&mut self, candidate: &Candidate) {
-        let server = self.status.failure.as_ref().and_then(|failure| self.server_at_fault(failure));
-        let Some((server, failure)) = server.zip(self.status.failure.as_mut()) else { return };
-        let log = self.workers.id(Role::Server, server.index).log_file();
+        let worker = self.status.failure.as_ref().and_then(|failure| self.worker_at_fault(failure));
+        let Some((worker, failure)) = worker.zip(self.status.failure.as_mut()) else { return };
+        let (log, of) = (worker.log_file(), worker.role.name());
         let log = log.display();
         failure.hint += &match (&self.workers.observed.site.only_node, &candidate.common.output) {
-            (Some(_), _) => format!(" The server's whole log is {log} in the output folder."),
-            (None, Some(_)) => format!(" The server's whole log is {log} on spec.output.volume."),
-            (None, None) => " Set spec.output.volume to keep the server's whole log.".into(),
+            (Some(_), _) => format!(" The {of}'s whole log is {log} in the output folder."),
+            (None, Some(_)) => format!(" The {of}'s whole log is {log} on spec.output.volume."),
+            (None, None) => format!(" Set spec.output.volume to keep the {of}'s whole log."),
         };
     }
 }
 
 fn fault_of(worker: &Worker) -> Option<Fault> {
-    let name = format!("{} {}", worker.id.role.name(), worker.id.index);
+    let name = worker.id.role.with_index(worker.id.index);
     let failure = match &worker.state {
         // A client that dies says nothing about the candidate.
         State::Ended(failure) if failure.reason == Reason::ClientFailed => {

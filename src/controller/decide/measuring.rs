@@ -43,6 +43,9 @@ impl<'a> Attempt<'a> {
             .servers()
             .map(|server| self.workers.agent(server)?.usage.as_deref())
             .collect();
+        let router = self.workers.router().and_then(|worker| worker.agent());
+        let lacks_readings = usage.contains(&None)
+            || (candidate.router.is_some() && router.is_none_or(|agent| agent.usage.is_none()));
         let hurried = self.workers.observed.intent == Intent::Kill;
         match fault {
             // The fault cut the point short, or may have slowed it.
@@ -50,7 +53,7 @@ impl<'a> Attempt<'a> {
             None if !clean && elapsed(Some(window.to), self.now) < CAUSE_TIMEOUT => {
                 return !hurried;
             }
-            None if usage.contains(&None) && !hurried => return true,
+            None if lacks_readings && !hurried => return true,
             _ => {}
         }
 
@@ -64,6 +67,7 @@ impl<'a> Attempt<'a> {
             window,
             lanes: &lanes,
             usage: &usage,
+            router: router.and_then(|agent| agent.router_usage),
         });
         self.note(Severity::Normal, "Measured", analysis::describe(&point, self.status.simulated));
         for warning in &point.warnings {
@@ -110,7 +114,7 @@ impl<'a> Attempt<'a> {
         self.note(Severity::Detail, "Measuring", format!("measuring {what}"));
         for (client, job) in candidate.point_jobs(&next).iter().enumerate() {
             for lane in &job.lanes {
-                let replicas: Vec<String> = lane.replicas.iter().map(u32::to_string).collect();
+                let targets = self.topology.name_of_targets(&lane.replicas);
                 let mut share = lane
                     .requests()
                     .map_or("its share".into(), |requests| format!("{requests} requests"));
@@ -120,7 +124,7 @@ impl<'a> Attempt<'a> {
                 self.note(
                     Severity::Detail,
                     "Measuring",
-                    format!("client {client} sends replica {} {share}", replicas.join(",")),
+                    format!("client {client} sends {targets} {share}"),
                 );
             }
         }

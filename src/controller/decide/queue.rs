@@ -115,19 +115,20 @@ impl Attempt<'_> {
         (status.progress.gpus_per_node, status.progress.device_set) =
             (reservation.gpus_per_node, reservation.device_set);
         status.progress.queued_since.get_or_insert(self.now);
-        status.replicas.clear();
+        (status.replicas, status.router) = (Vec::new(), None);
         status.simulated |= candidate.variant.engine.descriptor().is_simulated;
         status.started_at.get_or_insert(self.now);
         status.progress.not_before = None;
         status.progress.placing_since.get_or_insert(self.now);
         status.progress.retry_key.clone_from(&candidate.retry_key);
-        status.progress.stop_seconds = candidate.common.spec.server.stop.longest().as_secs() as u32
-            * self.topology.stop_rounds();
+        status.progress.stop_seconds = candidate.longest_stop().as_secs() as u32;
         let attempt = status.attempt;
         self.workers.attempt = attempt;
         let unit = candidate.devices().unit();
         let groups = self.topology.groups().iter().map(|group| {
-            format!("{} replica(s) of {} {unit}(s)", group.replicas, group.gpus_per_replica)
+            let side =
+                if group.role.is_both() { String::new() } else { format!("{} ", group.role) };
+            format!("{} {side}replica(s) of {} {unit}(s)", group.replicas, group.gpus_per_replica)
         });
         let message = format!("placing {}", Vec::from_iter(groups).join(" and "));
         self.note(Severity::Normal, "Placing", format!("{message}, attempt {attempt}"));

@@ -11,20 +11,28 @@ pub enum Readiness {
 }
 
 pub fn readiness(workers: TrialWorkers<'_>, candidate: &Candidate) -> Readiness {
-    let mut agents = workers.of(Role::Server).filter_map(|worker| worker.agent());
-    let Some(agent) = agents.find(|agent| agent.phase == AgentPhase::Ready) else {
-        return Readiness::Ready;
-    };
-    let mut prompts = Vec::new();
-    if candidate.checks_prompts(&agent.facts) {
-        match workers.get(Role::Client, 0).and_then(|worker| worker.client()) {
-            Some(client) if !client.is_reading && client.failure.is_none() => {
-                prompts.extend(client.prompts.iter().cloned().map(Some));
+    let mut checked = Vec::new();
+    for server in candidate.topology.servers() {
+        let Some(agent) = workers.agent(server).filter(|own| own.phase == AgentPhase::Ready) else {
+            continue;
+        };
+        // The servers of a group have the same settings.
+        if checked.contains(&server.role) {
+            continue;
+        }
+        checked.push(server.role);
+        let mut prompts = Vec::new();
+        if candidate.checks_prompts(&agent.facts) {
+            match workers.get(Role::Client, 0).and_then(|worker| worker.client()) {
+                Some(client) if !client.is_reading && client.failure.is_none() => {
+                    prompts.extend(client.prompts.iter().cloned().map(Some));
+                }
+                _ => return Readiness::AwaitsClient,
             }
-            _ => return Readiness::AwaitsClient,
+        }
+        if let Some(failure) = candidate.certain_failure(server, &agent.facts, &prompts) {
+            return Readiness::Impossible(failure);
         }
     }
-    candidate
-        .certain_failure(&agent.facts, &prompts)
-        .map_or(Readiness::Ready, Readiness::Impossible)
+    Readiness::Ready
 }

@@ -3,7 +3,7 @@
 use super::attempt::Attempt;
 use crate::{
     api::status::{EngineInfo, Phase, Replica, Signal, server_name},
-    controller::{Role, Severity},
+    controller::{NodePool, Role, Severity},
 };
 
 impl Attempt<'_> {
@@ -11,6 +11,12 @@ impl Attempt<'_> {
         // Until the servers start, a replica may still land elsewhere.
         if self.status.phase == Phase::Placing {
             return;
+        }
+        if let Some(worker) = self.workers.router()
+            && let Some(new) = self.workers.described(worker, &NodePool::default())
+        {
+            let old = self.status.router.replace(new.clone()).unwrap_or_default();
+            self.note_steps(&old, &new);
         }
         for worker in self.workers.of(Role::Server) {
             let Some((agent, new)) = worker.agent().zip(self.workers.described(worker, self.pool))
@@ -20,7 +26,6 @@ impl Attempt<'_> {
             let Some(stored) = self.status.replicas.get_mut(worker.id.index as usize) else {
                 continue;
             };
-            let index = new.index;
             let old = stored.clone();
             // A node that is cordoned in mid-trial is no longer described.
             *stored = Replica {
@@ -36,19 +41,20 @@ impl Attempt<'_> {
                 let version = agent.engine.version.clone().or(earlier);
                 self.status.engine = Some(EngineInfo { version, ..agent.engine.clone() });
             }
-            if let (None, Some(seconds)) = (old.startup_seconds, agent.replica.startup_seconds) {
-                self.note(
-                    Severity::Detail,
-                    "Healthy",
-                    format!("replica {index} healthy after {seconds:.1} s"),
-                );
-            }
-            self.note_stop_steps(&old, &agent.replica);
+            self.note_steps(&old, &agent.replica);
         }
     }
 
-    fn note_stop_steps(&mut self, old: &Replica, new: &Replica) {
-        let name = server_name(new.index, new.rank);
+    fn note_steps(&mut self, old: &Replica, new: &Replica) {
+        if let (None, Some(seconds)) = (old.startup_seconds, new.startup_seconds) {
+            let replica = server_name(new.role, new.index, None);
+            self.note(
+                Severity::Detail,
+                "Healthy",
+                format!("{replica} healthy after {seconds:.1} s"),
+            );
+        }
+        let name = new.name();
         if let Some(signal) = new
             .stopped_by
             .filter(|signal| *signal > Signal::Interrupt && old.stopped_by != Some(*signal))

@@ -1,4 +1,4 @@
-//! Starting and WarmingUp: waits for every replica to be healthy, and then to serve a request.
+//! Starting and WarmingUp: waits for every replica and the router to be healthy, and then to serve a request.
 
 use std::time::Duration;
 
@@ -8,20 +8,29 @@ use super::{
     retries::Fault,
 };
 use crate::{
-    api::status::{Failure, Phase, Reason},
+    api::{
+        spec::Span,
+        status::{Failure, Phase, Reason, server_name},
+    },
     controller::{Role, Severity},
-    plan::Candidate,
-    protocol::{AgentPhase, JobId},
+    plan::{Candidate, RouterPlan},
+    protocol::{AgentPhase, AgentReport, JobId},
 };
 
-/// How long loaded servers may sit idle waiting for a client.
-const CLIENT_START_TIMEOUT: Duration = Duration::from_secs(600);
+/// How long loaded servers may sit idle waiting for a client or the router.
+const WORKER_START_TIMEOUT: Duration = Duration::from_secs(600);
 
 impl Attempt<'_> {
     pub fn starting(&mut self, candidate: &Candidate) {
         match readiness::readiness(self.workers, candidate) {
             Readiness::Impossible(failure) => return self.fail(failure),
-            Readiness::AwaitsClient => return self.await_client(0),
+            // The clients are launched once the router has an address.
+            Readiness::AwaitsClient
+                if candidate.router.is_some() && self.workers.get(Role::Client, 0).is_none() =>
+            {
+                return self.await_worker(Role::Router, 0);
+            }
+            Readiness::AwaitsClient => return self.await_worker(Role::Client, 0),
             Readiness::Ready => {}
         }
         let replicas = self.topology.replica_count();
@@ -35,20 +44,24 @@ impl Attempt<'_> {
         if let Some(&replica) = loading.first() {
             return self.await_health(candidate, replica, replicas - loading.len() as u32);
         }
+        let is_routing =
+            self.status.router.as_ref().is_some_and(|own| own.startup_seconds.is_some());
+        if let Some(router) = candidate.router.as_ref().filter(|_| !is_routing) {
+            return self.await_router(router);
+        }
         let absent = (0..candidate.clients()).find(|&index| {
             self.workers.get(Role::Client, index).is_none_or(|worker| worker.client().is_none())
         });
         if let Some(client) = absent {
-            return self.await_client(client);
+            return self.await_worker(Role::Client, client);
         }
         self.note(Severity::Normal, "Healthy", format!("all {replicas} replica(s) healthy"));
         for client in 0..candidate.clients() {
-            let targets: Vec<String> =
-                candidate.replicas_of(client).iter().map(u32::to_string).collect();
+            let targets = self.topology.name_of_targets(&candidate.replicas_of(client));
             self.note(
                 Severity::Detail,
                 "ClientStarted",
-                format!("client {client} started for replica {}", targets.join(",")),
+                format!("client {client} started for {targets}"),
             );
         }
         self.enter(Phase::WarmingUp, "warming up".into());
@@ -56,41 +69,52 @@ impl Attempt<'_> {
 
     fn await_health(&mut self, candidate: &Candidate, replica: u32, healthy: u32) {
         // Without a fresh report the server may be healthy, for all we know.
-        let Some(agent) = self.workers.agent(self.topology.leader(replica)) else { return };
+        let leader = self.topology.leader(replica);
+        let Some(agent) = self.workers.agent(leader) else { return };
         let health = &candidate.common.spec.server.health;
-        // The agent's clock, since ours also ran while the controller was away.
-        if agent.phase == AgentPhase::Loading
-            && agent.loading_seconds > health.timeout.0.as_secs_f64()
-        {
-            let answer = agent.unhealthy.as_deref().unwrap_or("no answer");
-            let message =
-                format!("not healthy within {}: {} gives {answer}", health.timeout, health.path);
-            return self.fail(self.with_server_log(
-                Failure::new(Reason::StartupTimeout, message).on_replica(replica),
-            ));
+        if let Some(failure) = startup_timeout(agent, health.timeout, &health.path) {
+            return self.fail(self.with_server_log(failure.on_replica(replica)));
         }
         let last_line = agent.log_tail.last().map_or("no output yet", String::as_str);
         self.set_message(format!(
-            "{healthy}/{} healthy; replica {replica} is loading: {last_line}",
-            self.topology.replica_count()
+            "{healthy}/{} healthy; {} is loading: {last_line}",
+            self.topology.replica_count(),
+            server_name(leader.role, replica, None)
         ));
     }
 
-    fn await_client(&mut self, client: u32) {
-        let wait =
-            format!("waiting for client {client}: {}", self.workers.wait_for(Role::Client, client));
+    fn await_router(&mut self, router: &RouterPlan) {
+        let Some(agent) = self.workers.router().and_then(|worker| worker.agent()) else {
+            return self.await_worker(Role::Router, 0);
+        };
+        match startup_timeout(agent, router.health_timeout, &router.health_path) {
+            Some(failure) => self.fail(self.with_server_log(failure.on_router())),
+            None => {
+                let last_line = agent.log_tail.last().map_or("no output yet", String::as_str);
+                self.set_message(format!("the router is starting: {last_line}"));
+            }
+        }
+    }
+
+    /// Waits for a client or the router to answer.
+    fn await_worker(&mut self, role: Role, index: u32) {
+        let wait = self.workers.wait_for(role, index);
+        let wait = format!("waiting for {}: {wait}", role.with_index(index));
         let loading = self
             .status
             .replicas
             .iter()
             .filter_map(|replica| replica.startup_seconds)
             .fold(0.0, f64::max);
-        if self.waited().as_secs_f64() > loading + CLIENT_START_TIMEOUT.as_secs_f64() {
+        if self.waited().as_secs_f64() > loading + WORKER_START_TIMEOUT.as_secs_f64() {
             let message =
-                format!("the servers sat idle for {} s, {wait}", CLIENT_START_TIMEOUT.as_secs());
-            let failure = Failure::new(Reason::ClientFailed, message).hint(
-                "Leave room for the client pods, in the quota too; see workload.podTemplate.",
-            );
+                format!("the servers sat idle for {} s, {wait}", WORKER_START_TIMEOUT.as_secs());
+            let failure = match role {
+                Role::Router => Failure::new(Reason::Unschedulable, message).on_router(),
+                _ => Failure::new(Reason::ClientFailed, message).hint(
+                    "Leave room for the client pods, in the quota too; see workload.podTemplate.",
+                ),
+            };
             self.handle_fault(Fault { failure, transient: true, node: None });
         } else {
             self.set_message(wait);
@@ -104,4 +128,13 @@ impl Attempt<'_> {
             self.next_point_or_stop(candidate);
         }
     }
+}
+
+/// By the agent's clock, since ours also ran while the controller was away.
+fn startup_timeout(agent: &AgentReport, timeout: Span, path: &str) -> Option<Failure> {
+    let is_late =
+        agent.phase == AgentPhase::Loading && agent.loading_seconds > timeout.0.as_secs_f64();
+    let answer = agent.unhealthy.as_deref().unwrap_or("no answer");
+    let message = || format!("not healthy within {timeout}: {path} gives {answer}");
+    is_late.then(|| Failure::new(Reason::StartupTimeout, message()))
 }

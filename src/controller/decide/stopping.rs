@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{attempt::Attempt, transitions::finish};
 use crate::{
-    api::status::{Ending, Phase, TrialStatus, server_name},
+    api::status::{Ending, Phase, TrialStatus},
     controller::{Role, Severity, State, Worker},
     protocol::AgentPhase,
 };
@@ -22,7 +22,7 @@ impl Attempt<'_> {
         let unreleased = self.workers.of(Role::Server).find_map(|worker| {
             let failure = worker.agent()?.stop_failure.clone()?;
             let server = self.topology.server(worker.id.index);
-            Some((failure.on_server(server.replica, server.rank), worker.node.clone()))
+            Some((server.blamed_for(failure), worker.node.clone()))
         });
         if let Some((failure, node)) = unreleased {
             let attempt = self.status.attempt;
@@ -46,7 +46,7 @@ impl Attempt<'_> {
             .find(|worker| !matches!(worker.state, State::Terminating { overdue: true }))
         {
             Some(_) if !out_of_time => {
-                if let Some(wait) = self.workers.of(Role::Server).find_map(still_stopping) {
+                if let Some(wait) = self.workers.supervised().find_map(still_stopping) {
                     self.set_message(wait);
                 }
             }
@@ -88,9 +88,5 @@ impl Attempt<'_> {
 
 fn still_stopping(worker: &Worker) -> Option<String> {
     let agent = worker.agent().filter(|agent| agent.phase == AgentPhase::Stopping)?;
-    Some(format!(
-        "stopping {}: {}",
-        server_name(agent.replica.index, agent.replica.rank),
-        agent.waiting.as_ref()?
-    ))
+    Some(format!("stopping {}: {}", agent.replica.name(), agent.waiting.as_ref()?))
 }

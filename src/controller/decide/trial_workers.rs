@@ -42,6 +42,15 @@ impl<'a> TrialWorkers<'a> {
         self.server(server)?.agent()
     }
 
+    pub fn router(self) -> Option<&'a Worker> {
+        self.get(Role::Router, 0)
+    }
+
+    /// The workers that run a server or the router.
+    pub fn supervised(self) -> impl Iterator<Item = &'a Worker> {
+        self.of(Role::Server).chain(self.router())
+    }
+
     /// A server that has answered, with what only the back end knows of it.
     pub fn described(self, server: &Worker, pool: &NodePool) -> Option<Replica> {
         let reported = server.agent()?.replica.clone();

@@ -25,7 +25,7 @@ impl Export<'_> {
         let topology = &self.candidate.topology;
         let (mut objects, mut notes) = (Vec::new(), Vec::new());
         for (place, leader) in topology.first_servers().enumerate() {
-            let name = match topology.entry.includes(leader) {
+            let name = match leader.role.is_both() {
                 true => self.name.into(),
                 false => format!("{}-{place}", self.name),
             };

@@ -45,7 +45,7 @@ pub fn yaml(
     let slo = plan.spec.objective().slo.map(|slo| slo_note("The SLO", slo));
     notes.splice(1..1, slo.into_iter().chain(own_slos));
     let image = choose_image(candidate, choice, image, &mut notes)?;
-    let declared = candidate.environment();
+    let declared = candidate.all_variables();
     let (inherited, about) =
         choice.inherited_variables(|name| declared.iter().any(|own| own.name == name));
     notes.extend(about);
@@ -81,7 +81,7 @@ fn local_paths(candidate: &Candidate) -> Vec<String> {
         looks_like_path(model) || model.matches('/').count() > 1 || Path::new(model).exists()
     };
     let mut paths = Vec::from_iter(candidate.variant.model.iter().filter(is_local).cloned());
-    for word in candidate.command(0) {
+    for word in candidate.all_commands() {
         let value = word.split_once('=').filter(|_| word.starts_with('-')).map(|(_, value)| value);
         let path = value.unwrap_or(&word).to_owned();
         if (looks_like_path(&path) || Path::new(&path).is_file()) && !paths.contains(&path) {
@@ -101,7 +101,7 @@ fn choose_image(
         notes.push("The image is that of --image, which need not be what was measured.".into());
         return Ok(image.into());
     }
-    if candidate.command(0).first().is_some_and(|program| program == OWN_PROGRAM) {
+    if candidate.all_commands().first().is_some_and(|program| program == OWN_PROGRAM) {
         notes.push("The image is gpusweep's own; name your copy of it with --image.".into());
         return Ok(concat!("gpusweep:", env!("CARGO_PKG_VERSION")).into());
     }

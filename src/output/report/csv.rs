@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{classes, ranking, turns};
+use super::{classes, ranking, sides, turns};
 use crate::{
     analysis,
     api::{
@@ -176,6 +176,17 @@ fn columns(
         "gpuModels" => point.map(|point| point.gpu_models.join("; ")),
         "pricePerGpuHour" => spec.map(|spec| objective.price_of(&spec.variant)),
     }
+    let router = layout.and_then(|layout| layout.router.as_ref());
+    let routing = point.and_then(|point| point.router);
+    add! {
+        "dp" => layout.map(|layout| layout.dp),
+        "ep" => layout.map(|layout| layout.ep),
+        "router.kind" => router.map(|router| router.kind),
+        "router.policy" => router.map(|router| &router.policy),
+        "router.cores" => routing.map(|usage| usage.cores),
+        "router.busiestThread" => routing.map(|usage| usage.busiest_thread),
+    }
+    all.extend(sides::columns(layout, point));
     all
 }
 

@@ -11,6 +11,7 @@ mod point;
 mod ranking;
 mod results;
 mod secrets;
+mod sides;
 mod summary;
 mod text;
 mod turns;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{text::table, units};
 use crate::{
     api::status::{Trials, shorten},
-    plan::{Candidate, Network, Plan, Scenario, ServerSetup},
+    plan::{Candidate, Network, Plan, RouterSetup, Scenario, ServerSetup},
     protocol::{AgentConfig, GpuSelection, Length, variables},
     strategy,
 };
@@ -33,7 +33,7 @@ impl fmt::Display for Overview<'_> {
                     .iter()
                     .map(|scenario| points(candidate, scenario))
                     .collect();
-                let nodes = if layout.nodes > 1 {
+                let nodes = if layout.nodes > 1 && !layout.is_disaggregated() {
                     format!(" on {} nodes each", layout.nodes)
                 } else {
                     String::new()
@@ -43,7 +43,7 @@ impl fmt::Display for Overview<'_> {
                     trial.name.clone(),
                     candidate.name.clone(),
                     if plan.spec.repeats > 1 { trial.repeat.to_string() } else { String::new() },
-                    format!("{} × {}{nodes}", layout.replicas, layout.gpus_per_replica),
+                    layout.division() + &nodes,
                     scenarios.join("; "),
                 ]
             })
@@ -54,15 +54,11 @@ impl fmt::Display for Overview<'_> {
         let header = ["#", "TRIAL", "CANDIDATE", "REPEAT", &format!("REPLICAS × {unit}"), "POINTS"];
         writeln!(f, "{}\nThe command of each candidate's first replica:", table(header, &rows))?;
         plan.candidates().try_for_each(|candidate| {
-            let line = |server| {
-                let command = self.server(candidate, server).command;
-                Vec::from_iter(command.iter().map(|word| quoted(word))).join(" ")
-            };
             writeln!(f, "\n{}", shorten(&candidate.name, 2000))?;
-            match candidate.layout.nodes {
-                1 => writeln!(f, "  {}", line(0)),
-                _ => (0..2).try_for_each(|rank| writeln!(f, "  rank {rank}: {}", line(rank))),
-            }
+            self.commands(candidate).into_iter().try_for_each(|(label, command)| {
+                let line = Vec::from_iter(command.iter().map(|word| quoted(word))).join(" ");
+                writeln!(f, "  {label}{line}")
+            })
         })
     }
 }
@@ -96,6 +92,10 @@ impl Overview<'_> {
                 "resource": candidate.devices().resource(),
                 "image": candidate.variant.image,
                 "command": self.server(candidate, 0).command,
+                "servers": Vec::from_iter(candidate.topology.first_servers().map(|server| {
+                    json!({"role": server.role, "command": self.server(candidate, server.index).command})
+                })),
+                "router": self.router(candidate).map(|router| json!({"command": router.command})),
                 "scenarios": Vec::from_iter(scenarios),
             })
         });
@@ -118,12 +118,42 @@ impl Overview<'_> {
             gpus: GpuSelection::Cores(Vec::new()),
             log_file: None,
         };
-        let mut config = candidate.agent_config(setup, &[]);
-        for word in &mut config.command {
-            *word = variables::expand(word, |name| config.variables.get(name).cloned());
-        }
-        config
+        expanded(candidate.agent_config(setup, &[]))
     }
+
+    /// The same for the router, with placeholders for the addresses of the replicas.
+    pub fn router(&self, candidate: &Candidate) -> Option<AgentConfig> {
+        let setup = RouterSetup {
+            host: "$(SWEEP_HOST)",
+            network: Network::Own,
+            servers_network: Network::Own,
+            urls: &candidate.example_urls(),
+            log_file: None,
+        };
+        Some(expanded(candidate.router_config(candidate.router.as_ref()?, setup, &[])))
+    }
+
+    /// One of each kind of process, with the label that tells it from the others.
+    fn commands(&self, candidate: &Candidate) -> Vec<(String, Vec<String>)> {
+        let mut commands = Vec::new();
+        for leader in candidate.topology.first_servers() {
+            let side = if leader.role.is_both() { String::new() } else { leader.role.to_string() };
+            for rank in 0..candidate.topology.group(leader).nodes.min(2) {
+                let label = leader.rank.map_or(side.clone(), |_| format!("{side} rank {rank}"));
+                let label = if label.is_empty() { label } else { format!("{}: ", label.trim()) };
+                commands.push((label, self.server(candidate, leader.index + rank).command));
+            }
+        }
+        commands.extend(self.router(candidate).map(|router| ("router: ".into(), router.command)));
+        commands
+    }
+}
+
+fn expanded(mut config: AgentConfig) -> AgentConfig {
+    for word in &mut config.command {
+        *word = variables::expand(word, |name| config.variables.get(name).cloned());
+    }
+    config
 }
 
 fn points(candidate: &Candidate, scenario: &Scenario) -> String {
@@ -135,7 +165,7 @@ fn points(candidate: &Candidate, scenario: &Scenario) -> String {
             .join(", ")
             .replace(", concurrency", ","),
         None if scenario.is_searched() => "the highest rate that meets the SLO".into(),
-        None => format!("concurrency {}, doubling", candidate.topology.entry.replica_count()),
+        None => format!("concurrency {}, doubling", candidate.topology.serving_replicas()),
     };
     let name =
         if scenario.name == "default" { String::new() } else { format!("{}: ", scenario.name) };

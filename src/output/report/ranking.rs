@@ -3,7 +3,7 @@
 use super::{
     classes,
     document::{Block, figure, name, prose},
-    turns, units,
+    sides, turns, units,
 };
 use crate::{
     analysis::{self, CandidateScore, Ranking, number},
@@ -175,7 +175,11 @@ pub fn score_table(ranking: &Ranking<'_>, objective: &Objective, max: usize) -> 
     let table = Block::table((1..).zip(all).take(max).map(row));
     let ranked = table.into_iter().chain(Block::left_out(all.len(), max, "candidates"));
     let subsets = classes::of_ranking(ranking).into_iter().chain(turns::of_ranking(ranking));
-    ranked.chain(subsets).chain(excluded(&ranking.excluded, max)).collect()
+    ranked
+        .chain(subsets)
+        .chain(sides::of_ranking(ranking))
+        .chain(excluded(&ranking.excluded, max))
+        .collect()
 }
 
 /// The first `max` candidates that did not compete.

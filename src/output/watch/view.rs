@@ -194,14 +194,8 @@ mod tests {
     use crate::api::status::{GpuHours, Layout, TrialCounts, TrialSpec, TrialStatus};
 
     fn view(phases: &[Phase]) -> SweepView {
-        let layout = Layout {
-            name: "tp1x1".into(),
-            tp: 1,
-            pp: 1,
-            replicas: 1,
-            gpus_per_replica: 1,
-            nodes: 1,
-        };
+        let layout =
+            Layout { name: "tp1x1".into(), replicas: 1, gpus_per_replica: 1, ..Layout::default() };
         let mut view = SweepView { name: "test".into(), unit: "GPU", ..SweepView::default() };
         for (index, phase) in phases.iter().enumerate() {
             let name = format!("c{index}");

@@ -7,23 +7,28 @@ use super::{
     result::{Check, failed},
 };
 use crate::{
-    api::status::Failure,
+    api::{status::Failure, topology::ServerId},
     engines,
-    plan::{Candidate, Scenario, Settings},
+    plan::{Candidate, Network, Scenario, Settings},
     protocol::{PromptFacts, ServerFacts, ServerFiles},
 };
 
 impl Candidate {
+    /// Those of the first group.
     pub fn server_files(&self) -> ServerFiles {
+        self.server_files_of(self.topology.server(0))
+    }
+
+    pub fn server_files_of(&self, id: ServerId) -> ServerFiles {
         ServerFiles {
             model: self.variant.model.as_ref().filter(|_| self.command_is_known()).map(Into::into),
-            config: self.settings().value(&["--config"]).map(Into::into),
+            config: self.settings_of(id).value(&["--config"]).map(Into::into),
         }
     }
 
     /// Whether a known engine gets `server.model` directly. A script may add any flag.
     pub(super) fn command_is_known(&self) -> bool {
-        let words = self.program(self.topology.server(0), 0);
+        let words = self.program(self.topology.server(0), Network::Own);
         let is_model = |word: &String| {
             word.ends_with("$(SWEEP_MODEL)") || Some(word) == self.variant.model.as_ref()
         };
@@ -34,7 +39,11 @@ impl Candidate {
 
     /// The settings, with those that the server finds where it runs.
     pub fn settings_with(&self, server: &ServerFacts) -> Settings<'_> {
-        let mut settings = self.settings();
+        self.group_settings_with(self.topology.server(0), server)
+    }
+
+    fn group_settings_with(&self, id: ServerId, server: &ServerFacts) -> Settings<'_> {
+        let mut settings = self.settings_of(id);
         server.config.iter().for_each(|content| settings.add_file(content));
         server.variables.iter().for_each(|(name, value)| settings.add_inherited(name, value));
         settings
@@ -45,16 +54,20 @@ impl Candidate {
         let shapes = || self.variant.classes().map(|class| &class.shape);
         shapes().any(|shape| shape.prompt_file.is_some())
             || (shapes().any(|shape| shape.api.descriptor().has_token_prompts)
-                && Context::of(self, &self.settings_with(server), server).is_some())
+                && self.topology.first_servers().any(|id| {
+                    Context::of(self, &self.group_settings_with(id, server), server).is_some()
+                }))
     }
 
-    /// Each check that applies, by its name. `prompts` is by scenario and class, and none where not known.
+    /// Each check that applies to the group of a server, by its name. `prompts` is by scenario and
+    /// class, and none where not known.
     pub fn checks(
         &self,
+        id: ServerId,
         server: &ServerFacts,
         prompts: &[Option<PromptFacts>],
     ) -> Vec<(&'static str, Check)> {
-        let settings = self.settings_with(server);
+        let settings = self.group_settings_with(id, server);
         let facts = |index: usize| prompts.get(index).and_then(Option::as_ref);
         let scenarios = self.variant.classes().enumerate();
         let scenarios = Vec::from_iter(scenarios.map(|(index, own)| (own, facts(index))));
@@ -93,10 +106,11 @@ impl Candidate {
     /// Why a trial of this candidate is certain to fail, if it is.
     pub fn certain_failure(
         &self,
+        id: ServerId,
         server: &ServerFacts,
         prompts: &[Option<PromptFacts>],
     ) -> Option<Failure> {
-        self.checks(server, prompts).into_iter().find_map(|(_, check)| match check {
+        self.checks(id, server, prompts).into_iter().find_map(|(_, check)| match check {
             Check::Failed(failure) => Some(failure),
             _ => None,
         })

@@ -9,7 +9,12 @@ use crate::{
 fn certain_failure(server: &str, rest: &str, found: &ServerFacts, sent: &PromptFacts) -> String {
     let spec = format!("gpus: 2, layouts: [{{tp: 2}}], server: {{model: ./m, {server}}}, {rest}");
     let plan = planned(&spec).unwrap();
-    let failure = plan.trial(0, 0).candidate.certain_failure(found, &vec![Some(sent.clone()); 2]);
+    let candidate = &plan.trial(0, 0).candidate;
+    let failure = candidate.certain_failure(
+        candidate.topology.server(0),
+        found,
+        &vec![Some(sent.clone()); 2],
+    );
     failure.map(|failure| failure.message).unwrap_or_default()
 }
 

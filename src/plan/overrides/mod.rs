@@ -1,7 +1,7 @@
 //! Finds the settings that would make a candidate run as something other than its name says.
 
 use super::{
-    Candidate, Settings,
+    Candidate, Network, Settings,
     arguments::Origin,
     server_settings::flags_with,
     setting::{OFF, ON, Precedence, Setting},
@@ -20,20 +20,22 @@ impl Settings<'_> {
 
     /// The flags to which the command gives one of these variables.
     fn filled_from(&self, prefixes: &[&str]) -> Vec<String> {
-        let settings = Setting::of_words(
-            self.syntax,
-            &self.candidate.program(self.candidate.topology.server(0), 0),
-        );
+        let settings =
+            Setting::of_words(self.syntax, &self.candidate.program(self.server, Network::Own));
         let is_filled = |own: &Setting| prefixes.iter().any(|start| own.value.starts_with(start));
         settings.into_iter().filter(|(own, _)| is_filled(own)).map(|(own, _)| own.name).collect()
     }
 
     fn layout_overrides(&self) -> Vec<Problem> {
-        let Candidate { variant, layout, .. } = self.candidate;
+        let (variant, group) =
+            (&self.candidate.variant, self.candidate.topology.group(self.server));
         let is_preset = variant.command.is_empty();
         let filled = self.filled_from(&[
             "$(SWEEP_TP)",
             "$(SWEEP_PP)",
+            "$(SWEEP_DP)",
+            "$(SWEEP_EP)",
+            "$(SWEEP_KV_PORT)",
             "$(SWEEP_GPUS)",
             "$(SWEEP_HOST)",
             "$(SWEEP_PORT)",
@@ -43,11 +45,7 @@ impl Settings<'_> {
         ]);
         let mut reserved: Vec<_> = filled.iter().map(|name| (name.as_str(), None)).collect();
         if let Some(preset) = variant.preset() {
-            reserved.extend(
-                preset.reserved_flags(
-                    &self.candidate.preset_input(self.candidate.topology.server(0)),
-                ),
-            );
+            reserved.extend(preset.reserved_flags(&self.candidate.preset_input(self.server)));
         }
         let overridden = |(name, default): (&str, Option<&str>)| {
             let (origin, setting) = self.effective(name)?;
@@ -64,7 +62,7 @@ impl Settings<'_> {
                 let used = shares.filter(|share: &f64| *share > 0.0).count();
                 is_preset
                     && !self.candidate.devices().is_cores()
-                    && used < layout.gpus_per_replica as usize
+                    && used < group.gpus_per_replica as usize
             });
         let found = reserved.into_iter().filter_map(overridden);
         found
@@ -82,7 +80,7 @@ impl Settings<'_> {
     }
 
     fn too_many_gpus(&self) -> Option<Problem> {
-        let layout = &self.candidate.layout;
+        let (layout, group) = (&self.candidate.layout, self.candidate.topology.group(self.server));
         // Otherwise the layout's TP says nothing of what the command takes.
         if !self.candidate.variant.command.is_empty()
             && self.filled_from(&["$(SWEEP_TP)"]).is_empty()
@@ -96,11 +94,14 @@ impl Settings<'_> {
             sizes.push([vec!["--data-parallel-size"], variables].concat());
         }
         sizes.extend(flags_with(|roles| roles.gpu_multipliers).into_iter().map(|flag| vec![flag]));
-        let mut gpus = u64::from(layout.tp) * u64::from(layout.pp);
+        let mut gpus = u64::from(group.gpus_per_stage()) * u64::from(group.pp);
+        let is_the_layouts = |own: &Setting| group.dp > 1 && own.value == group.dp.to_string();
         for names in sizes {
             let size = |own: &Setting| own.value.parse::<u32>().ok();
             let given = names.iter().filter_map(|name| self.effective(name));
-            let given = given.filter(|(_, own)| own.value != OFF);
+            let given = given.filter(|(_, own)| {
+                own.value != OFF && !(own.name == "--data-parallel-size" && is_the_layouts(own))
+            });
             let Some((origin, setting)) =
                 given.max_by_key(|(_, own)| size(own).unwrap_or(u32::MAX))
             else {
@@ -112,11 +113,11 @@ impl Settings<'_> {
                 None => format!(
                     "`{flag}` sets how many {device}s a replica takes, so it needs a number"
                 ),
-                Some(_) if gpus <= layout.gpus_per_replica.into() => continue,
+                Some(_) if gpus <= group.gpus_per_replica.into() => continue,
                 Some(size) => format!(
                     "with `{flag}` at {size} a replica takes {gpus} {device}s, but layout {} gives it {}; \
                      put it in the args of a layout that has `gpusPerReplica: {gpus}`",
-                    layout.name, layout.gpus_per_replica
+                    layout.name, group.gpus_per_replica
                 ),
             };
             return Some(Problem::new(self.field(*origin, setting), message));
@@ -150,7 +151,10 @@ impl Settings<'_> {
 
     fn conflict(&self, lost: &(Origin, Setting), won: &(Origin, Setting)) -> Option<Problem> {
         let ((lost_origin, lost), (won_origin, won)) = (lost, won);
-        let is_named = matches!(lost_origin, Origin::Layout(_) | Origin::Variant | Origin::Axis(_));
+        let is_named = matches!(
+            lost_origin,
+            Origin::Layout(_) | Origin::Side(..) | Origin::Variant | Origin::Axis(_)
+        );
         let are_axes = matches!((lost_origin, won_origin), (Origin::Axis(_), Origin::Axis(_)));
         let has_keys = lost.name.contains('.') || won.name.contains('.');
         let agree = lost.value == won.value && (lost.name == won.name || !has_keys);
@@ -179,6 +183,7 @@ impl Settings<'_> {
             Origin::Command | Origin::Default => "the server's command".into(),
             Origin::Server => format!("spec.server.{list}"),
             Origin::Layout(index) => format!("spec.layouts[{index}].args"),
+            Origin::Side(index, role) => format!("spec.layouts[{index}].{role}.{list}"),
             Origin::Variant => format!("{}.{list}", variant.field),
             Origin::Axis(index) => {
                 let key = variant.matrix[index].key();

@@ -234,7 +234,7 @@ fn what_agrees_with_the_name_is_accepted() {
 
 /// What follows the preset's last word.
 fn arguments(plan: &Plan) -> Vec<String> {
-    let commands = plan.candidates().map(|candidate| candidate.command(0).join(" "));
+    let commands = plan.candidates().map(|candidate| candidate.all_commands().join(" "));
     commands.map(|line| line.split_once("$(SWEEP_PORT)").unwrap().1.trim().into()).collect()
 }
 

@@ -10,8 +10,8 @@ use super::{
     version,
 };
 use crate::{
-    api::status::{Failure, Reason, shorten},
-    protocol::{AgentPhase, SIMULATED_HEADER},
+    api::status::{Failure, Reason, ServerRole, shorten},
+    protocol::{AgentPhase, SIMULATED_HEADER, WorkerCount},
     system::{control, process},
 };
 
@@ -42,6 +42,15 @@ fn another_process_listens(port: u16) -> bool {
         && !listeners.iter().any(|pid| ours.iter().any(|process| process.pid == *pid))
 }
 
+async fn bad_answer(response: reqwest::Response, workers: Option<&WorkerCount>) -> Option<String> {
+    if !response.status().is_success() {
+        return Some(format!("HTTP {}", response.status()));
+    }
+    let WorkerCount { field, expected } = workers?;
+    let healthy = response.json::<serde_json::Value>().await.ok()?[field].as_u64()?;
+    (healthy < (*expected).into()).then(|| format!("only {healthy} of {expected} replicas"))
+}
+
 /// Returns only if the server cannot be used.
 pub async fn watch(agent: &Agent) -> Failure {
     let started = Instant::now();
@@ -61,8 +70,9 @@ pub async fn watch(agent: &Agent) -> Failure {
                     agent.update(|report| {
                         report.simulated |= response.headers().contains_key(SIMULATED_HEADER)
                     });
-                    let status = response.status();
-                    (status.is_success(), (!status.is_success()).then(|| format!("HTTP {status}")))
+                    let bad_answer =
+                        bad_answer(response, agent.config.healthy_workers.as_ref()).await;
+                    (bad_answer.is_none(), bad_answer)
                 }
                 // A slow answer is not a bad one.
                 Err(error) => (false, (!error.is_timeout()).then(|| "no connection".into())),
@@ -94,7 +104,11 @@ pub async fn watch(agent: &Agent) -> Failure {
     let mut checkpoint = (Instant::now(), lines());
     agent.log.errors.lock().started_after(checkpoint.1);
     // Before it counts as healthy, so that this request is never part of a measurement.
-    let version = version::ask(&http, port).await;
+    let version = match agent.config.role {
+        // It would pass the question on to a server.
+        ServerRole::Router => None,
+        _ => version::ask(&http, port).await,
+    };
     agent.update(|report| {
         report.engine.version = version.map(|text| shorten(&agent.log.secrets.redact(&text), 100));
         (report.phase, report.replica.startup_seconds, report.unhealthy) =

@@ -50,10 +50,9 @@ async fn status(
         report.facts = Default::default();
     }
     report.readings = agent.gpus.readings();
-    report.usage = query
-        .from
-        .zip(query.to)
-        .and_then(|(from, to)| agent.gpus.usage(Window { from, to }, agent.config.replica));
+    let window = query.from.zip(query.to).map(|(from, to)| Window { from, to });
+    report.usage = window.and_then(|window| agent.gpus.usage(window, agent.config.replica));
+    report.router_usage = window.and_then(|window| agent.cpu.as_ref()?.usage(window));
     // Read after the usage, so that a window never arrives without a fault that was in it.
     if let Some(fault) = agent.gpus.fault() {
         let slot = if report.phase >= AgentPhase::Stopping {

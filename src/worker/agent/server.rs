@@ -5,7 +5,7 @@
 
 use std::{
     cell::Cell,
-    io,
+    env, io,
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     sync::{Arc, mpsc},
@@ -24,7 +24,7 @@ use super::environment::variables_of;
 use crate::{
     api::status::{Failure, Reason},
     engines::diagnosis::Exit,
-    protocol::{AgentConfig, GpuSelection, variables},
+    protocol::{AgentConfig, GpuSelection, OWN_PROGRAM, variables},
     system::{
         log::Log,
         process::{self, leftovers},
@@ -135,6 +135,24 @@ impl Server {
             tokio::select! { Some(()) = ended => {}, () = tokio::time::sleep(Duration::from_millis(100)) => {} }
         }
     }
+}
+
+/// A router starts only once the model has loaded, which is a late time to find it missing.
+pub fn check_program_exists(config: &AgentConfig) -> Result<(), Failure> {
+    let variables = variables_of(config);
+    let program = config.command.first().map_or("", String::as_str);
+    let program = variables::expand(program, |name| variables.get(name).cloned());
+    let path = variables.get("PATH").map(Into::into).or(env::var_os("PATH")).unwrap_or_default();
+    let exists = match program.contains('/') {
+        true => Path::new(&program).is_file(),
+        false => env::split_paths(&path).any(|folder| folder.join(&program).is_file()),
+    };
+    if exists || program == OWN_PROGRAM {
+        return Ok(());
+    }
+    let hint = "Install it where the router runs, or set router.image to an image that has it on its PATH.";
+    let failure = Failure::new(Reason::LaunchFailed, format!("there is no program {program}"));
+    Err(Failure { exit_code: Some(127), ..failure.hint(hint) })
 }
 
 fn track(record: PathBuf, output: u64) -> (mpsc::Sender<()>, JoinHandle<()>) {

@@ -11,9 +11,9 @@ use tokio::sync::watch;
 
 use super::environment;
 use crate::{
-    api::status::Replica,
+    api::status::{Replica, ServerRole},
     protocol::{AgentConfig, AgentReport, GpuSelection, LeaderInfo},
-    system::{control::Endpoint, gpu, log},
+    system::{control::Endpoint, gpu, log, process::CpuMonitor},
 };
 
 /// What the agent has been told. It only ever moves down this list.
@@ -36,6 +36,8 @@ pub struct Agent {
     pub config: AgentConfig,
     pub options: Options,
     pub gpus: gpu::Monitor,
+    /// Only for a router.
+    pub cpu: Option<CpuMonitor>,
     pub log: Arc<log::Log>,
     pub report: Mutex<AgentReport>,
     pub contact: Mutex<Contact>,
@@ -59,6 +61,7 @@ impl Agent {
         };
         let replica = Replica {
             index: config.replica,
+            role: config.role,
             rank: config.member.map(|member| member.rank),
             port: config.port,
             gpus,
@@ -66,6 +69,7 @@ impl Agent {
         };
         Self {
             gpus: gpu::Monitor::start(&config.gpus),
+            cpu: (config.role == ServerRole::Router).then(CpuMonitor::start),
             log: Arc::new(log::Log::new(environment::secrets_of(&config))),
             report: Mutex::new(AgentReport {
                 replica,

@@ -4,12 +4,12 @@ use jiff::Timestamp;
 
 use super::{
     environment, health, leader, occupancy,
-    server::Server,
+    server::{self, Server},
     state::{Agent, Instruction},
     stop,
 };
 use crate::{
-    api::status::{Failure, Reason},
+    api::status::{Failure, Reason, ServerRole},
     protocol::{AgentPhase, variables},
     system::{gpu, inspect, log},
 };
@@ -50,6 +50,9 @@ impl Agent {
     ) -> Result<Failure, Failure> {
         occupancy::await_free(self).await?;
         leader::join(self).await?;
+        if self.config.role == ServerRole::Router {
+            server::check_program_exists(&self.config)?;
+        }
         // On another thread, since a network volume can be slow to answer.
         let files = self.config.files.clone();
         let facts = tokio::task::spawn_blocking(move || inspect::server(&files)).await;

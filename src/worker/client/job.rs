@@ -15,7 +15,7 @@ use tokio::{sync::oneshot, task::LocalSet};
 use super::{
     command,
     connection::{Connection, Server},
-    engine_metrics::Scraper,
+    engine_metrics::{Scraper, behind_router},
     lane::{JobContext, LaneRun},
     prompts::{AddedTokens, Mix, Prompts, Vocabulary},
     records::Records,
@@ -170,13 +170,7 @@ async fn run(
         .map(|took| (process_cpu() - cpu_before).div_duration_f64(took));
 
     let mut results: Vec<LaneResult> = sent.into_iter().flatten().chain(commanded).collect();
-    for (replica, scraper) in scrapers {
-        if let Some(result) = results.iter_mut().find(|result| result.replica == replica) {
-            let (figures, served) = scraper.end().await;
-            result.engine = Some(figures);
-            command::count_by_engine(result, served);
-        }
-    }
+    add_engine_figures(session, scrapers, &mut results).await;
     session.remember(&results);
     let records_error = Rc::into_inner(context).and_then(|context| context.records?.close());
     if let Some(first) = results.first_mut() {
@@ -184,6 +178,32 @@ async fn run(
             (wake_delay, client_cpu, records_error);
     }
     Ok(results)
+}
+
+async fn add_engine_figures(
+    session: &Session,
+    scrapers: Vec<(u32, Scraper)>,
+    results: &mut [LaneResult],
+) {
+    let scraped = join_all(scrapers.into_iter().map(async |(replica, scraper)| {
+        let (figures, counts) = scraper.end().await;
+        (replica, figures, counts)
+    }))
+    .await;
+    if session.has_router() {
+        if let Some(result) = results.first_mut().filter(|_| !scraped.is_empty()) {
+            let (behind, served) = behind_router(&session.config.targets, &scraped);
+            result.behind = behind;
+            command::count_by_engine(result, served);
+        }
+        return;
+    }
+    for (replica, figures, served) in scraped {
+        if let Some(result) = results.iter_mut().find(|result| result.replica == replica) {
+            result.engine = Some(figures);
+            command::count_by_engine(result, served);
+        }
+    }
 }
 
 /// How many requests may be open at once, after making sure that a closed loop's all can be.
@@ -246,9 +266,14 @@ async fn prepare_class(
     // Each class has its own words, shared prefix and template.
     let key = lane.scenario + (class << 16);
     let mut connection = Connection::new(first.clone());
+    // A router has neither the engine's tokenizer nor its list of models.
+    let mut engine = match session.has_router() {
+        true => Connection::new(Rc::new(session.server(0, shape)?)),
+        false => Connection::new(first.clone()),
+    };
     let model = match (shape.body.0.get("model"), &session.config.model) {
         (Some(named), _) => named.as_str().map(Into::into),
-        (_, None) => first_model(&mut connection).await,
+        (_, None) => first_model(&mut engine).await,
         (_, model) => model.clone(),
     };
 
@@ -263,7 +288,7 @@ async fn prepare_class(
         // Until it is warm, the server may not be able to answer.
         None if context.job == JobId::Warmup || !is_synthetic => Arc::default(),
         None => {
-            let mut found = Vocabulary::by_server(&mut connection, model.as_deref()).await;
+            let mut found = Vocabulary::by_server(&mut engine, model.as_deref()).await;
             if found.is_none() && shape.warmup_requests > 0 {
                 found = Vocabulary::by_usage(&mut connection, shape, model.as_deref()).await;
             }

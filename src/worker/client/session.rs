@@ -20,7 +20,7 @@ use super::{
     prompts::{AddedTokens, Dataset, Vocabulary, survey},
 };
 use crate::{
-    api::status::{Digests, Failure, FailureKind, Reason},
+    api::status::{Digests, Failure, FailureKind, Reason, ServerRole},
     protocol::{ClientConfig, LaneResult, PromptFacts, RequestShape},
     system::log::Secrets,
 };
@@ -76,6 +76,10 @@ impl Session {
             results.iter().any(|result| result.failed.contains_key(&FailureKind::Timeout));
         self.timed_out.store(timed_out, Ordering::Relaxed);
         self.simulated.fetch_or(results.iter().any(|result| result.simulated), Ordering::Relaxed);
+    }
+
+    pub(super) fn has_router(&self) -> bool {
+        self.config.targets.iter().any(|target| target.role == ServerRole::Router)
     }
 
     pub(super) fn is_simulated(&self) -> bool {

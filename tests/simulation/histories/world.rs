@@ -133,7 +133,7 @@ impl World {
                 let gpus = match launch.id.role {
                     Role::Scout => launch.assignment.servers_in(launch.id.index).map(gpus).sum(),
                     Role::Server => gpus(launch.id.index),
-                    Role::Client => 0,
+                    Role::Router | Role::Client => 0,
                 };
                 return self.launch(launch, gpus);
             }

@@ -145,8 +145,8 @@ impl Scenario {
             gpu_hours,
         };
 
-        let sweep =
-            Sweep::new(seed).run(&self.plan, &|candidate| self.models[&candidate.layout.tp]);
+        let sweep = Sweep::new(seed)
+            .run(&self.plan, &|candidate| self.models[&candidate.layout.tp.unwrap()]);
         let mut ours = Totals { sweeps: 1.0, gpu_hours: sweep.gpu_hours(), ..Totals::default() };
         if let Some(answer) = sweep.status.recommendations.first() {
             let covers = answer.interval.is_some_and(|interval| {

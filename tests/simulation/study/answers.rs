@@ -8,7 +8,7 @@ use crate::api::status::{Basis, Point, Purpose, Recommendation};
 /// Sweeps TP 1 and 2 on two GPUs. Returns the answer, and each layout's true score.
 fn two_layouts(rest: &str, model: impl Fn(u32) -> Model) -> (Recommendation, [f64; 2]) {
     let plan = plan(&format!("gpus: 2, {rest}"));
-    let mut sweep = Sweep::new(0).run(&plan, &|candidate| model(candidate.layout.tp));
+    let mut sweep = Sweep::new(0).run(&plan, &|candidate| model(candidate.layout.tp.unwrap()));
     let truth = |tp: u32| Truth::new(model(tp), shape(&plan), 20_000).capacity() / f64::from(tp);
     (sweep.status.recommendations.remove(0), [1, 2].map(truth))
 }
@@ -188,7 +188,7 @@ fn with_two_repeats_a_clear_loser_is_told_from_the_best() {
     let model = |tp: u32| Model { restart_noise: 0.03, ..text(if tp == 1 { 1.0 } else { 1.6 }, 4) };
     let is_told = |seed: &u64| {
         let answer = Sweep::new(*seed)
-            .run(&plan, &|candidate| model(candidate.layout.tp))
+            .run(&plan, &|candidate| model(candidate.layout.tp.unwrap()))
             .status
             .recommendations
             .remove(0);

@@ -10,8 +10,9 @@ const LAYOUTS: &str = "gpus: 8, layouts: [{tp: 8}, {tp: 4}, {tp: 2}]";
 
 /// The reference run's first variant, in which TP 4 is worse than both of its neighbours.
 fn reference(candidate: &Candidate) -> Model {
-    let seconds =
-        [(8, 131.4), (4, 310.1), (2, 389.4)].into_iter().find(|(tp, _)| *tp == candidate.layout.tp);
+    let seconds = [(8, 131.4), (4, 310.1), (2, 389.4)]
+        .into_iter()
+        .find(|(tp, _)| *tp == candidate.layout.tp.unwrap());
     Model { request_noise: 0.003, ..video(seconds.unwrap().1) }
 }
 

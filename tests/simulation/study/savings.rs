@@ -114,7 +114,8 @@ impl Scenario {
             layouts.join(", "),
             self.workload
         ));
-        Sweep::new(seed).run(&plan, &|candidate: &Candidate| self.models[&candidate.layout.tp])
+        Sweep::new(seed)
+            .run(&plan, &|candidate: &Candidate| self.models[&candidate.layout.tp.unwrap()])
     }
 
     /// By layout.

@@ -108,7 +108,8 @@ fn figures(best: &CandidateScore<'_>, objective: &Objective) -> Vec<(String, &'s
     let Some(api) = best.points.first().map(|point| point.api) else { return Vec::new() };
     let layout = &best.trial.spec.layout;
     let all = [
-        (Some(format!("{} × {}", layout.replicas, layout.gpus_per_replica)), "Replicas × devices"),
+        (Some(layout.division()), "Replicas × devices"),
+        (layout.router.as_ref().map(ToString::to_string), "Router"),
         (best.mean(Point::throughput).map(|rate| analysis::throughput(api, rate)), "Throughput"),
         (ranking::median(best, |point| point.figures.ttft_ms), "Median TTFT"),
         (ranking::median(best, |point| point.figures.latency_ms), "Median latency"),

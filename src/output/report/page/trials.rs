@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::{
     analysis::{self, Ranking, number},
-    api::status::{MeanAndPeak, Point, Requests, Results, Trial, rounded},
+    api::status::{MeanAndPeak, Point, Requests, Results, ServerRole, Trial, rounded},
     output::report::{
         classes,
         document::{Block, figure, name, prose},
@@ -58,10 +58,8 @@ fn overview(trials: &[Trial]) -> Option<Block> {
         let reason = status.failure.as_ref().map(|failure| format!(": {}", failure.reason));
         [
             name("Trial", trial.spec.label()),
-            figure(
-                "Replicas × devices",
-                format!("{} × {}", layout.replicas, layout.gpus_per_replica),
-            ),
+            figure("Replicas × devices", layout.division()),
+            name("Router", layout.router.as_ref().map(ToString::to_string)),
             name("Outcome", format!("{}{}", status.phase, reason.unwrap_or_default())),
             figure("Points", status.points.len().to_string()),
             figure("Start-up", startups.reduce(f64::max).map(units::seconds)),
@@ -135,9 +133,15 @@ fn points(points: &[Point]) -> Option<Block> {
             figure("Latency p50 / p99", median_and_tail(figures.latency_ms)),
             figure("Cache hits", figures.cache_hit_share().map(units::percent)),
             figure("Image tokens", figures.image_tokens.map(|tokens| tokens.to_string())),
+            name("Limited by", point.limited_by.as_ref().map(|side| side.role.to_string())),
+            figure("Router's cores", point.router.map(|usage| number(usage.cores))),
             prose("Notes", notes.join("; ")),
         ]
     }))
+}
+
+fn side(role: ServerRole) -> Option<String> {
+    (!role.is_both()).then(|| role.to_string())
 }
 
 fn replicas(point: &Point) -> Option<Block> {
@@ -147,7 +151,12 @@ fn replicas(point: &Point) -> Option<Block> {
         let rate = figures.throughput(api);
         [
             name("Replica", replica.index.to_string()),
-            figure("OK / failed", counts(point, &figures.requests)),
+            name("Side", side(replica.role)),
+            figure(
+                "OK / failed",
+                (!figures.requests.is_empty()).then(|| counts(point, &figures.requests)),
+            ),
+            figure("Served", engine.requests.map(|count| count.to_string())),
             figure("Throughput", rate.map(|rate| throughput(point, rate))),
             figure("TTFT p50 / p99", median_and_tail(figures.ttft_ms)),
             figure("TPOT p50 / p99", median_and_tail(figures.tpot_ms)),
@@ -188,9 +197,14 @@ fn gpus(point: &Point) -> Option<Block> {
 
 fn servers(trial: &Trial) -> Option<Block> {
     let answer = |known: Option<bool>| known.map(|yes| if yes { "yes" } else { "NO" }.to_owned());
-    Block::table(trial.status.replicas.iter().take(MAX_DEVICES).map(|replica| {
+    let all = trial.status.replicas.iter().take(MAX_DEVICES).chain(&trial.status.router);
+    Block::table(all.map(|replica| {
         [
-            name("Replica", replica.index.to_string()),
+            name(
+                "Replica",
+                (replica.role != ServerRole::Router).then(|| replica.index.to_string()),
+            ),
+            name("Role", side(replica.role)),
             name("Node", replica.node.clone()),
             prose("Devices", replica.gpus.join(", ")),
             name("Free before", answer(replica.gpus_were_free)),

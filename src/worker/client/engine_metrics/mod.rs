@@ -1,9 +1,13 @@
 //! Scrapes an engine's own Prometheus metrics before, during and after a point.
 
+mod counts;
+mod routed;
 mod scrape;
 
 use std::time::{Duration, Instant};
 
+pub use counts::EngineCounts;
+pub use routed::behind_router;
 use scrape::Scrape;
 
 use super::connection::Connection;
@@ -12,16 +16,6 @@ use crate::api::status::{EngineFigures, MeanAndPeak, rounded};
 /// The first scrapes come sooner, so that a short point has some.
 const INITIAL_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_INTERVAL: Duration = Duration::from_secs(1);
-
-/// What the engine counted during a point. A figure is none where it keeps no such count.
-#[derive(Clone, Copy)]
-pub struct EngineCounts {
-    /// Those that succeeded.
-    pub requests: Option<u64>,
-    pub failed: u64,
-    pub input_tokens: Option<u64>,
-    pub output_tokens: Option<u64>,
-}
 
 /// A gauge over time.
 #[derive(Default)]
@@ -55,6 +49,9 @@ pub struct Scraper {
     route: String,
     before: Scrape,
     queue: GaugeStatistics,
+    running: GaugeStatistics,
+    /// Of 1 while a request runs, and 0 otherwise.
+    busy: GaugeStatistics,
     kv_usage: GaugeStatistics,
 }
 
@@ -69,6 +66,8 @@ impl Scraper {
             route: route.into(),
             before: Scrape::default(),
             queue: GaugeStatistics::default(),
+            running: GaugeStatistics::default(),
+            busy: GaugeStatistics::default(),
             kv_usage: GaugeStatistics::default(),
         };
         scraper.before = scraper.scrape().await;
@@ -97,6 +96,8 @@ impl Scraper {
             tokio::time::sleep(interval).await;
             let scrape = self.scrape().await;
             self.queue.add(scrape.queue, interval);
+            self.running.add(scrape.running, interval);
+            self.busy.add(scrape.running.map(|running| running.min(1.0)), interval);
             self.kv_usage.add(scrape.kv_usage, interval);
             interval = MAX_INTERVAL.min(interval * 2);
         }
@@ -105,19 +106,24 @@ impl Scraper {
     pub async fn end(mut self) -> (EngineFigures, EngineCounts) {
         let after = self.scrape().await;
         // A counter has no series until it is first counted, and goes back if the engine restarts.
-        let growth = |counter: fn(&Scrape) -> Option<f64>| {
+        let exact_growth = |counter: fn(&Scrape) -> Option<f64>| {
             Some(counter(&after)? - counter(&self.before).unwrap_or(0.0))
                 .filter(|growth| *growth >= 0.0)
-                .map(|growth| growth as u64)
         };
+        let growth = |counter| exact_growth(counter).map(|growth| growth as u64);
         let served = EngineCounts {
             requests: growth(|scrape| scrape.requests),
             failed: growth(|scrape| scrape.failed).unwrap_or(0),
+            request_seconds: exact_growth(|scrape| scrape.request_seconds).map(rounded),
             input_tokens: growth(|scrape| scrape.input_tokens),
             output_tokens: growth(|scrape| scrape.output_tokens),
         };
         let figures = EngineFigures {
             queue_depth: self.queue.figure(),
+            running_requests: self.running.figure(),
+            busy_share: self.busy.figure().map(|busy| busy.mean),
+            requests: None,
+            request_seconds: None,
             kv_cache_usage: self.kv_usage.figure(),
             preemptions: growth(|scrape| scrape.preemptions),
             prefix_cache_hits: growth(|scrape| scrape.cache_hits),

@@ -18,12 +18,14 @@ static LABEL: LazyLock<Option<Regex>> =
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Scrape {
     pub queue: Option<f64>,
+    pub running: Option<f64>,
     pub kv_usage: Option<f64>,
     pub preemptions: Option<f64>,
     pub cache_hits: Option<f64>,
     pub cache_queries: Option<f64>,
     pub requests: Option<f64>,
     pub failed: Option<f64>,
+    pub request_seconds: Option<f64>,
     pub input_tokens: Option<f64>,
     pub output_tokens: Option<f64>,
 }
@@ -79,11 +81,11 @@ impl Scrape {
             .filter(|line| !line.starts_with('#'))
             .filter_map(|line| Some(line.split_at(line.find(['{', ' '])?)))
             .collect();
-        let series = |names: Names| -> Vec<Series<'_>> {
-            let names = named(names);
+        let series_of = |names: &[&str]| -> Vec<Series<'_>> {
             let wanted = lines.iter().filter(|(name, _)| names.contains(name));
             wanted.filter_map(|(_, rest)| Series::parse(rest)).collect()
         };
+        let series = |names: Names| series_of(&named(names));
         let ranks = named(|metrics| metrics.rank_labels);
         let outcomes = named(|metrics| metrics.outcome_labels);
         let queue_parts = [ranks.clone(), named(|metrics| metrics.queue_breakdown_labels)].concat();
@@ -92,15 +94,21 @@ impl Scrape {
         let (failed, served): (Vec<_>, Vec<_>) =
             requests.partition(|series| series.has_failed(&outcomes));
         let failed = total(failed, &ranks);
+        let gauge = |names: Names| total(series(names), &queue_parts);
+        let transfer_queues = named(|metrics| metrics.transfer_queues).into_iter();
+        let in_transfer: f64 =
+            transfer_queues.filter_map(|name| total(series_of(&[name]), &queue_parts)).sum();
         let kv_usage = series(|metrics| metrics.kv_usage);
         Self {
-            queue: total(series(|metrics| metrics.queue), &queue_parts),
+            queue: gauge(|metrics| metrics.queue).map(|queue| queue + in_transfer),
+            running: gauge(|metrics| metrics.running),
             kv_usage: kv_usage.iter().map(|series| series.value).reduce(f64::max),
             preemptions: counter(|metrics| metrics.preemptions),
             cache_hits: counter(|metrics| metrics.cache_hits),
             cache_queries: counter(|metrics| metrics.cache_queries),
             requests: total(served, &ranks).or(failed.map(|_| 0.0)),
             failed,
+            request_seconds: counter(|metrics| metrics.request_seconds),
             input_tokens: counter(|metrics| metrics.input_tokens),
             output_tokens: counter(|metrics| metrics.output_tokens),
         }
@@ -129,12 +137,14 @@ mod tests {
     fn a_real_vllms_names_are_read() {
         let expected = Scrape {
             queue: Some(0.0),
+            running: Some(0.0),
             kv_usage: Some(0.0),
             preemptions: Some(0.0),
             cache_hits: Some(0.0),
             cache_queries: Some(83.0),
             requests: Some(9.0),
             failed: Some(0.0),
+            request_seconds: None,
             input_tokens: Some(83.0),
             output_tokens: Some(325.0),
         };
@@ -153,12 +163,17 @@ sglang:num_queue_reqs{dp_rank="0",pp_rank="0",priority="2",tp_rank="0"} 3
 sglang:num_queue_reqs{dp_rank="0",pp_rank="1",priority="",tp_rank="0"} 5
 sglang:num_queue_reqs{dp_rank="0",pp_rank="1",priority="",tp_rank="1"} 5
 sglang:num_queue_reqs{dp_rank="1",pp_rank="0",priority="",tp_rank="2"} 4
+sglang:num_prefill_bootstrap_queue_reqs{dp_rank="0",tp_rank="0"} 2
+sglang:num_prefill_inflight_queue_reqs{dp_rank="0",tp_rank="0"} 1
 sglang:num_retracted_requests_total{pp_rank="0"} 6
 sglang:num_retracted_requests_total{pp_rank="1"} 6
 sglang:num_requests_total{priority="1"} 10
 sglang:num_requests_total{priority="2"} 20"#;
         let scrape = Scrape::parse(text);
-        assert_eq!([scrape.queue, scrape.preemptions, scrape.requests], [9.0, 6.0, 30.0].map(Some));
+        assert_eq!(
+            [scrape.queue, scrape.preemptions, scrape.requests],
+            [12.0, 6.0, 30.0].map(Some)
+        );
     }
 
     #[test]
@@ -174,12 +189,14 @@ trtllm_request_success_total{engine_type="pytorch",finished_reason="length",mode
 trtllm_request_success_total{engine_type="pytorch",finished_reason="cancelled",model_name="m"} 2.0"#;
         let expected = Scrape {
             queue: Some(3.0),
+            running: None,
             kv_usage: Some(0.25),
             preemptions: None,
             cache_hits: Some(64.0),
             cache_queries: Some(900.0),
             requests: Some(7.0),
             failed: Some(2.0),
+            request_seconds: None,
             input_tokens: Some(900.0),
             output_tokens: Some(70.0),
         };

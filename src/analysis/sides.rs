@@ -1,0 +1,140 @@
+//! How busy each side of a disaggregated layout was, and which one limited a point.
+
+use super::{
+    format::{duration, number},
+    routed,
+};
+use crate::api::{
+    spec::Slo,
+    status::{
+        Bottleneck, EngineFigures, Figures, Limits, Percentiles, Point, ServerRole, SideUsage,
+        rounded,
+    },
+    topology::{ServerGroup, Topology},
+};
+
+/// A side that is busy for this share of the time has no room for a burst of requests.
+const SATURATED: f64 = 0.85;
+/// A side that is busy for no more than this has room.
+const UNSATURATED: f64 = 0.7;
+/// A time that reaches this share of its limit is what keeps the load from rising.
+const NEAR_LIMIT: f64 = 0.9;
+const FULL_KV_CACHE: f64 = 0.95;
+
+pub fn usage(point: &Point, topology: &Topology) -> Vec<SideUsage> {
+    let sides = topology.groups().iter().filter(|group| !group.role.is_both());
+    sides.map(|group| usage_of(point, topology, group)).collect()
+}
+
+fn usage_of(point: &Point, topology: &Topology, group: &ServerGroup) -> SideUsage {
+    let engine = routed::of_role(&point.replicas, |role| role == group.role).unwrap_or_default();
+    let gpus = point.gpus.iter().filter(|gpu| topology.leader(gpu.replica).role == group.role);
+    let percents = Vec::from_iter(gpus.filter_map(|gpu| Some(gpu.utilization_percent?.mean)));
+    let has_gauges = gauges_are_current(&engine, group, point.duration_seconds);
+    let served = engine.request_seconds.zip(engine.requests.filter(|requests| *requests > 0));
+    SideUsage {
+        role: group.role,
+        busy_share: engine.busy_share.filter(|_| has_gauges),
+        gpu_utilization_percent: (!percents.is_empty())
+            .then(|| rounded(percents.iter().sum::<f64>() / percents.len() as f64)),
+        latency_ms: served.map(|(seconds, requests)| rounded(1e3 * seconds / requests as f64)),
+        running_requests: engine
+            .running_requests
+            .filter(|_| has_gauges)
+            .map(|running| running.mean),
+        queue_depth: engine.queue_depth.map(|queue| queue.mean),
+        kv_cache_usage: engine.kv_cache_usage.map(|usage| usage.mean),
+    }
+}
+
+/// vLLM sets its gauges at the end of a step, when a prefill server's requests have just left. They
+/// then show far fewer requests than the time that requests spent there implies.
+fn gauges_are_current(engine: &EngineFigures, group: &ServerGroup, seconds: f64) -> bool {
+    let shown = [engine.running_requests, engine.queue_depth].into_iter().flatten();
+    let shown: f64 = shown.map(|gauge| gauge.mean).sum();
+    let implied = engine.request_seconds.unwrap_or(0.0) / seconds / f64::from(group.replicas);
+    shown >= 0.5 * implied
+}
+
+/// The first of these that holds: TPOT is at its limit, decode is out of room, prefill is saturated,
+/// TTFT is at its limit, or a closed loop's requests wait for decode alone.
+pub fn bottleneck(point: &Point, topology: &Topology, slo: Option<Slo>) -> Option<Bottleneck> {
+    let ([prefill, decode], [prefill_group, decode_group]) = (&point.sides[..], topology.groups())
+    else {
+        return None;
+    };
+    if !point.valid {
+        return None;
+    }
+    let of = |role, message: String| Some(Bottleneck { role, message });
+    let tpot = nearest_to_limit(point, slo, |limits| limits.tpot_ms, |figures| figures.tpot_ms);
+    let ttft = nearest_to_limit(point, slo, |limits| limits.ttft_ms, |figures| figures.ttft_ms);
+    let share = |time: Option<(f64, f64)>| time.map_or(0.0, |(tail, limit)| tail / limit);
+    let near = |name: &str, time: Option<(f64, f64)>| {
+        let (tail, limit) = time.filter(|_| share(time) >= NEAR_LIMIT)?;
+        Some(format!("{name} reached {}, and its limit is {}", duration(tail), duration(limit)))
+    };
+    if let Some(message) = near("TPOT", tpot).filter(|_| share(tpot) >= share(ttft)) {
+        return of(ServerRole::Decode, message);
+    }
+
+    let engine =
+        routed::of_role(&point.replicas, |role| role == ServerRole::Decode).unwrap_or_default();
+    if let Some(count @ 1..) = engine.preemptions {
+        return of(
+            ServerRole::Decode,
+            format!("it preempted {count} request(s) for lack of KV cache"),
+        );
+    }
+    if let Some(usage) = decode.kv_cache_usage.filter(|usage| *usage >= FULL_KV_CACHE) {
+        return of(ServerRole::Decode, format!("its KV cache was {:.0}% full", 100.0 * usage));
+    }
+    let waiting = |side: &SideUsage, group: &ServerGroup| {
+        let depth = side.queue_depth.filter(|depth| *depth >= f64::from(group.dp));
+        depth.map_or(0.0, |depth| depth * f64::from(group.replicas))
+    };
+    let (at_prefill, at_decode) = (waiting(prefill, prefill_group), waiting(decode, decode_group));
+    if at_decode > at_prefill {
+        let message = format!(
+            "{} requests were waiting there, for room or for their KV cache",
+            number(at_decode)
+        );
+        return of(ServerRole::Decode, message);
+    }
+    if at_prefill > 0.0 {
+        return of(
+            ServerRole::Prefill,
+            format!("{} requests were waiting there", number(at_prefill)),
+        );
+    }
+    // Decode is always busy while one request runs, so only prefill's share shows saturation.
+    let busy = |side: &SideUsage| {
+        side.gpu_utilization_percent.map(|percent| percent / 100.0).or(side.busy_share)
+    };
+    let was_busy = |share: f64| format!("busy {:.0}% of the time", 100.0 * share);
+    if let Some(share) = busy(prefill).filter(|share| *share >= SATURATED) {
+        return of(ServerRole::Prefill, format!("it was {}", was_busy(share)));
+    }
+    if let Some(message) = near("TTFT", ttft) {
+        return of(ServerRole::Prefill, message);
+    }
+    let spare = busy(prefill).filter(|share| *share <= UNSATURATED)?;
+    let is_held = point.load.concurrency.is_some() && busy(decode)? >= SATURATED;
+    of(ServerRole::Decode, format!("prefill was {}, and waited for it", was_busy(spare)))
+        .filter(|_| is_held)
+}
+
+/// The tail of one time and its limit, in the class where the two are closest.
+fn nearest_to_limit(
+    point: &Point,
+    slo: Option<Slo>,
+    limit: fn(Limits) -> Option<f64>,
+    times: fn(&Figures) -> Option<Percentiles>,
+) -> Option<(f64, f64)> {
+    let each = point.judged().filter_map(|part| {
+        let times = times(part.figures)?;
+        let tail = if part.slo?.needed? > 0.95 { times.p99 } else { times.p90 };
+        Some((tail?, limit(part.limits.or(slo.map(Limits::from))?)?))
+    });
+    each.max_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)))
+}
