@@ -95,7 +95,13 @@ impl Batcher {
         let transferred = missing - computed;
         let sources = Some(PromptSources { computed, cached, transferred });
         let (sender, tokens) = unbounded_channel();
-        let sequence = Sequence { sources, prefill_left: computed, output_left, tokens: sender };
+        let sequence = Sequence {
+            arrived: Instant::now(),
+            sources,
+            prefill_left: computed,
+            output_left,
+            tokens: sender,
+        };
         rank.counters.open.fetch_add(1, Relaxed);
         if transferred == 0 {
             let _ = rank.queue.send((rank.place, sequence));

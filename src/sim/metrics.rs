@@ -33,6 +33,7 @@ pub async fn page(State(engine): Shared) -> String {
     let missed = |rank: &Counters| read(&rank.computed_tokens) + read(&rank.transferred_tokens);
     let prompts = |rank: &Counters| missed(rank) + read(&rank.cached_tokens);
     add("request_success_total", "", &|rank| read(&rank.finished));
+    add("e2e_request_latency_seconds_sum", "", &|rank| read(&rank.request_micros) / 1e6);
     add("prompt_tokens_total", "", &prompts);
     add("generation_tokens_total", "", &|rank| read(&rank.output_tokens));
     add("prefix_cache_queries_total", "", &prompts);

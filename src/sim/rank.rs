@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::{sync::mpsc::UnboundedSender, time::Instant};
 
 use super::{costs::Work, options::Options};
 
@@ -23,6 +23,8 @@ pub struct Counters {
     pub running: AtomicUsize,
     /// Totals since the start.
     pub finished: AtomicUsize,
+    /// From the arrival of each finished request to its end.
+    pub request_micros: AtomicUsize,
     pub output_tokens: AtomicUsize,
     /// Prompt tokens, by where their KV cache came from.
     pub computed_tokens: AtomicUsize,
@@ -39,6 +41,7 @@ pub struct PromptSources {
 }
 
 pub struct Sequence {
+    pub arrived: Instant,
     /// None once the prompt has been counted.
     pub sources: Option<PromptSources>,
     pub prefill_left: u32,
@@ -94,7 +97,11 @@ impl Rank {
             }
             sequence.output_left -= 1;
             counters.output_tokens.fetch_add(1, Relaxed);
-            counters.finished.fetch_add((sequence.output_left == 0).into(), Relaxed);
+            if sequence.output_left == 0 {
+                counters.finished.fetch_add(1, Relaxed);
+                let took = sequence.arrived.elapsed();
+                counters.request_micros.fetch_add(took.as_micros() as usize, Relaxed);
+            }
             sequence.tokens.send(()).is_ok() && sequence.output_left > 0
         });
         counters.open.fetch_sub(before - self.batch.len(), Relaxed);
@@ -115,7 +122,13 @@ mod tests {
         let mut rank = Rank::new(Arc::default());
         let replies = [(50, 4), (200, 1), (10, 1)].map(|(prefill_left, output_left)| {
             let (tokens, reply) = unbounded_channel();
-            rank.waiting.push_back(Sequence { sources: None, prefill_left, output_left, tokens });
+            rank.waiting.push_back(Sequence {
+                arrived: Instant::now(),
+                sources: None,
+                prefill_left,
+                output_left,
+                tokens,
+            });
             reply
         });
         let mut steps = Vec::new();
