@@ -29,7 +29,7 @@ demo: prerequisites ## Sweep real llama.cpp on two cores of this machine
 # Downloads use little CPU, so they go beside the build.
 unoptimized: prerequisites
 	scripts/cargo test --locked --no-run & build=$$!; \
-	for group in kubernetes grafana model prometheus; do scripts/tools $$group >/dev/null; done; wait $$build
+	for group in kubernetes grafana model prometheus routers; do scripts/tools $$group >/dev/null; done; wait $$build
 	@$(call check_glibc,$(UNOPTIMIZED))
 
 test: unoptimized ## Run every test, on a cluster that it starts
@@ -41,10 +41,10 @@ test-local: unoptimized ## Run the tests that need no cluster
 test-quick: unoptimized ## Run the tests that need no cluster, except the slow ones
 	scripts/test quick
 
-test-engines: prerequisites ## Sweep real vLLM on two cores; installs a third party's CPU build (6 GB)
+test-engines: prerequisites ## Sweep real vLLM, and check the presets with the engines' parsers; installs a third party's CPU build (6 GB)
 	scripts/cargo test --locked --no-run & build=$$!; \
-	for group in vllm gpt2; do scripts/tools $$group >/dev/null; done; wait $$build
-	scripts/cargo test --locked --test it -- --ignored real_vllm:: --nocapture --test-threads 1
+	for group in vllm gpt2 sglang routers; do scripts/tools $$group >/dev/null; done; wait $$build
+	scripts/cargo test --locked --test it -- --ignored real_parsers:: real_vllm:: --nocapture --test-threads 1
 
 test-gpu: portable ## Test against this machine's real NVIDIA GPUs; needs PyTorch
 	GPUSWEEP_TEST_BINARY="$(PORTABLE)" scripts/cargo test --locked --test it -- --ignored real_gpu:: --nocapture --test-threads 1

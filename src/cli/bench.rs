@@ -90,6 +90,9 @@ struct PromptFlags {
     /// The fraction at the start of each prompt that is the same for all [default: 0]
     #[arg(long, value_name = "SHARE")]
     shared_prefix: Option<f64>,
+    /// How many different shared prefixes there are [default: 1]
+    #[arg(long, value_name = "N")]
+    shared_prefix_count: Option<u32>,
     /// How many requests each conversation has, in the same forms as --input-tokens [default: 1]
     #[arg(long, value_name = "N", value_parser = json_value)]
     turns: Option<Value>,
@@ -195,6 +198,7 @@ impl Options {
             "inputTokens": prompts.input_tokens,
             "outputTokens": prompts.output_tokens,
             "sharedPrefix": prompts.shared_prefix,
+            "sharedPrefixCount": prompts.shared_prefix_count,
             "turns": prompts.turns,
             "thinkTime": prompts.think_time,
             "images": images,

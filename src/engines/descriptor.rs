@@ -18,6 +18,10 @@ pub struct Descriptor {
     pub preset: Option<Preset>,
     /// The router of its makers.
     pub router: Option<RouterKind>,
+    /// Whether its `/tokenize` takes messages and gives a `count`, as `vllm-router` needs.
+    pub tokenizes_for_routers: bool,
+    /// Whether the header `X-Data-Parallel-Rank` chooses one of its DP ranks.
+    pub takes_rank_header: bool,
     /// The programs and Python modules by which a user's own command is known to start it.
     pub programs: Names,
     /// Where its image keeps its program, if not on `PATH`.
@@ -46,6 +50,8 @@ impl Descriptor {
         default_api: Api::Chat,
         preset: None,
         router: None,
+        tokenizes_for_routers: false,
+        takes_rank_header: false,
         programs: &[],
         program_folders: &[],
         environment: &[],

@@ -1,6 +1,6 @@
 //! The commands that gpusweep writes for routers: vllm-router 0.1, sglang-router 0.3 and its own.
 
-use super::preset::{HttpPorts, LISTEN, when, with_side_port};
+use super::preset::{HttpPorts, LISTEN, with_side_port};
 use crate::{
     api::{spec::RouterKind, status::ServerRole},
     protocol::OWN_PROGRAM,
@@ -8,9 +8,10 @@ use crate::{
 
 /// A retry would turn a failure into latency, and a circuit breaker or a slow health check would
 /// take a busy replica away. The clients have timeouts of their own. Each router's metrics would
-/// otherwise take port 29000.
+/// otherwise take port 29000, and a replica that it missed at first would be tried again after 30 s.
 const AS_MEASURED: &str = "--disable-retries --disable-circuit-breaker --health-check-timeout-secs 600 \
-    --request-timeout-secs 86400 --prometheus-host $(SWEEP_HOST) --prometheus-port $(SWEEP_PORT+1)";
+    --request-timeout-secs 86400 --worker-startup-check-interval 1 \
+    --prometheus-host $(SWEEP_HOST) --prometheus-port $(SWEEP_PORT+1)";
 
 /// What a router's command depends on.
 pub struct RouterInput<'a> {
@@ -33,6 +34,10 @@ pub struct RouterPreset {
     pub policies: &'static [&'static str],
     /// The policies that send related requests to the same cache.
     pub affinity_policies: &'static [&'static str],
+    /// The policies for which it asks the replicas to tokenize each prompt.
+    pub tokenizing_policies: &'static [&'static str],
+    /// Whether it can choose a DP rank, by the header `X-Data-Parallel-Rank`.
+    pub chooses_ranks: bool,
     /// The policies that it accepts but does not apply to gpusweep's requests, each with the reason.
     pub ignored_policies: &'static [(&'static str, &'static str)],
     pub health_path: &'static str,
@@ -86,18 +91,19 @@ static VLLM: RouterPreset = RouterPreset {
     line: |input| {
         let workers = input.worker_flags("--vllm-pd-disaggregation --kv-connector nixl", false);
         let ranks = input.ranks.map(|dp| format!("--intra-node-data-parallel-size {dp}"));
-        // Beyond its default of 32,768 it would queue requests, and then refuse them.
+        // Beyond its default of 32,768 it would queue requests, and then refuse them. At the usual
+        // level, both routers log every request.
         format!(
-            "vllm-router {workers} {} {AS_MEASURED} --max-concurrent-requests 1000000",
+            "vllm-router {workers} {} {AS_MEASURED} --max-concurrent-requests 1000000 \
+             --log-level warning",
             ranks.unwrap_or_default()
         )
     },
     policies: &["round_robin", "random", "power_of_two", "consistent_hash", "cache_aware"],
     affinity_policies: &["consistent_hash", "cache_aware"],
-    ignored_policies: &[(
-        "cache_aware",
-        "it reads only prompts of token ids, and balances text by load; use `kind: sglang`, or `consistent_hash` for conversations",
-    )],
+    tokenizing_policies: &["cache_aware"],
+    chooses_ranks: true,
+    ignored_policies: &[],
     health_path: "/health",
     healthy_workers_field: None,
 };
@@ -105,12 +111,17 @@ static VLLM: RouterPreset = RouterPreset {
 static SGLANG: RouterPreset = RouterPreset {
     line: |input| {
         let workers = input.worker_flags("--pd-disaggregation", true);
-        let ranks = when(input.ranks.is_some(), "--dp-aware");
-        format!("sglang-router launch {workers} {ranks} {AS_MEASURED}")
+        format!("sglang-router launch {workers} {AS_MEASURED} --log-level warn")
     },
-    policies: &["round_robin", "random", "power_of_two", "cache_aware"],
+    policies: &["round_robin", "random", "cache_aware"],
     affinity_policies: &["cache_aware"],
-    ignored_policies: &[],
+    tokenizing_policies: &[],
+    // Its `--dp-aware` reads a size and sends a field that SGLang 1.0 no longer uses for these ranks.
+    chooses_ranks: false,
+    ignored_policies: &[(
+        "power_of_two",
+        "it reads loads from /get_load, which SGLang 1.0 and the other engines lack, and so chooses at random; use `round_robin`, or `kind: vllm`",
+    )],
     // Its `/health` answers at once.
     health_path: "/readiness",
     healthy_workers_field: Some("healthy_workers"),
@@ -126,6 +137,8 @@ static SIMULATED: RouterPreset = RouterPreset {
     },
     policies: &["round_robin", "random", "power_of_two", "consistent_hash", "cache_aware"],
     affinity_policies: &["consistent_hash", "cache_aware"],
+    tokenizing_policies: &[],
+    chooses_ranks: false,
     ignored_policies: &[],
     health_path: "/health",
     healthy_workers_field: None,

@@ -29,6 +29,8 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         ..Preset::new(line, MULTI_NODE)
     }),
     router: Some(RouterKind::Sglang),
+    tokenizes_for_routers: true,
+    takes_rank_header: true,
     programs: &["sglang", "sglang.launch_server"],
     // Otherwise every health probe generates a token, in the middle of the measurement.
     environment: &[("SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION", "0")],

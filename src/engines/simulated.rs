@@ -23,6 +23,8 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         ..Preset::new(line, MULTI_NODE)
     }),
     router: Some(RouterKind::Simulated),
+    tokenizes_for_routers: true,
+    takes_rank_header: true,
     flags: Flags { aliases: "--nnodes|--nodes", repeatable: "--fault", ..Flags::DEFAULT },
     ..Descriptor::DEFAULT
 };

@@ -26,6 +26,8 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         ..Preset::new(line, MULTI_NODE)
     }),
     router: Some(RouterKind::Vllm),
+    tokenizes_for_routers: true,
+    takes_rank_header: true,
     programs: &["vllm", "vllm.entrypoints.openai.api_server"],
     variable_prefixes: &["VLLM_"],
     version_routes: &[("/version", "version")],

@@ -101,7 +101,7 @@ pub fn resolve(
             );
         }
         (Some(preset), Some(policy)) if !has_command => {
-            check_policy(kind, preset, policy, &policy_field, findings);
+            check_policy(kind, preset, policy, variant, &policy_field, findings);
         }
         (Some(_), Some(_)) if !words(&written).any(|word| word.contains(POLICY)) => {
             let message = format!("has no effect, since router.command does not use $({POLICY})");
@@ -192,13 +192,24 @@ fn check_policy(
     kind: RouterKind,
     preset: &RouterPreset,
     policy: &str,
+    variant: &VariantPlan,
     field: &str,
     findings: &mut Findings,
 ) {
+    let engine = variant.engine.descriptor();
     if let Some((_, why)) = preset.ignored_policies.iter().find(|(name, _)| *name == policy) {
         findings.problem(field, format!("the {kind} router would not apply `{policy}`: {why}"));
     } else if !preset.policies.contains(&policy) {
         let nearest = suggestion(policy, preset.policies.iter().copied());
         findings.problem(field, format!("the {kind} router has no policy `{policy}`; {nearest}"));
+    } else if preset.tokenizing_policies.contains(&policy) && !engine.tokenizes_for_routers {
+        let needs = "a /tokenize route like vLLM's, and without one it balances by load";
+        match engine.preset {
+            Some(_) => findings.problem(field, format!(
+                "the {kind} router would not apply `{policy}` to engine {}: it needs {needs}; use `kind: sglang`",
+                variant.engine
+            )),
+            None => findings.note(format!("for `{policy}`, the {kind} router needs your server to have {needs}")),
+        }
     }
 }

@@ -95,13 +95,14 @@ impl Candidate {
     }
 
     /// Each DP rank has a cache of its own, so a policy that aims at a cache must choose the rank.
-    /// Only an engine's own router can, and it takes one size for all replicas.
+    /// A router that can do that takes one size for all replicas.
     pub(super) fn ranks_to_route_to(&self, router: &RouterPlan) -> Option<u32> {
         let policy = router.choice.policy.as_deref()?;
         let (first, others) = self.topology.groups().split_first()?;
-        let is_own = self.variant.engine.descriptor().router == Some(router.choice.kind);
+        let is_able =
+            router.preset()?.chooses_ranks && self.variant.engine.descriptor().takes_rank_header;
         let has_affinity = router.preset()?.affinity_policies.contains(&policy);
         let agree = others.iter().all(|group| group.dp == first.dp);
-        (is_own && has_affinity && agree && first.dp > 1).then_some(first.dp)
+        (is_able && has_affinity && agree && first.dp > 1).then_some(first.dp)
     }
 }

@@ -290,9 +290,12 @@ fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findi
     let is_rate = matches!(scenario.levels, Levels::Rates(_) | Levels::Search(_));
     let may_converse = shape.turns.is_some() || shape.prompt_file.is_some();
     let synthetic_text = api.descriptor().has_token_prompts && written.dataset.is_none();
+    let may_share_prefix =
+        shape.class.is_some() || shape.classes().iter().any(|class| class.shared_prefix > 0.0);
     let unused: Vec<&str> = [
         ("inputTokens", written.input_tokens.is_some() && !synthetic_text),
         ("sharedPrefix", written.shared_prefix.is_some() && !synthetic_text),
+        ("sharedPrefixCount", written.shared_prefix_count.is_some() && !may_share_prefix),
         ("outputTokens", written.output_tokens.is_some() && !api.descriptor().streams_tokens),
         ("files", written.files.is_some() && !uploads),
         ("dataset", written.dataset.is_some() && is_command),
@@ -337,6 +340,7 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
             input_tokens: written.input_tokens.unwrap_or(Tokens::Fixed(1024)),
             output_tokens: written.output_tokens,
             shared_prefix: written.shared_prefix.unwrap_or(0.0),
+            shared_prefix_count: written.shared_prefix_count.filter(|count| *count > 1),
             turns: written.turns.filter(|_| has_turns),
             think_time: written.think_time,
             images: written.images.filter(|images| images.count() > 0),

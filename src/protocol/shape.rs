@@ -20,6 +20,9 @@ pub struct RequestShape {
     /// If none, a dataset's recorded reply decides, or else the default.
     pub output_tokens: Option<Tokens>,
     pub shared_prefix: f64,
+    /// None for one.
+    #[serde(default)]
+    pub shared_prefix_count: Option<u32>,
     /// Of a synthetic conversation. None if every synthetic prompt is one request.
     #[serde(default)]
     pub turns: Option<Tokens>,

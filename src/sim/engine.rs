@@ -59,7 +59,8 @@ impl Engine {
         let number = self.faults.count_request();
         self.stages.pass(number).await;
         self.faults.hang_if_due().await;
-        if self.faults.is_past(Kind::UnhealthyAfter) {
+        if self.faults.is_past(Kind::UnhealthyAfter) || self.faults.hits(Kind::RefuseEvery, number)
+        {
             Err(ApiError::unavailable())
         } else {
             Ok(number)

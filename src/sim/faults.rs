@@ -37,6 +37,8 @@ pub enum Kind {
     HangAfter,
     /// after N requests answer everything with 503
     UnhealthyAfter,
+    /// answer every Nth request with 503, and stay healthy
+    RefuseEvery,
     /// end every Nth stream with an error event, or fail every Nth video or image
     ErrorEvery,
     /// cut off every Nth stream or clip

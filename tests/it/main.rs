@@ -7,6 +7,7 @@ mod bench;
 mod cluster;
 mod local;
 mod real_gpu;
+mod real_parsers;
 mod real_vllm;
 mod soak;
 mod structure;

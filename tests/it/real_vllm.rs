@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     machine::{Finished, Machine, Running, signal},
+    served::{http, series},
     *,
 };
 
@@ -32,7 +33,9 @@ fn shared_memory_files() -> BTreeSet<OsString> {
 
 impl Vllm {
     fn new() -> Self {
-        let path = format!("{}/bin:{}", tools("vllm").display(), std::env::var("PATH").unwrap());
+        let (vllm, routers, own) =
+            (tools("vllm"), tools("routers"), std::env::var("PATH").unwrap());
+        let path = format!("{}/bin:{own}:{}/bin", vllm.display(), routers.display());
         // vLLM's processes otherwise write their titles over the variable by which the test finds them.
         let machine = Machine::new().env("PATH", path).env("SPT_NOENV", 1);
         Self { machine, shared_before: shared_memory_files() }
@@ -89,15 +92,14 @@ impl Vllm {
         self.machine.read("output").contains(text)
     }
 
-    /// The sum of each of these counters in the first replica's `/metrics`.
-    fn counters<const N: usize>(&self, names: [&str; N]) -> [f64; N] {
-        let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+    /// Each series of a counter in the first replica's `/metrics`.
+    fn series(&self, name: &str) -> Vec<f64> {
         let url = format!("http://127.0.0.1:{}/metrics", self.machine.port);
-        let page = client.get(url).send().unwrap().text().unwrap();
-        names.map(|name| {
-            let series = page.lines().filter(|line| line.starts_with(&format!("vllm:{name}{{")));
-            series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
-        })
+        series(&http().get(url).send().unwrap().text().unwrap(), &format!("vllm:{name}"))
+    }
+
+    fn counters<const N: usize>(&self, names: [&str; N]) -> [f64; N] {
+        names.map(|name| self.series(name).iter().sum())
     }
 }
 
@@ -166,6 +168,35 @@ fn token_counts_equal_those_of_vllm() {
     let point = &run.trials()[0]["points"][0];
     let ours = [&point["requests"]["ok"], &point["inputTokens"], &point["outputTokens"]];
     assert_eq!((ours.map(number), own[0]), (own, 24.0));
+}
+
+#[test]
+#[ignore = "needs vLLM and two idle cores"]
+fn the_counters_of_data_parallel_ranks_add_up_behind_its_own_router() {
+    let vllm = Vllm::new();
+    // A block of the prefix cache has 128 tokens on the CPU.
+    let mut running = vllm.start(
+        "{layouts: [{dp: 2}], router: {policy: cache_aware},
+          server: {args: [--dtype, float32, --max-model-len, 256, --enforce-eager]},
+          workload: {warmupRequests: 0, concurrency: [2], requests: 12, scenarios: [
+            {name: text, inputTokens: 160, sharedPrefix: 0.9, sharedPrefixCount: 4},
+            {name: idle, api: command, command: [sh, -c, 'touch waiting; until [ -e go ]; do sleep 0.1; done']}]}}",
+    );
+    vllm.wait(&mut running, || vllm.machine.path("waiting").exists());
+    let by_rank = vllm.series("request_success_total");
+    let own = vllm.counters([
+        "prefix_cache_hits_total",
+        "prefix_cache_queries_total",
+        "generation_tokens_total",
+    ]);
+    std::fs::write(vllm.machine.path("go"), "").unwrap();
+    let run = vllm.finish(running);
+    // One series of each rank is for the requests that reached their length.
+    assert_eq!(by_rank.iter().filter(|requests| **requests > 0.0).count(), 2, "{by_rank:?}");
+    let (point, engine) = (run.point(), &run.point()["engine"]);
+    let ours = [&engine["prefixCacheHits"], &engine["prefixCacheQueries"], &point["outputTokens"]];
+    // The router keeps each of the four prefixes on one rank, so each is missed once.
+    assert_eq!([ours.map(number), own], [[8.0 * 128.0, 12.0 * 160.0, 48.0]; 2]);
 }
 
 #[test]

@@ -72,6 +72,10 @@ pub struct Traffic {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
     pub shared_prefix: Option<f64>,
+    /// How many different shared prefixes there are. Each prompt has one of them, at random. Default: 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub shared_prefix_count: Option<u32>,
     /// How many requests each synthetic conversation has, in the same forms as `inputTokens`, up to 1000. Each has the earlier messages, the server's replies to them, and a new message of `inputTokens`. Default: 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turns: Option<Tokens>,
@@ -272,6 +276,7 @@ impl Traffic {
             images: overlay.images.or(self.images),
             routing: overlay.routing.or(self.routing),
             shared_prefix: overlay.shared_prefix.or(self.shared_prefix),
+            shared_prefix_count: overlay.shared_prefix_count.or(self.shared_prefix_count),
             tokenizer: overlay.tokenizer.clone().or(self.tokenizer.clone()),
             dataset: overlay.dataset.clone().or(self.dataset.clone()),
             reuse_prompts: overlay.reuse_prompts.or(self.reuse_prompts),

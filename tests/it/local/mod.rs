@@ -14,6 +14,7 @@ mod interruptions;
 mod measuring;
 mod metrics;
 mod prompts;
+mod real_routers;
 mod releases;
 mod reports;
 mod running;

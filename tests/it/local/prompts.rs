@@ -80,6 +80,9 @@ fn a_shared_prefix_is_as_long_as_asked() {
             .len()
     };
     assert_eq!((distinct(20), distinct(22)), (1, 8));
+
+    served.bench("--requests 30 --input-tokens 40 --output-tokens 1 --shared-prefix 0.5 --shared-prefix-count 3 --warmup-requests 0 --seed 2");
+    assert_eq!((distinct(20), distinct(24)), (1 + 3, 8 + 30));
 }
 
 #[test]

@@ -20,6 +20,12 @@ pub fn json_lines(text: &str) -> Value {
     text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect()
 }
 
+/// The value of each series of one metric on a page.
+pub fn series(page: &str, name: &str) -> Vec<f64> {
+    let lines = page.lines().filter(|line| line.split(['{', ' ']).next() == Some(name));
+    lines.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
+}
+
 impl Served {
     /// `command` is given the machine, whose port the server must listen on.
     pub fn start(ready_route: &str, command: impl FnOnce(&Machine) -> Command) -> Self {
@@ -97,11 +103,8 @@ impl Served {
         json_lines(&self.machine.read("requests"))
     }
 
-    /// The value of each series of one of its metrics.
     pub fn series(&self, name: &str) -> Vec<f64> {
-        let page = self.get("/metrics");
-        let lines = page.lines().filter(|line| line.split(['{', ' ']).next() == Some(name));
-        lines.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
+        series(&self.get("/metrics"), name)
     }
 
     pub fn get(&self, route: &str) -> String {

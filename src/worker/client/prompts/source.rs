@@ -34,6 +34,7 @@ pub const FIRST_WARMUP_NUMBER: u64 = 1 << 62;
 const STAND_IN_KEY: u64 = 1 << 41;
 const PICTURES_KEY: u64 = 1 << 42;
 const SESSION_KEY: u64 = 1 << 43;
+const PREFIX_KEY: u64 = 1 << 44;
 
 /// The prompts of one scenario in one job. A prompt is one request, or one conversation.
 pub struct Prompts {
@@ -205,7 +206,10 @@ impl Prompts {
                     &mut random,
                 );
             }
-            let mut shared = generator([shape.seed.into(), self.scenario as u64, u64::MAX - 1, 0]);
+            let prefixes = shape.shared_prefix_count.map_or(1, u64::from).max(1);
+            let prefix = stream(PREFIX_KEY).random_range(0..prefixes);
+            let mut shared =
+                generator([shape.seed.into(), self.scenario as u64, u64::MAX - 1, prefix]);
             let shared_part = if turn == 0 { shape.shared_prefix } else { 0.0 };
             self.vocabulary.text(
                 self.lengths(number, turn).0,
