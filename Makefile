@@ -55,7 +55,7 @@ soak: portable ## Inject 100 random faults into sweeps on the test cluster
 bench: portable ## Measure speed and memory against their baselines
 	scripts/cargo zigbuild --locked --release --example reference_server
 	scripts/cargo test --locked --release --bin gpusweep -- --ignored study:: --nocapture --test-threads 1
-	GPUSWEEP_TEST_BINARY="$(PORTABLE)" scripts/cargo test --locked --test it -- --ignored bench::client --nocapture --test-threads 1
+	GPUSWEEP_TEST_BINARY="$(PORTABLE)" scripts/cargo test --locked --test it -- --ignored bench::client bench::files --nocapture --test-threads 1
 	missed=; for bench in operator parallel scale; do scripts/with-cluster "$(PORTABLE)" bench::$$bench --nocapture || missed+=" $$bench"; done; \
 	[ -z "$$missed" ] || { echo "These benchmarks failed:$$missed"; exit 1; }
 

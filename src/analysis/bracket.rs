@@ -18,7 +18,8 @@ impl<'a> Bracket<'a> {
     ///
     /// A point that is not valid counts as failed: nothing shows that its rate can be served.
     pub fn of(points: impl Iterator<Item = &'a Point> + Clone) -> Self {
-        let rates = points.filter(|point| point.search.is_some() && point.load.rate.is_some());
+        let rates =
+            points.filter(|point| point.search.is_some() && point.load.concurrency.is_none());
         let passes = |point: &Point| point.score().is_some();
         let long = Self::by(rates.clone().filter(|point| !point.explores()), passes);
         let short = rates.filter(|point| point.explores());

@@ -38,6 +38,11 @@ impl<'a> Bench<'a> {
         Ok(Self { candidate, planned, session: Arc::new(session) })
     }
 
+    /// How each file was read.
+    pub fn file_readings(&self) -> Vec<String> {
+        self.session.survey().into_iter().filter_map(|facts| facts.file_reading).collect()
+    }
+
     pub async fn measure(self) -> anyhow::Result<Measured> {
         let Self { candidate, planned, session } = self;
         let mut lanes = Vec::new();

@@ -67,6 +67,12 @@ struct LoadFlags {
     /// How many times faster than recorded to replay the trace [default: 1]
     #[arg(long, requires = "trace")]
     trace_speed: Option<f64>,
+    /// The unit of the trace's timestamps [default: the unit that the file shows]
+    #[arg(long, requires = "trace", value_name = "UNIT", value_parser = ["s", "ms", "us", "ns"])]
+    trace_time_unit: Option<String>,
+    /// How many tokens each of the file's hash_ids stands for [default: what fits the prompts' lengths]
+    #[arg(long, value_name = "N")]
+    trace_block_tokens: Option<u32>,
     /// How many requests to measure [default: enough to last five times as long as one request]
     #[arg(long, value_name = "N", conflicts_with = "duration")]
     requests: Option<u32>,
@@ -105,9 +111,12 @@ struct PromptFlags {
     /// A tokenizer.json, or its folder, with which to give prompts their exact length
     #[arg(long, value_name = "PATH")]
     tokenizer: Option<String>,
-    /// Take the prompts from this JSON Lines or ShareGPT file
+    /// Take the prompts from this file: JSON, JSON Lines, CSV, Parquet or text, gzipped or not
     #[arg(long, value_name = "FILE")]
     dataset: Option<String>,
+    /// The file's columns, where their names are not recognised, such as prompt=question,outputTokens=length
+    #[arg(long, value_delimiter = ',', value_name = "FIELD=COLUMN", value_parser = pair('='))]
+    columns: Vec<(String, String)>,
     /// Start the dataset again when it runs out
     #[arg(long)]
     reuse_prompts: bool,
@@ -192,6 +201,8 @@ impl Options {
             "burstiness": load.burstiness,
             "trace": load.trace,
             "traceSpeed": load.trace_speed.map(|speed| [speed]),
+            "traceTimeUnit": load.trace_time_unit,
+            "traceBlockTokens": load.trace_block_tokens,
             "requests": load.requests,
             "duration": load.duration,
             "warmupRequests": load.warmup_requests,
@@ -204,6 +215,7 @@ impl Options {
             "images": images,
             "tokenizer": prompts.tokenizer,
             "dataset": prompts.dataset,
+            "columns": (!prompts.columns.is_empty()).then(|| serde_json::Map::from_iter(prompts.columns.iter().map(|(field, name)| (field.clone(), json!(name))))),
             "reusePrompts": prompts.reuse_prompts,
             "mix": prompts.mix,
             "seed": seed,
@@ -243,13 +255,28 @@ fn in_terms_of_flags(problem: &Problem) -> String {
     format!("--{flag}{}: {message}", within.unwrap_or_default())
 }
 
+/// A message about a file, with the flags in place of the fields that it says to set.
+fn with_flags(message: &str) -> String {
+    let flags = [
+        ("workload.columns.prompt", "--columns prompt=NAME"),
+        ("workload.columns.inputTokens", "--columns inputTokens=NAME"),
+        ("workload.columns.timestamp", "--columns timestamp=NAME"),
+        ("workload.traceTimeUnit", "--trace-time-unit"),
+        ("workload.traceBlockTokens", "--trace-block-tokens"),
+        ("workload.inputTokens", "--input-tokens"),
+    ];
+    flags.iter().fold(message.into(), |text, (field, flag)| text.replace(field, flag))
+}
+
 pub async fn run(options: &Options) -> anyhow::Result<u8> {
     let seed = options.prompts.seed.unwrap_or_else(|| rand::random_range(0..1 << 31));
     let plan = options.plan(seed).map_err(|problems| {
         BadInput(problems.iter().map(in_terms_of_flags).collect::<Vec<_>>().join("\n"))
     })?;
     plan.notes.iter().for_each(|text| note(text));
-    let bench = Bench::new(&plan, &options.url, options.records.clone()).map_err(BadInput)?;
+    let bench = Bench::new(&plan, &options.url, options.records.clone())
+        .map_err(|message| BadInput(with_flags(&message)))?;
+    bench.file_readings().iter().for_each(|text| note(&with_flags(text)));
     let Measured { point, simulated } = bench.measure().await?;
     if options.json {
         let mut printed = json!(point);

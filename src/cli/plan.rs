@@ -78,6 +78,7 @@ pub async fn run(options: Options, before_command: ClusterOptions) -> anyhow::Re
     let file = read_sweep(&options.file)?;
     let plan = &file.plan;
     let findings = check(options.preflight, before_command, &file, &options.image).await?;
+    let files = if options.pods { Vec::new() } else { preflight::prompt_files(plan) };
     if options.pods {
         manifests::check(plan).map_err(|problems| file.error(&problems))?;
         let own = OwnImage::named(options.image);
@@ -93,11 +94,21 @@ pub async fn run(options: Options, before_command: ClusterOptions) -> anyhow::Re
         }
     } else if options.json {
         let mut printed = report::plan(plan).json();
+        printed["files"] = files.iter().map(report::PromptFile::json).collect();
         findings.iter().for_each(|findings| printed["preflight"] = json!(findings));
         print(&format!("{printed:#}\n"))?;
     } else {
         print(&report::plan(plan).to_string())?;
+        files.iter().try_for_each(|file| print(&format!("\n{file}")))?;
         findings.iter().try_for_each(|findings| print(&format!("\n{}", findings.text())))?;
+    }
+    let refusals = files.iter().filter_map(|file| match &file.state {
+        report::FileState::Refused(message) => Some(message.as_str()),
+        _ => None,
+    });
+    let refusals = Vec::from_iter(refusals);
+    if !refusals.is_empty() {
+        return Err(BadInput(refusals.join("\n")).into());
     }
     Ok(if findings.is_none_or(|findings| findings.passed()) { 0 } else { BAD_INPUT })
 }

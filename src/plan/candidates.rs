@@ -215,7 +215,7 @@ fn check_objective(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &m
     {
         findings.problem(
             "spec.objective.search",
-            "takes the place of a list of loads; remove concurrency, concurrencyPerReplica, rate or trace from the workload",
+            "takes the place of a list of loads; remove concurrency, concurrencyPerReplica, rate or traceSpeed from the workload",
         );
     }
     if objective.rank_by == Some(RankBy::Energy)

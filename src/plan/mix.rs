@@ -22,6 +22,7 @@ pub fn overlay(class: &Class) -> Traffic {
         think_time,
         images,
         dataset,
+        columns,
         reuse_prompts,
         body,
     } = class.clone();
@@ -33,6 +34,7 @@ pub fn overlay(class: &Class) -> Traffic {
         think_time,
         images,
         dataset,
+        columns,
         reuse_prompts,
         body,
         ..Traffic::default()
@@ -45,7 +47,7 @@ pub fn traffic_of(class: &Class, scenario: &Traffic) -> Traffic {
     if class.dataset.is_some() {
         (inherited.input_tokens, inherited.shared_prefix, inherited.turns) = (None, None, None);
     } else if class.input_tokens.is_some() || class.turns.is_some() {
-        inherited.dataset = None;
+        (inherited.dataset, inherited.columns) = (None, None);
     }
     inherited.overlaid(&overlay(class))
 }

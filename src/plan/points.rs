@@ -61,7 +61,7 @@ impl Candidate {
                 .iter()
                 .map(|speed| Load { trace_speed: Some(*speed), ..Load::default() })
                 .collect(),
-            Levels::Ladder | Levels::Search(_) => return None,
+            Levels::Ladder | Levels::Search(_) | Levels::TraceSearch(_) => return None,
         })
     }
 

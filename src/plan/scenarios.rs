@@ -9,7 +9,7 @@ use crate::{
     api::spec::{
         Class, Engine, Objective, Routing, Search, Span, Tokens, Traffic, Uploads, Workload,
     },
-    protocol::{ClassShare, Length, RequestShape, variables},
+    protocol::{ClassShare, FileOptions, Length, RequestShape, variables},
 };
 
 /// Keeps a trial's status well inside what the API server stores. A listed load counts as one
@@ -51,7 +51,7 @@ impl Scenario {
     }
 
     pub fn is_searched(&self) -> bool {
-        matches!(self.levels, Levels::Search(_))
+        matches!(self.levels, Levels::Search(_) | Levels::TraceSearch(_))
     }
 }
 
@@ -64,6 +64,7 @@ pub enum Levels {
     /// Doubling from one request per replica, until throughput is saturated.
     Ladder,
     Search(Search),
+    TraceSearch(Search),
 }
 
 /// Checks one workload as written, so that a problem names the overlay that has it.
@@ -193,7 +194,7 @@ pub fn resolve(
         Levels::Total(levels) | Levels::PerReplica(levels) => levels.len(),
         Levels::Rates(levels) | Levels::TraceSpeeds(levels) => levels.len(),
         Levels::Ladder => MAX_DOUBLINGS,
-        Levels::Search(_) => MAX_SEARCH_STEPS,
+        Levels::Search(_) | Levels::TraceSearch(_) => MAX_SEARCH_STEPS,
     };
     let in_classes: usize = scenarios.iter().map(|own| loads(own) * own.mix.len()).sum();
     let points = scenarios.iter().map(loads).sum::<usize>() + in_classes / CLASSES_PER_POINT;
@@ -299,7 +300,14 @@ fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findi
         ("outputTokens", written.output_tokens.is_some() && !api.descriptor().streams_tokens),
         ("files", written.files.is_some() && !uploads),
         ("dataset", written.dataset.is_some() && is_command),
+        ("columns", written.columns.is_some() && shape.prompt_file.is_none()),
+        ("traceBlockTokens", written.trace_block_tokens.is_some() && shape.prompt_file.is_none()),
+        ("traceTimeUnit", written.trace_time_unit.is_some() && !shape.is_trace),
         ("body", written.body.is_some() && is_command),
+        (
+            "objective.search.minRate and maxRate (a trace takes minTraceSpeed and maxTraceSpeed)",
+            matches!(scenario.levels, Levels::TraceSearch(search) if search.min_rate.or(search.max_rate).is_some()),
+        ),
         ("arrival", written.arrival.is_some() && !is_rate),
         ("burstiness", written.burstiness.is_some() && (!is_rate || is_command)),
         ("turns", written.turns.is_some() && shape.turns.is_none() && written.turns != ONE_TURN),
@@ -319,6 +327,11 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
         Traffic { concurrency: Some(levels), .. } => Levels::Total(levels.clone()),
         Traffic { concurrency_per_replica: Some(levels), .. } => Levels::PerReplica(levels.clone()),
         Traffic { rate: Some(rates), .. } => Levels::Rates(rates.clone()),
+        Traffic { trace: Some(_), trace_speed: None, .. }
+            if let Some(search) = objective.search =>
+        {
+            Levels::TraceSearch(search)
+        }
         Traffic { trace: Some(_), trace_speed, .. } => {
             Levels::TraceSpeeds(trace_speed.clone().unwrap_or(vec![1.0]))
         }
@@ -326,7 +339,8 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
         _ if api.descriptor().is_batched => Levels::Ladder,
         _ => Levels::PerReplica(vec![1]),
     };
-    let is_routed = matches!(levels, Levels::Rates(_) | Levels::TraceSpeeds(_) | Levels::Search(_))
+    let is_routed = (written.trace.is_some()
+        || matches!(levels, Levels::Rates(_) | Levels::Search(_)))
         && !api.descriptor().runs_program;
     let has_turns = written.turns != ONE_TURN
         && api.descriptor().streams_tokens
@@ -356,6 +370,12 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
                 .filter(|_| !api.descriptor().runs_program)
                 .map(Into::into),
             is_trace: written.trace.is_some(),
+            file_options: FileOptions {
+                columns: written.columns.clone().unwrap_or_default(),
+                time_unit: written.trace_time_unit,
+                block_tokens: written.trace_block_tokens,
+                has_input_tokens: written.input_tokens.is_some(),
+            },
             reuse_prompts: written.reuse_prompts.unwrap_or(false),
             seed: written.seed.unwrap_or(0),
             body: written.body.clone().unwrap_or_default(),

@@ -12,6 +12,7 @@ mod model;
 mod model_size;
 mod nodes;
 mod operator;
+mod prompt_files;
 mod quota;
 mod references;
 mod resources;
@@ -21,6 +22,7 @@ pub use findings::Findings;
 pub use memory::GivenMemory;
 use memory::{AvailableMemory, GpuMemory};
 pub use model::ModelConfigs;
+pub use prompt_files::prompt_files;
 pub use workload::why_nothing_can_run;
 
 use crate::{backend::cluster::access::Connection, plan::file::SweepFile};

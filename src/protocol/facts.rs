@@ -33,8 +33,8 @@ pub struct ServerFacts {
 pub struct PromptFacts {
     /// The distinct requests in its file.
     pub file_requests: Option<u64>,
-    /// Whether that file has prompts, and not only their lengths.
-    pub file_has_text: bool,
+    /// How that file was read, in a sentence.
+    pub file_reading: Option<String>,
     /// Item `n` is a length in tokens that more than `n`% of the prompts reach. Empty if not text.
     pub prompt_tokens: Vec<u64>,
     /// The same for prompt and reply together.

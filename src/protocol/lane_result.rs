@@ -29,6 +29,8 @@ pub struct LaneResult {
     pub cached_tokens: Option<u64>,
     pub asked_input_tokens: u64,
     pub asked_output_tokens: u64,
+    /// Of the synthetic prompts' tokens, those that their file says repeat an earlier prompt's start.
+    pub repeated_input_tokens: u64,
     /// What the server adds to a synthetic prompt, if a request of its own measured that.
     pub template_tokens: Option<u32>,
     /// The same for the pictures of one message.

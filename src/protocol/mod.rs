@@ -33,7 +33,7 @@ pub use lane_result::{CommandResult, LaneResult, Subset, Timings};
 pub use length_spread::LengthSpread;
 pub use rounds::{Rounds, Work};
 pub use samples::Samples;
-pub use shape::{ClassShare, MAX_TURNS, RequestShape};
+pub use shape::{ClassShare, FileOptions, MAX_TURNS, RequestShape};
 pub use timeline::Timeline;
 pub use window::Window;
 

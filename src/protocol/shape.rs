@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::api::spec::{
-    Api, Arrival, Dialect, Images, InputFile, Object, Slo, Span, Tokens, Uploads,
+    Api, Arrival, Columns, Dialect, Images, InputFile, Object, Slo, Span, TimeUnit, Tokens, Uploads,
 };
 
 pub const MAX_TURNS: u32 = 1000;
@@ -34,6 +34,8 @@ pub struct RequestShape {
     /// A dataset, or a trace.
     pub prompt_file: Option<PathBuf>,
     pub is_trace: bool,
+    #[serde(default)]
+    pub file_options: FileOptions,
     pub reuse_prompts: bool,
     pub seed: u32,
     pub body: Object,
@@ -67,7 +69,26 @@ pub struct ClassShare {
     pub share: f64,
 }
 
+/// What the user has said about how to read a dataset or a trace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FileOptions {
+    pub columns: Columns,
+    pub time_unit: Option<TimeUnit>,
+    pub block_tokens: Option<u32>,
+    /// Whether the user chose a length for the prompts that a trace does not give.
+    pub has_input_tokens: bool,
+}
+
 impl RequestShape {
+    /// Whether both would make the same entries of the same file.
+    pub fn reads_file_like(&self, other: &Self) -> bool {
+        (&self.prompt_file, &self.file_options) == (&other.prompt_file, &other.file_options)
+            && (self.is_trace, self.seed) == (other.is_trace, other.seed)
+            && self.can_upload() == other.can_upload()
+            && self.api.descriptor().has_token_prompts == other.api.descriptor().has_token_prompts
+    }
+
     /// The shapes that prompts are made from: those of its mix, or else itself.
     pub fn classes(&self) -> &[Self] {
         if self.mix.is_empty() { std::slice::from_ref(self) } else { &self.mix }

@@ -219,8 +219,8 @@ impl<'a> EarlyStopPolicy<'a> {
         if !scenario.shape.mix.is_empty() {
             return class_missed_slo(scenario, jobs);
         }
-        let length = point.size.length.and_then(Length::requests)?;
-        let planned = jobs.iter().find_map(|job| job.planned).unwrap_or(length.into()) as f64;
+        let length = point.size.length.and_then(Length::requests).map(u64::from);
+        let planned = jobs.iter().find_map(|job| job.planned).or(length)? as f64;
         let live: Vec<&LiveTotals> = jobs.iter().flat_map(|job| job.live.values()).collect();
         let ended = ended(&live);
         let misses = ended.saturating_sub(live.iter().map(|live| live.good).sum());

@@ -22,6 +22,7 @@ mod spread;
 mod step;
 #[cfg(test)]
 mod tests;
+mod trace_search;
 mod wanted_trials;
 
 pub use budget::RemainingBudget;

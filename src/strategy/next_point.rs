@@ -3,6 +3,7 @@
 use super::{
     concurrency_ladder, listed_loads, rate_search,
     step::{ScenarioProgress, Step},
+    trace_search,
 };
 use crate::{
     api::status::{Point, TrialStatus},
@@ -18,6 +19,7 @@ fn next_step(progress: ScenarioProgress<'_>) -> Option<Step> {
     match progress.scenario.levels {
         Levels::Ladder => concurrency_ladder::next_step(progress),
         Levels::Search(search) => rate_search::next_step(progress, search),
+        Levels::TraceSearch(search) => trace_search::next_step(progress, search),
         Levels::Total(_) | Levels::PerReplica(_) | Levels::Rates(_) | Levels::TraceSpeeds(_) => {
             listed_loads::next_step(progress)
         }

@@ -47,20 +47,20 @@ pub fn next_step(progress: ScenarioProgress<'_>, search: Search) -> Option<Step>
 }
 
 /// Rates are powers of 1 + precision, so that candidates and repeats are measured at the same ones.
-struct RateGrid {
-    ratio: f64,
-    min: f64,
-    max: f64,
+pub struct RateGrid {
+    pub ratio: f64,
+    pub min: f64,
+    pub max: f64,
 }
 
 impl RateGrid {
-    fn nearest(&self, rate: f64) -> f64 {
+    pub fn nearest(&self, rate: f64) -> f64 {
         let exact = self.ratio.powf(rate.log(self.ratio).round());
         format!("{exact:.3e}").parse().unwrap_or(exact).clamp(self.min, self.max)
     }
 
     /// The rate to try after a bracket; none if its ends are within `ratio`, or at a limit.
-    fn next(&self, bracket: Bracket<'_>, factor: f64, ratio: f64) -> Option<(SearchStep, f64)> {
+    pub fn next(&self, bracket: Bracket<'_>, factor: f64, ratio: f64) -> Option<(SearchStep, f64)> {
         let (factor, level) = (factor.max(self.ratio), |point: &Point| point.load.level());
         let (step, low, high, rate) = match (bracket.passed.map(level), bracket.failed.map(level)) {
             // Rounding to four digits can put neighbours a little further apart than the ratio.
@@ -79,7 +79,7 @@ impl RateGrid {
 fn next_rate(progress: ScenarioProgress<'_>, search: Search) -> Option<(SearchStep, Purpose, f64)> {
     let (scenario, (probe, tried)) = (progress.scenario, progress.measured.split_first()?);
     let rates = RateGrid {
-        ratio: 1.0 + search.precision.unwrap_or(0.05),
+        ratio: search.ratio(),
         min: search.min_rate.unwrap_or(0.00001),
         max: search.max_rate.unwrap_or(1e6),
     };
@@ -132,7 +132,7 @@ fn is_idle(candidate: &Candidate, point: &Point, saturation_rate: f64) -> bool {
 }
 
 /// Whether lowering the rate has left the share of failed requests as it was.
-fn fails_at_any_rate(scenario: &Scenario, tried: &[&Point]) -> bool {
+pub fn fails_at_any_rate(scenario: &Scenario, tried: &[&Point]) -> bool {
     tried.last_chunk().is_some_and(|[higher, lower]| {
         [higher, lower]
             .iter()

@@ -34,7 +34,7 @@ fn measure(candidate: &Candidate, mut changes: impl FnMut(&NextPoint) -> Value) 
     while let Some(next) = next_point(candidate, &status) {
         let scenario = &candidate.variant.scenarios[next.scenario];
         let mut measured = json!({
-            "scenario": scenario.name, "load": {"concurrency": next.load.concurrency, "rate": next.load.rate},
+            "scenario": scenario.name, "load": {"concurrency": next.load.concurrency, "rate": next.load.rate, "traceSpeed": next.load.trace_speed},
             "purpose": next.purpose, "search": next.search,
             "requestsPerSecond": next.load.level(), "outputTokensPerSecond": 10.0 * next.load.level(),
             "slo": scenario.shape.slo.map(|_| json!({"attainment": 1, "met": true})),
@@ -133,4 +133,25 @@ fn a_point_is_a_clear_failure_only_beyond_sampling_error() {
         let judged = (Outcome::of(scenario, &point), FailedShare::of(scenario, &point));
         assert_eq!(judged, expected, "{failed} failed and {late} were late");
     }
+}
+
+#[test]
+fn a_traces_speed_is_searched_from_that_of_its_recording() {
+    let speeds = |search: &str, limit: f64| {
+        let plan = plan(&format!(
+            "workload: {{trace: f}}, objective: {{slo: {{latency: 1s}}, search: {{{search}}}}}"
+        ));
+        let points = measure(
+            &plan.trial(0, 0).candidate,
+            |next| json!({"slo": {"met": next.load.level() <= limit}, "goodputPerSecond": 1}),
+        );
+        Vec::from_iter(points.iter().map(|point| point.load.trace_speed.unwrap()))
+    };
+    for limit in [0.3, 1.0, 3.3, 700.0] {
+        let tried = speeds("", limit);
+        let found = tried.iter().copied().filter(|speed| *speed <= limit).fold(0.0, f64::max);
+        assert!(tried[0] == 1.0 && found * 1.051 > limit && tried.len() <= 13, "{tried:?}");
+    }
+    assert_eq!(speeds("precision: 1", 0.0), [1.0, 0.5, 0.25]);
+    assert_eq!(speeds("precision: 1, minTraceSpeed: 2, maxTraceSpeed: 6", 100.0), [2.0, 4.0, 6.0]);
 }

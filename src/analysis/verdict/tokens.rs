@@ -142,13 +142,15 @@ fn judge_prompts(
     let choices = shape.body.0.get("n").and_then(|n| n.as_f64()).unwrap_or(1.0).max(1.0);
     let by_choices = by_metrics.map_or(0.0, |_| (choices - 1.0) * got);
     // A first word may be the same by chance.
+    let repeated = total(lanes, |lane| lane.repeated_input_tokens);
     let explained =
-        (shape.shared_prefix + TOLERANCE) * asked + in_templates + by_choices + requests;
+        (shape.shared_prefix + TOLERANCE) * asked + repeated + in_templates + by_choices + requests;
     if is_synthetic && hits > explained {
+        let source = if repeated > 0.0 { "the file's hash_ids ask" } else { "sharedPrefix asks" };
         let message = format!(
-            "{:.0}% of the prompt tokens came from the prefix cache, where sharedPrefix asks for {:.0}%",
+            "{:.0}% of the prompt tokens came from the prefix cache, where {source} for {:.0}%",
             100.0 * hits / (got + by_choices),
-            100.0 * shape.shared_prefix
+            100.0 * shape.shared_prefix.max(repeated / asked)
         );
         verdict.reject(WarningReason::CacheHit, message);
     }

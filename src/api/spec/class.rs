@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Images, Object, Slo, Span, Tokens};
+use super::{Columns, Images, Object, Slo, Span, Tokens};
 
 pub const MAX_CLASSES: usize = 16;
 
@@ -44,6 +44,9 @@ pub struct Class {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub dataset: Option<String>,
+    /// Names the columns of its dataset, where that file's own names are not recognised.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub columns: Option<Columns>,
     /// Starts its dataset again when that runs out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reuse_prompts: Option<bool>,

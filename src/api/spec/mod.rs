@@ -4,6 +4,7 @@
 
 mod apis;
 mod class;
+mod columns;
 mod devices;
 mod images;
 mod layout;
@@ -19,6 +20,7 @@ mod workload;
 
 pub use apis::{Api, Uploads, WorkUnit};
 pub use class::{Class, MAX_CLASSES};
+pub use columns::{Columns, TimeUnit};
 pub use devices::DeviceRequest;
 pub use images::Images;
 pub use layout::{LayoutSpec, ShapeSpec, SideSpec};

@@ -14,7 +14,7 @@ pub struct Objective {
     /// Latency limits for each request. With them, candidates are ranked by goodput, which is the requests per second that met every limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slo: Option<Slo>,
-    /// Makes each trial search for the highest request rate that meets `slo`. Write `{}` for the defaults. A scenario that lists its own loads keeps them.
+    /// Makes each trial search for the highest request rate that meets `slo`, or the highest speed of its `trace`. Write `{}` for the defaults. A scenario that lists its own loads keeps them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search: Option<Search>,
     /// Whether candidates are ranked by their work per GPU (`gpu`), per joule (`energy`) or per unit of money (`cost`). Default: `cost` if a variant has a price of its own and none lacks a price, else `gpu`.
@@ -84,6 +84,9 @@ impl Objective {
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "!has(self.minRate) || !has(self.maxRate) || self.minRate <= self.maxRate",
     "message": "minRate is more than maxRate",
+}, {
+    "rule": "!has(self.minTraceSpeed) || !has(self.maxTraceSpeed) || self.minTraceSpeed <= self.maxTraceSpeed",
+    "message": "minTraceSpeed is more than maxTraceSpeed",
 }]))]
 pub struct Search {
     /// The lowest rate to try, in requests per second over all replicas. Default: one so low that requests hardly overlap.
@@ -94,10 +97,25 @@ pub struct Search {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0.00001, max = 1_000_000))]
     pub max_rate: Option<f64>,
+    /// For a `trace`: the lowest speed to try. Default: 0.25.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0.001, max = 1_000_000))]
+    pub min_trace_speed: Option<f64>,
+    /// For a `trace`: the highest speed to try. Default: 10000.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0.001, max = 1_000_000))]
+    pub max_trace_speed: Option<f64>,
     /// The search ends when a rate that failed is within this fraction of a rate that passed. Default: 0.05.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0.005, max = 1))]
     pub precision: Option<f64>,
+}
+
+impl Search {
+    /// The factor between neighbouring loads.
+    pub fn ratio(&self) -> f64 {
+        1.0 + self.precision.unwrap_or(0.05)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::SecretKeySelector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Api, Class, Images, MAX_CLASSES, Object, Scalar, Span, Tokens};
+use super::{Api, Class, Columns, Images, MAX_CLASSES, Object, Scalar, Span, TimeUnit, Tokens};
 
 /// The requests to send.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -89,10 +89,13 @@ pub struct Traffic {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub tokenizer: Option<String>,
-    /// In place of synthetic prompts: the path of a JSON Lines or ShareGPT file, where the clients run.
+    /// In place of synthetic prompts: the path of a file of prompts, where the clients run. It may be JSON, JSON Lines, CSV, Parquet or text, and may be gzipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub dataset: Option<String>,
+    /// Names the columns of the `dataset` or `trace`, where its own names are not recognised.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub columns: Option<Columns>,
     /// Starts the dataset again when it runs out. The server's prefix cache may then serve the repeated prompts. Default: false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reuse_prompts: Option<bool>,
@@ -147,14 +150,21 @@ pub struct Traffic {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0.01, max = 1000))]
     pub burstiness: Option<f64>,
-    /// In place of `concurrency`: the path of a JSON Lines file of timestamped requests to replay, where the clients run.
+    /// In place of `concurrency`: the path of a file of timestamped requests to replay, where the clients run. It has the formats of a `dataset`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub trace: Option<String>,
-    /// How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1.
+    /// How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1, or with `objective.search` the highest speed that meets the SLO.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 100), inner(range(min = 0.001, max = 1_000_000)))]
     pub trace_speed: Option<Vec<f64>>,
+    /// The unit of the `trace`'s timestamps, if they are numbers. Default: the unit that the file shows. A file that leaves it in doubt is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace_time_unit: Option<TimeUnit>,
+    /// How many tokens each of a file's `hash_ids` stands for. Default: the power of two that fits the prompts' lengths.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub trace_block_tokens: Option<u32>,
     /// `equalShares` gives each replica the same number of requests. `leastOpen` sends each request to the replica with the fewest open ones. Default: `leastOpen` for `rate` and `trace`, and otherwise `equalShares`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub routing: Option<Routing>,
@@ -279,6 +289,9 @@ impl Traffic {
             shared_prefix_count: overlay.shared_prefix_count.or(self.shared_prefix_count),
             tokenizer: overlay.tokenizer.clone().or(self.tokenizer.clone()),
             dataset: overlay.dataset.clone().or(self.dataset.clone()),
+            columns: overlay.columns.clone().or(self.columns.clone()),
+            trace_time_unit: overlay.trace_time_unit.or(self.trace_time_unit),
+            trace_block_tokens: overlay.trace_block_tokens.or(self.trace_block_tokens),
             reuse_prompts: overlay.reuse_prompts.or(self.reuse_prompts),
             seed: overlay.seed.or(self.seed),
             dialect: overlay.dialect.or(self.dialect),

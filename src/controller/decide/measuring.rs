@@ -147,6 +147,7 @@ impl<'a> Attempt<'a> {
             Some(Length::Duration(duration)) => {
                 format!("{finished} requests of a {duration} point")
             }
+            None if let Some(planned) = planned => format!("{finished}/{planned} requests"),
             None => format!("{finished} requests"),
         };
         self.set_message(format!(

@@ -1,6 +1,6 @@
 //! Starting and WarmingUp: waits for every replica and the router to be healthy, and then to serve a request.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::{
     attempt::Attempt,
@@ -10,7 +10,7 @@ use super::{
 use crate::{
     api::{
         spec::Span,
-        status::{Failure, Phase, Reason, server_name},
+        status::{Failure, Phase, Reason, server_name, shorten},
     },
     controller::{Role, Severity},
     plan::{Candidate, RouterPlan},
@@ -55,6 +55,7 @@ impl Attempt<'_> {
         if let Some(client) = absent {
             return self.await_worker(Role::Client, client);
         }
+        self.note_file_readings();
         self.note(Severity::Normal, "Healthy", format!("all {replicas} replica(s) healthy"));
         for client in 0..candidate.clients() {
             let targets = self.topology.name_of_targets(&candidate.replicas_of(client));
@@ -65,6 +66,15 @@ impl Attempt<'_> {
             );
         }
         self.enter(Phase::WarmingUp, "warming up".into());
+    }
+
+    /// On a cluster, only the clients may have seen the files.
+    fn note_file_readings(&mut self) {
+        let client = self.workers.get(Role::Client, 0).and_then(|worker| worker.client());
+        let facts = client.into_iter().flat_map(|client| &client.prompts);
+        for reading in BTreeSet::from_iter(facts.filter_map(|facts| facts.file_reading.as_ref())) {
+            self.note(Severity::Normal, "FileRead", shorten(reading, 1000));
+        }
     }
 
     fn await_health(&mut self, candidate: &Candidate, replica: u32, healthy: u32) {

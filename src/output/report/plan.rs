@@ -164,6 +164,7 @@ fn points(candidate: &Candidate, scenario: &Scenario) -> String {
             .collect::<Vec<_>>()
             .join(", ")
             .replace(", concurrency", ","),
+        None if scenario.shape.is_trace => "the highest trace speed that meets the SLO".into(),
         None if scenario.is_searched() => "the highest rate that meets the SLO".into(),
         None => format!("concurrency {}, doubling", candidate.topology.serving_replicas()),
     };

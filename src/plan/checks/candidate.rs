@@ -92,7 +92,8 @@ impl Candidate {
         }
         checks.extend(self.check_chat_template(&settings, server).map(|check| ("template", check)));
         let mut readers: BTreeMap<&Path, Vec<_>> = BTreeMap::new();
-        for (scenario, facts) in scenarios.into_iter().filter(|(own, _)| !own.shape.reuse_prompts) {
+        let runs_out = |own: &Scenario| !own.shape.reuse_prompts && !own.shape.is_trace;
+        for (scenario, facts) in scenarios.into_iter().filter(|(own, _)| runs_out(own)) {
             if let Some(file) = &scenario.shape.prompt_file {
                 readers.entry(file).or_default().push((scenario, facts));
             }
@@ -146,24 +147,11 @@ impl Candidate {
         file: &Path,
         readers: &[(&Scenario, Option<&PromptFacts>)],
     ) -> Option<Check> {
-        let (file, (first, facts)) = (file.display(), readers.first()?);
+        let (file, (_, facts)) = (file.display(), readers.first()?);
         let Some(facts) = facts else {
             return Some(Check::Unknown(format!("whether {file} has enough prompts")));
         };
-        let same_kind =
-            readers.iter().filter(|(own, _)| own.shape.is_trace == first.shape.is_trace);
-        let points = Vec::from_iter(same_kind.flat_map(|(own, _)| self.min_requests(own)));
-        if first.shape.is_trace {
-            return (facts.file_has_text && points.len() > 1).then(|| {
-                failed(
-                    format!(
-                        "a trial replays {file} {} times, and would repeat its prompts",
-                        points.len()
-                    ),
-                    "Replay it once, or set workload.reusePrompts.",
-                )
-            });
-        }
+        let points = Vec::from_iter(readers.iter().flat_map(|(own, _)| self.min_requests(own)));
         let objective = self.common.spec.objective();
         // A point that ends early leaves the rest of its prompts to the next.
         let needed = match objective.precision() {

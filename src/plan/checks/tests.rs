@@ -102,7 +102,7 @@ fn chat_needs_a_template_from_somewhere() {
 
 #[test]
 fn a_file_must_have_the_prompts_that_are_certain_to_be_sent() {
-    let file = PromptFacts { file_requests: Some(10), file_has_text: true, ..sending(1, 1) };
+    let file = PromptFacts { file_requests: Some(10), ..sending(1, 1) };
     for (workload, expected) in [
         ("dataset: f, concurrency: [1, 2], requests: 5", ""),
         ("dataset: f, concurrency: [1, 2, 3], requests: 4", "f has 10 distinct request(s), and"),
@@ -112,7 +112,7 @@ fn a_file_must_have_the_prompts_that_are_certain_to_be_sent() {
         ("dataset: f", ""),
         ("dataset: f, requests: 11", "at least 11"),
         ("trace: f, requests: 50", ""),
-        ("trace: f, traceSpeed: [1, 2]", "replays f 2 times"),
+        ("trace: f, traceSpeed: [1, 2]", ""),
     ] {
         let rest = format!("workload: {{{workload}}}");
         let message = certain_failure("engine: simulated", &rest, &ServerFacts::default(), &file);

@@ -22,7 +22,7 @@ pub fn of_files(shapes: &[RequestShape]) -> Digests {
 
 /// One digest for all the uploads that a dataset's lines name, since there may be thousands.
 pub fn of_uploads(path: &Path, dataset: &Dataset) -> Option<(String, String)> {
-    let named = dataset.entries.iter().flat_map(|entry| &entry.files);
+    let named = dataset.entries.iter().flat_map(|entry| entry.files());
     let uploads: BTreeSet<&PathBuf> = named.map(|(_, path)| path).collect();
     let digest = Some(uploads).filter(|uploads| !uploads.is_empty()).and_then(of_contents)?;
     Some((format!("the uploads of {}", path.display()), digest))

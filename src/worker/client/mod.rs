@@ -33,7 +33,7 @@ use axum::{
 };
 pub use job::Running;
 use parking_lot::Mutex;
-pub use prompts::survey;
+pub use prompts::{Arrivals, Dataset, FileSummary, Lengths, summarize, survey};
 pub use session::Session;
 use tokio::signal::unix::{SignalKind, signal};
 #[cfg(test)]

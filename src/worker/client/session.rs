@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    path::PathBuf,
     sync::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
@@ -143,21 +142,17 @@ impl Session {
 
     fn read_inputs(&self) -> Result<Inputs, String> {
         let mut digests = digests::of_files(&self.config.shapes);
-        let mut datasets: HashMap<(PathBuf, bool, bool, u32), Arc<Dataset>> = HashMap::new();
+        let mut datasets: Vec<(RequestShape, Arc<Dataset>)> = Vec::new();
         let mut read = |shape: &RequestShape| -> Result<ScenarioInputs, String> {
             let mut dataset = None;
             if let Some(path) = &shape.prompt_file {
-                let key = (
-                    path.clone(),
-                    shape.is_trace,
-                    shape.api.descriptor().has_token_prompts,
-                    shape.seed,
-                );
-                let known = datasets
-                    .get(&key)
-                    .cloned()
-                    .map_or_else(|| Dataset::read(path, shape).map(Arc::new), Ok)?;
-                dataset = Some(datasets.entry(key).or_insert(known).clone());
+                let known = datasets.iter().find(|(reader, _)| reader.reads_file_like(shape));
+                dataset = known.map(|(_, known)| known.clone());
+                if dataset.is_none() {
+                    let read = dataset.insert(Arc::new(Dataset::read(path, shape)?));
+                    digests.extend(digests::of_uploads(path, read));
+                    datasets.push((shape.clone(), read.clone()));
+                }
             }
             Ok(ScenarioInputs {
                 dataset,
@@ -175,9 +170,6 @@ impl Session {
             })
         };
         let scenarios = self.classes().map(&mut read).collect::<Result<_, _>>()?;
-        digests.extend(
-            datasets.iter().filter_map(|((path, ..), read)| digests::of_uploads(path, read)),
-        );
         let key = |name: &String| match std::env::var(name).map(|key| key.trim().to_owned()) {
             Ok(key) if !key.is_empty() && HeaderValue::from_str(&key).is_ok() => Ok(key),
             _ => Err(format!(

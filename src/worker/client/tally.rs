@@ -189,6 +189,7 @@ fn count_prompt(result: &mut LaneResult, request: &Prepared, tokens: &Tokens) ->
     result.template_tokens = result.template_tokens.or(request.template_tokens);
     result.image_tokens = result.image_tokens.or(request.image_tokens);
     result.asked_input_tokens += u64::from(request.asked_input.unwrap_or(0));
+    result.repeated_input_tokens += u64::from(request.repeated_input);
     match request.asked_input {
         Some(asked) if request.turn > 0 => {
             result.with_history.requests += 1;

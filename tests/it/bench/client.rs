@@ -41,13 +41,13 @@ fn reference_server(first_ms: u32, step_ms: u32) -> Served {
 }
 
 /// A client's report, and what the kernel says that its whole process used.
-struct Run {
-    report: Value,
+pub struct Run {
+    pub report: Value,
     cpu_seconds: f64,
-    peak_mebibytes: f64,
+    pub peak_mebibytes: f64,
 }
 
-fn measure(served: &Served, command: &mut Command, report: &str) -> Run {
+pub fn measure(served: &Served, command: &mut Command, report: &str) -> Run {
     let output = std::fs::File::create(served.machine.path("stdout")).unwrap();
     let pid = pin(command, CLIENT_CORE)
         .stdout(output)

@@ -2,6 +2,7 @@
 //! has the method and the figures.
 
 mod client;
+mod files;
 mod operator;
 mod parallel;
 mod scale;

@@ -24,4 +24,5 @@ mod simulator;
 mod spanning;
 mod stopping;
 mod tokens;
+mod traces;
 mod validity;

@@ -31,6 +31,8 @@ pub struct Prepared {
     pub keeps_reply: bool,
     /// None for a prompt from a file. In a later turn, it is the length of the new message.
     pub asked_input: Option<u32>,
+    /// The tokens at its start that its file says an earlier prompt began with too.
+    pub repeated_input: u32,
     /// The fewest tokens that the prompt can have, without the chat template.
     pub min_input: u32,
     /// What the server is known to add to this prompt.
@@ -121,6 +123,7 @@ pub fn prepare(format: &RequestFormat, shape: &RequestShape, parts: &Parts<'_>) 
         keeps_reply: false,
         image_tokens: None,
         asked_input: None,
+        repeated_input: 0,
         min_input: min_prompt_tokens(&body),
         template_tokens: None,
         choices,

@@ -1,15 +1,45 @@
 //! What is wrong with a file, and where.
 
+use std::{fmt::Display, path::Path};
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    File,
+    /// Counted from 1, as is a row.
+    Line(usize),
+    /// For a format without lines.
+    Row(usize),
+}
+
 pub struct FormatError {
-    /// Counted from 1, where the format's reader began.
-    pub line: usize,
-    pub message: String,
+    place: Place,
+    message: String,
+}
+
+impl Place {
+    pub fn error(self, message: impl Display) -> FormatError {
+        FormatError { place: self, message: message.to_string() }
+    }
+
+    /// Leaves out the parser's own position, which need not be that in the file.
+    pub fn json_error(self, error: &serde_json::Error) -> FormatError {
+        let text = error.to_string();
+        let position = format!(" at line {} column {}", error.line(), error.column());
+        let message = text.strip_suffix(&position).unwrap_or(&text);
+        match error.is_syntax() || error.is_eof() {
+            true => self.error(format!("{message}, so this is not valid JSON")),
+            false => self.error(message),
+        }
+    }
 }
 
 impl FormatError {
-    /// Leaves out the parser's own position, which need not be that in the file.
-    pub fn of_json(line: usize, error: &serde_json::Error) -> Self {
-        let message = error.to_string().split(" at line ").next().unwrap_or_default().into();
-        Self { line, message }
+    pub fn in_file(&self, path: &Path) -> String {
+        let (path, message) = (path.display(), &self.message);
+        match self.place {
+            Place::File => format!("{path}: {message}"),
+            Place::Line(line) => format!("{path}:{line}: {message}"),
+            Place::Row(row) => format!("{path}: row {row}: {message}"),
+        }
     }
 }

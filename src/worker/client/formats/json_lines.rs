@@ -1,22 +1,20 @@
-//! JSON Lines: one record on each line that is not blank.
+//! JSON Lines: one row on each line that is not blank.
 
-use std::io::BufRead;
+use std::io::Read;
 
-use serde_json::Value;
+use serde_json::{Deserializer, Value};
 
-use super::error::FormatError;
+use super::{error::FormatError, limit::each_line};
 
 pub fn read(
-    reader: impl BufRead,
+    source: impl Read,
     mut take: impl FnMut(Value) -> Result<(), String>,
 ) -> Result<(), FormatError> {
-    for (line, text) in (1..).zip(reader.lines()) {
-        let text = text.map_err(|error| FormatError { line, message: error.to_string() })?;
-        if !text.trim().is_empty() {
-            let record =
-                serde_json::from_str(&text).map_err(|error| FormatError::of_json(line, &error))?;
-            take(record).map_err(|message| FormatError { line, message })?;
-        }
-    }
-    Ok(())
+    each_line(source, |line, place| {
+        // A line has several rows if only CR parts them, or if two files were joined.
+        Deserializer::from_str(line).into_iter().try_for_each(|row| {
+            take(row.map_err(|error| place.json_error(&error))?)
+                .map_err(|message| place.error(message))
+        })
+    })
 }

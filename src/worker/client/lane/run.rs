@@ -97,6 +97,9 @@ impl LaneRun {
         }
         if lane.default_length.is_some() {
             context.report.lock().planned = lane.length.and_then(|own| prompts.requests_in(own));
+        } else if let Pace::Trace(speed) = lane.pace {
+            context.report.lock().planned =
+                prompts.classes[0].requests_in_replay(lane.length, speed);
         }
         if let Pace::Closed { slots, .. } = lane.pace {
             context.report.lock().rounds.insert(index, Rounds::new(slots));

@@ -1,8 +1,7 @@
 //! What to send: synthetic prompts, or those of a file.
 
 mod class_order;
-mod dataset;
-mod entry;
+mod file;
 mod lengths;
 mod mix;
 mod pictures;
@@ -12,7 +11,7 @@ mod synthetic;
 mod turns;
 
 pub use class_order::MIN_PROMPTS_OF_A_CLASS;
-pub use dataset::Dataset;
+pub use file::{Arrivals, Dataset, FileSummary, Lengths, summarize};
 #[cfg(test)]
 pub use lengths::synthetic_lengths;
 pub use mix::Mix;

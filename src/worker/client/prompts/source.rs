@@ -6,10 +6,10 @@
 use std::{sync::Arc, time::Duration};
 
 use rand::RngExt;
+use rand_pcg::Pcg64Mcg;
 
 use super::{
-    dataset::Dataset,
-    entry::{Content, DatasetEntry, up_to},
+    file::{Content, Dataset, DatasetEntry, mark_fields, mark_turns, text_of_blocks, up_to},
     lengths::{DEFAULT_OUTPUT_TOKENS, synthetic_turns, turn_lengths},
     pictures::picture_urls,
     synthetic::{AddedTokens, Vocabulary},
@@ -91,7 +91,7 @@ impl Prompts {
         Some(Outline {
             turns,
             think: think.unwrap_or_default(),
-            at: entry.and_then(|entry| entry.at),
+            at: entry.filter(|_| self.shape.is_trace).map(|entry| entry.at),
         })
     }
 
@@ -119,6 +119,40 @@ impl Prompts {
         Some(outlines.map(|outline| u64::from(outline.turns)).sum())
     }
 
+    /// The requests in a replay of the trace at this speed.
+    pub fn requests_in_replay(&self, length: Option<Length>, speed: f64) -> Option<u64> {
+        let end = match length {
+            Some(Length::Duration(duration)) => duration.0.as_secs_f64() * speed,
+            _ => f64::INFINITY,
+        };
+        let entries = self.dataset.as_ref()?.entries.iter().take_while(|entry| entry.at < end);
+        let requests: u64 = entries.map(|entry| u64::from(entry.turns())).sum();
+        Some(length.and_then(Length::requests).map_or(requests, |most| requests.min(most.into())))
+    }
+
+    /// What tells this replay of a trace's own prompts from the trial's earlier ones, if it has any.
+    fn replay_mark(&self) -> Option<u32> {
+        let JobId::Point(point) = self.job else { return None };
+        let shape = &self.shape;
+        let is_cached = shape.api.descriptor().has_token_prompts && !shape.reuse_prompts;
+        (shape.is_trace && self.used > 0 && is_cached).then_some(point)
+    }
+
+    /// A prompt that shares blocks with the others of this job, and of this pass through the file.
+    fn text_of_blocks(&self, number: u64, tokens: u32, job: u64, own: &Pcg64Mcg) -> Option<String> {
+        let (dataset, entry) = self.dataset.as_ref().zip(self.entry(number).flatten())?;
+        let pass = match self.shape.is_trace {
+            true => 0,
+            false => (self.used + number) / dataset.entries.len() as u64,
+        };
+        // The top bit keeps these apart from the prompts' own numbers.
+        let key = |id: u32| 1 << 63 | pass << 32 | u64::from(id);
+        let of_block = |id| generator([self.shape.seed.into(), self.scenario as u64, job, key(id)]);
+        let blocks = (&entry.blocks, dataset.block_tokens);
+        (!entry.blocks.is_empty())
+            .then(|| text_of_blocks(&self.vocabulary, tokens, blocks, of_block, own.clone()))
+    }
+
     /// The entry whose lengths a point's warm-up prompt takes, so that it is as much work.
     fn entry_for_warmup(&self, number: u64) -> Option<&DatasetEntry> {
         let entries = &self.dataset.as_ref().filter(|_| number >= FIRST_WARMUP_NUMBER)?.entries;
@@ -131,14 +165,7 @@ impl Prompts {
             .dataset
             .as_ref()
             .zip(self.shape.prompt_file.as_ref())
-            .filter(|_| self.job != JobId::Warmup && !self.shape.reuse_prompts)?;
-        if self.shape.is_trace {
-            let has_text =
-                dataset.entries.iter().any(|entry| !matches!(entry.content, Content::Synthetic));
-            return (self.used > 0 && has_text).then(|| {
-                format!("the prompts of {} were already sent in this trial", path.display())
-            });
-        }
+            .filter(|_| self.job != JobId::Warmup && self.unused().is_some())?;
         let left: u64 = dataset
             .entries
             .iter()
@@ -159,7 +186,7 @@ impl Prompts {
         let entry = self.entry(number).flatten();
         let (drawn_input, drawn_output) = turn_lengths(&self.shape, self.scenario, number, turn);
         let sized_by = entry.or_else(|| self.entry_for_warmup(number));
-        let output_tokens = (sized_by.and_then(|entry| entry.output_tokens).or(drawn_output))
+        let output_tokens = (sized_by.and_then(|entry| entry.output_tokens(turn)).or(drawn_output))
             .or_else(|| sized_by?.recorded_reply_tokens(turn))
             .unwrap_or(DEFAULT_OUTPUT_TOKENS);
         // A warm-up prompt that stands in for a file's must fit any context that the file's do.
@@ -206,6 +233,9 @@ impl Prompts {
                     &mut random,
                 );
             }
+            if let Some(text) = self.text_of_blocks(number, input_tokens, job, &random) {
+                return text;
+            }
             let prefixes = shape.shared_prefix_count.map_or(1, u64::from).max(1);
             let prefix = stream(PREFIX_KEY).random_range(0..prefixes);
             let mut shared =
@@ -233,6 +263,10 @@ impl Prompts {
                     (&written, Some(input_tokens), true)
                 }
             };
+        let (mut fields, mark) = (entry.map(DatasetEntry::fields), self.replay_mark());
+        fields.as_mut().zip(mark).into_iter().for_each(|(fields, mark)| mark_fields(fields, mark));
+        let marked = mark.filter(|_| asked_input.is_none()).map(|mark| mark_turns(turns, mark));
+        let turns = marked.as_deref().unwrap_or(turns);
         let mut pictures = Vec::new();
         if let Some(images) = shape.images {
             let mut random = stream(PICTURES_KEY);
@@ -242,7 +276,7 @@ impl Prompts {
         }
         let own_files = entry
             .iter()
-            .flat_map(|entry| &entry.files)
+            .flat_map(|entry| entry.files())
             .map(|(field, path)| Upload::read(field, path));
         let uploads =
             self.uploads.iter().cloned().map(Ok).chain(own_files).collect::<Result<Vec<_>, _>>();
@@ -250,7 +284,7 @@ impl Prompts {
             turns,
             output_tokens,
             model: self.model.as_deref(),
-            own_fields: entry.map(|entry| &entry.fields),
+            own_fields: fields.as_ref(),
             uploads: &uploads?,
             pictures: &pictures,
         };
@@ -265,6 +299,7 @@ impl Prompts {
             turn,
             keeps_reply: needs_replies && turn + 1 < all_turns,
             asked_input,
+            repeated_input: entry.map_or(0, |entry| entry.blocks.repeated_tokens),
             min_input: prepared.min_input.min(most.unwrap_or(u32::MAX)),
             // A file's own system message may take the place of the template's.
             template_tokens: asked_input.and(self.added_tokens.template),

@@ -4,8 +4,7 @@
 use serde_json::{Map, Value};
 
 use super::{
-    dataset::Dataset,
-    entry::{Content, DatasetEntry, up_to},
+    file::{Content, Dataset, DatasetEntry, up_to},
     lengths::{DEFAULT_OUTPUT_TOKENS, draw},
 };
 use crate::{
@@ -24,10 +23,11 @@ pub fn survey(shape: &RequestShape, dataset: Option<&Dataset>) -> PromptFacts {
     } else {
         Default::default()
     };
-    let has_text = |entry: &DatasetEntry| entry.content != Content::Synthetic;
     PromptFacts {
         file_requests: entries.map(|all| all.iter().map(|entry| u64::from(entry.turns())).sum()),
-        file_has_text: entries.is_some_and(|all| all.iter().any(has_text)),
+        file_reading: dataset
+            .zip(shape.prompt_file.as_ref())
+            .map(|(dataset, path)| dataset.reading.sentence(path)),
         prompt_tokens: percentiles(prompts),
         total_tokens: percentiles(totals),
     }
@@ -53,7 +53,8 @@ fn sample(shape: &RequestShape, entries: Option<&[DatasetEntry]>) -> (Vec<u64>, 
     let may_end_sooner = shape.body.0.get("ignore_eos").is_some_and(|forced| *forced != true);
     let mut history = 0_u64;
     let lengths = |(entry, turn): (Option<&DatasetEntry>, u32)| {
-        let fields = entry.and_then(|entry| entry.fields.as_object());
+        let fields = entry.map(DatasetEntry::fields);
+        let fields = fields.as_ref().and_then(Value::as_object);
         let layers = || fields.into_iter().chain([&shape.body.0]);
         let written = layers().find_map(prompt_in);
         let prompt = written.unwrap_or_else(|| match entry.map(|entry| &entry.content) {
@@ -68,7 +69,7 @@ fn sample(shape: &RequestShape, entries: Option<&[DatasetEntry]>) -> (Vec<u64>, 
             None => {
                 let recorded = entry.and_then(|entry| entry.recorded_reply_tokens(turn));
                 let default = Tokens::Fixed(recorded.unwrap_or(DEFAULT_OUTPUT_TOKENS));
-                let own = entry.and_then(|entry| entry.output_tokens);
+                let own = entry.and_then(|entry| entry.output_tokens(turn));
                 asked(own, shape.output_tokens.unwrap_or(default)).into()
             }
         };

@@ -29,6 +29,7 @@ fn asking(choices: u64, tokens: u64) -> Prepared {
         keeps_reply: false,
         image_tokens: None,
         asked_input: None,
+        repeated_input: 0,
         min_input: 0,
         template_tokens: None,
         asked_output: Some(choices * tokens),

@@ -1,0 +1,64 @@
+//! The columns that are sent as fields of a request. Any other is a dataset's own note. Pure.
+
+use serde_json::{Map, Value};
+
+use super::{names::Role, row::Row};
+use crate::api::spec::Api;
+
+/// OpenAI's, and those that vLLM, SGLang and llama.cpp add.
+#[rustfmt::skip]
+const TEXT_FIELDS: [&str; 61] = [
+    "max_tokens", "max_completion_tokens", "min_tokens", "n", "best_of", "stop", "stop_token_ids",
+    "ignore_eos", "seed", "temperature", "top_p", "top_k", "min_p", "typical_p", "presence_penalty",
+    "frequency_penalty", "repetition_penalty", "repeat_penalty", "length_penalty", "logit_bias",
+    "logprobs", "top_logprobs", "prompt_logprobs", "echo", "stream_options", "use_beam_search",
+    "tools", "tool_choice", "parallel_tool_calls", "functions", "function_call", "response_format",
+    "structured_outputs", "guided_json", "guided_regex", "guided_choice", "guided_grammar",
+    "json_schema", "grammar", "ebnf", "reasoning_effort", "include_reasoning", "separate_reasoning",
+    "chat_template", "chat_template_kwargs", "add_generation_prompt", "continue_final_message",
+    "add_special_tokens", "skip_special_tokens", "include_stop_str_in_output", "truncate_prompt_tokens",
+    "allowed_token_ids", "bad_words", "cache_salt", "cache_prompt", "prompt_cache_key", "lora_path",
+    "mm_processor_kwargs", "vllm_xargs", "dimensions", "encoding_format",
+];
+
+/// OpenAI's for images and video, and those that SGLang and vllm-omni add.
+#[rustfmt::skip]
+const MEDIA_FIELDS: [&str; 32] = [
+    "n", "size", "width", "height", "seconds", "fps", "num_frames", "seed", "quality", "style",
+    "background", "response_format", "output_format", "output_compression", "output_quality",
+    "negative_prompt", "num_inference_steps", "guidance_scale", "guidance_scale_2", "true_cfg_scale",
+    "flow_shift", "boundary_ratio", "strength", "input_reference", "reference_url", "image_reference",
+    "image_url", "enable_teacache", "generator_device", "lora", "extra_params", "diffusers_kwargs",
+];
+
+/// Fields whose value is a list or an object. A dataset may have prose under the same name.
+const STRUCTURED_FIELDS: [&str; 2] = ["tools", "functions"];
+
+/// Takes a row's request fields. `is_typed` is false where every cell is text, as in CSV.
+pub fn take(row: &mut Row, api: Api, is_typed: bool) -> Map<String, Value> {
+    let known: &[&str] =
+        if api.descriptor().has_token_prompts { &TEXT_FIELDS } else { &MEDIA_FIELDS };
+    let mut fields = Map::new();
+    row.cells.retain(|cell| {
+        let name = cell.column.name.as_str();
+        if !known.contains(&name) {
+            return true;
+        }
+        let needs_structure = STRUCTURED_FIELDS.contains(&name);
+        let parsed = cell.value.as_str().filter(|_| !is_typed || needs_structure);
+        let value = parsed.and_then(|text| text.parse().ok()).unwrap_or_else(|| cell.value.clone());
+        // In JSON a null removes one of our own fields, but in a table it is an empty cell.
+        if (needs_structure && !value.is_array()) || (value.is_null() && !is_typed) {
+            return true;
+        }
+        cell.column.used_as.set(Some(Role::RequestField));
+        fields.insert(name.into(), value);
+        false
+    });
+    if let Some(Value::Object(extra)) =
+        row.take_json(Role::ExtraFields, Value::is_object).map(|cell| cell.value)
+    {
+        fields.extend(extra);
+    }
+    fields
+}
