@@ -29,6 +29,7 @@ pub(super) fn of(
             .or_else(|| models_without_prices(ranking, entries, objective)),
         one_model_at_several_prices(entries, objective),
         shared_gpus(entries),
+        speculation_on_random_prompts(entries),
         slow_node(ranking),
         energy_unknown(ranking, entries, objective),
         few_prompts(entries),
@@ -122,6 +123,14 @@ fn one_model_at_several_prices(
 fn shared_gpus(entries: &[TrialPoint<'_>]) -> Option<String> {
     let names = candidates_where(entries, |(_, point)| point.warns_of(WarningReason::GpuShared))?;
     Some(format!("{names} ran on time-sliced or shared GPUs."))
+}
+
+fn speculation_on_random_prompts(entries: &[TrialPoint<'_>]) -> Option<String> {
+    let reason = WarningReason::SpeculationOnRandomPrompts;
+    let names = candidates_where(entries, |(_, point)| point.warns_of(reason))?;
+    Some(format!(
+        "{names} used speculative decoding, which prompts of random words misjudge; measure again with workload.dataset."
+    ))
 }
 
 /// Compares each repeat with its candidate's repeats on other nodes.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 
+use super::statistics;
 use crate::{
     api::{
         spec::Api,
@@ -38,6 +39,7 @@ pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Fig
         || (shape.api.descriptor().runs_program && lanes.iter().all(|lane| lane.output_tokens > 0));
     let output_tokens = (served && counts_tokens).then(|| total(|lane| lane.output_tokens));
     let reported = |figure: fn(&CommandResult) -> Option<Percentiles>| from_commands(lanes, figure);
+    let engine = engines(&Vec::from_iter(lanes.iter().filter_map(|lane| lane.engine)));
     let reasoned = lanes.iter().any(|lane| lane.reasoned);
     Figures {
         requests_per_second: per_second(taken_as_served),
@@ -67,9 +69,16 @@ pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Fig
         queue_ms: merged(lanes, |lane| &lane.queue),
         generation_ms: merged(lanes, |lane| &lane.generation),
         download_ms: merged(lanes, |lane| &lane.download),
-        engine: engines(&Vec::from_iter(lanes.iter().filter_map(|lane| lane.engine))),
+        draft_acceptance_rate: accepted_in_replies(lanes).or_else(|| engine?.draft_acceptance_rate),
+        engine,
         requests,
     }
+}
+
+fn accepted_in_replies(lanes: &[&LaneResult]) -> Option<f64> {
+    let drafted: f64 = lanes.iter().map(|lane| lane.draft_tokens as f64).sum();
+    let accepted: f64 = lanes.iter().map(|lane| lane.accepted_draft_tokens as f64).sum();
+    (drafted > 0.0).then(|| rounded(accepted / drafted))
 }
 
 /// Result files have no histograms, so of several only the mean can be had.
@@ -107,12 +116,14 @@ pub fn engines(scraped: &[EngineFigures]) -> Option<EngineFigures> {
     let total = |counter: fn(&EngineFigures) -> Option<u64>| {
         scraped.iter().map(counter).try_fold(0, |sum: u64, count| Some(sum.saturating_add(count?)))
     };
-    let busy = Vec::from_iter(scraped.iter().filter_map(|engine| engine.busy_share));
+    let mean = |share: fn(&EngineFigures) -> Option<f64>| {
+        statistics::mean(&Vec::from_iter(scraped.iter().filter_map(share))).map(rounded)
+    };
     Some(EngineFigures {
         queue_depth: level(|engine| engine.queue_depth),
         running_requests: level(|engine| engine.running_requests),
-        busy_share: (!busy.is_empty())
-            .then(|| rounded(busy.iter().sum::<f64>() / busy.len() as f64)),
+        busy_share: mean(|engine| engine.busy_share),
+        draft_acceptance_rate: mean(|engine| engine.draft_acceptance_rate),
         requests: total(|engine| engine.requests),
         request_seconds: scraped
             .iter()

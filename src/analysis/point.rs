@@ -80,6 +80,8 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
     if candidate.topology.entry.is_router {
         point.replicas = routed::replicas(measurement);
         point.figures.engine = routed::engine_figures(&point.replicas);
+        let by_metrics = point.figures.engine.and_then(|engine| engine.draft_acceptance_rate);
+        point.figures.draft_acceptance_rate = point.figures.draft_acceptance_rate.or(by_metrics);
         point.sides = sides::usage(&point, &candidate.topology);
     }
     // The first few of many random arrivals can come at quite another rate than all of them.

@@ -123,6 +123,11 @@ pub struct Metrics {
     pub request_seconds: Names,
     pub input_tokens: Names,
     pub output_tokens: Names,
+    /// Under speculative decoding: the tokens that were drafted, and those that were accepted.
+    pub draft_tokens: Names,
+    pub accepted_tokens: Names,
+    /// In their place, a gauge of the share that recent steps accepted. It is 0 where none drafted.
+    pub acceptance_rate: Names,
     /// The labels that say how a request ended.
     pub outcome_labels: Names,
     /// Series that differ only in these labels describe the same requests.
@@ -145,6 +150,9 @@ impl Metrics {
         request_seconds: &[],
         input_tokens: &[],
         output_tokens: &[],
+        draft_tokens: &[],
+        accepted_tokens: &[],
+        acceptance_rate: &[],
         outcome_labels: &[],
         rank_labels: &[],
         queue_breakdown_labels: &[],

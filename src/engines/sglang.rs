@@ -90,6 +90,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         request_seconds: &["sglang:e2e_request_latency_seconds_sum"],
         input_tokens: &["sglang:prompt_tokens_total"],
         output_tokens: &["sglang:generation_tokens_total"],
+        acceptance_rate: &["sglang:spec_accept_rate"],
         rank_labels: &["pp_rank", "tp_rank", "moe_ep_rank"],
         queue_breakdown_labels: &["priority"],
         ..Metrics::NONE

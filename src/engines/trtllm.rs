@@ -57,6 +57,8 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         request_seconds: &["trtllm_e2e_request_latency_seconds_sum"],
         input_tokens: &["trtllm_prompt_tokens_total"],
         output_tokens: &["trtllm_generation_tokens_total"],
+        draft_tokens: &["trtllm_spec_decode_drafted_tokens_total"],
+        accepted_tokens: &["trtllm_spec_decode_accepted_tokens_total"],
         outcome_labels: &["finished_reason"],
         ..Metrics::NONE
     },

@@ -87,6 +87,8 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         request_seconds: &["vllm:e2e_request_latency_seconds_sum"],
         input_tokens: &["vllm:prompt_tokens_total"],
         output_tokens: &["vllm:generation_tokens_total"],
+        draft_tokens: &["vllm:spec_decode_num_draft_tokens_total"],
+        accepted_tokens: &["vllm:spec_decode_num_accepted_tokens_total"],
         outcome_labels: &["finished_reason"],
         ..Metrics::NONE
     },

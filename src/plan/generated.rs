@@ -58,3 +58,41 @@ pub fn check_resolved(shape: &RequestShape, written: &Traffic, findings: &mut Fi
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::plan::{Plan, tests::planned};
+
+    fn plan(workload: &str) -> Result<Plan, String> {
+        planned(&format!("gpus: 1, server: {{engine: simulated}}, workload: {{{workload}}}"))
+    }
+
+    #[test]
+    fn traffic_that_cannot_be_generated_is_refused() {
+        for (workload, expected) in [
+            ("turns: 1001", "workload.turns: a conversation can have at most 1000"),
+            ("mix: [{name: a, turns: {min: 1, max: 5000}}]", "mix[0].turns"),
+            ("turns: 2, body: {messages: []}", "would replace the history"),
+            ("images: {width: 4}", "images.width"),
+            ("images: {count: 2, width: 8192, height: 8192}", "135 megapixels"),
+            ("images: {}, api: completions", "images: needs `api: chat`"),
+            ("rate: [1], burstiness: 0", "burstiness"),
+            ("rate: [1], burstiness: 0.5, arrival: constant", "cannot go with `arrival: constant`"),
+        ] {
+            let message = plan(workload).err().unwrap();
+            assert!(message.contains(expected), "{workload}: {message}");
+        }
+    }
+
+    #[test]
+    fn a_scenario_can_turn_off_what_it_inherits_and_unused_fields_are_noted() {
+        let inherited = "rate: [1], burstiness: 0.5, turns: 4, images: {}";
+        let own = "api: completions, arrival: constant, turns: 1, images: {count: 0}";
+        let plain = plan(&format!("{inherited}, scenarios: [{{name: a, {own}}}]")).unwrap();
+        let shape = &plain.trial(0, 0).candidate.shapes(0)[0];
+        assert_eq!((shape.turns, shape.images, shape.gap_variance()), (None, None, 0.0));
+
+        let notes = plan("dataset: f, turns: 2, burstiness: 2").unwrap().notes.join("; ");
+        assert!(notes.contains("has no use for burstiness, turns"), "{notes}");
+    }
+}

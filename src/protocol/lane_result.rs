@@ -27,6 +27,9 @@ pub struct LaneResult {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub cached_tokens: Option<u64>,
+    /// Under speculative decoding, where replies count them.
+    pub draft_tokens: u64,
+    pub accepted_draft_tokens: u64,
     pub asked_input_tokens: u64,
     pub asked_output_tokens: u64,
     /// Of the synthetic prompts' tokens, those that their file says repeat an earlier prompt's start.

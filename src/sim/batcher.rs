@@ -157,7 +157,7 @@ async fn run(
             let work: Vec<_> = ranks.iter_mut().map(|rank| rank.begin_step(&options)).collect();
             step_end += costs::step(&options, &work);
             sleep_until(step_end).await;
-            ranks.iter_mut().for_each(Rank::end_step);
+            ranks.iter_mut().for_each(|rank| rank.end_step(&options));
         }
         set_busy(false);
     }

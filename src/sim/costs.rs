@@ -32,7 +32,8 @@ pub fn step(options: &Options, ranks: &[Work]) -> Duration {
 }
 
 fn whole_model(options: &Options, work: Work) -> Duration {
-    let batch = 1.0 + options.batch_cost * work.requests.saturating_sub(1) as f64;
+    let decoded = work.requests * (1 + options.draft_tokens as usize);
+    let batch = 1.0 + options.batch_cost * decoded.saturating_sub(1) as f64;
     let time = options.step_time.0.mul_f64(batch) + options.prefill_time.0 * work.prompt_tokens;
     options.at_own_tp(time, 1)
 }
@@ -54,6 +55,7 @@ mod tests {
         for (flags, ranks, micros) in [
             ("", &[work(1, 0)][..], 10_000.0),
             ("", &[work(11, 1000)], 32_000.0),
+            ("--draft-tokens 2", &[work(2, 0)], 11_000.0),
             ("--tp 4 --tp-scaling 0.5 --speed 2", &[work(11, 1000)], 8_000.0),
             // Attention 2 ms, a quarter of the experts' 8 ms, and the exchange.
             (experts, &[work(1, 0), idle, idle, idle], 5_001.0),

@@ -42,6 +42,10 @@ pub async fn page(State(engine): Shared) -> String {
     add(by_source, r#",source="local_compute""#, &|rank| read(&rank.computed_tokens));
     add(by_source, r#",source="local_cache_hit""#, &|rank| read(&rank.cached_tokens));
     add(by_source, r#",source="external_kv_transfer""#, &|rank| read(&rank.transferred_tokens));
+    if engine.options.draft_tokens > 0 {
+        add("spec_decode_num_draft_tokens_total", "", &|rank| read(&rank.draft_tokens));
+        add("spec_decode_num_accepted_tokens_total", "", &|rank| read(&rank.accepted_tokens));
+    }
     if engine.options.role != Role::Both {
         add("external_prefix_cache_queries_total", "", &missed);
         add("external_prefix_cache_hits_total", "", &|rank| read(&rank.transferred_tokens));

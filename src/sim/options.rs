@@ -100,6 +100,12 @@ pub struct Options {
     /// The tokens that the prefix cache holds per GPU; 0 turns it off
     #[arg(long, default_value_t = 65536)]
     pub cache_tokens: u32,
+    /// Decode speculatively, with this many draft tokens for each request and step; each costs as much as a further request in the batch
+    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u32).range(0..=64))]
+    pub draft_tokens: u32,
+    /// The share of the draft tokens that are accepted
+    #[arg(long, default_value_t = 0.6, value_parser = within(0.0, 1.0))]
+    pub draft_acceptance: f64,
     /// With --ep, the share of the model's work that is in its experts
     #[arg(long, default_value_t = 0.8, value_parser = within(0.0, 1.0))]
     pub expert_share: f64,

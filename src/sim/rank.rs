@@ -26,10 +26,22 @@ pub struct Counters {
     /// From the arrival of each finished request to its end.
     pub request_micros: AtomicUsize,
     pub output_tokens: AtomicUsize,
+    pub draft_tokens: AtomicUsize,
+    pub accepted_tokens: AtomicUsize,
     /// Prompt tokens, by where their KV cache came from.
     pub computed_tokens: AtomicUsize,
     pub cached_tokens: AtomicUsize,
     pub transferred_tokens: AtomicUsize,
+}
+
+impl Counters {
+    /// Drafts one step of one request. Returns as many accepted tokens as keep to the share.
+    fn draft(&self, options: &Options) -> u32 {
+        let drafts = options.draft_tokens as usize;
+        let all = self.draft_tokens.fetch_add(drafts, Relaxed) + drafts;
+        let accepted = (all as f64 * options.draft_acceptance) as usize;
+        accepted.saturating_sub(self.accepted_tokens.swap(accepted, Relaxed)) as u32
+    }
 }
 
 /// Where the KV cache of a prompt's tokens comes from.
@@ -82,27 +94,30 @@ impl Rank {
         Work { requests: self.batch.len(), prompt_tokens }
     }
 
-    /// Gives a token to each request whose prompt has been read.
-    pub fn end_step(&mut self) {
+    /// Gives a token, and its accepted drafts, to each request whose prompt has been read.
+    pub fn end_step(&mut self, options: &Options) {
         let counters = &self.counters;
         let before = self.batch.len();
         self.batch.retain_mut(|sequence| {
             if sequence.prefill_left > 0 {
                 return !sequence.tokens.is_closed();
             }
+            // The first token comes from the prefill.
+            let accepted = if sequence.sources.is_none() { counters.draft(options) } else { 0 };
             if let Some(sources) = sequence.sources.take() {
                 counters.computed_tokens.fetch_add(sources.computed as usize, Relaxed);
                 counters.cached_tokens.fetch_add(sources.cached as usize, Relaxed);
                 counters.transferred_tokens.fetch_add(sources.transferred as usize, Relaxed);
             }
-            sequence.output_left -= 1;
-            counters.output_tokens.fetch_add(1, Relaxed);
+            let made = sequence.output_left.min(1 + accepted);
+            sequence.output_left -= made;
+            counters.output_tokens.fetch_add(made as usize, Relaxed);
             if sequence.output_left == 0 {
                 counters.finished.fetch_add(1, Relaxed);
                 let took = sequence.arrived.elapsed();
                 counters.request_micros.fetch_add(took.as_micros() as usize, Relaxed);
             }
-            sequence.tokens.send(()).is_ok() && sequence.output_left > 0
+            (0..made).all(|_| sequence.tokens.send(()).is_ok()) && sequence.output_left > 0
         });
         counters.open.fetch_sub(before - self.batch.len(), Relaxed);
         counters.running.store(self.batch.len(), Relaxed);
@@ -134,7 +149,7 @@ mod tests {
         let mut steps = Vec::new();
         while !rank.is_idle() {
             let work = rank.begin_step(&options);
-            rank.end_step();
+            rank.end_step(&options);
             let received = replies.each_ref().map(|reply| reply.len());
             steps.push((work.prompt_tokens, rank.counters.waiting.load(Relaxed), received));
         }

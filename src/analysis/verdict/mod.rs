@@ -35,6 +35,7 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>) -> (bool, Vec<Warning
         judge_load(point, measurement, &mut verdict);
         judge_conversations(point, measurement, &mut verdict);
         judge_client(point, measurement, &mut verdict);
+        tokens::judge_speculation(point, &mut verdict);
         if point.classes.is_empty() {
             tokens::judge(point, &measurement.scenario().shape, measurement.lanes, &mut verdict);
         } else {

@@ -32,6 +32,19 @@ pub(super) fn judge(
     judge_prompts(point, shape, lanes, verdict);
 }
 
+/// How well drafts are accepted depends on the text, and nobody writes like a synthetic prompt.
+pub(super) fn judge_speculation(point: &Point, verdict: &mut Verdict) {
+    if let Some(rate) =
+        point.figures.draft_acceptance_rate.filter(|_| point.prompt_sizing.is_some())
+    {
+        let message = format!(
+            "the engine accepted {:.0}% of its draft tokens, but prompts of random words misjudge speculative decoding in either direction; send real prompts with workload.dataset",
+            100.0 * rate
+        );
+        verdict.warn(WarningReason::SpeculationOnRandomPrompts, message);
+    }
+}
+
 fn total(lanes: &[&LaneResult], count: fn(&LaneResult) -> u64) -> f64 {
     lanes.iter().map(|lane| count(lane) as f64).sum()
 }
@@ -130,7 +143,10 @@ fn judge_prompts(
         verdict.reject(WarningReason::TokenCountsOff, message);
     }
 
+    // The conversations that led in and out may have had longer histories than the measured ones.
+    let is_comparable = first_turns == requests || point.warmup_requests.is_none();
     let by_metrics = point.figures.engine.and_then(|engine| engine.prefix_cache_hits);
+    let by_metrics = by_metrics.filter(|_| is_comparable);
     // The engine's metrics count the requests that led into the measured ones too.
     let measured = requests / (requests + point.warmup_requests.unwrap_or(0) as f64).max(1.0);
     let by_usage = point.figures.cached_tokens.unwrap_or(0) as f64;

@@ -259,6 +259,9 @@ pub struct Figures {
     /// For video: the milliseconds spent downloading the clip, which are not part of the latency.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub download_ms: Option<Percentiles>,
+    /// Under speculative decoding: the fraction of the draft tokens that were accepted, by the counts in replies, or else by the engine's metrics.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft_acceptance_rate: Option<f64>,
     /// Figures from the engine's own Prometheus metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine: Option<EngineFigures>,
@@ -401,6 +404,9 @@ pub struct EngineFigures {
     /// Prompt tokens that were looked up in the prefix cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prefix_cache_queries: Option<u64>,
+    /// The fraction of the draft tokens that were accepted, as the mean over the replicas.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft_acceptance_rate: Option<f64>,
 }
 
 /// One class's part of a point. Its rates are over the whole point's time, so they add up to the point's.

@@ -40,6 +40,7 @@ pub enum WarningReason {
     GpuShared,
     FewPrompts,
     LoadNotSteady,
+    SpeculationOnRandomPrompts,
 }
 
 impl fmt::Display for WarningReason {

@@ -135,6 +135,13 @@ fn write_point(page: &mut Page, labels: &Labels, point: &Point, role: PointRole)
             count(figures.output_tokens),
         ),
         (
+            (
+                "gpusweep_point_draft_acceptance_ratio",
+                "The share of draft tokens that were accepted.",
+            ),
+            figures.draft_acceptance_rate,
+        ),
+        (
             ("gpusweep_point_image_tokens", "The tokens of the pictures in one message."),
             figures.image_tokens.map(f64::from),
         ),

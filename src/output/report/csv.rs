@@ -171,6 +171,7 @@ fn columns(
         "steady.requestsPerSecond" => steady.map(|steady| steady.requests_per_second),
         "steady.outputTokensPerSecond" => steady.map(|steady| steady.output_tokens_per_second),
         "steady.goodputPerSecond" => steady.map(|steady| steady.goodput_per_second),
+        "draftAcceptanceRate" => figures.map(|figures| figures.draft_acceptance_rate),
         "imageTokens" => figures.map(|figures| figures.image_tokens),
         "resource" => results.spec.as_ref().zip(spec).map(|(all, spec)| all.resource_of(&spec.variant)),
         "gpuModels" => point.map(|point| point.gpu_models.join("; ")),

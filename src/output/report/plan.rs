@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 
 use super::{text::table, units};
 use crate::{
+    analysis::number,
     api::status::{Trials, shorten},
-    plan::{Candidate, Network, Plan, RouterSetup, Scenario, ServerSetup},
-    protocol::{AgentConfig, GpuSelection, Length, variables},
+    plan::{Candidate, Levels, Network, Plan, RouterSetup, Scenario, ServerSetup},
+    protocol::{AgentConfig, GpuSelection, Length, RequestShape, variables},
     strategy,
 };
 
@@ -177,7 +178,29 @@ fn points(candidate: &Candidate, scenario: &Scenario) -> String {
         none if none.is_empty() => none,
         classes => format!(" ({classes})"),
     };
-    format!("{name}{}{mix} at {levels}{length}", scenario.shape.api)
+    let (generated, counted) = (generated(&scenario.shape), how_turns_count(scenario));
+    format!("{name}{}{generated}{mix} at {levels}{length}{counted}", scenario.shape.api)
+}
+
+fn generated(shape: &RequestShape) -> String {
+    let turns = shape.turns.map(|turns| format!("{} turns", number(turns.mean())));
+    let think = shape.think_time.map(|think| format!("{think} to think"));
+    let images = shape.images.map(|images| {
+        let (width, height) = images.size();
+        format!("{} picture(s) of {width} × {height}", images.count())
+    });
+    let own = [turns, think, images].into_iter().filter(|_| shape.mix.is_empty());
+    let bursts = shape.burstiness.map(|burstiness| format!("burstiness {burstiness}"));
+    let parts = Vec::from_iter(own.chain([bursts]).flatten());
+    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+}
+
+fn how_turns_count(scenario: &Scenario) -> &'static str {
+    match scenario.levels {
+        _ if scenario.shape.mean_turns() <= 1.0 => "",
+        Levels::Rates(_) | Levels::Search(_) => "; a rate counts every turn",
+        _ => "; a concurrency counts conversations",
+    }
 }
 
 /// For a shell. A word such as `--flag=a,b` is left bare, though `shlex` would quote it.

@@ -26,12 +26,14 @@ pub fn point(point: &Point, simulated: bool) -> String {
     });
     for (name, value) in [
         ("Requests", figures.requests_per_second.map(rate)),
+        ("Conversations", turns::count(point)),
         ("Goodput", figures.goodput_per_second.map(rate)),
         ("Steady state", steady),
         ("Input tokens", figures.input_tokens.map(|tokens| tokens.to_string())),
         ("Template", figures.template_tokens.map(|tokens| format!("{tokens} tokens a prompt"))),
         ("Pictures", figures.image_tokens.map(|tokens| format!("{tokens} tokens a message"))),
         ("Cache hits", figures.cache_hit_share().map(units::percent)),
+        ("Drafts", figures.draft_acceptance_rate.map(|rate| units::percent(rate) + " accepted")),
         ("Output tokens", figures.output_tokens.map(|tokens| tokens.to_string())),
         (
             "Peak queue",

@@ -9,18 +9,31 @@ use super::{
     units,
 };
 use crate::{
-    analysis::Ranking,
-    api::status::{Point, Results},
+    analysis::{Ranking, number},
+    api::status::{Point, Results, TurnPoint},
 };
 
 /// At the load that gave the best candidate its score.
 pub fn of_ranking(ranking: &Ranking<'_>) -> Vec<Block> {
     let blocks = ranking.scores.first().and_then(|best| {
         let (candidate, point) = (&best.trial.spec.candidate, best.point()?);
-        let title = format!("Each turn of the conversations, for {candidate} at {}:", point.load);
+        let title = format!("Conversations of {candidate} at {}: {}.", point.load, count(point)?);
         Some(vec![Block::Text(title), table(point)?])
     });
     blocks.unwrap_or_default()
+}
+
+/// How many conversations a point had, and how a rate counts them.
+pub fn count(point: &Point) -> Option<String> {
+    let sent = |turn: &TurnPoint| turn.requests.ok + turn.requests.failed;
+    let count = sent(point.turns.first()?);
+    let turns = point.turns.iter().map(sent).sum::<u64>() as f64 / count.max(1) as f64;
+    let mut text = format!("{count}, of {} turns on average", number(turns));
+    if let Some(rate) = point.load.rate {
+        let begun = number(rate * count as f64 / point.sent().max(1) as f64);
+        text += &format!("; the rate counts every turn, so {begun} begin each second");
+    }
+    Some(text)
 }
 
 /// None without conversations.
@@ -46,8 +59,8 @@ pub fn numbers(results: &Results) -> BTreeSet<u32> {
 }
 
 /// The columns of one turn, which are empty for a point that does not have it.
-pub fn columns(number: u32, point: Option<&Point>) -> Vec<(String, Value)> {
-    let turn = json!(point.and_then(|point| point.turns.iter().find(|turn| turn.turn == number)));
+pub fn columns(first: u32, point: Option<&Point>) -> Vec<(String, Value)> {
+    let turn = json!(point.and_then(|point| point.turns.iter().find(|turn| turn.turn == first)));
     let paths = [
         "requests.ok",
         "requests.failed",
@@ -63,7 +76,7 @@ pub fn columns(number: u32, point: Option<&Point>) -> Vec<(String, Value)> {
     ];
     let column = |path: &str| {
         let value = path.split('.').fold(&turn, |value, field| &value[field]).clone();
-        (format!("turns.{number}.{path}"), value)
+        (format!("turns.{first}.{path}"), value)
     };
     paths.map(column).into()
 }

@@ -54,6 +54,8 @@ pub struct Tokens {
     /// Whether the model ended the reply, and not a limit or a filter of the server's.
     pub stopped_by_model: bool,
     pub usage: Option<Usage>,
+    /// Its draft tokens and the accepted ones, where the reply gives them.
+    pub drafts: Option<(u32, u32)>,
     /// Empty unless the request keeps its reply.
     pub text: String,
 }

@@ -172,6 +172,10 @@ fn count_tokens(result: &mut LaneResult, exchange: &Exchange<'_>, tokens: &Token
     if let Some(cached) = tokens.usage.and_then(|usage| usage.cached) {
         *result.cached_tokens.get_or_insert(0) += u64::from(cached);
     }
+    if let Some((drafted, accepted)) = tokens.drafts {
+        result.draft_tokens += u64::from(drafted);
+        result.accepted_draft_tokens += u64::from(accepted);
+    }
     result.reasoned |= tokens.reasoned;
     tokens
         .first_answer

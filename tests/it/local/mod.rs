@@ -8,6 +8,7 @@ mod conveniences;
 mod edited_files;
 mod failures;
 mod files;
+mod generated;
 mod gpus;
 mod hardware;
 mod interruptions;

@@ -226,7 +226,10 @@ impl<'a> RankingSection<'a> {
                 Vec::from_iter(slo_legend),
             )));
         }
+        let mut points = self.curves.iter().copied().flatten().flat_map(|level| &level.points);
+        let has_turns = points.any(|point| !point.turns.is_empty());
         let x_unit = match (load.concurrency, load.rate) {
+            (Some(_), _) if has_turns => "conversations in progress",
             (Some(_), _) => "requests in flight",
             (_, Some(_)) => "requests/s offered",
             _ => "trace speed",

@@ -132,6 +132,7 @@ fn points(points: &[Point]) -> Option<Block> {
             figure("Queued p50 / p99", median_and_tail(figures.queue_ms)),
             figure("Latency p50 / p99", median_and_tail(figures.latency_ms)),
             figure("Cache hits", figures.cache_hit_share().map(units::percent)),
+            figure("Drafts accepted", figures.draft_acceptance_rate.map(units::percent)),
             figure("Image tokens", figures.image_tokens.map(|tokens| tokens.to_string())),
             name("Limited by", point.limited_by.as_ref().map(|side| side.role.to_string())),
             figure("Router's cores", point.router.map(|usage| number(usage.cores))),

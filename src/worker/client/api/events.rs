@@ -11,6 +11,8 @@ pub struct Event {
     pub choices: Option<Vec<Choice>>,
     pub usage: Option<Counts>,
     error: Option<Value>,
+    /// llama.cpp's, in a reply's last event.
+    timings: Option<Box<Value>>,
 }
 
 #[derive(Deserialize)]
@@ -53,6 +55,12 @@ struct Details {
 }
 
 impl Event {
+    /// The reply's draft tokens under speculative decoding, and how many of them were accepted.
+    pub fn drafts(&self) -> Option<(u32, u32)> {
+        let count = |name: &str| u32::try_from(self.timings.as_ref()?[name].as_u64()?).ok();
+        count("draft_n").zip(count("draft_n_accepted"))
+    }
+
     /// Some gateways put an `error` with nothing in it into every event.
     pub fn error(&self) -> Option<String> {
         let error = self.error.as_ref().filter(|error| !is_blank(error))?;

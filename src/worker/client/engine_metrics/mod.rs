@@ -53,6 +53,7 @@ pub struct Scraper {
     /// Of 1 while a request runs, and 0 otherwise.
     busy: GaugeStatistics,
     kv_usage: GaugeStatistics,
+    acceptance_rate: GaugeStatistics,
 }
 
 impl Scraper {
@@ -69,6 +70,7 @@ impl Scraper {
             running: GaugeStatistics::default(),
             busy: GaugeStatistics::default(),
             kv_usage: GaugeStatistics::default(),
+            acceptance_rate: GaugeStatistics::default(),
         };
         scraper.before = scraper.scrape().await;
         let (mut shortest, mut shrank) = (scraper.before.queue, Instant::now());
@@ -99,6 +101,7 @@ impl Scraper {
             self.running.add(scrape.running, interval);
             self.busy.add(scrape.running.map(|running| running.min(1.0)), interval);
             self.kv_usage.add(scrape.kv_usage, interval);
+            self.acceptance_rate.add(scrape.acceptance_rate, interval);
             interval = MAX_INTERVAL.min(interval * 2);
         }
     }
@@ -118,6 +121,9 @@ impl Scraper {
             input_tokens: growth(|scrape| scrape.input_tokens),
             output_tokens: growth(|scrape| scrape.output_tokens),
         };
+        let drafted = exact_growth(|scrape| scrape.draft_tokens).filter(|drafted| *drafted > 0.0);
+        let accepted = exact_growth(|scrape| scrape.accepted_tokens).unwrap_or(0.0);
+        let by_gauge = self.acceptance_rate.figure().map(|rate| rate.mean);
         let figures = EngineFigures {
             queue_depth: self.queue.figure(),
             running_requests: self.running.figure(),
@@ -128,6 +134,7 @@ impl Scraper {
             preemptions: growth(|scrape| scrape.preemptions),
             prefix_cache_hits: growth(|scrape| scrape.cache_hits),
             prefix_cache_queries: growth(|scrape| scrape.cache_queries),
+            draft_acceptance_rate: drafted.map(|drafted| rounded(accepted / drafted)).or(by_gauge),
         };
         (figures, served)
     }

@@ -28,6 +28,9 @@ pub struct Scrape {
     pub request_seconds: Option<f64>,
     pub input_tokens: Option<f64>,
     pub output_tokens: Option<f64>,
+    pub draft_tokens: Option<f64>,
+    pub accepted_tokens: Option<f64>,
+    pub acceptance_rate: Option<f64>,
 }
 
 type Names = fn(&Metrics) -> &'static [&'static str];
@@ -99,6 +102,8 @@ impl Scrape {
         let in_transfer: f64 =
             transfer_queues.filter_map(|name| total(series_of(&[name]), &queue_parts)).sum();
         let kv_usage = series(|metrics| metrics.kv_usage);
+        let rates = series(|metrics| metrics.acceptance_rate).into_iter();
+        let rates = Vec::from_iter(rates.map(|series| series.value).filter(|rate| *rate > 0.0));
         Self {
             queue: gauge(|metrics| metrics.queue).map(|queue| queue + in_transfer),
             running: gauge(|metrics| metrics.running),
@@ -111,6 +116,10 @@ impl Scrape {
             request_seconds: counter(|metrics| metrics.request_seconds),
             input_tokens: counter(|metrics| metrics.input_tokens),
             output_tokens: counter(|metrics| metrics.output_tokens),
+            draft_tokens: counter(|metrics| metrics.draft_tokens),
+            accepted_tokens: counter(|metrics| metrics.accepted_tokens),
+            acceptance_rate: (!rates.is_empty())
+                .then(|| rates.iter().sum::<f64>() / rates.len() as f64),
         }
     }
 }
@@ -147,6 +156,7 @@ mod tests {
             request_seconds: None,
             input_tokens: Some(83.0),
             output_tokens: Some(325.0),
+            ..Scrape::default()
         };
         assert_eq!(
             Scrape::parse(include_str!("../../../../tests/streams/vllm-metrics.txt")),
@@ -177,6 +187,28 @@ sglang:num_requests_total{priority="2"} 20"#;
     }
 
     #[test]
+    fn each_engines_speculative_decoding_is_read() {
+        let vllm = r#"
+vllm:spec_decode_num_draft_tokens_total{engine="0"} 30
+vllm:spec_decode_num_accepted_tokens_total{engine="0"} 18
+vllm:spec_decode_num_accepted_tokens_per_pos_total{engine="0",position="0"} 9"#;
+        let trtllm = r#"
+trtllm_spec_decode_drafted_tokens_total{token_position="0"} 15
+trtllm_spec_decode_drafted_tokens_total{token_position="1"} 15
+trtllm_spec_decode_accepted_tokens_total{token_position="0"} 12
+trtllm_spec_decode_accepted_tokens_total{token_position="1"} 6"#;
+        for scrape in [vllm, trtllm].map(Scrape::parse) {
+            assert_eq!(scrape.draft_tokens.zip(scrape.accepted_tokens), Some((30.0, 18.0)));
+        }
+        let sglang = |rates: &[f64]| {
+            let line =
+                |(rank, rate)| format!("sglang:spec_accept_rate{{dp_rank=\"{rank}\"}} {rate}\n");
+            Scrape::parse(&String::from_iter(rates.iter().enumerate().map(line))).acceptance_rate
+        };
+        assert_eq!((sglang(&[0.5, 0.0, 0.75]), sglang(&[0.0])), (Some(0.625), None));
+    }
+
+    #[test]
     fn tensorrt_llms_names_are_read() {
         let text = r#"
 trtllm_num_requests_waiting{dp_rank="0",engine_type="pytorch",model_name="m"} 2.0
@@ -199,6 +231,7 @@ trtllm_request_success_total{engine_type="pytorch",finished_reason="cancelled",m
             request_seconds: None,
             input_tokens: Some(900.0),
             output_tokens: Some(70.0),
+            ..Scrape::default()
         };
         assert_eq!(Scrape::parse(text), expected);
     }

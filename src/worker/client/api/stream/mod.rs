@@ -46,6 +46,7 @@ pub struct Stream {
     first_answer: Option<Instant>,
     reasoned: bool,
     counts: Option<Counts>,
+    drafts: Option<(u32, u32)>,
     text: Option<Box<ReplyText>>,
     /// By choice, for those that have begun.
     finish_reasons: Vec<(u64, Option<String>)>,
@@ -71,6 +72,7 @@ impl Stream {
             first_answer: None,
             reasoned: false,
             counts: None,
+            drafts: None,
             text: request.keeps_reply.then(Box::default),
             finish_reasons: Vec::new(),
             last_event: None,
@@ -133,6 +135,7 @@ impl Stream {
         if let Some(text) = &mut self.text {
             text.add(data, self.choices);
         }
+        self.drafts = event.drafts().or(self.drafts);
         let pause = now - self.last_event.replace(now).unwrap_or(self.sent);
         let counts = event.usage.filter(|counts| counts.completion_tokens.is_some());
         self.counts = counts.or(self.counts);
@@ -289,6 +292,7 @@ impl Stream {
             gaps: timing.gaps,
             stopped_by_model: !self.ended_with("length") && !self.ended_with("content_filter"),
             usage,
+            drafts: self.drafts,
             text: String::new(),
         }
     }
