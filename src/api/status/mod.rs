@@ -11,6 +11,7 @@ mod judged;
 mod layout;
 mod limits;
 mod load;
+mod percentiles;
 mod phase;
 mod point;
 mod progress;
@@ -32,10 +33,11 @@ pub use judged::Judged;
 pub use layout::{Layout, RouterChoice, ServerRole, Shape};
 pub use limits::Limits;
 pub use load::Load;
+pub use percentiles::Percentiles;
 pub use phase::Phase;
 pub use point::{
-    ClassPoint, Cut, CutReason, EngineFigures, Figures, Percentiles, Point, Purpose, ReplicaPoint,
-    SearchStep, Sizing, SloOutcome, Steady,
+    ClassPoint, Cut, CutReason, EngineFigures, Figures, Point, Purpose, ReplicaPoint, SearchStep,
+    Sizing, SloOutcome, Steady,
 };
 pub use progress::{Ending, Progress};
 pub use provenance::{Digests, EngineInfo, InputFiles};

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Bottleneck, GpuUsage, Interval, Limits, Load, MeanAndPeak, Requests, RouterUsage, ServerRole,
-    SideUsage, TurnPoint, Warning, WarningReason, rounded,
+    Bottleneck, GpuUsage, Interval, Limits, Load, MeanAndPeak, Percentiles, Requests, RouterUsage,
+    ServerRole, SideUsage, TurnPoint, Warning, WarningReason, rounded,
 };
 use crate::api::spec::{Api, Routing};
 
@@ -443,16 +443,4 @@ pub struct ReplicaPoint {
     pub duration_seconds: f64,
     #[serde(flatten)]
     pub figures: Figures,
-}
-
-/// A percentile is absent where a `command` did not give it, or gave it only for each replica.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Percentiles {
-    pub mean: f64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub p50: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub p90: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub p99: Option<f64>,
 }

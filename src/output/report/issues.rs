@@ -70,6 +70,8 @@ fn of_point(point: &Point, simulated: bool) -> Vec<(IssueKind, String)> {
     let is_expected = |reason: WarningReason| match reason {
         // Nearly every short point has this one, and the tables show medians.
         WarningReason::FewSamples => true,
+        // Every point of the trial would have it, and the ranking has it as a caveat.
+        WarningReason::SpeculationOnRandomPrompts => true,
         WarningReason::QueueGrowing => searched,
         _ => false,
     };

@@ -25,7 +25,7 @@ fn by_session(requests: &Value) -> BTreeMap<&str, Vec<&[Value]>> {
 fn a_conversation_grows_by_the_servers_replies_and_has_figures_by_turn() {
     let served = Served::simulated("--speed 10");
     let point = served.bench(
-        "--turns 3 --think-time 50ms --concurrency 2 --requests 12 --input-tokens 40 --output-tokens 8 --records records",
+        "--turns 3 --think-time 50ms --concurrency 2 --requests 12 --input-tokens 40 --output-tokens 8 --warmup-requests 1 --records records",
     );
     let requests = served.requests();
     let sessions = by_session(&requests);
@@ -37,7 +37,8 @@ fn a_conversation_grows_by_the_servers_replies_and_has_figures_by_turn() {
         assert_eq!(distinct(third.iter().step_by(2)), 3);
     }
     assert_eq!(each(&point["turns"], "/inputTokens"), json!([4 * 40, 4 * 88, 4 * 136]));
-    assert_eq!(each(&point["turns"], "/cachedTokens"), json!([0, 4 * 48, 4 * 96]));
+    // The earlier turns but for their last token, in whole blocks of 16.
+    assert_eq!(each(&point["turns"], "/cachedTokens"), json!([0, 4 * 32, 4 * 80]));
     for reason in ["CacheHit", "TokenCountsOff", "LoadNotDelivered"] {
         assert_eq!(warning(&point, reason), "");
     }
@@ -126,5 +127,8 @@ fn a_search_keeps_up_its_conversations_rate_and_each_on_one_replica() {
     assert_eq!((distinct(&places), distinct(places.iter().map(|place| &place[1]))), (30, 2));
 
     assert_mentions(&machine.read("out/results.csv"), &["turns.3.ttftMs.p99"]);
-    assert_mentions(&machine.read("out/report.html"), &["the rate counts every turn, so 20 begin"]);
+    assert_mentions(
+        &machine.read("out/report.html"),
+        &["the rate counts every turn, so 20.0 begin"],
+    );
 }

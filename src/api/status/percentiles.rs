@@ -1,0 +1,16 @@
+//! The mean and the percentiles of a time.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A percentile is absent where a `command` did not give it, or gave it only for each replica.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Percentiles {
+    pub mean: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p50: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p90: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p99: Option<f64>,
+}
