@@ -32,8 +32,10 @@ pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Fig
     requests.assumed = lanes.iter().filter_map(|lane| lane.assumed).reduce(u64::saturating_add);
     let taken_as_served = requests.ok + requests.assumed.unwrap_or(0);
     let served = taken_as_served > 0;
-    let per_second = |count: u64| {
-        (served && window.seconds() > 0.0).then(|| rounded(count as f64 / window.seconds()))
+    let (requests_factor, tokens_factor) = served_over_measured(lanes, window);
+    let per_second = |count: u64, factor: f64| {
+        (served && window.seconds() > 0.0)
+            .then(|| rounded(factor * count as f64 / window.seconds()))
     };
     let counts_tokens = shape.api.counts_tokens()
         || (shape.api.descriptor().runs_program && lanes.iter().all(|lane| lane.output_tokens > 0));
@@ -42,8 +44,10 @@ pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Fig
     let engine = engines(&Vec::from_iter(lanes.iter().filter_map(|lane| lane.engine)));
     let reasoned = lanes.iter().any(|lane| lane.reasoned);
     Figures {
-        requests_per_second: per_second(taken_as_served),
-        goodput_per_second: shape.slo.and_then(|_| per_second(total(|lane| lane.good))),
+        requests_per_second: per_second(taken_as_served, requests_factor),
+        goodput_per_second: shape
+            .slo
+            .and_then(|_| per_second(total(|lane| lane.good), requests_factor)),
         input_tokens: output_tokens
             .filter(|_| total(|lane| lane.without_usage) == 0)
             .map(|_| total(|lane| lane.input_tokens))
@@ -59,7 +63,8 @@ pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Fig
             .filter_map(|lane| lane.cached_tokens)
             .reduce(u64::saturating_add),
         output_tokens,
-        output_tokens_per_second: output_tokens.and_then(per_second),
+        output_tokens_per_second: output_tokens
+            .and_then(|tokens| per_second(tokens, tokens_factor)),
         ttft_ms: merged(lanes, |lane| &lane.all.ttft).or_else(|| reported(|command| command.ttft)),
         first_answer_ms: merged(lanes, |lane| &lane.first_answer).filter(|_| reasoned),
         tpot_ms: merged(lanes, |lane| &lane.all.tpot).or_else(|| reported(|command| command.tpot)),
@@ -73,6 +78,22 @@ pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Fig
         engine,
         requests,
     }
+}
+
+/// How many times the measured requests, and their tokens, were served in the window.
+///
+/// Conversations that lead in and out can be a third of the work there. A rate or an energy that
+/// left them out would be that far off.
+pub fn served_over_measured(lanes: &[&LaneResult], window: Window) -> (f64, f64) {
+    if !lanes.iter().any(|lane| lane.leads_out) {
+        return (1.0, 1.0);
+    }
+    let (requests, tokens) = work(lanes, window.from, 0.0..window.seconds());
+    let over = |served: f64, measured: u64| (served / measured.max(1) as f64).max(1.0);
+    (
+        over(requests, lanes.iter().map(|lane| lane.ok).sum()),
+        over(tokens, lanes.iter().map(|lane| lane.output_tokens).sum()),
+    )
 }
 
 fn accepted_in_replies(lanes: &[&LaneResult]) -> Option<f64> {

@@ -64,11 +64,17 @@ impl Measurement<'_> {
         Some(rounded(rate * point.slo?.attainment)).filter(|goodput| goodput.is_finite())
     }
 
+    /// The rate of a point with conversations. Their turns outlast the arrivals, and a cut drops
+    /// some, so counting requests would not give it.
+    fn rate_of_turns(&self, point: &Point) -> Option<f64> {
+        point.load.rate.filter(|_| self.arrivals(point) < point.sent())
+    }
+
     pub(super) fn arrival_rate(&self, point: &Point) -> Option<f64> {
         let last_sent = self.lanes.iter().filter_map(|lane| lane.steady_until).max()?;
         let gaps = point.sent().saturating_sub(1);
         let rate = gaps as f64 / Window { from: self.window.from, to: last_sent }.seconds();
-        Some(rounded(rate)).filter(|rate| rate.is_normal())
+        self.rate_of_turns(point).or(Some(rounded(rate)).filter(|rate| rate.is_normal()))
     }
 
     /// The rates at which requests came and were served, if an open loop's queue was growing.
@@ -88,8 +94,9 @@ impl Measurement<'_> {
             trends.iter().fold((0.0, 0.0), |sums, trend| (sums.0 + trend.0, sums.1 + trend.1));
         let growth = (last - first) / trends.len().max(1) as f64;
         let requests = point.sent() as f64;
+        let offered = self.rate_of_turns(point).unwrap_or(requests / arrivals);
         (last > 1.5 * first && growth > 0.05 * arrivals && requests >= 20.0)
-            .then(|| (requests / arrivals, requests / (arrivals + growth)))
+            .then(|| (offered, offered * arrivals / (arrivals + growth)))
     }
 
     pub(super) fn slo_outcome(&self, point: &Point) -> Option<SloOutcome> {

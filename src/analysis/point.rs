@@ -33,8 +33,10 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
     let every_gpu = gpus.len() == candidate.layout.gpus() as usize;
     let energy =
         gpus.iter().map(|gpu| gpu.energy_joules).sum::<Option<f64>>().filter(|_| every_gpu);
-    let energy_per =
-        |count: u64| energy.filter(|_| count > 0).map(|joules| rounded(joules / count as f64));
+    let (requests_factor, tokens_factor) = figures::served_over_measured(lanes, window);
+    let energy_per = |count: u64, factor: f64| {
+        energy.filter(|_| count > 0).map(|joules| rounded(joules / (factor * count as f64)))
+    };
     let mut point = Point {
         scenario: scenario.name.clone(),
         api,
@@ -63,8 +65,10 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         started_at: window.from,
         duration_seconds: rounded(window.seconds()),
         energy_joules: energy.map(rounded),
-        energy_per_request_joules: energy_per(figures.requests.ok),
-        energy_per_token_joules: figures.output_tokens.and_then(energy_per),
+        energy_per_request_joules: energy_per(figures.requests.ok, requests_factor),
+        energy_per_token_joules: figures
+            .output_tokens
+            .and_then(|tokens| energy_per(tokens, tokens_factor)),
         figures,
         valid: true,
         warnings: Vec::new(),

@@ -93,6 +93,8 @@ pub struct LaneResult {
     pub last_turn: u32,
     /// Unmeasured requests just before the measured ones. The timeline and the engine's figures include them.
     pub warmup_requests: u64,
+    /// Whether those were conversations, which also followed the measured ones.
+    pub leads_out: bool,
     /// The most requests that were in flight together. Given once per lane.
     pub peak_open: u32,
     /// Only for a closed loop. Given once per lane.

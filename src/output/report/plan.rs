@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 use super::{text::table, units};
 use crate::{
     analysis::number,
-    api::status::{Trials, shorten},
+    api::{
+        spec::Tokens,
+        status::{Trials, shorten},
+    },
     plan::{Candidate, Levels, Network, Plan, RouterSetup, Scenario, ServerSetup},
     protocol::{AgentConfig, GpuSelection, Length, RequestShape, variables},
     strategy,
@@ -183,7 +186,10 @@ fn points(candidate: &Candidate, scenario: &Scenario) -> String {
 }
 
 fn generated(shape: &RequestShape) -> String {
-    let turns = shape.turns.map(|turns| format!("{} turns", number(turns.mean())));
+    let turns = shape.turns.map(|turns| match turns {
+        Tokens::Fixed(count) => format!("{count} turns"),
+        drawn => format!("{} turns on average", number(drawn.mean())),
+    });
     let think = shape.think_time.map(|think| format!("{think} to think"));
     let images = shape.images.map(|images| {
         let (width, height) = images.size();

@@ -199,9 +199,11 @@ impl Schedule {
     ///
     /// The last conversations would otherwise send their longest turns to a server that is emptying.
     pub fn lead_out(&mut self, outline: impl Fn(u64) -> Option<Outline>) -> Option<Item> {
-        self.next_unmeasured(outline, |own| {
-            own.conversations.is_some() && own.lane.warmup.overlapping > 0
-        })
+        self.next_unmeasured(outline, Self::leads_out)
+    }
+
+    pub fn leads_out(&self) -> bool {
+        self.conversations.is_some() && self.lane.warmup.overlapping > 0
     }
 
     pub fn think_time(&self) -> Duration {

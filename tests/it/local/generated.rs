@@ -113,6 +113,11 @@ fn a_search_keeps_up_its_conversations_rate_and_each_on_one_replica() {
     assert_eq!(each(&point["turns"], "/requests/ok"), json!([30, 30, 30]), "{point}");
     // Conversations last at least 0.8 s, and those of that time lead in.
     assert!(number(&point["warmupRequests"]) >= 0.8 * 60.0, "{point}");
+    let served = number(&point["requestsPerSecond"]) * number(&point["durationSeconds"]);
+    assert!(
+        served > 100.0,
+        "the rate leaves out the conversations around the measured ones: {point}"
+    );
     assert!(point["slo"]["met"] == true && point["steady"].is_object(), "{point}");
 
     assert!((number(&point["draftAcceptanceRate"]) - 0.5).abs() < 0.01, "{point}");

@@ -158,6 +158,7 @@ impl LaneRun {
         let used = taken.map(|taken| self.prompts.used_after(taken)).unwrap_or_default();
         let used_by = |class: u32| used.get(class as usize).copied().flatten();
         let timed = |result: LaneResult| LaneResult {
+            leads_out: self.schedule.borrow().leads_out(),
             started: Some(self.started.get().1),
             steady_from: steady.as_ref().map(|steady| timestamp(steady.start)),
             steady_until: steady.as_ref().map(|steady| timestamp(steady.end)),
