@@ -115,9 +115,11 @@ impl<'a> Attempt<'a> {
         for (client, job) in candidate.point_jobs(&next).iter().enumerate() {
             for lane in &job.lanes {
                 let targets = self.topology.name_of_targets(&lane.replicas);
-                let mut share = lane
-                    .requests()
-                    .map_or("its share".into(), |requests| format!("{requests} requests"));
+                let has_turns = candidate.variant.scenarios[next.scenario].shape.mean_turns() > 1.0;
+                let counts_turns = !has_turns || lane.default_length.is_none();
+                let unit = if counts_turns { "requests" } else { "conversations" };
+                let mut share =
+                    lane.requests().map_or("its share".into(), |count| format!("{count} {unit}"));
                 if let Pace::Closed { slots, .. } = lane.pace {
                     share += &format!(", {slots} at a time");
                 }
