@@ -5,13 +5,20 @@ import sys
 from pathlib import Path
 
 import health
+import layouts
 import live
 import results
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
 folder = Path(sys.argv[1])
 folder.mkdir(parents=True, exist_ok=True)
-for name, build in {"results": results.build, "live": live.build, "operator": health.build}.items():
+BUILDERS = {
+    "results": results.build,
+    "layouts": layouts.build,
+    "live": live.build,
+    "operator": health.build,
+}
+for name, build in BUILDERS.items():
     dashboard = build().build()
     for number, panel in enumerate(dashboard.panels or [], start=1):
         panel.id_val = number

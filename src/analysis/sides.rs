@@ -138,3 +138,94 @@ fn nearest_to_limit(
     });
     each.max_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::plan::tests::planned;
+
+    /// A ten-second point of one prefill and one decode replica, whose engines gave these figures.
+    fn judged(changes: Value, prefill: Value, decode: Value) -> Point {
+        let plan = planned(
+            "gpus: 2, layouts: [{prefill: {}, decode: {}}], server: {engine: simulated},
+             objective: {slo: {ttft: 1s, tpot: 20ms}}",
+        );
+        let candidate = plan.unwrap().trial(0, 0).candidate.clone();
+        let replica = |index: u32, role: &str, engine: Value| json!({"index": index, "role": role, "durationSeconds": 10, "engine": engine});
+        let mut point = json!({
+            "scenario": "s", "api": "chat", "load": {"rate": 1}, "attempt": 1, "valid": true,
+            "startedAt": "2026-01-01T00:00:00Z", "durationSeconds": 10,
+            "slo": {"attainment": 1, "needed": 0.9, "met": true},
+            "ttftMs": {"mean": 100, "p90": 100}, "tpotMs": {"mean": 10, "p90": 10},
+            "replicas": [replica(0, "prefill", prefill), replica(1, "decode", decode)],
+        });
+        json_patch::merge(&mut point, &changes);
+        let mut point: Point = serde_json::from_value(point).unwrap();
+        point.sides = usage(&point, &candidate.topology);
+        point.limited_by =
+            bottleneck(&point, &candidate.topology, candidate.common.spec.objective().slo);
+        point
+    }
+
+    #[test]
+    fn the_side_at_its_limit_is_named() {
+        let level = |mean: f64| json!({"mean": mean, "peak": mean});
+        let (busy, slack) = (json!({"busyShare": 1}), json!({"busyShare": 0.3}));
+        let closed = json!({"load": {"rate": null, "concurrency": 8}});
+        for (changes, prefill, decode, expected) in [
+            (json!({}), slack.clone(), busy.clone(), ""),
+            (json!({}), json!({}), json!({}), ""),
+            (json!({"valid": false}), busy.clone(), busy.clone(), ""),
+            (json!({}), busy.clone(), busy.clone(), "prefill: it was busy 100%"),
+            (
+                json!({}),
+                json!({"queueDepth": level(5.0)}),
+                json!({"queueDepth": level(2.0)}),
+                "prefill: 5",
+            ),
+            (
+                json!({}),
+                json!({"queueDepth": level(2.0)}),
+                json!({"queueDepth": level(5.0)}),
+                "decode: 5",
+            ),
+            (json!({}), busy.clone(), json!({"preemptions": 3}), "decode: it preempted 3"),
+            (
+                json!({}),
+                busy.clone(),
+                json!({"kvCacheUsage": level(0.99)}),
+                "decode: its KV cache was 99%",
+            ),
+            (json!({"tpotMs": {"p90": 19}}), busy.clone(), busy.clone(), "decode: TPOT reached 19"),
+            (
+                json!({"ttftMs": {"p90": 990}}),
+                slack.clone(),
+                busy.clone(),
+                "prefill: TTFT reached 990",
+            ),
+            (closed, slack, busy, "decode: prefill was busy 30%"),
+        ] {
+            let found = judged(changes, prefill, decode).limited_by;
+            let found =
+                found.map(|side| format!("{}: {}", side.role, side.message)).unwrap_or_default();
+            assert!(
+                found.starts_with(expected) && found.is_empty() == expected.is_empty(),
+                "{found} is not {expected}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_gauge_that_misses_most_requests_is_not_reported_as_idleness() {
+        let none = json!({"mean": 0, "peak": 0});
+        let prefill =
+            json!({"busyShare": 0, "runningRequests": none, "requests": 20, "requestSeconds": 9});
+        let side = judged(json!({}), prefill, json!({})).sides[0];
+        assert_eq!(
+            (side.busy_share, side.running_requests, side.latency_ms),
+            (None, None, Some(450.0))
+        );
+    }
+}

@@ -12,7 +12,7 @@ fn pod(role: Role, index: u32, server: &str) -> Value {
 
 fn pod_from(own: &OwnImage, role: Role, index: u32, server: &str) -> Value {
     let plan = planned(&format!(
-        "gpus: 8, layouts: [{{tp: 2}}], server: {{engine: vllm, image: theirs, model: m, {server}}}"
+        "gpus: 8, layouts: [{{tp: 2}}], router: {{}}, server: {{engine: vllm, image: theirs, model: m, {server}}}"
     ))
     .unwrap();
     let launch = Launch {
@@ -168,4 +168,35 @@ fn workers_get_a_copy_of_each_secret_that_they_may_have_to_blank() {
     assert!(client.to_string().contains("written"));
     let third = container(Role::Client, "third").to_string();
     assert!(!third.contains("hub") && !third.contains("written"), "{third}");
+}
+
+#[test]
+fn a_router_has_no_gpu_and_prefers_the_trials_node_without_needing_it() {
+    let pod = pod(
+        Role::Router,
+        0,
+        "podTemplate: {spec: {tolerations: [{key: gpu}], nodeSelector: {a: b}}}",
+    );
+    let (spec, router) = (&pod["spec"], &pod["spec"]["containers"][0]);
+    assert_eq!(router["resources"], json!({"requests": {"cpu": "100m", "memory": "256Mi"}}));
+    assert_eq!(
+        (&router["image"], &spec["tolerations"][0]["key"]),
+        (&json!("theirs"), &json!("gpu"))
+    );
+    let affinity = spec["affinity"].to_string();
+    assert!(affinity.contains("node-7") && !affinity.contains("required"), "{affinity}");
+    assert!(spec["nodeSelector"].is_null());
+}
+
+#[test]
+fn a_server_that_refers_to_its_own_address_gets_it_from_the_kubelet() {
+    let pod = pod(Role::Server, 0, "args: [--advertise, $(SWEEP_ADDRESS)]");
+    let env = pod["spec"]["containers"][0]["env"].as_array().unwrap();
+    let own = Vec::from_iter(env.iter().filter(|variable| variable["name"] == "SWEEP_ADDRESS"));
+    assert_eq!(
+        own,
+        [
+            &json!({"name": "SWEEP_ADDRESS", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}})
+        ]
+    );
 }

@@ -14,6 +14,8 @@ mod hardware;
 mod identity;
 mod launch;
 mod layout_support;
+#[cfg(test)]
+mod layout_tests;
 mod layouts;
 mod load;
 mod mix;

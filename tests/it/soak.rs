@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use crate::support::{cluster::*, *};
 
-const FAULTS: [&str; 8] = [
+const FAULTS: [&str; 12] = [
     "operator killed",
     "operator deleted",
     "API server killed",
@@ -24,8 +24,18 @@ const FAULTS: [&str; 8] = [
     "client killed",
     "server evicted",
     "client evicted",
+    "prefill killed",
+    "decode killed",
+    "router killed",
+    "router evicted",
 ];
 const SWEEPS: usize = 4;
+/// The sweeps take these in turn.
+const LAYOUTS: [&str; 3] = [
+    "{layouts: [{tp: 4}, {tp: 2}]}",
+    "{layouts: [{prefill: {tp: 2}, decode: {tp: 2}}, {prefill: {replicas: 2}, decode: {dp: 2}}]}",
+    "{layouts: [{tp: 2}, {dp: 4, ep: true}], router: {policy: cache_aware}}",
+];
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
@@ -58,7 +68,10 @@ fn inject(fault: &str, namespace: &Namespace, random: &mut Pcg64Mcg) -> bool {
             cluster_script(&["start-api"]);
             true
         }
-        "server killed" => kill("gpusweep simulate"),
+        "server killed" => kill("gpusweep simulate --tp"),
+        "prefill killed" => kill("--role prefill"),
+        "decode killed" => kill("--role decode"),
+        "router killed" => kill("gpusweep simulate-router"),
         "agent killed" => kill("gpusweep agent --listen"),
         "client killed" => kill("gpusweep client"),
         _ => namespace
@@ -102,8 +115,9 @@ fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
         for _ in unfinished()..SWEEPS {
             // Two fit on each node, so that they also compete.
             let mut sweep = sweep(
-                "{gpus: 4, layouts: [{tp: 4}, {tp: 2}], workload: {requests: null, duration: 1s, concurrencyPerReplica: [1, 2, 3]}}",
+                "{gpus: 4, workload: {requests: null, duration: 1s, concurrencyPerReplica: [1, 2, 3]}}",
             );
+            json_patch::merge(&mut sweep["spec"], &yaml(LAYOUTS[applied % LAYOUTS.len()]));
             applied += 1;
             sweep["metadata"]["name"] = format!("sweep-{applied}").into();
             namespace.apply(&sweep);
@@ -127,8 +141,9 @@ fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
             .entry(trial["failure"]["reason"].as_str().or(trial["phase"].as_str()).unwrap().into())
             .or_default() += 1;
         let loads = each(&trial["points"], "/load/concurrency");
-        let expected: Vec<f64> =
-            (1..=3).map(|level| f64::from(level) * number(&trial["layout"]["replicas"])).collect();
+        let layout = &trial["layout"];
+        let replicas = number(&layout.get("decode").unwrap_or(layout)["replicas"]);
+        let expected: Vec<f64> = (1..=3).map(|level| f64::from(level) * replicas).collect();
         let loads: Vec<f64> = items(&loads).iter().map(number).collect();
         assert!(
             expected.starts_with(&loads) && (loads.len() == 3 || trial["phase"] != "Succeeded"),

@@ -28,7 +28,7 @@ pub struct Objective {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
     pub tie_margin: Option<f64>,
-    /// Ranks all variants together, so that each scenario has one recommendation. Default: true if a variant has a price of its own, none lacks a price, and all have the same model and workload.
+    /// Ranks all variants together, so that each scenario has one recommendation. Default: true if a variant has a price of its own, none lacks a price, and all have the same model and workload. Also true if the variants differ only in `router`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub across_variants: Option<bool>,
     /// Ends measurements early when their result is already clear. Default: off.

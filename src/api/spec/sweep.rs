@@ -118,7 +118,17 @@ impl SweepSpec {
             objective.rank_by.get_or_insert(RankBy::Cost);
             objective.across_variants.get_or_insert(self.variants_do_the_same_work());
         }
+        if self.variants_differ_only_in_their_router() {
+            objective.across_variants.get_or_insert(true);
+        }
         objective
+    }
+
+    fn variants_differ_only_in_their_router(&self) -> bool {
+        let rest = |own: &Variant| Variant { name: String::new(), router: None, ..own.clone() };
+        self.variants.len() > 1
+            && self.variants.iter().any(|variant| variant.router.is_some())
+            && self.variants.windows(2).all(|pair| rest(&pair[0]) == rest(&pair[1]))
     }
 
     fn variants_do_the_same_work(&self) -> bool {

@@ -5,6 +5,7 @@
 
 mod answers;
 mod classes;
+mod layouts;
 mod live;
 mod page;
 mod points;

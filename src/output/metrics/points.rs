@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    classes,
+    classes, layouts,
     page::{Labels, Page},
     turns,
 };
@@ -192,6 +192,7 @@ fn write_point(page: &mut Page, labels: &Labels, point: &Point, role: PointRole)
     ] {
         page.add_times(metric, labels, times);
     }
+    layouts::write_point(page, labels, point);
     point.classes.iter().for_each(|class| classes::write(page, labels, class));
     // Those of every load would be several times as many series as all the rest.
     point.turns.iter().filter(|_| role.best).for_each(|turn| turns::write(page, labels, turn));

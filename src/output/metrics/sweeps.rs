@@ -9,7 +9,7 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    answers,
+    answers, layouts,
     live::LiveCounters,
     page::{Labels, Page},
     points,
@@ -245,6 +245,7 @@ impl Snapshot {
                 count,
             );
         }
+        layouts::write_shape(page, labels, &trial.spec.layout);
         self.live.write(page, labels, &trial.name, self.objective.slo.is_some());
         points::write(page, labels, &status.points, self.roles());
     }

@@ -95,7 +95,14 @@ impl Settings<'_> {
         }
         sizes.extend(flags_with(|roles| roles.gpu_multipliers).into_iter().map(|flag| vec![flag]));
         let mut gpus = u64::from(group.gpus_per_stage()) * u64::from(group.pp);
-        let is_the_layouts = |own: &Setting| group.dp > 1 && own.value == group.dp.to_string();
+        let is_the_layouts = |own: &Setting| {
+            let of_command = self
+                .all
+                .iter()
+                .any(|(of, passed)| *of == Origin::Command && passed.name == own.name);
+            let is_passed = of_command || self.candidate.variant.preset().is_none();
+            is_passed && group.dp > 1 && own.value == group.dp.to_string()
+        };
         for names in sizes {
             let size = |own: &Setting| own.value.parse::<u32>().ok();
             let given = names.iter().filter_map(|name| self.effective(name));

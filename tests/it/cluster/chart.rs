@@ -107,7 +107,8 @@ fn the_monitoring_objects_hold_the_tested_files_and_find_the_operator() {
     for kind in ["ServiceMonitor", "PrometheusRule", "NetworkPolicy"] {
         assert!(of_kind(&plain, kind).is_empty());
     }
-    for (map, name) in std::iter::zip(of_kind(&plain, "ConfigMap"), ["live", "operator", "results"])
+    for (map, name) in
+        std::iter::zip(of_kind(&plain, "ConfigMap"), ["layouts", "live", "operator", "results"])
     {
         let held = map["data"][format!("gpusweep-{name}.json")].as_str().unwrap();
         assert_eq!(yaml(held), file(&format!("dashboards/{name}.json")));

@@ -12,6 +12,7 @@ mod generated;
 mod gpus;
 mod hardware;
 mod interruptions;
+mod layouts;
 mod measuring;
 mod metrics;
 mod prompts;

@@ -38,6 +38,8 @@ fn plans() -> Vec<Plan> {
         "layouts: [{tp: 1}], repeats: 2",
         "layouts: [{tp: 1}, {tp: 2, args: [x]}], placement: {scout: false}",
         "layouts: [{tp: 2, nodes: 2}, {tp: 1}], repeats: 2, parallelism: 2",
+        "layouts: [{prefill: {}, decode: {}}, {dp: 2}], repeats: 2, parallelism: 2",
+        "layouts: [{tp: 2, nodes: 2}, {tp: 1}], router: {}, placement: {scout: false}",
     ]
     .map(spec)
     .into()
@@ -157,7 +159,7 @@ impl<'a> History<'a> {
                 trial: &trial.name,
                 attempt: trial.status.attempt,
             };
-            let replicas = trial.spec.layout.replicas;
+            let topology = trial.spec.layout.topology();
             let current = crate::protocol::JobId::Point(trial.status.points.len() as u32);
             let clean = |client: &&crate::protocol::ClientReport| {
                 client.job.as_ref().is_some_and(|job| job.id == current)
@@ -170,8 +172,12 @@ impl<'a> History<'a> {
                     agent.failure.as_ref().is_none_or(|failure| failure.reason != Reason::GpuFault)
                 })
             };
-            if workers.clients(replicas).is_some_and(|clients| clients.iter().all(clean))
-                && trial.spec.layout.topology().servers().all(sound)
+            if workers
+                .clients(topology.serving_replicas())
+                .is_some_and(|clients| clients.iter().all(clean))
+                && topology.servers().all(sound)
+                && (topology.router().is_none()
+                    || workers.router().is_some_and(|own| own.agent().is_some()))
             {
                 let stored = decision.changes.iter().find(|change| change.trial.name == trial.name);
                 assert_eq!(
@@ -211,7 +217,7 @@ impl<'a> History<'a> {
 fn play(seed: u64, plans: &[Plan]) -> Trials {
     let mut history = History {
         world: World::new(seed),
-        plan: &plans[seed as usize % 2 * 3],
+        plan: &plans[[0, 3, 4, 5][seed as usize % 4]],
         valid: true,
         intent: Intent::Run,
         trials: Trials::new(),
@@ -257,17 +263,19 @@ fn play(seed: u64, plans: &[Plan]) -> Trials {
 #[test]
 fn every_history_ends_with_no_gpu_shared_and_no_result_lost_or_doubled() {
     let plans = plans();
-    let mut outcomes = BTreeSet::new();
+    let (mut outcomes, mut blamed) = (BTreeSet::new(), BTreeSet::new());
     for seed in 0..HISTORIES {
         let trials = std::panic::catch_unwind(|| play(seed, &plans))
             .unwrap_or_else(|_| panic!("seed {seed}"));
         for status in trials.values().map(|trial| &trial.status) {
             outcomes.insert(status.phase.to_string());
             outcomes.extend(status.failure.iter().map(|failure| failure.reason.to_string()));
+            blamed.extend(status.failure.iter().map(|failure| failure.role.to_string()));
             outcomes.extend(status.incidents.iter().map(|incident| incident.reason.to_string()));
         }
     }
     // The histories are worth little unless they reach these.
     let reached = "ClientFailed Evicted Failed GpuFault GpuNotReleased NodeLost ServerExited Skipped StartupTimeout Succeeded Unschedulable";
     assert_eq!(Vec::from_iter(outcomes).join(" "), reached);
+    assert_eq!(Vec::from_iter(blamed).join(" "), "both decode prefill router");
 }

@@ -146,6 +146,7 @@ impl World {
             | Action::StopServer(id, _)
             | Action::Remove(id) => id,
         };
+        self.check_order(action, id);
         let Some(process) = self.processes.get_mut(id) else { return };
         match (action, &mut process.client.job) {
             (Action::Remove(_), _) => drop(process.removed.get_or_insert(self.now)),
@@ -187,11 +188,43 @@ impl World {
         }
     }
 
+    /// A router starts after its servers have loaded, and stops before they are told to.
+    fn check_order(&self, action: &Action, id: &WorkerId) {
+        let of_role = |role: Role| {
+            let own = self.processes.iter().filter(move |(other, _)| {
+                (&other.trial, other.attempt, other.role) == (&id.trial, id.attempt, role)
+            });
+            own.map(|(_, process)| process)
+        };
+        let has_loaded = |server: &Process| {
+            !server.launch.server().is_leader() || server.agent.replica.startup_seconds.is_some()
+        };
+        let is_routing = |router: &Process| {
+            matches!(router.agent.phase, AgentPhase::Loading | AgentPhase::Healthy)
+                && (router.ended.is_none() && router.lost.is_none() && router.removed.is_none())
+        };
+        match (action, id.role) {
+            (Action::StartServer(_), Role::Router) => {
+                assert!(
+                    of_role(Role::Server).all(has_loaded),
+                    "a router started before its servers"
+                );
+            }
+            (Action::StopServer(_, request), Role::Server) if !request.hurry => {
+                assert!(
+                    !of_role(Role::Router).any(is_routing),
+                    "a server stopped before its router"
+                );
+            }
+            _ => {}
+        }
+    }
+
     fn launch(&mut self, launch: &Launch, gpus: u32) {
         let id = &launch.id;
         let mut agent = AgentReport { usage: Some(Vec::new()), ..AgentReport::default() };
         (agent.replica.index, agent.replica.rank) = (launch.server().replica, launch.server().rank);
-        agent.introduced = agent.replica.rank.is_none() || id.role == Role::Scout;
+        agent.introduced = agent.replica.rank.is_none() || id.role != Role::Server;
         let (never_loads, client) = (self.unlucky(2), ClientReport::default());
         let new = Process {
             launch: launch.clone(),
@@ -286,7 +319,7 @@ impl World {
             0 if self.is_cluster() => process.lost = Some(self.now),
             1 | 2 => process.ended = failure(Reason::Evicted),
             _ if id.role == Role::Client => process.ended = failure(Reason::ClientFailed),
-            3 => process.agent.failure = failure(Reason::GpuFault),
+            3 if id.role != Role::Router => process.agent.failure = failure(Reason::GpuFault),
             _ => {
                 (process.agent.failure, process.agent.phase) =
                     (failure(Reason::ServerExited), AgentPhase::Stopped)
@@ -314,6 +347,7 @@ impl World {
     }
 
     fn run_client(&mut self, process: &mut Process) {
+        let is_first = process.launch.id.index == 0;
         let (Some(report), Some(job)) = (&mut process.client.job, &process.job) else { return };
         match report.state {
             JobState::Preparing => report.state = JobState::Prepared,
@@ -327,8 +361,8 @@ impl World {
                         .then_some((FailureKind::ServerError, 1))
                         .into_iter()
                         .collect();
-                    // Only the first replica's lane counts, so that the point's sum is the serial number.
-                    let input_tokens = if replica == 0 { self.serial } else { 0 };
+                    // Only the first client's lane counts, so that the point's sum is the serial number.
+                    let input_tokens = if is_first { self.serial } else { 0 };
                     LaneResult {
                         replica,
                         window,
