@@ -59,7 +59,7 @@ fn limit_error(best: &Point, points: &[&Point]) -> Option<(f64, f64)> {
         Some((throughput / lower.throughput()?).log(level(best) / level(lower)).max(0.0))
     });
     let worth = |load: f64| (load / level(best)).powf(slope.unwrap_or(1.0)).clamp(1.0, gain) - 1.0;
-    let step = best.replicas.len().max(1) as f64;
+    let step = best.replicas.iter().filter(|replica| replica.role.decodes()).count().max(1) as f64;
     Some((if slo.attainment < 1.0 { worth(limit) } else { 0.0 }, worth(limit - step)))
 }
 

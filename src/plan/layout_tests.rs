@@ -348,6 +348,15 @@ fn every_rank_is_warmed_up_and_the_load_goes_to_the_router_alone() {
 }
 
 #[test]
+fn a_users_own_program_runs_once_against_a_router() {
+    let clients = |router: &str| {
+        let rest = format!("workload: {{api: command, command: [b], concurrency: [8]}}, {router}");
+        plan("simulated", "{}", &rest).unwrap().trial(0, 0).candidate.clients()
+    };
+    assert_eq!(["", "router: {}"].map(clients), [8, 1]);
+}
+
+#[test]
 fn variants_that_differ_only_in_their_router_compete() {
     let compete = |variants: &str| {
         plan("vllm", "{}", &format!("variants: [{variants}]"))

@@ -29,7 +29,9 @@ impl Candidate {
     pub fn clients(&self) -> u32 {
         let all_routed =
             self.variant.scenarios.iter().all(|scenario| scenario.routing == Routing::LeastOpen);
-        self.variant.workload.clients.unwrap_or(if all_routed {
+        // Copies of a program that share a router would share a seed, and the engines' counts.
+        let has_one_program = self.topology.entry.is_router && self.variant.runs_a_command();
+        self.variant.workload.clients.unwrap_or(if all_routed || has_one_program {
             1
         } else {
             self.topology.serving_replicas()

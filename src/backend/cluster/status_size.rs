@@ -28,6 +28,7 @@ pub fn fit_trial(status: &mut TrialStatus) {
                 .for_each(|warning| warning.message = shorten(&warning.message, 40))
         },
         |point| {
+            point.sides.clear();
             if let Some(steady) = &mut point.steady {
                 (steady.ttft_ms, steady.tpot_ms, steady.latency_ms) = (None, None, None);
             }
