@@ -38,9 +38,9 @@ fn hides_a_better_load(best: &Point, next: &Point) -> bool {
 
 /// Whether nothing shows that the servers were saturated at `best`, the highest load measured.
 fn still_gains(scored: &CandidateScore<'_>, best: &Point, curve: &[LoadLevel<'_>]) -> bool {
-    let waiting = best.figures.engine.and_then(|engine| engine.queue_depth);
-    if best.warns_of(WarningReason::QueueGrowing) || waiting.is_some_and(|queue| queue.mean >= 1.0)
-    {
+    let of_all = best.figures.engine.and_then(|engine| Some(engine.queue_depth?.mean));
+    let mut queues = best.sides.iter().filter_map(|side| side.queue_depth).chain(of_all);
+    if best.warns_of(WarningReason::QueueGrowing) || queues.any(|waiting| waiting >= 1.0) {
         return false;
     }
     let gains_on = |lower: &LoadLevel<'_>| {

@@ -21,7 +21,7 @@ const MIN_SECONDS_FOR_GAUGES: f64 = 10.0;
 pub fn judge(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
     if let Some(usage) = point.router.filter(|usage| usage.busiest_thread >= SATURATED) {
         let message = format!(
-            "the router was short of CPU, so its own delays are in the figures: it used {} core(s), and one thread was busy {:.0}% of the time; give it more CPU or threads",
+            "the router was short of CPU, so its own delays are in the figures: it used {} core(s), and one thread was running or waiting for a core {:.0}% of the time; give it more CPU or threads",
             number(usage.cores),
             100.0 * usage.busiest_thread
         );

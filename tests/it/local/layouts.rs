@@ -61,7 +61,7 @@ fn a_disaggregated_layout_is_measured_at_its_router_and_shown_by_side() {
     );
 
     // Every request passed through both sides, and counts once, whichever rank had it.
-    let sent = json!(8.0 + number(&point["warmupRequests"]));
+    let sent = json!(8.0 + point["warmupRequests"].as_f64().unwrap_or(0.0));
     assert_eq!(point["requests"], json!({"ok": 8, "failed": 0}));
     let served = each(&point["replicas"], "/engine/requests");
     assert!(items(&served).iter().all(|count| number(count) == sent), "{served} is not {sent}");

@@ -123,12 +123,13 @@ impl Machine {
     }
 
     /// For a first run whose points must be valid. On a busy machine gpusweep rightly rejects a
-    /// point whose client got no CPU time, so such a run is discarded and made again.
+    /// point whose client or router got no CPU time, so such a run is discarded and made again.
     pub fn run_undisturbed(&self, sweep: &Value) -> Finished {
         const MAX_RUNS: usize = 4;
         for _ in 1..MAX_RUNS {
             let run = self.run(sweep);
-            if !run.trials().to_string().contains("ClientBehind") {
+            let trials = run.trials().to_string();
+            if !trials.contains("ClientBehind") && !trials.contains("RouterBehind") {
                 return run;
             }
             fs::remove_dir_all(self.path("out")).unwrap();
