@@ -1,11 +1,7 @@
-//! How the simulated engine and the simulated router listen, mark their replies and stop.
+//! How the simulated engine and the simulated router listen and stop.
 
 use anyhow::Context;
-use axum::{
-    http::HeaderValue,
-    response::Response,
-    serve::{Listener, ListenerExt},
-};
+use axum::serve::{Listener, ListenerExt};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -15,7 +11,6 @@ use super::{
     faults::{Faults, Kind},
     log::log_line,
 };
-use crate::protocol::SIMULATED_HEADER;
 
 pub async fn listen(
     name: &str,
@@ -46,9 +41,4 @@ pub fn stop_signal(faults: &Faults) -> std::io::Result<impl Future<Output = ()> 
         }
         log_line("shutting down once open requests have ended");
     })
-}
-
-pub async fn mark_simulated(mut response: Response) -> Response {
-    response.headers_mut().insert(SIMULATED_HEADER, HeaderValue::from_static("true"));
-    response
 }

@@ -5,17 +5,24 @@ use std::sync::Arc;
 use axum::{
     Json, Router,
     extract::State,
+    http::HeaderValue,
     middleware,
+    response::Response,
     routing::{get, post},
 };
 use serde_json::json;
 
 use super::{
     engine::{Engine, Shared},
-    lifecycle, metrics, text, video,
+    metrics, text, video,
 };
+use crate::protocol::SIMULATED_HEADER;
 
 pub fn router(engine: Arc<Engine>) -> Router {
+    let mark = async |mut response: Response| {
+        response.headers_mut().insert(SIMULATED_HEADER, HeaderValue::from_static("true"));
+        response
+    };
     let health = async |State(engine): Shared| engine.faults.health(engine.is_loaded()).await;
     let models = async |State(engine): Shared| {
         Json(json!({"object": "list", "data": [{"id": engine.model(), "object": "model"}]}))
@@ -33,6 +40,6 @@ pub fn router(engine: Arc<Engine>) -> Router {
         .route("/v1/videos/{id}", get(video::poll))
         .route("/v1/videos/{id}/content", get(video::content))
         .layer(axum::extract::DefaultBodyLimit::max(64 << 20))
-        .layer(middleware::map_response(lifecycle::mark_simulated))
+        .layer(middleware::map_response(mark))
         .with_state(engine)
 }

@@ -17,7 +17,6 @@ use axum::{
     body::Bytes,
     extract::{DefaultBodyLimit, State},
     http::{StatusCode, request::Parts},
-    middleware,
     response::Response,
     routing::get,
 };
@@ -71,7 +70,6 @@ pub async fn run(options: RouterOptions) -> anyhow::Result<()> {
         .route("/metrics", get(StatusCode::NOT_FOUND))
         .fallback(forward)
         .layer(DefaultBodyLimit::max(64 << 20))
-        .layer(middleware::map_response(lifecycle::mark_simulated))
         .with_state(router);
     Ok(axum::serve(listener, routes).with_graceful_shutdown(signalled).await?)
 }
