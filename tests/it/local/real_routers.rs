@@ -35,7 +35,7 @@ fn assert_all_ended_cleanly(trials: &Value) {
         assert_eq!(trial["phase"], "Succeeded", "{}", trial["failure"]);
         let stopped_by = each(&trial["replicas"], "/stoppedBy");
         assert!(items(&stopped_by).iter().all(|signal| signal == "SIGINT"), "{trial}");
-        assert!(items(&each(&trial["replicas"], "/role")).contains(&json!("router")), "{trial}");
+        assert_eq!(trial["router"]["stoppedBy"], "SIGINT", "{trial}");
     }
 }
 
@@ -59,10 +59,11 @@ fn llama_cpp_counts_more_cached_tokens_behind_a_cache_aware_router() {
     assert_eq!(of_points("inputTokens"), json!([560, 560, 560]));
     assert_eq!(of_points("outputTokens"), json!([28, 28, 28]));
     assert_eq!(each(run.trials(), "/simulated"), json!([false, false, false]));
-    // A prefix has 32 tokens, and is read once by each replica that it is sent to.
+    // These prompts have three of the prefixes, of 32 tokens each. Every replica that a prefix is
+    // sent to must read it once.
     let cached = of_points("cachedTokens");
     let misses = items(&cached).iter().map(|tokens| 14 - number(tokens) as u32 / 32);
-    assert_eq!(Vec::from_iter(misses), [8, 8, 4], "{cached}");
+    assert_eq!(Vec::from_iter(misses), [6, 6, 3], "{cached}");
 }
 
 #[test]
@@ -195,7 +196,7 @@ fn every_policy_that_plan_accepts_is_in_effect_and_hides_no_failure() {
             assert!(!running.has_ended());
             machine.read(variant).lines().next().map(String::from)
         });
-        println!("{variant}");
+        println!("checking {variant}");
         let routed = Routed { machine: &machine, variant, url, http: http() };
         routed.assert_policy(written["router"]["policy"].as_str().unwrap());
         drop(routed);
