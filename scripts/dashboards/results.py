@@ -20,6 +20,7 @@ from parts import (
 SCENARIO = VARIANT + ', scenario=~"$scenario"'
 POINT = "candidate, scenario, load, simulated"
 LEGEND = "{{candidate}} · {{scenario}} · {{load}}"
+TURN = "candidate, scenario, load, turn, simulated"
 
 
 def mean(name: str, matching: str = "", *, of: str = "valid") -> str:
@@ -53,6 +54,10 @@ def at_best(title: str, about: str, name: str, unit: str, stat: str = "") -> bar
     return bars(
         title, about, noted(f"({value} and {RANKED}) or {missed}", LEGEND + "{{missed}}", unit)
     )
+
+
+def of_turn(name: str, matching: str = "") -> str:
+    return f"avg by ({TURN}) (gpusweep_turn_{name}{{{SCENARIO}{matching}}})"
 
 
 def recommended(name: str, title: str, unit: str) -> Query:
@@ -182,6 +187,31 @@ def build() -> dashboard.Dashboard:
         )
         .span(24)
         .height(6)
+    )
+
+    page.with_row(dashboard.Row("Conversations and speculative decoding"))
+    page.with_panel(
+        rows(
+            "Each turn of a conversation",
+            "Means over repeats, at the load where each candidate ranks best.",
+            TURN,
+            Query(of_turn("input_tokens"), "Prompt tokens", "none"),
+            Query(of_turn("cache_hit_ratio"), "Cache hits", "percentunit"),
+            Query(of_turn("ttft_seconds", ', stat="p99"'), "TTFT p99", "s"),
+            Query(of_turn("tpot_seconds", ', stat="p99"'), "TPOT p99", "s"),
+            Query(of_turn("slo_attainment_ratio"), "Within SLO", "percentunit"),
+        ).no_value("no conversations")
+    )
+    page.with_panel(
+        at_best(
+            "Drafts accepted",
+            "The share of draft tokens that were accepted. Synthetic prompts misjudge it.",
+            "draft_acceptance_ratio",
+            "percentunit",
+        )
+        .max(1)
+        .no_value("no speculative decoding")
+        .span(24)
     )
 
     page.with_row(dashboard.Row("Failures"))

@@ -19,7 +19,8 @@ fn of_every_kind() -> Value {
           - {name: clips, args: [--video-time=2=2100ms], workload: {api: video, pollInterval: 100ms, requests: 1}}
           - {name: flaky, args: ["--fault=error-every=2", "--fault=exit-loading,tp=2"]}
         exclude: [{variant: clips, layout: tp1x2}]
-        workload: {warmupRequests: 0}
+        workload: {warmupRequests: 0, turns: 2}
+        server: {args: [--load-time=100ms, --draft-tokens=1]}
         objective: {slo: {latency: 2s}, pricePerGpuHour: 2}
         "#,
     )
@@ -97,6 +98,7 @@ fn check_results(dashboard: &Dashboard<'_>, results: &Value) {
         ("Latency, p99", "/latencyMs/p99", 1e-3),
         ("TTFT, p99", "/ttftMs/p99", 1e-3),
         ("TPOT, p99", "/tpotMs/p99", 1e-3),
+        ("Drafts accepted", "/draftAcceptanceRate", 1.0),
         ("Energy per request", "/energyPerRequestJoules", 1.0),
         ("Energy per token", "/energyPerTokenJoules", 1.0),
     ] {
@@ -120,6 +122,12 @@ fn check_results(dashboard: &Dashboard<'_>, results: &Value) {
     for (column, expected) in columns.iter().enumerate() {
         assert_shows(dashboard.shows("Every valid point", column), expected);
     }
+
+    let mut second_turns = at("/turns/1/ttftMs/p99", 1e-3);
+    second_turns.retain(|key, _| goodput.contains_key(key));
+    let mut shown = dashboard.shows("Each turn of a conversation", 2);
+    shown.retain(|row| row["turn"] == "2");
+    assert_shows(shown, &second_turns);
 
     let answers = |list: &str, pointer: &str| {
         let figure = |answer: &Value| {
