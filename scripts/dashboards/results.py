@@ -109,6 +109,10 @@ def build() -> dashboard.Dashboard:
             recommended("margin_ratio", "Lead", "percentunit"),
             recommended("ties", "Tied with", "none"),
             recommended("cost_per_million_tokens", "Cost per 1M tokens", "none"),
+            recommended("sizing_replicas", "Replicas for the target", "none"),
+            recommended("sizing_gpus", "GPUs for the target", "none"),
+            recommended("sizing_cost_per_hour", "Cost per hour", "none"),
+            recommended("sizing_extrapolated", "Extrapolated", "bool_yes_no"),
         ).height(6)
     )
     page.with_panel(

@@ -5,6 +5,7 @@ use super::{
     format::{labelled, number, request_rate_like, throughput},
     ranking::Ranking,
     score::CandidateScore,
+    sizing_words::{self, for_cost, on_devices, sizing_basis, sizing_in_words},
 };
 use crate::api::spec::{RankBy, WorkUnit};
 
@@ -29,7 +30,7 @@ pub fn score(ranking: &Ranking<'_>, value: f64) -> String {
     }
 }
 
-/// What to deploy, and how sure that is, in a sentence or two.
+/// What to deploy, on how many GPUs, at what cost, and how sure that is, in a sentence or two.
 pub fn answer(ranking: &Ranking<'_>) -> String {
     let Some((best, others)) = ranking.scores.split_first() else { return String::new() };
     let name = |scored: &CandidateScore<'_>| scored.trial.spec.candidate.clone();
@@ -44,6 +45,7 @@ pub fn answer(ranking: &Ranking<'_>) -> String {
     let tied: Vec<String> = others.iter().filter(|other| other.tied).map(name).collect();
     let lead = match (others.first(), &tied[..]) {
         (None, _) => "No other candidate has a result to compare it with.".into(),
+        (_, []) if let Some(compared) = sizing_words::runner_up(ranking) => compared,
         (Some(second), []) => format!(
             "That is {}% more than {}{}.",
             number(100.0 * (best.score / second.score - 1.0)),
@@ -57,5 +59,18 @@ pub fn answer(ranking: &Ranking<'_>) -> String {
     };
     let is_final = !ranking.excluded.iter().any(is_unfinished);
     let verb = if is_final { "Deploy" } else { "The best so far is" };
-    format!("{verb} {}: it serves {figure}{within}{load}. {lead}", name(best))
+    let layout = &best.trial.spec.layout;
+    let what = match best.sizing {
+        Some(size) => format!(
+            "{}, {}",
+            labelled(sizing_in_words(ranking, layout, size), best.trial.status.simulated),
+            sizing_basis(layout, size)
+        ),
+        None => format!(
+            "it serves {figure}{within}{load}{}{}",
+            on_devices(layout.gpus(), ranking.device),
+            for_cost(best.cost_per_hour)
+        ),
+    };
+    format!("{verb} {}: {what}. {lead}", name(best))
 }

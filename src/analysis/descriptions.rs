@@ -86,9 +86,17 @@ pub fn summary(points: &[Point], simulated: bool) -> Option<Summary> {
     })
 }
 
-/// The recommended candidates, short enough for a column.
+/// The recommended candidates, short enough for a column. A sizing is its replicas times their GPUs.
 pub fn headline(recommendations: &[Recommendation]) -> Option<String> {
-    let mut names: Vec<&str> = recommendations.iter().map(|best| best.candidate.as_str()).collect();
+    let name = |best: &Recommendation| match best.sizing {
+        Some(size) => {
+            let cost = size.cost_per_hour.map(|cost| format!(" for {}/h", number(cost)));
+            let (replicas, gpus) = (size.replicas, size.gpus / size.replicas.max(1));
+            format!("{} as {replicas} × {gpus}{}", best.candidate, cost.unwrap_or_default())
+        }
+        None => best.candidate.clone(),
+    };
+    let mut names: Vec<String> = recommendations.iter().map(name).collect();
     names.dedup();
     let simulated = recommendations.iter().any(|best| best.simulated);
     (!names.is_empty()).then(|| labelled(shorten(&names.join(", "), 80), simulated))

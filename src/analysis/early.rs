@@ -2,10 +2,12 @@
 
 use std::{collections::HashMap, ops::RangeInclusive};
 
-use super::{intervals, ranking::Ranking, sample::Sample, score::CandidateScore, statistics};
+use super::{
+    intervals, ranking::Ranking, sample::Sample, score::CandidateScore, sizing, statistics,
+};
 use crate::{
     api::{
-        spec::{Api, Objective},
+        spec::{Api, Objective, RankBy},
         status::Point,
     },
     protocol::{Rounds, Work},
@@ -46,15 +48,26 @@ pub fn search_ceiling<'a>(points: impl Iterator<Item = &'a Point>) -> Option<f64
 impl<'a> Ranking<'a> {
     /// The candidate with the highest lower bound, if a candidate whose score is at most `ceiling` can neither win nor tie.
     pub fn beats(&self, ceiling: f64, objective: &Objective) -> Option<&CandidateScore<'a>> {
-        let floors = self
-            .scores
-            .iter()
-            .filter_map(|scored| Some((scored, scored.envelope.as_ref()?.start())));
+        // A sizing pays for whole replicas, so a lower score that fills its own can cost less.
+        let floors = self.scores.iter().filter_map(|scored| {
+            let used = scored.sizing.map_or(1.0, sizing::used_share);
+            Some((scored, scored.envelope.as_ref()?.start() * used))
+        });
         let (leader, floor) = floors
-            .max_by(|a, b| a.1.total_cmp(b.1))
-            .filter(|_| !self.mixes_gpu_models(objective))?;
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .filter(|_| !self.mixes_gpu_models(objective) && self.scores_decide(objective))?;
         let floor = floor * (1.0 - RESTART_ERROR) * (1.0 - objective.tie_margin());
         (ceiling * (1.0 + RESTART_ERROR) < floor).then_some(leader)
+    }
+
+    /// False if candidates are ranked by a sizing's cost, and scored by something else.
+    fn scores_decide(&self, objective: &Objective) -> bool {
+        objective.target_rate.is_none()
+            || match self.ranked_by {
+                RankBy::Cost => true,
+                RankBy::Gpu => !objective.has_variant_prices(),
+                RankBy::Energy => false,
+            }
     }
 
     /// The leader, if more repeats of this candidate cannot change the answer.

@@ -31,6 +31,10 @@ mod sample;
 mod score;
 mod sections;
 mod sides;
+mod sizing;
+#[cfg(test)]
+mod sizing_tests;
+mod sizing_words;
 mod spending;
 mod statistics;
 #[cfg(test)]
@@ -55,6 +59,7 @@ pub use roles::{PointRole, PointRoles};
 pub use sample::MIN_GAIN;
 pub use score::CandidateScore;
 pub use sections::affects_sections;
+pub use sizing::sizing;
 pub use spending::{gpu_hours_spent, seconds_since, unaccounted_gpu_hours, wall_seconds};
 pub use statistics::of_mean;
 pub use verdict::too_many_failed;

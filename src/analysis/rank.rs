@@ -1,4 +1,5 @@
-//! Puts the candidates of each variant and scenario in order of their scores.
+//! Puts the candidates of each variant and scenario in order of their scores, or of what they
+//! cost at a target rate.
 
 use super::{
     caveats, exclusions, frontier,
@@ -7,6 +8,7 @@ use super::{
     ranking::Ranking,
     score::{CandidateScore, Denominator},
     sections::{section_variant, sections},
+    sizing, sizing_words,
 };
 use crate::api::{spec::Objective, status::Trial};
 
@@ -28,10 +30,12 @@ pub(super) fn rank<'a>(
         candidates.iter().filter_map(|entries| CandidateScore::of(entries, denominator)).collect();
     scores.sort_by(|a, b| b.score.total_cmp(&a.score));
     CandidateScore::pool_variances(&mut scores);
+    sizing::order_by_expense(&mut scores, objective);
     let (best, others) = scores.split_first_mut()?;
     for other in others {
         other.compare_with(best, objective.tie_margin());
     }
+    sizing::untie_the_dearer(&mut scores, objective);
     let curves: Vec<_> = candidates.iter().map(|entries| LoadLevel::all(entries)).collect();
     let mut ranking = Ranking {
         variant: section_variant(trial, objective),
@@ -39,7 +43,7 @@ pub(super) fn rank<'a>(
         api: point.api,
         ranked_by: denominator.rank_by,
         under_slo: point.slo.is_some(),
-        device: "GPU",
+        device: objective.device.unwrap_or("GPU"),
         excluded: exclusions::of(entries, &scores, trials, objective),
         scores,
         frontier: frontier::of(&curves, objective),
@@ -47,5 +51,6 @@ pub(super) fn rank<'a>(
         caveats: Vec::new(),
     };
     ranking.caveats = caveats::of(&ranking, entries, trials, objective);
+    ranking.caveats.extend(sizing_words::caveats(&ranking));
     Some(ranking)
 }

@@ -14,7 +14,7 @@ pub struct Ranking<'a> {
     /// As asked, unless that is energy and none was measured.
     pub ranked_by: RankBy,
     pub under_slo: bool,
-    /// What a score is per, in words. Trials do not record it, so a report sets it from the spec.
+    /// What a score is per, in words. It is the whole sweep's, unless a report sets the variant's.
     pub device: &'static str,
     /// The best first.
     pub scores: Vec<CandidateScore<'a>>,

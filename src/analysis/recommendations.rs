@@ -1,6 +1,7 @@
 //! The stored answer: a recommendation for each ranking section, or what came nearest to the SLO.
 
 use super::{
+    answer::answer,
     cost::cost_per_unit,
     exclusions,
     format::{duration, number},
@@ -14,7 +15,7 @@ use crate::api::{
     spec::{Objective, Slo},
     status::{
         Exclusion, Judged, NearestMiss, Percentiles, Point, Recommendation, SloOutcome, Trial,
-        rounded,
+        rounded, shorten,
     },
 };
 
@@ -54,6 +55,8 @@ fn recommend(ranking: Ranking<'_>, objective: &Objective) -> Option<Recommendati
         scenario: ranking.scenario.into(),
         candidate: spec.candidate.clone(),
         layout: spec.layout.name.clone(),
+        message: shorten(&answer(&ranking), 600),
+        sizing: best.sizing,
         api: ranking.api,
         load: best.point()?.load,
         requests_per_second,

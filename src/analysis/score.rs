@@ -11,7 +11,7 @@ use super::{
 };
 use crate::api::{
     spec::{Objective, RankBy},
-    status::{Basis, Interval, Point, Trial, rounded},
+    status::{Basis, DeploymentSize, Interval, Point, Trial, rounded},
 };
 
 /// What work is divided by to make a score.
@@ -57,6 +57,10 @@ pub struct CandidateScore<'a> {
     pub tied: bool,
     /// Whether it is far behind the best, but too little was measured to rule it out.
     pub undecided: bool,
+    /// Of the GPUs that it was measured on.
+    pub cost_per_hour: Option<f64>,
+    /// For the objective's target rate.
+    pub sizing: Option<DeploymentSize>,
     /// Each repeat's score.
     repeat_scores: Vec<f64>,
     /// The narrowest that the interval across restarts may be, as multiples of the score. Repeats of a
@@ -100,6 +104,8 @@ impl<'a> CandidateScore<'a> {
             per_gpu: mean_of(&points, Point::score)? / f64::from(trial.spec.layout.gpus().max(1)),
             score: rounded(statistics::mean(&repeat_scores)?),
             interval: envelope.clone().map(|range| Interval::new(range, Basis::WithinRun)),
+            cost_per_hour: cost_per_hour(denominator.objective, &trial.spec),
+            sizing: None,
             trial,
             points,
             envelope,

@@ -7,7 +7,7 @@ use crate::api::{
 };
 
 /// A trial of one repeat whose points are `points`, each merged over a valid one.
-fn trial(candidate: &str, gpus: u32, points: Value) -> Trial {
+pub(super) fn trial(candidate: &str, gpus: u32, points: Value) -> Trial {
     let point = |changes: &Value| {
         let mut point = json!({
             "scenario": "s", "api": "video", "load": {"concurrency": 1}, "attempt": 1, "startedAt": "2026-01-01T00:00:00Z",
@@ -24,7 +24,7 @@ fn trial(candidate: &str, gpus: u32, points: Value) -> Trial {
     serde_json::from_value(trial).unwrap()
 }
 
-fn answers(trials: &[Trial], objective: Value) -> Vec<Recommendation> {
+pub(super) fn answers(trials: &[Trial], objective: Value) -> Vec<Recommendation> {
     conclude(&Vec::from_iter(trials), &serde_json::from_value(objective).unwrap()).0
 }
 

@@ -31,7 +31,13 @@ pub const RETRY_ANNOTATION: &str = "gpusweep.dev/retry";
     printcolumn(name = "Failed", type_ = "integer", json_path = ".status.trials.failed"),
     printcolumn(name = "Best", type_ = "string", json_path = ".status.best"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
-    printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1")
+    printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"),
+    printcolumn(
+        name = "Answer",
+        type_ = "string",
+        json_path = ".status.recommendations[0].message",
+        priority = "1"
+    )
 )]
 pub struct SweepResource(pub SweepSpec);
 

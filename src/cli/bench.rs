@@ -6,21 +6,17 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{
-    exit::{BadInput, FAILED},
-    stdio::{note, print},
-};
+use super::{bench_output::Output, exit::BadInput, stdio::note};
 use crate::{
-    api::spec::Problem,
-    backend::bench::{Bench, Measured},
-    output::report,
+    api::spec::{DeviceRequest, Problem},
+    backend::bench::Bench,
     plan::Plan,
 };
 
 #[derive(clap::Args)]
 #[command(
     after_help = "The flags have the same meanings as a workload's fields; see docs/workloads.md.\n\
-    Exit codes: 0 measured (the result may still be invalid), 1 no request succeeded, 2 bad input."
+    Exit codes: 0 measured (the result may still be invalid), 1 every request of a point failed, 2 bad input, 130 interrupted."
 )]
 pub struct Options {
     /// The server's address, such as http://localhost:8000, or the whole URL of its API route
@@ -32,9 +28,12 @@ pub struct Options {
     /// The model that requests name; by default, the first that the server lists
     #[arg(long)]
     model: Option<String>,
-    /// Print the measurement as JSON
+    /// Print JSON: the point for one load, and otherwise the document of results.json
     #[arg(long)]
     json: bool,
+    /// Write results.json and the reports to this folder, which `gpusweep report` can compare with a sweep's
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
     /// Append a line of JSON for each request to this file
     #[arg(long, value_name = "FILE")]
     records: Option<PathBuf>,
@@ -44,29 +43,81 @@ pub struct Options {
     prompts: PromptFlags,
     #[command(flatten)]
     requests: RequestFlags,
+    #[command(flatten)]
+    deployment: DeploymentFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The deployment behind the URL")]
+struct DeploymentFlags {
+    /// How many GPUs it has in all. Without this, no figure is per GPU
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
+    gpus: Option<u32>,
+    /// How many equal replicas share those GPUs [default: 1]
+    #[arg(long, value_name = "N", requires = "gpus", value_parser = clap::value_parser!(u32).range(1..))]
+    replicas: Option<u32>,
+    /// The price of one of its GPUs for an hour
+    #[arg(long, value_name = "PRICE", requires = "gpus", value_parser = finite)]
+    price_per_gpu_hour: Option<f64>,
+    /// Say how many of its replicas carry this many requests per second
+    #[arg(long, value_name = "RATE", requires = "gpus", value_parser = finite)]
+    target_rate: Option<f64>,
+    /// The spare capacity to size for, as a fraction of --target-rate [default: 0]
+    #[arg(long, value_name = "SHARE", requires = "target_rate", value_parser = finite)]
+    headroom: Option<f64>,
+    /// Its name as a candidate in the results
+    #[arg(long, default_value = "current")]
+    name: String,
+    /// The variant of a sweep that `gpusweep report` is to compare it with
+    #[arg(long, value_name = "NAME")]
+    variant: Option<String>,
+    /// The scenario of a sweep that `gpusweep report` is to compare it with
+    #[arg(long, value_name = "NAME")]
+    scenario: Option<String>,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Load")]
 struct LoadFlags {
-    /// How many requests to keep in flight [default: 1]
-    #[arg(long, value_name = "N", conflicts_with_all = ["rate", "trace"])]
-    concurrency: Option<u32>,
-    /// Send this many requests per second, however slowly the server answers
-    #[arg(long, conflicts_with = "trace")]
-    rate: Option<f64>,
+    /// How many requests to keep in flight, or a list such as 1,8,64 [default: 1]
+    #[arg(long, value_name = "N", value_delimiter = ',', conflicts_with_all = ["rate", "trace", "search"])]
+    concurrency: Vec<u32>,
+    /// Send this many requests per second, however slowly the server answers; may be a list
+    #[arg(long, value_delimiter = ',', group = "arrivals", conflicts_with = "trace")]
+    rate: Vec<f64>,
+    /// Search for the highest rate that meets --slo, or the highest speed of --trace
+    #[arg(long, group = "arrivals", conflicts_with = "trace_speed")]
+    search: bool,
+    /// Raise the concurrency until throughput stops growing, or --slo is missed
+    #[arg(long, conflicts_with_all = ["concurrency", "rate", "trace", "search"])]
+    ladder: bool,
+    /// The lowest rate that --search tries [default: one so low that requests hardly overlap]
+    #[arg(long, value_name = "RATE", requires = "search", conflicts_with_all = ["trace", "rate", "concurrency", "ladder"], value_parser = finite)]
+    min_rate: Option<f64>,
+    /// The highest rate that --search tries [default: no limit]
+    #[arg(long, value_name = "RATE", requires = "search", conflicts_with_all = ["trace", "rate", "concurrency", "ladder"], value_parser = finite)]
+    max_rate: Option<f64>,
+    /// The lowest speed of --trace that --search tries [default: 0.25]
+    #[arg(long, value_name = "SPEED", requires_all = ["search", "trace"], value_parser = finite)]
+    min_trace_speed: Option<f64>,
+    /// The highest speed of --trace that --search tries [default: 10000]
+    #[arg(long, value_name = "SPEED", requires_all = ["search", "trace"], value_parser = finite)]
+    max_trace_speed: Option<f64>,
+    /// --search ends when a load that failed is within this fraction of one that passed [default: 0.05]
+    #[arg(long, value_name = "SHARE", requires = "search", conflicts_with_all = ["rate", "concurrency", "ladder", "trace_speed"], value_parser = finite)]
+    precision: Option<f64>,
     /// Whether the requests of --rate arrive at random times or evenly spaced [default: poisson]
-    #[arg(long, requires = "rate", value_parser = ["poisson", "constant"])]
+    #[arg(long, requires = "arrivals", value_parser = ["poisson", "constant"])]
     arrival: Option<String>,
     /// How evenly the requests of --rate arrive: below 1 in bursts, above 1 more evenly than Poisson [default: 1]
-    #[arg(long, value_name = "SHAPE", requires = "rate")]
+    #[arg(long, value_name = "SHAPE", requires = "arrivals")]
     burstiness: Option<f64>,
     /// A file of timestamped requests to replay
     #[arg(long, value_name = "FILE")]
     trace: Option<String>,
-    /// How many times faster than recorded to replay the trace [default: 1]
-    #[arg(long, requires = "trace")]
-    trace_speed: Option<f64>,
+    /// How many times faster than recorded to replay the trace; may be a list [default: 1]
+    #[arg(long, value_delimiter = ',', requires = "trace")]
+    trace_speed: Vec<f64>,
     /// The unit of the trace's timestamps [default: the unit that the file shows]
     #[arg(long, requires = "trace", value_name = "UNIT", value_parser = ["s", "ms", "us", "ns"])]
     trace_time_unit: Option<String>,
@@ -167,6 +218,11 @@ fn json_value(text: &str) -> Result<Value, String> {
     serde_json::from_str(text).map_err(|error| format!("not a number or JSON: {error}"))
 }
 
+/// JSON would take an infinite number for an absent one.
+fn finite(text: &str) -> Result<f64, String> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a number".into())
+}
+
 fn pair(separator: char) -> impl Fn(&str) -> Result<(String, String), String> + Clone {
     move |text| {
         text.split_once(separator)
@@ -177,9 +233,12 @@ fn pair(separator: char) -> impl Fn(&str) -> Result<(String, String), String> + 
 
 impl Options {
     fn plan(&self, seed: u32) -> Result<Plan, Vec<Problem>> {
-        let Self { load, prompts, requests, .. } = self;
-        let concurrency =
-            load.concurrency.or((load.rate.is_none() && load.trace.is_none()).then_some(1));
+        let Self { load, prompts, requests, deployment, .. } = self;
+        let has_load = !load.rate.is_empty() || load.trace.is_some() || load.search || load.ladder;
+        let concurrency = match &load.concurrency[..] {
+            [] => (!has_load).then_some(&[1][..]),
+            listed => Some(listed),
+        };
         let files: Vec<Value> = requests
             .file
             .iter()
@@ -193,14 +252,14 @@ impl Options {
             Value::Number(count) => json!({"count": count}),
             fields => fields.clone(),
         });
-        let workload = json!({
+        let mut workload = json!({
             "api": self.api,
-            "concurrency": concurrency.map(|level| [level]),
-            "rate": load.rate.map(|rate| [rate]),
+            "concurrency": concurrency,
+            "rate": (!load.rate.is_empty()).then_some(&load.rate),
             "arrival": load.arrival,
             "burstiness": load.burstiness,
             "trace": load.trace,
-            "traceSpeed": load.trace_speed.map(|speed| [speed]),
+            "traceSpeed": (!load.trace_speed.is_empty()).then_some(&load.trace_speed),
             "traceTimeUnit": load.trace_time_unit,
             "traceBlockTokens": load.trace_block_tokens,
             "requests": load.requests,
@@ -231,17 +290,62 @@ impl Options {
         });
         // The command is never run, and the health timeout is how long warm-up keeps trying.
         let server = json!({"command": ["true"], "model": self.model, "health": {"timeout": "3s"}});
-        let objective = (!slo.is_empty()).then(|| json!({"slo": slo}));
-        crate::plan::file::plan_of_spec(
-            "bench",
-            json!({"gpus": 1, "server": server, "workload": workload, "objective": objective}),
-        )
+        workload["scenarios"] =
+            json!(deployment.scenario.as_ref().map(|name| [json!({"name": name})]));
+        let search = json!({
+            "minRate": load.min_rate,
+            "maxRate": load.max_rate,
+            "minTraceSpeed": load.min_trace_speed,
+            "maxTraceSpeed": load.max_trace_speed,
+            "precision": load.precision,
+        });
+        let objective = json!({
+            "slo": (!slo.is_empty()).then_some(slo),
+            "search": load.search.then_some(search),
+            "pricePerGpuHour": deployment.price_per_gpu_hour,
+            "targetRate": deployment.target_rate,
+            "headroom": deployment.headroom,
+        });
+        let gpus = deployment.gpus.unwrap_or(1);
+        let spec = json!({
+            "gpus": gpus,
+            "resource": deployment.gpus.is_none().then_some(DeviceRequest::WHOLE_DEPLOYMENT),
+            "layouts": [{"name": deployment.name, "gpusPerReplica": gpus}],
+            "variants": deployment.variant.as_ref().map(|name| [json!({"name": name})]),
+            "server": server,
+            "workload": workload,
+            "objective": objective,
+        });
+        crate::plan::file::plan_of_spec("bench", spec)
+    }
+
+    fn has_one_load(&self) -> bool {
+        let LoadFlags { concurrency, rate, trace_speed, search, ladder, .. } = &self.load;
+        concurrency.len() + rate.len() + trace_speed.len() <= 1 && !search && !ladder
+    }
+
+    fn replicas(&self) -> Result<u32, BadInput> {
+        let DeploymentFlags { gpus, replicas, .. } = self.deployment;
+        let (gpus, replicas) = (gpus.unwrap_or(1), replicas.unwrap_or(1));
+        gpus.is_multiple_of(replicas).then_some(replicas).ok_or_else(|| {
+            BadInput(format!("--replicas: {gpus} GPUs do not divide among {replicas} replicas"))
+        })
     }
 }
 
 /// The problem's message, with the flag in place of the field that it sets.
 fn in_terms_of_flags(problem: &Problem) -> String {
-    let field = problem.field.split(['.', '[']).nth(2).unwrap_or_default();
+    let path = Vec::from_iter(problem.field.split(['.', '[']));
+    let field = match path[..] {
+        [_, "layouts", ..] => "name",
+        [_, "variants", ..] => "variant",
+        [_, _, "scenarios", _, "name"] => "scenario",
+        [_, "objective"] => "search",
+        [_, _, "scenarios", _, field, ..] | [_, _, "search", field, ..] | [_, _, field, ..] => {
+            field
+        }
+        _ => "",
+    };
     let flag: String = field
         .chars()
         .flat_map(|c| [c.is_uppercase().then_some('-'), Some(c.to_ascii_lowercase())])
@@ -274,19 +378,15 @@ pub async fn run(options: &Options) -> anyhow::Result<u8> {
         BadInput(problems.iter().map(in_terms_of_flags).collect::<Vec<_>>().join("\n"))
     })?;
     plan.notes.iter().for_each(|text| note(text));
-    let bench = Bench::new(&plan, &options.url, options.records.clone())
+    let bench = Bench::new(&plan, &options.url, options.replicas()?, options.records.clone())
         .map_err(|message| BadInput(with_flags(&message)))?;
     bench.file_readings().iter().for_each(|text| note(&with_flags(text)));
-    let Measured { point, simulated } = bench.measure().await?;
-    if options.json {
-        let mut printed = json!(point);
-        json_patch::merge(
-            &mut printed,
-            &json!({"simulated": simulated, "seed": seed, "replicas": null, "attempt": null}),
-        );
-        print(&format!("{printed:#}\n"))?;
-    } else {
-        print(&format!("{}Seed {seed}\n", report::point(&point, simulated)))?;
-    }
-    Ok(if point.figures.requests.ok > 0 { 0 } else { FAILED })
+    let output = Output {
+        folder: options.out.as_deref(),
+        as_json: options.json,
+        has_one_load: options.has_one_load(),
+        has_sizing: options.deployment.target_rate.is_some(),
+        seed,
+    };
+    output.follow(&plan, bench).await
 }

@@ -43,6 +43,12 @@ pub struct Options {
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
     let results = folder::read_results(&options.folder)?;
+    if let Some(url) = &results.url {
+        let message = format!(
+            "these results are of the server at {url}, which gpusweep did not start and so cannot export"
+        );
+        return Err(BadInput(message).into());
+    }
     let choice = match &options.candidate {
         Some(name) => Choice::named(&results, name),
         None => {

@@ -3,6 +3,7 @@
 //! Each command's file holds its flags, and calls the lower modules that do the work.
 
 mod bench;
+mod bench_output;
 mod cluster_options;
 mod doctor;
 mod exit;
@@ -58,7 +59,7 @@ enum Command {
     Report(report::Options),
     /// Print the winner of stored results as a Deployment and a Service
     Export(export::Options),
-    /// Measure one load against a server that is already running
+    /// Measure a server that is already running
     Bench(Box<bench::Options>),
     /// Print what NVIDIA's management library (NVML) reports about this machine's GPUs
     Doctor(doctor::Options),

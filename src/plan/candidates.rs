@@ -218,6 +218,9 @@ fn check_objective(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &m
             "takes the place of a list of loads; remove concurrency, concurrencyPerReplica, rate or traceSpeed from the workload",
         );
     }
+    if objective.headroom() > 0.0 && objective.target_rate.is_none() {
+        findings.problem("spec.objective.headroom", "is a share of targetRate, which is not set");
+    }
     if objective.rank_by == Some(RankBy::Energy)
         && candidates.iter().any(|it| it.devices().is_cores())
     {

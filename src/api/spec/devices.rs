@@ -9,6 +9,12 @@ pub enum DeviceRequest {
 }
 
 impl DeviceRequest {
+    /// The resource in the results of a `bench` that was not told its server's GPUs. The whole
+    /// deployment then counts as one.
+    pub const WHOLE_DEPLOYMENT: &str = "gpusweep.dev/deployment";
+    /// Its [`Self::unit`].
+    pub const DEPLOYMENT_UNIT: &str = "deployment";
+
     /// From the value of a `resource` field.
     pub fn of_resource(name: &str) -> Self {
         match name {
@@ -31,6 +37,10 @@ impl DeviceRequest {
 
     /// What messages call one of them.
     pub fn unit(&self) -> &'static str {
-        if self.is_cores() { "core" } else { "GPU" }
+        match self {
+            Self::Cores => "core",
+            Self::ExtendedResource(name) if name == Self::WHOLE_DEPLOYMENT => Self::DEPLOYMENT_UNIT,
+            Self::ExtendedResource(_) => "GPU",
+        }
     }
 }

@@ -24,6 +24,14 @@ pub struct Objective {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0.000001, max = 1_000_000_000))]
     pub price_per_gpu_hour: Option<f64>,
+    /// The requests per second to size a deployment for. Candidates are then ranked by the cost of the replicas that carry it, or by their GPUs if there is no price. Changing it measures nothing again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0.00001, max = 1_000_000))]
+    pub target_rate: Option<f64>,
+    /// The spare capacity to size for, as a fraction of `targetRate`, such as 0.2 for 20% more. Default: 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 10))]
+    pub headroom: Option<f64>,
     /// A candidate whose score is within this fraction of the best is always reported as tied with it. Default: 0.02.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
@@ -38,6 +46,9 @@ pub struct Objective {
     /// `SweepSpec::objective` fills this in.
     #[serde(skip)]
     pub own_hardware: BTreeMap<String, Option<f64>>,
+    /// What answers call one of the sweep's GPUs or cores. `SweepSpec::objective` fills this in.
+    #[serde(skip)]
+    pub device: Option<&'static str>,
 }
 
 impl Objective {
@@ -62,6 +73,10 @@ impl Objective {
     /// Equal for variants that are meant to run on the same GPUs.
     pub fn hardware_of<'a>(&self, variant: &'a str) -> Option<&'a str> {
         self.own_hardware.contains_key(variant).then_some(variant)
+    }
+
+    pub fn headroom(&self) -> f64 {
+        self.headroom.unwrap_or(0.0)
     }
 
     pub fn tie_margin(&self) -> f64 {

@@ -109,6 +109,7 @@ impl SweepSpec {
                 || variant.pod_template.is_some()
                 || variant.price_per_gpu_hour.is_some()
         };
+        objective.device = Some(self.device_unit());
         let own = self.variants.iter().filter(chooses);
         objective.own_hardware =
             own.map(|variant| (variant.name.clone(), variant.price_per_gpu_hour)).collect();

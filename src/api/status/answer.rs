@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Interval, Load};
+use super::{DeploymentSize, Interval, Load};
 use crate::api::spec::{Api, RankBy};
 
 /// What to deploy for one variant and scenario, and how sure that is.
@@ -18,6 +18,12 @@ pub struct Recommendation {
     pub candidate: String,
     /// The name of that candidate's layout.
     pub layout: String,
+    /// The answer in words: what to deploy, on how many GPUs, at what cost, and how sure that is.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// With `objective.targetRate`: how many replicas of that candidate to deploy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sizing: Option<DeploymentSize>,
     /// The scenario's API.
     pub api: Api,
     /// The load at which that candidate did best.
@@ -42,7 +48,7 @@ pub struct Recommendation {
     /// The second best candidate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runner_up: Option<String>,
-    /// The lead over the runner-up, as a fraction of the runner-up's score.
+    /// The lead over the runner-up, as a fraction of the runner-up's score. It is negative if the runner-up scored more, but costs more at `targetRate`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub margin: Option<f64>,
     /// The cost of one successful request, at `pricePerGpuHour`.

@@ -19,6 +19,7 @@ mod provenance;
 mod replica;
 mod requests;
 mod sides;
+mod sizing;
 mod spending;
 mod sweep;
 mod trial;
@@ -44,6 +45,7 @@ pub use provenance::{Digests, EngineInfo, InputFiles};
 pub use replica::{Replica, Signal, server_name};
 pub use requests::{FailureKind, Requests};
 pub use sides::{Bottleneck, RouterUsage, SideUsage};
+pub use sizing::DeploymentSize;
 pub use spending::{GpuHours, PhaseTime};
 pub use sweep::{
     FORMAT_VERSION, FailedNode, NodeUse, PendingNodes, Results, SweepPhase, SweepStatus,

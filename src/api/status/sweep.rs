@@ -35,6 +35,9 @@ pub struct Results {
     /// The version of gpusweep that wrote this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpusweep_version: Option<String>,
+    /// For the results of `gpusweep bench`: the server that was measured. gpusweep did not start it, so `spec` says only what was sent to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
     /// Trials that an edit took out of the sweep.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub superseded_trials: Vec<Trial>,
@@ -55,6 +58,7 @@ impl Results {
             gpu_hours: status.gpu_hours,
             spec: None,
             gpusweep_version: Some(env!("CARGO_PKG_VERSION").into()),
+            url: None,
             superseded_trials: Vec::new(),
         }
     }

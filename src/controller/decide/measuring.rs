@@ -161,7 +161,7 @@ impl<'a> Attempt<'a> {
 
 /// A replica that failed every request will fail the next point too. The exception is overload:
 /// timeouts on a replica that is working, and has had a valid point at another load.
-fn served_nothing(
+pub fn served_nothing(
     lane: &LaneResult,
     all: &[&LaneResult],
     had_valid_point: bool,

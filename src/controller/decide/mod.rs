@@ -30,6 +30,7 @@ mod trial_workers;
 
 use attempt::Attempt;
 use jiff::Timestamp;
+pub use measuring::served_nothing;
 use other_trials::OtherTrials;
 #[cfg(test)]
 pub use pass::Change;

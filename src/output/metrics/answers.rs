@@ -92,6 +92,32 @@ fn write_recommendation(page: &mut Page, sweep: &Labels, best: &Recommendation) 
             ),
             best.cost_per_million_tokens,
         ),
+        (
+            ("gpusweep_recommendation_sizing_replicas", "The replicas that carry targetRate."),
+            best.sizing.map(|size| f64::from(size.replicas)),
+        ),
+        (
+            ("gpusweep_recommendation_sizing_gpus", "The GPUs of those replicas."),
+            best.sizing.map(|size| f64::from(size.gpus)),
+        ),
+        (
+            ("gpusweep_recommendation_sizing_cost_per_hour", "In the currency of pricePerGpuHour."),
+            best.sizing.and_then(|size| size.cost_per_hour),
+        ),
+        (
+            (
+                "gpusweep_recommendation_sizing_cost_per_million_tokens",
+                "At targetRate, with the spare capacity paid for.",
+            ),
+            best.sizing.and_then(|size| size.cost_per_million_tokens),
+        ),
+        (
+            (
+                "gpusweep_recommendation_sizing_extrapolated",
+                "1 if that is more replicas than were measured together.",
+            ),
+            best.sizing.map(|size| f64::from(u8::from(size.extrapolated))),
+        ),
     ] {
         page.add(metric, labels, value);
     }

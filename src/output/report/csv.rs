@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{classes, ranking, sides, turns};
+use super::{classes, ranking, sides, sizing::Sizings, turns};
 use crate::{
     analysis,
     api::{
@@ -26,6 +26,8 @@ pub fn csv(results: &Results) -> anyhow::Result<String> {
         class_names.iter().flat_map(move |name| classes::columns(name, point)).chain(of_turns)
     };
     let names = columns(results, None, None, objective).into_iter().map(|(name, _)| name);
+    let sizings = Sizings::of(results, objective);
+    let names = names.chain(sizings.columns(None).into_iter().map(|(name, _)| name));
     let names = names.chain(axes.iter().map(|axis| cell_text(&format!("matrix.{axis}"))));
     writer.write_record(names.chain(of_subsets(None).map(|(name, _)| cell_text(&name))))?;
     for trial in &results.trials {
@@ -33,6 +35,8 @@ pub fn csv(results: &Results) -> anyhow::Result<String> {
         for point in points.iter().map(Some).chain(points.is_empty().then_some(None)) {
             let values =
                 columns(results, Some(trial), point, objective).into_iter().map(|(_, value)| value);
+            let sizing = sizings.columns(point.map(|point| (trial, point)));
+            let values = values.chain(sizing.into_iter().map(|(_, value)| value));
             let matrix = axes.iter().map(|axis| json!(trial.spec.matrix.get(*axis)));
             let subsets = of_subsets(point).map(|(_, value)| value);
             writer.write_record(values.chain(matrix).chain(subsets).map(|value| match value {

@@ -86,7 +86,9 @@ pub fn winner_interval(ranking: &Ranking<'_>) -> Option<String> {
     let interval = ranking.scores.first()?.interval?;
     let end = |value: f64| analysis::score(ranking, value);
     let range = units::range(&end(interval.low), &end(interval.high));
-    Some(format!("Its 95% interval, {}, is {range}.", interval.basis))
+    // The answer names no score where it has a sizing.
+    let whose = if ranking.scores.first()?.sizing.is_some() { "Its score's" } else { "Its" };
+    Some(format!("{whose} 95% interval, {}, is {range}.", interval.basis))
 }
 
 /// The ranking's caveats, and a count of what was not ranked, which may include the true winner.
@@ -148,6 +150,9 @@ pub fn score_table(ranking: &Ranking<'_>, objective: &Objective, max: usize) -> 
             name("Candidate", scored.trial.spec.candidate.clone()),
             name("GPU", models),
             figure("Price", price.map(|price| price.to_string())),
+            figure("Replicas", scored.sizing.map(|size| size.replicas.to_string())),
+            figure("Devices", scored.sizing.map(|size| size.gpus.to_string())),
+            figure("Cost per hour", scored.sizing.and_then(|size| size.cost_per_hour).map(number)),
             figure("Throughput", throughput.map(|rate| analysis::throughput(api, rate))),
             figure(
                 "Goodput",

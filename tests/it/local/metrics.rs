@@ -21,7 +21,7 @@ fn of_every_kind() -> Value {
         exclude: [{variant: clips, layout: tp1x2}]
         workload: {warmupRequests: 0, turns: 2}
         server: {args: [--load-time=100ms, --draft-tokens=1]}
-        objective: {slo: {latency: 2s}, pricePerGpuHour: 2}
+        objective: {slo: {latency: 2s}, pricePerGpuHour: 2, targetRate: 1}
         "#,
     )
 }

@@ -2,6 +2,7 @@
 
 mod apis;
 mod arguments;
+mod baselines;
 mod capacity;
 mod commands;
 mod conveniences;
@@ -23,6 +24,7 @@ mod running;
 mod searching;
 mod secrets;
 mod simulator;
+mod sizing;
 mod spanning;
 mod stopping;
 mod tokens;

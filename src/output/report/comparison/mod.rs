@@ -15,7 +15,10 @@ use super::{
 };
 use crate::{
     analysis::Ranking,
-    api::{spec::Objective, status::Results},
+    api::{
+        spec::{DeviceRequest, Objective},
+        status::Results,
+    },
 };
 
 pub struct Comparison {
@@ -138,8 +141,28 @@ fn differences(
     after: &[Ranking<'_>],
 ) -> Vec<String> {
     let mut notes = Vec::new();
+    for (letter, results) in [("A", a), ("B", b)] {
+        let Some((url, spec)) = results.url.as_ref().zip(results.spec.as_ref()) else { continue };
+        let unknown = match spec.device_unit() {
+            DeviceRequest::DEPLOYMENT_UNIT => {
+                " It had no --gpus, so its figures are for the whole deployment, and are not judged against figures per GPU."
+            }
+            _ => "",
+        };
+        notes.push(format!("{letter} was measured by gpusweep bench, at {url}.{unknown}"));
+    }
+    // The spec of a bench says nothing of its server.
+    let has_bench = a.url.is_some() || b.url.is_some();
+    let known = |spec| {
+        let spec = json!(spec);
+        if has_bench {
+            json!({"workload": spec["workload"], "objective": spec["objective"]})
+        } else {
+            spec
+        }
+    };
     if let Some((a, b)) = a.spec.as_ref().zip(b.spec.as_ref()) {
-        let patch = json_patch::diff(&json!(a), &json!(b));
+        let patch = json_patch::diff(&known(a), &known(b));
         let paths = patch.iter().map(|edit| edit.path().as_str()[1..].replace('/', "."));
         let paths: Vec<String> = paths.take(20).collect();
         notes.extend(

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::{
     analysis::{CandidateScore, Ranking},
     api::{
-        spec::Objective,
+        spec::{DeviceRequest, Objective},
         status::{Basis, CutReason, Load, Phase, Point, Results, Trial},
     },
     output::report::{ranking, units},
@@ -240,7 +240,9 @@ fn is_shortened((_, scored): Ranked<'_>) -> bool {
 }
 
 fn has_same_unit(a: &Ranking<'_>, b: &Ranking<'_>) -> bool {
+    let is_whole = |ranking: &Ranking<'_>| ranking.device == DeviceRequest::DEPLOYMENT_UNIT;
     a.under_slo == b.under_slo
+        && is_whole(a) == is_whole(b)
         && (a.api == b.api || (a.api.counts_tokens() && b.api.counts_tokens()))
 }
 

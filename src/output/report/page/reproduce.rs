@@ -55,6 +55,9 @@ pub fn section(results: &Results) -> Vec<Block> {
 
     blocks.push(Block::Heading("The sweep".into()));
     match &results.spec {
+        _ if let Some(url) = &results.url => blocks.push(Block::Text(format!(
+            "gpusweep bench measured the server that was running at {url}. The spec in results.json says what it was sent."
+        ))),
         Some(spec) => {
             let file = to_yaml(&json!({
                 "apiVersion": "gpusweep.dev/v1alpha1",
