@@ -65,12 +65,14 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 pub async fn run(options: Options) -> anyhow::Result<u8> {
     let file = read_sweep(&options.file)?;
     let (plan, out) = (&file.plan, &options.out);
-    local::check(plan)
+    let mut files = preflight::FileCache::new(true);
+    files
+        .check_local(plan)
         .map_err(|problems| file.error(&problems))?
         .iter()
         .for_each(|text| note(text));
     // If only some candidates cannot run, their trials fail before they start a server.
-    if let Some(reasons) = preflight::why_nothing_can_run(plan) {
+    if let Some(reasons) = preflight::why_nothing_can_run(plan, &mut files) {
         return Err(BadInput(reasons).into());
     }
     let devices = local::Devices::find(plan, options.devices).map_err(BadInput)?;

@@ -1,9 +1,11 @@
 //! What the models' and the workloads' files say, if they are on this machine.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, hash_map::Entry};
 
 use crate::{
-    plan::Candidate,
+    api::{spec::Problem, status::Failure},
+    backend::local,
+    plan::{Candidate, Plan},
     protocol::{PromptFacts, ServerFacts, ServerFiles},
     system::inspect,
     worker::client::{self, Session},
@@ -22,6 +24,21 @@ pub struct FileCache {
 impl FileCache {
     pub fn new(is_local: bool) -> Self {
         Self { is_local, ..Self::default() }
+    }
+
+    /// Whether one machine can run the spec, and can read its files. Returns notes for the user.
+    pub fn check_local(&mut self, plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
+        let notes = local::check(plan)?;
+        for candidate in plan.candidates() {
+            if let Entry::Vacant(unread) = self.prompts.entry(candidate.variant.name.clone()) {
+                let session = Session::new(candidate.client_config(0, 0, &[], None));
+                let problem =
+                    |failure: Failure| vec![Problem::new("spec.workload", failure.message)];
+                session.check().map_err(problem)?;
+                unread.insert(session.survey().into_iter().map(Some).collect());
+            }
+        }
+        Ok(notes)
     }
 
     pub fn server(&mut self, candidate: &Candidate) -> ServerFacts {

@@ -8,21 +8,26 @@ use std::{
 };
 
 use super::{
+    file_cache::FileCache,
     findings::{CheckResult, Findings, Outcome, short_list},
     memory::{GpuMemory, GpusByVariant},
 };
 use crate::{
-    backend::local::{self, Devices},
+    backend::local::Devices,
     output::report,
     plan::{Candidate, Network, Plan, file::SweepFile},
     protocol::OWN_PROGRAM,
     system::gpu::{self, ListedGpu},
 };
 
-pub fn check(file: &SweepFile, requested: Option<Vec<String>>) -> (Findings, GpusByVariant) {
+pub fn check(
+    file: &SweepFile,
+    requested: Option<Vec<String>>,
+    files: &mut FileCache,
+) -> (Findings, GpusByVariant) {
     let plan = &file.plan;
     let mut findings = Findings::new("this machine".into());
-    match local::check(plan) {
+    match files.check_local(plan) {
         Ok(notes) if notes.is_empty() => {
             findings.add("spec", (Outcome::Ok, "one machine can run all of it".into()))
         }

@@ -18,6 +18,7 @@ mod references;
 mod resources;
 mod workload;
 
+pub use file_cache::FileCache;
 pub use findings::Findings;
 pub use memory::GivenMemory;
 use memory::{AvailableMemory, GpuMemory};
@@ -48,11 +49,12 @@ pub async fn run(
     given: &[GivenMemory],
 ) -> Findings {
     let is_local = matches!(target, Target::Machine { .. });
+    let mut files = FileCache::new(is_local);
     let (mut findings, mut gpus) = match target {
         Target::Cluster { connection, own_image } => {
             cluster::check(&connection, file, own_image).await
         }
-        Target::Machine { devices } => machine::check(file, devices),
+        Target::Machine { devices } => machine::check(file, devices, &mut files),
     };
     for variant in file.plan.variants() {
         let own = given.iter().rfind(|given| given.variant.as_ref() == Some(&variant.name));
@@ -61,7 +63,6 @@ pub async fn run(
         }
     }
     let memory = AvailableMemory { gpus, host: machine::host_memory().filter(|_| is_local) };
-    let mut files = file_cache::FileCache::new(is_local);
     models.check(&file.plan, &memory, &mut files, &mut findings);
     workload::check(&file.plan, models, &mut files, &mut findings);
     findings

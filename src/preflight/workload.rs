@@ -30,8 +30,7 @@ pub fn check(plan: &Plan, models: &ModelConfigs, files: &mut FileCache, findings
 }
 
 /// None if some candidate can run on this machine.
-pub fn why_nothing_can_run(plan: &Plan) -> Option<String> {
-    let mut files = FileCache::new(true);
+pub fn why_nothing_can_run(plan: &Plan, files: &mut FileCache) -> Option<String> {
     let mut reasons = Vec::new();
     for candidate in plan.candidates() {
         let server = files.server(candidate);

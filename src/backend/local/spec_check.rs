@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use crate::{
     api::spec::{Placement, Problem},
     plan::Plan,
-    worker::client::Session,
 };
 
 /// Returns notes for the user.
@@ -88,15 +87,6 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
             );
             problem(&variant.field, message);
         }
-    }
-    let mut checked = std::collections::HashSet::new();
-    for candidate in plan
-        .candidates()
-        .filter(|candidate| problems.is_empty() && checked.insert(&candidate.variant.name))
-    {
-        Session::new(candidate.client_config(0, 0, &[], None))
-            .check()
-            .map_err(|failure| vec![Problem::new("spec.workload", failure.message)])?;
     }
     if !problems.is_empty() {
         return Err(problems);

@@ -182,6 +182,21 @@ fn a_sidecar_that_never_ends_holds_nothing_up() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn a_trace_whose_unit_is_in_doubt_fails_the_trial_before_its_server_starts() {
+    let namespace = Namespace::new("doubtful-trace");
+    let rows = r#"[{"timestamp":0,"input_length":5},{"timestamp":0.5,"input_length":5}]"#;
+    namespace.kubectl(&format!("create configmap trace --from-literal=t={rows}"));
+    namespace.apply(&sweep(
+        "{gpus: 1, server: {args: [--no-such-flag]}, workload: {concurrencyPerReplica: null, trace: /data/t,
+          podTemplate: {spec: {volumes: [{name: data, configMap: {name: trace}}],
+            containers: [{name: client, volumeMounts: [{name: data, mountPath: /data}]}]}}}}",
+    ));
+    let failure = &namespace.ends("Failed")[0]["failure"];
+    assert_mentions(&failure["message"], &["/data/t", "set workload.traceTimeUnit"]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn a_dataset_that_is_too_small_fails_the_trial_before_its_server_starts() {
     let namespace = Namespace::new("small-dataset");
     namespace.kubectl(r#"create configmap prompts --from-literal=p.jsonl=["one","two","three"]"#);

@@ -85,7 +85,7 @@ fn plan_says_how_it_read_each_file_and_what_to_set_if_it_cannot() {
             "Trace chats.jsonl: JSON Lines in Mooncake form, 9 row(s)",
             "in blocks of 16 tokens",
             "prompt tokens: p50 64, p90 80, p99 80, max 80",
-            "span: 1.60 s, with a mean rate of 5.6",
+            "span: 1.60 s, with a mean rate of 5.00",
             "repeated prefixes: 64%",
             "times from `sent` (seconds)\n  not used: `tenant`",
             "Dataset /data/in-a-pod.csv is not on this machine",

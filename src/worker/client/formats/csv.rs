@@ -1,4 +1,4 @@
-//! CSV, whose first line names the columns. Every cell is handed on as text, or as null if empty.
+//! CSV, whose header names the columns. Every cell is handed on as text, or as null if empty.
 
 use std::{
     collections::HashSet,
@@ -14,6 +14,7 @@ use super::{
 use crate::api::status::shorten;
 
 const SEPARATORS: [u8; 4] = *b"|;\t,";
+const MAX_LINES_ABOVE_HEADER: usize = 10;
 
 /// The separator that gives a header the most names, and those names.
 pub fn split_header(line: &str) -> (u8, Vec<String>) {
@@ -23,6 +24,32 @@ pub fn split_header(line: &str) -> (u8, Vec<String>) {
         (separator, Vec::from_iter(names.iter().map(String::from)))
     };
     SEPARATORS.map(split).into_iter().max_by_key(|(_, names)| names.len()).unwrap_or_default()
+}
+
+/// The line that names the columns.
+pub struct Header {
+    text: String,
+    number: usize,
+}
+
+impl Header {
+    /// A title or a note above the header names no known column, and has fewer cells than it.
+    pub fn find(start: &str, is_column: &dyn Fn(&str) -> bool) -> Self {
+        let start = start.replace("\r\n", "\n");
+        let lines =
+            (1..).zip(start.split(['\n', '\r'])).filter(|(_, line)| !line.trim().is_empty());
+        let mut widest = 0;
+        let is_header = |(_, line): &(usize, &str)| {
+            let names = split_header(line).1;
+            let width = names.iter().filter(|name| !name.trim().is_empty()).count();
+            let is_widest = width > widest;
+            widest = widest.max(width);
+            is_widest && names.iter().any(|name| is_column(name.trim()))
+        };
+        let found = lines.clone().take(MAX_LINES_ABOVE_HEADER + 1).find(is_header);
+        let (number, text) = found.or(lines.take(1).next()).unwrap_or_default();
+        Self { text: text.into(), number }
+    }
 }
 
 fn reader<R: Read>(separator: u8, source: R) -> csv::Reader<R> {
@@ -35,28 +62,40 @@ fn reader<R: Read>(separator: u8, source: R) -> csv::Reader<R> {
 
 pub fn read(
     source: impl Read,
-    header_line: &str,
+    header: &Header,
     mut take: impl FnMut(Value) -> Result<(), String>,
 ) -> Result<(), FormatError> {
-    let (separator, names) = split_header(header_line);
+    let (separator, names) = split_header(&header.text);
     let skips_spaces = names.len() > 1 && names[1..].iter().all(|name| name.starts_with(' '));
     let bytes = RowBytes::default();
-    let source = Quotes { source: bytes.limit(source), separator, skips_spaces, at: At::CellStart };
+    let source = Quotes {
+        source: bytes.limit(source),
+        separator,
+        skips_spaces,
+        at: At::CellStart,
+        follows_cr: false,
+    };
     let (mut reader, mut record) = (reader(separator, source), csv::StringRecord::new());
-    let mut header: Option<Vec<String>> = None;
+    let mut columns: Option<Vec<String>> = None;
     loop {
+        let before = reader.position().line() as usize;
         let read = reader.read_record(&mut record);
         bytes.end_row();
-        let place = Place::Line(record.position().map_or(1, |at| at.line() as usize));
+        // The reader's own position for a record is before any blank lines above it.
+        let own_lines = 1 + memchr::memchr_iter(b'\n', record.as_slice().as_bytes()).count();
+        let after = if read.is_ok() { reader.position().line() as usize } else { 0 };
+        let line = before.max(after.saturating_sub(own_lines));
+        let place = Place::Line(line);
         match read.map_err(csv::Error::into_kind) {
             Ok(false) => return Ok(()),
+            Ok(true) if line < header.number => continue,
             Ok(true) if record.iter().all(|cell| cell.trim().is_empty()) => continue,
             Ok(true) => {}
             Err(csv::ErrorKind::Io(error)) => return Err(place.error(error)),
             Err(_) => return Err(place.error(NOT_UTF8)),
         }
-        match &header {
-            None => header = Some(column_names(&record).map_err(|message| place.error(message))?),
+        match &columns {
+            None => columns = Some(column_names(&record).map_err(|message| place.error(message))?),
             Some(names) => {
                 row(names, &record).and_then(&mut take).map_err(|message| place.error(message))?
             }
@@ -97,13 +136,15 @@ enum At {
     AfterQuote,
 }
 
-/// Does what the `csv` crate does not: it skips the spaces after a separator, and refuses a quote
-/// that is never closed, which would make one cell of the rest of the file.
+/// Does what the `csv` crate does not: it skips the spaces after a separator, ends each row with
+/// LF so that lines are counted, and refuses a quote that is never closed, which would make one cell
+/// of the rest of the file.
 struct Quotes<R> {
     source: R,
     separator: u8,
     skips_spaces: bool,
     at: At,
+    follows_cr: bool,
 }
 
 impl<R: Read> Read for Quotes<R> {
@@ -114,12 +155,16 @@ impl<R: Read> Read for Quotes<R> {
                 return Err(io::Error::other("a cell's opening quote is never closed"));
             }
             for index in 0..count {
-                let byte = buffer[index];
+                let is_cr = buffer[index] == b'\r' && self.at != At::Quoted;
+                if std::mem::replace(&mut self.follows_cr, is_cr) && buffer[index] == b'\n' {
+                    continue;
+                }
+                let byte = if is_cr { b'\n' } else { buffer[index] };
                 self.at = match (self.at, byte) {
                     (At::CellStart, b' ') if self.skips_spaces => continue,
                     (At::Quoted, b'"') => At::AfterQuote,
                     (At::Quoted, _) | (At::CellStart | At::AfterQuote, b'"') => At::Quoted,
-                    (_, b'\n' | b'\r') => At::CellStart,
+                    (_, b'\n') => At::CellStart,
                     _ if byte == self.separator => At::CellStart,
                     _ => At::Unquoted,
                 };

@@ -40,10 +40,6 @@ impl Format {
     }
 }
 
-pub fn first_line(start: &str) -> &str {
-    start.split(['\n', '\r']).find(|line| !line.trim().is_empty()).unwrap_or_default()
-}
-
 /// The format of a text that begins with `start`.
 pub fn of_text(
     path: &Path,
@@ -61,7 +57,8 @@ pub fn of_text(
     let says_csv = ["csv", "tsv"].contains(&extension);
 
     let start = String::from_utf8_lossy(start);
-    let (text, line) = (start.trim_start(), first_line(&start));
+    let text = start.trim_start();
+    let line = text.split(['\n', '\r']).next().unwrap_or_default();
     let opens = |bracket: char, next: &[char]| {
         let rest = text.strip_prefix(bracket).map(str::trim_start);
         rest.is_some_and(|rest| says_json || rest.is_empty() || rest.starts_with(next))

@@ -37,7 +37,7 @@ pub fn read_values(
 }
 
 fn placed(error: &serde_json::Error) -> FormatError {
-    if error.line() == 0 { Place::File } else { Place::Line(error.line()) }.json_error(error)
+    if error.line() == 0 { Place::File } else { Place::Line(error.line()) }.json_error(error, None)
 }
 
 /// Hands over a list's items one by one, since the whole of ShareGPT is too large to hold twice.

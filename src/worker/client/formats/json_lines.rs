@@ -13,7 +13,7 @@ pub fn read(
     each_line(source, |line, place| {
         // A line has several rows if only CR parts them, or if two files were joined.
         Deserializer::from_str(line).into_iter().try_for_each(|row| {
-            take(row.map_err(|error| place.json_error(&error))?)
+            take(row.map_err(|error| place.json_error(&error, Some(line)))?)
                 .map_err(|message| place.error(message))
         })
     })

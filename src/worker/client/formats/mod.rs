@@ -1,7 +1,7 @@
 //! Reads the rows of a file, in whatever format, encoding and line endings it was saved.
 //!
 //! Each format has one file, which hands on every row as JSON. What a row means is decided in
-//! `prompts`. To add a format, write its file, recognise it in `detect`, and list it in `each_row`.
+//! `prompts`. To add a format, write its file, recognise it in `detect`, and list it in `RowFile`.
 
 mod csv;
 mod detect;
@@ -35,7 +35,7 @@ pub struct RowFile<'a> {
 enum Source {
     Text {
         format: Format,
-        first_line: String,
+        header: csv::Header,
         text: Box<dyn Read>,
     },
     Parquet(File),
@@ -63,7 +63,7 @@ impl<'a> RowFile<'a> {
             let format = detect::of_text(path, &start, is_column);
             Source::Text {
                 format: format.map_err(|why| Place::File.error(why).in_file(path))?,
-                first_line: detect::first_line(&String::from_utf8_lossy(&start)).into(),
+                header: csv::Header::find(&String::from_utf8_lossy(&start), is_column),
                 text: Box::new(text),
             }
         } else if is_gzipped || !path.is_file() {
@@ -91,11 +91,11 @@ impl<'a> RowFile<'a> {
         let read = match self.source {
             Source::Parquet(file) => parquet::read(file, take),
             Source::ParquetBytes(whole) => parquet::read(bytes::Bytes::from(whole), take),
-            Source::Text { format, first_line, text } => match format {
+            Source::Text { format, header, text } => match format {
                 Format::JsonLines => json_lines::read(text, take),
                 Format::JsonList => json::read_list(text, take),
                 Format::JsonValues => json::read_values(text, take),
-                Format::Csv => csv::read(text, &first_line, take),
+                Format::Csv => csv::read(text, &header, take),
                 Format::Text => text::read(text, take),
             },
         };

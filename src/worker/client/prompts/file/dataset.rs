@@ -52,8 +52,13 @@ impl Dataset {
 
         let mut time_unit = None;
         if shape.is_trace {
-            entries.sort_by(|a, b| a.at.total_cmp(&b.at));
-            let (first, last) = (entries[0].at, entries[entries.len() - 1].at);
+            // Sorting keys takes a fifth of the memory of sorting entries. The bits of numbers
+            // that are not negative are in their order.
+            let first = entries.iter().map(|entry| entry.at).fold(f64::INFINITY, f64::min);
+            if !entries.is_sorted_by(|a, b| a.at <= b.at) {
+                entries.sort_by_cached_key(|entry| (entry.at - first).abs().to_bits());
+            }
+            let last = entries[entries.len() - 1].at;
             let scale = times.scale(&table, options.time_unit, first..=last, entries.len());
             let scale = scale.map_err(in_file)?;
             entries.iter_mut().for_each(|entry| entry.at = (entry.at - first) / scale.per_second);

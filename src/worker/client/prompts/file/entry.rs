@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     hash::{DefaultHasher, Hash, Hasher},
+    num::NonZeroU32,
     path::{Path, PathBuf},
 };
 
@@ -27,9 +28,9 @@ pub struct DatasetEntry {
     /// Seconds from the start of a trace.
     pub at: f64,
     pub input_tokens: Option<u32>,
-    output_tokens: Option<u32>,
+    output_tokens: Option<NonZeroU32>,
     /// The length of an answer that is recorded apart from the turns.
-    answer_tokens: Option<u32>,
+    answer_tokens: Option<NonZeroU32>,
     pub blocks: Blocks,
     rest: Option<Box<Rest>>,
 }
@@ -65,14 +66,15 @@ impl DatasetEntry {
     /// The length that the row asks of a request's reply.
     pub fn output_tokens(&self, request: u32) -> Option<u32> {
         let own = self.rest.as_ref().and_then(|rest| *rest.turn_tokens.get(request as usize)?);
-        own.or(self.output_tokens)
+        own.or(self.output_tokens.map(NonZeroU32::get))
     }
 
     /// About as many as the recorded reply had.
     pub fn recorded_reply_tokens(&self, request: u32) -> Option<u32> {
-        let Content::Conversation(turns) = &self.content else { return self.answer_tokens };
+        let answer = self.answer_tokens.map(NonZeroU32::get);
+        let Content::Conversation(turns) = &self.content else { return answer };
         let reply = turns.get(up_to(turns, request).len()).filter(|reply| !reply.text.is_empty());
-        reply.map(|reply| tokens_in(reply.text.len())).or(self.answer_tokens)
+        reply.map(|reply| tokens_in(reply.text.len())).or(answer)
     }
 
     /// The object that goes into the request as it is.
@@ -162,15 +164,16 @@ impl<'a> EntryReader<'a> {
         let has_rest =
             !fields.is_empty() || !files.is_empty() || turn_tokens.iter().any(Option::is_some);
         let rest = has_rest.then(|| {
-            let fields = Value::Object(fields).to_string().into();
+            // A copy, since shrinking each text in place would leave a gap after it.
+            let fields = Value::Object(fields).to_string().as_str().into();
             Box::new(Rest { fields, files: files.into(), turn_tokens: turn_tokens.into() })
         });
         let entry = DatasetEntry {
             content,
             at: 0.0,
             input_tokens: input_tokens.map(|tokens| tokens.max(1)),
-            output_tokens: output_tokens.map(|tokens| tokens.max(1)),
-            answer_tokens: answer_bytes.map(tokens_in),
+            output_tokens: output_tokens.and_then(|tokens| NonZeroU32::new(tokens.max(1))),
+            answer_tokens: answer_bytes.map(tokens_in).and_then(NonZeroU32::new),
             blocks,
             rest,
         };
@@ -203,7 +206,7 @@ impl<'a> EntryReader<'a> {
         }
         let cell = row.take_json(Role::Chat, Value::is_array).or_else(|| row.take(Role::Prompt));
         let Some(cell) = cell else {
-            let fields = request_fields::take(row, self.shape.api, self.is_typed);
+            let fields = request_fields::take(row, self.shape.api, self.is_typed)?;
             return Ok(Some(Draft { fields, ..Draft::default() }));
         };
         let system = row.take_text(Role::System);
@@ -215,7 +218,8 @@ impl<'a> EntryReader<'a> {
                 let is_one_request = !key.starts_with("conversation")
                     && items.iter().all(|item| item.get("from").is_none());
                 if is_one_request {
-                    return Ok(self.messages(row, items.clone(), system));
+                    let fields = request_fields::take(row, self.shape.api, self.is_typed)?;
+                    return Ok(chat_request(items.clone(), system, fields));
                 }
                 let turns = with_system(system, chat::conversation(items)?);
                 return Ok(Some(Draft {
@@ -225,7 +229,7 @@ impl<'a> EntryReader<'a> {
             }
             // Token ids, or several prompts for one request to `/v1/completions`.
             Value::Array(items) if key == "prompt" || items.iter().all(Value::is_u64) => {
-                let mut fields = request_fields::take(row, self.shape.api, self.is_typed);
+                let mut fields = request_fields::take(row, self.shape.api, self.is_typed)?;
                 fields.insert("prompt".into(), cell.value);
                 return Ok(Some(Draft { content: Content::Body, fields, ..Draft::default() }));
             }
@@ -250,7 +254,7 @@ impl<'a> EntryReader<'a> {
         }
         Ok(Some(Draft {
             content: Content::Conversation(with_system(system, turns)),
-            fields: request_fields::take(row, self.shape.api, self.is_typed),
+            fields: request_fields::take(row, self.shape.api, self.is_typed)?,
             answer_bytes: None,
             turn_tokens,
         }))
@@ -271,24 +275,6 @@ impl<'a> EntryReader<'a> {
         }
     }
 
-    /// One request with OpenAI's messages as they are, but for a recorded answer.
-    fn messages(
-        &self,
-        row: &mut Row,
-        mut messages: Vec<Value>,
-        system: Option<String>,
-    ) -> Option<Draft> {
-        let mut fields = request_fields::take(row, self.shape.api, self.is_typed);
-        let continues = fields.get("continue_final_message").is_some_and(|value| *value == true);
-        let answer_bytes = if continues { None } else { chat::remove_answer(&mut messages) };
-        let has_system = messages.first()?["role"] == "system";
-        if let Some(system) = system.filter(|_| !has_system) {
-            messages.insert(0, json!({"role": "system", "content": system}));
-        }
-        fields.insert("messages".into(), messages.into());
-        Some(Draft { content: Content::Body, fields, answer_bytes, ..Draft::default() })
-    }
-
     fn files(&self, files: &Value) -> Result<Vec<(String, PathBuf)>, String> {
         let expected = "`files` should map each form field to a path or a list of paths";
         let mut found = Vec::new();
@@ -305,6 +291,22 @@ impl<'a> EntryReader<'a> {
         }
         Ok(found)
     }
+}
+
+/// One request with OpenAI's messages as they are, but for a recorded answer.
+fn chat_request(
+    mut messages: Vec<Value>,
+    system: Option<String>,
+    mut fields: Map<String, Value>,
+) -> Option<Draft> {
+    let continues = fields.get("continue_final_message").is_some_and(|value| *value == true);
+    let answer_bytes = if continues { None } else { chat::remove_answer(&mut messages) };
+    let has_system = messages.first()?["role"] == "system";
+    if let Some(system) = system.filter(|_| !has_system) {
+        messages.insert(0, json!({"role": "system", "content": system}));
+    }
+    fields.insert("messages".into(), messages.into());
+    Some(Draft { content: Content::Body, fields, answer_bytes, ..Draft::default() })
 }
 
 /// The form of OpenAI's batch files, all of whose fields are meant for the server.

@@ -28,7 +28,7 @@ pub enum Role {
     Files,
     /// An object of request fields.
     ExtraFields,
-    /// One of `request_fields`, which are known by their exact names.
+    /// One of `request_fields`.
     RequestField,
 }
 

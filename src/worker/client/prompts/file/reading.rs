@@ -58,8 +58,10 @@ pub fn details(
         _ => "synthetic prompts of workload.inputTokens".into(),
     };
     let recorded = used(&[Role::Answer]).filter(|_| shape.output_tokens.is_none());
+    let in_chat = used(&[Role::Chat]).filter(|_| shape.output_tokens.is_none());
     let replies = (used(&[Role::OutputTokens]).map(|names| format!("reply lengths from {names}")))
         .or(recorded.map(|names| format!("replies as long as {names}, which is not sent")))
+        .or(in_chat.map(|names| format!("replies as long as any that {names} records")))
         .filter(|_| shape.api.descriptor().streams_tokens);
     let unused = table.columns.iter().filter(|column| column.used_as.get().is_none());
     let unused = Some(name_list(unused.map(AsRef::as_ref))).filter(|names| !names.is_empty());

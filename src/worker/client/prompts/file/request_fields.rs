@@ -2,7 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use super::{names::Role, row::Row};
+use super::{
+    names::{self, Role},
+    row::{Cell, Row},
+};
 use crate::api::spec::Api;
 
 /// OpenAI's, and those that vLLM, SGLang and llama.cpp add.
@@ -31,34 +34,55 @@ const MEDIA_FIELDS: [&str; 32] = [
     "image_url", "enable_teacache", "generator_device", "lora", "extra_params", "diffusers_kwargs",
 ];
 
-/// Fields whose value is a list or an object. A dataset may have prose under the same name.
-const STRUCTURED_FIELDS: [&str; 2] = ["tools", "functions"];
+/// Fields whose value is a list. A dataset may have prose under the same name.
+const LIST_FIELDS: [&str; 2] = ["tools", "functions"];
+
+const TOKEN_FIELDS: [&str; 3] = ["max_tokens", "max_completion_tokens", "min_tokens"];
 
 /// Takes a row's request fields. `is_typed` is false where every cell is text, as in CSV.
-pub fn take(row: &mut Row, api: Api, is_typed: bool) -> Map<String, Value> {
+pub fn take(row: &mut Row, api: Api, is_typed: bool) -> Result<Map<String, Value>, String> {
     let known: &[&str] =
         if api.descriptor().has_token_prompts { &TEXT_FIELDS } else { &MEDIA_FIELDS };
     let mut fields = Map::new();
-    row.cells.retain(|cell| {
-        let name = cell.column.name.as_str();
-        if !known.contains(&name) {
-            return true;
+    for cell in std::mem::take(&mut row.cells) {
+        let find = || known.iter().copied().find(|name| names::key(name) == cell.column.key);
+        let name = *cell.column.request_field.get_or_init(find);
+        match name.zip(name.map(|name| value(name, &cell, is_typed)).transpose()?.flatten()) {
+            Some((name, value)) => {
+                cell.column.used_as.set(Some(Role::RequestField));
+                fields.insert(name.into(), value);
+            }
+            None => row.cells.push(cell),
         }
-        let needs_structure = STRUCTURED_FIELDS.contains(&name);
-        let parsed = cell.value.as_str().filter(|_| !is_typed || needs_structure);
-        let value = parsed.and_then(|text| text.parse().ok()).unwrap_or_else(|| cell.value.clone());
-        // In JSON a null removes one of our own fields, but in a table it is an empty cell.
-        if (needs_structure && !value.is_array()) || (value.is_null() && !is_typed) {
-            return true;
-        }
-        cell.column.used_as.set(Some(Role::RequestField));
-        fields.insert(name.into(), value);
-        false
-    });
+    }
     if let Some(Value::Object(extra)) =
         row.take_json(Role::ExtraFields, Value::is_object).map(|cell| cell.value)
     {
         fields.extend(extra);
     }
-    fields
+    Ok(fields)
+}
+
+/// None if the cell is not that field after all.
+fn value(name: &str, cell: &Cell, is_typed: bool) -> Result<Option<Value>, String> {
+    let needs_list = LIST_FIELDS.contains(&name);
+    let written = cell.value.as_str().filter(|_| !is_typed || needs_list);
+    let value = written.and_then(|text| text.parse().ok()).unwrap_or_else(|| cell.value.clone());
+    Ok(match value {
+        Value::Array(_) if needs_list => Some(value),
+        _ if needs_list => None,
+        // In JSON a null removes one of our own fields, but in a table it is an empty cell.
+        Value::Null => is_typed.then_some(value),
+        _ if TOKEN_FIELDS.contains(&name) && !value.is_i64() => Some(cell.tokens()?.into()),
+        // pandas writes 7.0 throughout a column that has an empty cell.
+        _ => Some(
+            match value
+                .as_f64()
+                .filter(|number| value.is_f64() && *number == f64::from(*number as i32))
+            {
+                Some(whole) => (whole as i32).into(),
+                None => value,
+            },
+        ),
+    })
 }

@@ -1,6 +1,6 @@
 //! Finds the cell of each role in a row, and remembers which of a file's columns were used. Pure.
 
-use std::{collections::HashMap, rc::Rc};
+use std::{cell::OnceCell, collections::HashMap, rc::Rc};
 
 use serde_json::Value;
 
@@ -15,6 +15,8 @@ pub struct Column {
     pub name: String,
     pub key: String,
     roles: Vec<(Role, usize)>,
+    /// The request field that it stands for, once that has been looked up.
+    pub request_field: OnceCell<Option<&'static str>>,
     pub used_as: std::cell::Cell<Option<Role>>,
 }
 
@@ -83,6 +85,7 @@ impl<'a> Table<'a> {
                 name: name.clone(),
                 key: names::key(name),
                 roles: names::roles(name, self.chosen),
+                request_field: OnceCell::new(),
                 used_as: None.into(),
             });
             self.columns.push(column.clone());

@@ -158,7 +158,7 @@ fn arrivals(entries: &[DatasetEntry]) -> Option<Arrivals> {
         entries[index..].partition_point(|entry| entry.at < first.at + window)
     };
     let (peak, mean) =
-        (entries.iter().enumerate().map(in_window).max()?, entries.len() as f64 / span);
+        (entries.iter().enumerate().map(in_window).max()?, (entries.len() - 1) as f64 / span);
     Some(Arrivals {
         span_seconds: rounded(span),
         mean_rate: rounded(mean),

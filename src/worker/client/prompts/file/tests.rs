@@ -68,6 +68,7 @@ fn files_as_people_save_them_read_like_a_clean_one() {
         ("f", clean.replace(": 3", ": \"3\"").into_bytes()),
         ("f.gz", clean.split_inclusive('\n').flat_map(|line| gzipped(line.as_bytes())).collect()),
         ("f", table.into()),
+        ("f.csv", format!("sep=,\nExported today,\n\n{table}").into_bytes()),
         ("f.CSV.gz", gzipped(format!("\u{feff}{}", table.replace('\n', "\r\n")).as_bytes())),
         (
             "f.csv",
@@ -156,9 +157,12 @@ fn each_form_gives_its_request_and_nothing_else() {
         let entries = read("dataset: f", row.to_string()).unwrap().entries;
         assert_eq!(Vec::from_iter(entries.iter().map(request)), [expected], "{row}");
     }
-    let table = "messages,temperature,seed,label\n\"[{\"\"role\"\": \"\"user\"\", \"\"content\"\": \"\"u\"\"}]\",0.5,,x";
+    let table = "messages,Temperature,seed,Max Tokens,label\n\"[{\"\"role\"\": \"\"user\"\", \"\"content\"\": \"\"u\"\"}]\",0.5,,7.0,x";
     let entries = read("dataset: f.csv", table).unwrap().entries;
-    assert_eq!(request(&entries[0]), json!({"messages": [user], "temperature": 0.5}));
+    assert_eq!(
+        request(&entries[0]),
+        json!({"messages": [user], "temperature": 0.5, "max_tokens": 7})
+    );
 }
 
 #[test]
@@ -211,6 +215,9 @@ fn a_bad_file_is_refused_with_the_place_and_the_cause() {
         ("dataset: f", b"prompt\na\nb, c", "f:3: the row has 2 cell(s), but the header has 1"),
         ("dataset: f", b"prompt\n\"a\nb\nc\n", "f:2: a cell's opening quote is never closed"),
         ("dataset: f", b"isl;osl\n2.000;1", "f:2: `isl` is \"2.000\", but should be a whole"),
+        ("dataset: f", b"isl\r\n1\r\n\r\n\"x\r\ny\"\r\n2", "f:4: `isl` is"),
+        ("dataset: f", b"prompt,max_tokens\na,many", "f:2: `max_tokens` is \"many\""),
+        ("dataset: f.jsonl", b"// note\n\"a\"", "f.jsonl:1: expected value at `// note`"),
         ("dataset: f", b"isl,osl\n,1", "f:2: `isl` is empty"),
         (
             "trace: f",
@@ -341,8 +348,12 @@ fn a_summary_has_the_files_lengths_rates_and_repeats() {
     assert_eq!(summary.details.last().unwrap(), "not used: `tenant`");
     let replies = Lengths { p50: 55, p90: 99, p99: 109, max: 110, estimated: false };
     assert_eq!(summary.reply_tokens, Some(replies));
-    let arrivals =
-        Arrivals { span_seconds: 100.0, mean_rate: 1.1, peak_rate: 1.9, peak_window_seconds: 10.0 };
+    let arrivals = Arrivals {
+        span_seconds: 100.0,
+        mean_rate: 1.09,
+        peak_rate: 1.9,
+        peak_window_seconds: 10.0,
+    };
     assert_eq!(summary.arrivals, Some(arrivals));
     assert!((summary.repeated_prefix_share.unwrap() - 0.495).abs() < 0.002);
 
