@@ -85,8 +85,7 @@ impl RequestShape {
     pub fn reads_file_like(&self, other: &Self) -> bool {
         (&self.prompt_file, &self.file_options) == (&other.prompt_file, &other.file_options)
             && (self.is_trace, self.seed) == (other.is_trace, other.seed)
-            && self.can_upload() == other.can_upload()
-            && self.api.descriptor().has_token_prompts == other.api.descriptor().has_token_prompts
+            && (self.api, self.can_upload()) == (other.api, other.can_upload())
     }
 
     /// The shapes that prompts are made from: those of its mix, or else itself.

@@ -94,7 +94,7 @@ impl<'a> Rows<'a> {
 
     fn add(&mut self, mut row: Row) -> Result<(), String> {
         self.count += 1;
-        let at = if self.shape.is_trace { self.time(&mut row)? } else { 0.0 };
+        let at = if self.shape.is_trace { self.times.read(&mut row)? } else { 0.0 };
         let Some(mut entry) = self.reader.read(row)? else {
             self.left_out.empty += 1;
             return Ok(());
@@ -107,17 +107,6 @@ impl<'a> Rows<'a> {
         self.left_out.duplicates += u64::from(!is_new);
         self.entries.extend(is_new.then_some(entry));
         Ok(())
-    }
-
-    fn time(&mut self, row: &mut Row) -> Result<f64, String> {
-        match (row.take(Role::Timestamp), row.empty(&[Role::Timestamp])) {
-            (Some(cell), _) => self.times.read(&cell),
-            (_, Some(column)) => Err(format!("{column} is empty")),
-            _ => Err(format!(
-                "a trace needs a `timestamp` in every row, and this one has {}; name the column in workload.columns.timestamp",
-                name_list(row.cells.iter().map(|cell| &*cell.column))
-            )),
-        }
     }
 }
 

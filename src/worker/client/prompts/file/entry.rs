@@ -147,6 +147,14 @@ impl<'a> EntryReader<'a> {
         else {
             return Ok(None);
         };
+        let content = match fields.get("messages").and_then(Value::as_array) {
+            Some(messages) if !self.shape.api.descriptor().uses_chat_template => {
+                let text = Vec::from_iter(messages.iter().flat_map(chat::texts)).join("\n");
+                fields.remove("messages");
+                Content::Conversation([Turn::user(text)].into())
+            }
+            _ => content,
+        };
         let mut blocks = Blocks::default();
         if content == Content::Synthetic {
             blocks =
@@ -317,7 +325,9 @@ fn whole_request(mut fields: Map<String, Value>) -> Result<Draft, String> {
             Content::Conversation([Turn::user(text)].into())
         }
         Some((name, list @ Value::Array(_))) => {
-            fields.insert(name, list);
+            // OpenAI's Responses API has its messages in `input`.
+            let is_chat = list.as_array().is_some_and(|items| chat::has_speakers(items));
+            fields.insert(if is_chat { "messages".into() } else { name }, list);
             Content::Body
         }
         Some((name, _)) => return Err(format!("the request's `{name}` is empty, or of the wrong type")),

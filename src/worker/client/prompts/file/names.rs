@@ -24,6 +24,8 @@ pub enum Role {
     InputTokens,
     OutputTokens,
     Timestamp,
+    /// Milliseconds after the previous request of the same session.
+    Delay,
     HashIds,
     Files,
     /// An object of request fields.
@@ -34,7 +36,7 @@ pub enum Role {
 
 /// Where a row has several names of one role, the first counts.
 #[rustfmt::skip]
-const NAMES: [(Role, &[&str]); 14] = [
+const NAMES: [(Role, &[&str]); 15] = [
     (Role::Rows, &["requests", "payloads", "payload", "data", "rows", "prompts", "questions", "examples"]),
     (Role::Body, &["body", "payload", "request", "requestbody"]),
     (Role::Chat, &["conversations", "messages", "conversation", "turns"]),
@@ -59,6 +61,7 @@ const NAMES: [(Role, &[&str]); 14] = [
         "timestamp", "relativetimestamp", "arrivaltime", "arrivedat", "time", "ts", "datetime",
         "createdat",
     ]),
+    (Role::Delay, &["delay"]),
     (Role::HashIds, &["hashids"]),
     (Role::Files, &["files"]),
     (Role::ExtraFields, &["extrabody", "extra"]),

@@ -72,6 +72,7 @@ pub fn details(
         used(&[Role::Timestamp])
             .zip(time_unit)
             .map(|(names, unit)| format!("times from {names} ({unit})")),
+        used(&[Role::Delay]).map(|names| format!("other times from {names}, counted from the sending of the session's previous request")),
         used(&[Role::HashIds]).map(|names| {
             format!("shared prefixes from {names}, in blocks of {block_tokens} tokens")
         }),

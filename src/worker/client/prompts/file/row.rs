@@ -74,7 +74,10 @@ impl<'a> Table<'a> {
             let value = fields.get(first)?.pointer(&format!("/{}", rest.replace('.', "/")))?;
             Some((path.to_owned(), value.clone()))
         };
-        let nested = Vec::from_iter(names::chosen(self.chosen).filter_map(nested));
+        let mut nested = Vec::from_iter(names::chosen(self.chosen).filter_map(nested));
+        // AIPerf gives a conversation's time in its first turn.
+        let time = fields.get("turns").and_then(|turns| turns.get(0)?.get("timestamp"));
+        nested.extend(time.map(|time| ("timestamp".into(), time.clone())));
         let cells = fields.into_iter().chain(nested).map(|(name, value)| self.cell(name, value));
         Ok(Row { cells: cells.collect() })
     }

@@ -319,6 +319,27 @@ fn a_traces_times_are_in_the_unit_that_it_shows_or_it_is_refused() {
 }
 
 #[test]
+fn aiperfs_delays_count_from_the_previous_request_of_their_session() {
+    let rows = json!([
+        {"session_id": "a", "timestamp": 1000, "input_length": 5},
+        {"session_id": "b", "turns": [{"text": "a", "timestamp": 1500}, {"text": "b"}]},
+        {"session_id": "a", "delay": 2000.5, "input_length": 5},
+    ]);
+    let entries = read("trace: f", rows.to_string()).unwrap().entries;
+    assert_eq!(Vec::from_iter(entries.iter().map(|entry| entry.at)), [0.0, 0.5, 2.0005]);
+    assert_refused("trace: f, traceTimeUnit: s", rows.to_string(), &["`delay` is in milliseconds"]);
+}
+
+#[test]
+fn messages_become_one_text_for_an_api_without_them() {
+    let messages = ["system", "user"].map(|role| json!({"role": role, "content": role}));
+    for row in [json!({"messages": messages}), json!({"body": {"input": messages}})] {
+        let entries = read("dataset: f, api: completions", row.to_string()).unwrap().entries;
+        assert_eq!(request(&entries[0]), json!({"turns": ["user: system\nuser"]}));
+    }
+}
+
+#[test]
 fn a_block_is_as_long_as_the_lengths_show() {
     let blocks = |options: &str, rows: &[(u32, &str)]| {
         let rows = rows.iter().map(|(tokens, ids)| format!("0,{tokens},\"{ids}\"\n"));

@@ -1,12 +1,13 @@
 //! A trace's timestamps, and the unit that they are in. Pure.
 
-use std::ops::RangeInclusive;
+use std::{collections::HashMap, ops::RangeInclusive};
 
 use jiff::Timestamp;
 
 use super::{
+    blocks::hash,
     names::{self, Role, Times},
-    row::{Cell, Table},
+    row::{Cell, Row, Table, name_list},
 };
 use crate::api::spec::TimeUnit;
 
@@ -28,6 +29,8 @@ pub struct TimeReader {
     has_fraction: bool,
     /// Whether any is written like 12.0.
     has_point: bool,
+    /// The latest time of each session, by the hash of its id. Rows without one are one session.
+    latest: HashMap<u64, f64>,
 }
 
 /// The unit of a trace's timestamps.
@@ -38,8 +41,29 @@ pub struct Scale {
 }
 
 impl TimeReader {
-    /// A date's seconds, or the number as it is.
-    pub fn read(&mut self, cell: &Cell) -> Result<f64, String> {
+    /// A row's time: a date's seconds, or the number as it is.
+    pub fn read(&mut self, row: &mut Row) -> Result<f64, String> {
+        let session = row.cells.iter().find(|cell| cell.column.name == "session_id");
+        let session = session.map_or(0, |cell| hash(&cell.value));
+        let time = if let Some(cell) = row.take(Role::Timestamp) {
+            self.timestamp(&cell)?
+        } else if let Some(cell) = row.take(Role::Delay) {
+            let delay = cell.number().filter(|delay| *delay >= 0.0);
+            self.latest.get(&session).unwrap_or(&0.0)
+                + delay.ok_or_else(|| cell.should_be("milliseconds"))?
+        } else if let Some(column) = row.empty(&[Role::Timestamp]) {
+            return Err(format!("{column} is empty"));
+        } else {
+            return Err(format!(
+                "a trace needs a `timestamp` in every row, and this one has {}; name the column in workload.columns.timestamp",
+                name_list(row.cells.iter().map(|cell| &*cell.column))
+            ));
+        };
+        self.latest.insert(session, time);
+        Ok(time)
+    }
+
+    fn timestamp(&mut self, cell: &Cell) -> Result<f64, String> {
         let number = cell.number();
         let time = number.or_else(|| date(cell.value.as_str()?)).ok_or_else(|| {
             cell.should_be("a number, or a date and time such as 2026-01-31T12:00:00Z")
@@ -69,6 +93,11 @@ impl TimeReader {
                 Scale { per_second: unit.per_second(), description: format!("{unit}{why}") }
             }
         };
+        if let Some(delay) = table.used_as(Role::Delay).next()
+            && scale.per_second != TimeUnit::Milliseconds.per_second()
+        {
+            return Err(format!("{delay} is in milliseconds, so the timestamps must be too"));
+        }
         let days = (times.end() - times.start()) / scale.per_second / 86_400.0;
         if days > MAX_SPAN_DAYS {
             return Err(format!(
@@ -86,7 +115,10 @@ impl TimeReader {
         times: &RangeInclusive<f64>,
         count: usize,
     ) -> Result<(TimeUnit, String), String> {
-        let column = table.used_as(Role::Timestamp).next().ok_or("the trace has no timestamps")?;
+        let column = table.used_as(Role::Timestamp).next();
+        let Some(column) = column.filter(|_| table.used_as(Role::Delay).next().is_none()) else {
+            return Ok((chosen.unwrap_or(TimeUnit::Milliseconds), String::new()));
+        };
         let is_unix = |unit: &TimeUnit| {
             [times.start(), times.end()]
                 .map(|time| UNIX_SECONDS.contains(&(time / unit.per_second())))
