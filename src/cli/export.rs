@@ -10,7 +10,7 @@ use crate::{
     api::spec::SweepSpec,
     backend::local::folder,
     output::{
-        export::{self, Choice},
+        export::{self, Choice, Overrides},
         report,
     },
 };
@@ -36,6 +36,9 @@ pub struct Options {
     /// The image to run; required if the sweep did not name one
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     image: Option<String>,
+    /// The router's image; by default, router.image or else that of the servers
+    #[arg(long, value_name = "IMAGE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    router_image: Option<String>,
     /// The sweep file; required if the results do not contain their spec
     #[arg(long)]
     file: Option<PathBuf>,
@@ -66,8 +69,12 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
             options.folder.display()
         ))
     })?;
-    let (name, image) = (options.name.as_deref(), options.image.as_deref());
-    print(&export::yaml(&results.sweep, &spec, &choice, name, image).map_err(BadInput)?)
+    let given = Overrides {
+        name: options.name.as_deref(),
+        image: options.image.as_deref(),
+        router_image: options.router_image.as_deref(),
+    };
+    print(&export::yaml(&results.sweep, &spec, &choice, &given).map_err(BadInput)?)
 }
 
 fn spec_from_file(path: &Path, choice: &Choice<'_>) -> anyhow::Result<Option<SweepSpec>> {

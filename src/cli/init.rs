@@ -1,6 +1,11 @@
 //! `gpusweep init`.
 
-use std::{fs::File, io::Write, path::PathBuf, sync::LazyLock};
+use std::{
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 
@@ -12,6 +17,7 @@ use crate::{
     api::spec::{Engine, SweepSpec},
     engines,
     plan::file::{Starter, SweepFile},
+    preflight,
 };
 
 static ENGINES: LazyLock<Vec<String>> =
@@ -25,6 +31,9 @@ pub struct Options {
     /// The model to load; required unless the engine is simulated or custom
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     model: Option<String>,
+    /// The model's config.json, or its folder, which says whether it has experts; by default, that of a local model, or else its name decides
+    #[arg(long, value_name = "PATH")]
+    model_config: Option<PathBuf>,
     /// How many GPUs to divide among replicas
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
     gpus: u32,
@@ -43,11 +52,18 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> anyhow::Result<()> {
-    let Options { engine, model, gpus, resource, image, name, out } = options;
+    let Options { engine, model, model_config, gpus, resource, image, name, out } = options;
     if model.is_none() && engine.descriptor().needs_model() {
         return Err(BadInput(format!("engine {engine} needs --model")).into());
     }
-    let text = Starter { engine, model, gpus, resource, image, name }.text();
+    let experts = match &model_config {
+        Some(path) => preflight::experts_of(path).map_err(BadInput)?,
+        None => model
+            .as_ref()
+            .and_then(|model| preflight::experts_of(&Path::new(model).join("config.json")).ok()?),
+    };
+    let has_experts = experts.map(|count| count > 0);
+    let text = Starter { engine, model, has_experts, gpus, resource, image, name }.text();
     SweepFile::parse("", text.as_bytes()).map_err(|error| {
         // The line numbers are of a file that the user has not seen.
         let error = error.to_string();

@@ -83,6 +83,10 @@ pub struct ModelRules {
     pub splits_by_config: bool,
     /// Whether the file that `--config` names could lift the need for TP to divide the heads.
     pub file_may_enable_dp_attention: bool,
+    /// Whether its DP ranks each have their own attention only, and share all other layers.
+    pub dp_shares_dense_layers: bool,
+    /// If `ep` needs the experts to divide evenly among the GPUs, the flags that add copies of some.
+    pub even_experts_unless: Option<Names>,
     /// Whether it refuses a request whose reply could pass the end of the context.
     pub reserves_context_for_reply: bool,
     /// What one request gets of the context length that a flag sets.
@@ -96,6 +100,8 @@ impl ModelRules {
         is_language_model: true,
         splits_by_config: true,
         file_may_enable_dp_attention: true,
+        dp_shares_dense_layers: false,
+        even_experts_unless: None,
         reserves_context_for_reply: false,
         request_context: |tokens, _| (tokens, None),
         has_fallback_template: |_| false,

@@ -70,6 +70,8 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         ..FlagRoles::NONE
     },
     model: ModelRules {
+        dp_shares_dense_layers: true,
+        even_experts_unless: Some(&["--ep-num-redundant-experts"]),
         reserves_context_for_reply: true,
         has_fallback_template: |model| model.to_lowercase().contains("vicuna"),
         ..ModelRules::DEFAULT

@@ -68,6 +68,10 @@ impl NodeAssignment {
         (0..).zip(&self.slot_of).filter(move |(_, own)| **own == slot).map(|(index, _)| index)
     }
 
+    pub fn gpus_in(&self, slot: u32) -> u32 {
+        self.gpus.get(slot as usize).copied().unwrap_or_default()
+    }
+
     /// The GPUs that the trial needs on its fullest node.
     pub fn gpus_per_slot(&self) -> u32 {
         self.gpus.iter().copied().max().unwrap_or_default()

@@ -51,7 +51,7 @@ impl VariantPlan {
     }
 
     /// None where the user has written the command.
-    pub(super) fn preset(&self) -> Option<&'static Preset> {
+    pub fn preset(&self) -> Option<&'static Preset> {
         self.engine.descriptor().preset.as_ref().filter(|_| self.command.is_empty())
     }
 

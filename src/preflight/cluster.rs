@@ -25,11 +25,15 @@ use super::{
     memory::{GpuMemory, GpusByVariant},
     nodes::{self, Usage},
     operator::{self, Operator},
-    quota, references,
+    quota, rdma, references,
     resources::{Amounts, PodGroup},
 };
 use crate::{
-    api::{resources::InferenceSweep, spec::DeviceRequest, status::Trials},
+    api::{
+        resources::InferenceSweep,
+        spec::DeviceRequest,
+        status::{ServerRole, Trials},
+    },
     backend::cluster::{
         access::{CallError, Connection},
         eligibility,
@@ -37,7 +41,8 @@ use crate::{
     },
     controller::{Launch, NodePool, Placement, Role, Site},
     manifests::{self, OwnImage, preview},
-    plan::{NodeAssignment, Plan, TrialPlan, file::SweepFile},
+    output::report,
+    plan::{Candidate, NodeAssignment, Plan, TrialPlan, file::SweepFile},
     strategy,
 };
 
@@ -118,8 +123,12 @@ pub async fn check(
         let mut add =
             |check, result| findings.add_for(shape.candidates.iter().copied(), check, result);
         add("pods", result);
+        let candidate = &shape.trial.candidate;
+        if candidate.layout.is_disaggregated() && !candidate.devices().is_cores() {
+            groups.first().into_iter().for_each(|servers| add("rdma", rdma::check(&servers.spec)));
+        }
+        router_image(plan, candidate).into_iter().for_each(|result| add("router", result));
         if let Ok(all) = &all_nodes {
-            let candidate = &shape.trial.candidate;
             let gpus_per_node = site.gpus_per_node(&candidate.variant.name, &plan.spec.placement);
             let assignment = NodeAssignment::new(&candidate.topology, gpus_per_node);
             add("nodes", nodes::fit(&groups, &assignment, all, usage.as_ref().ok()));
@@ -141,9 +150,12 @@ pub async fn check(
     let unchecked_constraints: BTreeSet<&str> = plan
         .candidates()
         .flat_map(|candidate| {
-            [&candidate.hardware().template.spec, &candidate.variant.client_template.spec]
+            let router = candidate.router.as_ref().map(|router| &router.template);
+            [&candidate.hardware().template, &candidate.variant.client_template]
+                .into_iter()
+                .chain(router)
         })
-        .flatten()
+        .flat_map(|template| &template.spec)
         .flat_map(nodes::unchecked_constraints)
         .collect();
     match (&all_nodes, &usage) {
@@ -178,6 +190,18 @@ pub async fn check(
         .into_iter()
         .filter_map(|(variant, sizes)| Some((variant.clone(), GpuMemory::over(sizes)?)));
     (findings, known.collect())
+}
+
+/// None if the candidate has no router, or has gpusweep's own.
+fn router_image(plan: &Plan, candidate: &Candidate) -> Option<CheckResult> {
+    let router = candidate.router.as_ref()?;
+    let (image, program) =
+        (router.image.as_ref()?, report::plan(plan).router(candidate)?.command.into_iter().next()?);
+    let advice = match router.image == candidate.variant.image {
+        true => "; that is the servers' image, so set router.image if it does not",
+        false => "",
+    };
+    Some((Outcome::Unchecked, format!("whether {image} has `{program}`{advice}")))
 }
 
 fn shapes(plan: &Plan) -> Vec<PodShape<'_>> {
@@ -273,7 +297,27 @@ async fn find_operator(connection: &Connection) -> (CheckResult, Option<Operator
     }
 }
 
-/// Returns the servers and the clients, as admitted where that is known.
+/// One pod of each kind: its role, its index, what to call it, and how many there are like it.
+fn pod_kinds(plan: &Plan, trial: &TrialPlan) -> Vec<(Role, u32, &'static str, u32)> {
+    let (topology, mut kinds) = (&trial.candidate.topology, Vec::new());
+    for (role, count) in preview::pod_counts(plan, trial) {
+        if role != Role::Server {
+            kinds.extend((count > 0).then_some((role, 0, role.name(), count)));
+            continue;
+        }
+        kinds.extend(topology.first_servers().map(|server| {
+            let name = match server.role {
+                ServerRole::Prefill => "prefill",
+                ServerRole::Decode => "decode",
+                _ => role.name(),
+            };
+            (role, server.index, name, topology.group(server).server_count())
+        }));
+    }
+    kinds
+}
+
+/// Returns each group of servers, the router and the clients, as admitted where that is known.
 async fn dry_run_pods(
     connection: &Connection,
     plan: &Plan,
@@ -292,10 +336,8 @@ async fn dry_run_pods(
         )
     };
     let mut groups = Vec::new();
-    for (role, count) in
-        preview::pod_counts(plan, trial).into_iter().filter(|(_, count)| *count > 0)
-    {
-        let anywhere = preview::example_launch(trial, role, 0, Placement::default());
+    for (role, index, name, count) in pod_kinds(plan, trial) {
+        let anywhere = preview::example_launch(trial, role, index, Placement::default());
         // No real scout is smaller, and the servers' own fit is checked below.
         let anywhere = Launch {
             assignment: NodeAssignment::new(&trial.candidate.topology, Some(1)),
@@ -324,7 +366,7 @@ async fn dry_run_pods(
         }
         // A scout leaves before the servers need its room.
         if role != Role::Scout {
-            groups.push(PodGroup { role: role.name(), count, spec: pod.spec.unwrap_or_default() });
+            groups.push(PodGroup { role: name, count, spec: pod.spec.unwrap_or_default() });
         }
     }
     (result, groups)

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, hash_map::Entry};
 
 use crate::{
-    api::{spec::Problem, status::Failure},
+    api::{spec::Problem, status::Failure, topology::ServerId},
     backend::local,
     plan::{Candidate, Plan},
     protocol::{PromptFacts, ServerFacts, ServerFiles},
@@ -41,11 +41,11 @@ impl FileCache {
         Ok(notes)
     }
 
-    pub fn server(&mut self, candidate: &Candidate) -> ServerFacts {
+    pub fn server(&mut self, candidate: &Candidate, server: ServerId) -> ServerFacts {
         if !self.is_local {
             return ServerFacts::default();
         }
-        let files = candidate.server_files();
+        let files = candidate.server_files_of(server);
         if let Some((_, facts)) = self.servers.iter().find(|(known, _)| *known == files) {
             return facts.clone();
         }

@@ -69,7 +69,13 @@ impl Findings {
                 candidates: Vec::new(),
             });
         }
-        self.findings[index].candidates.extend(candidates.into_iter().map(String::from));
+        let named = &mut self.findings[index].candidates;
+        for candidate in candidates {
+            // Both sides of a layout can have the same result.
+            if named.last().is_none_or(|last| last != candidate) {
+                named.push(candidate.into());
+            }
+        }
     }
 
     pub fn passed(&self) -> bool {

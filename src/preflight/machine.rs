@@ -7,16 +7,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use k8s_openapi::api::core::v1::EnvVar;
+
 use super::{
     file_cache::FileCache,
     findings::{CheckResult, Findings, Outcome, short_list},
     memory::{GpuMemory, GpusByVariant},
 };
 use crate::{
+    api::status::ServerRole,
     backend::local::Devices,
     output::report,
-    plan::{Candidate, Network, Plan, file::SweepFile},
-    protocol::OWN_PROGRAM,
+    plan::{Network, Plan, file::SweepFile},
+    protocol::{AgentConfig, OWN_PROGRAM},
     system::gpu::{self, ListedGpu},
 };
 
@@ -54,8 +57,18 @@ pub fn check(
     findings.add("devices", result);
     findings.add("ports", ports(plan));
     let mut seen = BTreeSet::new();
-    for candidate in plan.candidates().filter(|candidate| seen.insert(&candidate.variant.name)) {
-        findings.add("program", program(plan, candidate));
+    for candidate in plan.candidates() {
+        if !seen.insert((&candidate.variant.name, candidate.layout.is_disaggregated())) {
+            continue;
+        }
+        let overview = report::plan(plan);
+        for server in candidate.topology.first_servers() {
+            let config = overview.server(candidate, server.index);
+            findings.add("program", program(&config, candidate.environment(server)));
+        }
+        if let Some((config, router)) = overview.router(candidate).zip(candidate.router.as_ref()) {
+            findings.add("router", program(&config, router.environment()));
+        }
         candidate.variant.model.iter().for_each(|model| findings.add("model", model_file(model)));
     }
     let known = plan.variants().filter_map(|variant| Some((variant.name.clone(), memory?)));
@@ -96,16 +109,12 @@ fn check_idle(gpus: &[ListedGpu], plan: &Plan) -> CheckResult {
 }
 
 fn ports(plan: &Plan) -> CheckResult {
-    let widest = plan.candidates().max_by_key(|candidate| candidate.topology.server_count());
-    let ports: Vec<u16> = widest
-        .iter()
-        .flat_map(|candidate| {
-            candidate
-                .topology
-                .servers()
-                .map(|server| candidate.port(server, Network::Shared { after: 0 }))
-        })
-        .collect();
+    let network = Network::Shared { after: 0 };
+    let mut ports = BTreeSet::new();
+    for candidate in plan.candidates() {
+        ports.extend(candidate.topology.servers().map(|server| candidate.port(server, network)));
+        ports.extend(candidate.router.as_ref().map(|_| candidate.router_port(network)));
+    }
     let named = |ports: &mut dyn Iterator<Item = &u16>| {
         short_list(&ports.map(u16::to_string).collect::<Vec<_>>())
     };
@@ -116,17 +125,16 @@ fn ports(plan: &Plan) -> CheckResult {
     }
 }
 
-/// Looks for the server's program where its agent will.
-fn program(plan: &Plan, candidate: &Candidate) -> CheckResult {
-    let config = report::plan(plan).server(candidate, 0);
+/// Looks for a server's or a router's program where its agent will.
+fn program(config: &AgentConfig, environment: Vec<EnvVar>) -> CheckResult {
     let program = config.command.first().cloned().unwrap_or_default();
-    let own_path = candidate
-        .environment(candidate.topology.server(0))
+    let own_path = environment
         .into_iter()
         .find(|variable| variable.name == "PATH")
         .and_then(|variable| variable.value);
     if program == OWN_PROGRAM {
-        return (Outcome::Ok, "the engine is built in".into());
+        let what = if config.role == ServerRole::Router { "router" } else { "engine" };
+        return (Outcome::Ok, format!("the {what} is built in"));
     } else if program.contains("$(") || own_path.as_ref().is_some_and(|path| path.contains("$(")) {
         return (Outcome::Unchecked, format!("where `{program}` is depends on a variable"));
     }

@@ -14,15 +14,17 @@ mod nodes;
 mod operator;
 mod prompt_files;
 mod quota;
+mod rdma;
 mod references;
 mod resources;
+mod weights;
 mod workload;
 
 pub use file_cache::FileCache;
 pub use findings::Findings;
 pub use memory::GivenMemory;
 use memory::{AvailableMemory, GpuMemory};
-pub use model::ModelConfigs;
+pub use model::{ModelConfigs, experts_of};
 pub use prompt_files::prompt_files;
 pub use workload::why_nothing_can_run;
 

@@ -1,4 +1,4 @@
-//! The checks that a model's `config.json` allows: its heads and layers, and whether its weights fit.
+//! Finds each variant's `config.json`, and runs the checks that it allows on each group of servers.
 
 use std::{
     collections::HashMap,
@@ -12,16 +12,14 @@ use super::{
     findings::{CheckResult, Findings, Outcome},
     memory::AvailableMemory,
     model_size::Model,
+    weights,
 };
 use crate::{
-    api::{spec::suggestion, status::Layout},
+    api::{spec::suggestion, topology::ServerGroup},
     plan::{Candidate, Plan, Settings},
     protocol::ServerFacts,
     system::inspect,
 };
-
-/// About what the engines take of a GPU by default, for weights and cache together.
-const USABLE_MEMORY_FRACTION: f64 = 0.9;
 
 /// By the variant's name.
 pub struct ModelConfigs(HashMap<String, Rc<(Model, ServerFacts)>>);
@@ -94,6 +92,7 @@ impl ModelConfigs {
         ServerFacts {
             context_tokens: found.context_tokens.or(given.context_tokens),
             has_chat_template: found.has_chat_template.or(given.has_chat_template),
+            experts: found.experts.or(given.experts),
             ..found
         }
     }
@@ -116,13 +115,23 @@ impl ModelConfigs {
                 }
                 None => add("weights", (Outcome::Unchecked, "give --model-config to check that TP divides the heads, and that the weights fit".into())),
                 Some(config) => {
-                    let settings = candidate.settings_with(&files.server(candidate));
-                    add("heads", heads(&config.0, &candidate.layout, &settings));
-                    add("weights", weights(&config.0, candidate, &settings, memory));
+                    let (model, given) = config.as_ref();
+                    for server in candidate.topology.first_servers() {
+                        let settings = candidate.settings_with(server, &files.server(candidate, server));
+                        let group = candidate.topology.group(server);
+                        let weights = weights::Weights { model, experts: given.experts, candidate, group, settings: &settings };
+                        add("heads", of_group(group, heads(model, group, &settings)));
+                        add("weights", of_group(group, weights.check(memory)));
+                    }
                 }
             }
         }
     }
+}
+
+/// The routed experts of the model whose `config.json`, or folder, this is. A dense one has 0.
+pub fn experts_of(path: &Path) -> Result<Option<u64>, String> {
+    Ok(read_model(path)?.1.experts)
 }
 
 fn read_model(path: &Path) -> Result<(Model, ServerFacts), String> {
@@ -131,16 +140,20 @@ fn read_model(path: &Path) -> Result<(Model, ServerFacts), String> {
     Ok((model, facts))
 }
 
-fn heads(model: &Model, layout: &Layout, settings: &Settings<'_>) -> CheckResult {
-    let (tp, pp) =
-        (u64::from(layout.topology().groups()[0].tp), u64::from(layout.topology().groups()[0].pp));
+fn of_group(group: &ServerGroup, (outcome, message): CheckResult) -> CheckResult {
+    (outcome, if group.role.is_both() { message } else { format!("{}: {message}", group.role) })
+}
+
+fn heads(model: &Model, group: &ServerGroup, settings: &Settings<'_>) -> CheckResult {
+    let (tp, pp) = (u64::from(group.tp), u64::from(group.pp));
     let Some(heads) = model.heads() else {
         return (Outcome::Unchecked, "the config.json has no num_attention_heads".into());
     };
     let kv_heads = model.key_value_heads().unwrap_or(heads);
     if let Some(layers) = model.layers().filter(|layers| *layers < pp) {
         (Outcome::Failed, format!("PP {pp} is more than the model's {layers} layers"))
-    } else if settings.may_have_dp_attention() {
+    // Under `dp`, `tp` is that of one attention rank already.
+    } else if group.dp == 1 && settings.may_have_dp_attention() {
         (Outcome::Unchecked, "data-parallel attention splits the heads in its own way".into())
     } else if !heads.is_multiple_of(tp)
         && settings.lacks_its_file()
@@ -162,95 +175,5 @@ fn heads(model: &Model, layout: &Layout, settings: &Settings<'_>) -> CheckResult
         )
     } else {
         (Outcome::Ok, format!("TP divides the model's {heads} attention heads"))
-    }
-}
-
-fn gibibytes(bytes: f64) -> String {
-    format!("{:.1} GiB", bytes / f64::from(1 << 30))
-}
-
-/// On cores, every replica has its own copy of the weights in the host's memory.
-fn weights_on_host(each: f64, source: &str, replicas: u32, memory: Option<u64>) -> CheckResult {
-    let Some(memory) = memory.map(|bytes| bytes as f64) else {
-        let message = format!("whether host memory holds {} for each replica", gibibytes(each));
-        return (Outcome::Unchecked, message);
-    };
-    let all = each * f64::from(replicas);
-    let (outcome, verb) =
-        if all > memory { (Outcome::Failed, "is more than") } else { (Outcome::Ok, "fits") };
-    let (all, memory) = (gibibytes(all), gibibytes(memory));
-    (outcome, format!("{all} for {replicas} replica(s) ({source}) {verb} this machine's {memory}"))
-}
-
-fn weights(
-    model: &Model,
-    candidate: &Candidate,
-    settings: &Settings<'_>,
-    memory: &AvailableMemory,
-) -> CheckResult {
-    let size =
-        match model.size(settings.value(&["--quantization", "-q"]), settings.value(&["--dtype"])) {
-            Ok(size) => size,
-            Err(why) => return (Outcome::Unchecked, why),
-        };
-    let layout = &candidate.layout;
-    let each = size.bytes
-        / (f64::from(layout.topology().groups()[0].tp)
-            * f64::from(layout.topology().groups()[0].pp));
-    let per_gpu =
-        format!("{} per GPU ({} in all, {})", gibibytes(each), gibibytes(size.bytes), size.source);
-    match memory
-        .gpus
-        .get(&candidate.variant.name)
-        .map(|memory| (memory.min as f64, memory.max as f64))
-    {
-        _ if candidate.devices().is_cores() => {
-            weights_on_host(size.bytes, size.source, layout.replicas, memory.host)
-        }
-        _ if settings.has_role(|roles| roles.weight_offload) => {
-            (Outcome::Unchecked, format!("{per_gpu}, less what is offloaded"))
-        }
-        // Experts can be spread over the GPUs that TP and PP leave.
-        Some((_, largest_gpu))
-            if each > largest_gpu
-                && layout.gpus_per_replica
-                    > layout.topology().groups()[0].tp * layout.topology().groups()[0].pp =>
-        {
-            (
-                Outcome::Unchecked,
-                format!(
-                    "{per_gpu}, unless the engine also spreads them over the replica's other GPUs"
-                ),
-            )
-        }
-        None => (
-            Outcome::Unchecked,
-            format!("{per_gpu}; the GPUs' memory is not known, so give --gpu-memory"),
-        ),
-        Some((_, largest_gpu)) if each > largest_gpu => {
-            (Outcome::Failed, format!("{per_gpu} is more than a GPU's {}", gibibytes(largest_gpu)))
-        }
-        Some((smallest_gpu, _)) if each > smallest_gpu => (
-            Outcome::Warning,
-            format!(
-                "{per_gpu} does not fit the smallest GPUs, of {}; select the nodes",
-                gibibytes(smallest_gpu)
-            ),
-        ),
-        Some((smallest_gpu, _)) if each > USABLE_MEMORY_FRACTION * smallest_gpu => (
-            Outcome::Warning,
-            format!(
-                "{per_gpu} leaves almost nothing of {} for the KV cache",
-                gibibytes(smallest_gpu)
-            ),
-        ),
-        Some((smallest_gpu, _)) => (
-            Outcome::Ok,
-            format!(
-                "{per_gpu} leaves {} of {} for the KV cache and the rest",
-                gibibytes(smallest_gpu - each),
-                gibibytes(smallest_gpu)
-            ),
-        ),
     }
 }

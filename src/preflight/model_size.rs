@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 /// The kinds of decoder whose parameters the sums below count: gated MLPs, and attention in every layer.
-const KNOWN_MODEL_TYPES: [&str; 15] = [
+const KNOWN_MODEL_TYPES: [&str; 16] = [
     "deepseek_v2",
     "deepseek_v3",
     "gemma",
     "gemma2",
     "gemma3_text",
     "granite",
+    "kimi_k2",
     "llama",
     "mistral",
     "mixtral",
@@ -52,6 +53,15 @@ struct Parameters {
     /// Quantization leaves these as they are.
     embeddings: f64,
     layers: f64,
+    /// Of those in the layers.
+    attention: f64,
+    routed_experts: f64,
+}
+
+/// The fractions of a model's bytes that data parallelism treats in their own ways.
+pub struct Shares {
+    pub attention: f64,
+    pub routed_experts: f64,
 }
 
 impl Model {
@@ -99,23 +109,56 @@ impl Model {
             }
         };
         let dense = size("intermediate_size")?;
-        let width_of_all_layers =
-            match self.field(&["num_local_experts", "num_experts", "n_routed_experts"]) {
-                None => layers * dense,
-                Some(experts) => {
-                    let all = experts as f64 + size("n_shared_experts").unwrap_or(0.0);
-                    let sparse = all * size("moe_intermediate_size").unwrap_or(dense)
-                        + size("shared_expert_intermediate_size").unwrap_or(0.0);
-                    let dense_layers = size("first_k_dense_replace").unwrap_or(0.0).min(layers);
-                    dense_layers * dense + (layers - dense_layers) * sparse
-                }
-            };
+        let (mut width_of_all_layers, mut routed_width) = (layers * dense, 0.0);
+        if let Some(experts) = self.field(&["num_local_experts", "num_experts", "n_routed_experts"])
+        {
+            let each = size("moe_intermediate_size").unwrap_or(dense);
+            let shared = size("n_shared_experts").unwrap_or(0.0) * each
+                + size("shared_expert_intermediate_size").unwrap_or(0.0);
+            let dense_layers = size("first_k_dense_replace").unwrap_or(0.0).min(layers);
+            routed_width = (layers - dense_layers) * experts as f64 * each;
+            width_of_all_layers =
+                dense_layers * dense + (layers - dense_layers) * shared + routed_width;
+        }
         let is_tied =
             self.decoder()["tie_word_embeddings"].as_bool().unwrap_or(kind.starts_with("gemma"));
         Some(Parameters {
             embeddings: size("vocab_size")? * hidden * if is_tied { 1.0 } else { 2.0 },
             layers: layers * attention + 3.0 * hidden * width_of_all_layers,
+            attention: layers * attention,
+            routed_experts: 3.0 * hidden * routed_width,
         })
+    }
+
+    /// None for a kind of model whose parameters cannot be counted.
+    pub fn shares(&self) -> Option<Shares> {
+        let count = self.parameters()?;
+        let all = count.embeddings * 16.0 / self.quantized_bits().unwrap_or(16.0) + count.layers;
+        Some(Shares {
+            attention: count.attention / all,
+            routed_experts: count.routed_experts / all,
+        })
+    }
+
+    /// How many numbers of one token's KV cache each of `tp` GPUs holds, over all layers. None if
+    /// that is not known, or if some layers keep only a window of tokens.
+    pub fn cache_numbers_per_token(&self, tp: u32) -> Option<f64> {
+        self.parameters()?;
+        let size = |name: &str| self.field(&[name]).map(|count| count as f64);
+        if size("sliding_window").is_some() && self.decoder()["use_sliding_window"] != false {
+            return None;
+        }
+        let heads = self.heads()? as f64;
+        let per_layer = match size("kv_lora_rank") {
+            // Latent attention has one head, so TP copies the cache and does not divide it.
+            Some(latent) => latent + size("qk_rope_head_dim")?,
+            None => {
+                let own_heads =
+                    (size("num_key_value_heads").unwrap_or(heads) / f64::from(tp)).ceil();
+                2.0 * own_heads * size("head_dim").unwrap_or(size("hidden_size")? / heads)
+            }
+        };
+        Some(per_layer * self.layers()? as f64)
     }
 
     /// Of a checkpoint that is stored quantized.

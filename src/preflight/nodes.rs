@@ -1,6 +1,6 @@
 //! Whether a trial's pods fit the nodes that their selectors and tolerations allow. Pure.
 
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap, fmt};
 
 use k8s_openapi::api::core::v1::{Node, PodSpec};
 use kube::ResourceExt;
@@ -18,8 +18,8 @@ pub fn allocatable(node: &Node) -> Amounts {
     Amounts::of(node.status.as_ref().and_then(|status| status.allocatable.as_ref()))
 }
 
-/// The first group is the servers, which go to nodes as `spread` assigns them. `usage` is none if the
-/// pods of other namespaces cannot be seen.
+/// `groups` begins with the servers, in the order of their indexes. They go to nodes as `assignment`
+/// says, and the other pods anywhere. `usage` is none if the pods of other namespaces cannot be seen.
 pub fn fit(
     groups: &[PodGroup],
     assignment: &NodeAssignment,
@@ -47,7 +47,10 @@ pub fn fit(
     }
 }
 
-/// Fills the nodes with the most room first, and returns those that the first group went to.
+/// Each node, and what is left of it.
+type Free<'a> = Vec<(&'a Node, Amounts)>;
+
+/// Returns the nodes that the servers went to.
 fn pack(
     groups: &[PodGroup],
     assignment: &NodeAssignment,
@@ -59,67 +62,123 @@ fn pack(
         usage.get(&node.name_any()).into_iter().for_each(|used| left.subtract(used, 1));
         left
     };
-    let mut free: Vec<(&Node, Amounts)> = nodes.iter().map(|node| (node, left(node))).collect();
-    let mut hosts = Vec::new();
-    // The slots with the most servers come first, as do the nodes with the most room.
-    let mut slots =
-        (0..assignment.slots()).map(|slot| assignment.servers_in(slot).count() as u64).peekable();
-    for (index, group) in groups.iter().enumerate() {
-        let each = Amounts::requests(&group.spec);
-        free.sort_by_cached_key(|(_, left)| std::cmp::Reverse(left.room_for(&each).0));
-        let mut unplaced = u64::from(group.count);
-        let mut limits: Vec<(String, Vec<String>)> = Vec::new();
-        for (node, left) in &mut free {
-            let (room, scarce) = left.room_for(&each);
-            let ineligible = ineligibility_reason(node, &group.spec);
-            let placed = match (&ineligible, index) {
-                (Some(_), _) => 0,
-                (None, 0) => slots.next_if(|servers| *servers <= room).unwrap_or(0),
-                (None, _) => room.min(unplaced),
-            };
-            // A node that has none of the GPUs is unsuitable even without its taint, so say that.
-            let why = ineligible.filter(|_| left.get(scarce) > 0).unwrap_or_else(|| {
-                format!(
-                    "{} {scarce} available, and each pod asks for {}",
-                    format_amount(scarce, left.get(scarce)),
-                    format_amount(scarce, each.get(scarce))
-                )
-            });
-            match limits.iter_mut().find(|(known, _)| *known == why) {
-                Some((_, names)) => names.push(node.name_any()),
-                None => limits.push((why, vec![node.name_any()])),
-            }
-            left.subtract(&each, placed);
-            unplaced -= placed;
-            hosts.extend((index == 0 && placed > 0).then(|| node.name_any()));
-        }
-        if unplaced > 0 {
-            let mut causes: Vec<String> = limits
-                .iter()
-                .take(4)
-                .map(|(why, names)| format!("{}: {why}", short_list(names)))
-                .collect();
-            causes.extend(nodes.is_empty().then(|| "the cluster has no node".into()));
-            let placed = u64::from(group.count) - unplaced;
-            let spread_note = match (index, group.count, assignment.slots()) {
-                (1.., ..) | (_, 1, _) => String::new(),
-                (.., 1) => ", which go on one node".into(),
-                (.., slots) => {
-                    format!(
-                        ", which go on {slots} nodes, {} to a node",
-                        assignment.servers_in(0).count()
-                    )
-                }
-            };
-            return Err(format!(
-                "there is room for {placed} of {} {} pod(s){spread_note} ({})",
-                group.count,
-                group.role,
-                causes.join("; ")
-            ));
-        }
+    let mut free: Free<'_> = nodes.iter().map(|node| (node, left(node))).collect();
+    let all_servers = (0..assignment.slots()).flat_map(|slot| assignment.servers_in(slot)).count();
+    let by_index = groups.iter().flat_map(|group| (0..group.count).map(move |_| group));
+    let pods = Vec::from_iter(by_index);
+    let (servers, others) = pods.split_at(all_servers.min(pods.len()));
+    let hosts = place_servers(servers, assignment, &mut free)?;
+    for same in others.chunk_by(|a, b| a.role == b.role) {
+        place_anywhere(same[0], &mut free)?;
     }
     Ok(hosts)
+}
+
+/// Gives each node the largest slot that it has room for. `servers` is by index.
+fn place_servers(
+    servers: &[&PodGroup],
+    assignment: &NodeAssignment,
+    free: &mut Free<'_>,
+) -> Result<Vec<String>, String> {
+    let Some(first) = servers.first() else { return Ok(Vec::new()) };
+    let each = Amounts::requests(&first.spec);
+    let are_alike = servers.iter().all(|server| server.role == first.role);
+    let mut slots = Vec::from_iter(0..assignment.slots());
+    slots.sort_by_key(|slot| Reverse(assignment.gpus_in(*slot)));
+    let demand = |slot: u32| {
+        let (mut all, mut count) = (Amounts::default(), 0);
+        for server in assignment.servers_in(slot).filter_map(|index| servers.get(index as usize)) {
+            all.add(&Amounts::requests(&server.spec), 1);
+            count += 1;
+        }
+        (all, count)
+    };
+    let mut slots: Vec<(Amounts, usize)> = slots.into_iter().map(demand).collect();
+    let Some((fullest, most)) = slots.first().cloned() else { return Ok(Vec::new()) };
+    free.sort_by_cached_key(|(_, left)| Reverse(left.room_for(&each).0));
+    let (mut hosts, mut limits) = (Vec::new(), Limits::default());
+    for (node, left) in free.iter_mut() {
+        let ineligible = ineligibility_reason(node, &first.spec);
+        let fitting = slots.iter().position(|(all, _)| left.room_for(all).0 > 0);
+        let fitting = fitting.filter(|_| ineligible.is_none());
+        match are_alike {
+            true => limits.add(node, ineligible, left, &each, "each pod asks for"),
+            false => limits.add(node, ineligible, left, &fullest, "the fullest node needs"),
+        }
+        if let Some(place) = fitting {
+            left.subtract(&slots.remove(place).0, 1);
+            hosts.push(node.name_any());
+        }
+    }
+    if slots.is_empty() {
+        return Ok(hosts);
+    }
+    let spread = match (servers.len(), assignment.slots()) {
+        (1, _) => String::new(),
+        (_, 1) => ", which go on one node".into(),
+        (_, nodes) if are_alike => format!(", which go on {nodes} nodes, {most} to a node"),
+        (_, nodes) => format!(", which go on {nodes} nodes"),
+    };
+    let placed = servers.len() - slots.iter().map(|(_, count)| count).sum::<usize>();
+    Err(format!("there is room for {placed} of {} server pod(s){spread} ({limits})", servers.len()))
+}
+
+/// Fills the nodes with the most room first.
+fn place_anywhere(group: &PodGroup, free: &mut Free<'_>) -> Result<(), String> {
+    let each = Amounts::requests(&group.spec);
+    free.sort_by_cached_key(|(_, left)| Reverse(left.room_for(&each).0));
+    let (count, mut placed, mut limits) = (u64::from(group.count), 0, Limits::default());
+    for (node, left) in free {
+        let ineligible = ineligibility_reason(node, &group.spec);
+        let here =
+            if ineligible.is_some() { 0 } else { left.room_for(&each).0.min(count - placed) };
+        limits.add(node, ineligible, left, &each, "each pod asks for");
+        left.subtract(&each, here);
+        placed += here;
+    }
+    match placed < count {
+        true => {
+            Err(format!("there is room for {placed} of {count} {} pod(s) ({limits})", group.role))
+        }
+        false => Ok(()),
+    }
+}
+
+/// Why nodes take no more pods, each reason with its nodes.
+#[derive(Default)]
+struct Limits(Vec<(String, Vec<String>)>);
+
+impl Limits {
+    fn add(
+        &mut self,
+        node: &Node,
+        ineligible: Option<String>,
+        left: &Amounts,
+        asked: &Amounts,
+        who: &str,
+    ) {
+        let (_, scarce) = left.room_for(asked);
+        // A node that has none of the GPUs is unsuitable even without its taint, so say that.
+        let why = ineligible.filter(|_| left.get(scarce) > 0).unwrap_or_else(|| {
+            let [left, asked] = [left, asked].map(|own| format_amount(scarce, own.get(scarce)));
+            format!("{left} {scarce} available, and {who} {asked}")
+        });
+        match self.0.iter_mut().find(|(known, _)| *known == why) {
+            Some((_, names)) => names.push(node.name_any()),
+            None => self.0.push((why, vec![node.name_any()])),
+        }
+    }
+}
+
+impl fmt::Display for Limits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let causes =
+            self.0.iter().take(4).map(|(why, names)| format!("{}: {why}", short_list(names)));
+        match Vec::from_iter(causes).join("; ") {
+            none if none.is_empty() => f.write_str("the cluster has no node"),
+            causes => f.write_str(&causes),
+        }
+    }
 }
 
 /// The parts of a pod that affect its placement, and that `fit` does not check.
@@ -193,6 +252,34 @@ mod tests {
         let (outcome, message) = servers(1, 8);
         assert_eq!(outcome, Outcome::Failed);
         assert!(message.contains("b: 6 a/gpu available, and each pod asks for 8"), "{message}");
+    }
+
+    #[test]
+    fn unequal_sides_share_nodes_and_the_router_needs_room_too() {
+        let plan = crate::plan::tests::planned(
+            "gpus: 10, server: {engine: simulated}, layouts: [{prefill: {tp: 2, replicas: 2}, decode: {tp: 6}}]",
+        );
+        let topology = plan.unwrap().trial(0, 0).candidate.topology.clone();
+        let fit_on = |gpus_per_node, sizes: [u32; 2], router_cpu: u32| {
+            let groups = [
+                group("prefill", 2, "{a/gpu: '2', cpu: '1'}", ""),
+                group("decode", 1, "{a/gpu: '6', cpu: '1'}", ""),
+                group("router", 1, &format!("{{cpu: '{router_cpu}'}}"), ""),
+            ];
+            let nodes = [node("a", sizes[0], "{}"), node("b", sizes[1], "{}")];
+            fit(&groups, &NodeAssignment::new(&topology, Some(gpus_per_node)), &nodes, None).1
+        };
+        for (message, expected) in [
+            (fit_on(10, [10, 0], 1), "the pods fit a,"),
+            (fit_on(6, [4, 6], 15), "the pods fit b, a,"),
+            (fit_on(6, [4, 6], 16), "room for 0 of 1 router pod(s)"),
+            (
+                fit_on(6, [5, 5], 1),
+                "2 of 3 server pod(s), which go on 2 nodes (a, b: 5 a/gpu available, and the fullest node needs 6)",
+            ),
+        ] {
+            assert!(message.contains(expected), "{message}");
+        }
     }
 
     #[test]

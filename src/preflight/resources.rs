@@ -16,7 +16,7 @@ pub struct Amounts(pub BTreeMap<String, u64>);
 /// Identical pods.
 #[derive(Clone, Debug)]
 pub struct PodGroup {
-    /// `server` or `client`.
+    /// Such as `server`, `prefill` or `client`.
     pub role: &'static str,
     pub count: u32,
     pub spec: PodSpec,

@@ -13,18 +13,16 @@ use crate::{
 
 pub fn check(plan: &Plan, models: &ModelConfigs, files: &mut FileCache, findings: &mut Findings) {
     for candidate in plan.candidates() {
-        let server = models.fill_in(candidate, files.server(candidate));
-        for (name, check) in candidate
-            .topology
-            .first_servers()
-            .flat_map(|id| candidate.checks(id, &server, files.prompts(candidate)))
-        {
-            let result = match check {
-                Check::Passed(message) => (Outcome::Ok, message),
-                Check::Unknown(message) => (Outcome::Unchecked, message),
-                Check::Failed(failure) => (Outcome::Failed, with_hint(&failure)),
-            };
-            findings.add_for([candidate.name.as_str()], name, result);
+        for id in candidate.topology.first_servers() {
+            let server = models.fill_in(candidate, files.server(candidate, id));
+            for (name, check) in candidate.checks(id, &server, files.prompts(candidate)) {
+                let result = match check {
+                    Check::Passed(message) => (Outcome::Ok, message),
+                    Check::Unknown(message) => (Outcome::Unchecked, message),
+                    Check::Failed(failure) => (Outcome::Failed, with_hint(&failure)),
+                };
+                findings.add_for([candidate.name.as_str()], name, result);
+            }
         }
     }
 }
@@ -33,15 +31,13 @@ pub fn check(plan: &Plan, models: &ModelConfigs, files: &mut FileCache, findings
 pub fn why_nothing_can_run(plan: &Plan, files: &mut FileCache) -> Option<String> {
     let mut reasons = Vec::new();
     for candidate in plan.candidates() {
-        let server = files.server(candidate);
-        let prompts =
-            if candidate.checks_prompts(&server) { files.prompts(candidate) } else { &[] };
-        let reason = with_hint(
-            &candidate
-                .topology
-                .first_servers()
-                .find_map(|id| candidate.certain_failure(id, &server, prompts))?,
-        );
+        let failure = candidate.topology.first_servers().find_map(|id| {
+            let server = files.server(candidate, id);
+            let prompts =
+                if candidate.checks_prompts(&server) { files.prompts(candidate) } else { &[] };
+            candidate.certain_failure(id, &server, prompts)
+        });
+        let reason = with_hint(&failure?);
         if !reasons.contains(&reason) {
             reasons.push(reason);
         }

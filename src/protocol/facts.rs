@@ -21,6 +21,8 @@ pub struct ServerFacts {
     /// The longest context that the model's files allow.
     pub context_tokens: Option<u64>,
     pub has_chat_template: Option<bool>,
+    /// The routed experts in each of its layers, which is 0 for a dense model.
+    pub experts: Option<u64>,
     /// The content of the engine's configuration file.
     pub config: Option<serde_json::Value>,
     /// The variables of the environment that an engine reads in place of a flag.

@@ -2,6 +2,9 @@
 
 mod command;
 mod local_files;
+mod objects;
+mod pods;
+mod routed;
 mod secrets;
 #[cfg(test)]
 mod tests;

@@ -2,21 +2,45 @@ use proptest::prelude::*;
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{command::resolved, *};
 use crate::{plan::tests::planned, protocol::variables};
 
 fn exported(spec: &str) -> Manifests {
-    let plan = planned(&format!("gpus: 8, layouts: [{{tp: 2}}], {spec}")).unwrap();
+    exported_whole(&format!("gpus: 8, layouts: [{{tp: 2}}], {spec}"))
+}
+
+fn exported_whole(spec: &str) -> Manifests {
+    let plan = planned(spec).unwrap();
     Export {
         candidate: &plan.trial(0, 0).candidate,
         name: "llm",
         image: "i:1",
+        router_image: "r:1",
         inherited: &BTreeMap::new(),
         local_paths: &[],
     }
     .manifests()
+}
+
+fn names(objects: &[Value]) -> Vec<String> {
+    let name = |object: &Value| format!("{} {}", object["kind"], object["metadata"]["name"]);
+    objects.iter().map(|object| name(object).replace('"', "")).collect()
+}
+
+fn container(object: &Value) -> &Value {
+    &object["spec"]["template"]["spec"]["containers"][0]
+}
+
+fn arguments(container: &Value) -> String {
+    let words = container["args"].as_array().unwrap().iter();
+    Vec::from_iter(words.map(|word| word.as_str().unwrap())).join(" ")
+}
+
+#[track_caller]
+fn assert_has(text: &impl ToString, part: &str) {
+    assert!(text.to_string().contains(part), "{}", text.to_string());
 }
 
 #[test]
@@ -58,18 +82,11 @@ fn the_pod_is_the_measured_server_and_nothing_of_the_sweep() {
 
 #[test]
 fn a_replica_across_nodes_is_a_leader_worker_set_behind_its_leaders() {
-    let plan =
-        planned("gpus: 32, layouts: [{tp: 8, pp: 2, nodes: 2}], server: {engine: vllm, model: m}")
-            .unwrap();
-    let objects = Export {
-        candidate: &plan.trial(0, 0).candidate,
-        name: "llm",
-        image: "i",
-        inherited: &BTreeMap::new(),
-        local_paths: &[],
-    }
-    .manifests()
+    let objects = exported_whole(
+        "gpus: 32, layouts: [{tp: 8, pp: 2, nodes: 2}], server: {engine: vllm, model: m}",
+    )
     .objects;
+    assert_eq!(names(&objects), ["LeaderWorkerSet llm-set", "Service llm"]);
     let group = &objects[0]["spec"]["leaderWorkerTemplate"];
     assert_eq!((&objects[0]["spec"]["replicas"], &group["size"]), (&json!(2), &json!(2)));
     for (template, leads) in [("leaderTemplate", true), ("workerTemplate", false)] {
@@ -88,6 +105,85 @@ fn a_replica_across_nodes_is_a_leader_worker_set_behind_its_leaders() {
         );
     }
     assert_eq!(objects[1]["spec"]["selector"]["leaderworkerset.sigs.k8s.io/worker-index"], "0");
+}
+
+#[test]
+fn a_router_reaches_each_replica_of_each_side_by_a_service_of_its_own() {
+    let Manifests { objects, notes } = exported_whole(
+        "gpus: 8, server: {engine: vllm, model: m, port: 8000}, router: {policy: power_of_two},
+         layouts: [{prefill: {tp: 2, replicas: 2, args: [--seed, $(SWEEP_REPLICA)]}, decode: {dp: 4, ep: true, env: [{name: TOKEN, value: '[secret]'}]}}]",
+    );
+    let replicas = ["llm-prefill-0", "llm-prefill-1", "llm-decode-0"];
+    let expected =
+        ["Service", "Deployment"].map(|kind| replicas.map(|name| format!("{kind} {name}")));
+    assert_eq!(names(&objects)[..6], expected.concat());
+    assert_eq!(names(&objects)[6..], ["Deployment llm", "Service llm"]);
+    for (service, workload) in [(0, 3), (1, 4), (2, 5), (7, 6)] {
+        let labels = &objects[workload]["spec"]["template"]["metadata"]["labels"];
+        assert_eq!(&objects[service]["spec"]["selector"], labels);
+    }
+
+    let [prefill, decode, router] = [4, 5, 6].map(|index| container(&objects[index]));
+    assert_has(&arguments(prefill), r#""kv_role":"kv_producer""#);
+    assert_has(&arguments(prefill), "--seed 1");
+    assert_has(
+        &arguments(decode),
+        "--data-parallel-size 4 --data-parallel-rpc-port 8006 --enable-expert-parallel",
+    );
+    assert_eq!(decode["env"][0]["valueFrom"]["fieldRef"]["fieldPath"], "status.podIP");
+    assert_has(&decode["env"], r#""VLLM_NIXL_SIDE_CHANNEL_HOST","value":"$(SWEEP_ADDRESS)""#);
+    assert_has(&decode["env"], r#""VLLM_NIXL_SIDE_CHANNEL_PORT","value":"8020""#);
+    let gpus = [prefill, decode, router].map(|own| &own["resources"]["limits"]["nvidia.com/gpu"]);
+    assert_eq!(json!(gpus), json!(["2", "4", null]));
+
+    assert_has(
+        &arguments(router),
+        "--prefill http://$(LLM_PREFILL_1_SERVICE_HOST):8000 --decode http://$(LLM_DECODE_0_SERVICE_HOST):8000",
+    );
+    assert_has(&arguments(router), "--policy power_of_two --host 0.0.0.0 --port 8000");
+    assert_eq!(objects[6]["spec"]["template"]["spec"]["enableServiceLinks"], true);
+    assert_eq!(router["image"], "r:1");
+    assert_has(&notes.concat(), "generic llm-decode --from-literal=TOKEN=…");
+}
+
+#[test]
+fn sides_that_span_nodes_or_share_the_nodes_network_keep_their_ports() {
+    let objects = exported_whole(
+        "gpus: 24, layouts: [{prefill: {tp: 8, replicas: 1}, decode: {dp: 16, ep: true, nodes: 2}}],
+         server: {engine: sglang, model: m, port: 8000, podTemplate: {spec: {hostNetwork: true}}}",
+    )
+    .objects;
+    assert_eq!(names(&objects)[3], "LeaderWorkerSet llm-decode-0-set");
+    assert_eq!(objects[0]["spec"]["ports"][1]["port"], 8020);
+    assert_has(&arguments(container(&objects[2])), "--disaggregation-bootstrap-port 8020");
+    assert_has(
+        &arguments(container(&objects[4])),
+        "--prefill http://$(LLM_PREFILL_0_SERVICE_HOST):8000 8020 --decode http://$(LLM_DECODE_0_SERVICE_HOST):8030",
+    );
+    for template in ["leaderTemplate", "workerTemplate"] {
+        let pod = &objects[3]["spec"]["leaderWorkerTemplate"][template]["spec"];
+        assert_has(
+            &arguments(&pod["containers"][0]),
+            "--dist-init-addr $(LWS_LEADER_ADDRESS):8035",
+        );
+        assert_has(&pod["affinity"], "llm-decode-0-set");
+    }
+}
+
+#[test]
+fn a_router_of_the_users_gets_its_variables_and_long_names_stay_valid() {
+    let objects = exported_whole(
+        "gpus: 2, layouts: [{tp: 1}], server: {engine: simulated}, router: {command: [proxy]}",
+    )
+    .objects;
+    let urls = [0, 1].map(|index| format!("http://$(LLM_REPLICA_{index}_SERVICE_HOST):30010"));
+    assert_has(
+        &container(&objects[4])["env"],
+        &format!(r#""SWEEP_WORKERS","value":"{}""#, urls.join(",")),
+    );
+
+    let [a, b] = ["a", "b"].map(|end| objects::shortened(&("n".repeat(62) + end), 50));
+    assert!(a != b && a.len() == 50, "{a} {b}");
 }
 
 #[test]

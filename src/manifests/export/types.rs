@@ -9,9 +9,11 @@ use crate::plan::Candidate;
 #[derive(Clone, Copy)]
 pub struct Export<'a> {
     pub candidate: &'a Candidate,
-    /// Of the workload and the Service that take the load. Other groups' names begin with it.
+    /// Of the workload and the Service that take the load. The names behind a router begin with it.
     pub name: &'a str,
     pub image: &'a str,
+    /// Unused if the candidate has no router.
+    pub router_image: &'a str,
     /// Variables that the server had without their being declared.
     pub inherited: &'a BTreeMap<String, String>,
     /// The paths that the server was given, if it ran on one machine.

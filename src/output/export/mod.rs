@@ -8,7 +8,7 @@ pub use choice::Choice;
 
 use crate::{
     api::{
-        spec::{Slo, SweepSpec},
+        spec::{RouterKind, Slo, SweepSpec},
         status::shorten,
     },
     manifests::export::{Export, Manifests},
@@ -19,13 +19,21 @@ use crate::{
     protocol::OWN_PROGRAM,
 };
 
-/// `name` and `image` are the user's overrides. An error is a message for the user.
+const OWN_IMAGE: &str = concat!("gpusweep:", env!("CARGO_PKG_VERSION"));
+
+/// What the user has given in place of the sweep's own.
+pub struct Overrides<'a> {
+    pub name: Option<&'a str>,
+    pub image: Option<&'a str>,
+    pub router_image: Option<&'a str>,
+}
+
+/// An error is a message for the user.
 pub fn yaml(
     sweep: &str,
     spec: &SweepSpec,
     choice: &Choice<'_>,
-    name: Option<&str>,
-    image: Option<&str>,
+    given: &Overrides<'_>,
 ) -> Result<String, String> {
     let plan = plan_of_spec(sweep, serde_json::json!(spec)).map_err(|problems| {
         let lines = problems.iter().map(|problem| format!("the stored spec: {problem}"));
@@ -44,17 +52,19 @@ pub fn yaml(
     });
     let slo = plan.spec.objective().slo.map(|slo| slo_note("The SLO", slo));
     notes.splice(1..1, slo.into_iter().chain(own_slos));
-    let image = choose_image(candidate, choice, image, &mut notes)?;
+    let image = choose_image(candidate, choice, given.image, &mut notes)?;
+    let router_image = choose_router_image(candidate, choice, given, &image, &mut notes)?;
     let declared = candidate.all_variables();
     let (inherited, about) =
         choice.inherited_variables(|name| declared.iter().any(|own| own.name == name));
     notes.extend(about);
-    let name = name.map_or_else(|| default_name(&plan, candidate), String::from);
+    let name = given.name.map_or_else(|| default_name(&plan, candidate), String::from);
     let local_paths = if choice.ran_in_pods() { Vec::new() } else { local_paths(candidate) };
     let Manifests { objects, notes: more } = Export {
         candidate,
         name: &name,
         image: &image,
+        router_image: &router_image,
         inherited: &inherited,
         local_paths: &local_paths,
     }
@@ -101,9 +111,9 @@ fn choose_image(
         notes.push("The image is that of --image, which need not be what was measured.".into());
         return Ok(image.into());
     }
-    if candidate.all_commands().first().is_some_and(|program| program == OWN_PROGRAM) {
+    if runs_own_program(candidate) {
         notes.push("The image is gpusweep's own; name your copy of it with --image.".into());
-        return Ok(concat!("gpusweep:", env!("CARGO_PKG_VERSION")).into());
+        return Ok(OWN_IMAGE.into());
     }
     let written = candidate
         .variant
@@ -113,6 +123,49 @@ fn choose_image(
     let (image, note) = choice.image(written);
     notes.extend(note);
     Ok(image)
+}
+
+/// `server` is the image that the servers get. Empty if there is no router.
+fn choose_router_image(
+    candidate: &Candidate,
+    choice: &Choice<'_>,
+    given: &Overrides<'_>,
+    server: &str,
+    notes: &mut Vec<String>,
+) -> Result<String, String> {
+    let Some(router) = &candidate.router else {
+        return match given.router_image {
+            Some(_) => Err(format!("--router-image: {} has no router", candidate.name)),
+            None => Ok(String::new()),
+        };
+    };
+    let is_own_program = router.preset().is_some() && router.choice.kind == RouterKind::Simulated;
+    let of_its_own =
+        router.image.as_ref().filter(|own| Some(*own) != candidate.variant.image.as_ref());
+    let (image, note) = match (given.router_image, of_its_own) {
+        (Some(image), _) => (
+            image.into(),
+            Some(
+                "The image is that of --router-image, which need not be what was measured.".into(),
+            ),
+        ),
+        (None, Some(written)) => choice.router_image(written),
+        (None, None) if is_own_program && !runs_own_program(candidate) => (
+            OWN_IMAGE.into(),
+            Some("The image is gpusweep's own; name your copy of it with --router-image.".into()),
+        ),
+        (None, None) => {
+            let is_unproven = !is_own_program && !choice.ran_in_pods();
+            let note = "The image is that of the servers. Check that it has the router, or add --router-image.";
+            (server.into(), is_unproven.then(|| note.into()))
+        }
+    };
+    notes.extend(note.map(|note| format!("Router: {note}")));
+    Ok(image)
+}
+
+fn runs_own_program(candidate: &Candidate) -> bool {
+    candidate.all_commands().first().is_some_and(|program| program == OWN_PROGRAM)
 }
 
 fn default_name(plan: &Plan, candidate: &Candidate) -> String {

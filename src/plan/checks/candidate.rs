@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use super::{
     context::Context,
+    experts,
     result::{Check, failed},
 };
 use crate::{
@@ -14,11 +15,6 @@ use crate::{
 };
 
 impl Candidate {
-    /// Those of the first group.
-    pub fn server_files(&self) -> ServerFiles {
-        self.server_files_of(self.topology.server(0))
-    }
-
     pub fn server_files_of(&self, id: ServerId) -> ServerFiles {
         ServerFiles {
             model: self.variant.model.as_ref().filter(|_| self.command_is_known()).map(Into::into),
@@ -38,11 +34,7 @@ impl Candidate {
     }
 
     /// The settings, with those that the server finds where it runs.
-    pub fn settings_with(&self, server: &ServerFacts) -> Settings<'_> {
-        self.group_settings_with(self.topology.server(0), server)
-    }
-
-    fn group_settings_with(&self, id: ServerId, server: &ServerFacts) -> Settings<'_> {
+    pub fn settings_with(&self, id: ServerId, server: &ServerFacts) -> Settings<'_> {
         let mut settings = self.settings_of(id);
         server.config.iter().for_each(|content| settings.add_file(content));
         server.variables.iter().for_each(|(name, value)| settings.add_inherited(name, value));
@@ -54,9 +46,10 @@ impl Candidate {
         let shapes = || self.variant.classes().map(|class| &class.shape);
         shapes().any(|shape| shape.prompt_file.is_some())
             || (shapes().any(|shape| shape.api.descriptor().has_token_prompts)
-                && self.topology.first_servers().any(|id| {
-                    Context::of(self, &self.group_settings_with(id, server), server).is_some()
-                }))
+                && self
+                    .topology
+                    .first_servers()
+                    .any(|id| Context::of(self, &self.settings_with(id, server), server).is_some()))
     }
 
     /// Each check that applies to the group of a server, by its name. `prompts` is by scenario and
@@ -67,7 +60,7 @@ impl Candidate {
         server: &ServerFacts,
         prompts: &[Option<PromptFacts>],
     ) -> Vec<(&'static str, Check)> {
-        let settings = self.group_settings_with(id, server);
+        let settings = self.settings_with(id, server);
         let facts = |index: usize| prompts.get(index).and_then(Option::as_ref);
         let scenarios = self.variant.classes().enumerate();
         let scenarios = Vec::from_iter(scenarios.map(|(index, own)| (own, facts(index))));
@@ -77,6 +70,8 @@ impl Candidate {
             ("arguments", failed(problem.to_string(), hint))
         });
         let mut checks = Vec::from_iter(overrides);
+        let experts = experts::check(self, id, &settings, server.experts);
+        checks.extend(experts.map(|check| ("experts", check)));
         let context = Context::of(self, &settings, server);
         for (scenario, facts) in
             scenarios.iter().filter(|(own, _)| own.shape.api.descriptor().has_token_prompts)

@@ -2,6 +2,7 @@
 
 mod candidate;
 mod context;
+mod experts;
 mod result;
 #[cfg(test)]
 mod tests;

@@ -145,3 +145,25 @@ fn a_configuration_file_or_an_inherited_variable_cannot_override_the_name() {
         );
     }
 }
+
+#[test]
+fn expert_parallelism_needs_experts_that_the_engine_can_divide() {
+    let sides = "prefill: {tp: 2, replicas: 1}, decode: {dp: 6, ep: true}";
+    for (server, layout, experts, expected) in [
+        ("engine: vllm", "tp: 8, ep: true", Some(0), "spec.layouts[1].ep: m is a dense model"),
+        ("engine: vllm", sides, Some(0), "spec.layouts[1].decode.ep: m is a dense model"),
+        ("engine: vllm", "dp: 8", Some(0), ""),
+        ("engine: vllm", "dp: 8, ep: true", None, ""),
+        ("engine: vllm", sides, Some(64), ""),
+        ("engine: sglang", sides, Some(64), "cannot divide the 64 experts of m among 6 GPUs"),
+        ("engine: sglang, args: [--ep-num-redundant-experts, 2]", sides, Some(64), ""),
+    ] {
+        let spec =
+            format!("gpus: 8, layouts: [{{}}, {{{layout}}}], server: {{model: m, {server}}}");
+        let (plan, found) = (planned(&spec).unwrap(), ServerFacts { experts, ..<_>::default() });
+        let candidate = &plan.trial(1, 0).candidate;
+        let mut servers = candidate.topology.first_servers();
+        let failure = servers.find_map(|id| candidate.certain_failure(id, &found, &[]));
+        assert_says(&failure.map(|failure| failure.message).unwrap_or_default(), expected, &spec);
+    }
+}

@@ -3,6 +3,7 @@
 mod ambiguity;
 mod editor;
 mod emit;
+mod expert_layouts;
 mod merge;
 mod metadata;
 pub mod schema;

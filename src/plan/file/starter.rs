@@ -4,7 +4,7 @@
 
 use serde_json::json;
 
-use super::emit::to_yaml;
+use super::{emit::to_yaml, expert_layouts};
 use crate::{
     api::spec::{DeviceRequest, Engine, SweepSpec, WorkUnit},
     engines::Preset,
@@ -15,6 +15,8 @@ const USUAL_GPUS_PER_NODE: u32 = 8;
 pub struct Starter {
     pub engine: Engine,
     pub model: Option<String>,
+    /// From the model's config. Where that is not known, the model's name decides.
+    pub has_experts: Option<bool>,
     pub gpus: u32,
     pub resource: String,
     /// By default, the engine's own.
@@ -93,6 +95,13 @@ spec:
         if several_nodes && can_span && gpus.is_multiple_of(2 * USUAL_GPUS_PER_NODE) {
             let tp = 2 * USUAL_GPUS_PER_NODE;
             text += &format!("    # Each replica over two nodes.\n    #- {{tp: {tp}, nodes: 2}}\n");
+        }
+        let by_name = || self.model.as_deref().is_some_and(expert_layouts::is_known_by_name);
+        if let Some(preset) = &self.engine.descriptor().preset
+            && self.has_experts.unwrap_or_else(by_name)
+            && !self.on_cores()
+        {
+            text += &expert_layouts::text(preset, gpus, USUAL_GPUS_PER_NODE);
         }
         if several_nodes {
             text += &format!(

@@ -1,4 +1,4 @@
-//! The context length and the chat template of a Hugging Face model's folder.
+//! The context length, the experts and the chat template of a Hugging Face model's folder.
 
 use std::path::Path;
 
@@ -16,6 +16,9 @@ const CONTEXT_KEYS: [&str; 7] = [
     "max_seq_length",
 ];
 
+const EXPERT_KEYS: [&str; 4] =
+    ["n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts"];
+
 /// The starts of the `model_type`s for which the engines have a chat format of their own.
 const BUILT_IN_FORMATS: [&str; 7] =
     ["deepseek", "gpt_oss", "kimi", "inkling", "cohere", "grok", "minicpm"];
@@ -30,9 +33,36 @@ const OTHER_FORMAT_FILES: [&str; 6] = [
     "additional_chat_templates",
 ];
 
+/// A model that also takes images has its decoder's fields under `text_config`.
+fn decoder(config: &Value) -> &Value {
+    Some(&config["text_config"]).filter(|text| text.is_object()).unwrap_or(config)
+}
+
+/// The routed experts in a layer. A model counts as dense, with 0, only if its config describes
+/// a decoder and nothing anywhere in it hints at experts.
+pub fn experts(config: &Value) -> Option<u64> {
+    let decoder = decoder(config);
+    let counted =
+        EXPERT_KEYS.iter().find_map(|key| decoder[key].as_u64().filter(|count| *count > 0));
+    let has_heads = ["num_attention_heads", "n_head"].iter().any(|key| decoder[key].is_u64());
+    counted.or((has_heads && !hints_at_experts(config)).then_some(0))
+}
+
+fn hints_at_experts(config: &Value) -> bool {
+    let is_hint =
+        |text: &str| ["expert", "moe"].iter().any(|word| text.to_lowercase().contains(word));
+    let is_set = |value: &Value| !(value.is_null() || *value == 0 || *value == false);
+    config.as_object().into_iter().flatten().any(|(key, value)| {
+        let names_the_kind = key == "model_type" || key == "architectures";
+        (is_hint(key) && is_set(value))
+            || (names_the_kind && is_hint(&value.to_string()))
+            || hints_at_experts(value)
+    })
+}
+
 /// The longest context that any engine derives from the config. They differ in key and scaling.
 pub fn context_tokens(config: &Value) -> Option<u64> {
-    let decoder = Some(&config["text_config"]).filter(|text| text.is_object()).unwrap_or(config);
+    let decoder = decoder(config);
     let longest = CONTEXT_KEYS.iter().filter_map(|key| decoder[key].as_u64()).max()?;
     let rope = ["rope_scaling", "rope_parameters"].map(|key| &decoder[key]);
     // A model with several kinds of layer has parameters for each.
@@ -83,6 +113,21 @@ mod tests {
             (Value::Null, None),
         ] {
             assert_eq!(context_tokens(&config), expected, "{config}");
+        }
+    }
+
+    #[test]
+    fn a_model_is_dense_only_if_nothing_hints_at_experts() {
+        for (config, expected) in [
+            (json!({"num_attention_heads": 32, "num_experts": null, "use_moe": false}), Some(0)),
+            (json!({"num_attention_heads": 32, "n_routed_experts": 256}), Some(256)),
+            (json!({"text_config": {"num_local_experts": 16}}), Some(16)),
+            (json!({"n_head": 48, "ffn_config": {"moe_num_experts": 16}}), None),
+            (json!({"num_attention_heads": 32, "model_type": "new_moe"}), None),
+            (json!({"model_type": "llama"}), None),
+            (Value::Null, None),
+        ] {
+            assert_eq!(experts(&config), expected, "{config}");
         }
     }
 

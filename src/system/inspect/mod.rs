@@ -41,6 +41,7 @@ pub fn folder_with(path: &Path, config: &Value) -> ServerFacts {
     ServerFacts {
         context_tokens: folder::context_tokens(config),
         has_chat_template: folder::has_chat_template(path, config),
+        experts: folder::experts(config),
         ..ServerFacts::default()
     }
 }

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use crate::support::{cluster::*, machine::Machine, served::http, *};
 
 /// Applies what `gpusweep export` prints.
-fn deploy(namespace: &Namespace, export: &mut Command) -> String {
+pub fn deploy(namespace: &Namespace, export: &mut Command) -> String {
     let manifests = succeed(export);
     piped(&mut kubectl(&namespace.name, "apply --validate=strict -f -"), &manifests).unwrap();
     manifests
 }
 
 /// Asks the Service `test` for a reply. Only nodes route to its own address, so it gets a port on them.
-fn ask(namespace: &Namespace, key: &str) -> (u16, String) {
+pub fn ask(namespace: &Namespace, key: &str) -> (u16, String) {
     namespace.kubectl("rollout status deployment/test --timeout=4m");
     namespace.kubectl(r#"patch service test -p {"spec":{"type":"NodePort"}}"#);
     let port = namespace.get("service test")["spec"]["ports"][0]["nodePort"].take();

@@ -6,5 +6,6 @@ mod commands;
 mod disruptions;
 mod exporting;
 mod failures;
+mod layouts;
 mod nodes;
 mod running;

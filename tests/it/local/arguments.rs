@@ -190,6 +190,57 @@ fn weights_are_sized_as_they_are_stored() {
 }
 
 #[test]
+fn dp_ranks_repeat_attention_and_divide_the_experts_on_each_side() {
+    let machine = with_engines(Machine::with_gpus(""));
+    write_json(&machine, "deepseek/config.json", DEEPSEEK_V3);
+    write_json(&machine, "llama/config.json", LLAMA_70B);
+    write_json(&machine, "new/config.json", "num_attention_heads: 64, num_experts: 8");
+    write_weights(&machine, "new/model.safetensors", "BF16", 400);
+    let sides = "prefill: {tp: 6, replicas: 1}, decode: {dp: 2, ep: true}";
+    for (engine, model, layout, check, expected) in [
+        // TP copies the latent cache to every GPU, and DP gives each a cache of its own.
+        (
+            "vllm",
+            "deepseek",
+            "tp: 8",
+            "weights",
+            &["ok: 78.3 GiB", "replica can cache about 728k"][..],
+        ),
+        ("vllm", "deepseek", "dp: 8, ep: true", "weights", &["ok: 93.8 GiB", "each of 8 DP ranks"]),
+        ("vllm", "deepseek", "tp: 2, dp: 2", "weights", &["failed: 161.1 GiB"]),
+        ("vllm", "deepseek", sides, "weights", &["ok: prefill: 104.4", "failed: decode: 322.2"]),
+        ("vllm", "deepseek", sides, "heads", &["failed: prefill: TP 6", "ok: decode: TP divides"]),
+        ("sglang", "deepseek", "tp: 2, dp: 3", "heads", &["ok: "]),
+        ("vllm", "llama", "dp: 8", "weights", &["warning: 131.4 GiB"]),
+        ("sglang", "llama", "dp: 8", "weights", &["ok: 36.1 GiB"]),
+        ("vllm", "new", "dp: 8", "weights", &["unchecked: at least 50.0 GiB"]),
+        ("vllm", "new", "dp: 2", "weights", &["failed: at least 200.0 GiB"]),
+        (
+            "vllm",
+            "llama",
+            sides,
+            "experts",
+            &["failed: spec.layouts[0].decode.ep: ./llama is a dense"],
+        ),
+        ("vllm", "deepseek", sides, "router", &["failed: `vllm-router` is not installed"]),
+    ] {
+        let sweep = on_vllm(&format!(
+            "{{resource: null, gpus: 8, layouts: [{{{layout}}}], server: {{engine: {engine}, model: ./{model}}}}}"
+        ));
+        assert_mentions(&findings(&machine, &sweep, &["--gpu-memory", "140Gi"], check), expected);
+    }
+
+    // Only the candidate with `ep` fails, and its server is never started.
+    let run = machine.run(&on_vllm("{layouts: [{ep: true}, {}]}"));
+    assert_mentions(
+        &run.failure("Misconfigured")["message"],
+        &["spec.layouts[0].ep: ./gpt2 is a dense"],
+    );
+    assert_eq!(machine.read("started").lines().count(), 1);
+    assert_eq!(machine.run(&on_vllm("{layouts: [{ep: true}]}")).code, Some(2));
+}
+
+#[test]
 fn data_parallel_attention_need_not_divide_the_heads() {
     let machine = with_engines(Machine::with_gpus(""));
     write(&machine, "dp.yaml", "enable_attention_dp: true\n");

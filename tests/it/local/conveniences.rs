@@ -57,6 +57,26 @@ fn what_init_writes_is_valid_for_every_engine_also_with_its_comments_removed() {
 }
 
 #[test]
+fn init_proposes_expert_layouts_by_a_models_config_or_else_by_its_name() {
+    let machine = Machine::new();
+    fs::create_dir(machine.path("mine")).unwrap();
+    fs::write(machine.path("mine/config.json"), r#"{"num_local_experts": 8}"#).unwrap();
+    fs::write(machine.path("dense.json"), r#"{"num_attention_heads": 8}"#).unwrap();
+    for (flags, proposes) in [
+        ("--model Qwen/Qwen3-30B-A3B", true),
+        ("--model ./mine", true),
+        ("--model org/other --model-config mine", true),
+        ("--model org/other", false),
+        ("--model Qwen/Qwen3-30B-A3B --model-config dense.json", false),
+    ] {
+        let written = expect(&machine, &format!("init --gpus 8 {flags}"), 0, &[]);
+        let found = ["- {tp: 1, dp: 8, ep: true", "- prefill: "].map(|it| written.contains(it));
+        assert_eq!(found, [proposes; 2], "{flags}");
+    }
+    expect(&machine, "init --gpus 8 --model m --model-config missing", 2, &["missing"]);
+}
+
+#[test]
 fn init_keeps_text_as_text_and_overwrites_nothing() {
     let machine = Machine::new();
     for model in ["off", "1.10", "a: b #c", "two\nlines", "*x", "日本語"] {

@@ -31,6 +31,10 @@ fn priced_variants_share_one_table_and_a_new_price_measures_nothing() {
     let prices = Vec::from_iter(rows.records().map(|row| row.unwrap()[column].to_owned()));
     assert_eq!(prices, ["2.0", "0.02"]);
 
+    let export = |flags: &[&str]| succeed(machine.gpusweep().args(["export", "out"]).args(flags));
+    assert_mentions(&export(&[]), &["Candidate slow/tp1x1", "a: b"]);
+    assert_mentions(&export(&["--variant", "fast"]), &["Candidate fast/tp1x1"]);
+
     for (fields, error) in [
         ("resource: amd.com/gpu", "differs from variant a only in its image, resource"),
         ("podTemplate: {spec: {nodeSelector: {a: b}}}", "differs from variant a only in"),

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     analysis,
     api::{
-        spec::{Routing, suggestion},
+        spec::{Objective, Routing, suggestion},
         status::{EngineInfo, Phase, Point, Recommendation, Replica, Results, Trial},
     },
 };
@@ -53,7 +53,15 @@ impl<'a> Choice<'a> {
             variant.is_none_or(|name| name == own_variant)
                 && scenario.is_none_or(|name| name == own_scenario)
         };
-        let all = results.recommendations.iter();
+        // A variant that lost to another in one table still has a best candidate of its own.
+        let by_variant = variant.and(results.spec.as_ref()).map(|spec| {
+            let apart = Objective { across_variants: Some(false), ..spec.objective() };
+            analysis::conclude(&Vec::from_iter(&results.trials), &apart).0
+        });
+        let is_stored =
+            results.recommendations.iter().any(|best| is_asked(&best.variant, &best.scenario));
+        let all =
+            by_variant.as_ref().filter(|_| !is_stored).unwrap_or(&results.recommendations).iter();
         let wins: Vec<_> = all.filter(|best| is_asked(&best.variant, &best.scenario)).collect();
         let Some(first) = wins.first() else {
             let mut misses = results.nearest_misses.iter();
@@ -143,7 +151,7 @@ impl<'a> Choice<'a> {
         }
         let versions = self.versions().join(" and ");
         notes.extend((!versions.is_empty()).then(|| format!("Engine version {versions}.")));
-        if layout.replicas > 1 {
+        if layout.replicas > 1 && layout.router.is_none() {
             notes.extend(self.routing());
         }
         notes
@@ -173,6 +181,13 @@ impl<'a> Choice<'a> {
             }
             _ => image::pinned(written, &Vec::from_iter(ran)),
         }
+    }
+
+    /// The same for a router that has an image of its own.
+    pub fn router_image(&self, written: &str) -> (String, Option<String>) {
+        let routers = self.trials.iter().filter_map(|trial| trial.status.router.as_ref());
+        let ran: BTreeSet<&str> = routers.filter_map(|router| router.image_id.as_deref()).collect();
+        image::pinned(written, &Vec::from_iter(ran))
     }
 }
 
