@@ -9,8 +9,9 @@ use crate::{
 /// A retry would turn a failure into latency, and a circuit breaker or a slow health check would
 /// take a busy replica away. The clients have timeouts of their own. Each router's metrics would
 /// otherwise take port 29000, and a replica that it missed at first would be tried again after 30 s.
+/// An exported router starts with its replicas, and must not give up on one that loads slowly.
 const AS_MEASURED: &str = "--disable-retries --disable-circuit-breaker --health-check-timeout-secs 600 \
-    --request-timeout-secs 86400 --worker-startup-check-interval 1 \
+    --request-timeout-secs 86400 --worker-startup-check-interval 1 --worker-startup-timeout-secs 86400 \
     --prometheus-host $(SWEEP_HOST) --prometheus-port $(SWEEP_PORT+1)";
 
 /// What a router's command depends on.

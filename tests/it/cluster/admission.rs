@@ -26,7 +26,12 @@ fn the_api_server_accepts_every_example_and_its_pods() {
         let pods = succeed(
             std::process::Command::new(binary()).args(["plan", "--pods"]).arg(example.path()),
         );
-        assert_mentions(&dry_run("create", &pods), &["-scout-0", "-server-1", "-client-1"]);
+        let load = if pods.contains("-router-0") {
+            ["-router-0", "-client-0"]
+        } else {
+            ["-client-0", "-client-1"]
+        };
+        assert_mentions(&dry_run("create", &pods), &[["-scout-0", "-server-1"], load].concat());
     }
     // A plain `apply` copies the whole object into an annotation, which has a limit.
     namespace.kubectl(&format!("apply --dry-run=server -f {}", repository("crds").display()));

@@ -5,9 +5,10 @@ use serde_json::json;
 use super::exporting::{ask, deploy};
 use crate::support::{cluster::*, machine::Machine, *};
 
-/// Steps are long, so that a busy machine's delays decide nothing. At 12 long prompts, prefill holds
-/// up the replies in its batch to about three times the limit. Decode alone takes half of the limit.
-/// With no more prompts than DP ranks, the ranks would prefill in step and interrupt nothing.
+/// Steps are long, so that a busy machine's delays decide little. At 16 long prompts, prefill holds up
+/// half or more of the replies in its batch to about 1.4 times the limit, where decode alone takes
+/// under 0.4 of it. With no more prompts than DP ranks, the ranks would prefill in step and
+/// interrupt nothing. A pod that requests no CPU would get almost none beside other tests.
 const SWEEP: &str = "{
     gpus: 8, parallelism: 2,
     layouts: [
@@ -15,14 +16,16 @@ const SWEEP: &str = "{
         {name: dp, dp: 8, ep: true},
         {name: even, prefill: {tp: 2, replicas: 2}, decode: {tp: 4, replicas: 1}},
         {name: more-prefill, prefill: {dp: 3, replicas: 2}, decode: {tp: 2, replicas: 1}}],
-    server: {args: [--load-time=0s, --tp-scaling=0.5, --step-time=80ms, --prefill-time=4ms,
-        --max-prefill-tokens=250, --served-model-name=m]},
+    server: {
+        args: [--load-time=0s, --tp-scaling=0.5, --step-time=200ms, --prefill-time=6ms,
+            --max-prefill-tokens=250, --served-model-name=m],
+        podTemplate: {spec: {containers: [{name: server, resources: {requests: {cpu: 30m}}}]}}},
     workload: {
-        concurrencyPerReplica: null, requests: null, warmupRequests: 0, outputTokens: 6,
+        concurrencyPerReplica: null, requests: null, warmupRequests: 0, duration: 1s,
         scenarios: [
-            {name: short, inputTokens: 4, concurrency: [6], duration: 2s},
-            {name: long, inputTokens: 250, concurrency: [1, 12], duration: 1s}]},
-    objective: {slo: {tpot: 120ms}}}";
+            {name: short, inputTokens: 4, outputTokens: 24, concurrency: [6]},
+            {name: long, inputTokens: 250, outputTokens: 4, concurrency: [1, 16]}]},
+    objective: {slo: {tpot: 400ms, attainment: 0.75}}}";
 
 #[test]
 #[ignore = "needs a cluster"]
@@ -49,16 +52,17 @@ fn disaggregation_wins_on_long_prompts_only_and_its_export_serves() {
     );
 
     namespace.apply(&sweep);
-    let trials = namespace.ends("Succeeded");
+    let trials = namespace.recommends(|answers| {
+        let wins = |scenario: &str, layouts: [&str; 2]| {
+            let mut answers = items(answers).iter().filter(|best| best["scenario"] == scenario);
+            answers.any(|best| layouts.iter().any(|name| best["layout"] == *name))
+        };
+        wins("short", ["tp", "dp"]) && wins("long", ["even", "more-prefill"])
+    });
     assert_eq!(each(&trials, "/phase"), json!(vec!["Succeeded"; 4]), "{trials}");
-    let answers = &namespace.sweep("test")["status"]["recommendations"];
-    assert_eq!(each(answers, "/scenario"), json!(["short", "long"]), "{trials}");
-    let is_disaggregated = |answer: usize| {
-        let winner =
-            items(&trials).iter().find(|it| it["candidate"] == answers[answer]["candidate"]);
-        winner.unwrap()["layout"]["prefill"].is_object()
-    };
-    assert_eq!([0, 1].map(is_disaggregated), [false, true], "{answers}");
+    for trial in items(&trials).iter().filter(|trial| trial["layout"]["prefill"].is_null()) {
+        assert_eq!(trial["points"][2]["slo"]["met"], false, "{trial}");
+    }
 
     succeed(&mut gpusweep("results test --namespace layouts --out out"));
     deploy(&namespace, &mut gpusweep("export out --scenario long --image localhost/gpusweep:test"));

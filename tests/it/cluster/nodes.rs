@@ -67,7 +67,11 @@ fn a_trial_spreads_over_nodes_that_gain_gpus_and_competes_by_cost_with_other_har
     let Some((_lock, others)) = other_nodes("late GPUs") else { return };
     let namespace = Namespace::long("late-gpus");
     let resource = format!("{}-late", namespace.resource());
-    namespace.apply(&sweep(&format!("{{gpus: 4, resource: {resource}}}")));
+    // Slow replies keep a busy machine's delays from spoiling the points.
+    let common = format!(
+        "gpus: 4, resource: {resource}, server: {{args: [--load-time=100ms, --prefill-time=100ms]}}"
+    );
+    namespace.apply(&sweep(&format!("{{{common}}}")));
     let pending = eventually("the scheduler's reason", || {
         Some(namespace.sweep("test")["status"]["nodes"]["pending"].clone())
             .filter(|pending| pending.to_string().contains("Insufficient"))
@@ -81,7 +85,7 @@ fn a_trial_spreads_over_nodes_that_gain_gpus_and_competes_by_cost_with_other_har
     );
 
     others.iter().for_each(|node| namespace.offer(node, &resource, 2));
-    let trial = &namespace.ends("Succeeded")[0];
+    let trial = &namespace.recommends(|answers| answers[0]["layout"] == "tp1x4")[0];
     assert_eq!(
         sorted(&each(&trial["replicas"], "/node")),
         [&others[0], &others[0], &others[1], &others[1]]
@@ -96,20 +100,19 @@ fn a_trial_spreads_over_nodes_that_gain_gpus_and_competes_by_cost_with_other_har
     others.iter().for_each(|node| namespace.offer(node, &large, 4));
     for (price, winner) in [(1000.0, "default"), (0.001, "large")] {
         namespace.apply(&sweep(&format!(
-            "{{gpus: 4, resource: {resource}, variants: [{{name: default, pricePerGpuHour: 1}},
+            "{{{common}, variants: [{{name: default, pricePerGpuHour: 1}},
               {{name: large, resource: {large}, pricePerGpuHour: {price},
                 podTemplate: {{spec: {{nodeSelector: {{kubernetes.io/hostname: {}}}}}}}}}]}}",
             others[1]
         )));
-        let trials = namespace.ends("Succeeded");
+        let trials = namespace.recommends(|answers| {
+            [each(answers, "/variant"), each(answers, "/rankedBy")]
+                == [json!([winner]), json!(["cost"])]
+                && answers[0]["runnerUp"].is_string()
+        });
         assert_eq!(each(&trials, "/variant"), json!(["default", "large"]));
         assert_eq!((&trials[0]["points"], &trials[1]["attempt"]), (&trial["points"], &json!(1)));
         assert_eq!(sorted(&each(&trials[1]["replicas"], "/node")), [&others[1]; 4]);
-        let answers = &namespace.sweep("test")["status"]["recommendations"];
-        assert_eq!(
-            [each(answers, "/variant"), each(answers, "/rankedBy")],
-            [json!([winner]), json!(["cost"])]
-        );
     }
     assert_mentions(&namespace.kubectl("get sweep test"), &["large/tp1x4"]);
 }

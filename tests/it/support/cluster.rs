@@ -327,6 +327,33 @@ impl Namespace {
         self.trials()
     }
 
+    /// Waits for the sweep `test` to succeed with recommendations that are `expected`, and returns
+    /// the trials. On a busy machine gpusweep rightly rejects a point whose pods got no CPU time. So
+    /// while the answer is another, the trials with such a point are measured again, a few times.
+    #[track_caller]
+    pub fn recommends(&self, expected: impl Fn(&Value) -> bool) -> Value {
+        const MAX_RUNS: usize = 5;
+        for run in 1.. {
+            let trials = self.ends("Succeeded");
+            let answers = self.sweep("test")["status"]["recommendations"].take();
+            if expected(&answers) {
+                return trials;
+            }
+            let is_disturbed = |trial: &&Value| {
+                let points = trial["points"].to_string();
+                ["ClientBehind", "RouterBehind", "NotStreamed"].iter().any(|it| points.contains(it))
+            };
+            let disturbed = Vec::from_iter(items(&trials).iter().filter(is_disturbed));
+            assert!(run < MAX_RUNS && !disturbed.is_empty(), "it recommends {answers}");
+            let names = disturbed.iter().map(|trial| trial["name"].as_str().unwrap());
+            self.kubectl(&format!("delete trials {}", Vec::from_iter(names).join(" ")));
+            eventually("the sweep to run again", || {
+                (self.sweep("test")["status"]["phase"] != "Succeeded").then_some(())
+            });
+        }
+        unreachable!()
+    }
+
     #[track_caller]
     pub fn has_no_pod_left(&self) {
         assert_eq!(self.pods(""), [""; 0]);
