@@ -21,6 +21,9 @@ use crate::{
     system::inspect,
 };
 
+const NO_CONFIG: &str =
+    "give --model-config to check that TP divides the heads, and that the weights fit";
+
 /// By the variant's name.
 pub struct ModelConfigs(HashMap<String, Rc<(Model, ServerFacts)>>);
 
@@ -111,15 +114,23 @@ impl ModelConfigs {
             match self.0.get(&candidate.variant.name) {
                 None if engine.descriptor().is_simulated => {}
                 _ if !engine.descriptor().model.splits_by_config => {
-                    add("weights", (Outcome::Unchecked, format!("a config.json does not say how {engine} splits a model")));
+                    let message = format!("a config.json does not say how {engine} splits a model");
+                    add("weights", (Outcome::Unchecked, message));
                 }
-                None => add("weights", (Outcome::Unchecked, "give --model-config to check that TP divides the heads, and that the weights fit".into())),
+                None => add("weights", (Outcome::Unchecked, NO_CONFIG.into())),
                 Some(config) => {
                     let (model, given) = config.as_ref();
                     for server in candidate.topology.first_servers() {
-                        let settings = candidate.settings_with(server, &files.server(candidate, server));
+                        let settings =
+                            candidate.settings_with(server, &files.server(candidate, server));
                         let group = candidate.topology.group(server);
-                        let weights = weights::Weights { model, experts: given.experts, candidate, group, settings: &settings };
+                        let weights = weights::Weights {
+                            model,
+                            experts: given.experts,
+                            candidate,
+                            group,
+                            settings: &settings,
+                        };
                         add("heads", of_group(group, heads(model, group, &settings)));
                         add("weights", of_group(group, weights.check(memory)));
                     }
