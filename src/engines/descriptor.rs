@@ -18,7 +18,7 @@ pub struct Descriptor {
     pub preset: Option<Preset>,
     /// The router of its makers.
     pub router: Option<RouterKind>,
-    /// Whether its `/tokenize` takes messages and gives a `count`, as `vllm-router` needs.
+    /// Whether `vllm-router` can get a prompt's tokens from its `/render` or `/tokenize` route.
     pub tokenizes_for_routers: bool,
     /// Whether the header `X-Data-Parallel-Rank` chooses one of its DP ranks.
     pub takes_rank_header: bool,

@@ -24,6 +24,8 @@ pub struct PresetInput<'a> {
     /// Whether the layout is of CPU cores.
     pub on_cores: bool,
     pub is_behind_router: bool,
+    /// Whether that router asks it to tokenize each prompt.
+    pub tokenizes_for_router: bool,
 }
 
 impl PresetInput<'_> {

@@ -143,8 +143,10 @@ fn line(input: &PresetInput<'_>) -> String {
         ServerRole::Decode => transfer("kv_consumer"),
         _ => String::new(),
     };
+    // Without it `/render` answers 403, and the router silently balances by load.
+    let render = when(input.tokenizes_for_router, "--enable-scale-out");
     format!(
-        "vllm serve $(SWEEP_MODEL) --tensor-parallel-size $(SWEEP_TP) {pipeline} {ranks} {experts} {transfer}"
+        "vllm serve $(SWEEP_MODEL) --tensor-parallel-size $(SWEEP_TP) {pipeline} {ranks} {experts} {transfer} {render}"
     )
 }
 
@@ -165,6 +167,7 @@ fn reserved(input: &PresetInput<'_>) -> Vec<ReservedFlag> {
     let mut flags =
         Vec::from(["--headless", "--uds", "--device-ids"].map(|flag| (flag, Some("false"))));
     flags.extend(input.group.ep.then_some(("--enable-expert-parallel", None)));
+    flags.extend(input.tokenizes_for_router.then_some(("--enable-scale-out", Some("true"))));
     flags
 }
 

@@ -93,6 +93,7 @@ impl Candidate {
             model: self.variant.model.as_deref().unwrap_or_default(),
             on_cores: self.devices().is_cores(),
             is_behind_router: self.topology.entry.is_router,
+            tokenizes_for_router: self.router.as_ref().is_some_and(|router| router.needs_tokens()),
         }
     }
 

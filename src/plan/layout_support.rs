@@ -123,7 +123,7 @@ mod tests {
             (format!("{sglang}, router: {{policy: power_of_two}}"), Err("chooses at random")),
             (
                 format!("server: {{command: [s, $(SWEEP_PORT), $(SWEEP_TP)]}}, {by_cache}"),
-                Ok("needs your server to have"),
+                Ok("needs your server to tokenize"),
             ),
             (
                 format!("{sglang}, {ranks}, router: {{policy: cache_aware}}"),
@@ -149,5 +149,13 @@ mod tests {
         );
         let notes = planned(&suited).unwrap().notes.join("\n");
         assert!(!notes.contains("cache_aware"), "{notes}");
+
+        let with_flag = |flag: &str| {
+            planned(&format!(
+                "gpus: 2, server: {{engine: vllm, model: m, args: [{flag}]}}, {by_cache}"
+            ))
+        };
+        assert!(with_flag("--enable-scale-out").is_ok());
+        assert!(with_flag("--no-enable-scale-out").is_err());
     }
 }

@@ -39,6 +39,12 @@ impl RouterPlan {
     pub fn preset(&self) -> Option<&'static RouterPreset> {
         self.choice.kind.preset().filter(|_| self.written.command.is_empty())
     }
+
+    /// Whether it asks the servers to tokenize each prompt.
+    pub(super) fn needs_tokens(&self) -> bool {
+        let chosen = self.choice.kind.preset().zip(self.choice.policy.as_deref());
+        chosen.is_some_and(|(preset, policy)| preset.tokenizing_policies.contains(&policy))
+    }
 }
 
 /// The router of a variant's candidates, if any of them has one.
@@ -202,14 +208,15 @@ fn check_policy(
     } else if !preset.policies.contains(&policy) {
         let nearest = suggestion(policy, preset.policies.iter().copied());
         findings.problem(field, format!("the {kind} router has no policy `{policy}`; {nearest}"));
-    } else if preset.tokenizing_policies.contains(&policy) && !engine.tokenizes_for_routers {
-        let needs = "a /tokenize route like vLLM's, and without one it balances by load";
-        match engine.preset {
-            Some(_) => findings.problem(field, format!(
-                "the {kind} router would not apply `{policy}` to engine {}: it needs {needs}; use `kind: sglang`",
-                variant.engine
-            )),
-            None => findings.note(format!("for `{policy}`, the {kind} router needs your server to have {needs}")),
+    } else if preset.tokenizing_policies.contains(&policy) {
+        let needs = "to tokenize prompts for it as vLLM does with --enable-scale-out, and otherwise balances by load";
+        if engine.preset.is_some() && !engine.tokenizes_for_routers {
+            let name = variant.engine;
+            findings.problem(field, format!(
+                "the {kind} router would not apply `{policy}`: it needs engine {name} {needs}; use `kind: sglang`"
+            ));
+        } else if variant.preset().is_none() {
+            findings.note(format!("for `{policy}`, the {kind} router needs your server {needs}"));
         }
     }
 }

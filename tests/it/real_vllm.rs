@@ -195,8 +195,8 @@ fn the_counters_of_data_parallel_ranks_add_up_behind_its_own_router() {
     assert_eq!(by_rank.iter().filter(|requests| **requests > 0.0).count(), 2, "{by_rank:?}");
     let (point, engine) = (run.point(), &run.point()["engine"]);
     let ours = [&engine["prefixCacheHits"], &engine["prefixCacheQueries"], &point["outputTokens"]];
-    // The router keeps each of the four prefixes on one rank, so each is missed once.
-    assert_eq!([ours.map(number), own], [[8.0 * 128.0, 12.0 * 160.0, 48.0]; 2]);
+    // These prompts have three of the prefixes. The router keeps each on one rank, so each is missed once.
+    assert_eq!([ours.map(number), own], [[9.0 * 128.0, 12.0 * 160.0, 48.0]; 2]);
 }
 
 #[test]
