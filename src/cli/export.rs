@@ -7,7 +7,8 @@ use super::{
     stdio::{print, read_sweep},
 };
 use crate::{
-    api::spec::SweepSpec,
+    analysis,
+    api::{spec::SweepSpec, status::Results},
     backend::local::folder,
     output::{
         export::{self, Choice, Overrides},
@@ -30,6 +31,15 @@ pub struct Options {
     /// Export this candidate, even if it did not win
     #[arg(long, value_name = "NAME", conflicts_with_all = ["variant", "scenario"])]
     candidate: Option<String>,
+    /// Choose and size for this many requests per second, in place of objective.targetRate
+    #[arg(long, value_name = "RATE", value_parser = within(0.00001, 1e6))]
+    target_rate: Option<f64>,
+    /// The spare capacity to size for, as a fraction of the target rate, in place of objective.headroom
+    #[arg(long, value_name = "SHARE", value_parser = within(0.0, 10.0))]
+    headroom: Option<f64>,
+    /// How many replicas to write; by default, those of the sizing, or else those that were measured
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    replicas: Option<u32>,
     /// The name of the Deployment and the Service; by default, made from the sweep's and the variant's names
     #[arg(long, value_parser = service_name)]
     name: Option<String>,
@@ -45,12 +55,15 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    let results = folder::read_results(&options.folder)?;
+    let mut results = folder::read_results(&options.folder)?;
     if let Some(url) = &results.url {
         let message = format!(
             "these results are of the server at {url}, which gpusweep did not start and so cannot export"
         );
         return Err(BadInput(message).into());
+    }
+    if options.target_rate.or(options.headroom).is_some() {
+        resize(&mut results, options)?;
     }
     let choice = match &options.candidate {
         Some(name) => Choice::named(&results, name),
@@ -63,18 +76,52 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         Some(path) => spec_from_file(path, &choice)?,
         None => results.spec.clone(),
     };
-    let spec = spec.ok_or_else(|| {
+    let mut spec = spec.ok_or_else(|| {
         BadInput(format!(
             "{} does not hold its sweep's spec; add --file with the sweep file",
             options.folder.display()
         ))
     })?;
+    set_target(&mut spec, options);
     let given = Overrides {
+        replicas: options.replicas,
+        scenario: options.scenario.as_deref(),
         name: options.name.as_deref(),
         image: options.image.as_deref(),
         router_image: options.router_image.as_deref(),
     };
     print(&export::yaml(&results.sweep, &spec, &choice, &given).map_err(BadInput)?)
+}
+
+fn set_target(spec: &mut SweepSpec, options: &Options) {
+    let objective = spec.objective.get_or_insert_default();
+    objective.target_rate = options.target_rate.or(objective.target_rate);
+    objective.headroom = options.headroom.or(objective.headroom);
+}
+
+/// Another target can have another winner.
+fn resize(results: &mut Results, options: &Options) -> Result<(), BadInput> {
+    let Some(spec) = &mut results.spec else {
+        let message =
+            "these results do not hold their spec, so they cannot be sized again; use --replicas";
+        return Err(BadInput(message.into()));
+    };
+    set_target(spec, options);
+    let objective = spec.objective();
+    if objective.target_rate.is_none() {
+        return Err(BadInput(
+            "--headroom needs --target-rate, since the sweep has no targetRate".into(),
+        ));
+    }
+    results.recommendations = analysis::conclude(&Vec::from_iter(&results.trials), &objective).0;
+    Ok(())
+}
+
+fn within(min: f64, max: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
+    move |text| {
+        let number = text.parse().ok().filter(|number| (min..=max).contains(number));
+        number.ok_or(format!("expected a number from {min} to {max}"))
+    }
 }
 
 fn spec_from_file(path: &Path, choice: &Choice<'_>) -> anyhow::Result<Option<SweepSpec>> {

@@ -34,7 +34,7 @@ pub enum Origin {
     Inherited,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Part {
     pub origin: Origin,
     pub words: Vec<String>,

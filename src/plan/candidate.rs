@@ -10,10 +10,14 @@ use super::{
     router::RouterPlan,
     variants::{Common, VariantPlan},
 };
-use crate::api::{spec::DeviceRequest, status::Layout, topology::Topology};
+use crate::api::{
+    spec::DeviceRequest,
+    status::{Layout, Shape},
+    topology::Topology,
+};
 
 /// Something one could deploy: a layout, a variant and a matrix cell.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Candidate {
     pub name: String,
     pub layout: Layout,
@@ -35,6 +39,21 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    /// The same servers in another number. A disaggregated layout has each side that many times.
+    pub fn with_replicas(&self, replicas: u32) -> Self {
+        let own = self.layout.clone();
+        let times =
+            |side: Shape| Shape { replicas: side.replicas.saturating_mul(replicas), ..side };
+        let layout = match own.prefill.zip(own.decode) {
+            Some((prefill, decode)) => Layout {
+                router: own.router,
+                ..Layout::disaggregated(own.name, times(prefill), times(decode))
+            },
+            None => Layout { replicas, ..own },
+        };
+        Self { topology: layout.topology(), layout, ..self.clone() }
+    }
+
     pub fn hardware(&self) -> &Hardware {
         &self.variant.hardware
     }

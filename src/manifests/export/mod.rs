@@ -1,5 +1,6 @@
 //! A candidate as one would deploy it: the servers that were measured, with nothing of the sweep's.
 
+mod availability;
 mod command;
 mod local_files;
 mod objects;

@@ -1,13 +1,16 @@
 //! The pods of exported servers, and what a router's pod has in common with them.
 
+use std::time::Duration;
+
 use k8s_openapi::{
-    api::core::v1::{Container, ContainerPort, HTTPGetAction, PodSpec, PodTemplateSpec, Probe},
-    apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
+    api::core::v1::{Container, ContainerPort, PodSpec, PodTemplateSpec},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use serde_json::Value;
 
 use super::{
     Export,
+    availability::{add_draining, add_probes},
     command::{left_to_kubelet, set_command},
     objects::Workload,
     secrets::refer_to_a_secret,
@@ -88,8 +91,9 @@ impl Export<'_> {
         set_command(&mut server, &config, is_preset, self.inherited, notes);
         self.provide_local_files(&mut spec, &mut server, notes);
         if id.is_leader() {
-            expose(&mut server, &config);
+            expose(&mut server, &config, candidate.common.spec.server.health.timeout.0);
         }
+        add_draining(&mut spec, &mut server, self.drain);
         spec.containers.insert(0, server);
         if group.spans_nodes() {
             affinity::keep_the_group_apart(&mut spec, &workload.set_name());
@@ -130,25 +134,11 @@ pub(super) fn template(
 }
 
 /// Declares the container's port and probes its health route, unless the user's template does.
-pub(super) fn expose(container: &mut Container, config: &AgentConfig) {
+pub(super) fn expose(container: &mut Container, config: &AgentConfig, start: Duration) {
     let port = i32::from(config.port);
     let ports = container.ports.get_or_insert_default();
     if !ports.iter().any(|declared| declared.container_port == port) {
         ports.push(ContainerPort { container_port: port, ..ContainerPort::default() });
     }
-    container.readiness_probe.get_or_insert_with(|| health_probe(config));
-}
-
-pub(super) fn health_probe(config: &AgentConfig) -> Probe {
-    Probe {
-        http_get: Some(HTTPGetAction {
-            path: Some(config.health_path.clone()),
-            port: IntOrString::Int(config.port.into()),
-            ..HTTPGetAction::default()
-        }),
-        period_seconds: Some(5),
-        // A busy engine is slow to answer, and taking it out would load the others more.
-        timeout_seconds: Some(5),
-        ..Probe::default()
-    }
+    add_probes(container, config, start);
 }

@@ -3,14 +3,17 @@
 //! One Service for all replicas would choose among them itself, and undo the router's policy. So
 //! each has a Service of its own, whose address stays the same when its pod is replaced.
 
-use k8s_openapi::api::core::v1::{PodTemplateSpec, Probe};
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 use serde_json::Value;
 
 use super::{
     Export,
+    availability::{add_draining, disruption_budget},
     command::{left_to_kubelet, set_command},
     objects::{Workload, shortened},
-    pods::{expose, health_probe, template},
+    pods::{expose, template},
 };
 use crate::{
     api::topology::ServerId,
@@ -50,9 +53,15 @@ impl Export<'_> {
             network: containers::network(router.template.spec.as_ref()),
         };
         let start = candidate.common.spec.server.health.timeout.0 + router.health_timeout.0;
-        let pod = self.router_pod(router, &workload, &urls, start.as_secs(), notes);
+        let pod = self.router_pod(router, &workload, &urls, start, notes);
         let port = ("http", candidate.router_port(workload.network));
-        let mut entry = [workload.deployment(pod, start), workload.service(&[port], false)];
+        let names =
+            Vec::from_iter(candidate.topology.leaders().map(|leader| self.replica(leader).name));
+        let mut entry = [
+            workload.deployment(pod, start),
+            workload.service(&[port], false),
+            disruption_budget(self.name, &names),
+        ];
         for object in &mut entry {
             object["metadata"]["labels"][PART_OF] = self.name.into();
         }
@@ -83,7 +92,7 @@ impl Export<'_> {
         router: &RouterPlan,
         workload: &Workload,
         urls: &[String],
-        start_seconds: u64,
+        start: Duration,
         notes: &mut Vec<String>,
     ) -> PodTemplateSpec {
         let own = OwnImage::named(self.router_image);
@@ -100,12 +109,9 @@ impl Export<'_> {
         };
         let config = self.candidate.router_config(router, setup, &[]);
         set_command(&mut container, &config, router.preset().is_some(), &<_>::default(), notes);
-        expose(&mut container, &config);
         // Here it starts before its replicas are healthy. One that has given up on them starts again.
-        let probe = health_probe(&config);
-        let tries = start_seconds / probe.period_seconds.unwrap_or(1) as u64;
-        let failure_threshold = Some(i32::try_from(tries).unwrap_or(i32::MAX).max(1));
-        container.startup_probe.get_or_insert(Probe { failure_threshold, ..probe });
+        expose(&mut container, &config, start);
+        add_draining(&mut spec, &mut container, self.drain);
         spec.containers.insert(0, container);
         template(workload, spec, &router.template, notes)
     }

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -12,14 +12,20 @@ fn exported(spec: &str) -> Manifests {
 }
 
 fn exported_whole(spec: &str) -> Manifests {
+    exported_at(spec, None)
+}
+
+fn exported_at(spec: &str, replicas: Option<u32>) -> Manifests {
     let plan = planned(spec).unwrap();
+    let measured = &plan.trial(0, 0).candidate;
     Export {
-        candidate: &plan.trial(0, 0).candidate,
+        candidate: &measured.with_replicas(replicas.unwrap_or(measured.layout.replicas)),
         name: "llm",
         image: "i:1",
         router_image: "r:1",
         inherited: &BTreeMap::new(),
         local_paths: &[],
+        drain: Duration::from_secs(40),
     }
     .manifests()
 }
@@ -47,7 +53,7 @@ fn assert_has(text: &impl ToString, part: &str) {
 fn the_pod_is_the_measured_server_and_nothing_of_the_sweep() {
     let Manifests { objects, notes } = exported(
             "matrix: [{flag: --seqs, values: [64]}], output: {volume: {emptyDir: {}}},
-             server: {engine: vllm, image: i, model: m, port: 8000, health: {path: /ready}, resourcesPerGpu: {cpu: 3},
+             server: {engine: vllm, image: i, model: m, port: 8000, health: {path: /ready, timeout: 10m}, resourcesPerGpu: {cpu: 3},
                env: [{name: CACHE, value: /c/$(SWEEP_TP)}],
                podTemplate: {metadata: {labels: {team: a}}, spec: {restartPolicy: Never, nodeSelector: {pool: h100}}}}",
         );
@@ -61,6 +67,7 @@ fn the_pod_is_the_measured_server_and_nothing_of_the_sweep() {
                 "automountServiceAccountToken": false,
                 "enableServiceLinks": false,
                 "nodeSelector": {"pool": "h100"},
+                "terminationGracePeriodSeconds": 70,
                 "volumes": [{"name": "shared-memory", "emptyDir": {"medium": "Memory"}}],
                 "containers": [{
                     "name": "server",
@@ -70,6 +77,9 @@ fn the_pod_is_the_measured_server_and_nothing_of_the_sweep() {
                     "env": [{"name": "PYTHONUNBUFFERED", "value": "1"}, {"name": "CACHE", "value": "/c/2"}],
                     "ports": [{"containerPort": 8000}],
                     "readinessProbe": {"httpGet": {"path": "/ready", "port": 8000}, "periodSeconds": 5, "timeoutSeconds": 5},
+                    "startupProbe": {"httpGet": {"path": "/ready", "port": 8000}, "periodSeconds": 5, "timeoutSeconds": 5, "failureThreshold": 120},
+                    "livenessProbe": {"httpGet": {"path": "/ready", "port": 8000}, "periodSeconds": 20, "timeoutSeconds": 15, "failureThreshold": 6},
+                    "lifecycle": {"preStop": {"sleep": {"seconds": 40}}},
                     "resources": {"requests": amounts, "limits": amounts},
                     "volumeMounts": [{"name": "shared-memory", "mountPath": "/dev/shm"}],
                 }],
@@ -86,7 +96,10 @@ fn a_replica_across_nodes_is_a_leader_worker_set_behind_its_leaders() {
         "gpus: 32, layouts: [{tp: 8, pp: 2, nodes: 2}], server: {engine: vllm, model: m}",
     )
     .objects;
-    assert_eq!(names(&objects), ["LeaderWorkerSet llm-set", "Service llm"]);
+    assert_eq!(
+        names(&objects),
+        ["LeaderWorkerSet llm-set", "Service llm", "PodDisruptionBudget llm"]
+    );
     let group = &objects[0]["spec"]["leaderWorkerTemplate"];
     assert_eq!((&objects[0]["spec"]["replicas"], &group["size"]), (&json!(2), &json!(2)));
     for (template, leads) in [("leaderTemplate", true), ("workerTemplate", false)] {
@@ -117,7 +130,8 @@ fn a_router_reaches_each_replica_of_each_side_by_a_service_of_its_own() {
     let expected =
         ["Service", "Deployment"].map(|kind| replicas.map(|name| format!("{kind} {name}")));
     assert_eq!(names(&objects)[..6], expected.concat());
-    assert_eq!(names(&objects)[6..], ["Deployment llm", "Service llm"]);
+    assert_eq!(names(&objects)[6..], ["Deployment llm", "Service llm", "PodDisruptionBudget llm"]);
+    assert_eq!(objects[8]["spec"]["selector"]["matchExpressions"][0]["values"], json!(replicas));
     for (service, workload) in [(0, 3), (1, 4), (2, 5), (7, 6)] {
         let labels = &objects[workload]["spec"]["template"]["metadata"]["labels"];
         assert_eq!(&objects[service]["spec"]["selector"], labels);
@@ -184,6 +198,35 @@ fn a_router_of_the_users_gets_its_variables_and_long_names_stay_valid() {
 
     let [a, b] = ["a", "b"].map(|end| objects::shortened(&("n".repeat(62) + end), 50));
     assert!(a != b && a.len() == 50, "{a} {b}");
+}
+
+#[test]
+fn another_number_of_replicas_is_known_to_the_router_and_multiplies_both_sides() {
+    let spec = |layout: &str| {
+        format!("gpus: 3, server: {{engine: vllm, model: m}}, router: {{}}, layouts: [{layout}]")
+    };
+    for (layout, last, servers) in [
+        ("{tp: 1}", "LLM_REPLICA_4_", 5),
+        ("{prefill: {tp: 1, replicas: 2}, decode: {tp: 1}}", "LLM_PREFILL_9_", 15),
+    ] {
+        let objects = exported_at(&spec(layout), Some(5)).objects;
+        let router = container(&objects[2 * servers]);
+        assert_has(&arguments(router), last);
+        assert_eq!(arguments(router).matches("_SERVICE_HOST").count(), servers);
+        assert!(router["livenessProbe"]["tcpSocket"].is_object());
+    }
+}
+
+#[test]
+fn draining_fits_in_a_grace_period_that_the_user_set() {
+    for (grace, wait) in [(0, json!(null)), (20, json!(10)), (65, json!(35)), (600, json!(40))] {
+        let template = format!("{{spec: {{terminationGracePeriodSeconds: {grace}}}}}");
+        let objects =
+            exported(&format!("server: {{engine: vllm, model: m, podTemplate: {template}}}"))
+                .objects;
+        assert_eq!(objects[0]["spec"]["template"]["spec"]["terminationGracePeriodSeconds"], grace);
+        assert_eq!(container(&objects[0])["lifecycle"]["preStop"]["sleep"]["seconds"], wait);
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What an export is made from, and what it gives.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::Value;
 
@@ -18,6 +18,8 @@ pub struct Export<'a> {
     pub inherited: &'a BTreeMap<String, String>,
     /// The paths that the server was given, if it ran on one machine.
     pub local_paths: &'a [String],
+    /// How long a pod that is being deleted goes on serving.
+    pub drain: Duration,
 }
 
 pub struct Manifests {

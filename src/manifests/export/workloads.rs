@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Export, Manifests, objects::Workload};
+use super::{Export, Manifests, availability::disruption_budget, objects::Workload};
 use crate::plan::Network;
 
 impl Export<'_> {
@@ -18,7 +18,11 @@ impl Export<'_> {
                     replicas: candidate.topology.group(leader).replicas,
                     network: Network::Own,
                 };
-                vec![self.servers(&workload, leader, &mut notes), self.service(&workload, leader)]
+                vec![
+                    self.servers(&workload, leader, &mut notes),
+                    self.service(&workload, leader),
+                    disruption_budget(self.name, &[self.name.into()]),
+                ]
             }
         };
         let mut seen = HashSet::new();

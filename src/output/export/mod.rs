@@ -1,10 +1,12 @@
 //! What `gpusweep export` prints: a measured candidate's manifests, under notes on using them.
 
 mod choice;
+mod size;
 
 use std::path::Path;
 
 pub use choice::Choice;
+use size::Size;
 
 use crate::{
     api::{
@@ -26,6 +28,9 @@ pub struct Overrides<'a> {
     pub name: Option<&'a str>,
     pub image: Option<&'a str>,
     pub router_image: Option<&'a str>,
+    pub replicas: Option<u32>,
+    /// The one scenario to size for.
+    pub scenario: Option<&'a str>,
 }
 
 /// An error is a message for the user.
@@ -43,7 +48,11 @@ pub fn yaml(
     let candidate =
         candidate.ok_or_else(|| format!("the spec has no candidate {}", choice.candidate))?;
 
-    let mut notes = choice.notes();
+    let size = Size::of(choice, &plan.spec.objective(), given.scenario, given.replicas)?;
+    let candidate = &candidate.with_replicas(size.replicas);
+
+    let mut notes = choice.notes(size.replicas);
+    notes.splice(1..1, size.notes);
     let classes = candidate.variant.classes().map(|class| &class.shape);
     let own_slos = classes.filter_map(|shape| {
         let slo =
@@ -67,6 +76,7 @@ pub fn yaml(
         router_image: &router_image,
         inherited: &inherited,
         local_paths: &local_paths,
+        drain: size.drain,
     }
     .manifests();
     let comments = notes.iter().chain(&more).map(|note| comment(note));

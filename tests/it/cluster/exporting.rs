@@ -58,6 +58,11 @@ fn the_winner_of_a_sweep_deploys_and_answers() {
     let limits: Value = json!({namespace.resource(): "1"});
     assert_eq!(each(pods, "/spec/containers/0/resources/limits"), json!([limits, limits]));
     assert_eq!(each(pods, "/spec/initContainers"), json!([null, null]));
+
+    eventually("the budget to allow one eviction", || {
+        let status = namespace.get("poddisruptionbudget test")["status"].take();
+        (status["expectedPods"] == 2 && status["disruptionsAllowed"] == 1).then_some(())
+    });
 }
 
 #[test]

@@ -153,7 +153,7 @@ fn one_sweep_is_written_in_every_format_and_its_text_stays_text() {
     );
     assert!(!html.replace("http://www.w3.org/2000/svg", "").contains("://"), "it fetches nothing");
 
-    let [deployment, service] = &documents(&exported)[..] else { panic!("{exported}") };
+    let [deployment, service, _] = &documents(&exported)[..] else { panic!("{exported}") };
     assert_eq!((&deployment["kind"], &service["kind"]), (&json!("Deployment"), &json!("Service")));
     assert_eq!(service["metadata"]["name"], "test-1-1-b-x-b-y");
     let (_, slower) =
@@ -338,7 +338,10 @@ fn export_asks_which_of_several_winners_and_unreadable_results_are_bad_input() {
     expect(&machine, "export out", 2, &["several", "--scenario \"long\" for tp1x2"]);
     let line = "export out --scenario long --file out/sweep.yaml";
     let exported = expect(&machine, line, 0, &["Tied with tp2x1", "replicas: 2"]);
-    assert_eq!(each(&documents(&exported).into(), "/kind"), json!(["Deployment", "Service"]));
+    assert_eq!(
+        each(&documents(&exported).into(), "/kind"),
+        json!(["Deployment", "Service", "PodDisruptionBudget"])
+    );
 
     results["formatVersion"] = 99.into();
     store(&machine, "newer", &results);

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::reports::expect;
 use crate::support::{machine::Machine, *};
 
 /// A replica serves one request at a time in 0.4 s, so it carries 2 a second and never 2.5.
@@ -28,6 +29,15 @@ fn a_sizing_meets_the_slo_at_its_target_and_one_replica_fewer_does_not() {
     let column = rows.headers().unwrap().iter().position(|name| name == "sizing.gpus").unwrap();
     let gpus = Vec::from_iter(rows.records().map(|row| row.unwrap()[column].to_owned()));
     assert_eq!(gpus, ["24", ""]);
+
+    for (flags, parts) in [
+        ("", ["replicas: 24\n", "scale out above 1.67 requests/s"]),
+        (" --target-rate 9 --headroom 0", ["replicas: 5\n", "scale out above 2.00 requests/s"]),
+        (" --replicas 3", ["replicas: 3\n", "kind: PodDisruptionBudget"]),
+    ] {
+        expect(&machine, &format!("export out{flags}"), 0, &parts);
+    }
+    expect(&machine, "export out --target-rate 1000000", 2, &["at most 10000", "--replicas"]);
 
     let resized = machine.run(&spec(1, "2, 4", "targetRate: 4"));
     assert_eq!(resized.trials(), measured.trials());

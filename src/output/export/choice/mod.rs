@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub struct Choice<'a> {
-    results: &'a Results,
+    pub results: &'a Results,
     pub candidate: &'a str,
     /// Its repeats; never empty.
     pub trials: Vec<&'a Trial>,
@@ -108,7 +108,8 @@ impl<'a> Choice<'a> {
         self.replicas().any(|replica| replica.image_id.is_some())
     }
 
-    pub fn notes(&self) -> Vec<String> {
+    /// `replicas` is how many are exported.
+    pub fn notes(&self, replicas: u32) -> Vec<String> {
         let (results, layout) = (self.results, &self.trials[0].spec.layout);
         let mut notes = vec![format!("Candidate {} of sweep {}.", self.candidate, results.sweep)];
         if self.trials.iter().any(|trial| trial.status.simulated) {
@@ -122,7 +123,7 @@ impl<'a> Choice<'a> {
             let throughput =
                 analysis::throughput(best.api, rate.unwrap_or(best.requests_per_second));
             notes.push(format!(
-                "Best in scenario {}: {throughput} at {}, over all replicas.",
+                "Best in scenario {}: {throughput} at {}, over all replicas that were measured.",
                 best.scenario, best.load
             ));
             if !best.tied_with.is_empty() {
@@ -151,7 +152,7 @@ impl<'a> Choice<'a> {
         }
         let versions = self.versions().join(" and ");
         notes.extend((!versions.is_empty()).then(|| format!("Engine version {versions}.")));
-        if layout.replicas > 1 && layout.router.is_none() {
+        if replicas > 1 && layout.router.is_none() {
             notes.extend(self.routing());
         }
         notes
