@@ -12,7 +12,9 @@ use super::{
 };
 use crate::api::{
     spec::{Objective, RankBy},
-    status::{CutReason, Load, Phase, Point, Purpose, Trial, WarningReason, shorten},
+    status::{
+        CutReason, Load, Phase, Point, Purpose, QualityOutcome, Trial, WarningReason, shorten,
+    },
 };
 
 /// A node is named if its repeats reach less than this share of the others.
@@ -25,6 +27,8 @@ pub(super) fn of(
     objective: &Objective,
 ) -> Vec<String> {
     let caveats = [
+        unsure_quality(ranking),
+        unanswered_questions(ranking, trials),
         different_gpu_models(entries, objective)
             .or_else(|| models_without_prices(ranking, entries, objective)),
         one_model_at_several_prices(entries, objective),
@@ -48,6 +52,31 @@ pub(super) fn of(
         no_interval(ranking),
     ];
     caveats.into_iter().flatten().map(|caveat| shorten(&caveat, 500)).collect()
+}
+
+fn unsure_quality(ranking: &Ranking<'_>) -> Option<String> {
+    let best = ranking.scores.first()?.trial;
+    let verdict = best.status.quality_verdict.as_ref()?;
+    (verdict.outcome == QualityOutcome::Inconclusive).then(|| {
+        format!(
+            "The quality of {} is not certain: {}. Raise quality.samples.",
+            best.spec.candidate, verdict.message
+        )
+    })
+}
+
+/// Questions that the baseline does not finish cannot show that another candidate is worse.
+fn unanswered_questions(ranking: &Ranking<'_>, trials: &[&Trial]) -> Option<String> {
+    let best = ranking.scores.first()?.trial;
+    let mut own = trials.iter().filter(|trial| trial.spec.candidate == best.spec.candidate);
+    let (quality, _) = own.find_map(|trial| trial.status.judged_quality())?;
+    let (cut_off, samples) = (quality.cut_off?, quality.samples?);
+    (u64::from(cut_off) * 10 > u64::from(samples)).then(|| {
+        format!(
+            "{cut_off} of the {samples} replies of {} in the quality check were cut off, and count as wrong. Raise quality.maxTokens.",
+            best.spec.candidate
+        )
+    })
 }
 
 fn name_list<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<String> {

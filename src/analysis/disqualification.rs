@@ -5,7 +5,7 @@
 
 use std::{collections::HashMap, fmt};
 
-use crate::api::status::{Failure, Reason, Trial};
+use crate::api::status::{Failure, Phase, QualityOutcome, Reason, Trial};
 
 /// Why a candidate has no place in a ranking. Its text is the `reason` of an exclusion.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,6 +16,8 @@ pub enum ExclusionReason {
     NotFinished,
     NotMeasured,
     NoValidPoint,
+    QualityNotChecked,
+    QualityTooLow,
     Skipped,
     SloMissed,
 }
@@ -44,7 +46,7 @@ impl<'a> Disqualified<'a> {
     pub fn among(trials: &[&'a Trial]) -> Self {
         let mut causes = HashMap::new();
         for trial in trials {
-            if let Some(cause) = crashed_or_hung(trial) {
+            if let Some(cause) = crashed_or_hung(trial).or_else(|| not_good_enough(trial)) {
                 causes.entry(trial.spec.candidate.as_str()).or_insert(cause);
             }
         }
@@ -61,4 +63,17 @@ fn crashed_or_hung(trial: &Trial) -> Option<Cause> {
     let failure = trial.status.failure.as_ref()?;
     matches!(failure.reason, Reason::ServerExited | Reason::OutOfMemory | Reason::Stalled)
         .then(|| failed(failure))
+}
+
+/// A trial that has failed, or may still answer, is left to give its own reason.
+pub fn not_good_enough(trial: &Trial) -> Option<Cause> {
+    let verdict = trial.status.quality_verdict.as_ref().filter(|it| !it.outcome.passes())?;
+    let reason = match (verdict.outcome, trial.status.phase) {
+        (QualityOutcome::TooLow, _) => ExclusionReason::QualityTooLow,
+        (QualityOutcome::NoBaseline, Phase::Skipped) | (_, Phase::Succeeded) => {
+            ExclusionReason::QualityNotChecked
+        }
+        _ => return None,
+    };
+    Some((reason, verdict.message.clone()))
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{
-    disqualification::{Cause, Disqualified, ExclusionReason, failed},
+    disqualification::{Cause, Disqualified, ExclusionReason, failed, not_good_enough},
     format::number,
     grouping::{TrialPoint, grouped},
     score::CandidateScore,
@@ -25,8 +25,16 @@ pub(super) fn of(
     let variant = section_variant(first, objective);
     let ranked: HashSet<&String> =
         scores.iter().map(|scored| &scored.trial.spec.candidate).collect();
+    // A variant that the quality check has left nothing of has no ranking of its own to be listed in.
+    let with_ranking: HashSet<&String> = trials
+        .iter()
+        .filter(|trial| trial.status.phase == Phase::Succeeded && not_good_enough(trial).is_none())
+        .map(|trial| &trial.spec.variant)
+        .collect();
     let others = trials.iter().copied().filter(|trial| {
-        section_variant(trial, objective) == variant && !ranked.contains(&trial.spec.candidate)
+        let belongs = section_variant(trial, objective) == variant
+            || (!with_ranking.contains(&trial.spec.variant) && not_good_enough(trial).is_some());
+        belongs && !ranked.contains(&trial.spec.candidate)
     });
     let disqualified = Disqualified::among(trials);
     let exclusion = |repeats: Vec<&Trial>| {

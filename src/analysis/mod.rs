@@ -22,6 +22,7 @@ mod intervals;
 mod load_level;
 mod measurement;
 mod point;
+pub mod quality;
 mod rank;
 mod ranking;
 mod recommendations;

@@ -79,6 +79,8 @@ pub async fn run(options: Options, before_command: ClusterOptions) -> anyhow::Re
     let plan = &file.plan;
     let findings = check(options.preflight, before_command, &file, &options.image).await?;
     let files = if options.pods { Vec::new() } else { preflight::prompt_files(plan) };
+    let questions = if options.pods { None } else { preflight::questions(plan) };
+    let described = questions.as_ref().and_then(|read| read.as_ref().ok());
     if options.pods {
         manifests::check(plan).map_err(|problems| file.error(&problems))?;
         let own = OwnImage::named(options.image);
@@ -95,18 +97,22 @@ pub async fn run(options: Options, before_command: ClusterOptions) -> anyhow::Re
     } else if options.json {
         let mut printed = report::plan(plan).json();
         printed["files"] = files.iter().map(report::PromptFile::json).collect();
+        described.iter().for_each(|text| printed["quality"] = json!(text));
         findings.iter().for_each(|findings| printed["preflight"] = json!(findings));
         print(&format!("{printed:#}\n"))?;
     } else {
         print(&report::plan(plan).to_string())?;
         files.iter().try_for_each(|file| print(&format!("\n{file}")))?;
+        described.iter().try_for_each(|text| print(&format!("\nQuality: {text}\n")))?;
         findings.iter().try_for_each(|findings| print(&format!("\n{}", findings.text())))?;
     }
     let refusals = files.iter().filter_map(|file| match &file.state {
         report::FileState::Refused(message) => Some(message.as_str()),
         _ => None,
     });
-    let refusals = Vec::from_iter(refusals);
+    let refusals = Vec::from_iter(
+        refusals.chain(questions.iter().filter_map(|read| read.as_ref().err().map(String::as_str))),
+    );
     if !refusals.is_empty() {
         return Err(BadInput(refusals.join("\n")).into());
     }

@@ -10,8 +10,8 @@ use crate::{
     api::{
         spec::Problem,
         status::{
-            NodeUse, PendingNodes, Phase, SweepPhase, SweepStatus, Trial, TrialCounts, Trials,
-            set_condition, shorten,
+            NodeUse, PendingNodes, Phase, QualityOutcome, SweepPhase, SweepStatus, Trial,
+            TrialCounts, Trials, set_condition, shorten,
         },
     },
     plan::{NodeAssignment, Plan},
@@ -80,7 +80,11 @@ pub fn summarize(
         progress: format!("{finished}/{}", counts.total),
         trials: counts,
         best: analysis::headline(&recommendations)
-            .or((!nearest_misses.is_empty()).then(|| "none meets the SLO".into())),
+            .or((!nearest_misses.is_empty()).then(|| "none meets the SLO".into()))
+            .or_else(|| {
+                let is_all = phase.is_finished() && own.iter().all(|trial| is_too_low(trial));
+                is_all.then(|| "none is good enough".into())
+            }),
         recommendations,
         nearest_misses,
         gpu_hours: trials.values().filter_map(|trial| trial.status.gpu_hours).reduce(|a, b| a + b),
@@ -131,21 +135,42 @@ fn verdict(trials: &[&Trial], counts: TrialCounts) -> (SweepPhase, String) {
     let caveat =
         if unusable > 0 { format!(" ({unusable} with no valid point)") } else { String::new() };
     let tally = format!("{succeeded} succeeded{caveat}, {failed} failed, {skipped} skipped");
+    let too_low = trials.iter().filter(|trial| is_too_low(trial));
+    let tally = match BTreeSet::from_iter(too_low.map(|trial| &trial.spec.candidate)).len() {
+        0 => tally,
+        count => format!("{tally}; the quality of {count} candidate(s) is too low"),
+    };
+    // To find that a variant is not good enough is a result, and no failure.
     let served: BTreeSet<&str> = trials
         .iter()
-        .filter(|trial| trial.status.phase == Phase::Succeeded)
+        .filter(|trial| {
+            let is_judged = trial.status.quality_outcome().is_none_or(QualityOutcome::passes);
+            (trial.status.phase == Phase::Succeeded && is_judged) || is_too_low(trial)
+        })
         .map(|trial| trial.spec.variant.as_str())
         .collect();
     match trials.iter().find(|trial| !served.contains(trial.spec.variant.as_str())) {
         None => (SweepPhase::Succeeded, tally + &first_unusable.unwrap_or_default()),
         Some(first) => {
-            let cause = format!(
-                "variant {} has no trial that succeeded; {}: {}",
-                first.spec.variant, first.spec.candidate, first.status.message
-            );
+            let Trial { spec, status, .. } = first;
+            let cause = match status
+                .quality_verdict
+                .as_ref()
+                .filter(|_| status.phase == Phase::Succeeded)
+            {
+                Some(verdict) => format!("{} is not checked: {}", spec.candidate, verdict.message),
+                None => format!(
+                    "variant {} has no trial that succeeded; {}: {}",
+                    spec.variant, spec.candidate, status.message
+                ),
+            };
             (SweepPhase::Failed, format!("{tally}; {cause}"))
         }
     }
+}
+
+fn is_too_low(trial: &Trial) -> bool {
+    trial.status.quality_outcome() == Some(QualityOutcome::TooLow)
 }
 
 fn set_phase(

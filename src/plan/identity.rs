@@ -148,7 +148,18 @@ pub fn retry_key(
     let changed = json_patch::diff(&limits(&defaults), &limits(spec));
     let always = [json!(retry), json!(changed), json!(timeouts)];
     let of_router = router.and_then(|router| router.written.health.as_ref());
-    hash(always.into_iter().chain(of_router.map(|health| json!(health))).collect())
+    let of_quality = spec.quality.as_ref().map(|quality| json!(quality.without_limits()));
+    hash(
+        always.into_iter().chain(of_router.map(|health| json!(health))).chain(of_quality).collect(),
+    )
+}
+
+/// Covers what can change a trial's answers. It is no part of the trial's name, so an edit to it
+/// asks the questions again and keeps the points.
+pub fn quality_settings(spec: &SweepSpec) -> Option<String> {
+    let mut asked = spec.quality.as_ref()?.without_limits();
+    (asked.timeout, asked.concurrency) = (None, None);
+    Some(hash(json!(asked)))
 }
 
 fn hash(mut value: Value) -> String {

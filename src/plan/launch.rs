@@ -272,6 +272,7 @@ impl Candidate {
             secret_variables: self.secrets().map(|variable| variable.name.clone()).collect(),
             metrics_path: self.variant.engine.descriptor().metrics.path.into(),
             records,
+            quality: self.quality_share(client),
             // The client fills in each replica's own.
             variables: self.variables(self.topology.server(0), "", Network::Own),
         }

@@ -108,6 +108,10 @@ impl Candidate {
         self.jobs(JobId::Warmup, lanes.into_iter())
     }
 
+    pub fn quality_jobs(&self) -> Vec<Job> {
+        self.jobs(JobId::Quality, std::iter::empty())
+    }
+
     /// Each client's job for a point. Together they send the same prompts whatever the layout.
     pub fn point_jobs(&self, point: &NextPoint) -> Vec<Job> {
         let routing = self.variant.scenarios[point.scenario].routing;

@@ -23,6 +23,7 @@ mod node_assignment;
 mod overrides;
 mod points;
 mod ports;
+mod quality;
 mod references;
 mod router;
 mod router_launch;
@@ -44,6 +45,7 @@ pub use candidate::Candidate;
 pub use checks::Check;
 use findings::Findings;
 pub use hardware::Hardware;
+pub use identity::quality_settings;
 pub use launch::ServerSetup;
 pub use node_assignment::NodeAssignment;
 pub use points::{LISTED_ROUNDS, MIN_ROUNDS, MIN_SEARCH_REQUESTS, NextPoint, PointSize};
@@ -104,6 +106,7 @@ impl Plan {
             findings.problem("spec.server.stop.idleTimeout", message);
         }
         let mut candidates = candidates::resolve(&spec, retry, &mut findings);
+        quality::check(&spec, &Vec::from_iter(candidates.iter().map(|it| &**it)), &mut findings);
         if !findings.problems.is_empty() {
             return Err(findings.problems);
         }
@@ -113,6 +116,10 @@ impl Plan {
                 spec.variants.iter().position(|variant| variant.name == candidate.variant.name)
             };
             candidates.sort_by_cached_key(|candidate| (candidate.cell, variants(candidate)));
+        }
+        if let Some(baseline) = spec.quality.as_ref().and_then(|it| it.baseline(&spec.variants)) {
+            // The others wait for its answers.
+            candidates.sort_by_key(|it| it.variant.name != baseline || it.cell > 0);
         }
         let trials = vec![OnceLock::new(); candidates.len() * spec.repeats as usize];
         let mut seen = HashSet::new();

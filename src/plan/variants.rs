@@ -12,7 +12,7 @@ use super::{
     scenarios, templates,
 };
 use crate::{
-    api::spec::{ApiKey, Axis, Engine, Scalar, SweepSpec, Variant, Workload},
+    api::spec::{ApiKey, Axis, Engine, QualityCheck, Scalar, SweepSpec, Variant, Workload},
     engines::{Preset, Syntax},
     protocol::{API_KEY_VARIABLE, MAX_CONFIG_BYTES, variables::NAMES},
 };
@@ -43,6 +43,7 @@ pub struct VariantPlan {
     pub(super) env: Vec<EnvVar>,
     pub(super) matrix: Vec<Axis>,
     pub(super) workload: Workload,
+    quality: Option<QualityCheck>,
 }
 
 impl VariantPlan {
@@ -67,11 +68,16 @@ impl VariantPlan {
 
     pub fn runs_a_command(&self) -> bool {
         self.scenarios.iter().any(|scenario| scenario.shape.api.descriptor().runs_program)
+            || self.quality.as_ref().is_some_and(|quality| !quality.command.is_empty())
     }
 
     /// The clients' image, where it is not gpusweep's own.
     pub fn client_image(&self) -> Option<String> {
-        self.workload.image.clone().or(self.image.clone()).filter(|_| self.runs_a_command())
+        let of_quality = self.quality.as_ref().and_then(|quality| quality.image.clone());
+        of_quality
+            .or(self.workload.image.clone())
+            .or(self.image.clone())
+            .filter(|_| self.runs_a_command())
     }
 
     pub fn api_key_secret(&self) -> Option<&SecretKeySelector> {
@@ -199,6 +205,7 @@ fn inherit(
         env: overlaid(&server.env, &variant.env, |variable| &variable.name),
         matrix: overlaid(&spec.matrix, &variant.matrix, Axis::key),
         workload,
+        quality: spec.quality.clone(),
     }
 }
 

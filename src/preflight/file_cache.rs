@@ -33,7 +33,10 @@ impl FileCache {
             if let Entry::Vacant(unread) = self.prompts.entry(candidate.variant.name.clone()) {
                 let session = Session::new(candidate.client_config(0, 0, &[], None));
                 let problem =
-                    |failure: Failure| vec![Problem::new("spec.workload", failure.message)];
+                    |failure: Failure| match failure.message.strip_prefix("quality.dataset: ") {
+                        Some(why) => vec![Problem::new("spec.quality.dataset", why)],
+                        None => vec![Problem::new("spec.workload", failure.message)],
+                    };
                 session.check().map_err(problem)?;
                 unread.insert(session.survey().into_iter().map(Some).collect());
             }

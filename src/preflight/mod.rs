@@ -13,6 +13,7 @@ mod model_size;
 mod nodes;
 mod operator;
 mod prompt_files;
+mod questions;
 mod quota;
 mod rdma;
 mod references;
@@ -26,6 +27,7 @@ pub use memory::GivenMemory;
 use memory::{AvailableMemory, GpuMemory};
 pub use model::{ModelConfigs, experts_of};
 pub use prompt_files::prompt_files;
+pub use questions::questions;
 pub use workload::why_nothing_can_run;
 
 use crate::{backend::cluster::access::Connection, plan::file::SweepFile};

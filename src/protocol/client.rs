@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{JobReport, JobState, LaneResult, PromptFacts, RequestShape};
+use super::{Answers, JobReport, JobState, LaneResult, PromptFacts, QualityShare, RequestShape};
 use crate::api::{
     spec::Span,
     status::{Digests, Failure, ServerRole},
@@ -33,6 +33,8 @@ pub struct ClientConfig {
     pub records: Option<PathBuf>,
     /// The layout's `SWEEP_…` variables, for `api: command`.
     pub variables: BTreeMap<String, String>,
+    #[serde(default)]
+    pub quality: Option<QualityShare>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,12 +61,22 @@ pub struct ClientReport {
     /// By scenario and class, from when the files are read until the first job.
     #[serde(default)]
     pub prompts: Vec<PromptFacts>,
+    /// The digest of the `spec.quality` that it was launched with.
+    #[serde(default)]
+    pub quality_settings: Option<String>,
 }
 
 impl ClientReport {
     /// Whether the client may have a connection to a server open.
     pub fn is_busy(&self) -> bool {
         self.job.as_ref().is_some_and(|job| !job.state.has_ended())
+    }
+
+    pub fn answers(&self) -> Option<&Answers> {
+        match &self.job.as_ref()?.state {
+            JobState::Answered(answers) => Some(answers),
+            _ => None,
+        }
     }
 
     pub fn lanes(&self) -> Option<&[LaneResult]> {

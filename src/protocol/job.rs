@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Lane, LaneResult, Pace, Rounds};
+use super::{Answers, Lane, LaneResult, Pace, Rounds};
 use crate::api::status::{Cut, Failure};
 
 /// Orders a trial's jobs: a client refuses to go back, so none is run twice.
@@ -16,11 +16,12 @@ use crate::api::status::{Cut, Failure};
 #[serde(rename_all = "camelCase")]
 pub enum JobId {
     Warmup,
+    Quality,
     /// The number of points that the trial had before this one.
     Point(u32),
 }
 
-/// One client's part of the warm-up or of a point.
+/// One client's part of the warm-up or of a point. The quality check has no lanes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     pub id: JobId,
@@ -126,11 +127,12 @@ pub enum JobState {
     Prepared,
     Running,
     Done(Vec<LaneResult>),
+    Answered(Answers),
     Failed(Failure),
 }
 
 impl JobState {
     pub fn has_ended(&self) -> bool {
-        matches!(self, Self::Done(_) | Self::Failed(_))
+        matches!(self, Self::Done(_) | Self::Answered(_) | Self::Failed(_))
     }
 }

@@ -14,6 +14,7 @@ mod job;
 mod lane;
 mod lane_result;
 mod length_spread;
+mod quality;
 mod rounds;
 mod samples;
 mod shape;
@@ -31,6 +32,7 @@ pub use job::{ClassTotals, CutRequest, Job, JobId, JobReport, JobState, LiveTota
 pub use lane::{DefaultLength, Lane, Length, Pace, PointWarmup, Share};
 pub use lane_result::{CommandResult, LaneResult, Subset, Timings};
 pub use length_spread::LengthSpread;
+pub use quality::{Answers, QUESTIONS_PREFIX, QualityShare, ReportedScore};
 pub use rounds::{Rounds, Work};
 pub use samples::Samples;
 pub use shape::{ClassShare, FileOptions, MAX_TURNS, RequestShape};

@@ -8,6 +8,7 @@ use std::{
 use axum::{extract::State, http::StatusCode};
 
 use super::{
+    answers::Answers,
     batcher::Batcher,
     error::ApiError,
     faults::{Faults, Kind},
@@ -20,6 +21,7 @@ use super::{
 pub struct Engine {
     pub options: Options,
     pub faults: Faults,
+    pub answers: Answers,
     pub started: Instant,
     pub gpu_hold: Arc<GpuHold>,
     pub batcher: Batcher,

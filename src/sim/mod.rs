@@ -3,6 +3,7 @@
 //! It loads, batches, queues and stops as real engines do, but computes nothing. Every reply has a
 //! header that marks it, so its figures are labelled however it was started.
 
+mod answers;
 mod batcher;
 mod costs;
 mod engine;
@@ -54,6 +55,7 @@ pub async fn run(mut options: Options) -> anyhow::Result<()> {
     let gpu_hold = Arc::new(gpu_hold::GpuHold::open(&options)?);
     let engine = Arc::new(Engine {
         faults,
+        answers: answers::Answers::read(&options)?,
         started: Instant::now(),
         batcher: batcher::Batcher::start(&options, gpu_hold.clone()),
         video_jobs: video_jobs::VideoJobs::default(),

@@ -121,6 +121,15 @@ pub struct Options {
     /// One video at TP 1, or a list by TP such as 8=131s,4=310s; one runs at a time, and an image takes a tenth of it
     #[arg(long, default_value = "2s", value_delimiter = ',', action = clap::ArgAction::Set, value_parser = video_time)]
     pub video_time: Vec<(u32, Span)>,
+    /// Know the answers to the questions in this file, which is read as quality.dataset is
+    #[arg(long, value_name = "FILE")]
+    pub answers: Option<PathBuf>,
+    /// The share of those questions that it answers rightly
+    #[arg(long, default_value_t = 1.0, value_parser = within(0.0, 1.0), requires = "answers")]
+    pub accuracy: f64,
+    /// Decides which those are; engines with different seeds make unrelated mistakes
+    #[arg(long, default_value_t = 0, requires = "answers")]
+    pub answer_seed: u32,
     /// Misbehave; see --help for the list
     #[arg(long, value_name = "KIND[=N][,role=ROLE][,replica=I][,rank=R][,tp=T]")]
     pub fault: Vec<Fault>,

@@ -90,6 +90,7 @@ async fn reply(
 ) -> Result<Response, ApiError> {
     let prompt = prompt::read(&body, engine.faults.value(Kind::SplitWords));
     let prompt_tokens = prompt.count();
+    let answer = engine.answers.reply_to(&body);
     let request: Request = serde_json::from_value(body).map_err(ApiError::invalid)?;
     let rank = chosen_rank(engine, headers)?;
     let number = engine.admit(request.model.as_deref()).await?;
@@ -97,6 +98,9 @@ async fn reply(
     let longest = engine.faults.value(Kind::ShortReplies).map_or(u32::MAX, |tokens| tokens as u32);
     let output_tokens =
         request.max_completion_tokens.or(request.max_tokens).unwrap_or(16).min(longest).max(1);
+    let answer = answer.filter(|_| !request.stream).map(|text| Vec::from_iter(text.split(' ')));
+    let output_tokens =
+        answer.as_ref().map_or(output_tokens, |words| output_tokens.min(words.len() as u32));
     let (role, transfer) = (engine.options.role, &request.kv_transfer_params);
     let remote_hits = kv_transfer::remote_hits(transfer).filter(|_| role == Role::Decode);
     let is_prefilled = remote_hits.is_some();
@@ -124,7 +128,13 @@ async fn reply(
     };
     if !request.stream {
         while tokens.recv().await.is_some() {}
-        let mut whole = chunk(&word.repeat(output_tokens as usize), Some("length"));
+        let mut whole = match answer {
+            Some(words) => {
+                let said = &words[..output_tokens as usize];
+                chunk(&said.join(" "), Some(if said == words { "stop" } else { "length" }))
+            }
+            None => chunk(&word.repeat(output_tokens as usize), Some("length")),
+        };
         whole["usage"] = usage;
         if role == Role::Prefill && kv_transfer::asks_for_prefill(transfer) {
             whole[kv_transfer::FIELD] = kv_transfer::prefilled(&id, prompt_tokens, cached_tokens);

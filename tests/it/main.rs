@@ -8,6 +8,7 @@ mod cluster;
 mod local;
 mod real_gpu;
 mod real_parsers;
+mod real_quantization;
 mod real_vllm;
 mod soak;
 mod structure;

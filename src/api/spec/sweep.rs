@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Budget, Class, DeviceRequest, Engine, LayoutSpec, Object, Objective, RankBy, Router, Scalar,
-    Server, Span, Workload,
+    Budget, Class, DeviceRequest, Engine, LayoutSpec, Object, Objective, QualityCheck, RankBy,
+    Router, Scalar, Server, Span, Workload,
 };
 
 /// Which servers to try on which GPUs, and the load to measure them under.
@@ -64,6 +64,9 @@ pub struct SweepSpec {
     /// The requests to send.
     #[serde(default)]
     pub workload: Workload,
+    /// Questions that every candidate must answer well enough to be measured and ranked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quality: Option<QualityCheck>,
     /// How candidates are ranked: latency limits, the rate search, prices and early stop.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objective: Option<Objective>,

@@ -16,6 +16,7 @@ mod phase;
 mod point;
 mod progress;
 mod provenance;
+mod quality;
 mod replica;
 mod requests;
 mod sides;
@@ -42,6 +43,7 @@ pub use point::{
 };
 pub use progress::{Ending, Progress};
 pub use provenance::{Digests, EngineInfo, InputFiles};
+pub use quality::{Mistake, Quality, QualityOutcome, QualityVerdict};
 pub use replica::{Replica, Signal, server_name};
 pub use requests::{FailureKind, Requests};
 pub use sides::{Bottleneck, RouterUsage, SideUsage};

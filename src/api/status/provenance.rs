@@ -28,11 +28,11 @@ pub struct InputFiles {
 }
 
 impl InputFiles {
-    /// The first of these files that has another digest `now`.
-    pub fn first_change(&self, now: &Digests) -> Option<&String> {
+    /// Those of these files that have another digest `now`.
+    pub fn changes<'a>(&'a self, now: &Digests) -> impl Iterator<Item = &'a String> {
         let differs =
-            |(path, old): &(&String, &String)| now.get(*path).is_some_and(|new| new != *old);
-        self.digests.iter().find(differs).map(|(path, _)| path)
+            move |(path, old): &(&String, &String)| now.get(*path).is_some_and(|new| new != *old);
+        self.digests.iter().filter(differs).map(|(path, _)| path)
     }
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CutReason, EngineInfo, Failure, GpuHours, InputFiles, Layout, Phase, PhaseTime, Point,
-    Progress, Reason, Replica, is_false,
+    Progress, Quality, QualityOutcome, QualityVerdict, Reason, Replica, is_false,
 };
 
 /// A sweep's stored trials, by name.
@@ -104,6 +104,10 @@ pub struct TrialStatus {
     pub engine: Option<EngineInfo>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs: Option<InputFiles>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quality: Option<Quality>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quality_verdict: Option<QualityVerdict>,
     /// The finished points, from all attempts.
     #[serde(default)]
     pub points: Vec<Point>,
@@ -150,9 +154,27 @@ impl TrialStatus {
         self.timeline.last().is_some_and(|time| time.to.is_none() && time.holds_gpus)
     }
 
+    pub fn quality_outcome(&self) -> Option<QualityOutcome> {
+        self.quality_verdict.as_ref().map(|verdict| verdict.outcome)
+    }
+
+    /// Its answers, unless the sweep no longer asks those questions.
+    pub fn judged_quality(&self) -> Option<(&Quality, &QualityVerdict)> {
+        let (quality, verdict) = (self.quality.as_ref()?, self.quality_verdict.as_ref()?);
+        (verdict.settings == quality.settings).then_some((quality, verdict))
+    }
+
+    /// Whether requests that failed may be why the quality check holds it back.
+    pub fn lacks_answers(&self) -> bool {
+        self.judged_quality().is_some_and(|(quality, verdict)| {
+            quality.failed > Some(0) && verdict.outcome.holds_back()
+        })
+    }
+
     /// Whether it ended without an answer that running it again might give.
     pub fn is_worth_retrying(&self) -> bool {
         self.phase == Phase::Failed
+            || (self.phase.is_finished() && self.lacks_answers())
             || (self.phase == Phase::Succeeded && !self.points.iter().any(|point| point.valid))
     }
 }

@@ -282,7 +282,8 @@ fn revision(sweep: &Sweep) -> String {
 
 fn reads_files(plan: &Plan) -> bool {
     let mut scenarios = plan.candidates().flat_map(|candidate| candidate.variant.classes());
-    scenarios.any(|Scenario { shape, .. }| {
-        shape.prompt_file.is_some() || shape.tokenizer.is_some() || !shape.files.is_empty()
-    })
+    plan.spec.quality.as_ref().is_some_and(|quality| quality.dataset.is_some())
+        || scenarios.any(|Scenario { shape, .. }| {
+            shape.prompt_file.is_some() || shape.tokenizer.is_some() || !shape.files.is_empty()
+        })
 }

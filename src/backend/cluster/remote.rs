@@ -83,7 +83,10 @@ impl StoredSweep {
             if trial.status.superseded != superseded {
                 Arc::make_mut(trial).status.superseded = superseded;
             }
-            !superseded || !trial.status.points.is_empty() || trial.status.failure.is_some()
+            !superseded
+                || trial.status.quality.is_some()
+                || !trial.status.points.is_empty()
+                || trial.status.failure.is_some()
         });
         // The stored status may be a moment older than the trials, or cut down to fit.
         let intent = if plan.spec.suspend { Intent::Pause } else { Intent::Run };

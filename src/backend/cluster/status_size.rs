@@ -50,6 +50,9 @@ pub fn fit_trial(status: &mut TrialStatus) {
             }
         },
     ];
+    if bytes(status) > MAX_STATUS_BYTES {
+        status.quality.iter_mut().for_each(|quality| quality.mistakes.truncate(4));
+    }
     let mut size = bytes(status);
     for step in steps {
         for point in &mut status.points {

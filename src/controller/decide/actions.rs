@@ -130,6 +130,7 @@ impl TrialActions<'_> {
                 }
                 self.start(candidate);
             }
+            Phase::WarmingUp if self.may_ask(candidate) => self.run(candidate.quality_jobs()),
             Phase::WarmingUp => self.run(candidate.warmup_jobs()),
             _ => self.run(
                 strategy::next_point(candidate, self.status)
@@ -139,6 +140,13 @@ impl TrialActions<'_> {
         }
         self.introduce_clients(candidate.clients());
         self.actions.extend(workers.of(Role::Scout).filter_map(removal));
+    }
+
+    /// Clients that were launched before an edit of `spec.quality` have other questions, or none.
+    fn may_ask(&self, candidate: &Candidate) -> bool {
+        self.workers.are_warm(candidate.clients())
+            && self.workers.asks_questions(self.status)
+            && self.workers.quality_settings(candidate).is_some()
     }
 
     /// Starts the servers, and the router once all of them are healthy.

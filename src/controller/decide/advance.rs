@@ -56,12 +56,14 @@ impl Attempt<'_> {
         }
         let spent = self.early_stop.and_then(|early_stop| early_stop.budget.as_ref()?.exhausted());
         let changed = self.status.inputs.as_ref().and_then(|inputs| inputs.changed.clone());
+        let held_back = self.status.quality_verdict.clone().filter(|it| it.outcome.holds_back());
         match self.status.phase {
             _ if pausing => self.stop(Ending::Pause, "the sweep was suspended"),
             _ if let Some(why) = spent => self.stop(Ending::Pause, &why),
             _ if let Some(file) = changed => {
                 self.stop(Ending::Pause, &format!("{file} has changed"))
             }
+            _ if let Some(verdict) = held_back => self.stop(Ending::Pause, &verdict.message),
             Phase::Placing => self.placing(candidate, other_trials),
             Phase::Starting => self.starting(candidate),
             Phase::WarmingUp => self.warming_up(candidate),

@@ -21,7 +21,8 @@ impl Pass {
         };
         for trial in self.trials.values().filter(is_dropped).cloned().collect::<Vec<_>>() {
             let mut status = TrialStatus { superseded: true, ..trial.status.clone() };
-            if status.points.is_empty() && status.phase != Phase::Failed {
+            if status.points.is_empty() && status.quality.is_none() && status.phase != Phase::Failed
+            {
                 self.trials.remove(&trial.name);
                 self.decision.discard.push(trial.name.clone());
                 continue;

@@ -18,6 +18,7 @@ use crate::{
     api::status::{Digests, InputFiles, Phase, Trial, TrialStatus, shorten},
     controller::{Action, Launch, Note, Observed, Placement, Role, Severity, State, WorkerId},
     plan::{NodeAssignment, TrialPlan},
+    protocol::QUESTIONS_PREFIX,
     strategy::WantedTrials,
 };
 
@@ -47,8 +48,14 @@ impl Attempt<'_> {
             return;
         }
         let reruns = stored.map_or(0, |old| old.reruns);
-        if let Some(file) = stored.and_then(|old| old.first_change(digests)).cloned() {
-            self.note(Severity::Normal, "InputChanged", will_run_again(&file));
+        let changes = stored.into_iter().flat_map(|old| old.changes(digests));
+        let (questions, files): (Vec<_>, Vec<_>) =
+            changes.cloned().partition(|file| is_questions(file));
+        if !questions.is_empty() {
+            self.status.quality = None;
+        }
+        if let Some(file) = files.first() {
+            self.note(Severity::Normal, "InputChanged", will_run_again(file));
             forget_points(&mut self.status);
         }
         self.status.inputs = Some(InputFiles {
@@ -97,7 +104,7 @@ impl Pass {
         let own = self.with_digests(wanted).filter(|planned| variant_of(planned) == variant);
         for planned in Vec::from_iter(own) {
             self.edit_inputs(&planned.name, |inputs| {
-                inputs.changed = inputs.changed.take().or(inputs.first_change(digests).cloned());
+                inputs.changed = inputs.changed.take().or(first_change(inputs, digests).cloned());
                 inputs.reruns = 0;
             });
         }
@@ -128,7 +135,7 @@ impl Pass {
             latest.entry(mount_of(planned)).or_default().extend(inputs.digests.clone());
         }
         for (planned, trial, inputs) in &recorded {
-            let differs = latest.get(&mount_of(planned)).and_then(|now| inputs.first_change(now));
+            let differs = latest.get(&mount_of(planned)).and_then(|now| first_change(inputs, now));
             match (&inputs.changed, differs) {
                 (Some(_), _) if trial.status.phase.is_active() => {}
                 (Some(file), _) => self.restart(trial, file, inputs.reruns),
@@ -147,7 +154,21 @@ impl Pass {
         }
     }
 
+    /// The points are kept. A candidate without answers has one of its trials started again.
+    fn forget_answers(&mut self, trial: &Trial, questions: &str, reruns: u32) {
+        let mut status = TrialStatus { quality: None, ..trial.status.clone() };
+        if let Some(inputs) = &mut status.inputs {
+            inputs.digests.remove(questions);
+            (inputs.changed, inputs.reruns) = (None, reruns);
+        }
+        let message = format!("{questions} has changed, so the questions are asked again");
+        self.change(trial, status, vec![Note::new(Severity::Normal, "InputChanged", message)]);
+    }
+
     fn restart(&mut self, trial: &Trial, file: &str, reruns: u32) {
+        if is_questions(file) {
+            return self.forget_answers(trial, file, reruns);
+        }
         let mut status = TrialStatus { message: will_run_again(file), ..reopened(&trial.status) };
         forget_points(&mut status);
         status.inputs = status.inputs.map(|inputs| InputFiles {
@@ -221,6 +242,15 @@ fn launch(planned: &TrialPlan, id: WorkerId) -> Action {
 
 fn variant_of(planned: &TrialPlan) -> String {
     planned.candidate.variant.name.clone()
+}
+
+fn is_questions(file: &str) -> bool {
+    file.starts_with(QUESTIONS_PREFIX)
+}
+
+/// A file of the workload comes before the questions, since it makes the whole trial run again.
+fn first_change<'a>(inputs: &'a InputFiles, now: &Digests) -> Option<&'a String> {
+    inputs.changes(now).min_by_key(|file| is_questions(file))
 }
 
 fn forget_points(status: &mut TrialStatus) {

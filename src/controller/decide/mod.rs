@@ -16,6 +16,7 @@ mod other_trials;
 mod pass;
 mod placement_deadline;
 mod placing;
+mod quality;
 mod queue;
 mod readiness;
 mod recording;
@@ -83,6 +84,7 @@ pub fn decide(
             pass.start_next(wanted, observed);
         }
     }
+    wanted.into_iter().for_each(|wanted| pass.store_quality_verdicts(wanted));
     // A trial that has just ended may have set a node aside.
     let nodes = match wanted {
         Some(wanted) if !pass.decision.changes.is_empty() => NodeHistory::new(wanted, &pass.trials),

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::{attempt::Attempt, pass::Pass};
 use crate::{
-    api::status::{Phase, Reason, Trial, TrialStatus},
+    api::status::{Phase, QualityOutcome, Reason, Trial, TrialStatus},
     controller::{Note, Observed, Severity, node_history::NodeHistory},
     plan::{Candidate, NodeAssignment, TrialPlan},
-    strategy::WantedTrials,
+    strategy::{QualityGate, WantedTrials},
 };
 
 /// Where an attempt begins.
@@ -37,11 +37,15 @@ impl Pass {
         {
             return;
         }
+        let quality = QualityGate::new(wanted, &trials);
         // A trial that is not stored yet, or is backing off, keeps its place in the order.
         let mut waiting: Vec<(&TrialPlan, &Trial)> = wanted
             .iter()
             .map_while(|planned| Some((planned, &**trials.get(&planned.name)?)))
             .filter(|(_, trial)| trial.status.phase == Phase::Pending)
+            .filter(|(planned, _)| {
+                !quality.outcome(&planned.candidate.name).is_some_and(QualityOutcome::holds_back)
+            })
             .take(2 * at_once)
             .collect();
         if waiting.is_empty() {

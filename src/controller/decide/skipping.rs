@@ -1,13 +1,13 @@
 //! Leaves out the pending trials that are not worth running, and brings them back when that changes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{pass::Pass, reopened, transitions::finish};
 use crate::{
-    api::status::{Cut, CutReason, Phase, Shortfall, Trial, TrialStatus},
+    api::status::{Cut, CutReason, Phase, QualityOutcome, Shortfall, Trial, TrialStatus},
     controller::{Note, Severity, Site, node_history::NodeHistory},
     plan::Candidate,
-    strategy::{self, EarlyStopPolicy, FailurePatterns, WantedTrials},
+    strategy::{self, EarlyStopPolicy, FailurePatterns, QualityGate, WantedTrials},
 };
 
 impl Pass {
@@ -23,14 +23,34 @@ impl Pass {
                 incident.reason, incident.message
             ))
         });
+        let quality = QualityGate::new(wanted, &trials);
+        let has_budget = early_stop.budget.as_ref().is_none_or(|it| it.exhausted().is_none());
+        // The candidates that have a trial which can answer their questions.
+        let mut answering: HashSet<&str> = wanted
+            .with_stored(&trials)
+            .filter(|(planned, trial)| {
+                !trial.status.phase.is_finished()
+                    && quality.verdict(&planned.candidate.name).is_some()
+            })
+            .map(|(planned, _)| planned.candidate.name.as_str())
+            .collect();
         let mut firsts: HashMap<&str, &Trial> = HashMap::new();
         for (planned, trial) in wanted.with_stored(&trials) {
             let candidate = &planned.candidate;
             let first = *firsts.entry(&candidate.name).or_insert(trial);
+            // Its points count for nothing without its answers, so it gets any budget that is left.
+            let owes_answers = has_budget
+                && !trial.status.points.is_empty()
+                && quality.outcome(&candidate.name) == Some(QualityOutcome::Unanswered);
             let reasons = || {
                 (
-                    machine_set_aside.clone().or_else(|| failures.reason_to_skip(candidate)),
-                    early_stop.reason_to_skip(trial, candidate, Some(first)),
+                    quality
+                        .reason_to_skip(&candidate.name)
+                        .or_else(|| machine_set_aside.clone())
+                        .or_else(|| failures.reason_to_skip(candidate)),
+                    early_stop
+                        .reason_to_skip(trial, candidate, Some(first))
+                        .filter(|_| !owes_answers),
                 )
             };
             match trial.status.phase {
@@ -42,6 +62,9 @@ impl Pass {
                 Phase::Skipped if reasons() == (None, None) => self.restore(trial),
                 Phase::Succeeded if can_resume(trial, candidate, &early_stop) => {
                     self.restore(trial)
+                }
+                Phase::Succeeded if owes_answers && answering.insert(&candidate.name) => {
+                    self.restore_for_questions(trial)
                 }
                 _ => {}
             }
@@ -81,8 +104,24 @@ impl Pass {
     }
 
     fn restore(&mut self, trial: &Trial) {
-        let status = TrialStatus { points: trial.status.points.clone(), ..reopened(&trial.status) };
-        self.change(trial, status, Vec::new());
+        self.change(trial, restored(&trial.status), Vec::new());
+    }
+
+    /// What cut it short still holds, so it measures no further point.
+    fn restore_for_questions(&mut self, trial: &Trial) {
+        let mut status = restored(&trial.status);
+        status.cut_short.clone_from(&trial.status.cut_short);
+        status.progress.budget = trial.status.progress.budget;
+        let message = "will start again to answer the questions; its points are kept";
+        self.change(trial, status, vec![Note::new(Severity::Normal, "Reopened", message)]);
+    }
+}
+
+fn restored(status: &TrialStatus) -> TrialStatus {
+    TrialStatus {
+        points: status.points.clone(),
+        quality: status.quality.clone(),
+        ..reopened(status)
     }
 }
 

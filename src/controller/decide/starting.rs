@@ -14,7 +14,7 @@ use crate::{
     },
     controller::{Role, Severity},
     plan::{Candidate, RouterPlan},
-    protocol::{AgentPhase, AgentReport, JobId},
+    protocol::{AgentPhase, AgentReport},
 };
 
 /// How long loaded servers may sit idle waiting for a client or the router.
@@ -133,7 +133,7 @@ impl Attempt<'_> {
 
     /// The clients bound this wait: each request has a timeout, and their retries a limit.
     pub fn warming_up(&mut self, candidate: &Candidate) {
-        if self.finished_lanes(candidate, JobId::Warmup).is_some() {
+        if self.workers.are_warm(candidate.clients()) && self.check_quality(candidate) {
             self.note(Severity::Normal, "Measuring", "warmed up".into());
             self.next_point_or_stop(candidate);
         }

@@ -31,6 +31,7 @@ pub fn reopened(status: &TrialStatus) -> TrialStatus {
         started_at: status.started_at,
         engine: status.engine.clone(),
         inputs: status.inputs.clone(),
+        quality: status.quality.clone().filter(|_| !status.lacks_answers()),
         points: status.points[..kept].to_vec(),
         summary: status.summary.clone(),
         gpu_hours: status.gpu_hours,

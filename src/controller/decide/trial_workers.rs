@@ -1,9 +1,13 @@
 //! Looks up the workers of one attempt at one trial.
 
 use crate::{
-    api::{status::Replica, topology::ServerId},
+    api::{
+        status::{QualityOutcome, Replica, TrialStatus},
+        topology::ServerId,
+    },
     controller::{NodePool, Observed, Refusal, Role, State, Wait, Worker, WorkerId},
-    protocol::{AgentReport, ClientReport},
+    plan::{Candidate, quality_settings},
+    protocol::{AgentReport, ClientReport, JobId},
 };
 
 #[derive(Clone, Copy)]
@@ -68,6 +72,29 @@ impl<'a> TrialWorkers<'a> {
     /// The reports of the first `count` clients, if all of them have answered.
     pub fn clients(self, count: u32) -> Option<Vec<&'a ClientReport>> {
         (0..count).map(|index| self.get(Role::Client, index)?.client()).collect()
+    }
+
+    /// Whether the first `count` clients have all finished the warm-up's requests.
+    pub fn are_warm(self, count: u32) -> bool {
+        let is_warm = |client: &&ClientReport| {
+            client.lanes().is_some()
+                || client.job.as_ref().is_some_and(|job| job.id > JobId::Warmup)
+        };
+        self.clients(count).is_some_and(|clients| clients.iter().all(is_warm))
+    }
+
+    /// A check that has begun is finished, even if another repeat has answered meanwhile.
+    pub fn asks_questions(self, status: &TrialStatus) -> bool {
+        let mut jobs = self.of(Role::Client).filter_map(|worker| worker.client()?.job.as_ref());
+        status.quality_outcome() == Some(QualityOutcome::Unanswered)
+            || jobs.any(|job| job.id == JobId::Quality)
+    }
+
+    /// The digest of `spec.quality`, if every client was launched with it as it is now.
+    pub fn quality_settings(self, candidate: &Candidate) -> Option<String> {
+        let (now, clients) =
+            (quality_settings(&candidate.common.spec), self.clients(candidate.clients())?);
+        clients.iter().all(|client| client.quality_settings == now).then_some(now)?
     }
 
     pub fn refusal(self) -> Option<&'a Refusal> {

@@ -10,6 +10,7 @@ mod live;
 mod page;
 mod points;
 mod process;
+mod quality;
 mod sweeps;
 #[cfg(test)]
 mod tests;

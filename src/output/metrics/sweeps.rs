@@ -12,7 +12,7 @@ use super::{
     answers, layouts,
     live::LiveCounters,
     page::{Labels, Page},
-    points,
+    points, quality,
 };
 use crate::{
     analysis::{PointRoles, affects_sections, cost_per_hour},
@@ -246,6 +246,7 @@ impl Snapshot {
             );
         }
         layouts::write_shape(page, labels, &trial.spec.layout);
+        quality::write(page, labels, status);
         self.live.write(page, labels, &trial.name, self.objective.slo.is_some());
         points::write(page, labels, &status.points, self.roles());
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{classes, ranking, sides, sizing::Sizings, turns};
+use super::{classes, quality, ranking, sides, sizing::Sizings, turns};
 use crate::{
     analysis,
     api::{
@@ -192,6 +192,7 @@ fn columns(
         "router.busiestThread" => routing.map(|usage| usage.busiest_thread),
     }
     all.extend(sides::columns(layout, point));
+    all.extend(quality::columns(trial));
     all
 }
 

@@ -10,6 +10,7 @@ mod page;
 mod plan;
 mod point;
 mod prompt_files;
+mod quality;
 mod ranking;
 mod results;
 mod secrets;

@@ -38,7 +38,7 @@ fn scrub(value: &mut Value, key: &str, written: &SpecSecrets) {
         Value::String(text) => {
             let (is_prose, before) = match key {
                 "message" | "logTail" | "caveats" => (true, "="),
-                "candidate" | "runnerUp" | "tiedWith" => (false, "="),
+                "candidate" | "baseline" | "runnerUp" | "tiedWith" => (false, "="),
                 "matrix" => (false, ""),
                 _ => return,
             };

@@ -2,7 +2,7 @@
 
 use super::{
     document::Block,
-    issues,
+    issues, quality,
     ranking::{
         SIMULATED, caveats, excluded, is_simulated, objective, rankings, score_table, spending,
         title, title_of_miss, winner_interval,
@@ -60,5 +60,8 @@ fn ranking_sections(results: &Results, rows: usize) -> Vec<Block> {
         blocks.push(Block::Text(miss.message.clone()));
         blocks.extend(excluded(&miss.excluded, rows));
     }
+    let quality = quality::table(results, rows);
+    blocks.extend((!quality.is_empty()).then(|| Block::Section("Quality".into())));
+    blocks.extend(quality);
     blocks
 }

@@ -1,28 +1,17 @@
 //! `api: command`: runs the user's own benchmark program against one replica.
 
-use std::{
-    collections::BTreeMap,
-    os::unix::process::ExitStatusExt,
-    path::Path,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
-use jiff::Timestamp;
 use rand::RngExt;
 use serde_json::Value;
 
-use super::{engine_metrics::EngineCounts, random::generator, session::Session};
+use super::{engine_metrics::EngineCounts, program, random::generator, session::Session};
 use crate::{
     api::status::{Failure, FailureKind, Percentiles, Reason, rounded},
     engines::diagnosis::Exit,
     protocol::{
         CommandResult, JobId, Lane, LaneResult, Length, Pace, RequestShape, Share, Window,
         variables,
-    },
-    system::{
-        log::{Log, TAIL_LINES},
-        process,
     },
 };
 
@@ -45,39 +34,9 @@ pub async fn run(
     })?;
     let result_file = folder.path().join(RESULT_FILE);
     let variables = variables_of(session, job, lane, shape, replica, &result_file)?;
-    let words: Vec<String> = shape
-        .command
-        .iter()
-        .map(|word| variables::expand(word, |name| variables.get(name).cloned()))
-        .collect();
-    let (program, arguments) =
-        words.split_first().ok_or_else(|| failed("the command is empty".into()))?;
-
-    let log = Arc::new(Log::new(session.secrets.clone()));
-    let spawn = || -> anyhow::Result<_> {
-        Ok(process::user_program(program.as_ref(), arguments, &log.capture(None)?)?
-            .envs(&variables)
-            .spawn()?)
-    };
-    let (started, from) = (Instant::now(), Timestamp::now());
-    let mut child =
-        spawn().map_err(|error| failed(format!("cannot start {program}: {error:#}")))?;
-    let status = loop {
-        match child.try_wait() {
-            Ok(None) if started.elapsed() < shape.timeout.0 => {
-                tokio::time::sleep(Duration::from_millis(5)).await
-            }
-            ended => break ended.ok().flatten(),
-        }
-    };
-    let window = Window { from, to: Timestamp::now() };
-    // Whatever it leaves behind would go on loading the server.
-    process::signal_group(child.id() as i32, rustix::process::Signal::KILL);
-    let _ = child.wait();
-    log.drain().await;
-
-    let tail = log.tail(TAIL_LINES);
-    match status.map(|status| process::shell_code(status.code(), status.signal())) {
+    let ended = program::run(&shape.command, &variables, shape.timeout.0, &session.secrets).await;
+    let program::Ended { code, window, tail } = ended.map_err(failed)?;
+    match code {
         None => Err(Failure {
             reason: Reason::Stalled,
             ..failed(format!("the command did not end within workload.timeout, {}", shape.timeout))
@@ -125,7 +84,7 @@ pub fn count_by_engine(result: &mut LaneResult, served: EngineCounts) {
 /// Within 31 bits, which every program's seed flag takes.
 fn seed(shape: &RequestShape, scenario: usize, job: JobId, replica: u32) -> u32 {
     let point = match job {
-        JobId::Warmup => u64::MAX,
+        JobId::Warmup | JobId::Quality => u64::MAX,
         JobId::Point(point) => point.into(),
     };
     generator([shape.seed.into(), scenario as u64, point, replica.into()]).random_range(0..1 << 31)

@@ -18,6 +18,7 @@ use super::{
     engine_metrics::{Scraper, behind_router},
     lane::{JobContext, LaneRun},
     prompts::{AddedTokens, Mix, Prompts, Vocabulary},
+    quality,
     records::Records,
     session::Session,
 };
@@ -53,8 +54,16 @@ impl Running {
             let work =
                 std::panic::AssertUnwindSafe(
                     || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-                        Ok(runtime) => LocalSet::new()
-                            .block_on(&runtime, run(&session, &job, &report, started)),
+                        Ok(runtime) => LocalSet::new().block_on(&runtime, async {
+                            match job.id {
+                                JobId::Quality => {
+                                    quality::run(&session, &report).await.map(JobState::Answered)
+                                }
+                                _ => {
+                                    run(&session, &job, &report, started).await.map(JobState::Done)
+                                }
+                            }
+                        }),
                         Err(error) => Err(Failure::new(
                             Reason::ClientFailed,
                             format!("cannot start a runtime: {error}"),
@@ -64,7 +73,7 @@ impl Running {
             // Even a bug here must end the job, or the trial would wait for ever.
             let outcome = std::panic::catch_unwind(work)
                 .unwrap_or_else(|_| Err(Failure::new(Reason::ClientFailed, "the client panicked")));
-            report.lock().state = outcome.map_or_else(JobState::Failed, JobState::Done);
+            report.lock().state = outcome.unwrap_or_else(JobState::Failed);
         });
         running
     }
@@ -273,7 +282,7 @@ async fn prepare_class(
     };
     let model = match (shape.body.0.get("model"), &session.config.model) {
         (Some(named), _) => named.as_str().map(Into::into),
-        (_, None) => first_model(&mut engine).await,
+        (_, None) => engine.first_model().await,
         (_, model) => model.clone(),
     };
 
@@ -326,12 +335,6 @@ async fn prepare_class(
         job: context.job,
         scenario: key,
     })
-}
-
-async fn first_model(connection: &mut Connection) -> Option<String> {
-    let listed: serde_json::Value =
-        serde_json::from_slice(&connection.ask("/v1/models", None).await?).ok()?;
-    listed["data"][0]["id"].as_str().map(Into::into)
 }
 
 /// A timer that fires late shows that replies, too, are being read late.

@@ -11,7 +11,10 @@ mod formats;
 mod job;
 mod lane;
 mod outcome;
+mod program;
 mod prompts;
+mod quality;
+mod questions;
 mod random;
 mod records;
 mod schedule;
@@ -34,6 +37,7 @@ use axum::{
 pub use job::Running;
 use parking_lot::Mutex;
 pub use prompts::{Arrivals, Dataset, FileSummary, Lengths, summarize, survey};
+pub use questions::Sample;
 pub use session::Session;
 use tokio::signal::unix::{SignalKind, signal};
 #[cfg(test)]
@@ -91,6 +95,7 @@ async fn status(State(client): State<Arc<Client>>) -> Json<ClientReport> {
     Json(ClientReport {
         failure,
         digests: session.known_digests(),
+        quality_settings: session.config.quality.as_ref().map(|share| share.settings.clone()),
         is_reading: prompts.is_none(),
         prompts: prompts.filter(|_| job.is_none()).cloned().unwrap_or_default(),
         job,

@@ -17,10 +17,13 @@ use super::{
     connection::Server,
     digests,
     prompts::{AddedTokens, Dataset, Vocabulary, survey},
+    questions::Sample,
 };
 use crate::{
     api::status::{Digests, Failure, FailureKind, Reason, ServerRole},
-    protocol::{ClientConfig, LaneResult, PromptFacts, RequestShape},
+    protocol::{
+        ClientConfig, LaneResult, PromptFacts, QUESTIONS_PREFIX, QualityShare, RequestShape,
+    },
     system::log::Secrets,
 };
 
@@ -44,6 +47,7 @@ pub struct Inputs {
     /// By scenario and class.
     pub scenarios: Vec<ScenarioInputs>,
     pub api_key: Option<String>,
+    pub(super) questions: Option<Sample>,
     digests: Digests,
 }
 
@@ -176,7 +180,17 @@ impl Session {
                 "the variable {name} should hold the API key, but is unset, empty or not one line"
             )),
         };
+        let mut questions = None;
+        if let Some(QualityShare { check, .. }) = &self.config.quality
+            && let Some(path) = &check.dataset
+        {
+            let sample = Sample::read(path.as_ref(), check)
+                .map_err(|why| format!("quality.dataset: {why}"))?;
+            digests.insert(format!("{QUESTIONS_PREFIX}{path}"), sample.digest.clone());
+            questions = Some(sample);
+        }
         Ok(Inputs {
+            questions,
             scenarios,
             digests,
             api_key: self.config.api_key_variable.as_ref().map(key).transpose()?,

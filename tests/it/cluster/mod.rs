@@ -8,4 +8,5 @@ mod exporting;
 mod failures;
 mod layouts;
 mod nodes;
+mod quality;
 mod running;

@@ -17,6 +17,7 @@ mod layouts;
 mod measuring;
 mod metrics;
 mod prompts;
+mod quality;
 mod real_routers;
 mod releases;
 mod reports;

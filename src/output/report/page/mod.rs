@@ -5,6 +5,7 @@
 mod answers;
 mod bars;
 mod chart;
+mod quality;
 mod reproduce;
 mod section;
 mod timeline;
@@ -112,6 +113,7 @@ pub fn html(results: &Results) -> Result<String> {
         let about = about(ranking.variant, ranking.scenario);
         add(if about.is_empty() { "The ranking" } else { &about }, content);
     }
+    add("Quality", quality::section(results, &objective)?);
     add("Timeline", timeline::section(results)?);
     add("Failures", issues::failures(results, 30, usize::MAX));
     add("Skips, cuts and warnings", issues::table(results, 200));

@@ -388,6 +388,13 @@ impl Connection {
         status.is_success().then_some(body)
     }
 
+    /// The first model that the server lists.
+    pub async fn first_model(&mut self) -> Option<String> {
+        let listed: serde_json::Value =
+            serde_json::from_slice(&self.ask("/v1/models", None).await?).ok()?;
+        listed["data"][0]["id"].as_str().map(Into::into)
+    }
+
     /// Sends a request and fails unless the reply is 2xx, whose body is then still to be read.
     pub async fn begin(
         &mut self,

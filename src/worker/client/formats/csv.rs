@@ -29,6 +29,7 @@ pub fn split_header(line: &str) -> (u8, Vec<String>) {
 /// The line that names the columns.
 pub struct Header {
     text: String,
+    /// From 1, or 0 if it is not in the file.
     number: usize,
 }
 
@@ -47,8 +48,17 @@ impl Header {
             is_widest && names.iter().any(|name| is_column(name.trim()))
         };
         let found = lines.clone().take(MAX_LINES_ABOVE_HEADER + 1).find(is_header);
-        let (number, text) = found.or(lines.take(1).next()).unwrap_or_default();
+        let (number, text) = found.or(lines.take(1).next()).unwrap_or((1, ""));
         Self { text: text.into(), number }
+    }
+
+    /// For a file that has none of its own.
+    pub fn given(text: &str) -> Self {
+        Self { text: text.into(), number: 0 }
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        split_header(&self.text).1
     }
 }
 
@@ -76,7 +86,7 @@ pub fn read(
         follows_cr: false,
     };
     let (mut reader, mut record) = (reader(separator, source), csv::StringRecord::new());
-    let mut columns: Option<Vec<String>> = None;
+    let mut columns = (header.number == 0).then_some(names);
     loop {
         let before = reader.position().line() as usize;
         let read = reader.read_record(&mut record);

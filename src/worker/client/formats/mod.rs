@@ -87,6 +87,22 @@ impl<'a> RowFile<'a> {
         !matches!(self.source, Source::Text { format: Format::Csv, .. })
     }
 
+    /// The cells of the line that is taken for a CSV file's header. None for another format.
+    pub fn header(&self) -> Option<Vec<String>> {
+        match &self.source {
+            Source::Text { format: Format::Csv, header, .. } => Some(header.names()),
+            _ => None,
+        }
+    }
+
+    /// Names a CSV file's columns, and takes every line for a row.
+    pub fn with_header(mut self, line: &str) -> Self {
+        if let Source::Text { header, .. } = &mut self.source {
+            *header = csv::Header::given(line);
+        }
+        self
+    }
+
     pub fn each_row(self, take: impl FnMut(Value) -> Result<(), String>) -> Result<(), String> {
         let read = match self.source {
             Source::Parquet(file) => parquet::read(file, take),

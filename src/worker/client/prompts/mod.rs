@@ -11,6 +11,7 @@ mod synthetic;
 mod turns;
 
 pub use class_order::MIN_PROMPTS_OF_A_CLASS;
+pub use file::names;
 pub use file::{Arrivals, Dataset, FileSummary, Lengths, summarize};
 #[cfg(test)]
 pub use lengths::synthetic_lengths;

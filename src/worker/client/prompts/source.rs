@@ -209,7 +209,7 @@ impl Prompts {
     pub fn request(&self, number: u64, turn: u32, replies: &[String]) -> Result<Prepared, String> {
         let shape = &self.shape;
         let job = match self.job {
-            JobId::Warmup => u64::MAX,
+            JobId::Warmup | JobId::Quality => u64::MAX,
             JobId::Point(point) => point.into(),
         };
         let stream = |key| generator([shape.seed.into(), self.scenario as u64, job ^ key, number]);

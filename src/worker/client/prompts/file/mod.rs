@@ -7,7 +7,7 @@ mod blocks;
 mod chat;
 mod dataset;
 mod entry;
-mod names;
+pub mod names;
 mod reading;
 mod replay;
 mod request_fields;
