@@ -19,6 +19,7 @@ from parts import (
 
 SCENARIO = VARIANT + ', scenario=~"$scenario"'
 POINT = "candidate, scenario, load, simulated"
+CLASS = "candidate, scenario, load, class, simulated"
 LEGEND = "{{candidate}} · {{scenario}} · {{load}}"
 TURN = "candidate, scenario, load, turn, simulated"
 
@@ -30,13 +31,24 @@ def mean(name: str, matching: str = "", *, of: str = "valid") -> str:
     return f"avg by ({POINT}) ({series} and on (trial, scenario, load) {chosen})"
 
 
+def of_class(name: str, matching: str = "") -> str:
+    """A figure of each class of a mix at each load, as the mean over the valid repeats."""
+    series = f"gpusweep_class_{name}{{{SCENARIO}{matching}}}"
+    valid = f"gpusweep_point_valid{{{SCENARIO}}} == 1"
+    return f"avg by ({CLASS}) ({series} and on (trial, scenario, load) {valid})"
+
+
 def peak(expr: str) -> str:
     return f"topk by (candidate, scenario) (1, {expr})"
 
 
 TOKEN_RATE = mean("output_tokens_per_second", of="eligible")
-# Clips and images have no tokens.
-REQUEST_RATE = f"(3600 * {mean('requests_per_second', of='eligible')} unless {TOKEN_RATE})"
+INPUT_RATE = mean("inputs_per_second", of="eligible")
+# Clips and images have neither tokens nor inputs.
+REQUEST_RATE = (
+    f"(3600 * {mean('requests_per_second', of='eligible')} unless {TOKEN_RATE} unless {INPUT_RATE})"
+)
+INPUTS = "suffix: inputs/s"
 RANKED = mean("score")
 GPUS = f"max by (candidate) (gpusweep_trial_gpus{{{VARIANT}}})"
 STARTED = f'sum(gpusweep_sweep_trials{{{SWEEP}, state!="pending"}})'
@@ -89,6 +101,7 @@ def build() -> dashboard.Dashboard:
             "The mean over its valid repeats. A search's probe and a failed trial are left out.",
             (peak(TOKEN_RATE), TOKENS),
             (peak(REQUEST_RATE), HOURLY),
+            (peak(INPUT_RATE), INPUTS),
         )
         .repeat("variant")
         .repeat_direction("h")
@@ -113,6 +126,7 @@ def build() -> dashboard.Dashboard:
             recommended("sizing_gpus", "GPUs for the target", "none"),
             recommended("sizing_cost_per_hour", "Cost per hour", "none"),
             recommended("sizing_extrapolated", "Extrapolated", "bool_yes_no"),
+            recommended("inputs_per_second", "Inputs", INPUTS),
         ).height(6)
     )
     page.with_panel(
@@ -154,7 +168,21 @@ def build() -> dashboard.Dashboard:
             Query(mean("latency_seconds", ', stat="p50"'), "Latency p50", "s"),
             Query(mean("ttft_seconds", ', stat="p99"'), "TTFT p99", "s"),
             Query(mean("itl_seconds", ', stat="p99"'), "ITL p99", "s"),
+            Query(mean("inputs_per_second"), "Inputs", INPUTS),
+            Query(mean("input_tokens_per_second"), "Tokens embedded", TOKENS),
         ).height(10)
+    )
+    page.with_panel(
+        rows(
+            "Each class of a mix",
+            "Means over valid repeats. A load meets the SLO only if every class meets its own.",
+            CLASS,
+            Query(of_class("requests_per_second"), "Requests", "reqps"),
+            Query(of_class("slo_attainment_ratio"), "Within SLO", "percentunit"),
+            Query(of_class("ttft_seconds", ', stat="p99"'), "TTFT p99", "s"),
+            Query(of_class("tpot_seconds", ', stat="p99"'), "TPOT p99", "s"),
+            Query(of_class("latency_seconds", ', stat="p99"'), "Latency p99", "s"),
+        ).no_value("no mix")
     )
 
     page.with_row(dashboard.Row("Efficiency"))
@@ -165,6 +193,7 @@ def build() -> dashboard.Dashboard:
             "The most that each candidate served, over the GPUs or cores that it used.",
             (f"{peak(TOKEN_RATE)} {per_gpu}", TOKENS),
             (f"{peak(REQUEST_RATE)} {per_gpu}", HOURLY),
+            (f"{peak(INPUT_RATE)} {per_gpu}", INPUTS),
         ),
         at_best("Energy per request", "Of the GPUs.", "energy_per_request_joules", "joule"),
         at_best("Energy per token", "Of the GPUs.", "energy_per_token_joules", "joule"),

@@ -11,20 +11,22 @@ use crate::api::spec::{RankBy, WorkUnit};
 
 /// A value of [`CandidateScore::score`], in one unit for the whole ranking.
 pub fn score(ranking: &Ranking<'_>, value: f64) -> String {
-    let in_tokens = ranking.api.counts_tokens() && !ranking.under_slo;
+    // Goodput counts whole requests.
+    let within_request = ranking.api.unit_within_request().is_some() && !ranking.under_slo;
     let work = match ranking.api.descriptor().unit {
-        _ if in_tokens => "tokens",
+        WorkUnit::Token if within_request => "tokens",
+        WorkUnit::Input if within_request => "inputs",
         WorkUnit::Clip => "clips",
         _ => "requests",
     };
     let device = ranking.device;
     match ranking.ranked_by {
-        RankBy::Gpu if in_tokens => format!("{} per {device}", throughput(ranking.api, value)),
+        RankBy::Gpu if within_request => format!("{} per {device}", throughput(ranking.api, value)),
         RankBy::Gpu => {
             let best = ranking.scores.first().map_or(value, |best| best.score);
             format!("{} per {device}", request_rate_like(ranking.api, value, best))
         }
-        RankBy::Energy if in_tokens => format!("{} tokens/J", number(value)),
+        RankBy::Energy if within_request => format!("{} {work}/J", number(value)),
         RankBy::Energy => format!("{} {work}/kWh", number(value * 3.6e6)),
         RankBy::Cost => format!("{} {work} per unit of money", number(value)),
     }

@@ -65,7 +65,7 @@ fn why_unranked(repeats: &[&Trial], example: &Point, objective: &Objective) -> O
     }
     let competes = |point: &&Point| {
         point.scenario == example.scenario
-            && point.api.counts_tokens() == example.api.counts_tokens()
+            && point.api.unit_within_request() == example.api.unit_within_request()
     };
     let points: Vec<&Point> =
         succeeded().flat_map(|status| &status.points).filter(competes).collect();

@@ -40,6 +40,11 @@ pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Fig
     let counts_tokens = shape.api.counts_tokens()
         || (shape.api.descriptor().runs_program && lanes.iter().all(|lane| lane.output_tokens > 0));
     let output_tokens = (served && counts_tokens).then(|| total(|lane| lane.output_tokens));
+    let inputs = (served && shape.api.counts_inputs()).then(|| total(|lane| lane.inputs));
+    let input_tokens = (output_tokens.or(inputs))
+        .filter(|_| total(|lane| lane.without_usage) == 0)
+        .map(|_| total(|lane| lane.input_tokens))
+        .filter(|tokens| *tokens > 0);
     let reported = |figure: fn(&CommandResult) -> Option<Percentiles>| from_commands(lanes, figure);
     let engine = engines(&Vec::from_iter(lanes.iter().filter_map(|lane| lane.engine)));
     let reasoned = lanes.iter().any(|lane| lane.reasoned);
@@ -48,10 +53,12 @@ pub fn whole(lanes: &[&LaneResult], shape: &RequestShape, window: Window) -> Fig
         goodput_per_second: shape
             .slo
             .and_then(|_| per_second(total(|lane| lane.good), requests_factor)),
-        input_tokens: output_tokens
-            .filter(|_| total(|lane| lane.without_usage) == 0)
-            .map(|_| total(|lane| lane.input_tokens))
-            .filter(|tokens| *tokens > 0),
+        inputs,
+        inputs_per_second: inputs.and_then(|inputs| per_second(inputs, tokens_factor)),
+        input_tokens,
+        input_tokens_per_second: inputs
+            .and(input_tokens)
+            .and_then(|tokens| per_second(tokens, tokens_factor)),
         template_tokens: lanes
             .iter()
             .filter_map(|lane| lane.template_tokens)
@@ -92,7 +99,7 @@ pub fn served_over_measured(lanes: &[&LaneResult], window: Window) -> (f64, f64)
     let over = |served: f64, measured: u64| (served / measured.max(1) as f64).max(1.0);
     (
         over(requests, lanes.iter().map(|lane| lane.ok).sum()),
-        over(tokens, lanes.iter().map(|lane| lane.output_tokens).sum()),
+        over(tokens, lanes.iter().map(|lane| lane.units()).sum()),
     )
 }
 
@@ -169,7 +176,7 @@ pub fn steady_window(lanes: &[&LaneResult], whole: Window) -> Option<Window> {
         .then_some(window)
 }
 
-/// The requests and tokens that were served in a span of seconds after `origin`.
+/// The requests, and the output tokens or inputs, that were served in a span of seconds after `origin`.
 pub fn work(lanes: &[&LaneResult], origin: Timestamp, span: Range<f64>) -> (f64, f64) {
     let work = lanes.iter().filter_map(|lane| {
         let offset = Window { from: lane.started?, to: origin }.seconds();
@@ -190,6 +197,7 @@ pub fn steady(lanes: &[&LaneResult], api: Api, whole: Window) -> Option<Steady> 
         goodput_interval: None,
         requests_per_second: rounded(requests / seconds),
         output_tokens_per_second: api.counts_tokens().then(|| rounded(tokens / seconds)),
+        inputs_per_second: api.counts_inputs().then(|| rounded(tokens / seconds)),
         ttft_ms: merged(lanes, |lane| &lane.steady.ttft),
         tpot_ms: merged(lanes, |lane| &lane.steady.tpot),
         latency_ms: merged(lanes, |lane| &lane.steady.latency),

@@ -13,6 +13,7 @@ pub fn number(value: f64) -> String {
 pub fn throughput(api: Api, per_second: f64) -> String {
     match api.descriptor().unit {
         WorkUnit::Token => format!("{} tokens/s", number(per_second)),
+        WorkUnit::Input => format!("{} inputs/s", number(per_second)),
         WorkUnit::Clip | WorkUnit::Request => request_rate(api, per_second),
     }
 }

@@ -23,7 +23,7 @@ impl Interval {
 }
 
 pub fn served(api: Api) -> fn(&Work) -> f64 {
-    if api.counts_tokens() { |work| work.tokens } else { |work| work.ok }
+    if api.unit_within_request().is_some() { |work| work.tokens } else { |work| work.ok }
 }
 
 /// The rate of `amount` over all loops, in each of the batches that all of them have filled.
@@ -71,12 +71,7 @@ pub fn add(point: &mut Point, lanes: &[&LaneResult], window: Window, precision: 
     };
     // These figures include the ramp and the drain, so they can lie outside what the rest shows.
     let figures = &point.figures;
-    let throughput = if point.api.counts_tokens() {
-        figures.output_tokens_per_second
-    } else {
-        figures.requests_per_second
-    };
-    point.throughput_interval = including(throughput, whole.0);
+    point.throughput_interval = including(figures.throughput(point.api), whole.0);
     point.goodput_interval = including(figures.goodput_per_second, whole.1);
     let intervals = (including(point.throughput(), steady.0), including(point.goodput(), steady.1));
     if let Some(steady) = &mut point.steady {
@@ -119,7 +114,10 @@ fn by_slices(point: &Point, lanes: &[&LaneResult], whole: Window) -> Ranges {
         let towards = |end: f64| (half_width * share).hypot(mean * (end - share));
         (mean * share - towards(*shares.start())).max(0.0)..=mean * share + towards(*shares.end())
     });
-    (of_slices(if point.api.counts_tokens() { &tokens } else { &requests }), goodput)
+    (
+        of_slices(if point.api.unit_within_request().is_some() { &tokens } else { &requests }),
+        goodput,
+    )
 }
 
 /// The standard error, as a share, of the rate at which a search's verdict changes.

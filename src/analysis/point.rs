@@ -68,6 +68,7 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         energy_per_request_joules: energy_per(figures.requests.ok, requests_factor),
         energy_per_token_joules: figures
             .output_tokens
+            .or(figures.inputs.and(figures.input_tokens))
             .and_then(|tokens| energy_per(tokens, tokens_factor)),
         figures,
         valid: true,

@@ -49,6 +49,6 @@ impl<'a> Ranking<'a> {
     pub fn is_for(&self, variant: &str, scenario: &str, api: Api) -> bool {
         self.variant.is_none_or(|name| name == variant)
             && self.scenario == scenario
-            && self.api.counts_tokens() == api.counts_tokens()
+            && self.api.unit_within_request() == api.unit_within_request()
     }
 }

@@ -42,6 +42,7 @@ fn recommend(ranking: Ranking<'_>, objective: &Objective) -> Option<Recommendati
     let (spec, runner_up) = (&best.trial.spec, others.first());
     let requests_per_second = best.mean(Point::request_rate)?;
     let output_tokens_per_second = best.mean(Point::token_rate);
+    let input_tokens_per_second = best.mean(Point::input_token_rate);
     let cost_of = |per_second: f64| cost_per_unit(objective, spec, per_second).map(rounded);
     let names = |which: fn(&CandidateScore<'_>) -> bool| {
         others
@@ -61,6 +62,8 @@ fn recommend(ranking: Ranking<'_>, objective: &Objective) -> Option<Recommendati
         load: best.point()?.load,
         requests_per_second,
         output_tokens_per_second,
+        inputs_per_second: best.mean(Point::input_rate),
+        input_tokens_per_second,
         goodput_per_second: best.mean(|point| {
             let steady = point.ranked_part().and_then(|steady| steady.goodput_per_second);
             steady.or(point.figures.goodput_per_second)
@@ -71,7 +74,9 @@ fn recommend(ranking: Ranking<'_>, objective: &Objective) -> Option<Recommendati
         runner_up: runner_up.map(|second| second.trial.spec.candidate.clone()),
         margin: runner_up.map(|second| rounded(best.score / second.score - 1.0)),
         cost_per_request: cost_of(requests_per_second),
-        cost_per_million_tokens: output_tokens_per_second.and_then(|tokens| cost_of(tokens / 1e6)),
+        cost_per_million_tokens: output_tokens_per_second
+            .or(input_tokens_per_second)
+            .and_then(|tokens| cost_of(tokens / 1e6)),
         tied_with: names(|other| other.tied),
         undecided: names(|other| other.undecided),
         excluded: ranking.excluded,

@@ -24,7 +24,7 @@ pub fn sections<'a>(trials: &[&'a Trial], objective: &Objective) -> Vec<Vec<Tria
         .filter(|(_, point)| !point.is_probe());
     // Tokens never compete with clips, even across variants.
     grouped(entries, |(trial, point)| {
-        (section_variant(trial, objective), &point.scenario, point.api.counts_tokens())
+        (section_variant(trial, objective), &point.scenario, point.api.unit_within_request())
     })
 }
 

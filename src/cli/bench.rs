@@ -23,7 +23,7 @@ pub struct Options {
     #[arg(long)]
     url: String,
     /// The API to call
-    #[arg(long, default_value = "chat", value_parser = ["chat", "completions", "video", "images"])]
+    #[arg(long, default_value = "chat", value_parser = ["chat", "completions", "embeddings", "video", "images"])]
     api: String,
     /// The model that requests name; by default, the first that the server lists
     #[arg(long)]
@@ -138,12 +138,15 @@ struct LoadFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Prompts")]
 struct PromptFlags {
-    /// The length of each prompt: a number, or JSON such as '{"mean": 1024, "stddev": 200}' [default: 1024]
+    /// The length of each prompt: a number, or JSON such as '{"mean": 1024, "stddev": 200}' [default: 1024, or 128 for embeddings]
     #[arg(long, value_name = "N", value_parser = json_value)]
     input_tokens: Option<Value>,
     /// The length of each reply, in the same forms [default: 256]
     #[arg(long, value_name = "N", value_parser = json_value)]
     output_tokens: Option<Value>,
+    /// For embeddings: how many inputs each request has [default: 1]
+    #[arg(long, value_name = "N")]
+    batch_size: Option<u32>,
     /// The fraction at the start of each prompt that is the same for all [default: 0]
     #[arg(long, value_name = "SHARE")]
     shared_prefix: Option<f64>,
@@ -276,6 +279,7 @@ impl Options {
             "dataset": prompts.dataset,
             "columns": (!prompts.columns.is_empty()).then(|| serde_json::Map::from_iter(prompts.columns.iter().map(|(field, name)| (field.clone(), json!(name))))),
             "reusePrompts": prompts.reuse_prompts,
+            "batchSize": prompts.batch_size,
             "mix": prompts.mix,
             "seed": seed,
             "body": requests.body,

@@ -22,6 +22,8 @@ pub struct Descriptor {
     pub tokenizes_for_routers: bool,
     /// Whether the header `X-Data-Parallel-Rank` chooses one of its DP ranks.
     pub takes_rank_header: bool,
+    /// What its preset adds to serve embeddings, given the longest input if that is known.
+    pub embedding_arguments: fn(Option<u32>) -> String,
     /// The programs and Python modules by which a user's own command is known to start it.
     pub programs: Names,
     /// Where its image keeps its program, if not on `PATH`.
@@ -52,6 +54,7 @@ impl Descriptor {
         router: None,
         tokenizes_for_routers: false,
         takes_rank_header: false,
+        embedding_arguments: |_| String::new(),
         programs: &[],
         program_folders: &[],
         environment: &[],

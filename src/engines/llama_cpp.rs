@@ -10,6 +10,7 @@ use crate::api::{spec::Engine, topology::ServerGroup};
 pub const DESCRIPTOR: Descriptor = Descriptor {
     engine: Engine::LlamaCpp,
     preset: Some(Preset { limitation, reserved, ..Preset::new(line, MULTI_NODE) }),
+    embedding_arguments,
     programs: &["llama-server"],
     program_folders: &["/app"],
     variable_prefixes: &["LLAMA_", "GGML_"],
@@ -27,7 +28,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             --no-direct-io|-ndio --no-repack|-nr --fit|-fit --fit-target|-fitt --fit-ctx|-fitc \
             --backend-sampling|-bs --ctx-checkpoints|--swa-checkpoints|-ctxcp --reasoning|-rea \
             --slot-prompt-similarity|-sps --override-tensor|-ot --logit-bias|-l --seed|-s \
-            --temp|--temperature",
+            --temp|--temperature --embeddings|--embedding",
         literal: "--no-host",
         on_by_default: "--cache-idle-slots --cache-prompt --cont-batching --escape --fit --flash-attn \
             --jinja --kv-offload --kv-unified --mmap --mmproj-auto --mmproj-offload --op-offload \
@@ -86,6 +87,8 @@ const MULTI_NODE: MultiNode =
     MultiNode::Unsupported("it spans nodes only through RPC workers; write server.command");
 /// A context is rounded up to a multiple of this many tokens.
 const CONTEXT_STEP: u64 = 256;
+const DEFAULT_PHYSICAL_BATCH: u32 = 512;
+const MAX_SPECIAL_TOKENS: u32 = 2;
 
 fn line(&PresetInput { group, model, on_cores, .. }: &PresetInput<'_>) -> String {
     let is_file = model.ends_with(".gguf") || model.starts_with(['/', '.']);
@@ -97,6 +100,18 @@ fn line(&PresetInput { group, model, on_cores, .. }: &PresetInput<'_>) -> String
         _ => "--n-gpu-layers 999 --split-mode none",
     };
     format!("llama-server {model_flag} $(SWEEP_MODEL) {devices} --metrics")
+}
+
+/// An input must fit into one physical batch, with the special tokens around it.
+fn embedding_arguments(longest_input: Option<u32>) -> String {
+    match longest_input
+        .map(|tokens| (tokens + MAX_SPECIAL_TOKENS).next_multiple_of(DEFAULT_PHYSICAL_BATCH))
+    {
+        Some(size) if size > DEFAULT_PHYSICAL_BATCH => {
+            format!("--embeddings --batch-size {size} --ubatch-size {size}")
+        }
+        _ => "--embeddings".into(),
+    }
 }
 
 fn limitation(group: &ServerGroup) -> Option<&'static str> {

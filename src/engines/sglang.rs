@@ -31,6 +31,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     router: Some(RouterKind::Sglang),
     tokenizes_for_routers: true,
     takes_rank_header: true,
+    embedding_arguments: |_| "--is-embedding".into(),
     programs: &["sglang", "sglang.launch_server"],
     // Otherwise every health probe generates a token, in the middle of the measurement.
     environment: &[("SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION", "0")],

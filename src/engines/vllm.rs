@@ -28,6 +28,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     router: Some(RouterKind::Vllm),
     tokenizes_for_routers: true,
     takes_rank_header: true,
+    embedding_arguments: |_| "--runner pooling".into(),
     programs: &["vllm", "vllm.entrypoints.openai.api_server"],
     variable_prefixes: &["VLLM_"],
     version_routes: &[("/version", "version")],

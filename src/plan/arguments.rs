@@ -18,7 +18,8 @@ use crate::{
 pub enum Origin {
     /// The preset, or the user's own command.
     Command,
-    /// Spells out a default of the engine, so that a configuration file cannot change it.
+    /// What the preset adds for this workload, or a default of the engine that is spelt out so that
+    /// a configuration file cannot change it.
     Default,
     Server,
     /// By its index in `spec.layouts`.
@@ -77,6 +78,11 @@ pub fn compose(
             _ => (vec![flag.clone(), value.to_string()], true),
         };
         parts.push(Part { origin: Origin::Axis(index), words, is_in_name, only_for: None });
+    }
+    // First, so that the user's own arguments override them.
+    let words = variant.embedding_arguments();
+    if !words.is_empty() {
+        parts.insert(0, Part { origin: Origin::Default, words, is_in_name: false, only_for: None });
     }
     let names_a_file = |part: &Part| {
         Setting::of_words(syntax, &part.words).iter().any(|(setting, _)| setting.name == "--config")

@@ -17,7 +17,9 @@ pub fn overlay(class: &Class) -> Traffic {
         slo: _,
         input_tokens,
         output_tokens,
+        batch_size,
         shared_prefix,
+        shared_prefix_count,
         turns,
         think_time,
         images,
@@ -29,7 +31,9 @@ pub fn overlay(class: &Class) -> Traffic {
     Traffic {
         input_tokens,
         output_tokens,
+        batch_size,
         shared_prefix,
+        shared_prefix_count,
         turns,
         think_time,
         images,
@@ -46,6 +50,7 @@ pub fn traffic_of(class: &Class, scenario: &Traffic) -> Traffic {
     let mut inherited = Traffic { mix: None, ..scenario.clone() };
     if class.dataset.is_some() {
         (inherited.input_tokens, inherited.shared_prefix, inherited.turns) = (None, None, None);
+        inherited.shared_prefix_count = None;
     } else if class.input_tokens.is_some() || class.turns.is_some() {
         (inherited.dataset, inherited.columns) = (None, None);
     }
@@ -69,7 +74,8 @@ pub fn slo_of(class: &Class, objective: Option<Slo>) -> Option<Slo> {
 pub fn check(shape: &RequestShape, requests: Option<u32>, findings: &mut Findings) {
     let classes = shape.mix.iter().filter_map(|shape| shape.class.as_ref());
     let Some(rarest) = classes.min_by(|a, b| a.share.total_cmp(&b.share)) else { return };
-    let (name, needed) = (&rarest.name, shape.prompts_for_every_class(1));
+    let name = &rarest.name;
+    let needed = (f64::from(shape.prompts_for_every_class(1)) * shape.mean_turns()).round() as u32;
     let (field, message) = if shape.is_trace {
         ("mix", "cannot go with a trace, whose own lines give the prompts".into())
     } else if shape.api.descriptor().runs_program {

@@ -24,6 +24,9 @@ pub const MAX_DOUBLINGS: usize = 11;
 pub const MAX_SEARCH_STEPS: usize = 16;
 const ONE_TURN: Option<Tokens> = Some(Tokens::Fixed(1));
 
+/// As many as the longest single prompt may have.
+const MAX_BATCH_TOKENS: u64 = 10_000_000;
+
 #[derive(Clone, Debug)]
 pub struct Scenario {
     pub name: String,
@@ -208,6 +211,10 @@ pub fn resolve(
     scenarios
 }
 
+fn batch_tokens(shape: &RequestShape) -> u64 {
+    u64::from(shape.inputs_per_request()) * u64::from(shape.input_tokens.nearly_longest())
+}
+
 /// Resolves the classes of the scenario's mix, if it has one.
 fn add_mix(scenario: &mut Scenario, engine: Engine, objective: &Objective) {
     let Some(classes @ [_, ..]) = scenario.written.mix.as_deref() else { return };
@@ -273,6 +280,18 @@ fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findi
         ),
         ("workload.traceSpeed", written.trace_speed.is_some() && !shape.is_trace, "needs a trace"),
         (
+            "workload.batchSize",
+            shape.is_trace && shape.inputs_per_request() > 1,
+            "cannot go with a trace, where each line is one request",
+        ),
+        (
+            "workload.batchSize",
+            api.counts_inputs()
+                && shape.prompt_file.is_none()
+                && batch_tokens(shape) > MAX_BATCH_TOKENS,
+            "× inputTokens is over 10,000,000 tokens in one request",
+        ),
+        (
             "workload.files",
             !shape.files.is_empty() && !uploads,
             "needs `dialect: multipart`; in JSON, refer to inputs by URI in the body",
@@ -298,6 +317,7 @@ fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findi
         ("sharedPrefix", written.shared_prefix.is_some() && !synthetic_text),
         ("sharedPrefixCount", written.shared_prefix_count.is_some() && !may_share_prefix),
         ("outputTokens", written.output_tokens.is_some() && !api.descriptor().streams_tokens),
+        ("batchSize", written.batch_size.is_some() && !api.counts_inputs()),
         ("files", written.files.is_some() && !uploads),
         ("dataset", written.dataset.is_some() && is_command),
         ("columns", written.columns.is_some() && shape.prompt_file.is_none()),
@@ -339,6 +359,8 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
         _ if api.descriptor().is_batched => Levels::Ladder,
         _ => Levels::PerReplica(vec![1]),
     };
+    // Many embedding models take no more than 256 or 512 tokens.
+    let default_input = if api.counts_inputs() { 128 } else { 1024 };
     let is_routed = (written.trace.is_some()
         || matches!(levels, Levels::Rates(_) | Levels::Search(_)))
         && !api.descriptor().runs_program;
@@ -351,7 +373,7 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
         shape: RequestShape {
             scenario: name.into(),
             api,
-            input_tokens: written.input_tokens.unwrap_or(Tokens::Fixed(1024)),
+            input_tokens: written.input_tokens.unwrap_or(Tokens::Fixed(default_input)),
             output_tokens: written.output_tokens,
             shared_prefix: written.shared_prefix.unwrap_or(0.0),
             shared_prefix_count: written.shared_prefix_count.filter(|count| *count > 1),
@@ -398,6 +420,7 @@ fn with_defaults(name: &str, written: Traffic, engine: Engine, objective: &Objec
             poll_interval: written.poll_interval.unwrap_or(Span::seconds(1)),
             timeout: written.timeout.unwrap_or(Span::seconds(7200)),
             stall_timeout: written.stall_timeout.unwrap_or(Span::seconds(1800)),
+            batch_size: api.counts_inputs().then(|| written.batch_size.unwrap_or(1)),
             mix: Vec::new(),
             class: None,
         },

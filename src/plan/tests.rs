@@ -371,3 +371,31 @@ fn each_mistake_names_its_field() {
         assert!(error.contains(expected), "{spec} gave: {error}");
     }
 }
+
+#[test]
+fn a_preset_serves_embeddings_if_every_scenario_asks_for_them() {
+    let command = |server: &str, workload: &str| {
+        let spec = format!(
+            "gpus: 1, server: {{model: m, {server}}}, workload: {{api: embeddings, {workload}}}"
+        );
+        let plan = planned(&spec).unwrap();
+        let candidate = &plan.trial(0, 0).candidate;
+        assert_eq!(plan.notes, [""; 0]);
+        candidate.command(candidate.topology.server(0), Network::Own).join(" ")
+    };
+    for (server, workload, ending) in [
+        ("engine: vllm", "", "$(SWEEP_PORT) --runner pooling"),
+        ("engine: sglang", "", "$(SWEEP_PORT) --is-embedding"),
+        ("engine: llama-cpp", "inputTokens: 510", "$(SWEEP_PORT) --embeddings"),
+        (
+            "engine: llama-cpp, args: [-ub, 4096]",
+            "inputTokens: {min: 1, max: 1024}",
+            "--embeddings --batch-size 1536 --ubatch-size 1536 -ub 4096",
+        ),
+        ("engine: vllm", "scenarios: [{name: a}, {name: b, api: chat}]", "$(SWEEP_PORT)"),
+        ("engine: vllm, command: [serve]", "", "serve"),
+    ] {
+        let command = command(server, workload);
+        assert!(command.ends_with(ending), "{command}");
+    }
+}

@@ -66,6 +66,18 @@ impl VariantPlan {
         self.scenarios.iter().flat_map(Scenario::classes)
     }
 
+    /// What its preset adds if every scenario asks for embeddings.
+    pub(super) fn embedding_arguments(&self) -> Vec<String> {
+        let shapes = || self.classes().map(|class| &class.shape);
+        if self.preset().is_none() || !shapes().all(|shape| shape.api.counts_inputs()) {
+            return Vec::new();
+        }
+        let synthetic = shapes().filter(|shape| shape.prompt_file.is_none());
+        let longest = synthetic.map(|shape| shape.input_tokens.nearly_longest()).max();
+        let line = (self.engine.descriptor().embedding_arguments)(longest);
+        line.split_whitespace().map(Into::into).collect()
+    }
+
     pub fn runs_a_command(&self) -> bool {
         self.scenarios.iter().any(|scenario| scenario.shape.api.descriptor().runs_program)
             || self.quality.as_ref().is_some_and(|quality| !quality.command.is_empty())

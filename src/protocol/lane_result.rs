@@ -24,6 +24,8 @@ pub struct LaneResult {
     pub progressed: bool,
     pub simulated: bool,
 
+    /// The texts that were embedded.
+    pub inputs: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub cached_tokens: Option<u64>,
@@ -110,6 +112,13 @@ pub struct LaneResult {
     /// The share of a core that the client used.
     pub client_cpu: Option<f64>,
     pub records_error: Option<String>,
+}
+
+impl LaneResult {
+    /// The output tokens or the inputs, whichever its API has.
+    pub fn units(&self) -> u64 {
+        self.output_tokens + self.inputs
+    }
 }
 
 /// Requests of a point that get figures of their own.

@@ -16,6 +16,7 @@ pub struct Work {
     pub requests: f64,
     pub ok: f64,
     pub good: f64,
+    /// Output tokens, or for embeddings, inputs.
     pub tokens: f64,
 }
 

@@ -54,6 +54,9 @@ pub struct RequestShape {
     pub poll_interval: Span,
     pub timeout: Span,
     pub stall_timeout: Span,
+    /// The inputs in each request for embeddings; none for other APIs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch_size: Option<u32>,
     /// The classes that a mix sends in place of this shape's own prompts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mix: Vec<RequestShape>,
@@ -91,6 +94,11 @@ impl RequestShape {
     /// The shapes that prompts are made from: those of its mix, or else itself.
     pub fn classes(&self) -> &[Self] {
         if self.mix.is_empty() { std::slice::from_ref(self) } else { &self.mix }
+    }
+
+    /// How many prompts one request carries.
+    pub fn inputs_per_request(&self) -> u32 {
+        self.batch_size.unwrap_or(1)
     }
 
     /// Its share of its scenario's prompts.

@@ -18,7 +18,7 @@ pub struct Timeline {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Bucket {
-    /// Each request, and its tokens, are spread over the time in which they were served.
+    /// Each request, and its output tokens or inputs, are spread over the time in which they were served.
     requests: f64,
     tokens: f64,
     /// The requests that were sent in this bucket, and the sum of their waits.

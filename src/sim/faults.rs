@@ -39,9 +39,9 @@ pub enum Kind {
     UnhealthyAfter,
     /// answer every Nth request with 503, and stay healthy
     RefuseEvery,
-    /// end every Nth stream with an error event, or fail every Nth video or image
+    /// end every Nth stream with an error event, or fail every Nth video, image or batch of embeddings
     ErrorEvery,
-    /// cut off every Nth stream or clip
+    /// cut off every Nth stream or clip, or leave a vector out of every Nth batch
     CutEvery,
     /// answer every Nth poll of a video job with 502
     FailPollEvery,

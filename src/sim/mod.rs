@@ -6,6 +6,7 @@
 mod answers;
 mod batcher;
 mod costs;
+mod embeddings;
 mod engine;
 mod error;
 mod faults;

@@ -13,6 +13,7 @@ use axum::{
 use serde_json::json;
 
 use super::{
+    embeddings,
     engine::{Engine, Shared},
     metrics, text, video,
 };
@@ -36,6 +37,7 @@ pub fn router(engine: Arc<Engine>) -> Router {
         .route("/v1/images/edits", post(video::image))
         .route("/v1/chat/completions", post(text::chat))
         .route("/v1/completions", post(text::completions))
+        .route("/v1/embeddings", post(embeddings::embed))
         .route("/v1/videos", post(video::submit))
         .route("/v1/videos/{id}", get(video::poll))
         .route("/v1/videos/{id}/content", get(video::content))

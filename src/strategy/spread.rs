@@ -38,11 +38,16 @@ impl Spreads {
             let spread = largest.and_then(|point| point.length_spread).unwrap_or(ASSUMED_SPREAD);
             (spread, spread)
         } else {
-            let prompts = written(shape, |class| class.input_tokens);
-            let replies = written(shape, |class| {
-                class.output_tokens.unwrap_or(Tokens::Fixed(Tokens::DEFAULT_REPLY))
+            let prompts = written(shape, |class| {
+                let (mean, spread) = mean_and_spread(class.input_tokens);
+                let inputs = f64::from(class.inputs_per_request());
+                (mean * inputs, spread / inputs.sqrt())
             });
-            let turns = written(shape, |class| class.turns.unwrap_or(Tokens::Fixed(1)));
+            let replies = written(shape, |class| {
+                mean_and_spread(class.output_tokens.unwrap_or(Tokens::Fixed(Tokens::DEFAULT_REPLY)))
+            });
+            let turns =
+                written(shape, |class| mean_and_spread(class.turns.unwrap_or(Tokens::Fixed(1))));
             (prompts.0.max(replies.0).max(turns.0), prompts.1.max(replies.1).max(turns.1))
         };
         Self { overall: overall.min(MAX_SPREAD), within_classes: within_classes.min(MAX_SPREAD) }
@@ -50,14 +55,15 @@ impl Spreads {
 }
 
 /// The spread of one of the lengths that the spec gives: overall, and within the classes.
-fn written(shape: &RequestShape, tokens: fn(&RequestShape) -> Tokens) -> (f64, f64) {
+/// `of_class` gives a class's mean and spread.
+fn written(shape: &RequestShape, of_class: fn(&RequestShape) -> (f64, f64)) -> (f64, f64) {
     if shape.mix.is_empty() {
-        let (_, spread) = mean_and_spread(tokens(shape));
+        let (_, spread) = of_class(shape);
         return (spread, spread);
     }
     let average = |term: &dyn Fn(f64, f64) -> f64| -> f64 {
         let weighted = |class: &RequestShape| {
-            let (mean, spread) = mean_and_spread(tokens(class));
+            let (mean, spread) = of_class(class);
             class.share() * term(mean, spread)
         };
         shape.mix.iter().map(weighted).sum()

@@ -10,26 +10,33 @@ use crate::{
 /// The special tokens around a prompt that has no chat template.
 const MAX_SPECIAL_TOKENS: f64 = 2.0;
 
-/// For a class of a mix, `point` has the class's figures.
+/// For a class of a mix, `point` has the class's figures. Returns the most prompt tokens that may
+/// rightly have come from the prefix cache, if that is known.
 pub(super) fn judge(
     point: &Point,
     shape: &RequestShape,
     lanes: &[&LaneResult],
     verdict: &mut Verdict,
-) {
+) -> Option<f64> {
     let estimated = total(lanes, |lane| lane.without_usage);
     if estimated > 0.0 {
+        let replies = if point.api.counts_tokens() {
+            "their tokens are estimated from their text, and "
+        } else {
+            ""
+        };
         let message = format!(
-            "{estimated} replies had no usage, so their tokens are estimated from their text, and their prompts' lengths are not known"
+            "{estimated} replies had no usage, so {replies}their prompts' lengths are not known"
         );
         verdict.warn(WarningReason::TokensEstimated, message);
     }
     if point.figures.output_tokens == Some(0) {
-        return verdict.reject(WarningReason::TokenCountsOff, "no reply had a token in it".into());
+        verdict.reject(WarningReason::TokenCountsOff, "no reply had a token in it".into());
+        return None;
     }
     judge_streaming(point, lanes, verdict);
     judge_replies(point, lanes, verdict);
-    judge_prompts(point, shape, lanes, verdict);
+    judge_prompts(point, shape, lanes, verdict)
 }
 
 /// How well drafts are accepted depends on the text, and nobody writes like a synthetic prompt.
@@ -95,8 +102,10 @@ fn judge_prompts(
     shape: &RequestShape,
     lanes: &[&LaneResult],
     verdict: &mut Verdict,
-) {
-    let requests = point.figures.requests.ok as f64;
+) -> Option<f64> {
+    // Each input of a batch is a prompt.
+    let batch = f64::from(shape.inputs_per_request());
+    let requests = point.figures.requests.ok as f64 * batch;
     let asked = total(lanes, |lane| lane.asked_input_tokens);
     let got = total(lanes, |lane| lane.input_tokens);
     // A dataset's prompts have whatever length and common beginnings they have.
@@ -117,7 +126,7 @@ fn judge_prompts(
         verdict.warn(WarningReason::TokenCountsOff, message.into());
     }
 
-    let cut = total(lanes, |lane| lane.cut_prompts.requests);
+    let cut = total(lanes, |lane| lane.cut_prompts.requests) * batch;
     if cut > 0.0 {
         let kept = total(lanes, |lane| lane.cut_prompts.tokens);
         let sent = total(lanes, |lane| lane.cut_prompts.expected);
@@ -148,7 +157,8 @@ fn judge_prompts(
     let by_metrics = point.figures.engine.and_then(|engine| engine.prefix_cache_hits);
     let by_metrics = by_metrics.filter(|_| is_comparable);
     // The engine's metrics count the requests that led into the measured ones too.
-    let measured = requests / (requests + point.warmup_requests.unwrap_or(0) as f64).max(1.0);
+    let measured =
+        requests / (requests + point.warmup_requests.unwrap_or(0) as f64 * batch).max(1.0);
     let by_usage = point.figures.cached_tokens.unwrap_or(0) as f64;
     let hits = by_usage.max(by_metrics.unwrap_or(0) as f64 * measured);
     // The template is the same in every prompt, also in another client's request to measure it.
@@ -170,6 +180,7 @@ fn judge_prompts(
         );
         verdict.reject(WarningReason::CacheHit, message);
     }
+    is_synthetic.then_some(explained)
 }
 
 /// What the server adds to each synthetic prompt: as measured, or else as the point's own prompts

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub enum Api {
     Chat,
     Completions,
+    Embeddings,
     Video,
     Images,
     Command,
@@ -40,10 +41,12 @@ pub struct ApiDescriptor {
     pub runs_program: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum WorkUnit {
     /// An output token.
     Token,
+    /// One of the texts in a request for embeddings.
+    Input,
     Clip,
     Request,
 }
@@ -70,6 +73,9 @@ const COMPLETIONS: ApiDescriptor = ApiDescriptor {
 };
 
 const CHAT: ApiDescriptor = ApiDescriptor { uses_chat_template: true, ..COMPLETIONS };
+
+const EMBEDDINGS: ApiDescriptor =
+    ApiDescriptor { unit: WorkUnit::Input, streams_tokens: false, ..COMPLETIONS };
 
 const IMAGES: ApiDescriptor = ApiDescriptor {
     unit: WorkUnit::Request,
@@ -98,6 +104,7 @@ impl Api {
         match self {
             Self::Chat => &CHAT,
             Self::Completions => &COMPLETIONS,
+            Self::Embeddings => &EMBEDDINGS,
             Self::Video => &VIDEO,
             Self::Images => &IMAGES,
             Self::Command => &COMMAND,
@@ -107,6 +114,18 @@ impl Api {
     /// Whether throughput is in output tokens, and not in requests or clips.
     pub fn counts_tokens(self) -> bool {
         self.descriptor().unit == WorkUnit::Token
+    }
+
+    /// Whether a request is a batch of inputs, which throughput is then counted in.
+    pub fn counts_inputs(self) -> bool {
+        self.descriptor().unit == WorkUnit::Input
+    }
+
+    /// The unit of throughput, if one request has many of them. Only APIs that agree in this are
+    /// ranked together.
+    pub fn unit_within_request(self) -> Option<WorkUnit> {
+        Some(self.descriptor().unit)
+            .filter(|unit| matches!(unit, WorkUnit::Token | WorkUnit::Input))
     }
 }
 

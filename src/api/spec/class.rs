@@ -27,10 +27,18 @@ pub struct Class {
     /// The length of each reply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens: Option<Tokens>,
+    /// For `api: embeddings`: how many inputs each request has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 2048))]
+    pub batch_size: Option<u32>,
     /// The fraction at the start of each synthetic prompt that is the same for the whole class.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
     pub shared_prefix: Option<f64>,
+    /// How many different shared prefixes it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub shared_prefix_count: Option<u32>,
     /// How many requests each of its conversations has. A class that sets it does not use the workload's `dataset`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turns: Option<Tokens>,

@@ -54,6 +54,17 @@ impl Tokens {
             }
         }
     }
+
+    /// The longest length, or without a `max`, one that only a rare draw exceeds.
+    pub fn nearly_longest(self) -> u32 {
+        match self {
+            Self::Fixed(count) => count,
+            Self::Drawn(drawn) => drawn.max.unwrap_or_else(|| {
+                let far = drawn.mean.unwrap_or(0.0) + 6.0 * drawn.stddev.unwrap_or(0.0);
+                (far as u32).clamp(drawn.bounds().0, MAX_TOKENS)
+            }),
+        }
+    }
 }
 
 impl Distribution {

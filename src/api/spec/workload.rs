@@ -62,12 +62,16 @@ pub struct Traffic {
     /// The API to call. Default: `chat`, or `video` for the `sglang-diffusion` engine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api: Option<Api>,
-    /// The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024.
+    /// The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text and embeddings only. Default: 1024, or 128 for each input to embed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input_tokens: Option<Tokens>,
     /// The length of each reply, in the same forms as `inputTokens`. Text only. Default: the length of a dataset's recorded reply, or else 256.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens: Option<Tokens>,
+    /// For `api: embeddings`: how many inputs each request has. Default: 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 2048))]
+    pub batch_size: Option<u32>,
     /// The fraction at the start of each synthetic prompt that is the same for the whole scenario, as a system prompt would be. Default: 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
@@ -271,6 +275,7 @@ impl Traffic {
             input_tokens: overlay.input_tokens.or(self.input_tokens),
             output_tokens: overlay.output_tokens.or(self.output_tokens),
             body: merged(&self.body, &overlay.body),
+            batch_size: overlay.batch_size.or(self.batch_size),
             mix: overlay.mix.clone().or(self.mix.clone()),
             requests: length.requests,
             duration: length.duration,

@@ -33,13 +33,19 @@ pub struct Recommendation {
     /// Output tokens per second, averaged in the same way as `requestsPerSecond`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens_per_second: Option<f64>,
+    /// For embeddings: inputs per second, averaged in the same way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs_per_second: Option<f64>,
+    /// For embeddings: the tokens of those inputs, per second.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_tokens_per_second: Option<f64>,
     /// Requests per second that met the SLO, averaged in the same way as `requestsPerSecond`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub goodput_per_second: Option<f64>,
     /// What the candidates were ranked by.
     #[serde(default)]
     pub ranked_by: RankBy,
-    /// Work per GPU-second, per joule or per unit of money, as `rankedBy` says. With an SLO, work is the requests that met it. Otherwise it is output tokens for text, and requests for other APIs.
+    /// Work per GPU-second, per joule or per unit of money, as `rankedBy` says. With an SLO, work is the requests that met it. Otherwise it is output tokens for text, inputs for embeddings, and requests for other APIs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub score: Option<f64>,
     /// The 95% confidence interval of the score. It is absent if too little was measured.
@@ -54,7 +60,7 @@ pub struct Recommendation {
     /// The cost of one successful request, at `pricePerGpuHour`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_per_request: Option<f64>,
-    /// The cost of a million output tokens, at `pricePerGpuHour`.
+    /// The cost of a million output tokens, or for embeddings input tokens, at `pricePerGpuHour`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_per_million_tokens: Option<f64>,
     /// The best trade-offs: each candidate and load that no other beats in both latency and throughput per GPU, or throughput for the money if variants are ranked at prices of their own. The lowest latency comes first.

@@ -8,7 +8,7 @@ use super::{
     Bottleneck, GpuUsage, Interval, Limits, Load, MeanAndPeak, Percentiles, Requests, RouterUsage,
     ServerRole, SideUsage, TurnPoint, Warning, WarningReason, rounded,
 };
-use crate::api::spec::{Api, Routing};
+use crate::api::spec::{Api, Routing, WorkUnit};
 
 /// One scenario at one load level, measured on all replicas at once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,7 +42,7 @@ pub struct Point {
     /// How the point did against `objective.slo`. In a mix, each request is judged by its class's SLO, and every class must meet its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slo: Option<SloOutcome>,
-    /// The 95% interval of the throughput, in output tokens per second for text, and otherwise in requests per second.
+    /// The 95% interval of the throughput, in output tokens per second for text, inputs per second for embeddings, and otherwise in requests per second.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub throughput_interval: Option<Interval>,
     /// The 95% interval of the goodput.
@@ -87,7 +87,7 @@ pub struct Point {
     /// The energy for each successful request, in joules.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub energy_per_request_joules: Option<f64>,
-    /// The energy for each output token, in joules.
+    /// The energy for each output token, or for embeddings each input token, in joules.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub energy_per_token_joules: Option<f64>,
     /// Whether the figures can be trusted. Only valid points are ranked.
@@ -169,14 +169,29 @@ impl Point {
         self.figures.requests.failed as f64 / self.sent().max(1) as f64
     }
 
-    /// The steady part, if the point is ranked by it. The next four figures are then its.
+    /// The steady part, if the point is ranked by it. The figures that follow are then its.
     pub fn ranked_part(&self) -> Option<&Steady> {
         self.steady.as_ref().filter(|steady| steady.ranked)
     }
 
-    /// Output tokens per second for text, else requests per second.
+    /// Output tokens per second for text, inputs for embeddings, and else requests.
     pub fn throughput(&self) -> Option<f64> {
-        if self.api.counts_tokens() { self.token_rate() } else { self.request_rate() }
+        match self.api.descriptor().unit {
+            WorkUnit::Token => self.token_rate(),
+            WorkUnit::Input => self.input_rate(),
+            WorkUnit::Clip | WorkUnit::Request => self.request_rate(),
+        }
+    }
+
+    pub fn input_rate(&self) -> Option<f64> {
+        let steady = self.ranked_part().and_then(|steady| steady.inputs_per_second);
+        steady.or(self.figures.inputs_per_second)
+    }
+
+    /// For embeddings: the inputs per second, times their mean length.
+    pub fn input_token_rate(&self) -> Option<f64> {
+        let length = self.figures.input_tokens? as f64 / self.figures.inputs? as f64;
+        Some(self.input_rate()? * length)
     }
 
     pub fn request_rate(&self) -> Option<f64> {
@@ -235,6 +250,15 @@ pub struct Figures {
     /// The output tokens divided by the point's duration.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens_per_second: Option<f64>,
+    /// For embeddings: the inputs of the successful requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<u64>,
+    /// For embeddings: the inputs divided by the point's duration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs_per_second: Option<f64>,
+    /// For embeddings: the input tokens divided by the point's duration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_tokens_per_second: Option<f64>,
     /// Time to first token, in milliseconds. It ends at the first chunk with text, reasoning or a tool call, or at the first token if there is no such chunk.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ttft_ms: Option<Percentiles>,
@@ -268,9 +292,13 @@ pub struct Figures {
 }
 
 impl Figures {
-    /// Output tokens per second for text, else requests per second.
+    /// In the API's unit of work.
     pub fn throughput(&self, api: Api) -> Option<f64> {
-        if api.counts_tokens() { self.output_tokens_per_second } else { self.requests_per_second }
+        match api.descriptor().unit {
+            WorkUnit::Token => self.output_tokens_per_second,
+            WorkUnit::Input => self.inputs_per_second,
+            WorkUnit::Clip | WorkUnit::Request => self.requests_per_second,
+        }
     }
 
     /// The share of the prompt tokens that came from the prefix cache, by `usage` or else by metrics.
@@ -296,6 +324,9 @@ pub struct Steady {
     /// Output tokens per second. A chunk's tokens are taken to have been generated evenly since the previous chunk.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens_per_second: Option<f64>,
+    /// For embeddings: inputs per second.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs_per_second: Option<f64>,
     /// Requests per second that met every limit of the SLO.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub goodput_per_second: Option<f64>,

@@ -50,6 +50,13 @@ fn write_recommendation(page: &mut Page, sweep: &Labels, best: &Recommendation) 
         ),
         (
             (
+                "gpusweep_recommendation_inputs_per_second",
+                "Inputs that the best candidate embedded.",
+            ),
+            best.inputs_per_second,
+        ),
+        (
+            (
                 "gpusweep_recommendation_goodput_per_second",
                 "Requests of the best candidate that met the SLO.",
             ),

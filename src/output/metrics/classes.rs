@@ -15,6 +15,10 @@ pub fn write(page: &mut Page, point: &Labels, class: &ClassPoint) {
             figures.output_tokens_per_second,
         ),
         (
+            ("gpusweep_class_inputs_per_second", "The class's inputs embedded."),
+            figures.inputs_per_second,
+        ),
+        (
             ("gpusweep_class_goodput_per_second", "Its requests that met every limit of its SLO."),
             figures.goodput_per_second,
         ),

@@ -84,13 +84,21 @@ fn write_point(page: &mut Page, labels: &Labels, point: &Point, role: PointRole)
             figures.output_tokens_per_second,
         ),
         (
+            ("gpusweep_point_inputs_per_second", "Inputs embedded, over all replicas."),
+            figures.inputs_per_second,
+        ),
+        (
+            ("gpusweep_point_input_tokens_per_second", "The tokens of the inputs embedded."),
+            figures.input_tokens_per_second,
+        ),
+        (
             ("gpusweep_point_goodput_per_second", "Requests that met every limit of the SLO."),
             figures.goodput_per_second,
         ),
         (
             (
                 "gpusweep_point_throughput_low_per_second",
-                "The lower end of the 95% interval of the throughput: tokens for text, else requests.",
+                "The lower end of the 95% interval of the throughput: tokens for text, inputs for embeddings, else requests.",
             ),
             throughput.map(|interval| interval.low),
         ),
@@ -154,7 +162,10 @@ fn write_point(page: &mut Page, labels: &Labels, point: &Point, role: PointRole)
             point.energy_per_request_joules,
         ),
         (
-            ("gpusweep_point_energy_per_token_joules", "Energy per reply token."),
+            (
+                "gpusweep_point_energy_per_token_joules",
+                "Energy per reply token, or token embedded.",
+            ),
             point.energy_per_token_joules,
         ),
     ] {

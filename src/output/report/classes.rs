@@ -87,6 +87,7 @@ pub fn columns(name: &str, point: Option<&Point>) -> Vec<(String, Value)> {
         "cachedTokens",
         "requestsPerSecond",
         "outputTokensPerSecond",
+        "inputsPerSecond",
         "goodputPerSecond",
         "slo.attainment",
         "slo.met",

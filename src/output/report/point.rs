@@ -20,16 +20,27 @@ pub fn point(point: &Point, simulated: bool) -> String {
     let steady = point.steady.as_ref().map(|steady| {
         let throughput = analysis::throughput(
             point.api,
-            steady.output_tokens_per_second.unwrap_or(steady.requests_per_second),
+            steady
+                .output_tokens_per_second
+                .or(steady.inputs_per_second)
+                .unwrap_or(steady.requests_per_second),
         );
         format!("{throughput} over {} s", number(steady.duration_seconds))
     });
+    let counted = |count: u64, per_second: Option<f64>| match per_second {
+        Some(rate) => format!("{count}, or {}/s", number(rate)),
+        None => count.to_string(),
+    };
     for (name, value) in [
         ("Requests", figures.requests_per_second.map(rate)),
         ("Conversations", turns::count(point)),
         ("Goodput", figures.goodput_per_second.map(rate)),
         ("Steady state", steady),
-        ("Input tokens", figures.input_tokens.map(|tokens| tokens.to_string())),
+        ("Inputs", figures.inputs.map(|inputs| counted(inputs, figures.inputs_per_second))),
+        (
+            "Input tokens",
+            figures.input_tokens.map(|tokens| counted(tokens, figures.input_tokens_per_second)),
+        ),
         ("Template", figures.template_tokens.map(|tokens| format!("{tokens} tokens a prompt"))),
         ("Pictures", figures.image_tokens.map(|tokens| format!("{tokens} tokens a message"))),
         ("Cache hits", figures.cache_hit_share().map(units::percent)),

@@ -154,6 +154,7 @@ pub fn score_table(ranking: &Ranking<'_>, objective: &Objective, max: usize) -> 
             figure("Devices", scored.sizing.map(|size| size.gpus.to_string())),
             figure("Cost per hour", scored.sizing.and_then(|size| size.cost_per_hour).map(number)),
             figure("Throughput", throughput.map(|rate| analysis::throughput(api, rate))),
+            figure("Input tokens/s", scored.mean(Point::input_token_rate).map(number)),
             figure(
                 "Goodput",
                 ranking.under_slo.then(|| analysis::request_rate(api, scored.per_gpu * gpus)),

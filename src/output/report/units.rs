@@ -12,6 +12,7 @@ use crate::{
 fn work_unit(api: Api) -> &'static str {
     match api.descriptor().unit {
         WorkUnit::Token => "token",
+        WorkUnit::Input => "input",
         WorkUnit::Clip => "clip",
         WorkUnit::Request => "request",
     }
@@ -22,6 +23,7 @@ pub fn rate_unit(api: Api, counts_requests: bool, highest: f64) -> (&'static str
     match api.descriptor().unit {
         WorkUnit::Clip => ("clips/h", 3600.0),
         WorkUnit::Token if !counts_requests => ("tokens/s", 1.0),
+        WorkUnit::Input if !counts_requests => ("inputs/s", 1.0),
         _ if highest < 0.1 => ("requests/h", 3600.0),
         _ => ("requests/s", 1.0),
     }
@@ -36,12 +38,12 @@ pub fn work(api: Api, under_slo: bool, per_second: f64) -> String {
     }
 }
 
-/// Joules for each output token of text, else for each request.
+/// Joules for each unit of work.
 pub fn joules_each(point: &Point) -> Option<f64> {
-    if point.api.counts_tokens() {
-        point.energy_per_token_joules
-    } else {
-        point.energy_per_request_joules
+    match point.api.descriptor().unit {
+        WorkUnit::Token => point.energy_per_token_joules,
+        WorkUnit::Input => Some(point.energy_joules? / point.figures.inputs? as f64),
+        WorkUnit::Clip | WorkUnit::Request => point.energy_per_request_joules,
     }
 }
 
@@ -56,10 +58,11 @@ pub fn energy(api: Api, joules: f64) -> String {
     format!("{} {unit}", number(joules * factor))
 }
 
-/// The name of a cost, and how many tokens or requests it is for.
+/// The name of a cost, and how many units of work it is for.
 pub fn cost_unit(api: Api) -> (&'static str, f64) {
     match api.descriptor().unit {
         WorkUnit::Token => ("Cost per 1M tokens", 1e6),
+        WorkUnit::Input => ("Cost per 1M inputs", 1e6),
         WorkUnit::Clip => ("Cost per clip", 1.0),
         WorkUnit::Request => ("Cost per 1k requests", 1e3),
     }

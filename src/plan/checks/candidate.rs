@@ -146,7 +146,10 @@ impl Candidate {
         let Some(facts) = facts else {
             return Some(Check::Unknown(format!("whether {file} has enough prompts")));
         };
-        let points = Vec::from_iter(readers.iter().flat_map(|(own, _)| self.min_requests(own)));
+        let points = Vec::from_iter(readers.iter().flat_map(|(own, _)| {
+            let inputs = u64::from(own.shape.inputs_per_request());
+            self.min_requests(own).into_iter().map(move |requests| requests * inputs)
+        }));
         let objective = self.common.spec.objective();
         // A point that ends early leaves the rest of its prompts to the next.
         let needed = match objective.precision() {

@@ -59,10 +59,12 @@ impl Context {
             return Check::Unknown(format!("whether the requests of scenario {name} fit {limit}"));
         };
         let may_end_sooner = body.get("ignore_eos").is_some_and(|forced| *forced != true);
-        let (lengths, what) = match self.shifts || (!self.reserves_reply && may_end_sooner) {
-            true => (&facts.prompt_tokens, "of prompt"),
-            false => (&facts.total_tokens, "of prompt and reply"),
-        };
+        let has_reply = scenario.shape.api.descriptor().streams_tokens;
+        let (lengths, what) =
+            match !has_reply || self.shifts || (!self.reserves_reply && may_end_sooner) {
+                true => (&facts.prompt_tokens, "of prompt"),
+                false => (&facts.total_tokens, "of prompt and reply"),
+            };
         let percent = lengths.iter().filter(|length| *length > tokens).count();
         // Only the start of such a trace is sent, which may have none of the long requests.
         let is_partial = scenario.shape.is_trace && scenario.length.is_some();

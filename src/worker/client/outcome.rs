@@ -28,6 +28,7 @@ impl Reply {
 pub enum Detail {
     None,
     Text(Tokens),
+    Vectors(Vectors),
     Video {
         /// Unknown if the server neither showed the job running nor gave its time.
         generation: Option<Duration>,
@@ -58,6 +59,14 @@ pub struct Tokens {
     pub drafts: Option<(u32, u32)>,
     /// Empty unless the request keeps its reply.
     pub text: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Vectors {
+    pub count: u64,
+    /// By `usage`, of all the inputs.
+    pub input_tokens: Option<u32>,
+    pub cached_tokens: Option<u32>,
 }
 
 /// The server's own counts.

@@ -102,8 +102,12 @@ pub fn progress(
 pub fn record_work(timeline: &mut Timeline, reply: &Reply, due: Instant, started: Instant) {
     let seconds = |instant: Instant| (instant - started).as_secs_f64();
     let lifetime = seconds(due)..seconds(reply.finished);
-    let Detail::Text(tokens) = &reply.detail else {
-        return timeline.record_work(&lifetime, 1.0, 0.0);
+    let tokens = match &reply.detail {
+        Detail::Text(tokens) => tokens,
+        Detail::Vectors(vectors) => {
+            return timeline.record_work(&lifetime, 1.0, vectors.count as f64);
+        }
+        _ => return timeline.record_work(&lifetime, 1.0, 0.0),
     };
     let output = tokens.output as f64;
     let Some(mut at) = tokens.generation.as_ref().map(|generation| generation.start) else {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     api::Prepared,
-    outcome::{Detail, Reply, RequestError, Tokens},
+    outcome::{Detail, Reply, RequestError, Tokens, Vectors},
     steady::record_work,
 };
 use crate::{
@@ -47,6 +47,8 @@ pub struct Figures {
     met_slo: Option<bool>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     cut_short: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inputs: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     input_tokens: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -107,7 +109,8 @@ pub fn count(
     match &reply.detail {
         Detail::Text(tokens) => {
             count_tokens(result, exchange, tokens);
-            let prompt_was_cut = count_prompt(result, exchange.request, tokens);
+            let counted = tokens.usage.map(|usage| usage.input);
+            let prompt_was_cut = count_prompt(result, exchange.request, counted, 1);
             figures.cut_short = count_reply(result, exchange.request, tokens) || prompt_was_cut;
             (ttft, tpot) = (tokens.first.map(|first| first - due), tokens.tpot);
             let input = tokens.usage.map_or(0, |usage| usage.input);
@@ -116,6 +119,12 @@ pub fn count(
                 .then(|| latency.div_f64((tokens.timed - 1) as f64));
             figures.input_tokens = tokens.usage.map(|usage| usage.input).filter(|count| *count > 0);
             figures.output_tokens = tokens.usage.map(|usage| usage.output);
+        }
+        Detail::Vectors(vectors) => {
+            count_vectors(result, vectors);
+            figures.cut_short =
+                count_prompt(result, exchange.request, vectors.input_tokens, vectors.count as u32);
+            (figures.inputs, figures.input_tokens) = (Some(vectors.count), vectors.input_tokens);
         }
         Detail::Video { generation, download } => {
             if let Some(generation) = generation.map(|generation| generation.min(latency)) {
@@ -184,10 +193,27 @@ fn count_tokens(result: &mut LaneResult, exchange: &Exchange<'_>, tokens: &Token
     tokens.gaps.iter().for_each(|gap| result.itl.record(*gap));
 }
 
-/// Compares the server's count of the prompt with what was sent. Returns whether it was cut short.
-fn count_prompt(result: &mut LaneResult, request: &Prepared, tokens: &Tokens) -> bool {
+fn count_vectors(result: &mut LaneResult, vectors: &Vectors) {
+    let tokens = vectors.input_tokens.unwrap_or(0);
+    result.inputs += vectors.count;
+    result.input_tokens += u64::from(tokens);
+    result.without_usage += u64::from(vectors.input_tokens.is_none());
+    if let Some(cached) = vectors.cached_tokens {
+        *result.cached_tokens.get_or_insert(0) += u64::from(cached);
+    }
+    result.length_spread.record(tokens.into(), vectors.count as f64);
+}
+
+/// Compares the server's count of a request's `prompts` with what was sent. Returns whether they
+/// were cut short.
+fn count_prompt(
+    result: &mut LaneResult,
+    request: &Prepared,
+    counted: Option<u32>,
+    prompts: u32,
+) -> bool {
     result.from_file += u64::from(request.asked_input.is_none());
-    let Some(counted) = tokens.usage.map(|usage| usage.input).filter(|counted| *counted > 0) else {
+    let Some(counted) = counted.filter(|counted| *counted > 0) else {
         return false;
     };
     result.template_tokens = result.template_tokens.or(request.template_tokens);
@@ -207,8 +233,8 @@ fn count_prompt(result: &mut LaneResult, request: &Prepared, tokens: &Tokens) ->
         }
         None => {}
     }
-    let template =
-        request.template_tokens.unwrap_or(0).saturating_add(request.image_tokens.unwrap_or(0));
+    let template = request.template_tokens.unwrap_or(0).saturating_mul(prompts);
+    let template = template.saturating_add(request.image_tokens.unwrap_or(0));
     let was_cut = f64::from(counted) + SPARE_PROMPT_TOKENS
         < MIN_TOKEN_SHARE * f64::from(request.min_input) + f64::from(template);
     if was_cut {

@@ -291,3 +291,20 @@ fn secrets_from_env_from_and_the_api_key_reach_no_status_event_or_log() {
     let stored = namespace.kubectl("get sweeps,trials,events -o json") + &operator_log();
     assert!(!stored.contains("madeup"), "{stored}");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_mix_and_embeddings_are_stored_with_their_classes() {
+    let namespace = Namespace::new("mix");
+    // The search has no `objective.slo`, which the API server must accept from a mix.
+    namespace.apply(&sweep(
+        "{gpus: 1, objective: {search: {}},
+          workload: {mix: [{name: short, weight: 3, slo: {latency: 1m}}, {name: long, inputTokens: 100, batchSize: 5}],
+                     scenarios: [{name: text}, {name: vectors, api: embeddings}]}}",
+    ));
+    let points = &namespace.ends("Succeeded")[0]["points"];
+    assert_eq!(each(&points[0]["classes"], "/inputTokens"), json!([3 * 16, 100]));
+    assert_eq!(each(&points[0]["classes"], "/limits/latencyMs"), json!([60_000, null]));
+    assert_eq!(each(&points[1]["classes"], "/inputs"), json!([3, 5]));
+    assert_eq!(each(points, "/slo/met"), json!([true, true]));
+}

@@ -7,18 +7,19 @@ use serde_json::{Value, json};
 
 use crate::support::{machine::Machine, prometheus::*, *};
 
-/// Something for every panel: text at two loads, clips that miss the SLO, and a variant that fails
-/// requests in one layout and does not start in the other.
+/// Something for every panel: a mix of text at two loads, embeddings, clips that miss the SLO, and a
+/// variant that fails requests in one layout and does not start in the other.
 fn of_every_kind() -> Value {
     sweep(
         r#"
         layouts: [{tp: 2}, {tp: 1}]
         repeats: 2
         variants:
-          - {name: text, workload: {requests: null, duration: 1s, concurrency: [2, 4]}}
+          - {name: text, workload: {requests: null, duration: 1s, concurrency: [2, 4], mix: [{name: a}, {name: b, inputTokens: 32}]}}
+          - {name: vectors, workload: {api: embeddings, batchSize: 2}}
           - {name: clips, args: [--video-time=2=2100ms], workload: {api: video, pollInterval: 100ms, requests: 1}}
           - {name: flaky, args: ["--fault=error-every=2", "--fault=exit-loading,tp=2"]}
-        exclude: [{variant: clips, layout: tp1x2}]
+        exclude: [{variant: clips, layout: tp1x2}, {variant: vectors, layout: tp1x2}]
         workload: {warmupRequests: 0, turns: 2}
         server: {args: [--load-time=100ms, --draft-tokens=1]}
         objective: {slo: {latency: 2s}, pricePerGpuHour: 2, targetRate: 1}
@@ -89,6 +90,13 @@ fn check_results(dashboard: &Dashboard<'_>, results: &Value) {
         &peaks(at("/outputTokensPerSecond", 0.5)),
     );
     assert_shows(dashboard.shows("Throughput per GPU", 1), &hourly(1800.0));
+    assert_shows(dashboard.shows(throughput, 2), &at("/inputsPerSecond", 1.0));
+    assert_shows(dashboard.shows("Throughput per GPU", 2), &at("/inputsPerSecond", 0.5));
+    for (column, pointer, scale) in [(0, "requestsPerSecond", 1.0), (3, "tpotMs/p99", 1e-3)] {
+        let mut shown = dashboard.shows("Each class of a mix", column);
+        shown.retain(|row| row["class"] == "b");
+        assert_shows(shown, &at(&format!("/classes/1/{pointer}"), scale));
+    }
     let goodput = peaks(stored(results, |point| {
         point["goodputPerSecond"].as_f64().filter(|_| point["slo"]["met"] == true)
     }));
@@ -215,7 +223,7 @@ fn every_panel_shows_what_results_json_holds() {
     for name in ["results", "live"] {
         let dashboard = prometheus.dashboard(name, &[]);
         let offered = ["namespace", "sweep", "variant"].map(|name| &dashboard.variables[name]);
-        assert_eq!(offered, ["local", "test", "clips|flaky|text"]);
+        assert_eq!(offered, ["local", "test", "clips|flaky|text|vectors"]);
         assert_eq!(dashboard.empty_queries(), [""; 0]);
     }
     check_results(&prometheus.dashboard("results", &[]), &results);

@@ -120,6 +120,7 @@ impl<'a> Choice<'a> {
         }
         for best in &self.wins {
             let rate = best.output_tokens_per_second.filter(|_| best.api.counts_tokens());
+            let rate = rate.or(best.inputs_per_second);
             let throughput =
                 analysis::throughput(best.api, rate.unwrap_or(best.requests_per_second));
             notes.push(format!(

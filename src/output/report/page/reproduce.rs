@@ -116,7 +116,7 @@ fn definitions(results: &Results) -> Option<Block> {
         (
             true,
             "Throughput",
-            "Successful requests, or for text their output tokens, over the time from the first request to the last reply.",
+            "Successful requests, or for text their output tokens and for embeddings their inputs, over the time from the first request to the last reply.",
         ),
         (
             slo,

@@ -41,7 +41,7 @@ pub struct Prepared {
     pub image_tokens: Option<u32>,
     /// Of all choices together.
     pub asked_output: Option<u64>,
-    /// How many replies it asks for: at least 1.
+    /// How many replies or vectors it asks for: at least 1.
     pub choices: u64,
     /// Whether the reply must go on to its limit.
     pub ignores_eos: bool,
@@ -152,14 +152,18 @@ fn attach(pictures: &[Vec<String>], body: &mut Value) {
     }
 }
 
-/// `n` for each prompt, of which `/v1/completions` takes a list.
+/// `n` for each prompt, of which `/v1/completions` and `/v1/embeddings` take a list.
 fn choices(body: &Value) -> u64 {
-    let listed = body["prompt"].as_array().filter(|items| !items.iter().any(Value::is_number));
+    let listed = prompt_of(body).as_array().filter(|items| !items.iter().any(Value::is_number));
     let prompts = listed.map_or(1, Vec::len) as u64;
     body["n"].as_u64().unwrap_or(1).saturating_mul(prompts).max(1)
 }
 
-/// A lower estimate of the tokens in a request's `prompt` or `messages`.
+fn prompt_of(body: &Value) -> &Value {
+    body.get("prompt").unwrap_or(&body["input"])
+}
+
+/// A lower estimate of the tokens in a request's `prompt`, `input` or `messages`.
 fn min_prompt_tokens(body: &Value) -> u32 {
     fn tokens(content: &Value) -> u32 {
         match content {
@@ -171,7 +175,7 @@ fn min_prompt_tokens(body: &Value) -> u32 {
             _ => 0,
         }
     }
-    let all = tokens(body.get("messages").unwrap_or(&body["prompt"]));
+    let all = tokens(body.get("messages").unwrap_or(prompt_of(body)));
     let kept = body["truncate_prompt_tokens"].as_u64().and_then(|kept| kept.try_into().ok());
     all.min(kept.unwrap_or(u32::MAX))
 }

@@ -7,6 +7,7 @@ mod body;
 mod chat;
 mod clip;
 mod completions;
+mod embeddings;
 mod events;
 mod form;
 mod images;
@@ -19,6 +20,7 @@ mod video;
 use std::{cell::Cell, time::Instant};
 
 pub use body::{Parts, Prepared, Turn};
+pub use embeddings::batch;
 pub use form::Upload;
 
 use super::{
@@ -34,6 +36,7 @@ pub fn prepare(shape: &RequestShape, parts: &Parts<'_>) -> Prepared {
     let format = match shape.api {
         Api::Chat => &chat::FORMAT,
         Api::Completions | Api::Command => &completions::FORMAT,
+        Api::Embeddings => &embeddings::FORMAT,
         Api::Video => &video::FORMAT,
         Api::Images => &images::FORMAT,
     };
@@ -51,6 +54,7 @@ pub async fn request(
     // The others are boxed, so that each of thousands of text streams does not carry room for them.
     let exchange = async {
         match shape.api {
+            Api::Embeddings => Box::pin(embeddings::request(connection, request)).await,
             Api::Video => Box::pin(video::request(connection, payload, shape, progress)).await,
             Api::Images => Box::pin(images::request(connection, route, payload)).await,
             Api::Chat | Api::Completions | Api::Command => {

@@ -102,7 +102,7 @@ impl LaneRun {
         let ended = outcome.as_ref().map_or(Instant::now(), |reply| reply.finished);
 
         let mut result = replica.result.borrow_mut();
-        let (tokens_before, good_before) = (result.output_tokens, result.good);
+        let (tokens_before, good_before) = (result.units(), result.good);
         due.into_iter().for_each(|due| result.send_lag.record(sent - due));
         let due = due.unwrap_or(sent);
         let exchange = Exchange {
@@ -128,7 +128,7 @@ impl LaneRun {
             totals.good += result.good - good_before;
         }
         figures.update_live(&result, report.live.entry(result.replica).or_default());
-        let served = (result.output_tokens - tokens_before, result.good > good_before);
+        let served = (result.units() - tokens_before, result.good > good_before);
         replica.span.update(|span| {
             Some(span.map_or((due, ended), |(from, to)| (from.min(due), to.max(ended))))
         });

@@ -13,6 +13,7 @@ use crate::{
 
 /// Bounds the time that shuffling one block takes.
 const MAX_BLOCK: u64 = 1024;
+const RECENT_BLOCKS: usize = 32;
 /// An open loop whose length is not given goes on until every class has had this many prompts.
 pub const MIN_PROMPTS_OF_A_CLASS: u32 = 5;
 
@@ -20,18 +21,21 @@ pub struct ClassOrder {
     shares: Vec<f64>,
     /// For each class, the first that reads the same file, or else itself.
     sources: Vec<usize>,
+    /// For each class, how many of its source's prompts one of the point's takes: a batch's size.
+    rows: Vec<u64>,
     key: [u64; 2],
     block: u64,
     /// The last block of a point ends with it.
     total: Option<u64>,
-    /// The first prompt of the block that was last asked for, and its places.
-    latest: Mutex<(u64, Vec<Place>)>,
+    /// The first prompt and the places of some recent blocks. Requests are made ahead, and tallied
+    /// when they end, so several blocks are in use at once.
+    recent: Mutex<[(u64, Vec<Place>); RECENT_BLOCKS]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Place {
     pub class: usize,
-    /// How many earlier prompts have the same source.
+    /// How many of its source's prompts were taken before it.
     pub nth: u64,
 }
 
@@ -44,23 +48,31 @@ impl ClassOrder {
             };
             classes.iter().position(shares_its_file).unwrap_or(index)
         };
+        // A length that the user gave counts each turn of a conversation, as does a rate.
+        let prompts = |requests: f64| (requests / shape.mean_turns()).round() as u64;
+        let total =
+            lane.length.and_then(Length::requests).map(|length| match lane.default_length {
+                Some(_) => length.into(),
+                None => prompts(length.into()),
+            });
         let block = match (lane.pace, lane.length) {
             // Short blocks give each replica's run of prompts the same shares.
             (Pace::Closed { .. }, _) => shape.prompts_for_every_class(1).into(),
             // Long ones let a class's arrivals bunch together, as independent arrivals do.
-            (_, Some(Length::Requests(requests))) => requests.into(),
+            _ if let Some(total) = total => total,
             (Pace::Rate(rate), Some(Length::Duration(duration))) => {
-                (rate * duration.0.as_secs_f64() / 2.0) as u64
+                prompts(rate * duration.0.as_secs_f64() / 2.0)
             }
             _ => shape.prompts_for_every_class(MIN_PROMPTS_OF_A_CLASS).into(),
         };
         Self {
             shares: classes.iter().map(RequestShape::share).collect(),
             sources: classes.iter().enumerate().map(source).collect(),
+            rows: classes.iter().map(|class| class.inputs_per_request().into()).collect(),
             key: [shape.seed.into(), lane.scenario as u64],
             block: block.clamp(1, MAX_BLOCK),
-            total: lane.length.and_then(Length::requests).map(u64::from),
-            latest: Mutex::default(),
+            total,
+            recent: Mutex::default(),
         }
     }
 
@@ -77,9 +89,10 @@ impl ClassOrder {
         counts
     }
 
-    /// For each class, how many prompts of a point of this length come from its source.
+    /// For each class, how many of its source's prompts a point of this length takes.
     pub fn needed(&self, prompts: u64) -> Vec<u64> {
-        let counts = self.counts(prompts);
+        let counts = self.counts(prompts).into_iter().zip(&self.rows);
+        let counts = Vec::from_iter(counts.map(|(count, rows)| count * rows));
         let from = |source: &usize| {
             let readers = self.sources.iter().zip(&counts).filter(|(other, _)| *other == source);
             readers.map(|(_, count)| count).sum()
@@ -91,9 +104,10 @@ impl ClassOrder {
     pub fn taken(&self, prompts: u64) -> Vec<u64> {
         let start = self.block_of(prompts).start;
         let mut taken = self.needed(start);
-        for source in (start..prompts).map(|number| self.sources[self.place(number).class]) {
+        for class in (start..prompts).map(|number| self.place(number).class) {
+            let source = self.sources[class];
             let readers = self.sources.iter().zip(&mut taken).filter(|(own, _)| **own == source);
-            readers.for_each(|(_, count)| *count += 1);
+            readers.for_each(|(_, count)| *count += self.rows[class]);
         }
         taken
     }
@@ -109,8 +123,9 @@ impl ClassOrder {
     }
 
     pub fn place(&self, number: u64) -> Place {
-        let (block, mut latest) = (self.block_of(number), self.latest.lock());
-        if latest.0 != block.start || latest.1.is_empty() {
+        let (block, mut recent) = (self.block_of(number), self.recent.lock());
+        let known = &mut recent[(block.start / self.block) as usize % RECENT_BLOCKS];
+        if known.0 != block.start || known.1.is_empty() {
             let counts = self.counts(block.start).into_iter().zip(self.counts(block.end));
             let mut classes = Vec::from_iter(
                 counts.enumerate().flat_map(|(class, (from, to))| (from..to).map(move |_| class)),
@@ -119,12 +134,12 @@ impl ClassOrder {
             let mut next = self.needed(block.start);
             let place = |class: usize| {
                 let next = &mut next[self.sources[class]];
-                *next += 1;
-                Place { class, nth: *next - 1 }
+                *next += self.rows[class];
+                Place { class, nth: *next - self.rows[class] }
             };
-            *latest = (block.start, classes.into_iter().map(place).collect());
+            *known = (block.start, classes.into_iter().map(place).collect());
         }
-        latest.1[(number - block.start) as usize]
+        known.1[(number - block.start) as usize]
     }
 
     /// For a prompt outside the point's sequence, a class at random by its share.
@@ -164,6 +179,13 @@ mod tests {
             let count = |class| sent.iter().filter(|sent| **sent == class).count() as u64;
             assert_eq!([0, 1, 2].map(count), [60, 3, 37].map(|share| share * requests / 100));
         }
+    }
+
+    #[test]
+    fn a_length_in_requests_has_the_exact_shares_of_conversations() {
+        let order =
+            order("mix: [{name: a, weight: 9, turns: 5}, {name: b}], rate: [9], requests: 92");
+        assert_eq!(classes(&order, 20).iter().sum::<usize>(), 2);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! A scenario's prompts over all its classes. Without `workload.mix` there is one class.
 
 use super::{
+    batch,
     class_order::ClassOrder,
     source::{FIRST_WARMUP_NUMBER, Outline, Prompts},
 };
@@ -18,13 +19,14 @@ pub struct Mix {
     pub shape: RequestShape,
     /// At least one.
     pub classes: Vec<Prompts>,
-    /// None without a mix.
+    /// None if each prompt's number is simply that in its only class.
     order: Option<ClassOrder>,
 }
 
 impl Mix {
     pub fn new(shape: RequestShape, classes: Vec<Prompts>, lane: &Lane) -> Self {
-        let order = (!shape.mix.is_empty()).then(|| ClassOrder::new(&shape, lane));
+        let order = (!shape.mix.is_empty() || shape.inputs_per_request() > 1)
+            .then(|| ClassOrder::new(&shape, lane));
         Self { shape, classes, order }
     }
 
@@ -33,7 +35,7 @@ impl Mix {
         Self::new(self.shape, self.classes, lane)
     }
 
-    /// A prompt's class, and its number there. None without a mix.
+    /// A prompt's class, and its number there. A batch has the number of its first input.
     fn place(&self, number: u64) -> Option<(usize, u64)> {
         let order = self.order.as_ref()?;
         Some(if number >= FIRST_WARMUP_NUMBER {
@@ -47,8 +49,9 @@ impl Mix {
         })
     }
 
+    /// None without a mix.
     pub fn class_of(&self, number: u64) -> Option<u32> {
-        self.place(number).map(|(class, _)| class as u32)
+        self.place(number).filter(|_| !self.shape.mix.is_empty()).map(|(class, _)| class as u32)
     }
 
     /// The prompts that this one is among, and its number there.
@@ -59,12 +62,20 @@ impl Mix {
 
     pub fn outline(&self, number: u64) -> Option<Outline> {
         let (prompts, number) = self.of(number);
-        prompts.outline(number)
+        if !self.shape.api.counts_inputs() {
+            return prompts.outline(number);
+        }
+        // A file must have the whole batch. Of a conversation, only the opening is embedded.
+        let last = prompts.outline(batch::numbers(prompts, number).next_back()?)?;
+        Some(Outline { turns: 1, ..last })
     }
 
     /// The request that follows these replies.
     pub fn request(&self, number: u64, replies: &[String]) -> Result<Prepared, String> {
         let (prompts, number) = self.of(number);
+        if prompts.shape.inputs_per_request() > 1 {
+            return batch::request(prompts, number);
+        }
         prompts.request(number, replies.len() as u32, replies)
     }
 
@@ -108,6 +119,7 @@ impl Mix {
     /// The requests in a length that counts prompts, if conversations may make them differ.
     pub fn requests_in(&self, length: Length) -> Option<u64> {
         match self.order {
+            _ if self.shape.api.counts_inputs() => None,
             Some(_) => Some(self.requests_by_class(length.requests()?).iter().sum()),
             None => self.classes[0].requests_in(length),
         }
@@ -129,6 +141,7 @@ impl Mix {
             return self.classes.iter().find_map(|class| class.shortage(requests));
         };
         let mut needs = self.classes.iter().zip(order.needed(requests.into()));
-        needs.find_map(|(class, needed)| class.shortage(Some(needed as u32)))
+        needs
+            .find_map(|(class, needed)| class.shortage(Some(needed.try_into().unwrap_or(u32::MAX))))
     }
 }

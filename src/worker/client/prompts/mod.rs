@@ -1,5 +1,6 @@
 //! What to send: synthetic prompts, or those of a file.
 
+mod batch;
 mod class_order;
 mod file;
 mod lengths;

@@ -165,6 +165,9 @@ async fn prompt_tokens(
     let (probe, progress) = (api::prepare(shape, &parts), Cell::new(Instant::now()));
     let reply = api::request(connection, shape, &probe, &progress);
     let reply = tokio::time::timeout(shape.stall_timeout.0, reply).await.ok()?.ok()?;
-    let Detail::Text(tokens) = reply.detail else { return None };
-    Some(tokens.usage?.input)
+    match reply.detail {
+        Detail::Text(tokens) => Some(tokens.usage?.input),
+        Detail::Vectors(vectors) => vectors.input_tokens,
+        _ => None,
+    }
 }

@@ -6,11 +6,11 @@ use super::{
     names::{self, Role},
     row::{Cell, Row},
 };
-use crate::api::spec::Api;
+use crate::api::spec::{Api, WorkUnit};
 
 /// OpenAI's, and those that vLLM, SGLang and llama.cpp add.
 #[rustfmt::skip]
-const TEXT_FIELDS: [&str; 61] = [
+const TEXT_FIELDS: [&str; 59] = [
     "max_tokens", "max_completion_tokens", "min_tokens", "n", "best_of", "stop", "stop_token_ids",
     "ignore_eos", "seed", "temperature", "top_p", "top_k", "min_p", "typical_p", "presence_penalty",
     "frequency_penalty", "repetition_penalty", "repeat_penalty", "length_penalty", "logit_bias",
@@ -21,8 +21,11 @@ const TEXT_FIELDS: [&str; 61] = [
     "chat_template", "chat_template_kwargs", "add_generation_prompt", "continue_final_message",
     "add_special_tokens", "skip_special_tokens", "include_stop_str_in_output", "truncate_prompt_tokens",
     "allowed_token_ids", "bad_words", "cache_salt", "cache_prompt", "prompt_cache_key", "lora_path",
-    "mm_processor_kwargs", "vllm_xargs", "dimensions", "encoding_format",
+    "mm_processor_kwargs", "vllm_xargs",
 ];
+
+const EMBEDDING_FIELDS: [&str; 5] =
+    ["dimensions", "encoding_format", "add_special_tokens", "truncate_prompt_tokens", "cache_salt"];
 
 /// OpenAI's for images and video, and those that SGLang and vllm-omni add.
 #[rustfmt::skip]
@@ -41,8 +44,11 @@ const TOKEN_FIELDS: [&str; 3] = ["max_tokens", "max_completion_tokens", "min_tok
 
 /// Takes a row's request fields. `is_typed` is false where every cell is text, as in CSV.
 pub fn take(row: &mut Row, api: Api, is_typed: bool) -> Result<Map<String, Value>, String> {
-    let known: &[&str] =
-        if api.descriptor().has_token_prompts { &TEXT_FIELDS } else { &MEDIA_FIELDS };
+    let known: &[&str] = match api.descriptor().unit {
+        WorkUnit::Token => &TEXT_FIELDS,
+        WorkUnit::Input => &EMBEDDING_FIELDS,
+        WorkUnit::Clip | WorkUnit::Request => &MEDIA_FIELDS,
+    };
     let mut fields = Map::new();
     for cell in std::mem::take(&mut row.cells) {
         let find = || known.iter().copied().find(|name| names::key(name) == cell.column.key);
