@@ -170,3 +170,23 @@ fn bad_questions_are_refused_and_a_server_that_hangs_on_them_fails() {
     assert_eq!((refused.code, plan().status.code()), (Some(2), Some(2)));
     assert_mentions(&refused.output, &["spec.quality.dataset", "q.jsonl:3: the row has no answer"]);
 }
+
+#[test]
+fn worse_answers_after_an_upgrade_are_a_regression() {
+    let machine = with_questions(60);
+    for (folder, accuracy) in [("old", 0.9), ("new", 0.5)] {
+        machine.run(&gated(&format!(
+            "{{gpus: 1, layouts: [{{tp: 1, args: [--accuracy={accuracy}]}}], quality: {{dataset: q.jsonl}}}}"
+        )));
+        fs::rename(machine.path("out"), machine.path(folder)).unwrap();
+    }
+    let compare = |a: &str, b: &str| {
+        let flags = ["--fail-on-regression", "--threshold", "99"];
+        let ended = machine.gpusweep().args(["report", a, b]).args(flags).output().unwrap();
+        (ended.status.code(), text(&ended.stdout))
+    };
+    let (code, printed) = compare("old", "new");
+    assert_eq!(code, Some(1), "{printed}");
+    assert_mentions(&printed, &["Quality", "on 60 question(s)", "WORSE"]);
+    assert_eq!((compare("new", "old").0, compare("old", "old").0), (Some(0), Some(0)));
+}

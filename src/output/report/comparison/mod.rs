@@ -1,5 +1,6 @@
 //! Two sweeps side by side, and whether the second is worse.
 
+mod quality;
 mod rows;
 
 use std::collections::BTreeSet;
@@ -73,6 +74,9 @@ pub fn compare(a: (&str, &Results), b: (&str, &Results), threshold: f64) -> Comp
         tables.push(Block::Section(ranking::title(either.variant, either.scenario)));
         tables.extend(table(&rows));
     }
+    let (quality_table, quality_verdicts) = quality::section(a.1, b.1);
+    tables.extend(quality_table);
+    verdicts.extend(quality_verdicts);
     let count = |wanted: Verdict| verdicts.iter().filter(|verdict| **verdict == wanted).count();
     let regressions = count(Verdict::Worse) + count(Verdict::Lost);
     let (better, unchanged) = (count(Verdict::Better), count(Verdict::Same));
