@@ -57,7 +57,7 @@ fn still_gains(scored: &CandidateScore<'_>, best: &Point, curve: &[LoadLevel<'_>
     curve.iter().rfind(is_lower).and_then(gains_on).unwrap_or(alone)
 }
 
-fn at_level(load: Load, level: f64) -> Load {
+pub fn at_level(load: Load, level: f64) -> Load {
     Load {
         concurrency: load.concurrency.map(|_| level as u32),
         rate: load.rate.map(|_| rounded(level)),

@@ -3,6 +3,7 @@
 use super::{
     format::{duration, labelled, number, throughput},
     sample::Sample,
+    slo::miss_in_words,
 };
 use crate::api::status::{
     Judged, Point, Recommendation, SloOutcome, Summary, WarningReason, shorten,
@@ -29,6 +30,9 @@ pub fn describe(point: &Point, simulated: bool) -> String {
                 "; the SLO is missed because the queue was growing, with {}% within its limits",
                 number(100.0 * slo.attainment)
             ),
+            Some(slo) if slo.undecided => "; too little was measured to judge the SLO".into(),
+            Some(_) if let Some(why) = miss_in_words(point) =>
+                format!("; the SLO is missed: {why}"),
             Some(SloOutcome { met: false, .. })
                 if let Some((Judged { class: Some(class), .. }, slo)) = point.deciding() =>
             {

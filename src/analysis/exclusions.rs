@@ -8,10 +8,11 @@ use super::{
     grouping::{TrialPoint, grouped},
     score::CandidateScore,
     sections::section_variant,
+    slo::miss_in_words,
 };
 use crate::api::{
     spec::{Objective, RankBy},
-    status::{Exclusion, Phase, Point, Trial, WarningReason, shorten},
+    status::{Exclusion, Phase, Point, SloOutcome, Trial, WarningReason, shorten},
 };
 
 /// `entries` are the points that compete. Candidates that have yet to finish come last.
@@ -105,7 +106,13 @@ fn without_a_score(points: &[&Point], objective: &Objective) -> Cause {
     }
     let judged = points.iter().filter(|point| point.valid && !point.is_probe());
     let judged = judged.filter_map(|point| Some((point, point.deciding()?)));
-    match judged.rev().max_by(|(_, a), (_, b)| a.1.attainment.total_cmp(&b.1.attainment)) {
+    let nearness =
+        |slo: SloOutcome| if slo.percentile.is_some() { slo.margin() } else { slo.attainment };
+    match judged.rev().max_by(|(_, a), (_, b)| nearness(a.1).total_cmp(&nearness(b.1))) {
+        Some((point, _)) if let Some(why) = miss_in_words(point) => (
+            ExclusionReason::SloMissed,
+            format!("it met the SLO at no load; at {}, {why}", point.load),
+        ),
         Some((point, (judged, slo))) => {
             let queue = if point.warns_of(WarningReason::QueueGrowing) {
                 ", with a growing queue"

@@ -127,6 +127,7 @@ fn from_commands(
         mean: rounded(sum / requests),
         p50: None,
         p90: None,
+        p95: None,
         p99: None,
     })
 }

@@ -47,8 +47,6 @@ type Ranges = (Option<RangeInclusive<f64>>, Option<RangeInclusive<f64>>);
 
 /// Fills in the intervals of a point that has its figures.
 pub fn add(point: &mut Point, lanes: &[&LaneResult], window: Window, precision: Option<f64>) {
-    let share =
-        point.slo.map(|slo| statistics::of_share(slo.attainment, point.sent().max(1) as f64));
     let loops: Vec<&Rounds> = lanes.iter().filter_map(|lane| lane.rounds.as_ref()).collect();
     let of_rounds = |amount| statistics::of_mean(&batch_rates(&loops, amount));
     let by_rounds: Ranges = (of_rounds(served(point.api)), of_rounds(|work| work.good));
@@ -76,9 +74,6 @@ pub fn add(point: &mut Point, lanes: &[&LaneResult], window: Window, precision: 
     let intervals = (including(point.throughput(), steady.0), including(point.goodput(), steady.1));
     if let Some(steady) = &mut point.steady {
         (steady.throughput_interval, steady.goodput_interval) = intervals;
-    }
-    if let Some(slo) = &mut point.slo {
-        slo.interval = share.map(|share| Interval::new(share, Basis::WithinRun));
     }
 }
 
@@ -133,7 +128,9 @@ pub fn rate_error(point: &Point, shape: &RequestShape, arrivals: u64) -> Option<
     let (judged, slo) = point.deciding()?;
     let own_share = judged.class.map_or(1.0, |_| judged.sent() as f64 / point.sent() as f64);
     let arrivals = (arrivals as f64 * own_share).max(1.0);
-    let share = (1.0 - slo.needed? - judged.failed_share()).max(1.0 / arrivals).min(0.5);
+    let on_each = slo.needed.map(|needed| 1.0 - needed - judged.failed_share());
+    let on_all = slo.percentile.map(|percentile| percentile.statistic.share_over());
+    let share = on_each.into_iter().chain(on_all).reduce(f64::min)?.max(1.0 / arrivals).min(0.5);
     let log = -share.ln();
     let factor = 2.0 * (1.0 - share - share * log) / (share * log * log);
     let (gaps, lengths) = (shape.gap_variance(), point.length_spread.unwrap_or(0.0).powi(2));

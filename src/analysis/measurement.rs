@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::slo;
 use crate::{
     api::status::{GpuUsage, Point, Replica, RouterUsage, SloOutcome, rounded},
     plan::{Candidate, NextPoint, Scenario},
@@ -56,14 +57,6 @@ impl Measurement<'_> {
         point.sent().saturating_sub(self.lanes.iter().map(|lane| lane.later_turns).sum())
     }
 
-    pub(super) fn steady_goodput(&self, point: &Point) -> Option<f64> {
-        let served = point.steady.as_ref()?.requests_per_second / (1.0 - point.failed_share());
-        // A backlog that is still filling, or later turns that wait for replies, make a search's
-        // rate more than what was served.
-        let rate = point.search.and(point.load.rate).map_or(served, |offered| offered.min(served));
-        Some(rounded(rate * point.slo?.attainment)).filter(|goodput| goodput.is_finite())
-    }
-
     /// The rate of a point with conversations. Their turns outlast the arrivals, and a cut drops
     /// some, so counting requests would not give it.
     fn rate_of_turns(&self, point: &Point) -> Option<f64> {
@@ -100,14 +93,9 @@ impl Measurement<'_> {
     }
 
     pub(super) fn slo_outcome(&self, point: &Point) -> Option<SloOutcome> {
-        let wanted = self.scenario().shape.slo?.attainment();
         let good: u64 = self.lanes.iter().map(|lane| lane.good).sum();
-        let attainment = good as f64 / point.sent().max(1) as f64;
-        Some(SloOutcome {
-            attainment: rounded(attainment),
-            needed: Some(wanted),
-            interval: None,
-            met: attainment >= wanted && self.backlog(point).is_none(),
-        })
+        let outcome =
+            slo::outcome(self.scenario().shape.slo?, point.api, &point.figures, good as f64);
+        Some(if self.backlog(point).is_some() { slo::with_backlog(outcome) } else { outcome })
     }
 }

@@ -1,6 +1,9 @@
 //! Merges the clients' lanes and the agents' readings into one point.
 
-use super::{classes, figures, intervals, measurement::Measurement, routed, sides, turns, verdict};
+use super::{
+    classes, figures, intervals, measurement::Measurement, request_times, routed, sides, turns,
+    verdict,
+};
 use crate::{
     api::status::{CutReason, GpuUsage, Point, ReplicaPoint, ServerRole, rounded},
     protocol::{GPU_SAMPLE_INTERVAL, LaneResult, LengthSpread, Window},
@@ -44,6 +47,9 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         routing: scenario.routing,
         steady: figures::steady(lanes, api, window),
         slo: None,
+        request_times: (scenario.shape.mix.is_empty() && !api.descriptor().runs_program)
+            .then(|| request_times::of_lanes(lanes, 1))
+            .flatten(),
         throughput_interval: None,
         goodput_interval: None,
         search: planned.search,
@@ -61,6 +67,7 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
         send_lag_ms: figures::merged(lanes, |lane| &lane.send_lag),
         client_cpu: lanes.iter().filter_map(|lane| lane.client_cpu).reduce(f64::max).map(rounded),
         attempt: measurement.attempt,
+        measured_in: None,
         node: measurement.node.map(Into::into),
         started_at: window.from,
         duration_seconds: rounded(window.seconds()),
@@ -95,7 +102,7 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
     }
     point.slo =
         measurement.slo_outcome(&point).map(|slo| classes::with_classes(slo, &point.classes));
-    let goodput = measurement.steady_goodput(&point);
+    let goodput = point.steady_goodput();
     point.steady.iter_mut().for_each(|steady| steady.goodput_per_second = goodput);
     point.rate_error = intervals::rate_error(&point, &scenario.shape, measurement.arrivals(&point));
     intervals::add(&mut point, lanes, window, candidate.common.spec.objective().precision());

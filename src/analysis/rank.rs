@@ -42,7 +42,7 @@ pub(super) fn rank<'a>(
         scenario: &point.scenario,
         api: point.api,
         ranked_by: denominator.rank_by,
-        under_slo: point.slo.is_some(),
+        under_slo: entries.iter().any(|(_, point)| point.slo.is_some()),
         device: objective.device.unwrap_or("GPU"),
         excluded: exclusions::of(entries, &scores, trials, objective),
         scores,

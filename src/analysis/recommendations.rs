@@ -6,10 +6,12 @@ use super::{
     exclusions,
     format::{duration, number},
     grouping::TrialPoint,
+    missing_loads,
     rank::rank,
     ranking::Ranking,
     score::CandidateScore,
     sections::sections,
+    slo::miss_in_words,
 };
 use crate::api::{
     spec::{Objective, Slo},
@@ -109,7 +111,10 @@ fn nearest_miss(
         broken_limits(judged, slo).map(|(_, time, limit)| time / limit).fold(1.0, f64::max)
     };
     let needed = |outcome: SloOutcome| outcome.needed.unwrap_or(slo.attainment());
-    let margin = |outcome: SloOutcome| outcome.attainment - needed(outcome);
+    let margin = |outcome: SloOutcome| {
+        let on_each = outcome.attainment - needed(outcome);
+        outcome.percentile.map_or(on_each, |percentile| on_each.min(percentile.margin()))
+    };
     let ((trial, point), (judged, outcome)) = entries
         .iter()
         .filter(|(_, point)| point.valid)
@@ -128,15 +133,22 @@ fn nearest_miss(
         causes =
             vec![if met { "another repeat missed it" } else { "its queue was growing" }.into()];
     }
+    let shortfall = match miss_in_words(point) {
+        Some(why) if attainment >= needed(outcome) => format!("where {why}"),
+        why => format!(
+            "with {}% of requests{} within it where {}% are needed{}",
+            number(100.0 * attainment),
+            judged.of_class(),
+            number(100.0 * needed(outcome)),
+            causes.iter().chain(&why).map(|cause| format!("; {cause}")).collect::<String>(),
+        ),
+    };
     let message = format!(
-        "No candidate met the SLO. Nearest was {} at {}, with {}% of requests{} within it where {}% are needed{}{}.",
+        "No candidate met the SLO. Nearest was {} at {}, {shortfall}{}.{}",
         trial.spec.candidate,
         point.load,
-        number(100.0 * attainment),
-        judged.of_class(),
-        number(100.0 * needed(outcome)),
-        causes.iter().map(|cause| format!("; {cause}")).collect::<String>(),
         if trial.status.simulated { " (simulated)" } else { "" },
+        missing_loads::advice(entries, &[]).map(|advice| format!(" {advice}")).unwrap_or_default(),
     );
     Some(NearestMiss {
         variant: trial.spec.variant.clone(),

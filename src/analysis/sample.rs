@@ -49,7 +49,11 @@ fn limit_error(best: &Point, points: &[&Point]) -> Option<(f64, f64)> {
             let [higher, best] = [higher, best].map(|judged| judged.slo?.interval);
             higher.zip(best).is_some_and(|(higher, best)| higher.high < best.low)
         };
-        point.score().is_none() && point.judged().zip(best.judged()).any(worse)
+        let breaks = |judged: Judged<'_>| {
+            judged.slo.and_then(|slo| slo.percentile).is_some_and(|own| own.is_broken())
+        };
+        point.score().is_none()
+            && (point.judged().zip(best.judged()).any(worse) || point.judged().any(breaks))
     };
     let limit = higher().filter(misses_more).map(|point| level(point)).reduce(f64::min)?;
     let gain =

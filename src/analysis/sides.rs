@@ -5,11 +5,8 @@ use super::{
     routed,
 };
 use crate::api::{
-    spec::Slo,
-    status::{
-        Bottleneck, EngineFigures, Figures, Limits, Percentiles, Point, ServerRole, SideUsage,
-        rounded,
-    },
+    spec::{PercentileLimit, Slo, Time},
+    status::{Bottleneck, EngineFigures, Limits, Point, ServerRole, SideUsage, rounded},
     topology::{ServerGroup, Topology},
 };
 
@@ -56,7 +53,7 @@ fn gauges_are_current(engine: &EngineFigures, group: &ServerGroup, seconds: f64)
     shown >= 0.5 * implied
 }
 
-/// The first of these that holds: TPOT is at its limit, decode is out of room, prefill is saturated,
+/// The first of these that holds: TPOT or ITL is at its limit, decode is out of room, prefill is saturated,
 /// TTFT is at its limit, or a closed loop's requests wait for decode alone.
 pub fn bottleneck(point: &Point, topology: &Topology, slo: Option<Slo>) -> Option<Bottleneck> {
     let ([prefill, decode], [prefill_group, decode_group]) = (&point.sides[..], topology.groups())
@@ -67,14 +64,18 @@ pub fn bottleneck(point: &Point, topology: &Topology, slo: Option<Slo>) -> Optio
         return None;
     }
     let of = |role, message: String| Some(Bottleneck { role, message });
-    let tpot = nearest_to_limit(point, slo, |limits| limits.tpot_ms, |figures| figures.tpot_ms);
-    let ttft = nearest_to_limit(point, slo, |limits| limits.ttft_ms, |figures| figures.ttft_ms);
+    let tpot = nearest_to_limit(point, slo, Time::Tpot, |limits| limits.tpot_ms);
+    let itl = nearest_to_limit(point, slo, Time::Itl, |_| None);
+    let ttft = nearest_to_limit(point, slo, Time::Ttft, |limits| limits.ttft_ms);
     let share = |time: Option<(f64, f64)>| time.map_or(0.0, |(tail, limit)| tail / limit);
     let near = |name: &str, time: Option<(f64, f64)>| {
         let (tail, limit) = time.filter(|_| share(time) >= NEAR_LIMIT)?;
         Some(format!("{name} reached {}, and its limit is {}", duration(tail), duration(limit)))
     };
     if let Some(message) = near("TPOT", tpot).filter(|_| share(tpot) >= share(ttft)) {
+        return of(ServerRole::Decode, message);
+    }
+    if let Some(message) = near("ITL", itl).filter(|_| share(itl) >= share(ttft)) {
         return of(ServerRole::Decode, message);
     }
 
@@ -128,15 +129,17 @@ pub fn bottleneck(point: &Point, topology: &Topology, slo: Option<Slo>) -> Optio
 fn nearest_to_limit(
     point: &Point,
     slo: Option<Slo>,
+    time: Time,
     limit: fn(Limits) -> Option<f64>,
-    times: fn(&Figures) -> Option<Percentiles>,
 ) -> Option<(f64, f64)> {
     let each = point.judged().filter_map(|part| {
-        let times = times(part.figures)?;
-        let tail = if part.slo?.needed? > 0.95 { times.p99 } else { times.p90 };
-        Some((tail?, limit(part.limits.or(slo.map(Limits::from))?)?))
+        let (times, limits) = (part.figures.times(time)?, part.limits.or(slo.map(Limits::from))?);
+        let needed = part.slo?.needed;
+        let tail = needed.and_then(|needed| if needed > 0.95 { times.p99 } else { times.p90 });
+        let of_all = move |own: PercentileLimit| Some((times.get(own.statistic)?, own.millis()));
+        Some(limits.on_percentiles_of(time).filter_map(of_all).chain(tail.zip(limit(limits))))
     });
-    each.max_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)))
+    each.flatten().max_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)))
 }
 
 #[cfg(test)]

@@ -1,6 +1,9 @@
 //! `gpusweep report`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use clap::ValueEnum;
 
@@ -8,7 +11,15 @@ use super::{
     exit::{BadInput, FAILED},
     stdio::print,
 };
-use crate::{api::status::shorten, backend::local::folder, output::report};
+use crate::{
+    analysis,
+    api::{
+        spec::{Objective, Slo},
+        status::{Results, shorten},
+    },
+    backend::local::folder,
+    output::report,
+};
 
 #[derive(clap::Args)]
 #[command(
@@ -27,6 +38,9 @@ pub struct Options {
     /// Write report.html, summary.md and results.csv here instead of in DIR
     #[arg(long, value_name = "DIR", conflicts_with_all = ["later", "format"])]
     out: Option<PathBuf>,
+    /// Rank by this SLO instead of the sweep's, such as ttft=300ms,tpot=40ms or ttft.p99=500ms. DIR stays as it is
+    #[arg(long, value_name = "LIMITS")]
+    slo: Option<Slo>,
     /// Exit with 1 if LATER is significantly worse
     #[arg(long, requires = "later")]
     fail_on_regression: bool,
@@ -41,6 +55,7 @@ enum Format {
     Markdown,
     Html,
     Csv,
+    Json,
 }
 
 fn percent_as_fraction(percent: &str) -> Result<f64, String> {
@@ -49,19 +64,49 @@ fn percent_as_fraction(percent: &str) -> Result<f64, String> {
     percent.map(|percent| percent / 100.0).ok_or("expected a number from 0 to 100".into())
 }
 
+impl Options {
+    fn asks_again(&self) -> bool {
+        self.slo.is_some()
+    }
+
+    /// A folder's results, under the objective that the flags ask for.
+    fn read(&self, folder: &Path) -> anyhow::Result<Results> {
+        let stored = folder::read_results(folder)?;
+        if !self.asks_again() {
+            return Ok(stored);
+        }
+        let own = stored.spec.as_ref().map(|spec| spec.objective()).unwrap_or_default();
+        let objective = Objective { slo: self.slo.or(own.slo), ..own };
+        let results = analysis::rejudged(&stored, &objective);
+        match analysis::cannot_answer(&results) {
+            Some(why) => Err(BadInput(format!("{}: {why}", folder.display())).into()),
+            None => Ok(results),
+        }
+    }
+}
+
 pub fn run(options: &Options) -> anyhow::Result<u8> {
     if let Some(later) = &options.later {
         return compare(later, options);
     }
-    let results = folder::read_results(&options.folder)?;
+    let results = options.read(&options.folder)?;
     print(&match options.format {
         Some(Format::Text) => report::ranking(&results),
         Some(Format::Markdown) => report::summary(&results),
         Some(Format::Html) => report::html(&results)?,
         Some(Format::Csv) => report::csv(&results)?,
+        Some(Format::Json) => serde_json::to_string_pretty(&results)? + "\n",
+        None if options.asks_again() && options.out.is_none() => report::ranking(&results),
         None => {
             let beside = options.folder.parent().filter(|_| !options.folder.is_dir());
             let out = options.out.as_deref().or(beside).unwrap_or(&options.folder);
+            let own = fs::canonicalize(beside.unwrap_or(&options.folder).join("."));
+            if options.asks_again()
+                && own.is_ok_and(|own| fs::canonicalize(out).is_ok_and(|out| out == own))
+            {
+                let message = "--out must be another folder, since the sweep's own reports answer its own objective";
+                return Err(BadInput(message.into()).into());
+            }
             folder::write_reports(out, &results).map_err(|error| {
                 BadInput(format!("{error:#}; choose another folder with --out"))
             })?;
@@ -73,7 +118,7 @@ pub fn run(options: &Options) -> anyhow::Result<u8> {
 }
 
 fn compare(later: &Path, options: &Options) -> anyhow::Result<u8> {
-    let (a, b) = (folder::read_results(&options.folder)?, folder::read_results(later)?);
+    let (a, b) = (options.read(&options.folder)?, options.read(later)?);
     let names = [&options.folder, later].map(|path| path.display().to_string());
     let comparison = report::compare((&names[0], &a), (&names[1], &b), options.threshold);
     print(&match options.format {
@@ -81,6 +126,7 @@ fn compare(later: &Path, options: &Options) -> anyhow::Result<u8> {
         Some(Format::Markdown) => comparison.markdown(),
         Some(Format::Html) => comparison.html()?,
         Some(Format::Csv) => return Err(BadInput("a comparison has no CSV form".into()).into()),
+        Some(Format::Json) => return Err(BadInput("a comparison has no JSON form".into()).into()),
     })?;
     if options.fail_on_regression && comparison.judged == 0 {
         // Passing would hide a check that has stopped checking anything.

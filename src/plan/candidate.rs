@@ -1,6 +1,9 @@
 //! What a sweep compares.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use k8s_openapi::api::core::v1::EnvVar;
 
@@ -28,6 +31,8 @@ pub struct Candidate {
     pub common: Arc<Common>,
     /// Changes with the limits that could have failed a trial, and with a request to retry.
     pub retry_key: String,
+    /// Made when it is first asked for, as the names of its trials are.
+    pub(super) setup_key: OnceLock<String>,
     /// Its place among the matrix cells of its layout and variant.
     pub(super) cell: usize,
     /// Its layout's place in `spec.layouts`, or among the default ones.

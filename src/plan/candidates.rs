@@ -155,6 +155,7 @@ impl Candidate {
                 .collect(),
             common: common.clone(),
             retry_key: retry_key.into(),
+            setup_key: Default::default(),
             cell: 0,
             parts: arguments::compose(spec, (layout_index, layout), variant, cell),
             env: variants::overlaid(&variant.env, &env, |variable| &variable.name),

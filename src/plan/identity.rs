@@ -33,7 +33,26 @@ pub fn check_sweep_name(name: &str, findings: &mut Findings) {
     }
 }
 
-pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
+impl Candidate {
+    /// Equal for two candidates if their trials differ at most in the loads that they list.
+    pub fn setup_key(&self) -> &str {
+        let without_loads = |traffic: Traffic| Traffic {
+            concurrency: traffic.concurrency.as_ref().map(|_| Vec::new()),
+            concurrency_per_replica: traffic.concurrency_per_replica.as_ref().map(|_| Vec::new()),
+            rate: traffic.rate.as_ref().map(|_| Vec::new()),
+            trace_speed: traffic.trace_speed.as_ref().map(|_| Vec::new()),
+            ..traffic
+        };
+        self.setup_key.get_or_init(|| hash(what_is_measured("", self, 0, without_loads)))
+    }
+}
+
+fn what_is_measured(
+    sweep: &str,
+    candidate: &Candidate,
+    repeat: u32,
+    edit: fn(Traffic) -> Traffic,
+) -> Value {
     let (spec, variant) = (&candidate.common.spec, &candidate.variant);
     let scenarios: Vec<Value> = variant
         .scenarios
@@ -41,7 +60,7 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
         .map(|scenario| {
             json!([
                 scenario.name,
-                Traffic { timeout: None, stall_timeout: None, ..scenario.written.clone() }
+                edit(Traffic { timeout: None, stall_timeout: None, ..scenario.written.clone() })
             ])
         })
         .collect();
@@ -102,7 +121,12 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
     if let Some(fields) = written.as_object_mut() {
         fields.retain(|_, value| !(value.is_null() || *value == json!([]) || *value == json!({})));
     }
+    written
+}
 
+pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
+    let written = what_is_measured(sweep, candidate, repeat, |traffic| traffic);
+    let (variant, layout) = (&candidate.variant, &candidate.layout.name);
     let variant_name = if variant.name == "default" { "" } else { &variant.name };
     let repeat = if repeat > 0 { format!("r{repeat}") } else { String::new() };
     let readable = format!("{sweep} {layout} {variant_name} {repeat}").to_ascii_lowercase();

@@ -47,6 +47,7 @@ use findings::Findings;
 pub use hardware::Hardware;
 pub use identity::quality_settings;
 pub use launch::ServerSetup;
+pub use mix::slo_of as slo_of_class;
 pub use node_assignment::NodeAssignment;
 pub use points::{LISTED_ROUNDS, MIN_ROUNDS, MIN_SEARCH_REQUESTS, NextPoint, PointSize};
 pub use ports::Network;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Findings, generated, mix, references::check_text};
 use crate::{
     api::spec::{
-        Class, Engine, Objective, Routing, Search, Span, Tokens, Traffic, Uploads, Workload,
+        Class, Engine, Objective, Routing, Search, Span, Time, Tokens, Traffic, Uploads, Workload,
     },
     protocol::{ClassShare, FileOptions, Length, RequestShape, variables},
 };
@@ -240,7 +240,7 @@ fn check_resolved(scenario: &Scenario, workload: &Workload, findings: &mut Findi
     let Scenario { name, shape, written, routing, .. } = scenario;
     let (api, is_command) = (shape.api, shape.api.descriptor().runs_program);
     let uploads = shape.can_upload();
-    let text_only_slo = shape.slo.is_some_and(|slo| slo.has_limits() && slo.latency.is_none());
+    let text_only_slo = shape.slo.is_some_and(|slo| slo.has_limits() && !slo.limits(Time::Latency));
     for (field, broken, message) in [
         (
             "workload.command",

@@ -9,7 +9,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Answers, Lane, LaneResult, Pace, Rounds};
-use crate::api::status::{Cut, Failure};
+use crate::api::{
+    spec::{Slo, Statistic, Time},
+    status::{Cut, Failure},
+};
 
 /// Orders a trial's jobs: a client refuses to go back, so none is run twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -76,6 +79,10 @@ pub struct JobReport {
     /// For each class of a mix.
     #[serde(default)]
     pub classes: Vec<ClassTotals>,
+    /// By class, or 0 without a mix, and for each of its percentile limits in order: the requests that
+    /// were over it, or for a mean the sum of their times divided by the limit.
+    #[serde(default)]
+    pub over_limits: BTreeMap<u32, Vec<f64>>,
 }
 
 /// One class's part of a job that is still running.
@@ -101,6 +108,29 @@ impl JobReport {
             cut: None,
             planned: None,
             classes: Vec::new(),
+            over_limits: BTreeMap::new(),
+        }
+    }
+
+    /// Counts a successful request, with its TTFT, TPOT and latency in milliseconds.
+    pub fn count_over_limits(
+        &mut self,
+        class: u32,
+        slo: Slo,
+        [ttft, tpot, latency]: [Option<f64>; 3],
+    ) {
+        for (index, limit) in slo.percentile_limits().enumerate() {
+            let millis = match limit.time {
+                Time::Ttft => ttft,
+                Time::Tpot => tpot,
+                Time::Itl => None,
+                Time::Latency => latency,
+            };
+            let share = millis.unwrap_or(0.0) / limit.millis().max(f64::EPSILON);
+            let totals = self.over_limits.entry(class).or_default();
+            totals.resize(totals.len().max(index + 1), 0.0);
+            totals[index] +=
+                if limit.statistic == Statistic::Mean { share } else { f64::from(share > 1.0) };
         }
     }
 }

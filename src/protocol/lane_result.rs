@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{LengthSpread, Rounds, Samples, Timeline, Window};
+use super::{LengthSpread, Rounds, Samples, TimeCounts, Timeline, Window};
 use crate::api::status::{Cut, EngineFigures, FailureKind, Percentiles, Sizing};
 
 /// What one lane measured of one replica. Token counts and samples are of successful requests only.
@@ -59,6 +59,8 @@ pub struct LaneResult {
     pub all: Timings,
     /// Of the requests that were sent after the lane's first reply, and ended before its last request.
     pub steady: Timings,
+    /// Of the requests that can meet an SLO, as it judges them. None if there was no successful request.
+    pub times: Option<TimeCounts>,
     pub first_answer: Samples,
     pub itl: Samples,
     pub queue: Samples,

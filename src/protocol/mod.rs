@@ -18,6 +18,7 @@ mod quality;
 mod rounds;
 mod samples;
 mod shape;
+mod time_counts;
 mod timeline;
 pub mod variables;
 mod window;
@@ -36,6 +37,7 @@ pub use quality::{Answers, QUESTIONS_PREFIX, QualityShare, ReportedScore};
 pub use rounds::{Rounds, Work};
 pub use samples::Samples;
 pub use shape::{ClassShare, FileOptions, MAX_TURNS, RequestShape};
+pub use time_counts::TimeCounts;
 pub use timeline::Timeline;
 pub use window::Window;
 

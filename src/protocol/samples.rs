@@ -49,7 +49,13 @@ impl Samples {
             rounded(histogram.median_equivalent(histogram.value_at_quantile(quantile)) as f64 / 1e3)
         };
         let mean = rounded(self.sum as f64 / histogram.len() as f64 / 1e3);
-        Some(Percentiles { mean, p50: Some(at(0.5)), p90: Some(at(0.9)), p99: Some(at(0.99)) })
+        Some(Percentiles {
+            mean,
+            p50: Some(at(0.5)),
+            p90: Some(at(0.9)),
+            p95: Some(at(0.95)),
+            p99: Some(at(0.99)),
+        })
     }
 
     /// The sum of what each sample has over `tolerance`.

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{
     budget::RemainingBudget,
     next_point::{points_left, points_of},
+    percentiles,
     wanted_trials::WantedTrials,
 };
 use crate::{
@@ -182,7 +183,9 @@ impl<'a> EarlyStopPolicy<'a> {
             // Rare misses need the whole point to show.
             let judges_slo =
                 point.purpose == Some(Purpose::Confirm) && scenario.shape.slo.is_some();
-            let precision = self.objective.precision().filter(|_| !judges_slo)?;
+            let is_too_short =
+                !judges_percentiles(scenario, &live, jobs) && point.purpose.is_none();
+            let precision = self.objective.precision().filter(|_| !judges_slo && !is_too_short)?;
             (estimate.as_ref()?.relative_error <= precision)
                 .then(|| format!("it is known to within {}%", number(100.0 * precision)))
         };
@@ -224,9 +227,12 @@ impl<'a> EarlyStopPolicy<'a> {
         let live: Vec<&LiveTotals> = jobs.iter().flat_map(|job| job.live.values()).collect();
         let ended = ended(&live);
         let misses = ended.saturating_sub(live.iter().map(|live| live.good).sum());
-        (ended >= MIN_REQUESTS_TO_FAIL && (planned - misses as f64) / planned < slo.attainment()).then(|| {
+        let too_many_misses = ((planned - misses as f64) / planned < slo.attainment()).then(|| {
             format!("{misses} of its first {ended} requests missed the SLO, more than it allows in all {planned}")
-        })
+        });
+        too_many_misses
+            .or_else(|| percentiles::cannot_be_met(slo, 0, planned as u64, jobs))
+            .filter(|_| ended >= MIN_REQUESTS_TO_FAIL)
     }
 
     /// Why the point must end, if it has used its share of the budget that its trial has left.
@@ -270,12 +276,26 @@ fn class_missed_slo(scenario: &Scenario, jobs: &[&JobReport]) -> Option<String> 
     if totals.iter().map(|class| class.ended).sum::<u64>() < MIN_REQUESTS_TO_FAIL {
         return None;
     }
-    scenario.shape.mix.iter().zip(totals).find_map(|(shape, ClassTotals { planned, ended, good })| {
+    let mut classes = scenario.shape.mix.iter().zip(totals).enumerate();
+    classes.find_map(|(index, (shape, ClassTotals { planned, ended, good }))| {
         let (name, planned, misses) = (&shape.class.as_ref()?.name, planned?, ended.saturating_sub(good));
+        if let Some(why) = percentiles::cannot_be_met(shape.slo?, index, planned, jobs) {
+            return Some(format!("class {name}: {why}"));
+        }
         ((planned as f64 - misses as f64) / (planned as f64) < shape.slo?.attainment()).then(|| {
             format!("{misses} of the first {ended} requests of class {name} missed its SLO, more than it allows in all {planned}")
         })
     })
+}
+
+/// Whether a running point has had enough successful requests to judge its SLO's percentiles.
+fn judges_percentiles(scenario: &Scenario, live: &[&LiveTotals], jobs: &[&JobReport]) -> bool {
+    let counts = match scenario.shape.mix.is_empty() {
+        true => vec![live.iter().map(|live| live.ok).sum()],
+        false => Vec::from_iter(class_totals(jobs).iter().map(|class| class.good)),
+    };
+    let mut classes = scenario.shape.classes().iter().zip(counts);
+    classes.all(|(class, count)| class.slo.is_none_or(|slo| count >= slo.requests_to_judge()))
 }
 
 fn has_score(status: &TrialStatus, scenario: &Scenario) -> bool {

@@ -1,12 +1,12 @@
 //! Which point a trial measures next: each scenario in turn, by its own strategy for loads.
 
 use super::{
-    concurrency_ladder, listed_loads, rate_search,
+    concurrency_ladder, listed_loads, percentiles, rate_search,
     step::{ScenarioProgress, Step},
     trace_search,
 };
 use crate::{
-    api::status::{Point, TrialStatus},
+    api::status::{Point, Purpose, TrialStatus},
     plan::{Candidate, Levels, NextPoint, Scenario},
     protocol::{JobId, RequestShape},
 };
@@ -43,6 +43,9 @@ pub fn next_point(candidate: &Candidate, status: &TrialStatus) -> Option<NextPoi
         let measured = &Vec::from_iter(points_of(status, scenario));
         let Step { load, mut size, search, purpose } =
             next_step(ScenarioProgress { candidate, scenario, measured, reserved_prompts })?;
+        if purpose == Some(Purpose::Confirm) {
+            size = percentiles::lengthened(&scenario.shape, load, size);
+        }
         if let Some(length) = &mut size.default_length {
             length.file_parts *= later_readers.count() as u32 + 1;
             length.reserved += reserved_prompts;

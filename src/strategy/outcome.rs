@@ -1,5 +1,6 @@
 //! What a point says about its load, for choosing the next one.
 
+use super::percentiles;
 use crate::{
     analysis::too_many_failed,
     api::status::{Judged, Point, WarningReason},
@@ -36,9 +37,12 @@ impl Outcome {
         let replies_in_time = !point.warns_of(WarningReason::QueueGrowing)
             && slos()
                 .all(|(judged, attainment, needed)| attainment + judged.failed_share() >= needed);
-        if clearly_missed || !may_be_valid {
+        let percentiles_hold = point.judged().all(|judged| {
+            judged.slo.and_then(|slo| slo.percentile).is_none_or(|own| !own.is_broken())
+        });
+        if clearly_missed || !may_be_valid || percentiles::clearly_broken(scenario, point) {
             Self::ClearFailure
-        } else if replies_in_time && point.figures.requests.failed > 0 {
+        } else if replies_in_time && percentiles_hold && point.figures.requests.failed > 0 {
             Self::FewFailedRequests
         } else {
             Self::MayPass

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     api::{
-        spec::Slo,
+        spec::{Slo, Time},
         status::{Point, Purpose},
     },
     plan::{self, PointSize, Scenario},
@@ -243,7 +243,7 @@ impl<'a> PointSizer<'a> {
         let lower = self.measured.iter().filter(|point| point.load.level() <= f64::from(slots));
         let nearest = lower.max_by_key(|point| point.load.concurrency);
         let limits_ttft =
-            shape.classes().iter().any(|class| class.slo.is_some_and(|slo| slo.ttft.is_some()));
+            shape.classes().iter().any(|class| class.slo.is_some_and(|slo| slo.limits(Time::Ttft)));
         PointWarmup {
             // A compile during the ramp would put the slots back in step.
             before: limits_ttft && self.spread() < DESYNCHRONIZING_SPREAD,
@@ -337,7 +337,7 @@ impl<'a> PointSizer<'a> {
     fn miss_share(&self) -> Option<f64> {
         let allowed = |class: &RequestShape| {
             let slo = class.slo.filter(Slo::has_limits)?;
-            Some(class.share() * (1.0 - slo.attainment()).max(MIN_MISS_SHARE))
+            Some(class.share() * slo.miss_share().max(MIN_MISS_SHARE))
         };
         self.scenario.shape.classes().iter().filter_map(allowed).reduce(f64::min)
     }

@@ -100,6 +100,7 @@ fn next_rate(progress: ScenarioProgress<'_>, search: Search) -> Option<(SearchSt
     let passes = |point: &Point| {
         let is_whole = point.explores() && point.cut_short.is_none();
         point.score().is_some()
+            || (is_whole && point.valid && point.slo.is_some_and(|slo| slo.undecided))
             || (is_whole && Outcome::of(scenario, point) == Outcome::FewFailedRequests)
     };
     let bracket = Bracket::by(if long.is_empty() { &short } else { &long }.iter().copied(), passes);

@@ -13,6 +13,7 @@ use warnings::{TOLERANCE, Verdict};
 use super::{
     format::{duration, number},
     measurement::Measurement,
+    slo,
 };
 use crate::{
     api::{
@@ -46,6 +47,14 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>) -> (bool, Vec<Warning
         router::judge(point, measurement, &mut verdict);
     } else {
         judge_replicas(point, measurement, &mut verdict);
+    }
+    let slos = measurement.scenario().shape.classes().iter().map(|class| class.slo);
+    // A point that only explores is short on purpose.
+    if let Some(why) = slo::why_point_is_undecided(point, slos)
+        && !point.explores()
+        && !point.is_probe()
+    {
+        verdict.warn(WarningReason::SloNotJudged, why);
     }
     gpus::judge(point, measurement, &mut verdict);
     (!verdict.invalid, verdict.warnings)

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Span;
+use super::{Slo, Span};
 
 /// What counts as serving well.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Objective {
-    /// Latency limits for each request. With them, candidates are ranked by goodput, which is the requests per second that met every limit.
+    /// Latency limits for each request, or for percentiles of all. With them, candidates are ranked by goodput, which is the requests per second that met every limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slo: Option<Slo>,
     /// Makes each trial search for the highest request rate that meets `slo`, or the highest speed of its `trace`. Write `{}` for the defaults. A scenario that lists its own loads keeps them.
@@ -174,37 +174,4 @@ pub struct Budget {
     /// The limit on the time during which any trial is running or waiting for a node. Time spent suspended does not count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wall_time: Option<Span>,
-}
-
-/// Limits on each request.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "has(self.ttft) || has(self.tpot) || has(self.latency)",
-    "message": "set at least one of ttft, tpot and latency",
-}]))]
-pub struct Slo {
-    /// The longest acceptable time to the first token, such as `500ms`. Text only.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ttft: Option<Span>,
-    /// The longest acceptable time per output token, such as `50ms`. Text only.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tpot: Option<Span>,
-    /// The longest acceptable time for the whole request.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub latency: Option<Span>,
-    /// The fraction of requests that must meet every limit. A failed request does not meet them. Default: 0.99.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 0, max = 1))]
-    pub attainment: Option<f64>,
-}
-
-impl Slo {
-    pub fn attainment(&self) -> f64 {
-        self.attainment.unwrap_or(0.99)
-    }
-
-    /// False for what stands in for an SLO in a mix, where only some classes have one.
-    pub fn has_limits(&self) -> bool {
-        self.ttft.or(self.tpot).or(self.latency).is_some()
-    }
 }

@@ -41,9 +41,8 @@ impl Point {
     /// What decides whether the SLO is met: the class that is furthest from meeting its own, or the
     /// one with the fewest requests to show it. None without an SLO.
     pub fn deciding(&self) -> Option<(Judged<'_>, SloOutcome)> {
-        let margin = |slo: &SloOutcome| slo.attainment - slo.needed.unwrap_or(0.0);
         let judged = self.judged().filter_map(|part| Some((part, part.slo?)));
         judged
-            .min_by(|a, b| margin(&a.1).total_cmp(&margin(&b.1)).then(a.0.sent().cmp(&b.0.sent())))
+            .min_by(|a, b| a.1.margin().total_cmp(&b.1.margin()).then(a.0.sent().cmp(&b.0.sent())))
     }
 }

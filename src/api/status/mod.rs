@@ -21,6 +21,7 @@ mod replica;
 mod requests;
 mod sides;
 mod sizing;
+mod slo;
 mod spending;
 mod sweep;
 mod trial;
@@ -39,7 +40,7 @@ pub use percentiles::Percentiles;
 pub use phase::Phase;
 pub use point::{
     ClassPoint, Cut, CutReason, EngineFigures, Figures, Point, Purpose, ReplicaPoint, SearchStep,
-    Sizing, SloOutcome, Steady,
+    Sizing, Steady,
 };
 pub use progress::{Ending, Progress};
 pub use provenance::{Digests, EngineInfo, InputFiles};
@@ -48,6 +49,7 @@ pub use replica::{Replica, Signal, server_name};
 pub use requests::{FailureKind, Requests};
 pub use sides::{Bottleneck, RouterUsage, SideUsage};
 pub use sizing::DeploymentSize;
+pub use slo::{PercentileOutcome, SloOutcome};
 pub use spending::{GpuHours, PhaseTime};
 pub use sweep::{
     FORMAT_VERSION, FailedNode, NodeUse, PendingNodes, Results, SweepPhase, SweepStatus,

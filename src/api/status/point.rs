@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Bottleneck, GpuUsage, Interval, Limits, Load, MeanAndPeak, Percentiles, Requests, RouterUsage,
-    ServerRole, SideUsage, TurnPoint, Warning, WarningReason, rounded,
+    ServerRole, SideUsage, SloOutcome, TurnPoint, Warning, WarningReason, rounded,
 };
-use crate::api::spec::{Api, Routing, WorkUnit};
+use crate::api::spec::{Api, Routing, Time, WorkUnit};
 
 /// One scenario at one load level, measured on all replicas at once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +24,9 @@ pub struct Point {
     pub routing: Routing,
     /// The attempt in which the point was measured. Each attempt starts new servers.
     pub attempt: u32,
+    /// The trial that measured the point, if this one took it over after an edit of the listed loads. `attempt` is then that trial's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measured_in: Option<String>,
     /// The node that the servers ran on, or the first if there were several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
@@ -42,6 +45,9 @@ pub struct Point {
     /// How the point did against `objective.slo`. In a mix, each request is judged by its class's SLO, and every class must meet its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slo: Option<SloOutcome>,
+    /// A packed histogram of the requests' TTFT, TPOT and latency together, from which `gpusweep report --slo` judges other limits. In a mix, each class has its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_times: Option<String>,
     /// The 95% interval of the throughput, in output tokens per second for text, inputs per second for embeddings, and otherwise in requests per second.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub throughput_interval: Option<Interval>,
@@ -211,6 +217,15 @@ impl Point {
         steady.or_else(offered).or(self.figures.goodput_per_second)
     }
 
+    /// The goodput of the steady part, as it follows from the attainment.
+    pub fn steady_goodput(&self) -> Option<f64> {
+        let served = self.steady.as_ref()?.requests_per_second / (1.0 - self.failed_share());
+        // A backlog that is still filling, or later turns that wait for replies, make a search's
+        // rate more than what was served.
+        let rate = self.search.and(self.load.rate).map_or(served, |offered| offered.min(served));
+        Some(rounded(rate * self.slo?.attainment)).filter(|goodput| goodput.is_finite())
+    }
+
     /// The 95% intervals of [`Self::throughput`] and [`Self::goodput`].
     pub fn intervals(&self) -> (Option<Interval>, Option<Interval>) {
         match self.ranked_part() {
@@ -292,6 +307,15 @@ pub struct Figures {
 }
 
 impl Figures {
+    pub fn times(&self, time: Time) -> Option<Percentiles> {
+        match time {
+            Time::Ttft => self.ttft_ms,
+            Time::Tpot => self.tpot_ms,
+            Time::Itl => self.itl_ms,
+            Time::Latency => self.latency_ms,
+        }
+    }
+
     /// In the API's unit of work.
     pub fn throughput(&self, api: Api) -> Option<f64> {
         match api.descriptor().unit {
@@ -345,20 +369,6 @@ pub struct Steady {
     /// The time for a whole request, in milliseconds, for requests within the steady part.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<Percentiles>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct SloOutcome {
-    /// The fraction of requests that met every limit.
-    pub attainment: f64,
-    /// The fraction that the SLO requires.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub needed: Option<f64>,
-    /// True if enough requests met the limits, and the server's queue was not growing.
-    pub met: bool,
-    /// The 95% interval of the attainment.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub interval: Option<Interval>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -457,6 +467,9 @@ pub struct ClassPoint {
     /// The limits of that SLO.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limits: Option<Limits>,
+    /// A packed histogram of its requests' TTFT, TPOT and latency together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_times: Option<String>,
     /// How many of its dataset's prompts the trial had used by the end of this point.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompts_used: Option<u64>,

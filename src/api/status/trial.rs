@@ -108,6 +108,9 @@ pub struct TrialStatus {
     pub quality: Option<Quality>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quality_verdict: Option<QualityVerdict>,
+    /// A hash of all that the trial measures but its listed loads. A new trial with the same key takes over its points.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup_key: Option<String>,
     /// The finished points, from all attempts.
     #[serde(default)]
     pub points: Vec<Point>,

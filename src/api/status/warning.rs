@@ -40,6 +40,7 @@ pub enum WarningReason {
     GpuShared,
     FewPrompts,
     LoadNotSteady,
+    SloNotJudged,
     SpeculationOnRandomPrompts,
 }
 

@@ -1,7 +1,10 @@
 //! Keeps statuses small enough for the API server, by dropping detail but never a headline figure.
 
-use crate::api::status::{
-    ClassPoint, Figures, Point, SweepStatus, TrialStatus, Warning, WarningReason, shorten,
+use crate::{
+    analysis,
+    api::status::{
+        ClassPoint, Figures, Point, SweepStatus, TrialStatus, Warning, WarningReason, shorten,
+    },
 };
 
 /// Leaves room within 256 KiB for the metadata and the spec.
@@ -12,7 +15,7 @@ fn bytes(value: &impl serde::Serialize) -> usize {
 }
 
 pub fn fit_trial(status: &mut TrialStatus) {
-    let steps: [fn(&mut Point); 9] = [
+    let steps: [fn(&mut Point); 11] = [
         |point| point.gpus.clear(),
         |point| point.replicas.clear(),
         |point| {
@@ -21,6 +24,7 @@ pub fn fit_trial(status: &mut TrialStatus) {
             }
         },
         |point| point.turns.clear(),
+        analysis::shorten_request_times,
         |point| {
             point
                 .warnings
@@ -37,6 +41,10 @@ pub fn fit_trial(status: &mut TrialStatus) {
             for ClassPoint { figures, steady, .. } in &mut point.classes {
                 (*steady, figures.itl_ms, figures.first_answer_ms) = (None, None, None);
             }
+        },
+        |point| {
+            point.request_times = None;
+            point.classes.iter_mut().for_each(|class| class.request_times = None);
         },
         |point| point.warnings.iter_mut().for_each(|warning| warning.message.clear()),
         // Enough for the strategy to go on, and to say which class missed.
@@ -113,7 +121,7 @@ mod tests {
 
     #[test]
     fn the_largest_trial_keeps_every_headline_figure_and_fits() {
-        let spread = json!({"mean": 1234.56, "p50": 1234.56, "p90": 1234.56, "p99": 1234.56});
+        let spread = json!({"mean": 1234.56, "p50": 1234.56, "p90": 1234.56, "p95": 1234.56, "p99": 1234.56});
         let mut point = json!({
             "index": 0, "durationSeconds": 1234.56, "requests": {"ok": 100_000, "failed": 100_000}, "requestsPerSecond": 1234.56,
             "outputTokensPerSecond": 1234.56, "ttftMs": spread, "tpotMs": spread, "itlMs": spread, "latencyMs": spread,
@@ -121,14 +129,14 @@ mod tests {
         let rest = json!({
             "scenario": "s".repeat(63), "api": "chat", "load": {"concurrency": 1}, "attempt": 1, "sendLagMs": spread, "firstAnswerMs": spread,
             "steady": {"durationSeconds": 1234.56, "requestsPerSecond": 1234.56, "ttftMs": spread, "tpotMs": spread, "latencyMs": spread},
-            "startedAt": "2026-01-01T00:00:00Z", "valid": false,
+            "startedAt": "2026-01-01T00:00:00Z", "requestTimes": "A".repeat(4096), "valid": false,
             "warnings": vec![json!({"reason": "GpuReadingsMissing", "message": "e".repeat(300)}); 12],
             "turns": vec![json!({"turn": 1, "requests": point["requests"], "ttftMs": spread}); 12],
             "replicas": vec![point.clone(); 16], "gpus": vec![json!({"uuid": "u".repeat(400)}); 16],
         });
         let mut class = point.clone();
         let own = json!({
-            "name": "c".repeat(63), "steady": rest["steady"], "promptsUsed": 100_000,
+            "name": "c".repeat(63), "steady": rest["steady"], "promptsUsed": 100_000, "requestTimes": "A".repeat(512),
             "slo": {"attainment": 0.123456, "needed": 0.99, "met": false, "interval": {"low": 0.123456, "high": 0.123456, "basis": "withinRun"}},
             "limits": {"ttftMs": 1234.5, "tpotMs": 1234.5, "latencyMs": 1234.5},
         });

@@ -24,6 +24,7 @@ mod retries;
 mod skipping;
 mod starting;
 mod stopping;
+mod takeover;
 #[cfg(test)]
 mod tests;
 mod transitions;
@@ -75,6 +76,7 @@ pub fn decide(
     let mut check = None;
     if let Some(wanted) = wanted.filter(|_| observed.intent != Intent::Drain) {
         pass.follow_edits(wanted);
+        pass.take_over_points(wanted);
         if observed.intent == Intent::Run {
             check = pass.check_inputs(wanted, observed);
             pass.follow_inputs(wanted);

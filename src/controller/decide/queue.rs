@@ -125,6 +125,7 @@ impl Attempt<'_> {
         status.progress.not_before = None;
         status.progress.placing_since.get_or_insert(self.now);
         status.progress.retry_key.clone_from(&candidate.retry_key);
+        status.setup_key = Some(candidate.setup_key().into());
         status.progress.stop_seconds = candidate.longest_stop().as_secs() as u32;
         let attempt = status.attempt;
         self.workers.attempt = attempt;

@@ -32,6 +32,7 @@ pub fn reopened(status: &TrialStatus) -> TrialStatus {
         engine: status.engine.clone(),
         inputs: status.inputs.clone(),
         quality: status.quality.clone().filter(|_| !status.lacks_answers()),
+        setup_key: status.setup_key.clone(),
         points: status.points[..kept].to_vec(),
         summary: status.summary.clone(),
         gpu_hours: status.gpu_hours,

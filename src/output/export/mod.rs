@@ -88,7 +88,12 @@ fn slo_note(whose: &str, slo: Slo) -> String {
     let limits =
         limits.iter().filter_map(|(name, limit)| Some(format!("{name} at most {}", (*limit)?)));
     let percent = (1e6 * slo.attainment()).round() / 1e4;
-    format!("{whose} was {}, for {percent}% of requests.", Vec::from_iter(limits).join(" and "))
+    let on_each = format!("{}, for {percent}% of requests", Vec::from_iter(limits).join(" and "));
+    let on_all = slo
+        .percentile_limits()
+        .map(|own| format!("{} {} at most {}", own.statistic, own.time, own.limit));
+    let all = slo.limits_each_request().then_some(on_each).into_iter().chain(on_all);
+    format!("{whose} was {}.", Vec::from_iter(all).join(", and "))
 }
 
 /// The model and the words of the command that are paths, by their form or because they exist here.

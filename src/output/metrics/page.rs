@@ -48,7 +48,7 @@ impl Page {
 
     /// In seconds, with a series for each statistic.
     pub fn add_times(&mut self, metric: Metric, labels: &Labels, times: Option<Percentiles>) {
-        let Some(Percentiles { mean, p50, p90, p99 }) = times else { return };
+        let Some(Percentiles { mean, p50, p90, p99, .. }) = times else { return };
         // Not `quantile`, which is reserved for summaries.
         for (stat, ms) in [("mean", Some(mean)), ("p50", p50), ("p90", p90), ("p99", p99)] {
             self.add(metric, &labels.with("stat", stat), ms.map(|ms| rounded(ms / 1e3)));

@@ -61,7 +61,11 @@ fn limits(class: &ClassPoint) -> Option<String> {
         named.iter().filter_map(|(name, ms)| Some(format!("{name} ≤ {}", duration((*ms)?))));
     let share = class.slo.and_then(|slo| slo.needed).map(units::percent);
     let share = share.map(|share| format!(" for {share}")).unwrap_or_default();
-    Some(Vec::from_iter(named).join(", ") + &share)
+    let on_each = Some(Vec::from_iter(named).join(", ")).filter(|text| !text.is_empty());
+    let on_all = limits.percentiles.into_iter().flat_map(|percentiles| percentiles.each());
+    let all =
+        on_each.map(|text| text + &share).into_iter().chain(on_all.map(|own| own.to_string()));
+    Some(Vec::from_iter(all).join(", "))
 }
 
 /// Each class that any point has, in the order that they first appear.

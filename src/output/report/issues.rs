@@ -80,7 +80,7 @@ fn of_point(point: &Point, simulated: bool) -> Vec<(IssueKind, String)> {
     let mut all: Vec<_> = warnings.map(|warning| (kind, warning.message.clone())).collect();
     let cut =
         point.cut_short.as_ref().filter(|cut| !searched || cut.reason != CutReason::SloMissed);
-    if point.slo.is_some_and(|slo| !slo.met) && point.valid && !searched {
+    if point.slo.is_some_and(|slo| !slo.met && !slo.undecided) && point.valid && !searched {
         let whole = analysis::describe(point, simulated);
         let place = format!("{} at {}: ", point.scenario, point.load);
         all.push((IssueKind::MissedSlo, whole.strip_prefix(&place).unwrap_or(&whole).into()));

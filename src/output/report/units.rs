@@ -90,7 +90,13 @@ pub fn median_and_tail(times: Option<Percentiles>) -> Option<String> {
 }
 
 pub fn slo_outcome(slo: SloOutcome) -> String {
-    format!("{}, {}", percent(slo.attainment), if slo.met { "met" } else { "missed" })
+    let verdict = match slo.percentile.filter(|percentile| percentile.is_broken()) {
+        Some(broken) => format!("missed by {} {}", broken.statistic, broken.time),
+        None if slo.undecided => "undecided".into(),
+        None if slo.met => "met".into(),
+        None => "missed".into(),
+    };
+    format!("{}, {verdict}", percent(slo.attainment))
 }
 
 pub fn gibibytes(bytes: f64) -> String {

@@ -166,6 +166,7 @@ fn read_result(bytes: &[u8], run: Window) -> Result<LaneResult, String> {
             mean: figure("mean")?,
             p50: figure("median"),
             p90: figure("p90"),
+            p95: figure("p95"),
             p99: figure("p99"),
         })
     };

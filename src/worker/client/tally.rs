@@ -66,6 +66,11 @@ pub struct Figures {
 }
 
 impl Figures {
+    /// Its TTFT, TPOT and latency.
+    pub fn times_ms(&self) -> [Option<f64>; 3] {
+        [self.ttft_ms, self.tpot_ms, self.latency_ms]
+    }
+
     /// Brings a replica's running totals up to date with its result, which has this request in it.
     pub fn update_live(&self, result: &LaneResult, live: &mut LiveTotals) {
         (live.ok, live.good, live.output_tokens) = (result.ok, result.good, result.output_tokens);
@@ -166,6 +171,10 @@ pub fn count(
             && !tpot_unknown
             && !figures.cut_short
     });
+    let times = result.times.get_or_insert_default();
+    if !figures.cut_short {
+        times.record([first_token, tpot.or(max_tpot), Some(latency)]);
+    }
     result.tpot_unknown += u64::from(tpot_unknown);
     result.buffered +=
         u64::from(tpot_unknown || (max_tpot.is_some() && latency >= MIN_BUFFERED_LATENCY));

@@ -3,6 +3,7 @@
 mod apis;
 mod arguments;
 mod baselines;
+mod asking_again;
 mod capacity;
 mod commands;
 mod conveniences;

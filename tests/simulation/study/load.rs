@@ -80,6 +80,8 @@ pub struct Running {
     released: f64,
     loops: Vec<Loop>,
     pub reports: Vec<JobReport>,
+    /// Whether to count what only percentile limits and another SLO need, which takes time.
+    pub counts_times: bool,
 }
 
 impl Running {
@@ -92,6 +94,7 @@ impl Running {
             released,
             loops: Vec::new(),
             reports: jobs.iter().map(report).collect(),
+            counts_times: false,
         };
         for (client, lane) in jobs
             .iter()
@@ -273,6 +276,19 @@ impl Running {
         }
         let wait = if shape.api.descriptor().streams_tokens { first_token - sent } else { latency };
         result.timeline.record_wait(sent - self.released, wait);
+        if self.counts_times {
+            let times = [wait, (ended - first_token) / f64::from(tokens), latency];
+            result.all.ttft.record(Duration::from_secs_f64(wait));
+            result
+                .times
+                .get_or_insert_default()
+                .record(times.map(|time| Some(Duration::from_secs_f64(time))));
+            report.count_over_limits(
+                0,
+                shape.slo.unwrap_or_default(),
+                times.map(|time| Some(1e3 * time)),
+            );
+        }
         let live = report.live.entry(result.replica).or_default();
         (live.ok, live.good, live.latency_seconds) =
             (result.ok, result.good, live.latency_seconds + latency);

@@ -10,6 +10,7 @@ mod engine;
 mod load;
 mod released;
 mod savings;
+mod slos;
 mod sweep;
 mod truth;
 

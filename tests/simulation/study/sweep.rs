@@ -28,6 +28,7 @@ pub struct Sweep {
     /// Each estimated finish that was given.
     pub forecasts: Vec<f64>,
     pub now: f64,
+    counts_times: bool,
     random: Pcg64Mcg,
     servers: Option<(Arc<Candidate>, Engines)>,
     repeat: u32,
@@ -44,6 +45,7 @@ impl Sweep {
             status: SweepStatus::default(),
             forecasts: Vec::new(),
             now: 0.0,
+            counts_times: false,
             random: Pcg64Mcg::seed_from_u64(seed),
             servers: None,
             repeat: 0,
@@ -51,6 +53,11 @@ impl Sweep {
             clients: BTreeMap::new(),
             running: None,
         }
+    }
+
+    /// For text, with the times that percentile limits and another SLO need.
+    pub fn with_times(seed: u64) -> Self {
+        Self { counts_times: true, ..Self::new(seed) }
     }
 
     /// Runs, or resumes, to the end.
@@ -192,7 +199,9 @@ impl Sweep {
                     self.servers.as_mut().filter(|_| !jobs.is_empty())
                 {
                     let shapes = candidate.shapes(self.repeat);
-                    self.running = Some(Running::start(&jobs, shapes, engines, self.now));
+                    let running =
+                        self.running.insert(Running::start(&jobs, shapes, engines, self.now));
+                    running.counts_times = self.counts_times;
                 }
             }
             Action::CutJob(id, order) => {

@@ -26,8 +26,8 @@ use super::{
 use crate::{
     analysis::Ranking,
     api::{
-        spec::{DeviceRequest, Objective, Slo, SweepSpec},
-        status::{Point, Results, Trial, rounded, shorten},
+        spec::{DeviceRequest, Objective, SweepSpec},
+        status::{Point, Results, Trial, shorten},
     },
 };
 
@@ -202,7 +202,7 @@ fn facts(results: &Results, objective: &Objective) -> Vec<String> {
     let facts = [
         spec.and_then(|spec| spec.server.model.clone()),
         spec.map(|spec| hardware(spec, &results.trials)),
-        objective.slo.map(slo),
+        objective.slo.map(|slo| format!("SLO: {slo}")),
         started.map(|instant| instant.strftime("%Y-%m-%d %H:%M UTC").to_string()),
         // The cause that follows has a section of its own.
         results.message.split("; ").next().map(|tally| format!("{}: {tally}", results.phase)),
@@ -225,11 +225,4 @@ fn hardware(spec: &SweepSpec, trials: &[Trial]) -> String {
         }
     }
     Vec::from_iter(kinds).join(" or ")
-}
-
-fn slo(slo: Slo) -> String {
-    let limits = [("TTFT", slo.ttft), ("TPOT", slo.tpot), ("latency", slo.latency)];
-    let limits = limits.iter().filter_map(|(name, limit)| Some(format!("{name} ≤ {}", (*limit)?)));
-    let share = rounded(100.0 * slo.attainment());
-    format!("SLO: {} for {share}% of requests", limits.collect::<Vec<_>>().join(", "))
 }

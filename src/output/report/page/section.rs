@@ -11,8 +11,8 @@ use super::{
 use crate::{
     analysis::{self, CandidateScore, LoadLevel, Ranking},
     api::{
-        spec::{Objective, RankBy},
-        status::{Figures, FrontierPoint, Judged, Limits, Percentiles, Point},
+        spec::{Objective, RankBy, Statistic, Time},
+        status::{FrontierPoint, Judged, Limits, Point},
     },
     output::report::{
         document::{Block, Chart, figure, name},
@@ -37,26 +37,18 @@ pub struct RankingSection<'a> {
 /// One of the times that an SLO can limit.
 struct LatencyMetric {
     name: &'static str,
-    of: fn(&Figures) -> Option<Percentiles>,
+    time: Time,
     limit: fn(Limits) -> Option<f64>,
 }
 
 const LATENCY_METRICS: [LatencyMetric; 3] = [
-    LatencyMetric {
-        name: "Time to first token",
-        of: |figures| figures.ttft_ms,
-        limit: |limits| limits.ttft_ms,
-    },
+    LatencyMetric { name: "Time to first token", time: Time::Ttft, limit: |limits| limits.ttft_ms },
     LatencyMetric {
         name: "Time per output token",
-        of: |figures| figures.tpot_ms,
+        time: Time::Tpot,
         limit: |limits| limits.tpot_ms,
     },
-    LatencyMetric {
-        name: "Latency",
-        of: |figures| figures.latency_ms,
-        limit: |limits| limits.latency_ms,
-    },
+    LatencyMetric { name: "Latency", time: Time::Latency, limit: |limits| limits.latency_ms },
 ];
 
 fn candidate<'a>(curve: &[LoadLevel<'a>]) -> &'a str {
@@ -181,23 +173,34 @@ impl<'a> RankingSection<'a> {
         (frontier.len() > 1).then(|| Block::Folded { summary, open: false, blocks: vec![table] })
     }
 
-    /// The tail that an SLO is about, or else the median.
-    fn percentile(&self, judged: Judged<'_>) -> (&'static str, fn(Percentiles) -> Option<f64>) {
-        let own = judged.class.and(judged.slo).and_then(|slo| slo.needed);
-        match own.or(self.objective.slo.map(|slo| slo.attainment())) {
-            Some(0.95..) => ("p99", |times| times.p99),
-            Some(0.7..) => ("p90", |times| times.p90),
-            _ => ("median", |times| times.p50),
+    /// The statistic that an SLO is about, or else the median, and its limit in milliseconds.
+    fn limited(&self, metric: &LatencyMetric, judged: Judged<'_>) -> (Statistic, Option<f64>) {
+        let limits = judged.limits.or(self.objective.slo.map(Limits::from)).unwrap_or_default();
+        if let Some(own) = limits.on_percentiles_of(metric.time).last() {
+            return (own.statistic, Some(own.millis()));
         }
+        let own = judged.class.and(judged.slo).and_then(|slo| slo.needed);
+        let statistic = match own.or(self.objective.slo.map(|slo| slo.attainment())) {
+            Some(0.95..) => Statistic::P99,
+            Some(0.7..) => Statistic::P90,
+            _ => Statistic::P50,
+        };
+        (statistic, (metric.limit)(limits))
     }
 
     /// For the whole of each point, or for the class that `judged` is.
     fn against_load(&self, metric: &LatencyMetric, judged: Judged<'_>) -> Result<Option<Chart>> {
-        let (percentile, pick) = self.percentile(judged);
+        let (statistic, limit) = self.limited(metric, judged);
+        let percentile =
+            if statistic == Statistic::P50 { "median".into() } else { statistic.to_string() };
         let of = |point: &Point| {
-            pick((metric.of)(point.judged().find(|own| own.class == judged.class)?.figures)?)
+            point
+                .judged()
+                .find(|own| own.class == judged.class)?
+                .figures
+                .times(metric.time)?
+                .get(statistic)
         };
-        let limit = judged.limits.or(self.objective.slo.map(Limits::from)).and_then(metric.limit);
         let levels = self.curves.iter().copied().flatten();
         let (unit, factor) =
             time_unit(levels.clone().filter_map(|level| level.mean(of)).chain(limit));

@@ -127,6 +127,9 @@ impl LaneRun {
             totals.ended += 1;
             totals.good += result.good - good_before;
         }
+        if let Some(slo) = shape.slo {
+            report.count_over_limits(class.unwrap_or(0), slo, figures.times_ms());
+        }
         figures.update_live(&result, report.live.entry(result.replica).or_default());
         let served = (result.units() - tokens_before, result.good > good_before);
         replica.span.update(|span| {
