@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{bench_output::Output, exit::BadInput, stdio::note};
 use crate::{
-    api::spec::{DeviceRequest, Problem},
+    api::spec::{DeviceRequest, Problem, Slo},
     backend::bench::Bench,
     plan::Plan,
 };
@@ -212,9 +212,9 @@ struct RequestFlags {
     /// The fraction of requests that may fail in a valid measurement [default: 0.01]
     #[arg(long, value_name = "SHARE")]
     max_failed_share: Option<f64>,
-    /// Latency limits for counting goodput, such as ttft=500ms,tpot=50ms,latency=60s
-    #[arg(long, value_delimiter = ',', value_name = "LIMIT=VALUE", value_parser = pair('='))]
-    slo: Vec<(String, String)>,
+    /// Latency limits, such as ttft=500ms,tpot=50ms,latency=60s, or ttft.p99=500ms for a percentile
+    #[arg(long, value_name = "LIMIT=VALUE")]
+    slo: Vec<String>,
 }
 
 fn json_value(text: &str) -> Result<Value, String> {
@@ -247,10 +247,9 @@ impl Options {
             .iter()
             .map(|(field, path)| json!({"field": field, "path": path}))
             .collect();
-        let limit = |(name, value): &(String, String)| {
-            (name.clone(), json_value(value).unwrap_or(value.as_str().into()))
-        };
-        let slo: serde_json::Map<_, _> = requests.slo.iter().map(limit).collect();
+        let slo = (!requests.slo.is_empty()).then(|| requests.slo.join(",").parse::<Slo>());
+        let problem = |message| vec![Problem { field: "spec.objective.slo".into(), message }];
+        let slo = slo.transpose().map_err(problem)?;
         let images = prompts.images.as_ref().map(|images| match images {
             Value::Number(count) => json!({"count": count}),
             fields => fields.clone(),
@@ -304,7 +303,7 @@ impl Options {
             "precision": load.precision,
         });
         let objective = json!({
-            "slo": (!slo.is_empty()).then_some(slo),
+            "slo": slo,
             "search": load.search.then_some(search),
             "pricePerGpuHour": deployment.price_per_gpu_hour,
             "targetRate": deployment.target_rate,

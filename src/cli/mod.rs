@@ -56,7 +56,7 @@ enum Command {
     /// Print the ranking of a sweep on a cluster, and write its results and reports
     Results(results::Options),
     /// Write the reports of stored results again, or compare two sweeps
-    Report(report::Options),
+    Report(Box<report::Options>),
     /// Print the winner of stored results as a Deployment and a Service
     Export(export::Options),
     /// Measure a server that is already running

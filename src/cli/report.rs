@@ -41,6 +41,12 @@ pub struct Options {
     /// Rank by this SLO instead of the sweep's, such as ttft=300ms,tpot=40ms or ttft.p99=500ms. DIR stays as it is
     #[arg(long, value_name = "LIMITS")]
     slo: Option<Slo>,
+    /// Size for this many requests per second, and rank by what that costs. DIR stays as it is
+    #[arg(long, value_name = "RATE", value_parser = within(0.00001, 1e6))]
+    target_rate: Option<f64>,
+    /// The spare capacity to size for, as a fraction of the target rate
+    #[arg(long, value_name = "FRACTION", value_parser = within(0.0, 10.0))]
+    headroom: Option<f64>,
     /// Exit with 1 if LATER is significantly worse
     #[arg(long, requires = "later")]
     fail_on_regression: bool,
@@ -64,9 +70,16 @@ fn percent_as_fraction(percent: &str) -> Result<f64, String> {
     percent.map(|percent| percent / 100.0).ok_or("expected a number from 0 to 100".into())
 }
 
+fn within(least: f64, most: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
+    move |text| {
+        let number = text.parse().ok().filter(|number: &f64| (least..=most).contains(number));
+        number.ok_or_else(|| format!("expected a number from {least} to {most}"))
+    }
+}
+
 impl Options {
     fn asks_again(&self) -> bool {
-        self.slo.is_some()
+        self.slo.is_some() || self.target_rate.is_some() || self.headroom.is_some()
     }
 
     /// A folder's results, under the objective that the flags ask for.
@@ -76,7 +89,15 @@ impl Options {
             return Ok(stored);
         }
         let own = stored.spec.as_ref().map(|spec| spec.objective()).unwrap_or_default();
-        let objective = Objective { slo: self.slo.or(own.slo), ..own };
+        let objective = Objective {
+            slo: self.slo.or(own.slo),
+            target_rate: self.target_rate.or(own.target_rate),
+            headroom: self.headroom.or(own.headroom),
+            ..own
+        };
+        if objective.headroom.is_some() && objective.target_rate.is_none() {
+            return Err(BadInput("--headroom needs --target-rate".into()).into());
+        }
         let results = analysis::rejudged(&stored, &objective);
         match analysis::cannot_answer(&results) {
             Some(why) => Err(BadInput(format!("{}: {why}", folder.display())).into()),

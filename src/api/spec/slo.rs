@@ -265,9 +265,10 @@ impl FromStr for Slo {
 fn field_named<'a>(fields: &'a mut Value, name: &str) -> Result<&'a mut Value, String> {
     let one_of = |word: &str, known: &[&str]| match known.contains(&word) {
         true => Ok(()),
-        false => {
-            Err(format!("`{name}`: unknown field; {}", suggestion(word, known.iter().copied())))
-        }
+        false => Err(format!(
+            "unknown field; {} (given: `{name}`)",
+            suggestion(word, known.iter().copied())
+        )),
     };
     match name.strip_prefix("percentiles.").unwrap_or(name).split_once('.') {
         Some((time, statistic)) => {

@@ -27,9 +27,10 @@ fn a_stored_mix_is_judged_by_another_slo_and_its_folder_stays_as_it_is() {
     let asked = |flags: &str| serde_json::from_slice::<Value>(&report(flags).stdout).unwrap();
 
     assert_eq!(asked("--format json"), run.results);
-    let looser = asked("--slo ttft=1m,latency=2m --format json");
+    let looser = asked("--slo ttft=1m,latency=2m --target-rate 800 --format json");
     assert_eq!(looser["spec"]["objective"]["slo"], json!({"ttft": "1m", "latency": "2m"}));
     assert_eq!(each(&looser["recommendations"], "/candidate"), json!(["tp1x1"]));
+    assert!(number(&looser["recommendations"][0]["sizing"]["replicas"]) > 1.0);
     let point = &looser["trials"][0]["points"][0];
     assert_eq!(point["goodputPerSecond"], point["requestsPerSecond"]);
     assert_eq!(point["classes"][0]["limits"], run.point()["classes"][0]["limits"]);

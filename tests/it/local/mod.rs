@@ -2,8 +2,8 @@
 
 mod apis;
 mod arguments;
-mod baselines;
 mod asking_again;
+mod baselines;
 mod capacity;
 mod commands;
 mod conveniences;
