@@ -41,6 +41,7 @@ fn several_loads_make_a_folder_that_compares_with_a_sweep_only_if_its_gpus_are_k
     assert_eq!(each(&known["trials"][0]["points"], "/load/concurrency"), json!([1, 2]));
 
     let printed = bench("--out unknown");
+    bench("--out named --variant FP8");
     assert!(printed.contains("per deployment") && !printed.contains("GPU"), "{printed}");
     let machine = &served.machine;
     let swept = Machine::new().run_undisturbed(&sweep("{gpus: 1}")).results;
@@ -48,6 +49,7 @@ fn several_loads_make_a_folder_that_compares_with_a_sweep_only_if_its_gpus_are_k
     served.write("out/results.json", swept.to_string());
     expect(machine, "report known out", 0, &["the best: current, then tp1x1", "1 better"]);
     expect(machine, "report unknown out", 0, &["no --gpus", "not the same figure"]);
+    expect(machine, "report named out", 0, &["no variant and scenario in common"]);
     expect(machine, "export known", 2, &["did not start"]);
 
     for (flags, message) in [

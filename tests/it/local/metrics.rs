@@ -163,6 +163,12 @@ fn check_results(dashboard: &Dashboard<'_>, results: &Value) {
         dashboard.shows("Recommendations", 8),
         &answers("recommendations", "/costPerMillionTokens"),
     );
+    for (column, field) in (9..).zip(["replicas", "gpus", "costPerHour"]) {
+        assert_shows(
+            dashboard.shows("Recommendations", column),
+            &answers("recommendations", &format!("/sizing/{field}")),
+        );
+    }
     assert_shows(
         dashboard.shows("Nearest to a missed SLO", 0),
         &answers("nearestMisses", "/attainment"),

@@ -157,6 +157,12 @@ fn differences(
     }
     // The spec of a bench says nothing of its server.
     let has_bench = a.url.is_some() || b.url.is_some();
+    let is_paired = |old: &Ranking<'_>| {
+        after.iter().any(|new| (old.variant, old.scenario) == (new.variant, new.scenario))
+    };
+    if has_bench && !before.is_empty() && !after.is_empty() && !before.iter().any(is_paired) {
+        notes.push("They have no variant and scenario in common; give gpusweep bench the sweep's names with --variant and --scenario.".into());
+    }
     let known = |spec| {
         let spec = json!(spec);
         if has_bench {
