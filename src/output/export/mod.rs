@@ -106,7 +106,7 @@ fn local_paths(candidate: &Candidate) -> Vec<String> {
         looks_like_path(model) || model.matches('/').count() > 1 || Path::new(model).exists()
     };
     let mut paths = Vec::from_iter(candidate.variant.model.iter().filter(is_local).cloned());
-    for word in candidate.all_commands() {
+    for word in candidate.all_commands().into_iter().filter(|word| word != OWN_PROGRAM) {
         let value = word.split_once('=').filter(|_| word.starts_with('-')).map(|(_, value)| value);
         let path = value.unwrap_or(&word).to_owned();
         if (looks_like_path(&path) || Path::new(&path).is_file()) && !paths.contains(&path) {

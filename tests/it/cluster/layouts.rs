@@ -70,7 +70,8 @@ fn disaggregation_wins_on_long_prompts_only_and_its_export_serves() {
         let (status, reply) = ask(&namespace, "none");
         (status == 200 && reply.contains("[DONE]")).then_some(())
     };
-    assert_eq!(serves(), Some(()));
+    // The router can be ready before kube-proxy routes to each replica.
+    eventually("the router to serve", serves);
     let pods = namespace.get("pods");
     let names = each(&pods["items"], "/metadata/labels/app.kubernetes.io~1instance");
     let mut names = Vec::from_iter(items(&names).iter().map(|name| name.as_str().unwrap()));
