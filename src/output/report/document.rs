@@ -39,6 +39,8 @@ pub struct LegendEntry {
     pub symbol: char,
     pub color: String,
     pub name: String,
+    /// The series of its chart that it stands for.
+    pub series: Option<usize>,
 }
 
 #[derive(Default)]

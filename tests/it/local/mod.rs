@@ -19,6 +19,7 @@ mod layouts;
 mod measuring;
 mod metrics;
 mod mixing;
+mod page;
 mod prompts;
 mod quality;
 mod real_routers;

@@ -1,12 +1,12 @@
 //! The report, its other formats, comparing two sweeps, and `export`.
 
-use std::{collections::HashMap, fs, process::Command};
+use std::{collections::HashMap, fs};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::releases::with_released_folder;
-use crate::support::{machine::*, *};
+use crate::support::{browser::in_browser, machine::*, *};
 
 /// The exit code, and standard output and error together.
 fn gpusweep(machine: &Machine, arguments: &[&str]) -> (i32, String) {
@@ -37,41 +37,6 @@ pub fn schema_error(results: &Value) -> Option<String> {
     let path = repository("schemas/results.json");
     let schema = compiler.compile(path.to_str().unwrap(), &mut schemas).unwrap();
     schemas.validate(results, schema).err().map(|error| format!("{error:#}"))
-}
-
-/// What Chromium makes of a page: facts about its layout, and the lines of its console.
-///
-/// The page allows no script, so one in a page around it does the measuring.
-fn in_browser(machine: &Machine, page: &str) -> (Value, Vec<String>) {
-    let around = format!(
-        r#"<!doctype html><iframe src="{page}" width="400" onload="
-          const page = this.contentDocument, all = (query) => [...page.querySelectorAll(query)];
-          const facts = {{
-            answers: all('.sentence').map(node => node.textContent),
-            charts: all('figure').filter(node => node.querySelector('svg').getBBox().width > 200)
-              .map(node => node.querySelector('strong').textContent),
-            foreign: all('script, img, b').length,
-            overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-            text: page.body.textContent,
-          }};
-          console.log('measured');
-          document.body.textContent = encodeURIComponent(JSON.stringify(facts))
-            .replace(/%(..)|(.)/g, (_, code, plain) => code ?? plain.charCodeAt(0).toString(16));
-        "></iframe>"#
-    );
-    fs::write(machine.path("around.html"), around).unwrap();
-    let output = Command::new(repository("scripts/browser"))
-        .args(["--allow-file-access-from-files", "--enable-logging=stderr", "--dump-dom"])
-        .arg(format!("file://{}", machine.path("around.html").display()))
-        .output()
-        .unwrap();
-    let (dom, log) = (text(&output.stdout), text(&output.stderr));
-    let hex = dom.split_once("<body>").and_then(|(_, rest)| rest.split_once("</body>"));
-    let hex = hex.unwrap_or_else(|| panic!("{dom}{log}")).0.trim();
-    let byte = |at: usize| u8::from_str_radix(&hex[at..at + 2], 16).expect(&log);
-    let facts = serde_json::from_slice(&Vec::from_iter((0..hex.len()).step_by(2).map(byte)));
-    let console = log.lines().filter(|line| line.contains(":CONSOLE")).map(Into::into);
-    (facts.unwrap(), console.collect())
 }
 
 #[test]
@@ -126,6 +91,7 @@ fn one_sweep_is_written_in_every_format_and_its_text_stays_text() {
     assert_mentions(table, &[&format!("Deploy {winner}: "), "95% INTERVAL", "ENERGY", "COST"]);
 
     let (page, console) = in_browser(&machine, "out/report.html");
+    let page = &page["light"];
     assert!(console.len() == 1 && console[0].contains("measured"), "{console:#?}");
     assert!(page["answers"][0].as_str().unwrap().starts_with(&format!("Deploy {winner}: ")));
     assert_eq!(page["answers"][1], "Nothing can be recommended.");
@@ -134,6 +100,7 @@ fn one_sweep_is_written_in_every_format_and_its_text_stays_text() {
         "Goodput",
         "Throughput",
         "The frontier",
+        "Throughput against each user's speed",
         "Time to first token, p99",
         "Latency, p99",
         "Energy",

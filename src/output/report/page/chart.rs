@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use askama::Template;
 use plotters::{
     coord::{
         Shift,
@@ -17,7 +18,7 @@ use plotters::{
     style::text_anchor::{HPos, Pos, VPos},
 };
 
-use crate::{api::status::shorten, output::report::document::LegendEntry};
+use crate::{analysis::number, api::status::shorten, output::report::document::LegendEntry};
 
 pub const COLORS: [RGBColor; 8] = [
     RGBColor(0x2f, 0x7e, 0xd8),
@@ -32,6 +33,7 @@ pub const COLORS: [RGBColor; 8] = [
 pub const GREY: RGBColor = RGBColor(0x96, 0x9c, 0xa6);
 pub const RED: RGBColor = RGBColor(0xe0, 0x44, 0x3e);
 const SYMBOLS: [char; 4] = ['●', '■', '▲', '◆'];
+const OUTLINES: [&str; 4] = ["", "-4,-4 4,-4 4,4 -4,4", "0,-5 5,4 -5,4", "0,-5 5,0 0,5 -5,0"];
 const WIDTH: u32 = 380;
 const TIMELINE_WIDTH: u32 = 1000;
 
@@ -43,6 +45,7 @@ pub fn key(symbol: char, color: RGBColor, name: &str) -> LegendEntry {
         symbol,
         color: format!("#{red:02x}{green:02x}{blue:02x}"),
         name: shorten(name, 200),
+        series: None,
     }
 }
 
@@ -223,6 +226,30 @@ pub struct Series {
     /// Its place among the colours and the shapes.
     pub index: usize,
     pub points: Vec<(f64, f64)>,
+    /// The load of each point, where that is not one of its two values.
+    pub loads: Vec<String>,
+}
+
+/// The series of a chart, in pixels. plotters cannot group shapes or give them titles, which the
+/// page needs to hide a series and to show values.
+#[derive(Template)]
+#[template(path = "marks.html")]
+struct Marks {
+    all: Vec<SeriesMarks>,
+}
+
+struct SeriesMarks {
+    index: usize,
+    color: String,
+    /// Empty for a circle.
+    outline: &'static str,
+    marks: Vec<Mark>,
+}
+
+struct Mark {
+    x: i32,
+    y: i32,
+    values: String,
 }
 
 impl Series {
@@ -231,15 +258,23 @@ impl Series {
     }
 
     pub fn key(&self) -> LegendEntry {
-        key(SYMBOLS[self.index % SYMBOLS.len()], self.color(), &self.name)
+        let key = key(SYMBOLS[self.index % SYMBOLS.len()], self.color(), &self.name);
+        LegendEntry { series: Some(self.index), ..key }
     }
 
-    fn outline(&self) -> Vec<(i32, i32)> {
-        match self.index % SYMBOLS.len() {
-            0 => Vec::new(),
-            1 => vec![(-4, -4), (4, -4), (4, 4), (-4, 4)],
-            2 => vec![(0, -5), (5, 4), (-5, 4)],
-            _ => vec![(0, -5), (5, 0), (0, 5), (-5, 0)],
+    fn marks(&self, lines: &Lines<'_>, pixel: impl Fn(&(f64, f64)) -> (i32, i32)) -> SeriesMarks {
+        let LegendEntry { name, color, .. } = self.key();
+        let mark = |(place, point): (usize, &(f64, f64))| {
+            let load = self.loads.get(place).map(|load| format!(" at {load}")).unwrap_or_default();
+            let ((x, y), (across, up)) = (pixel(point), (number(point.0), number(point.1)));
+            let values = format!("{name}{load}\n{up} {}\n{across} {}", lines.y_unit, lines.x_unit);
+            Mark { x, y, values }
+        };
+        SeriesMarks {
+            index: self.index,
+            outline: OUTLINES[self.index % OUTLINES.len()],
+            marks: self.points.iter().enumerate().map(mark).collect(),
+            color,
         }
     }
 }
@@ -260,7 +295,8 @@ impl Lines<'_> {
         let points = self.series.iter().flat_map(|series| &series.points).chain(self.frontier);
         let x = Axis::over(points.clone().map(|point| point.0));
         let y = Axis::over(points.map(|point| point.1).chain(self.limit));
-        svg((WIDTH, 256), |area| {
+        let mut all = Vec::new();
+        let axes = svg((WIDTH, 256), |area| {
             let mut chart = ChartBuilder::on(area)
                 .margin(6)
                 .margin_right(16)
@@ -286,25 +322,13 @@ impl Lines<'_> {
                 plot.draw(&DashedPathElement::new(ends, 5, 4, RED.stroke_width(2)))?;
             }
             plot.draw(&PathElement::new(self.frontier, BLACK.mix(0.16).stroke_width(7)))?;
-            for series in self.series {
-                let color = series.color();
-                plot.draw(&PathElement::new(series.points.clone(), color.stroke_width(2)))?;
-                for point in &series.points {
-                    match series.outline() {
-                        round if round.is_empty() => {
-                            plot.draw(&Circle::new(*point, 4, color.filled()))
-                        }
-                        corners => plot.draw(
-                            &(EmptyElement::at(*point) + Polygon::new(corners, color.filled())),
-                        ),
-                    }?;
-                }
-            }
+            all.extend(self.series.iter().map(|own| own.marks(self, |at| chart.backend_coord(at))));
             for point in self.frontier {
                 plot.draw(&Circle::new(*point, 8, BLACK.mix(0.8)))?;
             }
             Ok(())
-        })
+        })?;
+        Ok(axes.replace("</svg>", &(Marks { all }.render()? + "</svg>")))
     }
 }
 
@@ -372,9 +396,11 @@ mod tests {
             let (name, text) = ("<b>".to_string(), String::new());
             let bar = Bar { name, value: a, interval: Some(a..b), text, color: RED };
             assert!(bars(&[bar], "", Some(b)).unwrap().contains("&lt;b&gt;"));
-            let series = [Series { name: String::new(), index: 1, points: vec![(a, b), (b, a)] }];
+            let (name, points) = ("<b>".into(), vec![(a, b), (b, a)]);
+            let series = [Series { name, index: 1, points, loads: Vec::new() }];
             let lines = Lines { series: &series, limit: Some(a), ..Lines::default() };
-            assert_eq!(lines.draw().unwrap().matches("<polygon").count(), 2);
+            let svg = lines.draw().unwrap();
+            assert_eq!(["<polygon", "<b>"].map(|part| svg.matches(part).count()), [2, 0]);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `report.html`: one file with no script and nothing to fetch.
+//! `report.html`: one file with nothing to fetch, which can be read without its script.
 //!
 //! Every list on it has a limit, so that its size does not follow the sweep's.
 
@@ -8,7 +8,9 @@ mod chart;
 mod quality;
 mod reproduce;
 mod section;
+mod slo_grid;
 mod timeline;
+mod trade_offs;
 mod trials;
 
 use std::collections::BTreeSet;
@@ -17,7 +19,10 @@ use answers::{Answer, about, answers};
 use anyhow::Result;
 use askama::Template;
 use bars::Bars;
+use base64::prelude::*;
 use section::RankingSection;
+use sha2::{Digest, Sha256};
+use slo_grid::{SloGrid, slo_grid};
 
 use super::{
     document::{Block, Column, ColumnKind, Table},
@@ -31,6 +36,7 @@ use crate::{
     },
 };
 
+const SCRIPT: &str = include_str!("page.js");
 const MAX_SECTIONS: usize = 24;
 const MAX_SIDE_BY_SIDE: usize = 16;
 
@@ -41,6 +47,7 @@ struct Page<'a> {
     facts: Vec<String>,
     banners: Vec<String>,
     answers: Vec<Answer>,
+    slo_grid: Option<SloGrid>,
     blocks: &'a [Block],
 }
 
@@ -60,6 +67,11 @@ impl Page<'_> {
         })
         .collect()
     }
+}
+
+/// The page's policy lets this script run, and no other.
+fn script_hash() -> String {
+    BASE64_STANDARD.encode(Sha256::digest(SCRIPT))
 }
 
 fn nested(blocks: &[Block]) -> askama::Result<String> {
@@ -128,6 +140,7 @@ pub fn html(results: &Results) -> Result<String> {
         facts: facts(results, &objective),
         banners: banners.into_iter().filter_map(|(holds, text)| holds.then_some(text)).collect(),
         answers: answers(results, &rankings, &objective),
+        slo_grid: slo_grid(results, &objective),
         blocks: &blocks,
     };
     Ok(page.render()?)

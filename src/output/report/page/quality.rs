@@ -48,6 +48,7 @@ fn chart(ranking: &Ranking<'_>, checked: &[Checked<'_>]) -> Result<Chart> {
     let series = marks.iter().enumerate().map(|(index, (name, throughput, score))| Series {
         name: (*name).clone(),
         index,
+        loads: Vec::new(),
         points: vec![(throughput * factor, *score)],
     });
     let series = Vec::from_iter(series);

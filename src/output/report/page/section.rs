@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::{
     bars::Bars,
     chart::{self, COLORS, GREY, Lines, RED, Series},
+    trade_offs,
 };
 use crate::{
     analysis::{self, CandidateScore, LoadLevel, Ranking},
@@ -89,6 +90,15 @@ impl<'a> RankingSection<'a> {
             }
             charts.extend(self.bars.energy_and_cost(self.objective)?);
         }
+        charts.extend(trade_offs::cost_by_rate(
+            &self.bars,
+            &self.scores_with_curves(),
+            self.objective,
+        )?);
+        charts.extend(trade_offs::per_user(
+            &self.bars,
+            &self.series(trade_offs::speed_and_throughput),
+        )?);
         charts.extend(self.frontier()?);
         let example = self.ranking.scores.first().and_then(CandidateScore::point);
         for judged in example.into_iter().flat_map(Point::judged).take(MAX_CHARTED_CLASSES) {
@@ -109,11 +119,26 @@ impl<'a> RankingSection<'a> {
         Ok(blocks)
     }
 
+    /// The scores of the candidates that have a curve, each with the curve's place.
+    fn scores_with_curves(&self) -> Vec<(usize, &'a CandidateScore<'a>)> {
+        let score = |(index, curve): (usize, &&[LoadLevel<'_>])| {
+            let is_its =
+                |scored: &&CandidateScore<'_>| scored.trial.spec.candidate == candidate(curve);
+            Some((index, self.ranking.scores.iter().find(is_its)?))
+        };
+        self.curves.iter().enumerate().filter_map(score).collect()
+    }
+
     fn series(&self, place: impl Fn(&LoadLevel<'_>) -> Option<(f64, f64)>) -> Vec<Series> {
         let series = self.curves.iter().enumerate().map(|(index, curve)| Series {
             name: candidate(curve).into(),
             index,
             points: curve.iter().filter_map(&place).collect(),
+            loads: (curve.iter().filter(|level| place(level).is_some()))
+                .map(|level| {
+                    level.points.first().map(|point| point.load.to_string()).unwrap_or_default()
+                })
+                .collect(),
         });
         series.filter(|series| !series.points.is_empty()).collect()
     }
