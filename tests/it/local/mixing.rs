@@ -48,14 +48,14 @@ fn chat_that_meets_its_slo_alone_misses_it_beside_documents_and_the_search_finds
 
 #[test]
 fn a_rare_class_that_cannot_pass_ends_its_point_early() {
-    // Whole, the point would take an hour, and would be within the SLO if its classes were pooled.
+    // Whole, the point would take ten minutes, and would be within the SLO if its classes were pooled.
     let run = Machine::new().run_undisturbed(&sweep(
         "{objective: {slo: {latency: 1m, attainment: 0.5}, search: {minRate: 20, maxRate: 20}},
-          workload: {concurrencyPerReplica: null, requests: 72000, clients: 2,
+          workload: {concurrencyPerReplica: null, requests: 12000, clients: 2,
             mix: [{name: common, weight: 9}, {name: rare, slo: {tpot: 1ms, attainment: 1}}]}}",
     ));
     let point = &run.trial()["points"][1];
-    assert_mentions(&point["cutShort"]["message"], &["of class rare missed", "in all 7200"]);
+    assert_mentions(&point["cutShort"]["message"], &["of class rare missed", "in all 1200"]);
     assert_eq!(each(&point["classes"], "/slo/attainment"), json!([1.0, 0.0]));
     assert_eq!(
         (&point["slo"]["met"], &run.results["recommendations"]),
