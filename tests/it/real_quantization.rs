@@ -17,7 +17,7 @@ fn a_damaging_quantization_is_excluded_and_q8_0_is_kept() {
     sweep["spec"]["quality"]["dataset"] = json!(repository("tests/capitals.jsonl"));
     let variant = |name| json!({"name": name, "model": models.join(format!("{name}.gguf"))});
     sweep["spec"]["variants"] = json!(["F16", "Q8_0", "Q2_K"].map(variant));
-    let run = machine.run(&sweep);
+    let run = machine.run_ranked(&sweep);
     println!("{}", run.output);
 
     assert_eq!(each(run.trials(), "/phase"), json!(["Succeeded", "Succeeded", "Skipped"]));
