@@ -118,7 +118,7 @@ impl Plan {
             };
             candidates.sort_by_cached_key(|candidate| (candidate.cell, variants(candidate)));
         }
-        if let Some(baseline) = spec.quality.as_ref().and_then(|it| it.baseline(&spec.variants)) {
+        if let Some(baseline) = spec.quality_baseline() {
             // The others wait for its answers.
             candidates.sort_by_key(|it| it.variant.name != baseline || it.cell > 0);
         }

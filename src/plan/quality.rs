@@ -25,7 +25,7 @@ pub fn check(spec: &SweepSpec, candidates: &[&Candidate], findings: &mut Finding
     if serde_json::json!(quality).to_string().len() > MAX_BYTES {
         findings.problem("spec.quality", "may total 16 KiB; put long text in a file");
     }
-    let Some(baseline) = quality.baseline(&spec.variants) else { return };
+    let Some(baseline) = spec.quality_baseline() else { return };
     let mut variants = Vec::from_iter(spec.variants.iter().map(|variant| variant.name.as_str()));
     variants.extend(variants.is_empty().then_some("default"));
     if !variants.contains(&baseline) {

@@ -25,7 +25,7 @@ pub fn questions(plan: &Plan) -> Option<Result<String, String>> {
             path.display()
         );
         let advised = (max_drop.powi(-2) - 1e-6).ceil();
-        if check.baseline(&plan.spec.variants).is_some() && max_drop > 0.0 && drawn < advised {
+        if plan.spec.quality_baseline().is_some() && max_drop > 0.0 && drawn < advised {
             text += &format!(
                 " That may be too few to show a maxDrop of {max_drop}, for which {advised} are advised."
             );

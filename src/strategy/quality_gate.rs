@@ -47,7 +47,7 @@ impl QualityGate {
             entry.answers = entry.answers.or(current);
             entry.may_answer |= !matches!(status.phase, Phase::Failed | Phase::Skipped);
         }
-        let baseline = check.baseline(&spec.variants);
+        let baseline = spec.quality_baseline();
         let reference = baseline.map(|variant| reference(check, variant, &entries));
         let judged = |(name, place): (&String, usize)| {
             let entry = &entries[place];

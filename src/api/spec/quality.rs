@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Object, Scalar, Span, Variant};
+use super::{Object, Scalar, Span};
 
 /// Questions that every candidate must answer well enough to be measured and ranked.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -103,13 +103,6 @@ impl QualityCheck {
 
     pub fn timeout(&self) -> Span {
         self.timeout.unwrap_or(Span::seconds(if self.command.is_empty() { 600 } else { 7200 }))
-    }
-
-    /// None if candidates are judged by `minScore` alone.
-    pub fn baseline<'a>(&'a self, variants: &'a [Variant]) -> Option<&'a str> {
-        let first = variants.first().map_or("default", |variant| &variant.name);
-        let compares = self.max_drop.is_some() || self.min_score.is_none();
-        self.baseline.as_deref().or(compares.then_some(first))
     }
 
     /// Without the fields that only say how answers are judged.

@@ -142,6 +142,14 @@ impl SweepSpec {
             .all(|pair| model(&pair[0]) == model(&pair[1]) && pair[0].workload == pair[1].workload)
     }
 
+    /// None without a quality check, or if it judges by `minScore` alone.
+    pub fn quality_baseline(&self) -> Option<&str> {
+        let quality = self.quality.as_ref()?;
+        let first = self.variants.first().map_or("default", |variant| &variant.name);
+        let compares = quality.max_drop.is_some() || quality.min_score.is_none();
+        quality.baseline.as_deref().or(compares.then_some(first))
+    }
+
     /// What a variant counts as a GPU.
     pub fn resource_of(&self, variant: &str) -> &str {
         let written = self.variants.iter().find(|written| written.name == variant);
