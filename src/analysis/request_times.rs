@@ -194,6 +194,9 @@ impl RequestTimes {
             for _ in 0..numbers.next()? {
                 let last = u16::try_from(numbers.next()?).ok()?;
                 let first = last.checked_sub(numbers.next()?.try_into().ok()?)?;
+                if bins.last().is_some_and(|slower| slower.first <= last) {
+                    return None;
+                }
                 bins.push(Bin { first, last });
             }
         }
