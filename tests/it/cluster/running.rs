@@ -296,9 +296,8 @@ fn secrets_from_env_from_and_the_api_key_reach_no_status_event_or_log() {
 #[ignore = "needs a cluster"]
 fn a_mix_and_embeddings_are_stored_with_their_classes() {
     let namespace = Namespace::new("mix");
-    // The search has no `objective.slo`, which the API server must accept from a mix.
     namespace.apply(&sweep(
-        "{gpus: 1, objective: {search: {}},
+        "{gpus: 1,
           workload: {mix: [{name: short, weight: 3, slo: {latency: 1m}}, {name: long, inputTokens: 100, batchSize: 5}],
                      scenarios: [{name: text}, {name: vectors, api: embeddings}]}}",
     ));
