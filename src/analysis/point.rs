@@ -40,12 +40,15 @@ pub fn point(measurement: &Measurement<'_>) -> Point {
     let energy_per = |count: u64, factor: f64| {
         energy.filter(|_| count > 0).map(|joules| rounded(joules / (factor * count as f64)))
     };
+    // Only the whole point has its rate. A part of it has more or less, by the bursts that fall in it.
+    let is_bursty =
+        planned.load.rate.is_some() && scenario.shape.burstiness.is_some_and(|shape| shape < 1.0);
     let mut point = Point {
         scenario: scenario.name.clone(),
         api,
         load: planned.load,
         routing: scenario.routing,
-        steady: figures::steady(lanes, api, window),
+        steady: figures::steady(lanes, api, window).filter(|_| !is_bursty),
         slo: None,
         request_times: (scenario.shape.mix.is_empty() && !api.descriptor().runs_program)
             .then(|| request_times::of_lanes(lanes, 1))

@@ -54,7 +54,7 @@ fn gauges_are_current(engine: &EngineFigures, group: &ServerGroup, seconds: f64)
 }
 
 /// The first of these that holds: TPOT or ITL is at its limit, decode is out of room, prefill is saturated,
-/// TTFT is at its limit, or a closed loop's requests wait for decode alone.
+/// TTFT or latency is at its limit, or a closed loop's requests wait for decode alone.
 pub fn bottleneck(point: &Point, topology: &Topology, slo: Option<Slo>) -> Option<Bottleneck> {
     let ([prefill, decode], [prefill_group, decode_group]) = (&point.sides[..], topology.groups())
     else {
@@ -63,7 +63,13 @@ pub fn bottleneck(point: &Point, topology: &Topology, slo: Option<Slo>) -> Optio
     if !point.valid {
         return None;
     }
-    let of = |role, message: String| Some(Bottleneck { role, message });
+    let of = |role, message: String| Some(Bottleneck { role, is_transfer: false, message });
+    let by_transfer =
+        |message: String| Some(Bottleneck { role: ServerRole::Decode, is_transfer: true, message });
+    // Decode is busy while one request runs, so only prefill's share shows saturation.
+    let busy = |side: &SideUsage| {
+        side.gpu_utilization_percent.map(|percent| percent / 100.0).or(side.busy_share)
+    };
     let tpot = nearest_to_limit(point, slo, Time::Tpot, |limits| limits.tpot_ms);
     let itl = nearest_to_limit(point, slo, Time::Itl, |_| None);
     let ttft = nearest_to_limit(point, slo, Time::Ttft, |limits| limits.ttft_ms);
@@ -95,6 +101,12 @@ pub fn bottleneck(point: &Point, topology: &Topology, slo: Option<Slo>) -> Optio
         depth.map_or(0.0, |depth| depth * f64::from(group.replicas))
     };
     let (at_prefill, at_decode) = (waiting(prefill, prefill_group), waiting(decode, decode_group));
+    if at_decode > at_prefill && busy(decode).is_some_and(|share| share <= UNSATURATED) {
+        return by_transfer(format!(
+            "{} requests were waiting at decode while it had room",
+            number(at_decode)
+        ));
+    }
     if at_decode > at_prefill {
         let message = format!(
             "{} requests were waiting there, for room or for their KV cache",
@@ -108,16 +120,25 @@ pub fn bottleneck(point: &Point, topology: &Topology, slo: Option<Slo>) -> Optio
             format!("{} requests were waiting there", number(at_prefill)),
         );
     }
-    // Decode is always busy while one request runs, so only prefill's share shows saturation.
-    let busy = |side: &SideUsage| {
-        side.gpu_utilization_percent.map(|percent| percent / 100.0).or(side.busy_share)
-    };
     let was_busy = |share: f64| format!("busy {:.0}% of the time", 100.0 * share);
     if let Some(share) = busy(prefill).filter(|share| *share >= SATURATED) {
         return of(ServerRole::Prefill, format!("it was {}", was_busy(share)));
     }
     if let Some(message) = near("TTFT", ttft) {
-        return of(ServerRole::Prefill, message);
+        let times = prefill.latency_ms.zip(point.figures.ttft_ms);
+        return match times.filter(|(reading, first)| *reading < 0.5 * first.mean) {
+            Some((reading, _)) => {
+                by_transfer(format!("{message}, though prefill took only {}", duration(reading)))
+            }
+            None => of(ServerRole::Prefill, message),
+        };
+    }
+    let latency = nearest_to_limit(point, slo, Time::Latency, |limits| limits.latency_ms);
+    if let Some((message, (first, second))) =
+        near("latency", latency).zip(prefill.latency_ms.zip(decode.latency_ms))
+    {
+        let role = if first > second { ServerRole::Prefill } else { ServerRole::Decode };
+        return of(role, format!("{message}, and {role} took {}", duration(first.max(second))));
     }
     let spare = busy(prefill).filter(|share| *share <= UNSATURATED)?;
     let is_held = point.load.concurrency.is_some() && busy(decode)? >= SATURATED;
@@ -153,7 +174,7 @@ mod tests {
     fn judged(changes: Value, prefill: Value, decode: Value) -> Point {
         let plan = planned(
             "gpus: 2, layouts: [{prefill: {}, decode: {}}], server: {engine: simulated},
-             objective: {slo: {ttft: 1s, tpot: 20ms}}",
+             objective: {slo: {ttft: 1s, tpot: 20ms, latency: 5s}}",
         );
         let candidate = plan.unwrap().trial(0, 0).candidate.clone();
         let replica = |index: u32, role: &str, engine: Value| json!({"index": index, "role": role, "durationSeconds": 10, "engine": engine});
@@ -176,6 +197,7 @@ mod tests {
     fn the_side_at_its_limit_is_named() {
         let level = |mean: f64| json!({"mean": mean, "peak": mean});
         let (busy, slack) = (json!({"busyShare": 1}), json!({"busyShare": 0.3}));
+        let took = |seconds: f64| json!({"requests": 1, "requestSeconds": seconds});
         let closed = json!({"load": {"rate": null, "concurrency": 8}});
         for (changes, prefill, decode, expected) in [
             (json!({}), slack.clone(), busy.clone(), ""),
@@ -208,11 +230,36 @@ mod tests {
                 busy.clone(),
                 "prefill: TTFT reached 990",
             ),
+            (
+                json!({}),
+                slack.clone(),
+                json!({"busyShare": 0, "queueDepth": level(1.0)}),
+                "transfer: 1",
+            ),
+            (
+                json!({"ttftMs": {"mean": 900, "p90": 990}}),
+                took(0.1),
+                busy.clone(),
+                "transfer: TTFT reached",
+            ),
+            (
+                json!({"latencyMs": {"mean": 6000, "p90": 6000}}),
+                took(0.1),
+                took(5.9),
+                "decode: latency reached",
+            ),
             (closed, slack, busy, "decode: prefill was busy 30%"),
         ] {
             let found = judged(changes, prefill, decode).limited_by;
-            let found =
-                found.map(|side| format!("{}: {}", side.role, side.message)).unwrap_or_default();
+            let found = found
+                .map(|side| {
+                    format!(
+                        "{}: {}",
+                        if side.is_transfer { "transfer".into() } else { side.role.to_string() },
+                        side.message
+                    )
+                })
+                .unwrap_or_default();
             assert!(
                 found.starts_with(expected) && found.is_empty() == expected.is_empty(),
                 "{found} is not {expected}"

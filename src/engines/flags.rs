@@ -84,6 +84,8 @@ pub struct FlagRoles {
     /// Switches that turn on data-parallel attention, and sizes that do so above 1.
     pub dp_attention_switches: &'static [&'static str],
     pub dp_attention_sizes: &'static [&'static str],
+    /// Switches that turn on expert parallelism, and sizes that do so above 1.
+    pub expert_parallel: &'static [&'static str],
     /// List each GPU's share of the model, so that a zero leaves a GPU unused.
     pub gpu_shares: &'static [&'static str],
     /// Keep part of the weights in host memory.
@@ -101,6 +103,7 @@ impl FlagRoles {
         data_parallel_within_tp: &[],
         dp_attention_switches: &[],
         dp_attention_sizes: &[],
+        expert_parallel: &[],
         gpu_shares: &[],
         weight_offload: &[],
     };

@@ -68,6 +68,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         dp_attention_switches: &["--enable-dp-attention"],
         dp_attention_sizes: &["--attn-dp-size"],
         weight_offload: &["--cpu-offload-gb"],
+        expert_parallel: &["--ep-size"],
         ..FlagRoles::NONE
     },
     model: ModelRules {

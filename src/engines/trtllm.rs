@@ -43,6 +43,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         template_sources: &["--chat-template", "--tokenizer", "--custom-tokenizer"],
         gpu_multipliers: &["--context-parallel-size"],
         dp_attention_switches: &["--enable-attention-dp"],
+        expert_parallel: &["--moe-expert-parallel-size"],
         ..FlagRoles::NONE
     },
     metrics: Metrics {

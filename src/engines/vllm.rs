@@ -69,6 +69,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         gpu_multipliers: &["--prefill-context-parallel-size"],
         data_parallel_variables: &["VLLM_DP_SIZE"],
         weight_offload: &["--cpu-offload-gb"],
+        expert_parallel: &["--enable-expert-parallel"],
         ..FlagRoles::NONE
     },
     model: ModelRules {

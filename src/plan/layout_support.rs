@@ -1,10 +1,9 @@
 //! Refuses a layout that a candidate's engine, router or workload cannot run.
 
-use super::{Candidate, Findings, Network, RouterPlan};
+use super::{Candidate, Findings, Network, layouts, policy_notes, server_settings::flags_with};
 use crate::{
     api::{spec::RouterKind, topology::ServerId},
     engines,
-    protocol::RequestShape,
 };
 
 pub fn check(candidate: &Candidate, findings: &mut Findings) {
@@ -21,6 +20,15 @@ pub fn check(candidate: &Candidate, findings: &mut Findings) {
     if let Some((server, why)) = topology.first_servers().find_map(unsupported) {
         let side = if server.role.is_both() { String::new() } else { format!(".{}", server.role) };
         return findings.problem(format!("{field}{side}"), format!("{cannot_run}: {why}"));
+    }
+    if let Some(flag) =
+        topology.first_servers().find_map(|server| unasked_experts(candidate, server))
+    {
+        let message = format!(
+            "`{flag}` would give layout {} expert parallelism, which its name denies; remove the flag, and set `ep` in the layouts that should have it",
+            layout.name
+        );
+        findings.problem(&field, message);
     }
     let Some(router) = &candidate.router else { return };
     if layout.is_disaggregated() {
@@ -40,7 +48,7 @@ pub fn check(candidate: &Candidate, findings: &mut Findings) {
                 .problem(&field, format!("`api: {api}` has no decoding to separate from prefill"));
         }
     }
-    note_idle_policy(candidate, router, findings);
+    policy_notes::add(candidate, router, findings);
 }
 
 /// A command that starts a known engine directly has no other way to learn the layout. A script
@@ -63,99 +71,15 @@ fn unused_variable(candidate: &Candidate, server: ServerId) -> Option<String> {
     Some(format!("it sets `{field}`, but server.command has no flag for that; add one to its args"))
 }
 
-/// Says where a policy that the user chose can do less than its name promises.
-fn note_idle_policy(candidate: &Candidate, router: &RouterPlan, findings: &mut Findings) {
-    let Some(policy) = router.written.policy.as_deref() else { return };
-    let (groups, layout) = (candidate.topology.groups(), &candidate.layout.name);
-    let chooses_ranks = candidate.ranks_to_route_to(router).is_some();
-    if groups.iter().all(|group| group.replicas == 1) && !chooses_ranks {
-        return findings.note(format!(
-            "layout {layout} gives the router no choice of replicas, so `{policy}` changes nothing there"
-        ));
+/// A sweep that never writes `ep` may leave expert parallelism to the engine's own flag.
+fn unasked_experts(candidate: &Candidate, server: ServerId) -> Option<&'static str> {
+    let mut shapes = candidate.common.spec.layouts.iter().flat_map(|layout| {
+        layouts::sides(layout).map(|(_, side)| side.shape).chain([layout.shape])
+    });
+    if candidate.topology.group(server).ep || !shapes.any(|shape| shape.ep.is_some()) {
+        return None;
     }
-    if !router.preset().is_some_and(|preset| preset.affinity_policies.contains(&policy)) {
-        return;
-    }
-    if groups.iter().any(|group| group.dp > 1) && !chooses_ranks {
-        findings.note(format!(
-            "in layout {layout}, `{policy}` chooses a replica but not one of its DP ranks, each of which has its own cache"
-        ));
-    }
-    for scenario in &candidate.variant.scenarios {
-        if let Some(advice) = unsuited_traffic(policy, &scenario.shape) {
-            findings.note(format!("scenario {} {advice}", scenario.name));
-        }
-    }
-}
-
-fn unsuited_traffic(policy: &str, shape: &RequestShape) -> Option<&'static str> {
-    /// The routers' default: they follow a prefix that is more than this share of a prompt.
-    const FOLLOWED_SHARE: f64 = 0.3;
-    let may_converse = |class: &RequestShape| class.turns.is_some() || class.prompt_file.is_some();
-    let has_one_prefix = matches!(shape.classes(), [only] if only.shared_prefix > FOLLOWED_SHARE && only.shared_prefix_count.is_none());
-    match policy {
-        _ if shape.api.descriptor().runs_program => None,
-        "consistent_hash" if !shape.classes().iter().any(may_converse) => {
-            Some("has no conversations, so `consistent_hash` spreads its requests at random")
-        }
-        "cache_aware" if has_one_prefix => Some(
-            "has one shared prefix, so `cache_aware` loads one replica before the others; set sharedPrefixCount",
-        ),
-        _ => None,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::plan::tests::planned;
-
-    #[test]
-    fn a_policy_that_would_not_be_in_effect_is_refused_or_noted() {
-        let llama = "server: {engine: llama-cpp, model: m}";
-        let (vllm, sglang) =
-            ("server: {engine: vllm, model: m}", "server: {engine: sglang, model: m}");
-        let (by_cache, ranks) = ("router: {kind: vllm, policy: cache_aware}", "layouts: [{dp: 2}]");
-        for (spec, expected) in [
-            (
-                format!("{llama}, {by_cache}"),
-                Err("spec.router.policy: the vllm router would not apply"),
-            ),
-            (format!("{sglang}, router: {{policy: power_of_two}}"), Err("chooses at random")),
-            (
-                format!("server: {{command: [s, $(SWEEP_PORT), $(SWEEP_TP)]}}, {by_cache}"),
-                Ok("needs your server to tokenize"),
-            ),
-            (
-                format!("{sglang}, {ranks}, router: {{policy: cache_aware}}"),
-                Ok("not one of its DP ranks"),
-            ),
-            (
-                format!("{vllm}, {ranks}, router: {{policy: consistent_hash}}"),
-                Ok("no conversations"),
-            ),
-            (
-                format!("{vllm}, {ranks}, {by_cache}, workload: {{sharedPrefix: 0.5}}"),
-                Ok("one shared prefix"),
-            ),
-        ] {
-            let said = planned(&format!("gpus: 4, {spec}")).map(|plan| plan.notes.join("\n"));
-            match (&said, expected) {
-                (Ok(text), Ok(part)) | (Err(text), Err(part)) if text.contains(part) => {}
-                _ => panic!("{spec}: {said:?}"),
-            }
-        }
-        let suited = format!(
-            "gpus: 4, {sglang}, {ranks}, {by_cache}, workload: {{sharedPrefix: 0.5, sharedPrefixCount: 8}}"
-        );
-        let notes = planned(&suited).unwrap().notes.join("\n");
-        assert!(!notes.contains("cache_aware"), "{notes}");
-
-        let with_flag = |flag: &str| {
-            planned(&format!(
-                "gpus: 2, server: {{engine: vllm, model: m, args: [{flag}]}}, {by_cache}"
-            ))
-        };
-        assert!(with_flag("--enable-scale-out").is_ok());
-        assert!(with_flag("--no-enable-scale-out").is_err());
-    }
+    let settings = candidate.settings_of(server);
+    let is_on = |flag: &&str| settings.value(&[flag]).is_some_and(|value| value != "1");
+    flags_with(|roles| roles.expert_parallel).into_iter().find(is_on)
 }

@@ -252,6 +252,12 @@ fn what_cannot_run_as_written_is_refused_by_its_field() {
         ("sglang", "{dp: 4, args: [--dp-size, 2]}", "", "a replica takes 8 GPUs"),
         ("sglang", "{dp: 2, args: [--dp-size, 2]}", "", "a replica takes 4 GPUs"),
         ("sglang", SIDES, "router: {kind: vllm}", "the vllm router cannot pair its two sides"),
+        (
+            "vllm",
+            "{tp: 8}, {tp: 8, ep: true}",
+            "variants: [{name: v, args: [-ep]}]",
+            "would give layout tp8x1 expert",
+        ),
         ("trtllm", "{tp: 2, dp: 4}", "", "so `tp` must be 1"),
         ("trtllm", "{dp: 8, nodes: 2}", "", "only under MPI"),
         ("trtllm", SIDES, "", "does not separate prefill from decode"),

@@ -22,6 +22,7 @@ mod mix;
 mod node_assignment;
 mod overrides;
 mod points;
+mod policy_notes;
 mod ports;
 mod quality;
 mod references;

@@ -22,7 +22,8 @@ pub fn prompt_files(plan: &Plan) -> Vec<PromptFile> {
             }
             read.push(shape);
             // A pipe can be read only once.
-            let state = match path.is_file().then(|| Dataset::read(path, shape)) {
+            let state = match (path.is_file() || path.is_dir()).then(|| Dataset::read(path, shape))
+            {
                 None => FileState::Absent,
                 Some(Ok(dataset)) => FileState::Read(Box::new(summarize(shape, &dataset))),
                 Some(Err(message)) => FileState::Refused(message),

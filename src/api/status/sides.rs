@@ -36,6 +36,9 @@ pub struct SideUsage {
 pub struct Bottleneck {
     /// `prefill` or `decode`.
     pub role: ServerRole,
+    /// True if decode was waiting for the KV cache to arrive, which no ratio of the sides improves.
+    #[serde(default, rename = "transfer", skip_serializing_if = "super::is_false")]
+    pub is_transfer: bool,
     /// The figures that show it.
     pub message: String,
 }

@@ -8,13 +8,13 @@ use super::{
 };
 use crate::{
     analysis::{Ranking, duration, number},
-    api::status::{Bottleneck, Layout, Point, ServerRole, Shape, Trial},
+    api::status::{Bottleneck, Layout, NearestMiss, Point, Results, ServerRole, Shape, Trial},
 };
 
 /// A ranking shows the sides of this many of its best disaggregated candidates.
 const MAX_CANDIDATES: usize = 8;
 
-/// At the load that gave each candidate its score. If none met the SLO, at the load that came nearest.
+/// At the load that gave each candidate its score. For one that missed the SLO, at the load that came nearest.
 pub fn of_ranking(ranking: &Ranking<'_>) -> Vec<Block> {
     let scored = ranking.scores.iter().filter_map(|scored| Some((scored.trial, scored.point()?)));
     let is_scored = |trial: &Trial| {
@@ -26,7 +26,23 @@ pub fn of_ranking(ranking: &Ranking<'_>) -> Vec<Block> {
         let points = curve.iter().rev().flat_map(|level| level.points.iter().copied());
         Some((trial, points.max_by(|a, b| attainment(a).total_cmp(&attainment(b)))?))
     });
-    let shown = scored.chain(unscored).filter(|(_, point)| !point.sides.is_empty());
+    blocks(scored.chain(unscored))
+}
+
+/// At the load that came nearest to an SLO that every candidate missed.
+pub fn of_miss(miss: &NearestMiss, results: &Results) -> Vec<Block> {
+    let trials = results.trials.iter().filter(|trial| trial.spec.candidate == miss.candidate);
+    let points =
+        trials.flat_map(|trial| trial.status.points.iter().map(move |point| (trial, point)));
+    blocks(
+        points
+            .filter(|(_, point)| point.scenario == miss.scenario && point.load == miss.load)
+            .take(1),
+    )
+}
+
+fn blocks<'a>(points: impl Iterator<Item = (&'a Trial, &'a Point)>) -> Vec<Block> {
+    let shown = points.filter(|(_, point)| !point.sides.is_empty());
     let shown = Vec::from_iter(shown.take(MAX_CANDIDATES));
     let Some(table) = table(&shown) else { return Vec::new() };
     let advice = shown.iter().map(|(trial, point)| {
@@ -66,12 +82,15 @@ fn table(points: &[(&Trial, &Point)]) -> Option<Block> {
 
 fn advice(bottleneck: Option<&Bottleneck>) -> String {
     match bottleneck {
-        Some(Bottleneck { role, message }) => {
+        Some(Bottleneck { is_transfer: true, message, .. }) => format!(
+            "the KV transfer limited it, since {message}. No ratio helps; check the network between the sides, and that it uses RDMA."
+        ),
+        Some(Bottleneck { role, message, .. }) => {
             format!(
                 "{role} limited it, since {message}. Try a ratio that gives {role} more of the GPUs."
             )
         }
-        None => "neither side was shown to be at its limit. Try a higher load.".into(),
+        None => "neither side was shown to be at its limit at this load.".into(),
     }
 }
 

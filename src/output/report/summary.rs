@@ -7,7 +7,7 @@ use super::{
         SIMULATED, caveats, excluded, is_simulated, objective, rankings, score_table, spending,
         title, title_of_miss, winner_interval,
     },
-    text,
+    sides, text,
 };
 use crate::{analysis, api::status::Results};
 
@@ -58,6 +58,7 @@ fn ranking_sections(results: &Results, rows: usize) -> Vec<Block> {
     for miss in &results.nearest_misses {
         blocks.push(labelled(title_of_miss(miss, &objective), results.simulated));
         blocks.push(Block::Text(miss.message.clone()));
+        blocks.extend(sides::of_miss(miss, results));
         blocks.extend(excluded(&miss.excluded, rows));
     }
     let quality = quality::table(results, rows);

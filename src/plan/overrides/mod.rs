@@ -123,8 +123,14 @@ impl Settings<'_> {
                 Some(_) if gpus <= group.gpus_per_replica.into() => continue,
                 Some(size) => format!(
                     "with `{flag}` at {size} a replica takes {gpus} {device}s, but layout {} gives it {}; \
-                     put it in the args of a layout that has `gpusPerReplica: {gpus}`",
-                    layout.name, group.gpus_per_replica
+                     {}put it in the args of a layout that has `gpusPerReplica: {gpus}`",
+                    layout.name,
+                    group.gpus_per_replica,
+                    if setting.name == "--data-parallel-size" {
+                        "set the layout's `dp` in its place, or "
+                    } else {
+                        ""
+                    }
                 ),
             };
             return Some(Problem::new(self.field(*origin, setting), message));

@@ -225,13 +225,14 @@ impl<'a> EntryReader<'a> {
             Value::Array(items) if chat::has_speakers(items) => {
                 let is_one_request = !key.starts_with("conversation")
                     && items.iter().all(|item| item.get("from").is_none());
+                let fields = request_fields::take(row, self.shape.api, self.is_typed)?;
                 if is_one_request {
-                    let fields = request_fields::take(row, self.shape.api, self.is_typed)?;
                     return Ok(chat_request(items.clone(), system, fields));
                 }
                 let turns = with_system(system, chat::conversation(items)?);
                 return Ok(Some(Draft {
                     content: Content::Conversation(turns),
+                    fields,
                     ..Draft::default()
                 }));
             }
