@@ -24,7 +24,7 @@ def build() -> dashboard.Dashboard:
     page.with_panel(
         rows(
             "Shapes",
-            "A disaggregated layout has a row for each side. ep is the GPUs that share the experts.",
+            "A disaggregated layout has a row for each side. ep counts the experts' GPUs.",
             SHAPE,
             Query(f"max by ({SHAPE}) (gpusweep_trial_replicas{{{VARIANT}}})", "Replicas"),
         )
