@@ -37,6 +37,10 @@ spec:
           name: Message
           priority: 1
           type: string
+        - jsonPath: ".status.recommendations[0].message"
+          name: Answer
+          priority: 1
+          type: string
       name: v1alpha1
       schema:
         openAPIV3Schema:
@@ -103,8 +107,154 @@ spec:
                         items:
                           x-kubernetes-preserve-unknown-fields: true
                         type: array
+                      decode:
+                        description: "The replicas that generate replies, in a disaggregated layout. It needs `prefill`."
+                        nullable: true
+                        properties:
+                          args:
+                            description: "Arguments added for this side, after those of the layout."
+                            items:
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          dp:
+                            description: "Data-parallel size: the attention ranks in one replica. Each rank has its own batch and KV cache. Default: 1."
+                            format: uint32
+                            maximum: 4096
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          env:
+                            description: "Environment variables added for this side. They replace any of the same name in `server.env`."
+                            items:
+                              description: EnvVar represents an environment variable present in a Container.
+                              properties:
+                                name:
+                                  description: Name of the environment variable. Must be a C_IDENTIFIER.
+                                  type: string
+                                value:
+                                  description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                                  type: string
+                                valueFrom:
+                                  description: "Source for the environment variable's value. Cannot be used if value is not empty."
+                                  properties:
+                                    configMapKeyRef:
+                                      description: Selects a key of a ConfigMap.
+                                      properties:
+                                        key:
+                                          description: The key to select.
+                                          type: string
+                                        name:
+                                          description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                          type: string
+                                        optional:
+                                          description: Specify whether the ConfigMap or its key must be defined
+                                          type: boolean
+                                      required:
+                                        - key
+                                        - name
+                                      type: object
+                                    fieldRef:
+                                      description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                      properties:
+                                        apiVersion:
+                                          description: "Version of the schema the FieldPath is written in terms of, defaults to \"v1\"."
+                                          type: string
+                                        fieldPath:
+                                          description: Path of the field to select in the specified API version.
+                                          type: string
+                                      required:
+                                        - fieldPath
+                                      type: object
+                                    resourceFieldRef:
+                                      description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                      properties:
+                                        containerName:
+                                          description: "Container name: required for volumes, optional for env vars"
+                                          type: string
+                                        divisor:
+                                          description: "Specifies the output format of the exposed resources, defaults to \"1\""
+                                          nullable: true
+                                          x-kubernetes-int-or-string: true
+                                        resource:
+                                          description: "Required: resource to select"
+                                          type: string
+                                      required:
+                                        - resource
+                                      type: object
+                                    secretKeyRef:
+                                      description: "Selects a key of a secret in the pod's namespace"
+                                      properties:
+                                        key:
+                                          description: The key of the secret to select from.  Must be a valid secret key.
+                                          type: string
+                                        name:
+                                          description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                          type: string
+                                        optional:
+                                          description: Specify whether the Secret or its key must be defined
+                                          type: boolean
+                                      required:
+                                        - key
+                                        - name
+                                      type: object
+                                  type: object
+                              required:
+                                - name
+                              type: object
+                            type: array
+                          ep:
+                            description: "Expert parallelism: spreads the experts of a mixture-of-experts model over a replica's `tp` × `dp` GPUs. Default: false."
+                            nullable: true
+                            type: boolean
+                          gpusPerReplica:
+                            description: "The GPUs of each replica. Set more than `tp` × `pp` × `dp` if the engine uses the rest for another kind of parallelism. Default: `tp` × `pp` × `dp`."
+                            format: uint32
+                            maximum: 4096
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          nodes:
+                            description: "How many nodes each replica spans. Each node runs one server, with an equal share of the replica's GPUs. Default: 1."
+                            format: uint32
+                            maximum: 4096
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          pp:
+                            description: "Pipeline-parallel size. Default: 1."
+                            format: uint32
+                            maximum: 4096
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          replicas:
+                            description: "How many replicas run together. Default: as many as fit in `gpus`. If neither side of a disaggregated layout sets it, prefill gets up to half of the GPUs."
+                            format: uint32
+                            maximum: 4096
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          tp:
+                            description: "Tensor-parallel size. With `dp`, it is that of one attention rank. Default: 1."
+                            format: uint32
+                            maximum: 4096
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                        type: object
+                      dp:
+                        description: "Data-parallel size: the attention ranks in one replica. Each rank has its own batch and KV cache. Default: 1."
+                        format: uint32
+                        maximum: 4096
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                      ep:
+                        description: "Expert parallelism: spreads the experts of a mixture-of-experts model over a replica's `tp` × `dp` GPUs. Default: false."
+                        nullable: true
+                        type: boolean
                       gpusPerReplica:
-                        description: "The GPUs of each replica. Set more than `tp` × `pp` if the engine uses the rest for another kind of parallelism. Default: `tp` × `pp`."
+                        description: "The GPUs of each replica. Set more than `tp` × `pp` × `dp` if the engine uses the rest for another kind of parallelism. Default: `tp` × `pp` × `dp`."
                         format: uint32
                         maximum: 4096
                         minimum: 1
@@ -130,15 +280,150 @@ spec:
                         minimum: 1
                         nullable: true
                         type: integer
+                      prefill:
+                        description: "The replicas that read prompts, in a disaggregated layout. It needs `decode`, and takes the place of the layout's own numbers."
+                        nullable: true
+                        properties:
+                          args:
+                            description: "Arguments added for this side, after those of the layout."
+                            items:
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          dp:
+                            description: "Data-parallel size: the attention ranks in one replica. Each rank has its own batch and KV cache. Default: 1."
+                            format: uint32
+                            maximum: 4096
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          env:
+                            description: "Environment variables added for this side. They replace any of the same name in `server.env`."
+                            items:
+                              description: EnvVar represents an environment variable present in a Container.
+                              properties:
+                                name:
+                                  description: Name of the environment variable. Must be a C_IDENTIFIER.
+                                  type: string
+                                value:
+                                  description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                                  type: string
+                                valueFrom:
+                                  description: "Source for the environment variable's value. Cannot be used if value is not empty."
+                                  properties:
+                                    configMapKeyRef:
+                                      description: Selects a key of a ConfigMap.
+                                      properties:
+                                        key:
+                                          description: The key to select.
+                                          type: string
+                                        name:
+                                          description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                          type: string
+                                        optional:
+                                          description: Specify whether the ConfigMap or its key must be defined
+                                          type: boolean
+                                      required:
+                                        - key
+                                        - name
+                                      type: object
+                                    fieldRef:
+                                      description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                      properties:
+                                        apiVersion:
+                                          description: "Version of the schema the FieldPath is written in terms of, defaults to \"v1\"."
+                                          type: string
+                                        fieldPath:
+                                          description: Path of the field to select in the specified API version.
+                                          type: string
+                                      required:
+                                        - fieldPath
+                                      type: object
+                                    resourceFieldRef:
+                                      description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                      properties:
+                                        containerName:
+                                          description: "Container name: required for volumes, optional for env vars"
+                                          type: string
+                                        divisor:
+                                          description: "Specifies the output format of the exposed resources, defaults to \"1\""
+                                          nullable: true
+                                          x-kubernetes-int-or-string: true
+                                        resource:
+                                          description: "Required: resource to select"
+                                          type: string
+                                      required:
+                                        - resource
+                                      type: object
+                                    secretKeyRef:
+                                      description: "Selects a key of a secret in the pod's namespace"
+                                      properties:
+                                        key:
+                                          description: The key of the secret to select from.  Must be a valid secret key.
+                                          type: string
+                                        name:
+                                          description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                          type: string
+                                        optional:
+                                          description: Specify whether the Secret or its key must be defined
+                                          type: boolean
+                                      required:
+                                        - key
+                                        - name
+                                      type: object
+                                  type: object
+                              required:
+                                - name
+                              type: object
+                            type: array
+                          ep:
+                            description: "Expert parallelism: spreads the experts of a mixture-of-experts model over a replica's `tp` × `dp` GPUs. Default: false."
+                            nullable: true
+                            type: boolean
+                          gpusPerReplica:
+                            description: "The GPUs of each replica. Set more than `tp` × `pp` × `dp` if the engine uses the rest for another kind of parallelism. Default: `tp` × `pp` × `dp`."
+                            format: uint32
+                            maximum: 4096
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          nodes:
+                            description: "How many nodes each replica spans. Each node runs one server, with an equal share of the replica's GPUs. Default: 1."
+                            format: uint32
+                            maximum: 4096
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          pp:
+                            description: "Pipeline-parallel size. Default: 1."
+                            format: uint32
+                            maximum: 4096
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          replicas:
+                            description: "How many replicas run together. Default: as many as fit in `gpus`. If neither side of a disaggregated layout sets it, prefill gets up to half of the GPUs."
+                            format: uint32
+                            maximum: 4096
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          tp:
+                            description: "Tensor-parallel size. With `dp`, it is that of one attention rank. Default: 1."
+                            format: uint32
+                            maximum: 4096
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                        type: object
                       replicas:
-                        description: "How many replicas run together. Default: as many as fit in `gpus`."
+                        description: "How many replicas run together. Default: as many as fit in `gpus`. If neither side of a disaggregated layout sets it, prefill gets up to half of the GPUs."
                         format: uint32
                         maximum: 4096
                         minimum: 1
                         nullable: true
                         type: integer
                       tp:
-                        description: "Tensor-parallel size. Default: 1."
+                        description: "Tensor-parallel size. With `dp`, it is that of one attention rank. Default: 1."
                         format: uint32
                         maximum: 4096
                         minimum: 1
@@ -184,7 +469,7 @@ spec:
                   nullable: true
                   properties:
                     acrossVariants:
-                      description: "Ranks all variants together, so that each scenario has one recommendation. Default: false."
+                      description: "Ranks all variants together, so that each scenario has one recommendation. Default: true if a variant has a price of its own, none lacks a price, and all have the same model and workload. Also true if the variants differ only in `router`."
                       nullable: true
                       type: boolean
                     earlyStop:
@@ -206,15 +491,22 @@ spec:
                       x-kubernetes-validations:
                         - message: "set precision, dropLosers or both"
                           rule: has(self.precision) || has(self.dropLosers)
+                    headroom:
+                      description: "The spare capacity to size for, as a fraction of `targetRate`, such as 0.2 for 20% more. Default: 0."
+                      format: double
+                      maximum: 10
+                      minimum: 0
+                      nullable: true
+                      type: number
                     pricePerGpuHour:
-                      description: "The price of one GPU for an hour, in any currency. It adds costs to the results."
+                      description: "The price of one GPU for an hour, in any currency. It adds costs to the results. A variant can have its own."
                       format: double
                       maximum: 1000000000
                       minimum: 0.000001
                       nullable: true
                       type: number
                     rankBy:
-                      description: "Whether candidates are ranked by their work per GPU (`gpu`), per joule (`energy`) or per unit of money (`cost`). Default: `gpu`."
+                      description: "Whether candidates are ranked by their work per GPU (`gpu`), per joule (`energy`) or per unit of money (`cost`). Default: `cost` if a variant has a price of its own and none lacks a price, else `gpu`."
                       enum:
                         - gpu
                         - energy
@@ -223,7 +515,7 @@ spec:
                       nullable: true
                       type: string
                     search:
-                      description: "Makes each trial search for the highest request rate that meets `slo`. Write `{}` for the defaults. A scenario that lists its own loads keeps them."
+                      description: "Makes each trial search for the highest request rate that meets `slo`, or the highest speed of its `trace`. Write `{}` for the defaults. A scenario that lists its own loads keeps them."
                       nullable: true
                       properties:
                         maxRate:
@@ -233,11 +525,25 @@ spec:
                           minimum: 0.00001
                           nullable: true
                           type: number
+                        maxTraceSpeed:
+                          description: "For a `trace`: the highest speed to try. Default: 10000."
+                          format: double
+                          maximum: 1000000
+                          minimum: 0.001
+                          nullable: true
+                          type: number
                         minRate:
                           description: "The lowest rate to try, in requests per second over all replicas. Default: one so low that requests hardly overlap."
                           format: double
                           maximum: 1000000
                           minimum: 0.00001
+                          nullable: true
+                          type: number
+                        minTraceSpeed:
+                          description: "For a `trace`: the lowest speed to try. Default: 0.25."
+                          format: double
+                          maximum: 1000000
+                          minimum: 0.001
                           nullable: true
                           type: number
                         precision:
@@ -251,12 +557,14 @@ spec:
                       x-kubernetes-validations:
                         - message: minRate is more than maxRate
                           rule: "!has(self.minRate) || !has(self.maxRate) || self.minRate <= self.maxRate"
+                        - message: minTraceSpeed is more than maxTraceSpeed
+                          rule: "!has(self.minTraceSpeed) || !has(self.maxTraceSpeed) || self.minTraceSpeed <= self.maxTraceSpeed"
                     slo:
-                      description: "Latency limits for each request. With them, candidates are ranked by goodput, which is the requests per second that met every limit."
+                      description: "Latency limits for each request, or for percentiles of all. With them, candidates are ranked by goodput, which is the requests per second that met every limit."
                       nullable: true
                       properties:
                         attainment:
-                          description: "The fraction of requests that must meet every limit. A failed request does not meet them. Default: 0.99."
+                          description: "The fraction of requests that must meet `ttft`, `tpot` and `latency`. A failed request does not meet them. Default: 0.99 if one of them is set."
                           format: double
                           maximum: 1
                           minimum: 0
@@ -268,6 +576,166 @@ spec:
                           nullable: true
                           pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                           type: string
+                        percentiles:
+                          description: "Limits on the mean or the percentiles of a point's successful requests, such as `{ttft: {p99: 500ms}}`. A point is made long enough to judge them."
+                          nullable: true
+                          properties:
+                            itl:
+                              description: For the gaps between chunks. Text only.
+                              nullable: true
+                              properties:
+                                mean:
+                                  description: The longest acceptable mean.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p50:
+                                  description: The longest acceptable median.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p90:
+                                  description: The longest acceptable 90th percentile.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p95:
+                                  description: The longest acceptable 95th percentile.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p99:
+                                  description: The longest acceptable 99th percentile.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                                - message: "set at least one of mean, p50, p90, p95 and p99"
+                                  rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                            latency:
+                              description: For the whole request.
+                              nullable: true
+                              properties:
+                                mean:
+                                  description: The longest acceptable mean.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p50:
+                                  description: The longest acceptable median.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p90:
+                                  description: The longest acceptable 90th percentile.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p95:
+                                  description: The longest acceptable 95th percentile.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p99:
+                                  description: The longest acceptable 99th percentile.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                                - message: "set at least one of mean, p50, p90, p95 and p99"
+                                  rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                            tpot:
+                              description: For the time per output token. Text only.
+                              nullable: true
+                              properties:
+                                mean:
+                                  description: The longest acceptable mean.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p50:
+                                  description: The longest acceptable median.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p90:
+                                  description: The longest acceptable 90th percentile.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p95:
+                                  description: The longest acceptable 95th percentile.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p99:
+                                  description: The longest acceptable 99th percentile.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                                - message: "set at least one of mean, p50, p90, p95 and p99"
+                                  rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                            ttft:
+                              description: For the time to the first token. Text only.
+                              nullable: true
+                              properties:
+                                mean:
+                                  description: The longest acceptable mean.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p50:
+                                  description: The longest acceptable median.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p90:
+                                  description: The longest acceptable 90th percentile.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p95:
+                                  description: The longest acceptable 95th percentile.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                p99:
+                                  description: The longest acceptable 99th percentile.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                                - message: "set at least one of mean, p50, p90, p95 and p99"
+                                  rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                          type: object
+                          x-kubernetes-validations:
+                            - message: "set at least one of ttft, tpot, itl and latency"
+                              rule: has(self.ttft) || has(self.tpot) || has(self.itl) || has(self.latency)
                         tpot:
                           description: "The longest acceptable time per output token, such as `50ms`. Text only."
                           maxLength: 32
@@ -282,8 +750,15 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-validations:
-                        - message: "set at least one of ttft, tpot and latency"
-                          rule: has(self.ttft) || has(self.tpot) || has(self.latency)
+                        - message: "set at least one of ttft, tpot, latency and percentiles"
+                          rule: has(self.ttft) || has(self.tpot) || has(self.latency) || has(self.percentiles)
+                    targetRate:
+                      description: "The requests per second to size a deployment for. Candidates are then ranked by the cost of the replicas that carry it, or by their GPUs if there is no price. Changing it measures nothing again."
+                      format: double
+                      maximum: 1000000
+                      minimum: 0.00001
+                      nullable: true
+                      type: number
                     tieMargin:
                       description: "A candidate whose score is within this fraction of the best is always reported as tied with it. Default: 0.02."
                       format: double
@@ -292,11 +767,6 @@ spec:
                       nullable: true
                       type: number
                   type: object
-                  x-kubernetes-validations:
-                    - message: search needs an slo to search for
-                      rule: "!has(self.search) || has(self.slo)"
-                    - message: "rankBy: cost needs pricePerGpuHour"
-                      rule: "!has(self.rankBy) || self.rankBy != 'cost' || has(self.pricePerGpuHour)"
                 output:
                   description: "Where pods store whole logs and request records. `gpusweep run` uses `--out` instead."
                   nullable: true
@@ -351,6 +821,121 @@ spec:
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                       type: string
                   type: object
+                quality:
+                  description: Questions that every candidate must answer well enough to be measured and ranked.
+                  nullable: true
+                  properties:
+                    baseline:
+                      description: "The variant that the candidates are compared with. Default: the first, or none if `minScore` is set and `maxDrop` is not."
+                      nullable: true
+                      type: string
+                    body:
+                      description: "Fields that are merged into each question's request, such as `stop`."
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    columns:
+                      description: "The columns of a file of questions whose own names are not recognised. A dot reaches into an object, as in `choices.text`."
+                      nullable: true
+                      properties:
+                        answer:
+                          description: "The right answer, or a list of answers that are all right."
+                          nullable: true
+                          type: string
+                        choices:
+                          description: The list of choices.
+                          nullable: true
+                          type: string
+                        context:
+                          description: "Text that goes before the question in the same message, such as a document."
+                          nullable: true
+                          type: string
+                        prompt:
+                          description: "The question: text, or a list of messages."
+                          nullable: true
+                          type: string
+                        system:
+                          description: The system message.
+                          nullable: true
+                          type: string
+                      type: object
+                    command:
+                      description: "In place of `dataset`: a program that evaluates the server at `$(SWEEP_URL)`, and writes `{\"score\": 0.93}` to `$(SWEEP_RESULT_FILE)`."
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    concurrency:
+                      description: "How many questions each replica is asked at once. Default: 16."
+                      format: uint32
+                      maximum: 512
+                      minimum: 1
+                      nullable: true
+                      type: integer
+                    dataset:
+                      description: "A file with a prompt and an answer in each row, or a folder of such files. On a cluster, mount it through `workload.podTemplate`."
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    image:
+                      description: "On a cluster, the image in which `command` runs. Default: `workload.image`, or else the server's."
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    instruction:
+                      description: "Text that follows each question. Default: for a row with choices, a request to answer with a letter; else none."
+                      nullable: true
+                      type: string
+                    match:
+                      description: "How a reply is compared with its answer. Default: `choice` if the first row has choices, `number` if its answer is a number or has GSM8K's `####`, else `exact`."
+                      enum:
+                        - number
+                        - exact
+                        - contains
+                        - choice
+                        - ~
+                      nullable: true
+                      type: string
+                    maxDrop:
+                      description: "A candidate is excluded if its score is more than this below the baseline's, and chance does not explain the difference. Default: 0.02."
+                      format: double
+                      maximum: 1
+                      minimum: 0
+                      nullable: true
+                      type: number
+                    maxTokens:
+                      description: "The longest reply, with its reasoning. One that reaches this is cut off, and is not right. Default: 1024."
+                      format: uint32
+                      maximum: 1000000
+                      minimum: 1
+                      nullable: true
+                      type: integer
+                    minScore:
+                      description: A candidate is excluded if its score is below this. A score is the share of right answers.
+                      format: double
+                      maximum: 1
+                      minimum: 0
+                      nullable: true
+                      type: number
+                    samples:
+                      description: "How many questions are drawn from the dataset, or all if it has fewer. Default: 2500."
+                      format: uint32
+                      maximum: 20000
+                      minimum: 1
+                      nullable: true
+                      type: integer
+                    seed:
+                      description: "Decides which questions are drawn. Default: 0."
+                      format: uint32
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    timeout:
+                      description: "How long one reply, or `command`, may take. Default: 10m for a reply, and 2h for `command`."
+                      maxLength: 32
+                      nullable: true
+                      pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                      type: string
+                  type: object
                 repeats:
                   default: 1
                   description: How many times each candidate is started and measured. Every candidate runs once before any runs again.
@@ -364,6 +949,142 @@ spec:
                   maxLength: 253
                   minLength: 1
                   type: string
+                router:
+                  description: "A router in front of the replicas, which then takes all the load. A disaggregated layout always has one."
+                  nullable: true
+                  properties:
+                    args:
+                      description: Arguments added to the command.
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    command:
+                      description: "Replaces the preset's whole command. Variables such as `$(SWEEP_WORKERS)` are expanded. It does not run in a shell."
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    env:
+                      description: "Environment variables, written as for a container."
+                      items:
+                        description: EnvVar represents an environment variable present in a Container.
+                        properties:
+                          name:
+                            description: Name of the environment variable. Must be a C_IDENTIFIER.
+                            type: string
+                          value:
+                            description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                            type: string
+                          valueFrom:
+                            description: "Source for the environment variable's value. Cannot be used if value is not empty."
+                            properties:
+                              configMapKeyRef:
+                                description: Selects a key of a ConfigMap.
+                                properties:
+                                  key:
+                                    description: The key to select.
+                                    type: string
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                  optional:
+                                    description: Specify whether the ConfigMap or its key must be defined
+                                    type: boolean
+                                required:
+                                  - key
+                                  - name
+                                type: object
+                              fieldRef:
+                                description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                properties:
+                                  apiVersion:
+                                    description: "Version of the schema the FieldPath is written in terms of, defaults to \"v1\"."
+                                    type: string
+                                  fieldPath:
+                                    description: Path of the field to select in the specified API version.
+                                    type: string
+                                required:
+                                  - fieldPath
+                                type: object
+                              resourceFieldRef:
+                                description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                properties:
+                                  containerName:
+                                    description: "Container name: required for volumes, optional for env vars"
+                                    type: string
+                                  divisor:
+                                    description: "Specifies the output format of the exposed resources, defaults to \"1\""
+                                    nullable: true
+                                    x-kubernetes-int-or-string: true
+                                  resource:
+                                    description: "Required: resource to select"
+                                    type: string
+                                required:
+                                  - resource
+                                type: object
+                              secretKeyRef:
+                                description: "Selects a key of a secret in the pod's namespace"
+                                properties:
+                                  key:
+                                    description: The key of the secret to select from.  Must be a valid secret key.
+                                    type: string
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                  optional:
+                                    description: Specify whether the Secret or its key must be defined
+                                    type: boolean
+                                required:
+                                  - key
+                                  - name
+                                type: object
+                            type: object
+                        required:
+                          - name
+                        type: object
+                      type: array
+                    health:
+                      description: How to tell that the router has started.
+                      nullable: true
+                      properties:
+                        path:
+                          description: "The HTTP path that answers with a 2xx status once the router can reach its replicas. Default: `/readiness` for `sglang`, and otherwise `/health`."
+                          maxLength: 1024
+                          nullable: true
+                          pattern: ^/
+                          type: string
+                        timeout:
+                          description: "How long the router may take to become healthy. Default: 5m."
+                          maxLength: 32
+                          nullable: true
+                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                          type: string
+                      type: object
+                    image:
+                      description: "The router's container image. Default: the server's image, or gpusweep's own for the `simulated` router."
+                      nullable: true
+                      type: string
+                    kind:
+                      description: "The router, whose preset builds its command. Default: `custom` if `command` is set, and otherwise the engine's own."
+                      enum:
+                        - vllm
+                        - sglang
+                        - simulated
+                        - custom
+                        - ~
+                      nullable: true
+                      type: string
+                    podTemplate:
+                      description: "A pod template that is merged into the router's pod. The main container is named `router`. A variant's template replaces that of `spec.router`."
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    policy:
+                      description: "How the router chooses a replica, by the router's own name for it, such as `cache_aware`. A command of your own gets it as `$(SWEEP_POLICY)`. Default: `round_robin`."
+                      maxLength: 63
+                      minLength: 1
+                      nullable: true
+                      type: string
+                  type: object
                 server:
                   default:
                     engine: custom
@@ -518,7 +1239,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     port:
                       default: 30010
-                      description: "The server's HTTP port. If replicas share a network, as on one machine, each further replica uses a port 10 higher."
+                      description: "The server's HTTP port. If replicas share a network, as on one machine, each further server uses a port 10 higher, or at least 30 higher with `dp` or in a disaggregated layout."
                       format: uint16
                       maximum: 65535
                       minimum: 1
@@ -569,7 +1290,7 @@ spec:
                 variants:
                   description: "The things to serve, such as models or precisions. Each is tried in every layout. Default: one, named `default`."
                   items:
-                    description: "One thing to serve: a model, a precision or an engine."
+                    description: "One thing to serve: a model, a precision, an engine or a kind of GPU."
                     properties:
                       args:
                         description: Arguments added after those of the server and the layout.
@@ -718,6 +1439,160 @@ spec:
                         maxLength: 63
                         minLength: 1
                         type: string
+                      podTemplate:
+                        description: "A pod template that is merged over `server.podTemplate`, such as one whose `nodeSelector` chooses a GPU model."
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      pricePerGpuHour:
+                        description: "Replaces `objective.pricePerGpuHour`. If that leaves no variant without a price, candidates are ranked by cost by default, and variants of one model and workload are ranked together."
+                        format: double
+                        maximum: 1000000000
+                        minimum: 0.000001
+                        nullable: true
+                        type: number
+                      resource:
+                        description: "Replaces `spec.resource`."
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      router:
+                        description: "Fields that override those of `spec.router`. Its `args` and `env` are added to those there."
+                        nullable: true
+                        properties:
+                          args:
+                            description: Arguments added to the command.
+                            items:
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          command:
+                            description: "Replaces the preset's whole command. Variables such as `$(SWEEP_WORKERS)` are expanded. It does not run in a shell."
+                            items:
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          env:
+                            description: "Environment variables, written as for a container."
+                            items:
+                              description: EnvVar represents an environment variable present in a Container.
+                              properties:
+                                name:
+                                  description: Name of the environment variable. Must be a C_IDENTIFIER.
+                                  type: string
+                                value:
+                                  description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                                  type: string
+                                valueFrom:
+                                  description: "Source for the environment variable's value. Cannot be used if value is not empty."
+                                  properties:
+                                    configMapKeyRef:
+                                      description: Selects a key of a ConfigMap.
+                                      properties:
+                                        key:
+                                          description: The key to select.
+                                          type: string
+                                        name:
+                                          description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                          type: string
+                                        optional:
+                                          description: Specify whether the ConfigMap or its key must be defined
+                                          type: boolean
+                                      required:
+                                        - key
+                                        - name
+                                      type: object
+                                    fieldRef:
+                                      description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                      properties:
+                                        apiVersion:
+                                          description: "Version of the schema the FieldPath is written in terms of, defaults to \"v1\"."
+                                          type: string
+                                        fieldPath:
+                                          description: Path of the field to select in the specified API version.
+                                          type: string
+                                      required:
+                                        - fieldPath
+                                      type: object
+                                    resourceFieldRef:
+                                      description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                      properties:
+                                        containerName:
+                                          description: "Container name: required for volumes, optional for env vars"
+                                          type: string
+                                        divisor:
+                                          description: "Specifies the output format of the exposed resources, defaults to \"1\""
+                                          nullable: true
+                                          x-kubernetes-int-or-string: true
+                                        resource:
+                                          description: "Required: resource to select"
+                                          type: string
+                                      required:
+                                        - resource
+                                      type: object
+                                    secretKeyRef:
+                                      description: "Selects a key of a secret in the pod's namespace"
+                                      properties:
+                                        key:
+                                          description: The key of the secret to select from.  Must be a valid secret key.
+                                          type: string
+                                        name:
+                                          description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                          type: string
+                                        optional:
+                                          description: Specify whether the Secret or its key must be defined
+                                          type: boolean
+                                      required:
+                                        - key
+                                        - name
+                                      type: object
+                                  type: object
+                              required:
+                                - name
+                              type: object
+                            type: array
+                          health:
+                            description: How to tell that the router has started.
+                            nullable: true
+                            properties:
+                              path:
+                                description: "The HTTP path that answers with a 2xx status once the router can reach its replicas. Default: `/readiness` for `sglang`, and otherwise `/health`."
+                                maxLength: 1024
+                                nullable: true
+                                pattern: ^/
+                                type: string
+                              timeout:
+                                description: "How long the router may take to become healthy. Default: 5m."
+                                maxLength: 32
+                                nullable: true
+                                pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                type: string
+                            type: object
+                          image:
+                            description: "The router's container image. Default: the server's image, or gpusweep's own for the `simulated` router."
+                            nullable: true
+                            type: string
+                          kind:
+                            description: "The router, whose preset builds its command. Default: `custom` if `command` is set, and otherwise the engine's own."
+                            enum:
+                              - vllm
+                              - sglang
+                              - simulated
+                              - custom
+                              - ~
+                            nullable: true
+                            type: string
+                          podTemplate:
+                            description: "A pod template that is merged into the router's pod. The main container is named `router`. A variant's template replaces that of `spec.router`."
+                            nullable: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          policy:
+                            description: "How the router chooses a replica, by the router's own name for it, such as `cache_aware`. A command of your own gets it as `$(SWEEP_POLICY)`. Default: `round_robin`."
+                            maxLength: 63
+                            minLength: 1
+                            nullable: true
+                            type: string
+                        type: object
                       workload:
                         description: "Fields that override those of `spec.workload` for this variant."
                         nullable: true
@@ -727,6 +1602,7 @@ spec:
                             enum:
                               - chat
                               - completions
+                              - embeddings
                               - video
                               - images
                               - command
@@ -771,11 +1647,25 @@ spec:
                               - ~
                             nullable: true
                             type: string
+                          batchSize:
+                            description: "For `api: embeddings`: how many inputs each request has. Default: 1."
+                            format: uint32
+                            maximum: 2048
+                            minimum: 1
+                            nullable: true
+                            type: integer
                           body:
                             description: "Fields to merge into each request's JSON. A null removes a field that gpusweep would send."
                             nullable: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          burstiness:
+                            description: "The shape of the gamma distribution that the gaps between random arrivals follow, as in `vllm bench serve`. Below 1 requests come in bursts, and above 1 more evenly. Default: 1, which is Poisson."
+                            format: double
+                            maximum: 1000
+                            minimum: 0.01
+                            nullable: true
+                            type: number
                           clients:
                             description: "How many client processes share the load. Each uses one core. Default: one for each replica, or one in total with `leastOpen` routing."
                             format: uint32
@@ -783,6 +1673,51 @@ spec:
                             minimum: 1
                             nullable: true
                             type: integer
+                          columns:
+                            description: "Names the columns of the `dataset` or `trace`, where its own names are not recognised."
+                            nullable: true
+                            properties:
+                              answer:
+                                description: "The recorded answer. It is never sent, and gives the reply's length where nothing else does."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              context:
+                                description: "Text that goes before the prompt in the same message, such as a document."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              hashIds:
+                                description: "The ids of the prompt's blocks, each of `traceBlockTokens` tokens."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              inputTokens:
+                                description: "The prompt's length in tokens, for a synthetic prompt."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              outputTokens:
+                                description: "The reply's length in tokens."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              prompt:
+                                description: "The prompt: text, or a list of messages or turns."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              system:
+                                description: The system message.
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              timestamp:
+                                description: "When a trace's request was sent: a date and time, or a number in `traceTimeUnit`."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            type: object
                           command:
                             description: "For `api: command`: your benchmark program, which runs once for each replica and point. Variables such as `$(SWEEP_URL)` are expanded."
                             items:
@@ -813,7 +1748,7 @@ spec:
                             nullable: true
                             type: array
                           dataset:
-                            description: "In place of synthetic prompts: the path of a JSON Lines or ShareGPT file, where the clients run."
+                            description: "In place of synthetic prompts: the path of a file of prompts, where the clients run. It may be JSON, JSON Lines, CSV, Parquet or text, and may be gzipped."
                             minLength: 1
                             nullable: true
                             type: string
@@ -861,8 +1796,34 @@ spec:
                             description: "For `api: command`: the image that contains the program. Default: the server's image."
                             nullable: true
                             type: string
+                          images:
+                            description: "For `api: chat`: synthetic pictures to send with each request. No two are the same. Default: none."
+                            nullable: true
+                            properties:
+                              count:
+                                description: "How many pictures each new message of the user's has. 0 turns off pictures that would be inherited. Default: 1."
+                                format: uint32
+                                maximum: 64
+                                minimum: 0
+                                nullable: true
+                                type: integer
+                              height:
+                                description: "The height of each picture, in pixels. Default: 768."
+                                format: uint32
+                                maximum: 8192
+                                minimum: 8
+                                nullable: true
+                                type: integer
+                              width:
+                                description: "The width of each picture, in pixels. Default: 1024."
+                                format: uint32
+                                maximum: 8192
+                                minimum: 8
+                                nullable: true
+                                type: integer
+                            type: object
                           inputTokens:
-                            description: "The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                            description: "The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text and embeddings only. Default: 1024, or 128 for each input to embed."
                             title: number or distribution
                             x-kubernetes-preserve-unknown-fields: true
                           maxFailedShare:
@@ -872,6 +1833,346 @@ spec:
                             minimum: 0
                             nullable: true
                             type: number
+                          mix:
+                            description: "Classes of requests that are sent together, by weight. Each has its own figures, and a load meets the SLO only if every class does. An empty list removes an inherited mix."
+                            items:
+                              description: "One kind of request in a mix. It takes the workload's value for each field that it does not set."
+                              properties:
+                                batchSize:
+                                  description: "For `api: embeddings`: how many inputs each request has."
+                                  format: uint32
+                                  maximum: 2048
+                                  minimum: 1
+                                  nullable: true
+                                  type: integer
+                                body:
+                                  description: "Fields to merge into each request's JSON, after the workload's. Set `model` here to name a LoRA adapter."
+                                  nullable: true
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                columns:
+                                  description: "Names the columns of its dataset, where that file's own names are not recognised."
+                                  nullable: true
+                                  properties:
+                                    answer:
+                                      description: "The recorded answer. It is never sent, and gives the reply's length where nothing else does."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    context:
+                                      description: "Text that goes before the prompt in the same message, such as a document."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    hashIds:
+                                      description: "The ids of the prompt's blocks, each of `traceBlockTokens` tokens."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    inputTokens:
+                                      description: "The prompt's length in tokens, for a synthetic prompt."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    outputTokens:
+                                      description: "The reply's length in tokens."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    prompt:
+                                      description: "The prompt: text, or a list of messages or turns."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    system:
+                                      description: The system message.
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    timestamp:
+                                      description: "When a trace's request was sent: a date and time, or a number in `traceTimeUnit`."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                  type: object
+                                dataset:
+                                  description: The file that its prompts come from. Classes that share a file get different prompts from it.
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                images:
+                                  description: Synthetic pictures to send with each of its requests.
+                                  nullable: true
+                                  properties:
+                                    count:
+                                      description: "How many pictures each new message of the user's has. 0 turns off pictures that would be inherited. Default: 1."
+                                      format: uint32
+                                      maximum: 64
+                                      minimum: 0
+                                      nullable: true
+                                      type: integer
+                                    height:
+                                      description: "The height of each picture, in pixels. Default: 768."
+                                      format: uint32
+                                      maximum: 8192
+                                      minimum: 8
+                                      nullable: true
+                                      type: integer
+                                    width:
+                                      description: "The width of each picture, in pixels. Default: 1024."
+                                      format: uint32
+                                      maximum: 8192
+                                      minimum: 8
+                                      nullable: true
+                                      type: integer
+                                  type: object
+                                inputTokens:
+                                  description: "The length of each synthetic prompt. A class that sets it does not use the workload's `dataset`."
+                                  title: number or distribution
+                                  x-kubernetes-preserve-unknown-fields: true
+                                name:
+                                  description: "The class's name in results."
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                                outputTokens:
+                                  description: The length of each reply.
+                                  title: number or distribution
+                                  x-kubernetes-preserve-unknown-fields: true
+                                reusePrompts:
+                                  description: Starts its dataset again when that runs out.
+                                  nullable: true
+                                  type: boolean
+                                sharedPrefix:
+                                  description: The fraction at the start of each synthetic prompt that is the same for the whole class.
+                                  format: double
+                                  maximum: 1
+                                  minimum: 0
+                                  nullable: true
+                                  type: number
+                                sharedPrefixCount:
+                                  description: How many different shared prefixes it has.
+                                  format: uint32
+                                  maximum: 1000000
+                                  minimum: 1
+                                  nullable: true
+                                  type: integer
+                                slo:
+                                  description: "Limits for this class, which replace those of `objective.slo`. Only `attainment` is inherited from there."
+                                  nullable: true
+                                  properties:
+                                    attainment:
+                                      description: "The fraction of requests that must meet `ttft`, `tpot` and `latency`. A failed request does not meet them. Default: 0.99 if one of them is set."
+                                      format: double
+                                      maximum: 1
+                                      minimum: 0
+                                      nullable: true
+                                      type: number
+                                    latency:
+                                      description: The longest acceptable time for the whole request.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                      type: string
+                                    percentiles:
+                                      description: "Limits on the mean or the percentiles of a point's successful requests, such as `{ttft: {p99: 500ms}}`. A point is made long enough to judge them."
+                                      nullable: true
+                                      properties:
+                                        itl:
+                                          description: For the gaps between chunks. Text only.
+                                          nullable: true
+                                          properties:
+                                            mean:
+                                              description: The longest acceptable mean.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p50:
+                                              description: The longest acceptable median.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p90:
+                                              description: The longest acceptable 90th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p95:
+                                              description: The longest acceptable 95th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p99:
+                                              description: The longest acceptable 99th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                          type: object
+                                          x-kubernetes-validations:
+                                            - message: "set at least one of mean, p50, p90, p95 and p99"
+                                              rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                        latency:
+                                          description: For the whole request.
+                                          nullable: true
+                                          properties:
+                                            mean:
+                                              description: The longest acceptable mean.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p50:
+                                              description: The longest acceptable median.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p90:
+                                              description: The longest acceptable 90th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p95:
+                                              description: The longest acceptable 95th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p99:
+                                              description: The longest acceptable 99th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                          type: object
+                                          x-kubernetes-validations:
+                                            - message: "set at least one of mean, p50, p90, p95 and p99"
+                                              rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                        tpot:
+                                          description: For the time per output token. Text only.
+                                          nullable: true
+                                          properties:
+                                            mean:
+                                              description: The longest acceptable mean.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p50:
+                                              description: The longest acceptable median.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p90:
+                                              description: The longest acceptable 90th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p95:
+                                              description: The longest acceptable 95th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p99:
+                                              description: The longest acceptable 99th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                          type: object
+                                          x-kubernetes-validations:
+                                            - message: "set at least one of mean, p50, p90, p95 and p99"
+                                              rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                        ttft:
+                                          description: For the time to the first token. Text only.
+                                          nullable: true
+                                          properties:
+                                            mean:
+                                              description: The longest acceptable mean.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p50:
+                                              description: The longest acceptable median.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p90:
+                                              description: The longest acceptable 90th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p95:
+                                              description: The longest acceptable 95th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p99:
+                                              description: The longest acceptable 99th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                          type: object
+                                          x-kubernetes-validations:
+                                            - message: "set at least one of mean, p50, p90, p95 and p99"
+                                              rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                      type: object
+                                      x-kubernetes-validations:
+                                        - message: "set at least one of ttft, tpot, itl and latency"
+                                          rule: has(self.ttft) || has(self.tpot) || has(self.itl) || has(self.latency)
+                                    tpot:
+                                      description: "The longest acceptable time per output token, such as `50ms`. Text only."
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                      type: string
+                                    ttft:
+                                      description: "The longest acceptable time to the first token, such as `500ms`. Text only."
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                      type: string
+                                  type: object
+                                  x-kubernetes-validations:
+                                    - message: "set at least one of ttft, tpot, latency and percentiles"
+                                      rule: has(self.ttft) || has(self.tpot) || has(self.latency) || has(self.percentiles)
+                                thinkTime:
+                                  description: The time from the end of a reply to the next turn.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                turns:
+                                  description: "How many requests each of its conversations has. A class that sets it does not use the workload's `dataset`."
+                                  title: number or distribution
+                                  x-kubernetes-preserve-unknown-fields: true
+                                weight:
+                                  description: "Its share of the prompts, relative to the other classes' weights. A conversation counts once. Default: 1."
+                                  format: double
+                                  maximum: 1000000000
+                                  minimum: 0.000001
+                                  nullable: true
+                                  type: number
+                              required:
+                                - name
+                              type: object
+                            maxItems: 16
+                            nullable: true
+                            type: array
                           outputTokens:
                             description: "The length of each reply, in the same forms as `inputTokens`. Text only. Default: the length of a dataset's recorded reply, or else 256."
                             title: number or distribution
@@ -927,6 +2228,7 @@ spec:
                                   enum:
                                     - chat
                                     - completions
+                                    - embeddings
                                     - video
                                     - images
                                     - command
@@ -941,11 +2243,70 @@ spec:
                                     - ~
                                   nullable: true
                                   type: string
+                                batchSize:
+                                  description: "For `api: embeddings`: how many inputs each request has. Default: 1."
+                                  format: uint32
+                                  maximum: 2048
+                                  minimum: 1
+                                  nullable: true
+                                  type: integer
                                 body:
                                   description: "Fields to merge into each request's JSON. A null removes a field that gpusweep would send."
                                   nullable: true
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
+                                burstiness:
+                                  description: "The shape of the gamma distribution that the gaps between random arrivals follow, as in `vllm bench serve`. Below 1 requests come in bursts, and above 1 more evenly. Default: 1, which is Poisson."
+                                  format: double
+                                  maximum: 1000
+                                  minimum: 0.01
+                                  nullable: true
+                                  type: number
+                                columns:
+                                  description: "Names the columns of the `dataset` or `trace`, where its own names are not recognised."
+                                  nullable: true
+                                  properties:
+                                    answer:
+                                      description: "The recorded answer. It is never sent, and gives the reply's length where nothing else does."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    context:
+                                      description: "Text that goes before the prompt in the same message, such as a document."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    hashIds:
+                                      description: "The ids of the prompt's blocks, each of `traceBlockTokens` tokens."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    inputTokens:
+                                      description: "The prompt's length in tokens, for a synthetic prompt."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    outputTokens:
+                                      description: "The reply's length in tokens."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    prompt:
+                                      description: "The prompt: text, or a list of messages or turns."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    system:
+                                      description: The system message.
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    timestamp:
+                                      description: "When a trace's request was sent: a date and time, or a number in `traceTimeUnit`."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                  type: object
                                 command:
                                   description: "For `api: command`: your benchmark program, which runs once for each replica and point. Variables such as `$(SWEEP_URL)` are expanded."
                                   items:
@@ -976,7 +2337,7 @@ spec:
                                   nullable: true
                                   type: array
                                 dataset:
-                                  description: "In place of synthetic prompts: the path of a JSON Lines or ShareGPT file, where the clients run."
+                                  description: "In place of synthetic prompts: the path of a file of prompts, where the clients run. It may be JSON, JSON Lines, CSV, Parquet or text, and may be gzipped."
                                   minLength: 1
                                   nullable: true
                                   type: string
@@ -1020,8 +2381,34 @@ spec:
                                   description: "HTTP headers to send with each request. Put secrets in `apiKey`, not here."
                                   nullable: true
                                   type: object
+                                images:
+                                  description: "For `api: chat`: synthetic pictures to send with each request. No two are the same. Default: none."
+                                  nullable: true
+                                  properties:
+                                    count:
+                                      description: "How many pictures each new message of the user's has. 0 turns off pictures that would be inherited. Default: 1."
+                                      format: uint32
+                                      maximum: 64
+                                      minimum: 0
+                                      nullable: true
+                                      type: integer
+                                    height:
+                                      description: "The height of each picture, in pixels. Default: 768."
+                                      format: uint32
+                                      maximum: 8192
+                                      minimum: 8
+                                      nullable: true
+                                      type: integer
+                                    width:
+                                      description: "The width of each picture, in pixels. Default: 1024."
+                                      format: uint32
+                                      maximum: 8192
+                                      minimum: 8
+                                      nullable: true
+                                      type: integer
+                                  type: object
                                 inputTokens:
-                                  description: "The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                                  description: "The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text and embeddings only. Default: 1024, or 128 for each input to embed."
                                   title: number or distribution
                                   x-kubernetes-preserve-unknown-fields: true
                                 maxFailedShare:
@@ -1031,6 +2418,346 @@ spec:
                                   minimum: 0
                                   nullable: true
                                   type: number
+                                mix:
+                                  description: "Classes of requests that are sent together, by weight. Each has its own figures, and a load meets the SLO only if every class does. An empty list removes an inherited mix."
+                                  items:
+                                    description: "One kind of request in a mix. It takes the workload's value for each field that it does not set."
+                                    properties:
+                                      batchSize:
+                                        description: "For `api: embeddings`: how many inputs each request has."
+                                        format: uint32
+                                        maximum: 2048
+                                        minimum: 1
+                                        nullable: true
+                                        type: integer
+                                      body:
+                                        description: "Fields to merge into each request's JSON, after the workload's. Set `model` here to name a LoRA adapter."
+                                        nullable: true
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      columns:
+                                        description: "Names the columns of its dataset, where that file's own names are not recognised."
+                                        nullable: true
+                                        properties:
+                                          answer:
+                                            description: "The recorded answer. It is never sent, and gives the reply's length where nothing else does."
+                                            minLength: 1
+                                            nullable: true
+                                            type: string
+                                          context:
+                                            description: "Text that goes before the prompt in the same message, such as a document."
+                                            minLength: 1
+                                            nullable: true
+                                            type: string
+                                          hashIds:
+                                            description: "The ids of the prompt's blocks, each of `traceBlockTokens` tokens."
+                                            minLength: 1
+                                            nullable: true
+                                            type: string
+                                          inputTokens:
+                                            description: "The prompt's length in tokens, for a synthetic prompt."
+                                            minLength: 1
+                                            nullable: true
+                                            type: string
+                                          outputTokens:
+                                            description: "The reply's length in tokens."
+                                            minLength: 1
+                                            nullable: true
+                                            type: string
+                                          prompt:
+                                            description: "The prompt: text, or a list of messages or turns."
+                                            minLength: 1
+                                            nullable: true
+                                            type: string
+                                          system:
+                                            description: The system message.
+                                            minLength: 1
+                                            nullable: true
+                                            type: string
+                                          timestamp:
+                                            description: "When a trace's request was sent: a date and time, or a number in `traceTimeUnit`."
+                                            minLength: 1
+                                            nullable: true
+                                            type: string
+                                        type: object
+                                      dataset:
+                                        description: The file that its prompts come from. Classes that share a file get different prompts from it.
+                                        minLength: 1
+                                        nullable: true
+                                        type: string
+                                      images:
+                                        description: Synthetic pictures to send with each of its requests.
+                                        nullable: true
+                                        properties:
+                                          count:
+                                            description: "How many pictures each new message of the user's has. 0 turns off pictures that would be inherited. Default: 1."
+                                            format: uint32
+                                            maximum: 64
+                                            minimum: 0
+                                            nullable: true
+                                            type: integer
+                                          height:
+                                            description: "The height of each picture, in pixels. Default: 768."
+                                            format: uint32
+                                            maximum: 8192
+                                            minimum: 8
+                                            nullable: true
+                                            type: integer
+                                          width:
+                                            description: "The width of each picture, in pixels. Default: 1024."
+                                            format: uint32
+                                            maximum: 8192
+                                            minimum: 8
+                                            nullable: true
+                                            type: integer
+                                        type: object
+                                      inputTokens:
+                                        description: "The length of each synthetic prompt. A class that sets it does not use the workload's `dataset`."
+                                        title: number or distribution
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      name:
+                                        description: "The class's name in results."
+                                        maxLength: 63
+                                        minLength: 1
+                                        type: string
+                                      outputTokens:
+                                        description: The length of each reply.
+                                        title: number or distribution
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      reusePrompts:
+                                        description: Starts its dataset again when that runs out.
+                                        nullable: true
+                                        type: boolean
+                                      sharedPrefix:
+                                        description: The fraction at the start of each synthetic prompt that is the same for the whole class.
+                                        format: double
+                                        maximum: 1
+                                        minimum: 0
+                                        nullable: true
+                                        type: number
+                                      sharedPrefixCount:
+                                        description: How many different shared prefixes it has.
+                                        format: uint32
+                                        maximum: 1000000
+                                        minimum: 1
+                                        nullable: true
+                                        type: integer
+                                      slo:
+                                        description: "Limits for this class, which replace those of `objective.slo`. Only `attainment` is inherited from there."
+                                        nullable: true
+                                        properties:
+                                          attainment:
+                                            description: "The fraction of requests that must meet `ttft`, `tpot` and `latency`. A failed request does not meet them. Default: 0.99 if one of them is set."
+                                            format: double
+                                            maximum: 1
+                                            minimum: 0
+                                            nullable: true
+                                            type: number
+                                          latency:
+                                            description: The longest acceptable time for the whole request.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                            type: string
+                                          percentiles:
+                                            description: "Limits on the mean or the percentiles of a point's successful requests, such as `{ttft: {p99: 500ms}}`. A point is made long enough to judge them."
+                                            nullable: true
+                                            properties:
+                                              itl:
+                                                description: For the gaps between chunks. Text only.
+                                                nullable: true
+                                                properties:
+                                                  mean:
+                                                    description: The longest acceptable mean.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p50:
+                                                    description: The longest acceptable median.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p90:
+                                                    description: The longest acceptable 90th percentile.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p95:
+                                                    description: The longest acceptable 95th percentile.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p99:
+                                                    description: The longest acceptable 99th percentile.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                type: object
+                                                x-kubernetes-validations:
+                                                  - message: "set at least one of mean, p50, p90, p95 and p99"
+                                                    rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                              latency:
+                                                description: For the whole request.
+                                                nullable: true
+                                                properties:
+                                                  mean:
+                                                    description: The longest acceptable mean.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p50:
+                                                    description: The longest acceptable median.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p90:
+                                                    description: The longest acceptable 90th percentile.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p95:
+                                                    description: The longest acceptable 95th percentile.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p99:
+                                                    description: The longest acceptable 99th percentile.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                type: object
+                                                x-kubernetes-validations:
+                                                  - message: "set at least one of mean, p50, p90, p95 and p99"
+                                                    rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                              tpot:
+                                                description: For the time per output token. Text only.
+                                                nullable: true
+                                                properties:
+                                                  mean:
+                                                    description: The longest acceptable mean.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p50:
+                                                    description: The longest acceptable median.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p90:
+                                                    description: The longest acceptable 90th percentile.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p95:
+                                                    description: The longest acceptable 95th percentile.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p99:
+                                                    description: The longest acceptable 99th percentile.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                type: object
+                                                x-kubernetes-validations:
+                                                  - message: "set at least one of mean, p50, p90, p95 and p99"
+                                                    rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                              ttft:
+                                                description: For the time to the first token. Text only.
+                                                nullable: true
+                                                properties:
+                                                  mean:
+                                                    description: The longest acceptable mean.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p50:
+                                                    description: The longest acceptable median.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p90:
+                                                    description: The longest acceptable 90th percentile.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p95:
+                                                    description: The longest acceptable 95th percentile.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                  p99:
+                                                    description: The longest acceptable 99th percentile.
+                                                    maxLength: 32
+                                                    nullable: true
+                                                    pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                                    type: string
+                                                type: object
+                                                x-kubernetes-validations:
+                                                  - message: "set at least one of mean, p50, p90, p95 and p99"
+                                                    rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                            type: object
+                                            x-kubernetes-validations:
+                                              - message: "set at least one of ttft, tpot, itl and latency"
+                                                rule: has(self.ttft) || has(self.tpot) || has(self.itl) || has(self.latency)
+                                          tpot:
+                                            description: "The longest acceptable time per output token, such as `50ms`. Text only."
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                            type: string
+                                          ttft:
+                                            description: "The longest acceptable time to the first token, such as `500ms`. Text only."
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                            type: string
+                                        type: object
+                                        x-kubernetes-validations:
+                                          - message: "set at least one of ttft, tpot, latency and percentiles"
+                                            rule: has(self.ttft) || has(self.tpot) || has(self.latency) || has(self.percentiles)
+                                      thinkTime:
+                                        description: The time from the end of a reply to the next turn.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      turns:
+                                        description: "How many requests each of its conversations has. A class that sets it does not use the workload's `dataset`."
+                                        title: number or distribution
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      weight:
+                                        description: "Its share of the prompts, relative to the other classes' weights. A conversation counts once. Default: 1."
+                                        format: double
+                                        maximum: 1000000000
+                                        minimum: 0.000001
+                                        nullable: true
+                                        type: number
+                                    required:
+                                      - name
+                                    type: object
+                                  maxItems: 16
+                                  nullable: true
+                                  type: array
                                 name:
                                   description: "The scenario's name in results."
                                   maxLength: 63
@@ -1090,8 +2817,21 @@ spec:
                                   minimum: 0
                                   nullable: true
                                   type: number
+                                sharedPrefixCount:
+                                  description: "How many different shared prefixes there are. Each prompt has one of them, at random. Default: 1."
+                                  format: uint32
+                                  maximum: 1000000
+                                  minimum: 1
+                                  nullable: true
+                                  type: integer
                                 stallTimeout:
                                   description: "The trial fails if a replica with open requests makes no progress for this long. Default: 30m."
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                thinkTime:
+                                  description: "The time from the end of a reply to the next turn of its conversation, whether that is synthetic or from a file. Default: 0s."
                                   maxLength: 32
                                   nullable: true
                                   pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
@@ -1108,12 +2848,19 @@ spec:
                                   nullable: true
                                   type: string
                                 trace:
-                                  description: "In place of `concurrency`: the path of a JSON Lines file of timestamped requests to replay, where the clients run."
+                                  description: "In place of `concurrency`: the path of a file of timestamped requests to replay, where the clients run. It has the formats of a `dataset`."
                                   minLength: 1
                                   nullable: true
                                   type: string
+                                traceBlockTokens:
+                                  description: "How many tokens each of a file's `hash_ids` stands for. Default: the power of two that fits the prompts' lengths."
+                                  format: uint32
+                                  maximum: 1000000
+                                  minimum: 1
+                                  nullable: true
+                                  type: integer
                                 traceSpeed:
-                                  description: "How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1."
+                                  description: "How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1, or with `objective.search` the highest speed that meets the SLO."
                                   items:
                                     format: double
                                     maximum: 1000000
@@ -1123,6 +2870,20 @@ spec:
                                   minItems: 1
                                   nullable: true
                                   type: array
+                                traceTimeUnit:
+                                  description: "The unit of the `trace`'s timestamps, if they are numbers. Default: the unit that the file shows. A file that leaves it in doubt is refused."
+                                  enum:
+                                    - s
+                                    - ms
+                                    - us
+                                    - ns
+                                    - ~
+                                  nullable: true
+                                  type: string
+                                turns:
+                                  description: "How many requests each synthetic conversation has, in the same forms as `inputTokens`, up to 1000. Each has the earlier messages, the server's replies to them, and a new message of `inputTokens`. Default: 1."
+                                  title: number or distribution
+                                  x-kubernetes-preserve-unknown-fields: true
                                 warmupRequests:
                                   description: "How many unmeasured requests each replica gets before a scenario's first point. 0 turns off all warm-up, including that of each point. Default: 1, or 0 for `api: command`."
                                   format: uint32
@@ -1154,8 +2915,21 @@ spec:
                             minimum: 0
                             nullable: true
                             type: number
+                          sharedPrefixCount:
+                            description: "How many different shared prefixes there are. Each prompt has one of them, at random. Default: 1."
+                            format: uint32
+                            maximum: 1000000
+                            minimum: 1
+                            nullable: true
+                            type: integer
                           stallTimeout:
                             description: "The trial fails if a replica with open requests makes no progress for this long. Default: 30m."
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                            type: string
+                          thinkTime:
+                            description: "The time from the end of a reply to the next turn of its conversation, whether that is synthetic or from a file. Default: 0s."
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
@@ -1172,12 +2946,19 @@ spec:
                             nullable: true
                             type: string
                           trace:
-                            description: "In place of `concurrency`: the path of a JSON Lines file of timestamped requests to replay, where the clients run."
+                            description: "In place of `concurrency`: the path of a file of timestamped requests to replay, where the clients run. It has the formats of a `dataset`."
                             minLength: 1
                             nullable: true
                             type: string
+                          traceBlockTokens:
+                            description: "How many tokens each of a file's `hash_ids` stands for. Default: the power of two that fits the prompts' lengths."
+                            format: uint32
+                            maximum: 1000000
+                            minimum: 1
+                            nullable: true
+                            type: integer
                           traceSpeed:
-                            description: "How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1."
+                            description: "How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1, or with `objective.search` the highest speed that meets the SLO."
                             items:
                               format: double
                               maximum: 1000000
@@ -1187,6 +2968,20 @@ spec:
                             minItems: 1
                             nullable: true
                             type: array
+                          traceTimeUnit:
+                            description: "The unit of the `trace`'s timestamps, if they are numbers. Default: the unit that the file shows. A file that leaves it in doubt is refused."
+                            enum:
+                              - s
+                              - ms
+                              - us
+                              - ns
+                              - ~
+                            nullable: true
+                            type: string
+                          turns:
+                            description: "How many requests each synthetic conversation has, in the same forms as `inputTokens`, up to 1000. Each has the earlier messages, the server's replies to them, and a new message of `inputTokens`. Default: 1."
+                            title: number or distribution
+                            x-kubernetes-preserve-unknown-fields: true
                           warmupRequests:
                             description: "How many unmeasured requests each replica gets before a scenario's first point. 0 turns off all warm-up, including that of each point. Default: 1, or 0 for `api: command`."
                             format: uint32
@@ -1214,6 +3009,7 @@ spec:
                       enum:
                         - chat
                         - completions
+                        - embeddings
                         - video
                         - images
                         - command
@@ -1258,11 +3054,25 @@ spec:
                         - ~
                       nullable: true
                       type: string
+                    batchSize:
+                      description: "For `api: embeddings`: how many inputs each request has. Default: 1."
+                      format: uint32
+                      maximum: 2048
+                      minimum: 1
+                      nullable: true
+                      type: integer
                     body:
                       description: "Fields to merge into each request's JSON. A null removes a field that gpusweep would send."
                       nullable: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    burstiness:
+                      description: "The shape of the gamma distribution that the gaps between random arrivals follow, as in `vllm bench serve`. Below 1 requests come in bursts, and above 1 more evenly. Default: 1, which is Poisson."
+                      format: double
+                      maximum: 1000
+                      minimum: 0.01
+                      nullable: true
+                      type: number
                     clients:
                       description: "How many client processes share the load. Each uses one core. Default: one for each replica, or one in total with `leastOpen` routing."
                       format: uint32
@@ -1270,6 +3080,51 @@ spec:
                       minimum: 1
                       nullable: true
                       type: integer
+                    columns:
+                      description: "Names the columns of the `dataset` or `trace`, where its own names are not recognised."
+                      nullable: true
+                      properties:
+                        answer:
+                          description: "The recorded answer. It is never sent, and gives the reply's length where nothing else does."
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        context:
+                          description: "Text that goes before the prompt in the same message, such as a document."
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        hashIds:
+                          description: "The ids of the prompt's blocks, each of `traceBlockTokens` tokens."
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        inputTokens:
+                          description: "The prompt's length in tokens, for a synthetic prompt."
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        outputTokens:
+                          description: "The reply's length in tokens."
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        prompt:
+                          description: "The prompt: text, or a list of messages or turns."
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        system:
+                          description: The system message.
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        timestamp:
+                          description: "When a trace's request was sent: a date and time, or a number in `traceTimeUnit`."
+                          minLength: 1
+                          nullable: true
+                          type: string
+                      type: object
                     command:
                       description: "For `api: command`: your benchmark program, which runs once for each replica and point. Variables such as `$(SWEEP_URL)` are expanded."
                       items:
@@ -1300,7 +3155,7 @@ spec:
                       nullable: true
                       type: array
                     dataset:
-                      description: "In place of synthetic prompts: the path of a JSON Lines or ShareGPT file, where the clients run."
+                      description: "In place of synthetic prompts: the path of a file of prompts, where the clients run. It may be JSON, JSON Lines, CSV, Parquet or text, and may be gzipped."
                       minLength: 1
                       nullable: true
                       type: string
@@ -1348,8 +3203,34 @@ spec:
                       description: "For `api: command`: the image that contains the program. Default: the server's image."
                       nullable: true
                       type: string
+                    images:
+                      description: "For `api: chat`: synthetic pictures to send with each request. No two are the same. Default: none."
+                      nullable: true
+                      properties:
+                        count:
+                          description: "How many pictures each new message of the user's has. 0 turns off pictures that would be inherited. Default: 1."
+                          format: uint32
+                          maximum: 64
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                        height:
+                          description: "The height of each picture, in pixels. Default: 768."
+                          format: uint32
+                          maximum: 8192
+                          minimum: 8
+                          nullable: true
+                          type: integer
+                        width:
+                          description: "The width of each picture, in pixels. Default: 1024."
+                          format: uint32
+                          maximum: 8192
+                          minimum: 8
+                          nullable: true
+                          type: integer
+                      type: object
                     inputTokens:
-                      description: "The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                      description: "The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text and embeddings only. Default: 1024, or 128 for each input to embed."
                       title: number or distribution
                       x-kubernetes-preserve-unknown-fields: true
                     maxFailedShare:
@@ -1359,6 +3240,346 @@ spec:
                       minimum: 0
                       nullable: true
                       type: number
+                    mix:
+                      description: "Classes of requests that are sent together, by weight. Each has its own figures, and a load meets the SLO only if every class does. An empty list removes an inherited mix."
+                      items:
+                        description: "One kind of request in a mix. It takes the workload's value for each field that it does not set."
+                        properties:
+                          batchSize:
+                            description: "For `api: embeddings`: how many inputs each request has."
+                            format: uint32
+                            maximum: 2048
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          body:
+                            description: "Fields to merge into each request's JSON, after the workload's. Set `model` here to name a LoRA adapter."
+                            nullable: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          columns:
+                            description: "Names the columns of its dataset, where that file's own names are not recognised."
+                            nullable: true
+                            properties:
+                              answer:
+                                description: "The recorded answer. It is never sent, and gives the reply's length where nothing else does."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              context:
+                                description: "Text that goes before the prompt in the same message, such as a document."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              hashIds:
+                                description: "The ids of the prompt's blocks, each of `traceBlockTokens` tokens."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              inputTokens:
+                                description: "The prompt's length in tokens, for a synthetic prompt."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              outputTokens:
+                                description: "The reply's length in tokens."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              prompt:
+                                description: "The prompt: text, or a list of messages or turns."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              system:
+                                description: The system message.
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              timestamp:
+                                description: "When a trace's request was sent: a date and time, or a number in `traceTimeUnit`."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            type: object
+                          dataset:
+                            description: The file that its prompts come from. Classes that share a file get different prompts from it.
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          images:
+                            description: Synthetic pictures to send with each of its requests.
+                            nullable: true
+                            properties:
+                              count:
+                                description: "How many pictures each new message of the user's has. 0 turns off pictures that would be inherited. Default: 1."
+                                format: uint32
+                                maximum: 64
+                                minimum: 0
+                                nullable: true
+                                type: integer
+                              height:
+                                description: "The height of each picture, in pixels. Default: 768."
+                                format: uint32
+                                maximum: 8192
+                                minimum: 8
+                                nullable: true
+                                type: integer
+                              width:
+                                description: "The width of each picture, in pixels. Default: 1024."
+                                format: uint32
+                                maximum: 8192
+                                minimum: 8
+                                nullable: true
+                                type: integer
+                            type: object
+                          inputTokens:
+                            description: "The length of each synthetic prompt. A class that sets it does not use the workload's `dataset`."
+                            title: number or distribution
+                            x-kubernetes-preserve-unknown-fields: true
+                          name:
+                            description: "The class's name in results."
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          outputTokens:
+                            description: The length of each reply.
+                            title: number or distribution
+                            x-kubernetes-preserve-unknown-fields: true
+                          reusePrompts:
+                            description: Starts its dataset again when that runs out.
+                            nullable: true
+                            type: boolean
+                          sharedPrefix:
+                            description: The fraction at the start of each synthetic prompt that is the same for the whole class.
+                            format: double
+                            maximum: 1
+                            minimum: 0
+                            nullable: true
+                            type: number
+                          sharedPrefixCount:
+                            description: How many different shared prefixes it has.
+                            format: uint32
+                            maximum: 1000000
+                            minimum: 1
+                            nullable: true
+                            type: integer
+                          slo:
+                            description: "Limits for this class, which replace those of `objective.slo`. Only `attainment` is inherited from there."
+                            nullable: true
+                            properties:
+                              attainment:
+                                description: "The fraction of requests that must meet `ttft`, `tpot` and `latency`. A failed request does not meet them. Default: 0.99 if one of them is set."
+                                format: double
+                                maximum: 1
+                                minimum: 0
+                                nullable: true
+                                type: number
+                              latency:
+                                description: The longest acceptable time for the whole request.
+                                maxLength: 32
+                                nullable: true
+                                pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                type: string
+                              percentiles:
+                                description: "Limits on the mean or the percentiles of a point's successful requests, such as `{ttft: {p99: 500ms}}`. A point is made long enough to judge them."
+                                nullable: true
+                                properties:
+                                  itl:
+                                    description: For the gaps between chunks. Text only.
+                                    nullable: true
+                                    properties:
+                                      mean:
+                                        description: The longest acceptable mean.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p50:
+                                        description: The longest acceptable median.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p90:
+                                        description: The longest acceptable 90th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p95:
+                                        description: The longest acceptable 95th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p99:
+                                        description: The longest acceptable 99th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                    type: object
+                                    x-kubernetes-validations:
+                                      - message: "set at least one of mean, p50, p90, p95 and p99"
+                                        rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                  latency:
+                                    description: For the whole request.
+                                    nullable: true
+                                    properties:
+                                      mean:
+                                        description: The longest acceptable mean.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p50:
+                                        description: The longest acceptable median.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p90:
+                                        description: The longest acceptable 90th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p95:
+                                        description: The longest acceptable 95th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p99:
+                                        description: The longest acceptable 99th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                    type: object
+                                    x-kubernetes-validations:
+                                      - message: "set at least one of mean, p50, p90, p95 and p99"
+                                        rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                  tpot:
+                                    description: For the time per output token. Text only.
+                                    nullable: true
+                                    properties:
+                                      mean:
+                                        description: The longest acceptable mean.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p50:
+                                        description: The longest acceptable median.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p90:
+                                        description: The longest acceptable 90th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p95:
+                                        description: The longest acceptable 95th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p99:
+                                        description: The longest acceptable 99th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                    type: object
+                                    x-kubernetes-validations:
+                                      - message: "set at least one of mean, p50, p90, p95 and p99"
+                                        rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                  ttft:
+                                    description: For the time to the first token. Text only.
+                                    nullable: true
+                                    properties:
+                                      mean:
+                                        description: The longest acceptable mean.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p50:
+                                        description: The longest acceptable median.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p90:
+                                        description: The longest acceptable 90th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p95:
+                                        description: The longest acceptable 95th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                      p99:
+                                        description: The longest acceptable 99th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                        type: string
+                                    type: object
+                                    x-kubernetes-validations:
+                                      - message: "set at least one of mean, p50, p90, p95 and p99"
+                                        rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                type: object
+                                x-kubernetes-validations:
+                                  - message: "set at least one of ttft, tpot, itl and latency"
+                                    rule: has(self.ttft) || has(self.tpot) || has(self.itl) || has(self.latency)
+                              tpot:
+                                description: "The longest acceptable time per output token, such as `50ms`. Text only."
+                                maxLength: 32
+                                nullable: true
+                                pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                type: string
+                              ttft:
+                                description: "The longest acceptable time to the first token, such as `500ms`. Text only."
+                                maxLength: 32
+                                nullable: true
+                                pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                              - message: "set at least one of ttft, tpot, latency and percentiles"
+                                rule: has(self.ttft) || has(self.tpot) || has(self.latency) || has(self.percentiles)
+                          thinkTime:
+                            description: The time from the end of a reply to the next turn.
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                            type: string
+                          turns:
+                            description: "How many requests each of its conversations has. A class that sets it does not use the workload's `dataset`."
+                            title: number or distribution
+                            x-kubernetes-preserve-unknown-fields: true
+                          weight:
+                            description: "Its share of the prompts, relative to the other classes' weights. A conversation counts once. Default: 1."
+                            format: double
+                            maximum: 1000000000
+                            minimum: 0.000001
+                            nullable: true
+                            type: number
+                        required:
+                          - name
+                        type: object
+                      maxItems: 16
+                      nullable: true
+                      type: array
                     outputTokens:
                       description: "The length of each reply, in the same forms as `inputTokens`. Text only. Default: the length of a dataset's recorded reply, or else 256."
                       title: number or distribution
@@ -1414,6 +3635,7 @@ spec:
                             enum:
                               - chat
                               - completions
+                              - embeddings
                               - video
                               - images
                               - command
@@ -1428,11 +3650,70 @@ spec:
                               - ~
                             nullable: true
                             type: string
+                          batchSize:
+                            description: "For `api: embeddings`: how many inputs each request has. Default: 1."
+                            format: uint32
+                            maximum: 2048
+                            minimum: 1
+                            nullable: true
+                            type: integer
                           body:
                             description: "Fields to merge into each request's JSON. A null removes a field that gpusweep would send."
                             nullable: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          burstiness:
+                            description: "The shape of the gamma distribution that the gaps between random arrivals follow, as in `vllm bench serve`. Below 1 requests come in bursts, and above 1 more evenly. Default: 1, which is Poisson."
+                            format: double
+                            maximum: 1000
+                            minimum: 0.01
+                            nullable: true
+                            type: number
+                          columns:
+                            description: "Names the columns of the `dataset` or `trace`, where its own names are not recognised."
+                            nullable: true
+                            properties:
+                              answer:
+                                description: "The recorded answer. It is never sent, and gives the reply's length where nothing else does."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              context:
+                                description: "Text that goes before the prompt in the same message, such as a document."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              hashIds:
+                                description: "The ids of the prompt's blocks, each of `traceBlockTokens` tokens."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              inputTokens:
+                                description: "The prompt's length in tokens, for a synthetic prompt."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              outputTokens:
+                                description: "The reply's length in tokens."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              prompt:
+                                description: "The prompt: text, or a list of messages or turns."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              system:
+                                description: The system message.
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              timestamp:
+                                description: "When a trace's request was sent: a date and time, or a number in `traceTimeUnit`."
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            type: object
                           command:
                             description: "For `api: command`: your benchmark program, which runs once for each replica and point. Variables such as `$(SWEEP_URL)` are expanded."
                             items:
@@ -1463,7 +3744,7 @@ spec:
                             nullable: true
                             type: array
                           dataset:
-                            description: "In place of synthetic prompts: the path of a JSON Lines or ShareGPT file, where the clients run."
+                            description: "In place of synthetic prompts: the path of a file of prompts, where the clients run. It may be JSON, JSON Lines, CSV, Parquet or text, and may be gzipped."
                             minLength: 1
                             nullable: true
                             type: string
@@ -1507,8 +3788,34 @@ spec:
                             description: "HTTP headers to send with each request. Put secrets in `apiKey`, not here."
                             nullable: true
                             type: object
+                          images:
+                            description: "For `api: chat`: synthetic pictures to send with each request. No two are the same. Default: none."
+                            nullable: true
+                            properties:
+                              count:
+                                description: "How many pictures each new message of the user's has. 0 turns off pictures that would be inherited. Default: 1."
+                                format: uint32
+                                maximum: 64
+                                minimum: 0
+                                nullable: true
+                                type: integer
+                              height:
+                                description: "The height of each picture, in pixels. Default: 768."
+                                format: uint32
+                                maximum: 8192
+                                minimum: 8
+                                nullable: true
+                                type: integer
+                              width:
+                                description: "The width of each picture, in pixels. Default: 1024."
+                                format: uint32
+                                maximum: 8192
+                                minimum: 8
+                                nullable: true
+                                type: integer
+                            type: object
                           inputTokens:
-                            description: "The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text only. Default: 1024."
+                            description: "The length of each synthetic prompt, in tokens: a number, `{min, max}`, `{mean, stddev}`, or `{distribution: lognormal, mean, stddev}`. Text and embeddings only. Default: 1024, or 128 for each input to embed."
                             title: number or distribution
                             x-kubernetes-preserve-unknown-fields: true
                           maxFailedShare:
@@ -1518,6 +3825,346 @@ spec:
                             minimum: 0
                             nullable: true
                             type: number
+                          mix:
+                            description: "Classes of requests that are sent together, by weight. Each has its own figures, and a load meets the SLO only if every class does. An empty list removes an inherited mix."
+                            items:
+                              description: "One kind of request in a mix. It takes the workload's value for each field that it does not set."
+                              properties:
+                                batchSize:
+                                  description: "For `api: embeddings`: how many inputs each request has."
+                                  format: uint32
+                                  maximum: 2048
+                                  minimum: 1
+                                  nullable: true
+                                  type: integer
+                                body:
+                                  description: "Fields to merge into each request's JSON, after the workload's. Set `model` here to name a LoRA adapter."
+                                  nullable: true
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                columns:
+                                  description: "Names the columns of its dataset, where that file's own names are not recognised."
+                                  nullable: true
+                                  properties:
+                                    answer:
+                                      description: "The recorded answer. It is never sent, and gives the reply's length where nothing else does."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    context:
+                                      description: "Text that goes before the prompt in the same message, such as a document."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    hashIds:
+                                      description: "The ids of the prompt's blocks, each of `traceBlockTokens` tokens."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    inputTokens:
+                                      description: "The prompt's length in tokens, for a synthetic prompt."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    outputTokens:
+                                      description: "The reply's length in tokens."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    prompt:
+                                      description: "The prompt: text, or a list of messages or turns."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    system:
+                                      description: The system message.
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    timestamp:
+                                      description: "When a trace's request was sent: a date and time, or a number in `traceTimeUnit`."
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                  type: object
+                                dataset:
+                                  description: The file that its prompts come from. Classes that share a file get different prompts from it.
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                images:
+                                  description: Synthetic pictures to send with each of its requests.
+                                  nullable: true
+                                  properties:
+                                    count:
+                                      description: "How many pictures each new message of the user's has. 0 turns off pictures that would be inherited. Default: 1."
+                                      format: uint32
+                                      maximum: 64
+                                      minimum: 0
+                                      nullable: true
+                                      type: integer
+                                    height:
+                                      description: "The height of each picture, in pixels. Default: 768."
+                                      format: uint32
+                                      maximum: 8192
+                                      minimum: 8
+                                      nullable: true
+                                      type: integer
+                                    width:
+                                      description: "The width of each picture, in pixels. Default: 1024."
+                                      format: uint32
+                                      maximum: 8192
+                                      minimum: 8
+                                      nullable: true
+                                      type: integer
+                                  type: object
+                                inputTokens:
+                                  description: "The length of each synthetic prompt. A class that sets it does not use the workload's `dataset`."
+                                  title: number or distribution
+                                  x-kubernetes-preserve-unknown-fields: true
+                                name:
+                                  description: "The class's name in results."
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                                outputTokens:
+                                  description: The length of each reply.
+                                  title: number or distribution
+                                  x-kubernetes-preserve-unknown-fields: true
+                                reusePrompts:
+                                  description: Starts its dataset again when that runs out.
+                                  nullable: true
+                                  type: boolean
+                                sharedPrefix:
+                                  description: The fraction at the start of each synthetic prompt that is the same for the whole class.
+                                  format: double
+                                  maximum: 1
+                                  minimum: 0
+                                  nullable: true
+                                  type: number
+                                sharedPrefixCount:
+                                  description: How many different shared prefixes it has.
+                                  format: uint32
+                                  maximum: 1000000
+                                  minimum: 1
+                                  nullable: true
+                                  type: integer
+                                slo:
+                                  description: "Limits for this class, which replace those of `objective.slo`. Only `attainment` is inherited from there."
+                                  nullable: true
+                                  properties:
+                                    attainment:
+                                      description: "The fraction of requests that must meet `ttft`, `tpot` and `latency`. A failed request does not meet them. Default: 0.99 if one of them is set."
+                                      format: double
+                                      maximum: 1
+                                      minimum: 0
+                                      nullable: true
+                                      type: number
+                                    latency:
+                                      description: The longest acceptable time for the whole request.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                      type: string
+                                    percentiles:
+                                      description: "Limits on the mean or the percentiles of a point's successful requests, such as `{ttft: {p99: 500ms}}`. A point is made long enough to judge them."
+                                      nullable: true
+                                      properties:
+                                        itl:
+                                          description: For the gaps between chunks. Text only.
+                                          nullable: true
+                                          properties:
+                                            mean:
+                                              description: The longest acceptable mean.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p50:
+                                              description: The longest acceptable median.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p90:
+                                              description: The longest acceptable 90th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p95:
+                                              description: The longest acceptable 95th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p99:
+                                              description: The longest acceptable 99th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                          type: object
+                                          x-kubernetes-validations:
+                                            - message: "set at least one of mean, p50, p90, p95 and p99"
+                                              rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                        latency:
+                                          description: For the whole request.
+                                          nullable: true
+                                          properties:
+                                            mean:
+                                              description: The longest acceptable mean.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p50:
+                                              description: The longest acceptable median.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p90:
+                                              description: The longest acceptable 90th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p95:
+                                              description: The longest acceptable 95th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p99:
+                                              description: The longest acceptable 99th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                          type: object
+                                          x-kubernetes-validations:
+                                            - message: "set at least one of mean, p50, p90, p95 and p99"
+                                              rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                        tpot:
+                                          description: For the time per output token. Text only.
+                                          nullable: true
+                                          properties:
+                                            mean:
+                                              description: The longest acceptable mean.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p50:
+                                              description: The longest acceptable median.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p90:
+                                              description: The longest acceptable 90th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p95:
+                                              description: The longest acceptable 95th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p99:
+                                              description: The longest acceptable 99th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                          type: object
+                                          x-kubernetes-validations:
+                                            - message: "set at least one of mean, p50, p90, p95 and p99"
+                                              rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                        ttft:
+                                          description: For the time to the first token. Text only.
+                                          nullable: true
+                                          properties:
+                                            mean:
+                                              description: The longest acceptable mean.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p50:
+                                              description: The longest acceptable median.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p90:
+                                              description: The longest acceptable 90th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p95:
+                                              description: The longest acceptable 95th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                            p99:
+                                              description: The longest acceptable 99th percentile.
+                                              maxLength: 32
+                                              nullable: true
+                                              pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                              type: string
+                                          type: object
+                                          x-kubernetes-validations:
+                                            - message: "set at least one of mean, p50, p90, p95 and p99"
+                                              rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                      type: object
+                                      x-kubernetes-validations:
+                                        - message: "set at least one of ttft, tpot, itl and latency"
+                                          rule: has(self.ttft) || has(self.tpot) || has(self.itl) || has(self.latency)
+                                    tpot:
+                                      description: "The longest acceptable time per output token, such as `50ms`. Text only."
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                      type: string
+                                    ttft:
+                                      description: "The longest acceptable time to the first token, such as `500ms`. Text only."
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                      type: string
+                                  type: object
+                                  x-kubernetes-validations:
+                                    - message: "set at least one of ttft, tpot, latency and percentiles"
+                                      rule: has(self.ttft) || has(self.tpot) || has(self.latency) || has(self.percentiles)
+                                thinkTime:
+                                  description: The time from the end of a reply to the next turn.
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                  type: string
+                                turns:
+                                  description: "How many requests each of its conversations has. A class that sets it does not use the workload's `dataset`."
+                                  title: number or distribution
+                                  x-kubernetes-preserve-unknown-fields: true
+                                weight:
+                                  description: "Its share of the prompts, relative to the other classes' weights. A conversation counts once. Default: 1."
+                                  format: double
+                                  maximum: 1000000000
+                                  minimum: 0.000001
+                                  nullable: true
+                                  type: number
+                              required:
+                                - name
+                              type: object
+                            maxItems: 16
+                            nullable: true
+                            type: array
                           name:
                             description: "The scenario's name in results."
                             maxLength: 63
@@ -1577,8 +4224,21 @@ spec:
                             minimum: 0
                             nullable: true
                             type: number
+                          sharedPrefixCount:
+                            description: "How many different shared prefixes there are. Each prompt has one of them, at random. Default: 1."
+                            format: uint32
+                            maximum: 1000000
+                            minimum: 1
+                            nullable: true
+                            type: integer
                           stallTimeout:
                             description: "The trial fails if a replica with open requests makes no progress for this long. Default: 30m."
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                            type: string
+                          thinkTime:
+                            description: "The time from the end of a reply to the next turn of its conversation, whether that is synthetic or from a file. Default: 0s."
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
@@ -1595,12 +4255,19 @@ spec:
                             nullable: true
                             type: string
                           trace:
-                            description: "In place of `concurrency`: the path of a JSON Lines file of timestamped requests to replay, where the clients run."
+                            description: "In place of `concurrency`: the path of a file of timestamped requests to replay, where the clients run. It has the formats of a `dataset`."
                             minLength: 1
                             nullable: true
                             type: string
+                          traceBlockTokens:
+                            description: "How many tokens each of a file's `hash_ids` stands for. Default: the power of two that fits the prompts' lengths."
+                            format: uint32
+                            maximum: 1000000
+                            minimum: 1
+                            nullable: true
+                            type: integer
                           traceSpeed:
-                            description: "How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1."
+                            description: "How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1, or with `objective.search` the highest speed that meets the SLO."
                             items:
                               format: double
                               maximum: 1000000
@@ -1610,6 +4277,20 @@ spec:
                             minItems: 1
                             nullable: true
                             type: array
+                          traceTimeUnit:
+                            description: "The unit of the `trace`'s timestamps, if they are numbers. Default: the unit that the file shows. A file that leaves it in doubt is refused."
+                            enum:
+                              - s
+                              - ms
+                              - us
+                              - ns
+                              - ~
+                            nullable: true
+                            type: string
+                          turns:
+                            description: "How many requests each synthetic conversation has, in the same forms as `inputTokens`, up to 1000. Each has the earlier messages, the server's replies to them, and a new message of `inputTokens`. Default: 1."
+                            title: number or distribution
+                            x-kubernetes-preserve-unknown-fields: true
                           warmupRequests:
                             description: "How many unmeasured requests each replica gets before a scenario's first point. 0 turns off all warm-up, including that of each point. Default: 1, or 0 for `api: command`."
                             format: uint32
@@ -1641,8 +4322,21 @@ spec:
                       minimum: 0
                       nullable: true
                       type: number
+                    sharedPrefixCount:
+                      description: "How many different shared prefixes there are. Each prompt has one of them, at random. Default: 1."
+                      format: uint32
+                      maximum: 1000000
+                      minimum: 1
+                      nullable: true
+                      type: integer
                     stallTimeout:
                       description: "The trial fails if a replica with open requests makes no progress for this long. Default: 30m."
+                      maxLength: 32
+                      nullable: true
+                      pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                      type: string
+                    thinkTime:
+                      description: "The time from the end of a reply to the next turn of its conversation, whether that is synthetic or from a file. Default: 0s."
                       maxLength: 32
                       nullable: true
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
@@ -1659,12 +4353,19 @@ spec:
                       nullable: true
                       type: string
                     trace:
-                      description: "In place of `concurrency`: the path of a JSON Lines file of timestamped requests to replay, where the clients run."
+                      description: "In place of `concurrency`: the path of a file of timestamped requests to replay, where the clients run. It has the formats of a `dataset`."
                       minLength: 1
                       nullable: true
                       type: string
+                    traceBlockTokens:
+                      description: "How many tokens each of a file's `hash_ids` stands for. Default: the power of two that fits the prompts' lengths."
+                      format: uint32
+                      maximum: 1000000
+                      minimum: 1
+                      nullable: true
+                      type: integer
                     traceSpeed:
-                      description: "How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1."
+                      description: "How many times faster than recorded to replay the `trace`. Each value is one point. Default: 1, or with `objective.search` the highest speed that meets the SLO."
                       items:
                         format: double
                         maximum: 1000000
@@ -1674,6 +4375,20 @@ spec:
                       minItems: 1
                       nullable: true
                       type: array
+                    traceTimeUnit:
+                      description: "The unit of the `trace`'s timestamps, if they are numbers. Default: the unit that the file shows. A file that leaves it in doubt is refused."
+                      enum:
+                        - s
+                        - ms
+                        - us
+                        - ns
+                        - ~
+                      nullable: true
+                      type: string
+                    turns:
+                      description: "How many requests each synthetic conversation has, in the same forms as `inputTokens`, up to 1000. Each has the earlier messages, the server's replies to them, and a new message of `inputTokens`. Default: 1."
+                      title: number or distribution
+                      x-kubernetes-preserve-unknown-fields: true
                     warmupRequests:
                       description: "How many unmeasured requests each replica gets before a scenario's first point. 0 turns off all warm-up, including that of each point. Default: 1, or 0 for `api: command`."
                       format: uint32
@@ -1694,6 +4409,12 @@ spec:
                 - fieldPath: ".layouts"
                   message: "a layout's tp is more than spec.gpus"
                   rule: "!has(self.layouts) || self.layouts.all(l, !has(l.tp) || l.tp <= self.gpus)"
+                - fieldPath: ".objective"
+                  message: "rankBy: cost needs pricePerGpuHour"
+                  rule: "!has(self.objective) || !has(self.objective.rankBy) || self.objective.rankBy != 'cost' || has(self.objective.pricePerGpuHour) || (has(self.variants) && self.variants.exists(v, has(v.pricePerGpuHour)))"
+                - fieldPath: ".objective"
+                  message: search needs an slo to search for
+                  rule: "!has(self.objective) || !has(self.objective.search) || has(self.objective.slo) || has(self.workload.mix) || (has(self.workload.scenarios) && self.workload.scenarios.exists(s, has(s.mix))) || (has(self.variants) && self.variants.exists(v, has(v.workload)))"
             status:
               description: "Where a sweep stands, and its answer."
               nullable: true
@@ -1807,7 +4528,7 @@ spec:
                               description: What happened.
                               type: string
                             reason:
-                              description: "The reason for its failure, such as `OutOfMemory`, or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
+                              description: "The reason for its failure, such as `OutOfMemory`, or one of `QualityTooLow`, `QualityNotChecked`, `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
                               type: string
                           required:
                             - candidate
@@ -1962,6 +4683,7 @@ spec:
                         enum:
                           - chat
                           - completions
+                          - embeddings
                           - video
                           - images
                           - command
@@ -1975,7 +4697,7 @@ spec:
                           type: string
                         type: array
                       costPerMillionTokens:
-                        description: "The cost of a million output tokens, at `pricePerGpuHour`."
+                        description: "The cost of a million output tokens, or for embeddings input tokens, at `pricePerGpuHour`."
                         format: double
                         nullable: true
                         type: number
@@ -1996,7 +4718,7 @@ spec:
                               description: What happened.
                               type: string
                             reason:
-                              description: "The reason for its failure, such as `OutOfMemory`, or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
+                              description: "The reason for its failure, such as `OutOfMemory`, or one of `QualityTooLow`, `QualityNotChecked`, `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
                               type: string
                           required:
                             - candidate
@@ -2005,7 +4727,7 @@ spec:
                           type: object
                         type: array
                       frontier:
-                        description: "The best trade-offs: each candidate and load that no other beats in both latency and throughput per GPU. The lowest latency comes first."
+                        description: "The best trade-offs: each candidate and load that no other beats in both latency and throughput per GPU, or throughput for the money if variants are ranked at prices of their own. The lowest latency comes first."
                         items:
                           description: "A candidate at one load, averaged over its repeats."
                           properties:
@@ -2049,6 +4771,16 @@ spec:
                         type: array
                       goodputPerSecond:
                         description: "Requests per second that met the SLO, averaged in the same way as `requestsPerSecond`."
+                        format: double
+                        nullable: true
+                        type: number
+                      inputTokensPerSecond:
+                        description: "For embeddings: the tokens of those inputs, per second."
+                        format: double
+                        nullable: true
+                        type: number
+                      inputsPerSecond:
+                        description: "For embeddings: inputs per second, averaged in the same way."
                         format: double
                         nullable: true
                         type: number
@@ -2099,10 +4831,13 @@ spec:
                             type: number
                         type: object
                       margin:
-                        description: "The lead over the runner-up, as a fraction of the runner-up's score."
+                        description: "The lead over the runner-up, as a fraction of the runner-up's score. It is negative if the runner-up scored more, but costs more at `targetRate`."
                         format: double
                         nullable: true
                         type: number
+                      message:
+                        description: "The answer in words: what to deploy, on how many GPUs, at what cost, and how sure that is."
+                        type: string
                       outputTokensPerSecond:
                         description: "Output tokens per second, averaged in the same way as `requestsPerSecond`."
                         format: double
@@ -2128,13 +4863,65 @@ spec:
                         description: The scenario that this is the answer for.
                         type: string
                       score:
-                        description: "Work per GPU-second, per joule or per unit of money, as `rankedBy` says. With an SLO, work is the requests that met it. Otherwise it is output tokens for text, and requests for other APIs."
+                        description: "Work per GPU-second, per joule or per unit of money, as `rankedBy` says. With an SLO, work is the requests that met it. Otherwise it is output tokens for text, inputs for embeddings, and requests for other APIs."
                         format: double
                         nullable: true
                         type: number
                       simulated:
                         description: True if the figures come from the simulated engine.
                         type: boolean
+                      sizing:
+                        description: "With `objective.targetRate`: how many replicas of that candidate to deploy."
+                        nullable: true
+                        properties:
+                          concurrencyPerReplica:
+                            description: The mean number of requests that each replica had in flight at that rate.
+                            format: double
+                            nullable: true
+                            type: number
+                          costPerHour:
+                            description: "What those GPUs cost for an hour, at the variant's `pricePerGpuHour`."
+                            format: double
+                            nullable: true
+                            type: number
+                          costPerMillionTokens:
+                            description: "The cost of a million output tokens at `targetRate`, so with the spare capacity paid for."
+                            format: double
+                            nullable: true
+                            type: number
+                          extrapolated:
+                            description: True if that is more replicas than were measured together.
+                            type: boolean
+                          gpus:
+                            description: "The GPUs, or cores, of all those replicas."
+                            format: uint32
+                            minimum: 0
+                            type: integer
+                          headroom:
+                            description: "The spare capacity that was asked for, as a fraction of `targetRate`."
+                            format: double
+                            type: number
+                          ratePerReplica:
+                            description: "The requests per second that each replica was measured to carry, in the repeat where that was lowest."
+                            format: double
+                            type: number
+                          replicas:
+                            description: "How many replicas to deploy. A disaggregated layout counts as one, with both of its sides."
+                            format: uint32
+                            minimum: 0
+                            type: integer
+                          targetRate:
+                            description: "The requests per second that it is sized for, without the headroom."
+                            format: double
+                            type: number
+                        required:
+                          - extrapolated
+                          - gpus
+                          - headroom
+                          - ratePerReplica
+                          - replicas
+                          - targetRate
+                        type: object
                       tiedWith:
                         description: "Candidates that are within `tieMargin` of the best, or within 10% and too close to tell apart from it."
                         items:

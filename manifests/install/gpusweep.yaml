@@ -70,6 +70,10 @@ spec:
       name: Message
       priority: 1
       type: string
+    - jsonPath: .status.recommendations[0].message
+      name: Answer
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -146,10 +150,210 @@ spec:
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    decode:
+                      description: The replicas that generate replies, in a disaggregated
+                        layout. It needs `prefill`.
+                      nullable: true
+                      properties:
+                        args:
+                          description: Arguments added for this side, after those
+                            of the layout.
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        dp:
+                          description: 'Data-parallel size: the attention ranks in
+                            one replica. Each rank has its own batch and KV cache.
+                            Default: 1.'
+                          format: uint32
+                          maximum: 4096
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        env:
+                          description: Environment variables added for this side.
+                            They replace any of the same name in `server.env`.
+                          items:
+                            description: EnvVar represents an environment variable
+                              present in a Container.
+                            properties:
+                              name:
+                                description: Name of the environment variable. Must
+                                  be a C_IDENTIFIER.
+                                type: string
+                              value:
+                                description: 'Variable references $(VAR_NAME) are
+                                  expanded using the previously defined environment
+                                  variables in the container and any service environment
+                                  variables. If a variable cannot be resolved, the
+                                  reference in the input string will be unchanged.
+                                  Double $$ are reduced to a single $, which allows
+                                  for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)"
+                                  will produce the string literal "$(VAR_NAME)". Escaped
+                                  references will never be expanded, regardless of
+                                  whether the variable exists or not. Defaults to
+                                  "".'
+                                type: string
+                              valueFrom:
+                                description: Source for the environment variable's
+                                  value. Cannot be used if value is not empty.
+                                properties:
+                                  configMapKeyRef:
+                                    description: Selects a key of a ConfigMap.
+                                    properties:
+                                      key:
+                                        description: The key to select.
+                                        type: string
+                                      name:
+                                        description: 'Name of the referent. This field
+                                          is effectively required, but due to backwards
+                                          compatibility is allowed to be empty. Instances
+                                          of this type with an empty value here are
+                                          almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                        type: string
+                                      optional:
+                                        description: Specify whether the ConfigMap
+                                          or its key must be defined
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  fieldRef:
+                                    description: 'Selects a field of the pod: supports
+                                      metadata.name, metadata.namespace, `metadata.labels[''<KEY>'']`,
+                                      `metadata.annotations[''<KEY>'']`, spec.nodeName,
+                                      spec.serviceAccountName, status.hostIP, status.podIP,
+                                      status.podIPs.'
+                                    properties:
+                                      apiVersion:
+                                        description: Version of the schema the FieldPath
+                                          is written in terms of, defaults to "v1".
+                                        type: string
+                                      fieldPath:
+                                        description: Path of the field to select in
+                                          the specified API version.
+                                        type: string
+                                    required:
+                                    - fieldPath
+                                    type: object
+                                  resourceFieldRef:
+                                    description: 'Selects a resource of the container:
+                                      only resources limits and requests (limits.cpu,
+                                      limits.memory, limits.ephemeral-storage, requests.cpu,
+                                      requests.memory and requests.ephemeral-storage)
+                                      are currently supported.'
+                                    properties:
+                                      containerName:
+                                        description: 'Container name: required for
+                                          volumes, optional for env vars'
+                                        type: string
+                                      divisor:
+                                        description: Specifies the output format of
+                                          the exposed resources, defaults to "1"
+                                        nullable: true
+                                        x-kubernetes-int-or-string: true
+                                      resource:
+                                        description: 'Required: resource to select'
+                                        type: string
+                                    required:
+                                    - resource
+                                    type: object
+                                  secretKeyRef:
+                                    description: Selects a key of a secret in the
+                                      pod's namespace
+                                    properties:
+                                      key:
+                                        description: The key of the secret to select
+                                          from.  Must be a valid secret key.
+                                        type: string
+                                      name:
+                                        description: 'Name of the referent. This field
+                                          is effectively required, but due to backwards
+                                          compatibility is allowed to be empty. Instances
+                                          of this type with an empty value here are
+                                          almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                        type: string
+                                      optional:
+                                        description: Specify whether the Secret or
+                                          its key must be defined
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        ep:
+                          description: 'Expert parallelism: spreads the experts of
+                            a mixture-of-experts model over a replica''s `tp` × `dp`
+                            GPUs. Default: false.'
+                          nullable: true
+                          type: boolean
+                        gpusPerReplica:
+                          description: 'The GPUs of each replica. Set more than `tp`
+                            × `pp` × `dp` if the engine uses the rest for another
+                            kind of parallelism. Default: `tp` × `pp` × `dp`.'
+                          format: uint32
+                          maximum: 4096
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        nodes:
+                          description: 'How many nodes each replica spans. Each node
+                            runs one server, with an equal share of the replica''s
+                            GPUs. Default: 1.'
+                          format: uint32
+                          maximum: 4096
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        pp:
+                          description: 'Pipeline-parallel size. Default: 1.'
+                          format: uint32
+                          maximum: 4096
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        replicas:
+                          description: 'How many replicas run together. Default: as
+                            many as fit in `gpus`. If neither side of a disaggregated
+                            layout sets it, prefill gets up to half of the GPUs.'
+                          format: uint32
+                          maximum: 4096
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        tp:
+                          description: 'Tensor-parallel size. With `dp`, it is that
+                            of one attention rank. Default: 1.'
+                          format: uint32
+                          maximum: 4096
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                      type: object
+                    dp:
+                      description: 'Data-parallel size: the attention ranks in one
+                        replica. Each rank has its own batch and KV cache. Default:
+                        1.'
+                      format: uint32
+                      maximum: 4096
+                      minimum: 1
+                      nullable: true
+                      type: integer
+                    ep:
+                      description: 'Expert parallelism: spreads the experts of a mixture-of-experts
+                        model over a replica''s `tp` × `dp` GPUs. Default: false.'
+                      nullable: true
+                      type: boolean
                     gpusPerReplica:
                       description: 'The GPUs of each replica. Set more than `tp` ×
-                        `pp` if the engine uses the rest for another kind of parallelism.
-                        Default: `tp` × `pp`.'
+                        `pp` × `dp` if the engine uses the rest for another kind of
+                        parallelism. Default: `tp` × `pp` × `dp`.'
                       format: uint32
                       maximum: 4096
                       minimum: 1
@@ -178,16 +382,205 @@ spec:
                       minimum: 1
                       nullable: true
                       type: integer
+                    prefill:
+                      description: The replicas that read prompts, in a disaggregated
+                        layout. It needs `decode`, and takes the place of the layout's
+                        own numbers.
+                      nullable: true
+                      properties:
+                        args:
+                          description: Arguments added for this side, after those
+                            of the layout.
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        dp:
+                          description: 'Data-parallel size: the attention ranks in
+                            one replica. Each rank has its own batch and KV cache.
+                            Default: 1.'
+                          format: uint32
+                          maximum: 4096
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        env:
+                          description: Environment variables added for this side.
+                            They replace any of the same name in `server.env`.
+                          items:
+                            description: EnvVar represents an environment variable
+                              present in a Container.
+                            properties:
+                              name:
+                                description: Name of the environment variable. Must
+                                  be a C_IDENTIFIER.
+                                type: string
+                              value:
+                                description: 'Variable references $(VAR_NAME) are
+                                  expanded using the previously defined environment
+                                  variables in the container and any service environment
+                                  variables. If a variable cannot be resolved, the
+                                  reference in the input string will be unchanged.
+                                  Double $$ are reduced to a single $, which allows
+                                  for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)"
+                                  will produce the string literal "$(VAR_NAME)". Escaped
+                                  references will never be expanded, regardless of
+                                  whether the variable exists or not. Defaults to
+                                  "".'
+                                type: string
+                              valueFrom:
+                                description: Source for the environment variable's
+                                  value. Cannot be used if value is not empty.
+                                properties:
+                                  configMapKeyRef:
+                                    description: Selects a key of a ConfigMap.
+                                    properties:
+                                      key:
+                                        description: The key to select.
+                                        type: string
+                                      name:
+                                        description: 'Name of the referent. This field
+                                          is effectively required, but due to backwards
+                                          compatibility is allowed to be empty. Instances
+                                          of this type with an empty value here are
+                                          almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                        type: string
+                                      optional:
+                                        description: Specify whether the ConfigMap
+                                          or its key must be defined
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  fieldRef:
+                                    description: 'Selects a field of the pod: supports
+                                      metadata.name, metadata.namespace, `metadata.labels[''<KEY>'']`,
+                                      `metadata.annotations[''<KEY>'']`, spec.nodeName,
+                                      spec.serviceAccountName, status.hostIP, status.podIP,
+                                      status.podIPs.'
+                                    properties:
+                                      apiVersion:
+                                        description: Version of the schema the FieldPath
+                                          is written in terms of, defaults to "v1".
+                                        type: string
+                                      fieldPath:
+                                        description: Path of the field to select in
+                                          the specified API version.
+                                        type: string
+                                    required:
+                                    - fieldPath
+                                    type: object
+                                  resourceFieldRef:
+                                    description: 'Selects a resource of the container:
+                                      only resources limits and requests (limits.cpu,
+                                      limits.memory, limits.ephemeral-storage, requests.cpu,
+                                      requests.memory and requests.ephemeral-storage)
+                                      are currently supported.'
+                                    properties:
+                                      containerName:
+                                        description: 'Container name: required for
+                                          volumes, optional for env vars'
+                                        type: string
+                                      divisor:
+                                        description: Specifies the output format of
+                                          the exposed resources, defaults to "1"
+                                        nullable: true
+                                        x-kubernetes-int-or-string: true
+                                      resource:
+                                        description: 'Required: resource to select'
+                                        type: string
+                                    required:
+                                    - resource
+                                    type: object
+                                  secretKeyRef:
+                                    description: Selects a key of a secret in the
+                                      pod's namespace
+                                    properties:
+                                      key:
+                                        description: The key of the secret to select
+                                          from.  Must be a valid secret key.
+                                        type: string
+                                      name:
+                                        description: 'Name of the referent. This field
+                                          is effectively required, but due to backwards
+                                          compatibility is allowed to be empty. Instances
+                                          of this type with an empty value here are
+                                          almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                        type: string
+                                      optional:
+                                        description: Specify whether the Secret or
+                                          its key must be defined
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        ep:
+                          description: 'Expert parallelism: spreads the experts of
+                            a mixture-of-experts model over a replica''s `tp` × `dp`
+                            GPUs. Default: false.'
+                          nullable: true
+                          type: boolean
+                        gpusPerReplica:
+                          description: 'The GPUs of each replica. Set more than `tp`
+                            × `pp` × `dp` if the engine uses the rest for another
+                            kind of parallelism. Default: `tp` × `pp` × `dp`.'
+                          format: uint32
+                          maximum: 4096
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        nodes:
+                          description: 'How many nodes each replica spans. Each node
+                            runs one server, with an equal share of the replica''s
+                            GPUs. Default: 1.'
+                          format: uint32
+                          maximum: 4096
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        pp:
+                          description: 'Pipeline-parallel size. Default: 1.'
+                          format: uint32
+                          maximum: 4096
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        replicas:
+                          description: 'How many replicas run together. Default: as
+                            many as fit in `gpus`. If neither side of a disaggregated
+                            layout sets it, prefill gets up to half of the GPUs.'
+                          format: uint32
+                          maximum: 4096
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        tp:
+                          description: 'Tensor-parallel size. With `dp`, it is that
+                            of one attention rank. Default: 1.'
+                          format: uint32
+                          maximum: 4096
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                      type: object
                     replicas:
                       description: 'How many replicas run together. Default: as many
-                        as fit in `gpus`.'
+                        as fit in `gpus`. If neither side of a disaggregated layout
+                        sets it, prefill gets up to half of the GPUs.'
                       format: uint32
                       maximum: 4096
                       minimum: 1
                       nullable: true
                       type: integer
                     tp:
-                      description: 'Tensor-parallel size. Default: 1.'
+                      description: 'Tensor-parallel size. With `dp`, it is that of
+                        one attention rank. Default: 1.'
                       format: uint32
                       maximum: 4096
                       minimum: 1
@@ -241,7 +634,9 @@ spec:
                 properties:
                   acrossVariants:
                     description: 'Ranks all variants together, so that each scenario
-                      has one recommendation. Default: false.'
+                      has one recommendation. Default: true if a variant has a price
+                      of its own, none lacks a price, and all have the same model
+                      and workload. Also true if the variants differ only in `router`.'
                     nullable: true
                     type: boolean
                   earlyStop:
@@ -267,9 +662,17 @@ spec:
                     x-kubernetes-validations:
                     - message: set precision, dropLosers or both
                       rule: has(self.precision) || has(self.dropLosers)
+                  headroom:
+                    description: 'The spare capacity to size for, as a fraction of
+                      `targetRate`, such as 0.2 for 20% more. Default: 0.'
+                    format: double
+                    maximum: 10
+                    minimum: 0
+                    nullable: true
+                    type: number
                   pricePerGpuHour:
                     description: The price of one GPU for an hour, in any currency.
-                      It adds costs to the results.
+                      It adds costs to the results. A variant can have its own.
                     format: double
                     maximum: 1000000000
                     minimum: 1e-06
@@ -278,7 +681,8 @@ spec:
                   rankBy:
                     description: 'Whether candidates are ranked by their work per
                       GPU (`gpu`), per joule (`energy`) or per unit of money (`cost`).
-                      Default: `gpu`.'
+                      Default: `cost` if a variant has a price of its own and none
+                      lacks a price, else `gpu`.'
                     enum:
                     - gpu
                     - energy
@@ -288,8 +692,9 @@ spec:
                     type: string
                   search:
                     description: Makes each trial search for the highest request rate
-                      that meets `slo`. Write `{}` for the defaults. A scenario that
-                      lists its own loads keeps them.
+                      that meets `slo`, or the highest speed of its `trace`. Write
+                      `{}` for the defaults. A scenario that lists its own loads keeps
+                      them.
                     nullable: true
                     properties:
                       maxRate:
@@ -300,6 +705,14 @@ spec:
                         minimum: 1e-05
                         nullable: true
                         type: number
+                      maxTraceSpeed:
+                        description: 'For a `trace`: the highest speed to try. Default:
+                          10000.'
+                        format: double
+                        maximum: 1000000
+                        minimum: 0.001
+                        nullable: true
+                        type: number
                       minRate:
                         description: 'The lowest rate to try, in requests per second
                           over all replicas. Default: one so low that requests hardly
@@ -307,6 +720,14 @@ spec:
                         format: double
                         maximum: 1000000
                         minimum: 1e-05
+                        nullable: true
+                        type: number
+                      minTraceSpeed:
+                        description: 'For a `trace`: the lowest speed to try. Default:
+                          0.25.'
+                        format: double
+                        maximum: 1000000
+                        minimum: 0.001
                         nullable: true
                         type: number
                       precision:
@@ -322,15 +743,19 @@ spec:
                     - message: minRate is more than maxRate
                       rule: '!has(self.minRate) || !has(self.maxRate) || self.minRate
                         <= self.maxRate'
+                    - message: minTraceSpeed is more than maxTraceSpeed
+                      rule: '!has(self.minTraceSpeed) || !has(self.maxTraceSpeed)
+                        || self.minTraceSpeed <= self.maxTraceSpeed'
                   slo:
-                    description: Latency limits for each request. With them, candidates
-                      are ranked by goodput, which is the requests per second that
-                      met every limit.
+                    description: Latency limits for each request, or for percentiles
+                      of all. With them, candidates are ranked by goodput, which is
+                      the requests per second that met every limit.
                     nullable: true
                     properties:
                       attainment:
-                        description: 'The fraction of requests that must meet every
-                          limit. A failed request does not meet them. Default: 0.99.'
+                        description: 'The fraction of requests that must meet `ttft`,
+                          `tpot` and `latency`. A failed request does not meet them.
+                          Default: 0.99 if one of them is set.'
                         format: double
                         maximum: 1
                         minimum: 0
@@ -342,6 +767,177 @@ spec:
                         nullable: true
                         pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                         type: string
+                      percentiles:
+                        description: 'Limits on the mean or the percentiles of a point''s
+                          successful requests, such as `{ttft: {p99: 500ms}}`. A point
+                          is made long enough to judge them.'
+                        nullable: true
+                        properties:
+                          itl:
+                            description: For the gaps between chunks. Text only.
+                            nullable: true
+                            properties:
+                              mean:
+                                description: The longest acceptable mean.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p50:
+                                description: The longest acceptable median.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p90:
+                                description: The longest acceptable 90th percentile.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p95:
+                                description: The longest acceptable 95th percentile.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p99:
+                                description: The longest acceptable 99th percentile.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set at least one of mean, p50, p90, p95 and
+                                p99
+                              rule: has(self.mean) || has(self.p50) || has(self.p90)
+                                || has(self.p95) || has(self.p99)
+                          latency:
+                            description: For the whole request.
+                            nullable: true
+                            properties:
+                              mean:
+                                description: The longest acceptable mean.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p50:
+                                description: The longest acceptable median.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p90:
+                                description: The longest acceptable 90th percentile.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p95:
+                                description: The longest acceptable 95th percentile.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p99:
+                                description: The longest acceptable 99th percentile.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set at least one of mean, p50, p90, p95 and
+                                p99
+                              rule: has(self.mean) || has(self.p50) || has(self.p90)
+                                || has(self.p95) || has(self.p99)
+                          tpot:
+                            description: For the time per output token. Text only.
+                            nullable: true
+                            properties:
+                              mean:
+                                description: The longest acceptable mean.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p50:
+                                description: The longest acceptable median.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p90:
+                                description: The longest acceptable 90th percentile.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p95:
+                                description: The longest acceptable 95th percentile.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p99:
+                                description: The longest acceptable 99th percentile.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set at least one of mean, p50, p90, p95 and
+                                p99
+                              rule: has(self.mean) || has(self.p50) || has(self.p90)
+                                || has(self.p95) || has(self.p99)
+                          ttft:
+                            description: For the time to the first token. Text only.
+                            nullable: true
+                            properties:
+                              mean:
+                                description: The longest acceptable mean.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p50:
+                                description: The longest acceptable median.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p90:
+                                description: The longest acceptable 90th percentile.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p95:
+                                description: The longest acceptable 95th percentile.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              p99:
+                                description: The longest acceptable 99th percentile.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set at least one of mean, p50, p90, p95 and
+                                p99
+                              rule: has(self.mean) || has(self.p50) || has(self.p90)
+                                || has(self.p95) || has(self.p99)
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set at least one of ttft, tpot, itl and latency
+                          rule: has(self.ttft) || has(self.tpot) || has(self.itl)
+                            || has(self.latency)
                       tpot:
                         description: The longest acceptable time per output token,
                           such as `50ms`. Text only.
@@ -358,8 +954,19 @@ spec:
                         type: string
                     type: object
                     x-kubernetes-validations:
-                    - message: set at least one of ttft, tpot and latency
+                    - message: set at least one of ttft, tpot, latency and percentiles
                       rule: has(self.ttft) || has(self.tpot) || has(self.latency)
+                        || has(self.percentiles)
+                  targetRate:
+                    description: The requests per second to size a deployment for.
+                      Candidates are then ranked by the cost of the replicas that
+                      carry it, or by their GPUs if there is no price. Changing it
+                      measures nothing again.
+                    format: double
+                    maximum: 1000000
+                    minimum: 1e-05
+                    nullable: true
+                    type: number
                   tieMargin:
                     description: 'A candidate whose score is within this fraction
                       of the best is always reported as tied with it. Default: 0.02.'
@@ -369,11 +976,6 @@ spec:
                     nullable: true
                     type: number
                 type: object
-                x-kubernetes-validations:
-                - message: search needs an slo to search for
-                  rule: '!has(self.search) || has(self.slo)'
-                - message: 'rankBy: cost needs pricePerGpuHour'
-                  rule: '!has(self.rankBy) || self.rankBy != ''cost'' || has(self.pricePerGpuHour)'
               output:
                 description: Where pods store whole logs and request records. `gpusweep
                   run` uses `--out` instead.
@@ -441,6 +1043,142 @@ spec:
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
                 type: object
+              quality:
+                description: Questions that every candidate must answer well enough
+                  to be measured and ranked.
+                nullable: true
+                properties:
+                  baseline:
+                    description: 'The variant that the candidates are compared with.
+                      Default: the first, or none if `minScore` is set and `maxDrop`
+                      is not.'
+                    nullable: true
+                    type: string
+                  body:
+                    description: Fields that are merged into each question's request,
+                      such as `stop`.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  columns:
+                    description: The columns of a file of questions whose own names
+                      are not recognised. A dot reaches into an object, as in `choices.text`.
+                    nullable: true
+                    properties:
+                      answer:
+                        description: The right answer, or a list of answers that are
+                          all right.
+                        nullable: true
+                        type: string
+                      choices:
+                        description: The list of choices.
+                        nullable: true
+                        type: string
+                      context:
+                        description: Text that goes before the question in the same
+                          message, such as a document.
+                        nullable: true
+                        type: string
+                      prompt:
+                        description: 'The question: text, or a list of messages.'
+                        nullable: true
+                        type: string
+                      system:
+                        description: The system message.
+                        nullable: true
+                        type: string
+                    type: object
+                  command:
+                    description: 'In place of `dataset`: a program that evaluates
+                      the server at `$(SWEEP_URL)`, and writes `{"score": 0.93}` to
+                      `$(SWEEP_RESULT_FILE)`.'
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  concurrency:
+                    description: 'How many questions each replica is asked at once.
+                      Default: 16.'
+                    format: uint32
+                    maximum: 512
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                  dataset:
+                    description: A file with a prompt and an answer in each row, or
+                      a folder of such files. On a cluster, mount it through `workload.podTemplate`.
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  image:
+                    description: 'On a cluster, the image in which `command` runs.
+                      Default: `workload.image`, or else the server''s.'
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  instruction:
+                    description: 'Text that follows each question. Default: for a
+                      row with choices, a request to answer with a letter; else none.'
+                    nullable: true
+                    type: string
+                  match:
+                    description: 'How a reply is compared with its answer. Default:
+                      `choice` if the first row has choices, `number` if its answer
+                      is a number or has GSM8K''s `####`, else `exact`.'
+                    enum:
+                    - number
+                    - exact
+                    - contains
+                    - choice
+                    - null
+                    nullable: true
+                    type: string
+                  maxDrop:
+                    description: 'A candidate is excluded if its score is more than
+                      this below the baseline''s, and chance does not explain the
+                      difference. Default: 0.02.'
+                    format: double
+                    maximum: 1
+                    minimum: 0
+                    nullable: true
+                    type: number
+                  maxTokens:
+                    description: 'The longest reply, with its reasoning. One that
+                      reaches this is cut off, and is not right. Default: 1024.'
+                    format: uint32
+                    maximum: 1000000
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                  minScore:
+                    description: A candidate is excluded if its score is below this.
+                      A score is the share of right answers.
+                    format: double
+                    maximum: 1
+                    minimum: 0
+                    nullable: true
+                    type: number
+                  samples:
+                    description: 'How many questions are drawn from the dataset, or
+                      all if it has fewer. Default: 2500.'
+                    format: uint32
+                    maximum: 20000
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                  seed:
+                    description: 'Decides which questions are drawn. Default: 0.'
+                    format: uint32
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  timeout:
+                    description: 'How long one reply, or `command`, may take. Default:
+                      10m for a reply, and 2h for `command`.'
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                type: object
               repeats:
                 default: 1
                 description: How many times each candidate is started and measured.
@@ -456,6 +1194,187 @@ spec:
                 maxLength: 253
                 minLength: 1
                 type: string
+              router:
+                description: A router in front of the replicas, which then takes all
+                  the load. A disaggregated layout always has one.
+                nullable: true
+                properties:
+                  args:
+                    description: Arguments added to the command.
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  command:
+                    description: Replaces the preset's whole command. Variables such
+                      as `$(SWEEP_WORKERS)` are expanded. It does not run in a shell.
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  env:
+                    description: Environment variables, written as for a container.
+                    items:
+                      description: EnvVar represents an environment variable present
+                        in a Container.
+                      properties:
+                        name:
+                          description: Name of the environment variable. Must be a
+                            C_IDENTIFIER.
+                          type: string
+                        value:
+                          description: 'Variable references $(VAR_NAME) are expanded
+                            using the previously defined environment variables in
+                            the container and any service environment variables. If
+                            a variable cannot be resolved, the reference in the input
+                            string will be unchanged. Double $$ are reduced to a single
+                            $, which allows for escaping the $(VAR_NAME) syntax: i.e.
+                            "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)".
+                            Escaped references will never be expanded, regardless
+                            of whether the variable exists or not. Defaults to "".'
+                          type: string
+                        valueFrom:
+                          description: Source for the environment variable's value.
+                            Cannot be used if value is not empty.
+                          properties:
+                            configMapKeyRef:
+                              description: Selects a key of a ConfigMap.
+                              properties:
+                                key:
+                                  description: The key to select.
+                                  type: string
+                                name:
+                                  description: 'Name of the referent. This field is
+                                    effectively required, but due to backwards compatibility
+                                    is allowed to be empty. Instances of this type
+                                    with an empty value here are almost certainly
+                                    wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                  type: string
+                                optional:
+                                  description: Specify whether the ConfigMap or its
+                                    key must be defined
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                            fieldRef:
+                              description: 'Selects a field of the pod: supports metadata.name,
+                                metadata.namespace, `metadata.labels[''<KEY>'']`,
+                                `metadata.annotations[''<KEY>'']`, spec.nodeName,
+                                spec.serviceAccountName, status.hostIP, status.podIP,
+                                status.podIPs.'
+                              properties:
+                                apiVersion:
+                                  description: Version of the schema the FieldPath
+                                    is written in terms of, defaults to "v1".
+                                  type: string
+                                fieldPath:
+                                  description: Path of the field to select in the
+                                    specified API version.
+                                  type: string
+                              required:
+                              - fieldPath
+                              type: object
+                            resourceFieldRef:
+                              description: 'Selects a resource of the container: only
+                                resources limits and requests (limits.cpu, limits.memory,
+                                limits.ephemeral-storage, requests.cpu, requests.memory
+                                and requests.ephemeral-storage) are currently supported.'
+                              properties:
+                                containerName:
+                                  description: 'Container name: required for volumes,
+                                    optional for env vars'
+                                  type: string
+                                divisor:
+                                  description: Specifies the output format of the
+                                    exposed resources, defaults to "1"
+                                  nullable: true
+                                  x-kubernetes-int-or-string: true
+                                resource:
+                                  description: 'Required: resource to select'
+                                  type: string
+                              required:
+                              - resource
+                              type: object
+                            secretKeyRef:
+                              description: Selects a key of a secret in the pod's
+                                namespace
+                              properties:
+                                key:
+                                  description: The key of the secret to select from.  Must
+                                    be a valid secret key.
+                                  type: string
+                                name:
+                                  description: 'Name of the referent. This field is
+                                    effectively required, but due to backwards compatibility
+                                    is allowed to be empty. Instances of this type
+                                    with an empty value here are almost certainly
+                                    wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                  type: string
+                                optional:
+                                  description: Specify whether the Secret or its key
+                                    must be defined
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                          type: object
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  health:
+                    description: How to tell that the router has started.
+                    nullable: true
+                    properties:
+                      path:
+                        description: 'The HTTP path that answers with a 2xx status
+                          once the router can reach its replicas. Default: `/readiness`
+                          for `sglang`, and otherwise `/health`.'
+                        maxLength: 1024
+                        nullable: true
+                        pattern: ^/
+                        type: string
+                      timeout:
+                        description: 'How long the router may take to become healthy.
+                          Default: 5m.'
+                        maxLength: 32
+                        nullable: true
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    type: object
+                  image:
+                    description: 'The router''s container image. Default: the server''s
+                      image, or gpusweep''s own for the `simulated` router.'
+                    nullable: true
+                    type: string
+                  kind:
+                    description: 'The router, whose preset builds its command. Default:
+                      `custom` if `command` is set, and otherwise the engine''s own.'
+                    enum:
+                    - vllm
+                    - sglang
+                    - simulated
+                    - custom
+                    - null
+                    nullable: true
+                    type: string
+                  podTemplate:
+                    description: A pod template that is merged into the router's pod.
+                      The main container is named `router`. A variant's template replaces
+                      that of `spec.router`.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  policy:
+                    description: 'How the router chooses a replica, by the router''s
+                      own name for it, such as `cache_aware`. A command of your own
+                      gets it as `$(SWEEP_POLICY)`. Default: `round_robin`.'
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    type: string
+                type: object
               server:
                 default:
                   engine: custom
@@ -657,7 +1576,8 @@ spec:
                   port:
                     default: 30010
                     description: The server's HTTP port. If replicas share a network,
-                      as on one machine, each further replica uses a port 10 higher.
+                      as on one machine, each further server uses a port 10 higher,
+                      or at least 30 higher with `dp` or in a disaggregated layout.
                     format: uint16
                     maximum: 65535
                     minimum: 1
@@ -718,7 +1638,8 @@ spec:
                 description: 'The things to serve, such as models or precisions. Each
                   is tried in every layout. Default: one, named `default`.'
                 items:
-                  description: 'One thing to serve: a model, a precision or an engine.'
+                  description: 'One thing to serve: a model, a precision, an engine
+                    or a kind of GPU.'
                   properties:
                     args:
                       description: Arguments added after those of the server and the
@@ -911,6 +1832,215 @@ spec:
                       maxLength: 63
                       minLength: 1
                       type: string
+                    podTemplate:
+                      description: A pod template that is merged over `server.podTemplate`,
+                        such as one whose `nodeSelector` chooses a GPU model.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    pricePerGpuHour:
+                      description: Replaces `objective.pricePerGpuHour`. If that leaves
+                        no variant without a price, candidates are ranked by cost
+                        by default, and variants of one model and workload are ranked
+                        together.
+                      format: double
+                      maximum: 1000000000
+                      minimum: 1e-06
+                      nullable: true
+                      type: number
+                    resource:
+                      description: Replaces `spec.resource`.
+                      maxLength: 253
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    router:
+                      description: Fields that override those of `spec.router`. Its
+                        `args` and `env` are added to those there.
+                      nullable: true
+                      properties:
+                        args:
+                          description: Arguments added to the command.
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        command:
+                          description: Replaces the preset's whole command. Variables
+                            such as `$(SWEEP_WORKERS)` are expanded. It does not run
+                            in a shell.
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        env:
+                          description: Environment variables, written as for a container.
+                          items:
+                            description: EnvVar represents an environment variable
+                              present in a Container.
+                            properties:
+                              name:
+                                description: Name of the environment variable. Must
+                                  be a C_IDENTIFIER.
+                                type: string
+                              value:
+                                description: 'Variable references $(VAR_NAME) are
+                                  expanded using the previously defined environment
+                                  variables in the container and any service environment
+                                  variables. If a variable cannot be resolved, the
+                                  reference in the input string will be unchanged.
+                                  Double $$ are reduced to a single $, which allows
+                                  for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)"
+                                  will produce the string literal "$(VAR_NAME)". Escaped
+                                  references will never be expanded, regardless of
+                                  whether the variable exists or not. Defaults to
+                                  "".'
+                                type: string
+                              valueFrom:
+                                description: Source for the environment variable's
+                                  value. Cannot be used if value is not empty.
+                                properties:
+                                  configMapKeyRef:
+                                    description: Selects a key of a ConfigMap.
+                                    properties:
+                                      key:
+                                        description: The key to select.
+                                        type: string
+                                      name:
+                                        description: 'Name of the referent. This field
+                                          is effectively required, but due to backwards
+                                          compatibility is allowed to be empty. Instances
+                                          of this type with an empty value here are
+                                          almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                        type: string
+                                      optional:
+                                        description: Specify whether the ConfigMap
+                                          or its key must be defined
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  fieldRef:
+                                    description: 'Selects a field of the pod: supports
+                                      metadata.name, metadata.namespace, `metadata.labels[''<KEY>'']`,
+                                      `metadata.annotations[''<KEY>'']`, spec.nodeName,
+                                      spec.serviceAccountName, status.hostIP, status.podIP,
+                                      status.podIPs.'
+                                    properties:
+                                      apiVersion:
+                                        description: Version of the schema the FieldPath
+                                          is written in terms of, defaults to "v1".
+                                        type: string
+                                      fieldPath:
+                                        description: Path of the field to select in
+                                          the specified API version.
+                                        type: string
+                                    required:
+                                    - fieldPath
+                                    type: object
+                                  resourceFieldRef:
+                                    description: 'Selects a resource of the container:
+                                      only resources limits and requests (limits.cpu,
+                                      limits.memory, limits.ephemeral-storage, requests.cpu,
+                                      requests.memory and requests.ephemeral-storage)
+                                      are currently supported.'
+                                    properties:
+                                      containerName:
+                                        description: 'Container name: required for
+                                          volumes, optional for env vars'
+                                        type: string
+                                      divisor:
+                                        description: Specifies the output format of
+                                          the exposed resources, defaults to "1"
+                                        nullable: true
+                                        x-kubernetes-int-or-string: true
+                                      resource:
+                                        description: 'Required: resource to select'
+                                        type: string
+                                    required:
+                                    - resource
+                                    type: object
+                                  secretKeyRef:
+                                    description: Selects a key of a secret in the
+                                      pod's namespace
+                                    properties:
+                                      key:
+                                        description: The key of the secret to select
+                                          from.  Must be a valid secret key.
+                                        type: string
+                                      name:
+                                        description: 'Name of the referent. This field
+                                          is effectively required, but due to backwards
+                                          compatibility is allowed to be empty. Instances
+                                          of this type with an empty value here are
+                                          almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                        type: string
+                                      optional:
+                                        description: Specify whether the Secret or
+                                          its key must be defined
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        health:
+                          description: How to tell that the router has started.
+                          nullable: true
+                          properties:
+                            path:
+                              description: 'The HTTP path that answers with a 2xx
+                                status once the router can reach its replicas. Default:
+                                `/readiness` for `sglang`, and otherwise `/health`.'
+                              maxLength: 1024
+                              nullable: true
+                              pattern: ^/
+                              type: string
+                            timeout:
+                              description: 'How long the router may take to become
+                                healthy. Default: 5m.'
+                              maxLength: 32
+                              nullable: true
+                              pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                              type: string
+                          type: object
+                        image:
+                          description: 'The router''s container image. Default: the
+                            server''s image, or gpusweep''s own for the `simulated`
+                            router.'
+                          nullable: true
+                          type: string
+                        kind:
+                          description: 'The router, whose preset builds its command.
+                            Default: `custom` if `command` is set, and otherwise the
+                            engine''s own.'
+                          enum:
+                          - vllm
+                          - sglang
+                          - simulated
+                          - custom
+                          - null
+                          nullable: true
+                          type: string
+                        podTemplate:
+                          description: A pod template that is merged into the router's
+                            pod. The main container is named `router`. A variant's
+                            template replaces that of `spec.router`.
+                          nullable: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        policy:
+                          description: 'How the router chooses a replica, by the router''s
+                            own name for it, such as `cache_aware`. A command of your
+                            own gets it as `$(SWEEP_POLICY)`. Default: `round_robin`.'
+                          maxLength: 63
+                          minLength: 1
+                          nullable: true
+                          type: string
+                      type: object
                     workload:
                       description: Fields that override those of `spec.workload` for
                         this variant.
@@ -922,6 +2052,7 @@ spec:
                           enum:
                           - chat
                           - completions
+                          - embeddings
                           - video
                           - images
                           - command
@@ -978,12 +2109,30 @@ spec:
                           - null
                           nullable: true
                           type: string
+                        batchSize:
+                          description: 'For `api: embeddings`: how many inputs each
+                            request has. Default: 1.'
+                          format: uint32
+                          maximum: 2048
+                          minimum: 1
+                          nullable: true
+                          type: integer
                         body:
                           description: Fields to merge into each request's JSON. A
                             null removes a field that gpusweep would send.
                           nullable: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        burstiness:
+                          description: 'The shape of the gamma distribution that the
+                            gaps between random arrivals follow, as in `vllm bench
+                            serve`. Below 1 requests come in bursts, and above 1 more
+                            evenly. Default: 1, which is Poisson.'
+                          format: double
+                          maximum: 1000
+                          minimum: 0.01
+                          nullable: true
+                          type: number
                         clients:
                           description: 'How many client processes share the load.
                             Each uses one core. Default: one for each replica, or
@@ -993,6 +2142,58 @@ spec:
                           minimum: 1
                           nullable: true
                           type: integer
+                        columns:
+                          description: Names the columns of the `dataset` or `trace`,
+                            where its own names are not recognised.
+                          nullable: true
+                          properties:
+                            answer:
+                              description: The recorded answer. It is never sent,
+                                and gives the reply's length where nothing else does.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            context:
+                              description: Text that goes before the prompt in the
+                                same message, such as a document.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            hashIds:
+                              description: The ids of the prompt's blocks, each of
+                                `traceBlockTokens` tokens.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            inputTokens:
+                              description: The prompt's length in tokens, for a synthetic
+                                prompt.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            outputTokens:
+                              description: The reply's length in tokens.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            prompt:
+                              description: 'The prompt: text, or a list of messages
+                                or turns.'
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            system:
+                              description: The system message.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            timestamp:
+                              description: 'When a trace''s request was sent: a date
+                                and time, or a number in `traceTimeUnit`.'
+                              minLength: 1
+                              nullable: true
+                              type: string
+                          type: object
                         command:
                           description: 'For `api: command`: your benchmark program,
                             which runs once for each replica and point. Variables
@@ -1030,7 +2231,8 @@ spec:
                           type: array
                         dataset:
                           description: 'In place of synthetic prompts: the path of
-                            a JSON Lines or ShareGPT file, where the clients run.'
+                            a file of prompts, where the clients run. It may be JSON,
+                            JSON Lines, CSV, Parquet or text, and may be gzipped.'
                           minLength: 1
                           nullable: true
                           type: string
@@ -1087,10 +2289,42 @@ spec:
                             the program. Default: the server''s image.'
                           nullable: true
                           type: string
+                        images:
+                          description: 'For `api: chat`: synthetic pictures to send
+                            with each request. No two are the same. Default: none.'
+                          nullable: true
+                          properties:
+                            count:
+                              description: 'How many pictures each new message of
+                                the user''s has. 0 turns off pictures that would be
+                                inherited. Default: 1.'
+                              format: uint32
+                              maximum: 64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            height:
+                              description: 'The height of each picture, in pixels.
+                                Default: 768.'
+                              format: uint32
+                              maximum: 8192
+                              minimum: 8
+                              nullable: true
+                              type: integer
+                            width:
+                              description: 'The width of each picture, in pixels.
+                                Default: 1024.'
+                              format: uint32
+                              maximum: 8192
+                              minimum: 8
+                              nullable: true
+                              type: integer
+                          type: object
                         inputTokens:
                           description: 'The length of each synthetic prompt, in tokens:
                             a number, `{min, max}`, `{mean, stddev}`, or `{distribution:
-                            lognormal, mean, stddev}`. Text only. Default: 1024.'
+                            lognormal, mean, stddev}`. Text and embeddings only. Default:
+                            1024, or 128 for each input to embed.'
                           title: number or distribution
                           x-kubernetes-preserve-unknown-fields: true
                         maxFailedShare:
@@ -1101,6 +2335,416 @@ spec:
                           minimum: 0
                           nullable: true
                           type: number
+                        mix:
+                          description: Classes of requests that are sent together,
+                            by weight. Each has its own figures, and a load meets
+                            the SLO only if every class does. An empty list removes
+                            an inherited mix.
+                          items:
+                            description: One kind of request in a mix. It takes the
+                              workload's value for each field that it does not set.
+                            properties:
+                              batchSize:
+                                description: 'For `api: embeddings`: how many inputs
+                                  each request has.'
+                                format: uint32
+                                maximum: 2048
+                                minimum: 1
+                                nullable: true
+                                type: integer
+                              body:
+                                description: Fields to merge into each request's JSON,
+                                  after the workload's. Set `model` here to name a
+                                  LoRA adapter.
+                                nullable: true
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              columns:
+                                description: Names the columns of its dataset, where
+                                  that file's own names are not recognised.
+                                nullable: true
+                                properties:
+                                  answer:
+                                    description: The recorded answer. It is never
+                                      sent, and gives the reply's length where nothing
+                                      else does.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  context:
+                                    description: Text that goes before the prompt
+                                      in the same message, such as a document.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  hashIds:
+                                    description: The ids of the prompt's blocks, each
+                                      of `traceBlockTokens` tokens.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  inputTokens:
+                                    description: The prompt's length in tokens, for
+                                      a synthetic prompt.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  outputTokens:
+                                    description: The reply's length in tokens.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  prompt:
+                                    description: 'The prompt: text, or a list of messages
+                                      or turns.'
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  system:
+                                    description: The system message.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  timestamp:
+                                    description: 'When a trace''s request was sent:
+                                      a date and time, or a number in `traceTimeUnit`.'
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                type: object
+                              dataset:
+                                description: The file that its prompts come from.
+                                  Classes that share a file get different prompts
+                                  from it.
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              images:
+                                description: Synthetic pictures to send with each
+                                  of its requests.
+                                nullable: true
+                                properties:
+                                  count:
+                                    description: 'How many pictures each new message
+                                      of the user''s has. 0 turns off pictures that
+                                      would be inherited. Default: 1.'
+                                    format: uint32
+                                    maximum: 64
+                                    minimum: 0
+                                    nullable: true
+                                    type: integer
+                                  height:
+                                    description: 'The height of each picture, in pixels.
+                                      Default: 768.'
+                                    format: uint32
+                                    maximum: 8192
+                                    minimum: 8
+                                    nullable: true
+                                    type: integer
+                                  width:
+                                    description: 'The width of each picture, in pixels.
+                                      Default: 1024.'
+                                    format: uint32
+                                    maximum: 8192
+                                    minimum: 8
+                                    nullable: true
+                                    type: integer
+                                type: object
+                              inputTokens:
+                                description: The length of each synthetic prompt.
+                                  A class that sets it does not use the workload's
+                                  `dataset`.
+                                title: number or distribution
+                                x-kubernetes-preserve-unknown-fields: true
+                              name:
+                                description: The class's name in results.
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              outputTokens:
+                                description: The length of each reply.
+                                title: number or distribution
+                                x-kubernetes-preserve-unknown-fields: true
+                              reusePrompts:
+                                description: Starts its dataset again when that runs
+                                  out.
+                                nullable: true
+                                type: boolean
+                              sharedPrefix:
+                                description: The fraction at the start of each synthetic
+                                  prompt that is the same for the whole class.
+                                format: double
+                                maximum: 1
+                                minimum: 0
+                                nullable: true
+                                type: number
+                              sharedPrefixCount:
+                                description: How many different shared prefixes it
+                                  has.
+                                format: uint32
+                                maximum: 1000000
+                                minimum: 1
+                                nullable: true
+                                type: integer
+                              slo:
+                                description: Limits for this class, which replace
+                                  those of `objective.slo`. Only `attainment` is inherited
+                                  from there.
+                                nullable: true
+                                properties:
+                                  attainment:
+                                    description: 'The fraction of requests that must
+                                      meet `ttft`, `tpot` and `latency`. A failed
+                                      request does not meet them. Default: 0.99 if
+                                      one of them is set.'
+                                    format: double
+                                    maximum: 1
+                                    minimum: 0
+                                    nullable: true
+                                    type: number
+                                  latency:
+                                    description: The longest acceptable time for the
+                                      whole request.
+                                    maxLength: 32
+                                    nullable: true
+                                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                    type: string
+                                  percentiles:
+                                    description: 'Limits on the mean or the percentiles
+                                      of a point''s successful requests, such as `{ttft:
+                                      {p99: 500ms}}`. A point is made long enough
+                                      to judge them.'
+                                    nullable: true
+                                    properties:
+                                      itl:
+                                        description: For the gaps between chunks.
+                                          Text only.
+                                        nullable: true
+                                        properties:
+                                          mean:
+                                            description: The longest acceptable mean.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p50:
+                                            description: The longest acceptable median.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p90:
+                                            description: The longest acceptable 90th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p95:
+                                            description: The longest acceptable 95th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p99:
+                                            description: The longest acceptable 99th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set at least one of mean, p50,
+                                            p90, p95 and p99
+                                          rule: has(self.mean) || has(self.p50) ||
+                                            has(self.p90) || has(self.p95) || has(self.p99)
+                                      latency:
+                                        description: For the whole request.
+                                        nullable: true
+                                        properties:
+                                          mean:
+                                            description: The longest acceptable mean.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p50:
+                                            description: The longest acceptable median.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p90:
+                                            description: The longest acceptable 90th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p95:
+                                            description: The longest acceptable 95th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p99:
+                                            description: The longest acceptable 99th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set at least one of mean, p50,
+                                            p90, p95 and p99
+                                          rule: has(self.mean) || has(self.p50) ||
+                                            has(self.p90) || has(self.p95) || has(self.p99)
+                                      tpot:
+                                        description: For the time per output token.
+                                          Text only.
+                                        nullable: true
+                                        properties:
+                                          mean:
+                                            description: The longest acceptable mean.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p50:
+                                            description: The longest acceptable median.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p90:
+                                            description: The longest acceptable 90th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p95:
+                                            description: The longest acceptable 95th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p99:
+                                            description: The longest acceptable 99th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set at least one of mean, p50,
+                                            p90, p95 and p99
+                                          rule: has(self.mean) || has(self.p50) ||
+                                            has(self.p90) || has(self.p95) || has(self.p99)
+                                      ttft:
+                                        description: For the time to the first token.
+                                          Text only.
+                                        nullable: true
+                                        properties:
+                                          mean:
+                                            description: The longest acceptable mean.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p50:
+                                            description: The longest acceptable median.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p90:
+                                            description: The longest acceptable 90th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p95:
+                                            description: The longest acceptable 95th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p99:
+                                            description: The longest acceptable 99th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set at least one of mean, p50,
+                                            p90, p95 and p99
+                                          rule: has(self.mean) || has(self.p50) ||
+                                            has(self.p90) || has(self.p95) || has(self.p99)
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: set at least one of ttft, tpot, itl
+                                        and latency
+                                      rule: has(self.ttft) || has(self.tpot) || has(self.itl)
+                                        || has(self.latency)
+                                  tpot:
+                                    description: The longest acceptable time per output
+                                      token, such as `50ms`. Text only.
+                                    maxLength: 32
+                                    nullable: true
+                                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                    type: string
+                                  ttft:
+                                    description: The longest acceptable time to the
+                                      first token, such as `500ms`. Text only.
+                                    maxLength: 32
+                                    nullable: true
+                                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                    type: string
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set at least one of ttft, tpot, latency
+                                    and percentiles
+                                  rule: has(self.ttft) || has(self.tpot) || has(self.latency)
+                                    || has(self.percentiles)
+                              thinkTime:
+                                description: The time from the end of a reply to the
+                                  next turn.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              turns:
+                                description: How many requests each of its conversations
+                                  has. A class that sets it does not use the workload's
+                                  `dataset`.
+                                title: number or distribution
+                                x-kubernetes-preserve-unknown-fields: true
+                              weight:
+                                description: 'Its share of the prompts, relative to
+                                  the other classes'' weights. A conversation counts
+                                  once. Default: 1.'
+                                format: double
+                                maximum: 1000000000
+                                minimum: 1e-06
+                                nullable: true
+                                type: number
+                            required:
+                            - name
+                            type: object
+                          maxItems: 16
+                          nullable: true
+                          type: array
                         outputTokens:
                           description: 'The length of each reply, in the same forms
                             as `inputTokens`. Text only. Default: the length of a
@@ -1173,6 +2817,7 @@ spec:
                                 enum:
                                 - chat
                                 - completions
+                                - embeddings
                                 - video
                                 - images
                                 - command
@@ -1189,12 +2834,84 @@ spec:
                                 - null
                                 nullable: true
                                 type: string
+                              batchSize:
+                                description: 'For `api: embeddings`: how many inputs
+                                  each request has. Default: 1.'
+                                format: uint32
+                                maximum: 2048
+                                minimum: 1
+                                nullable: true
+                                type: integer
                               body:
                                 description: Fields to merge into each request's JSON.
                                   A null removes a field that gpusweep would send.
                                 nullable: true
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
+                              burstiness:
+                                description: 'The shape of the gamma distribution
+                                  that the gaps between random arrivals follow, as
+                                  in `vllm bench serve`. Below 1 requests come in
+                                  bursts, and above 1 more evenly. Default: 1, which
+                                  is Poisson.'
+                                format: double
+                                maximum: 1000
+                                minimum: 0.01
+                                nullable: true
+                                type: number
+                              columns:
+                                description: Names the columns of the `dataset` or
+                                  `trace`, where its own names are not recognised.
+                                nullable: true
+                                properties:
+                                  answer:
+                                    description: The recorded answer. It is never
+                                      sent, and gives the reply's length where nothing
+                                      else does.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  context:
+                                    description: Text that goes before the prompt
+                                      in the same message, such as a document.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  hashIds:
+                                    description: The ids of the prompt's blocks, each
+                                      of `traceBlockTokens` tokens.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  inputTokens:
+                                    description: The prompt's length in tokens, for
+                                      a synthetic prompt.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  outputTokens:
+                                    description: The reply's length in tokens.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  prompt:
+                                    description: 'The prompt: text, or a list of messages
+                                      or turns.'
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  system:
+                                    description: The system message.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  timestamp:
+                                    description: 'When a trace''s request was sent:
+                                      a date and time, or a number in `traceTimeUnit`.'
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                type: object
                               command:
                                 description: 'For `api: command`: your benchmark program,
                                   which runs once for each replica and point. Variables
@@ -1232,8 +2949,9 @@ spec:
                                 type: array
                               dataset:
                                 description: 'In place of synthetic prompts: the path
-                                  of a JSON Lines or ShareGPT file, where the clients
-                                  run.'
+                                  of a file of prompts, where the clients run. It
+                                  may be JSON, JSON Lines, CSV, Parquet or text, and
+                                  may be gzipped.'
                                 minLength: 1
                                 nullable: true
                                 type: string
@@ -1286,11 +3004,44 @@ spec:
                                   Put secrets in `apiKey`, not here.
                                 nullable: true
                                 type: object
+                              images:
+                                description: 'For `api: chat`: synthetic pictures
+                                  to send with each request. No two are the same.
+                                  Default: none.'
+                                nullable: true
+                                properties:
+                                  count:
+                                    description: 'How many pictures each new message
+                                      of the user''s has. 0 turns off pictures that
+                                      would be inherited. Default: 1.'
+                                    format: uint32
+                                    maximum: 64
+                                    minimum: 0
+                                    nullable: true
+                                    type: integer
+                                  height:
+                                    description: 'The height of each picture, in pixels.
+                                      Default: 768.'
+                                    format: uint32
+                                    maximum: 8192
+                                    minimum: 8
+                                    nullable: true
+                                    type: integer
+                                  width:
+                                    description: 'The width of each picture, in pixels.
+                                      Default: 1024.'
+                                    format: uint32
+                                    maximum: 8192
+                                    minimum: 8
+                                    nullable: true
+                                    type: integer
+                                type: object
                               inputTokens:
                                 description: 'The length of each synthetic prompt,
                                   in tokens: a number, `{min, max}`, `{mean, stddev}`,
                                   or `{distribution: lognormal, mean, stddev}`. Text
-                                  only. Default: 1024.'
+                                  and embeddings only. Default: 1024, or 128 for each
+                                  input to embed.'
                                 title: number or distribution
                                 x-kubernetes-preserve-unknown-fields: true
                               maxFailedShare:
@@ -1301,6 +3052,434 @@ spec:
                                 minimum: 0
                                 nullable: true
                                 type: number
+                              mix:
+                                description: Classes of requests that are sent together,
+                                  by weight. Each has its own figures, and a load
+                                  meets the SLO only if every class does. An empty
+                                  list removes an inherited mix.
+                                items:
+                                  description: One kind of request in a mix. It takes
+                                    the workload's value for each field that it does
+                                    not set.
+                                  properties:
+                                    batchSize:
+                                      description: 'For `api: embeddings`: how many
+                                        inputs each request has.'
+                                      format: uint32
+                                      maximum: 2048
+                                      minimum: 1
+                                      nullable: true
+                                      type: integer
+                                    body:
+                                      description: Fields to merge into each request's
+                                        JSON, after the workload's. Set `model` here
+                                        to name a LoRA adapter.
+                                      nullable: true
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    columns:
+                                      description: Names the columns of its dataset,
+                                        where that file's own names are not recognised.
+                                      nullable: true
+                                      properties:
+                                        answer:
+                                          description: The recorded answer. It is
+                                            never sent, and gives the reply's length
+                                            where nothing else does.
+                                          minLength: 1
+                                          nullable: true
+                                          type: string
+                                        context:
+                                          description: Text that goes before the prompt
+                                            in the same message, such as a document.
+                                          minLength: 1
+                                          nullable: true
+                                          type: string
+                                        hashIds:
+                                          description: The ids of the prompt's blocks,
+                                            each of `traceBlockTokens` tokens.
+                                          minLength: 1
+                                          nullable: true
+                                          type: string
+                                        inputTokens:
+                                          description: The prompt's length in tokens,
+                                            for a synthetic prompt.
+                                          minLength: 1
+                                          nullable: true
+                                          type: string
+                                        outputTokens:
+                                          description: The reply's length in tokens.
+                                          minLength: 1
+                                          nullable: true
+                                          type: string
+                                        prompt:
+                                          description: 'The prompt: text, or a list
+                                            of messages or turns.'
+                                          minLength: 1
+                                          nullable: true
+                                          type: string
+                                        system:
+                                          description: The system message.
+                                          minLength: 1
+                                          nullable: true
+                                          type: string
+                                        timestamp:
+                                          description: 'When a trace''s request was
+                                            sent: a date and time, or a number in
+                                            `traceTimeUnit`.'
+                                          minLength: 1
+                                          nullable: true
+                                          type: string
+                                      type: object
+                                    dataset:
+                                      description: The file that its prompts come
+                                        from. Classes that share a file get different
+                                        prompts from it.
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    images:
+                                      description: Synthetic pictures to send with
+                                        each of its requests.
+                                      nullable: true
+                                      properties:
+                                        count:
+                                          description: 'How many pictures each new
+                                            message of the user''s has. 0 turns off
+                                            pictures that would be inherited. Default:
+                                            1.'
+                                          format: uint32
+                                          maximum: 64
+                                          minimum: 0
+                                          nullable: true
+                                          type: integer
+                                        height:
+                                          description: 'The height of each picture,
+                                            in pixels. Default: 768.'
+                                          format: uint32
+                                          maximum: 8192
+                                          minimum: 8
+                                          nullable: true
+                                          type: integer
+                                        width:
+                                          description: 'The width of each picture,
+                                            in pixels. Default: 1024.'
+                                          format: uint32
+                                          maximum: 8192
+                                          minimum: 8
+                                          nullable: true
+                                          type: integer
+                                      type: object
+                                    inputTokens:
+                                      description: The length of each synthetic prompt.
+                                        A class that sets it does not use the workload's
+                                        `dataset`.
+                                      title: number or distribution
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    name:
+                                      description: The class's name in results.
+                                      maxLength: 63
+                                      minLength: 1
+                                      type: string
+                                    outputTokens:
+                                      description: The length of each reply.
+                                      title: number or distribution
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    reusePrompts:
+                                      description: Starts its dataset again when that
+                                        runs out.
+                                      nullable: true
+                                      type: boolean
+                                    sharedPrefix:
+                                      description: The fraction at the start of each
+                                        synthetic prompt that is the same for the
+                                        whole class.
+                                      format: double
+                                      maximum: 1
+                                      minimum: 0
+                                      nullable: true
+                                      type: number
+                                    sharedPrefixCount:
+                                      description: How many different shared prefixes
+                                        it has.
+                                      format: uint32
+                                      maximum: 1000000
+                                      minimum: 1
+                                      nullable: true
+                                      type: integer
+                                    slo:
+                                      description: Limits for this class, which replace
+                                        those of `objective.slo`. Only `attainment`
+                                        is inherited from there.
+                                      nullable: true
+                                      properties:
+                                        attainment:
+                                          description: 'The fraction of requests that
+                                            must meet `ttft`, `tpot` and `latency`.
+                                            A failed request does not meet them. Default:
+                                            0.99 if one of them is set.'
+                                          format: double
+                                          maximum: 1
+                                          minimum: 0
+                                          nullable: true
+                                          type: number
+                                        latency:
+                                          description: The longest acceptable time
+                                            for the whole request.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                          type: string
+                                        percentiles:
+                                          description: 'Limits on the mean or the
+                                            percentiles of a point''s successful requests,
+                                            such as `{ttft: {p99: 500ms}}`. A point
+                                            is made long enough to judge them.'
+                                          nullable: true
+                                          properties:
+                                            itl:
+                                              description: For the gaps between chunks.
+                                                Text only.
+                                              nullable: true
+                                              properties:
+                                                mean:
+                                                  description: The longest acceptable
+                                                    mean.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p50:
+                                                  description: The longest acceptable
+                                                    median.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p90:
+                                                  description: The longest acceptable
+                                                    90th percentile.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p95:
+                                                  description: The longest acceptable
+                                                    95th percentile.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p99:
+                                                  description: The longest acceptable
+                                                    99th percentile.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                              type: object
+                                              x-kubernetes-validations:
+                                              - message: set at least one of mean,
+                                                  p50, p90, p95 and p99
+                                                rule: has(self.mean) || has(self.p50)
+                                                  || has(self.p90) || has(self.p95)
+                                                  || has(self.p99)
+                                            latency:
+                                              description: For the whole request.
+                                              nullable: true
+                                              properties:
+                                                mean:
+                                                  description: The longest acceptable
+                                                    mean.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p50:
+                                                  description: The longest acceptable
+                                                    median.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p90:
+                                                  description: The longest acceptable
+                                                    90th percentile.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p95:
+                                                  description: The longest acceptable
+                                                    95th percentile.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p99:
+                                                  description: The longest acceptable
+                                                    99th percentile.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                              type: object
+                                              x-kubernetes-validations:
+                                              - message: set at least one of mean,
+                                                  p50, p90, p95 and p99
+                                                rule: has(self.mean) || has(self.p50)
+                                                  || has(self.p90) || has(self.p95)
+                                                  || has(self.p99)
+                                            tpot:
+                                              description: For the time per output
+                                                token. Text only.
+                                              nullable: true
+                                              properties:
+                                                mean:
+                                                  description: The longest acceptable
+                                                    mean.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p50:
+                                                  description: The longest acceptable
+                                                    median.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p90:
+                                                  description: The longest acceptable
+                                                    90th percentile.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p95:
+                                                  description: The longest acceptable
+                                                    95th percentile.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p99:
+                                                  description: The longest acceptable
+                                                    99th percentile.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                              type: object
+                                              x-kubernetes-validations:
+                                              - message: set at least one of mean,
+                                                  p50, p90, p95 and p99
+                                                rule: has(self.mean) || has(self.p50)
+                                                  || has(self.p90) || has(self.p95)
+                                                  || has(self.p99)
+                                            ttft:
+                                              description: For the time to the first
+                                                token. Text only.
+                                              nullable: true
+                                              properties:
+                                                mean:
+                                                  description: The longest acceptable
+                                                    mean.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p50:
+                                                  description: The longest acceptable
+                                                    median.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p90:
+                                                  description: The longest acceptable
+                                                    90th percentile.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p95:
+                                                  description: The longest acceptable
+                                                    95th percentile.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                                p99:
+                                                  description: The longest acceptable
+                                                    99th percentile.
+                                                  maxLength: 32
+                                                  nullable: true
+                                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                                  type: string
+                                              type: object
+                                              x-kubernetes-validations:
+                                              - message: set at least one of mean,
+                                                  p50, p90, p95 and p99
+                                                rule: has(self.mean) || has(self.p50)
+                                                  || has(self.p90) || has(self.p95)
+                                                  || has(self.p99)
+                                          type: object
+                                          x-kubernetes-validations:
+                                          - message: set at least one of ttft, tpot,
+                                              itl and latency
+                                            rule: has(self.ttft) || has(self.tpot)
+                                              || has(self.itl) || has(self.latency)
+                                        tpot:
+                                          description: The longest acceptable time
+                                            per output token, such as `50ms`. Text
+                                            only.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                          type: string
+                                        ttft:
+                                          description: The longest acceptable time
+                                            to the first token, such as `500ms`. Text
+                                            only.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                          type: string
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: set at least one of ttft, tpot, latency
+                                          and percentiles
+                                        rule: has(self.ttft) || has(self.tpot) ||
+                                          has(self.latency) || has(self.percentiles)
+                                    thinkTime:
+                                      description: The time from the end of a reply
+                                        to the next turn.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    turns:
+                                      description: How many requests each of its conversations
+                                        has. A class that sets it does not use the
+                                        workload's `dataset`.
+                                      title: number or distribution
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    weight:
+                                      description: 'Its share of the prompts, relative
+                                        to the other classes'' weights. A conversation
+                                        counts once. Default: 1.'
+                                      format: double
+                                      maximum: 1000000000
+                                      minimum: 1e-06
+                                      nullable: true
+                                      type: number
+                                  required:
+                                  - name
+                                  type: object
+                                maxItems: 16
+                                nullable: true
+                                type: array
                               name:
                                 description: The scenario's name in results.
                                 maxLength: 63
@@ -1380,10 +3559,27 @@ spec:
                                 minimum: 0
                                 nullable: true
                                 type: number
+                              sharedPrefixCount:
+                                description: 'How many different shared prefixes there
+                                  are. Each prompt has one of them, at random. Default:
+                                  1.'
+                                format: uint32
+                                maximum: 1000000
+                                minimum: 1
+                                nullable: true
+                                type: integer
                               stallTimeout:
                                 description: 'The trial fails if a replica with open
                                   requests makes no progress for this long. Default:
                                   30m.'
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              thinkTime:
+                                description: 'The time from the end of a reply to
+                                  the next turn of its conversation, whether that
+                                  is synthetic or from a file. Default: 0s.'
                                 maxLength: 32
                                 nullable: true
                                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -1405,15 +3601,25 @@ spec:
                                 type: string
                               trace:
                                 description: 'In place of `concurrency`: the path
-                                  of a JSON Lines file of timestamped requests to
-                                  replay, where the clients run.'
+                                  of a file of timestamped requests to replay, where
+                                  the clients run. It has the formats of a `dataset`.'
                                 minLength: 1
                                 nullable: true
                                 type: string
+                              traceBlockTokens:
+                                description: 'How many tokens each of a file''s `hash_ids`
+                                  stands for. Default: the power of two that fits
+                                  the prompts'' lengths.'
+                                format: uint32
+                                maximum: 1000000
+                                minimum: 1
+                                nullable: true
+                                type: integer
                               traceSpeed:
                                 description: 'How many times faster than recorded
                                   to replay the `trace`. Each value is one point.
-                                  Default: 1.'
+                                  Default: 1, or with `objective.search` the highest
+                                  speed that meets the SLO.'
                                 items:
                                   format: double
                                   maximum: 1000000
@@ -1423,6 +3629,26 @@ spec:
                                 minItems: 1
                                 nullable: true
                                 type: array
+                              traceTimeUnit:
+                                description: 'The unit of the `trace`''s timestamps,
+                                  if they are numbers. Default: the unit that the
+                                  file shows. A file that leaves it in doubt is refused.'
+                                enum:
+                                - s
+                                - ms
+                                - us
+                                - ns
+                                - null
+                                nullable: true
+                                type: string
+                              turns:
+                                description: 'How many requests each synthetic conversation
+                                  has, in the same forms as `inputTokens`, up to 1000.
+                                  Each has the earlier messages, the server''s replies
+                                  to them, and a new message of `inputTokens`. Default:
+                                  1.'
+                                title: number or distribution
+                                x-kubernetes-preserve-unknown-fields: true
                               warmupRequests:
                                 description: 'How many unmeasured requests each replica
                                   gets before a scenario''s first point. 0 turns off
@@ -1464,9 +3690,25 @@ spec:
                           minimum: 0
                           nullable: true
                           type: number
+                        sharedPrefixCount:
+                          description: 'How many different shared prefixes there are.
+                            Each prompt has one of them, at random. Default: 1.'
+                          format: uint32
+                          maximum: 1000000
+                          minimum: 1
+                          nullable: true
+                          type: integer
                         stallTimeout:
                           description: 'The trial fails if a replica with open requests
                             makes no progress for this long. Default: 30m.'
+                          maxLength: 32
+                          nullable: true
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                        thinkTime:
+                          description: 'The time from the end of a reply to the next
+                            turn of its conversation, whether that is synthetic or
+                            from a file. Default: 0s.'
                           maxLength: 32
                           nullable: true
                           pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -1486,15 +3728,25 @@ spec:
                           nullable: true
                           type: string
                         trace:
-                          description: 'In place of `concurrency`: the path of a JSON
-                            Lines file of timestamped requests to replay, where the
-                            clients run.'
+                          description: 'In place of `concurrency`: the path of a file
+                            of timestamped requests to replay, where the clients run.
+                            It has the formats of a `dataset`.'
                           minLength: 1
                           nullable: true
                           type: string
+                        traceBlockTokens:
+                          description: 'How many tokens each of a file''s `hash_ids`
+                            stands for. Default: the power of two that fits the prompts''
+                            lengths.'
+                          format: uint32
+                          maximum: 1000000
+                          minimum: 1
+                          nullable: true
+                          type: integer
                         traceSpeed:
                           description: 'How many times faster than recorded to replay
-                            the `trace`. Each value is one point. Default: 1.'
+                            the `trace`. Each value is one point. Default: 1, or with
+                            `objective.search` the highest speed that meets the SLO.'
                           items:
                             format: double
                             maximum: 1000000
@@ -1504,6 +3756,25 @@ spec:
                           minItems: 1
                           nullable: true
                           type: array
+                        traceTimeUnit:
+                          description: 'The unit of the `trace`''s timestamps, if
+                            they are numbers. Default: the unit that the file shows.
+                            A file that leaves it in doubt is refused.'
+                          enum:
+                          - s
+                          - ms
+                          - us
+                          - ns
+                          - null
+                          nullable: true
+                          type: string
+                        turns:
+                          description: 'How many requests each synthetic conversation
+                            has, in the same forms as `inputTokens`, up to 1000. Each
+                            has the earlier messages, the server''s replies to them,
+                            and a new message of `inputTokens`. Default: 1.'
+                          title: number or distribution
+                          x-kubernetes-preserve-unknown-fields: true
                         warmupRequests:
                           description: 'How many unmeasured requests each replica
                             gets before a scenario''s first point. 0 turns off all
@@ -1538,6 +3809,7 @@ spec:
                     enum:
                     - chat
                     - completions
+                    - embeddings
                     - video
                     - images
                     - command
@@ -1591,12 +3863,30 @@ spec:
                     - null
                     nullable: true
                     type: string
+                  batchSize:
+                    description: 'For `api: embeddings`: how many inputs each request
+                      has. Default: 1.'
+                    format: uint32
+                    maximum: 2048
+                    minimum: 1
+                    nullable: true
+                    type: integer
                   body:
                     description: Fields to merge into each request's JSON. A null
                       removes a field that gpusweep would send.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  burstiness:
+                    description: 'The shape of the gamma distribution that the gaps
+                      between random arrivals follow, as in `vllm bench serve`. Below
+                      1 requests come in bursts, and above 1 more evenly. Default:
+                      1, which is Poisson.'
+                    format: double
+                    maximum: 1000
+                    minimum: 0.01
+                    nullable: true
+                    type: number
                   clients:
                     description: 'How many client processes share the load. Each uses
                       one core. Default: one for each replica, or one in total with
@@ -1606,6 +3896,57 @@ spec:
                     minimum: 1
                     nullable: true
                     type: integer
+                  columns:
+                    description: Names the columns of the `dataset` or `trace`, where
+                      its own names are not recognised.
+                    nullable: true
+                    properties:
+                      answer:
+                        description: The recorded answer. It is never sent, and gives
+                          the reply's length where nothing else does.
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      context:
+                        description: Text that goes before the prompt in the same
+                          message, such as a document.
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      hashIds:
+                        description: The ids of the prompt's blocks, each of `traceBlockTokens`
+                          tokens.
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      inputTokens:
+                        description: The prompt's length in tokens, for a synthetic
+                          prompt.
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      outputTokens:
+                        description: The reply's length in tokens.
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      prompt:
+                        description: 'The prompt: text, or a list of messages or turns.'
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      system:
+                        description: The system message.
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      timestamp:
+                        description: 'When a trace''s request was sent: a date and
+                          time, or a number in `traceTimeUnit`.'
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    type: object
                   command:
                     description: 'For `api: command`: your benchmark program, which
                       runs once for each replica and point. Variables such as `$(SWEEP_URL)`
@@ -1641,8 +3982,9 @@ spec:
                     nullable: true
                     type: array
                   dataset:
-                    description: 'In place of synthetic prompts: the path of a JSON
-                      Lines or ShareGPT file, where the clients run.'
+                    description: 'In place of synthetic prompts: the path of a file
+                      of prompts, where the clients run. It may be JSON, JSON Lines,
+                      CSV, Parquet or text, and may be gzipped.'
                     minLength: 1
                     nullable: true
                     type: string
@@ -1697,10 +4039,42 @@ spec:
                       program. Default: the server''s image.'
                     nullable: true
                     type: string
+                  images:
+                    description: 'For `api: chat`: synthetic pictures to send with
+                      each request. No two are the same. Default: none.'
+                    nullable: true
+                    properties:
+                      count:
+                        description: 'How many pictures each new message of the user''s
+                          has. 0 turns off pictures that would be inherited. Default:
+                          1.'
+                        format: uint32
+                        maximum: 64
+                        minimum: 0
+                        nullable: true
+                        type: integer
+                      height:
+                        description: 'The height of each picture, in pixels. Default:
+                          768.'
+                        format: uint32
+                        maximum: 8192
+                        minimum: 8
+                        nullable: true
+                        type: integer
+                      width:
+                        description: 'The width of each picture, in pixels. Default:
+                          1024.'
+                        format: uint32
+                        maximum: 8192
+                        minimum: 8
+                        nullable: true
+                        type: integer
+                    type: object
                   inputTokens:
                     description: 'The length of each synthetic prompt, in tokens:
                       a number, `{min, max}`, `{mean, stddev}`, or `{distribution:
-                      lognormal, mean, stddev}`. Text only. Default: 1024.'
+                      lognormal, mean, stddev}`. Text and embeddings only. Default:
+                      1024, or 128 for each input to embed.'
                     title: number or distribution
                     x-kubernetes-preserve-unknown-fields: true
                   maxFailedShare:
@@ -1711,6 +4085,393 @@ spec:
                     minimum: 0
                     nullable: true
                     type: number
+                  mix:
+                    description: Classes of requests that are sent together, by weight.
+                      Each has its own figures, and a load meets the SLO only if every
+                      class does. An empty list removes an inherited mix.
+                    items:
+                      description: One kind of request in a mix. It takes the workload's
+                        value for each field that it does not set.
+                      properties:
+                        batchSize:
+                          description: 'For `api: embeddings`: how many inputs each
+                            request has.'
+                          format: uint32
+                          maximum: 2048
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        body:
+                          description: Fields to merge into each request's JSON, after
+                            the workload's. Set `model` here to name a LoRA adapter.
+                          nullable: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        columns:
+                          description: Names the columns of its dataset, where that
+                            file's own names are not recognised.
+                          nullable: true
+                          properties:
+                            answer:
+                              description: The recorded answer. It is never sent,
+                                and gives the reply's length where nothing else does.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            context:
+                              description: Text that goes before the prompt in the
+                                same message, such as a document.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            hashIds:
+                              description: The ids of the prompt's blocks, each of
+                                `traceBlockTokens` tokens.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            inputTokens:
+                              description: The prompt's length in tokens, for a synthetic
+                                prompt.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            outputTokens:
+                              description: The reply's length in tokens.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            prompt:
+                              description: 'The prompt: text, or a list of messages
+                                or turns.'
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            system:
+                              description: The system message.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            timestamp:
+                              description: 'When a trace''s request was sent: a date
+                                and time, or a number in `traceTimeUnit`.'
+                              minLength: 1
+                              nullable: true
+                              type: string
+                          type: object
+                        dataset:
+                          description: The file that its prompts come from. Classes
+                            that share a file get different prompts from it.
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        images:
+                          description: Synthetic pictures to send with each of its
+                            requests.
+                          nullable: true
+                          properties:
+                            count:
+                              description: 'How many pictures each new message of
+                                the user''s has. 0 turns off pictures that would be
+                                inherited. Default: 1.'
+                              format: uint32
+                              maximum: 64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            height:
+                              description: 'The height of each picture, in pixels.
+                                Default: 768.'
+                              format: uint32
+                              maximum: 8192
+                              minimum: 8
+                              nullable: true
+                              type: integer
+                            width:
+                              description: 'The width of each picture, in pixels.
+                                Default: 1024.'
+                              format: uint32
+                              maximum: 8192
+                              minimum: 8
+                              nullable: true
+                              type: integer
+                          type: object
+                        inputTokens:
+                          description: The length of each synthetic prompt. A class
+                            that sets it does not use the workload's `dataset`.
+                          title: number or distribution
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: The class's name in results.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        outputTokens:
+                          description: The length of each reply.
+                          title: number or distribution
+                          x-kubernetes-preserve-unknown-fields: true
+                        reusePrompts:
+                          description: Starts its dataset again when that runs out.
+                          nullable: true
+                          type: boolean
+                        sharedPrefix:
+                          description: The fraction at the start of each synthetic
+                            prompt that is the same for the whole class.
+                          format: double
+                          maximum: 1
+                          minimum: 0
+                          nullable: true
+                          type: number
+                        sharedPrefixCount:
+                          description: How many different shared prefixes it has.
+                          format: uint32
+                          maximum: 1000000
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        slo:
+                          description: Limits for this class, which replace those
+                            of `objective.slo`. Only `attainment` is inherited from
+                            there.
+                          nullable: true
+                          properties:
+                            attainment:
+                              description: 'The fraction of requests that must meet
+                                `ttft`, `tpot` and `latency`. A failed request does
+                                not meet them. Default: 0.99 if one of them is set.'
+                              format: double
+                              maximum: 1
+                              minimum: 0
+                              nullable: true
+                              type: number
+                            latency:
+                              description: The longest acceptable time for the whole
+                                request.
+                              maxLength: 32
+                              nullable: true
+                              pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                              type: string
+                            percentiles:
+                              description: 'Limits on the mean or the percentiles
+                                of a point''s successful requests, such as `{ttft:
+                                {p99: 500ms}}`. A point is made long enough to judge
+                                them.'
+                              nullable: true
+                              properties:
+                                itl:
+                                  description: For the gaps between chunks. Text only.
+                                  nullable: true
+                                  properties:
+                                    mean:
+                                      description: The longest acceptable mean.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p50:
+                                      description: The longest acceptable median.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p90:
+                                      description: The longest acceptable 90th percentile.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p95:
+                                      description: The longest acceptable 95th percentile.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p99:
+                                      description: The longest acceptable 99th percentile.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: set at least one of mean, p50, p90, p95
+                                      and p99
+                                    rule: has(self.mean) || has(self.p50) || has(self.p90)
+                                      || has(self.p95) || has(self.p99)
+                                latency:
+                                  description: For the whole request.
+                                  nullable: true
+                                  properties:
+                                    mean:
+                                      description: The longest acceptable mean.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p50:
+                                      description: The longest acceptable median.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p90:
+                                      description: The longest acceptable 90th percentile.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p95:
+                                      description: The longest acceptable 95th percentile.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p99:
+                                      description: The longest acceptable 99th percentile.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: set at least one of mean, p50, p90, p95
+                                      and p99
+                                    rule: has(self.mean) || has(self.p50) || has(self.p90)
+                                      || has(self.p95) || has(self.p99)
+                                tpot:
+                                  description: For the time per output token. Text
+                                    only.
+                                  nullable: true
+                                  properties:
+                                    mean:
+                                      description: The longest acceptable mean.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p50:
+                                      description: The longest acceptable median.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p90:
+                                      description: The longest acceptable 90th percentile.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p95:
+                                      description: The longest acceptable 95th percentile.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p99:
+                                      description: The longest acceptable 99th percentile.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: set at least one of mean, p50, p90, p95
+                                      and p99
+                                    rule: has(self.mean) || has(self.p50) || has(self.p90)
+                                      || has(self.p95) || has(self.p99)
+                                ttft:
+                                  description: For the time to the first token. Text
+                                    only.
+                                  nullable: true
+                                  properties:
+                                    mean:
+                                      description: The longest acceptable mean.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p50:
+                                      description: The longest acceptable median.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p90:
+                                      description: The longest acceptable 90th percentile.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p95:
+                                      description: The longest acceptable 95th percentile.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                    p99:
+                                      description: The longest acceptable 99th percentile.
+                                      maxLength: 32
+                                      nullable: true
+                                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                      type: string
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: set at least one of mean, p50, p90, p95
+                                      and p99
+                                    rule: has(self.mean) || has(self.p50) || has(self.p90)
+                                      || has(self.p95) || has(self.p99)
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set at least one of ttft, tpot, itl and latency
+                                rule: has(self.ttft) || has(self.tpot) || has(self.itl)
+                                  || has(self.latency)
+                            tpot:
+                              description: The longest acceptable time per output
+                                token, such as `50ms`. Text only.
+                              maxLength: 32
+                              nullable: true
+                              pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                              type: string
+                            ttft:
+                              description: The longest acceptable time to the first
+                                token, such as `500ms`. Text only.
+                              maxLength: 32
+                              nullable: true
+                              pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set at least one of ttft, tpot, latency and percentiles
+                            rule: has(self.ttft) || has(self.tpot) || has(self.latency)
+                              || has(self.percentiles)
+                        thinkTime:
+                          description: The time from the end of a reply to the next
+                            turn.
+                          maxLength: 32
+                          nullable: true
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                        turns:
+                          description: How many requests each of its conversations
+                            has. A class that sets it does not use the workload's
+                            `dataset`.
+                          title: number or distribution
+                          x-kubernetes-preserve-unknown-fields: true
+                        weight:
+                          description: 'Its share of the prompts, relative to the
+                            other classes'' weights. A conversation counts once. Default:
+                            1.'
+                          format: double
+                          maximum: 1000000000
+                          minimum: 1e-06
+                          nullable: true
+                          type: number
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    nullable: true
+                    type: array
                   outputTokens:
                     description: 'The length of each reply, in the same forms as `inputTokens`.
                       Text only. Default: the length of a dataset''s recorded reply,
@@ -1782,6 +4543,7 @@ spec:
                           enum:
                           - chat
                           - completions
+                          - embeddings
                           - video
                           - images
                           - command
@@ -1798,12 +4560,82 @@ spec:
                           - null
                           nullable: true
                           type: string
+                        batchSize:
+                          description: 'For `api: embeddings`: how many inputs each
+                            request has. Default: 1.'
+                          format: uint32
+                          maximum: 2048
+                          minimum: 1
+                          nullable: true
+                          type: integer
                         body:
                           description: Fields to merge into each request's JSON. A
                             null removes a field that gpusweep would send.
                           nullable: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        burstiness:
+                          description: 'The shape of the gamma distribution that the
+                            gaps between random arrivals follow, as in `vllm bench
+                            serve`. Below 1 requests come in bursts, and above 1 more
+                            evenly. Default: 1, which is Poisson.'
+                          format: double
+                          maximum: 1000
+                          minimum: 0.01
+                          nullable: true
+                          type: number
+                        columns:
+                          description: Names the columns of the `dataset` or `trace`,
+                            where its own names are not recognised.
+                          nullable: true
+                          properties:
+                            answer:
+                              description: The recorded answer. It is never sent,
+                                and gives the reply's length where nothing else does.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            context:
+                              description: Text that goes before the prompt in the
+                                same message, such as a document.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            hashIds:
+                              description: The ids of the prompt's blocks, each of
+                                `traceBlockTokens` tokens.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            inputTokens:
+                              description: The prompt's length in tokens, for a synthetic
+                                prompt.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            outputTokens:
+                              description: The reply's length in tokens.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            prompt:
+                              description: 'The prompt: text, or a list of messages
+                                or turns.'
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            system:
+                              description: The system message.
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            timestamp:
+                              description: 'When a trace''s request was sent: a date
+                                and time, or a number in `traceTimeUnit`.'
+                              minLength: 1
+                              nullable: true
+                              type: string
+                          type: object
                         command:
                           description: 'For `api: command`: your benchmark program,
                             which runs once for each replica and point. Variables
@@ -1841,7 +4673,8 @@ spec:
                           type: array
                         dataset:
                           description: 'In place of synthetic prompts: the path of
-                            a JSON Lines or ShareGPT file, where the clients run.'
+                            a file of prompts, where the clients run. It may be JSON,
+                            JSON Lines, CSV, Parquet or text, and may be gzipped.'
                           minLength: 1
                           nullable: true
                           type: string
@@ -1893,10 +4726,42 @@ spec:
                             secrets in `apiKey`, not here.
                           nullable: true
                           type: object
+                        images:
+                          description: 'For `api: chat`: synthetic pictures to send
+                            with each request. No two are the same. Default: none.'
+                          nullable: true
+                          properties:
+                            count:
+                              description: 'How many pictures each new message of
+                                the user''s has. 0 turns off pictures that would be
+                                inherited. Default: 1.'
+                              format: uint32
+                              maximum: 64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            height:
+                              description: 'The height of each picture, in pixels.
+                                Default: 768.'
+                              format: uint32
+                              maximum: 8192
+                              minimum: 8
+                              nullable: true
+                              type: integer
+                            width:
+                              description: 'The width of each picture, in pixels.
+                                Default: 1024.'
+                              format: uint32
+                              maximum: 8192
+                              minimum: 8
+                              nullable: true
+                              type: integer
+                          type: object
                         inputTokens:
                           description: 'The length of each synthetic prompt, in tokens:
                             a number, `{min, max}`, `{mean, stddev}`, or `{distribution:
-                            lognormal, mean, stddev}`. Text only. Default: 1024.'
+                            lognormal, mean, stddev}`. Text and embeddings only. Default:
+                            1024, or 128 for each input to embed.'
                           title: number or distribution
                           x-kubernetes-preserve-unknown-fields: true
                         maxFailedShare:
@@ -1907,6 +4772,416 @@ spec:
                           minimum: 0
                           nullable: true
                           type: number
+                        mix:
+                          description: Classes of requests that are sent together,
+                            by weight. Each has its own figures, and a load meets
+                            the SLO only if every class does. An empty list removes
+                            an inherited mix.
+                          items:
+                            description: One kind of request in a mix. It takes the
+                              workload's value for each field that it does not set.
+                            properties:
+                              batchSize:
+                                description: 'For `api: embeddings`: how many inputs
+                                  each request has.'
+                                format: uint32
+                                maximum: 2048
+                                minimum: 1
+                                nullable: true
+                                type: integer
+                              body:
+                                description: Fields to merge into each request's JSON,
+                                  after the workload's. Set `model` here to name a
+                                  LoRA adapter.
+                                nullable: true
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              columns:
+                                description: Names the columns of its dataset, where
+                                  that file's own names are not recognised.
+                                nullable: true
+                                properties:
+                                  answer:
+                                    description: The recorded answer. It is never
+                                      sent, and gives the reply's length where nothing
+                                      else does.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  context:
+                                    description: Text that goes before the prompt
+                                      in the same message, such as a document.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  hashIds:
+                                    description: The ids of the prompt's blocks, each
+                                      of `traceBlockTokens` tokens.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  inputTokens:
+                                    description: The prompt's length in tokens, for
+                                      a synthetic prompt.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  outputTokens:
+                                    description: The reply's length in tokens.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  prompt:
+                                    description: 'The prompt: text, or a list of messages
+                                      or turns.'
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  system:
+                                    description: The system message.
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  timestamp:
+                                    description: 'When a trace''s request was sent:
+                                      a date and time, or a number in `traceTimeUnit`.'
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                type: object
+                              dataset:
+                                description: The file that its prompts come from.
+                                  Classes that share a file get different prompts
+                                  from it.
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              images:
+                                description: Synthetic pictures to send with each
+                                  of its requests.
+                                nullable: true
+                                properties:
+                                  count:
+                                    description: 'How many pictures each new message
+                                      of the user''s has. 0 turns off pictures that
+                                      would be inherited. Default: 1.'
+                                    format: uint32
+                                    maximum: 64
+                                    minimum: 0
+                                    nullable: true
+                                    type: integer
+                                  height:
+                                    description: 'The height of each picture, in pixels.
+                                      Default: 768.'
+                                    format: uint32
+                                    maximum: 8192
+                                    minimum: 8
+                                    nullable: true
+                                    type: integer
+                                  width:
+                                    description: 'The width of each picture, in pixels.
+                                      Default: 1024.'
+                                    format: uint32
+                                    maximum: 8192
+                                    minimum: 8
+                                    nullable: true
+                                    type: integer
+                                type: object
+                              inputTokens:
+                                description: The length of each synthetic prompt.
+                                  A class that sets it does not use the workload's
+                                  `dataset`.
+                                title: number or distribution
+                                x-kubernetes-preserve-unknown-fields: true
+                              name:
+                                description: The class's name in results.
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              outputTokens:
+                                description: The length of each reply.
+                                title: number or distribution
+                                x-kubernetes-preserve-unknown-fields: true
+                              reusePrompts:
+                                description: Starts its dataset again when that runs
+                                  out.
+                                nullable: true
+                                type: boolean
+                              sharedPrefix:
+                                description: The fraction at the start of each synthetic
+                                  prompt that is the same for the whole class.
+                                format: double
+                                maximum: 1
+                                minimum: 0
+                                nullable: true
+                                type: number
+                              sharedPrefixCount:
+                                description: How many different shared prefixes it
+                                  has.
+                                format: uint32
+                                maximum: 1000000
+                                minimum: 1
+                                nullable: true
+                                type: integer
+                              slo:
+                                description: Limits for this class, which replace
+                                  those of `objective.slo`. Only `attainment` is inherited
+                                  from there.
+                                nullable: true
+                                properties:
+                                  attainment:
+                                    description: 'The fraction of requests that must
+                                      meet `ttft`, `tpot` and `latency`. A failed
+                                      request does not meet them. Default: 0.99 if
+                                      one of them is set.'
+                                    format: double
+                                    maximum: 1
+                                    minimum: 0
+                                    nullable: true
+                                    type: number
+                                  latency:
+                                    description: The longest acceptable time for the
+                                      whole request.
+                                    maxLength: 32
+                                    nullable: true
+                                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                    type: string
+                                  percentiles:
+                                    description: 'Limits on the mean or the percentiles
+                                      of a point''s successful requests, such as `{ttft:
+                                      {p99: 500ms}}`. A point is made long enough
+                                      to judge them.'
+                                    nullable: true
+                                    properties:
+                                      itl:
+                                        description: For the gaps between chunks.
+                                          Text only.
+                                        nullable: true
+                                        properties:
+                                          mean:
+                                            description: The longest acceptable mean.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p50:
+                                            description: The longest acceptable median.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p90:
+                                            description: The longest acceptable 90th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p95:
+                                            description: The longest acceptable 95th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p99:
+                                            description: The longest acceptable 99th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set at least one of mean, p50,
+                                            p90, p95 and p99
+                                          rule: has(self.mean) || has(self.p50) ||
+                                            has(self.p90) || has(self.p95) || has(self.p99)
+                                      latency:
+                                        description: For the whole request.
+                                        nullable: true
+                                        properties:
+                                          mean:
+                                            description: The longest acceptable mean.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p50:
+                                            description: The longest acceptable median.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p90:
+                                            description: The longest acceptable 90th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p95:
+                                            description: The longest acceptable 95th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p99:
+                                            description: The longest acceptable 99th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set at least one of mean, p50,
+                                            p90, p95 and p99
+                                          rule: has(self.mean) || has(self.p50) ||
+                                            has(self.p90) || has(self.p95) || has(self.p99)
+                                      tpot:
+                                        description: For the time per output token.
+                                          Text only.
+                                        nullable: true
+                                        properties:
+                                          mean:
+                                            description: The longest acceptable mean.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p50:
+                                            description: The longest acceptable median.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p90:
+                                            description: The longest acceptable 90th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p95:
+                                            description: The longest acceptable 95th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p99:
+                                            description: The longest acceptable 99th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set at least one of mean, p50,
+                                            p90, p95 and p99
+                                          rule: has(self.mean) || has(self.p50) ||
+                                            has(self.p90) || has(self.p95) || has(self.p99)
+                                      ttft:
+                                        description: For the time to the first token.
+                                          Text only.
+                                        nullable: true
+                                        properties:
+                                          mean:
+                                            description: The longest acceptable mean.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p50:
+                                            description: The longest acceptable median.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p90:
+                                            description: The longest acceptable 90th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p95:
+                                            description: The longest acceptable 95th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                          p99:
+                                            description: The longest acceptable 99th
+                                              percentile.
+                                            maxLength: 32
+                                            nullable: true
+                                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                            type: string
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set at least one of mean, p50,
+                                            p90, p95 and p99
+                                          rule: has(self.mean) || has(self.p50) ||
+                                            has(self.p90) || has(self.p95) || has(self.p99)
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: set at least one of ttft, tpot, itl
+                                        and latency
+                                      rule: has(self.ttft) || has(self.tpot) || has(self.itl)
+                                        || has(self.latency)
+                                  tpot:
+                                    description: The longest acceptable time per output
+                                      token, such as `50ms`. Text only.
+                                    maxLength: 32
+                                    nullable: true
+                                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                    type: string
+                                  ttft:
+                                    description: The longest acceptable time to the
+                                      first token, such as `500ms`. Text only.
+                                    maxLength: 32
+                                    nullable: true
+                                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                    type: string
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set at least one of ttft, tpot, latency
+                                    and percentiles
+                                  rule: has(self.ttft) || has(self.tpot) || has(self.latency)
+                                    || has(self.percentiles)
+                              thinkTime:
+                                description: The time from the end of a reply to the
+                                  next turn.
+                                maxLength: 32
+                                nullable: true
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                type: string
+                              turns:
+                                description: How many requests each of its conversations
+                                  has. A class that sets it does not use the workload's
+                                  `dataset`.
+                                title: number or distribution
+                                x-kubernetes-preserve-unknown-fields: true
+                              weight:
+                                description: 'Its share of the prompts, relative to
+                                  the other classes'' weights. A conversation counts
+                                  once. Default: 1.'
+                                format: double
+                                maximum: 1000000000
+                                minimum: 1e-06
+                                nullable: true
+                                type: number
+                            required:
+                            - name
+                            type: object
+                          maxItems: 16
+                          nullable: true
+                          type: array
                         name:
                           description: The scenario's name in results.
                           maxLength: 63
@@ -1983,9 +5258,25 @@ spec:
                           minimum: 0
                           nullable: true
                           type: number
+                        sharedPrefixCount:
+                          description: 'How many different shared prefixes there are.
+                            Each prompt has one of them, at random. Default: 1.'
+                          format: uint32
+                          maximum: 1000000
+                          minimum: 1
+                          nullable: true
+                          type: integer
                         stallTimeout:
                           description: 'The trial fails if a replica with open requests
                             makes no progress for this long. Default: 30m.'
+                          maxLength: 32
+                          nullable: true
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                        thinkTime:
+                          description: 'The time from the end of a reply to the next
+                            turn of its conversation, whether that is synthetic or
+                            from a file. Default: 0s.'
                           maxLength: 32
                           nullable: true
                           pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -2005,15 +5296,25 @@ spec:
                           nullable: true
                           type: string
                         trace:
-                          description: 'In place of `concurrency`: the path of a JSON
-                            Lines file of timestamped requests to replay, where the
-                            clients run.'
+                          description: 'In place of `concurrency`: the path of a file
+                            of timestamped requests to replay, where the clients run.
+                            It has the formats of a `dataset`.'
                           minLength: 1
                           nullable: true
                           type: string
+                        traceBlockTokens:
+                          description: 'How many tokens each of a file''s `hash_ids`
+                            stands for. Default: the power of two that fits the prompts''
+                            lengths.'
+                          format: uint32
+                          maximum: 1000000
+                          minimum: 1
+                          nullable: true
+                          type: integer
                         traceSpeed:
                           description: 'How many times faster than recorded to replay
-                            the `trace`. Each value is one point. Default: 1.'
+                            the `trace`. Each value is one point. Default: 1, or with
+                            `objective.search` the highest speed that meets the SLO.'
                           items:
                             format: double
                             maximum: 1000000
@@ -2023,6 +5324,25 @@ spec:
                           minItems: 1
                           nullable: true
                           type: array
+                        traceTimeUnit:
+                          description: 'The unit of the `trace`''s timestamps, if
+                            they are numbers. Default: the unit that the file shows.
+                            A file that leaves it in doubt is refused.'
+                          enum:
+                          - s
+                          - ms
+                          - us
+                          - ns
+                          - null
+                          nullable: true
+                          type: string
+                        turns:
+                          description: 'How many requests each synthetic conversation
+                            has, in the same forms as `inputTokens`, up to 1000. Each
+                            has the earlier messages, the server''s replies to them,
+                            and a new message of `inputTokens`. Default: 1.'
+                          title: number or distribution
+                          x-kubernetes-preserve-unknown-fields: true
                         warmupRequests:
                           description: 'How many unmeasured requests each replica
                             gets before a scenario''s first point. 0 turns off all
@@ -2064,9 +5384,25 @@ spec:
                     minimum: 0
                     nullable: true
                     type: number
+                  sharedPrefixCount:
+                    description: 'How many different shared prefixes there are. Each
+                      prompt has one of them, at random. Default: 1.'
+                    format: uint32
+                    maximum: 1000000
+                    minimum: 1
+                    nullable: true
+                    type: integer
                   stallTimeout:
                     description: 'The trial fails if a replica with open requests
                       makes no progress for this long. Default: 30m.'
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  thinkTime:
+                    description: 'The time from the end of a reply to the next turn
+                      of its conversation, whether that is synthetic or from a file.
+                      Default: 0s.'
                     maxLength: 32
                     nullable: true
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -2086,14 +5422,24 @@ spec:
                     nullable: true
                     type: string
                   trace:
-                    description: 'In place of `concurrency`: the path of a JSON Lines
-                      file of timestamped requests to replay, where the clients run.'
+                    description: 'In place of `concurrency`: the path of a file of
+                      timestamped requests to replay, where the clients run. It has
+                      the formats of a `dataset`.'
                     minLength: 1
                     nullable: true
                     type: string
+                  traceBlockTokens:
+                    description: 'How many tokens each of a file''s `hash_ids` stands
+                      for. Default: the power of two that fits the prompts'' lengths.'
+                    format: uint32
+                    maximum: 1000000
+                    minimum: 1
+                    nullable: true
+                    type: integer
                   traceSpeed:
                     description: 'How many times faster than recorded to replay the
-                      `trace`. Each value is one point. Default: 1.'
+                      `trace`. Each value is one point. Default: 1, or with `objective.search`
+                      the highest speed that meets the SLO.'
                     items:
                       format: double
                       maximum: 1000000
@@ -2103,6 +5449,25 @@ spec:
                     minItems: 1
                     nullable: true
                     type: array
+                  traceTimeUnit:
+                    description: 'The unit of the `trace`''s timestamps, if they are
+                      numbers. Default: the unit that the file shows. A file that
+                      leaves it in doubt is refused.'
+                    enum:
+                    - s
+                    - ms
+                    - us
+                    - ns
+                    - null
+                    nullable: true
+                    type: string
+                  turns:
+                    description: 'How many requests each synthetic conversation has,
+                      in the same forms as `inputTokens`, up to 1000. Each has the
+                      earlier messages, the server''s replies to them, and a new message
+                      of `inputTokens`. Default: 1.'
+                    title: number or distribution
+                    x-kubernetes-preserve-unknown-fields: true
                   warmupRequests:
                     description: 'How many unmeasured requests each replica gets before
                       a scenario''s first point. 0 turns off all warm-up, including
@@ -2129,6 +5494,16 @@ spec:
               message: a layout's tp is more than spec.gpus
               rule: '!has(self.layouts) || self.layouts.all(l, !has(l.tp) || l.tp
                 <= self.gpus)'
+            - fieldPath: .objective
+              message: 'rankBy: cost needs pricePerGpuHour'
+              rule: '!has(self.objective) || !has(self.objective.rankBy) || self.objective.rankBy
+                != ''cost'' || has(self.objective.pricePerGpuHour) || (has(self.variants)
+                && self.variants.exists(v, has(v.pricePerGpuHour)))'
+            - fieldPath: .objective
+              message: search needs an slo to search for
+              rule: '!has(self.objective) || !has(self.objective.search) || has(self.objective.slo)
+                || has(self.workload.mix) || (has(self.workload.scenarios) && self.workload.scenarios.exists(s,
+                has(s.mix))) || (has(self.variants) && self.variants.exists(v, has(v.workload)))'
           status:
             description: Where a sweep stands, and its answer.
             nullable: true
@@ -2269,8 +5644,9 @@ spec:
                             type: string
                           reason:
                             description: The reason for its failure, such as `OutOfMemory`,
-                              or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`,
-                              `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`.
+                              or one of `QualityTooLow`, `QualityNotChecked`, `SloMissed`,
+                              `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`,
+                              `NotMeasured`, `Skipped` and `NotFinished`.
                             type: string
                         required:
                         - candidate
@@ -2434,6 +5810,7 @@ spec:
                       enum:
                       - chat
                       - completions
+                      - embeddings
                       - video
                       - images
                       - command
@@ -2447,7 +5824,8 @@ spec:
                         type: string
                       type: array
                     costPerMillionTokens:
-                      description: The cost of a million output tokens, at `pricePerGpuHour`.
+                      description: The cost of a million output tokens, or for embeddings
+                        input tokens, at `pricePerGpuHour`.
                       format: double
                       nullable: true
                       type: number
@@ -2469,8 +5847,9 @@ spec:
                             type: string
                           reason:
                             description: The reason for its failure, such as `OutOfMemory`,
-                              or one of `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`,
-                              `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`.
+                              or one of `QualityTooLow`, `QualityNotChecked`, `SloMissed`,
+                              `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`,
+                              `NotMeasured`, `Skipped` and `NotFinished`.
                             type: string
                         required:
                         - candidate
@@ -2480,8 +5859,9 @@ spec:
                       type: array
                     frontier:
                       description: 'The best trade-offs: each candidate and load that
-                        no other beats in both latency and throughput per GPU. The
-                        lowest latency comes first.'
+                        no other beats in both latency and throughput per GPU, or
+                        throughput for the money if variants are ranked at prices
+                        of their own. The lowest latency comes first.'
                       items:
                         description: A candidate at one load, averaged over its repeats.
                         properties:
@@ -2528,6 +5908,18 @@ spec:
                     goodputPerSecond:
                       description: Requests per second that met the SLO, averaged
                         in the same way as `requestsPerSecond`.
+                      format: double
+                      nullable: true
+                      type: number
+                    inputTokensPerSecond:
+                      description: 'For embeddings: the tokens of those inputs, per
+                        second.'
+                      format: double
+                      nullable: true
+                      type: number
+                    inputsPerSecond:
+                      description: 'For embeddings: inputs per second, averaged in
+                        the same way.'
                       format: double
                       nullable: true
                       type: number
@@ -2583,10 +5975,15 @@ spec:
                       type: object
                     margin:
                       description: The lead over the runner-up, as a fraction of the
-                        runner-up's score.
+                        runner-up's score. It is negative if the runner-up scored
+                        more, but costs more at `targetRate`.
                       format: double
                       nullable: true
                       type: number
+                    message:
+                      description: 'The answer in words: what to deploy, on how many
+                        GPUs, at what cost, and how sure that is.'
+                      type: string
                     outputTokensPerSecond:
                       description: Output tokens per second, averaged in the same
                         way as `requestsPerSecond`.
@@ -2617,14 +6014,75 @@ spec:
                     score:
                       description: Work per GPU-second, per joule or per unit of money,
                         as `rankedBy` says. With an SLO, work is the requests that
-                        met it. Otherwise it is output tokens for text, and requests
-                        for other APIs.
+                        met it. Otherwise it is output tokens for text, inputs for
+                        embeddings, and requests for other APIs.
                       format: double
                       nullable: true
                       type: number
                     simulated:
                       description: True if the figures come from the simulated engine.
                       type: boolean
+                    sizing:
+                      description: 'With `objective.targetRate`: how many replicas
+                        of that candidate to deploy.'
+                      nullable: true
+                      properties:
+                        concurrencyPerReplica:
+                          description: The mean number of requests that each replica
+                            had in flight at that rate.
+                          format: double
+                          nullable: true
+                          type: number
+                        costPerHour:
+                          description: What those GPUs cost for an hour, at the variant's
+                            `pricePerGpuHour`.
+                          format: double
+                          nullable: true
+                          type: number
+                        costPerMillionTokens:
+                          description: The cost of a million output tokens at `targetRate`,
+                            so with the spare capacity paid for.
+                          format: double
+                          nullable: true
+                          type: number
+                        extrapolated:
+                          description: True if that is more replicas than were measured
+                            together.
+                          type: boolean
+                        gpus:
+                          description: The GPUs, or cores, of all those replicas.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        headroom:
+                          description: The spare capacity that was asked for, as a
+                            fraction of `targetRate`.
+                          format: double
+                          type: number
+                        ratePerReplica:
+                          description: The requests per second that each replica was
+                            measured to carry, in the repeat where that was lowest.
+                          format: double
+                          type: number
+                        replicas:
+                          description: How many replicas to deploy. A disaggregated
+                            layout counts as one, with both of its sides.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        targetRate:
+                          description: The requests per second that it is sized for,
+                            without the headroom.
+                          format: double
+                          type: number
+                      required:
+                      - extrapolated
+                      - gpus
+                      - headroom
+                      - ratePerReplica
+                      - replicas
+                      - targetRate
+                      type: object
                     tiedWith:
                       description: Candidates that are within `tieMargin` of the best,
                         or within 10% and too close to tell apart from it.
@@ -2772,6 +6230,63 @@ spec:
               layout:
                 description: How the GPUs are divided among replicas.
                 properties:
+                  decode:
+                    description: The replicas that generate replies, in a disaggregated
+                      layout.
+                    nullable: true
+                    properties:
+                      dp:
+                        description: Data-parallel size.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      ep:
+                        description: Whether experts are spread over a replica's GPUs.
+                        type: boolean
+                      gpusPerReplica:
+                        description: How many GPUs, or cores, each replica has.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      nodes:
+                        description: How many nodes each replica spans.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      pp:
+                        description: Pipeline-parallel size.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      replicas:
+                        description: How many replicas run together.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      tp:
+                        description: Tensor-parallel size.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                    required:
+                    - dp
+                    - ep
+                    - gpusPerReplica
+                    - nodes
+                    - pp
+                    - replicas
+                    - tp
+                    type: object
+                  dp:
+                    description: Data-parallel size.
+                    format: uint32
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  ep:
+                    description: Whether experts are spread over a replica's GPUs.
+                    nullable: true
+                    type: boolean
                   gpusPerReplica:
                     description: How many GPUs, or cores, each replica has.
                     format: uint32
@@ -2781,7 +6296,8 @@ spec:
                     description: The layout's name.
                     type: string
                   nodes:
-                    description: How many nodes each replica spans.
+                    description: How many nodes each replica spans. For a disaggregated
+                      layout, it is the larger of the two sides' numbers.
                     format: uint32
                     minimum: 0
                     type: integer
@@ -2789,24 +6305,93 @@ spec:
                     description: Pipeline-parallel size.
                     format: uint32
                     minimum: 0
+                    nullable: true
                     type: integer
+                  prefill:
+                    description: The replicas that read prompts, in a disaggregated
+                      layout.
+                    nullable: true
+                    properties:
+                      dp:
+                        description: Data-parallel size.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      ep:
+                        description: Whether experts are spread over a replica's GPUs.
+                        type: boolean
+                      gpusPerReplica:
+                        description: How many GPUs, or cores, each replica has.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      nodes:
+                        description: How many nodes each replica spans.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      pp:
+                        description: Pipeline-parallel size.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      replicas:
+                        description: How many replicas run together.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      tp:
+                        description: Tensor-parallel size.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                    required:
+                    - dp
+                    - ep
+                    - gpusPerReplica
+                    - nodes
+                    - pp
+                    - replicas
+                    - tp
+                    type: object
                   replicas:
-                    description: How many replicas run together.
+                    description: How many replicas run together. A disaggregated layout
+                      counts as one, with the GPUs of both sides.
                     format: uint32
                     minimum: 0
                     type: integer
+                  router:
+                    description: The router that takes the load, if there is one.
+                    nullable: true
+                    properties:
+                      kind:
+                        description: Which router it is.
+                        enum:
+                        - vllm
+                        - sglang
+                        - simulated
+                        - custom
+                        type: string
+                      policy:
+                        description: How it chooses a replica. It is absent if the
+                          router's own command decides that.
+                        nullable: true
+                        type: string
+                    required:
+                    - kind
+                    type: object
                   tp:
-                    description: Tensor-parallel size.
+                    description: Tensor-parallel size. A disaggregated layout has
+                      this and the next three fields for each side.
                     format: uint32
                     minimum: 0
+                    nullable: true
                     type: integer
                 required:
                 - gpusPerReplica
                 - name
                 - nodes
-                - pp
                 - replicas
-                - tp
                 type: object
               matrix:
                 additionalProperties:
@@ -3041,6 +6626,15 @@ spec:
                     minimum: 0
                     nullable: true
                     type: integer
+                  role:
+                    description: '`router` if the router failed. In a disaggregated
+                      layout, `prefill` or `decode` if a replica did.'
+                    enum:
+                    - both
+                    - prefill
+                    - decode
+                    - router
+                    type: string
                   signal:
                     description: The signal that ended the process.
                     nullable: true
@@ -3212,6 +6806,7 @@ spec:
                       enum:
                       - chat
                       - completions
+                      - embeddings
                       - video
                       - images
                       - command
@@ -3229,6 +6824,924 @@ spec:
                       minimum: 0
                       nullable: true
                       type: integer
+                    classes:
+                      description: Under `workload.mix`, the same figures for each
+                        class.
+                      items:
+                        description: One class's part of a point. Its rates are over
+                          the whole point's time, so they add up to the point's.
+                        properties:
+                          cachedTokens:
+                            description: Prompt tokens that the server says came from
+                              its prefix cache.
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          downloadMs:
+                            description: 'For video: the milliseconds spent downloading
+                              the clip, which are not part of the latency.'
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                            - mean
+                            type: object
+                          draftAcceptanceRate:
+                            description: 'Under speculative decoding: the fraction
+                              of the draft tokens that were accepted, by the counts
+                              in replies, or else by the engine''s metrics.'
+                            format: double
+                            nullable: true
+                            type: number
+                          engine:
+                            description: Figures from the engine's own Prometheus
+                              metrics.
+                            nullable: true
+                            properties:
+                              busyShare:
+                                description: The fraction of the time in which a replica
+                                  had a request running.
+                                format: double
+                                nullable: true
+                                type: number
+                              draftAcceptanceRate:
+                                description: The fraction of the draft tokens that
+                                  were accepted, as the mean over the replicas.
+                                format: double
+                                nullable: true
+                                type: number
+                              kvCacheUsage:
+                                description: The fraction of one replica's KV cache
+                                  that was in use.
+                                nullable: true
+                                properties:
+                                  mean:
+                                    format: double
+                                    type: number
+                                  peak:
+                                    format: double
+                                    type: number
+                                required:
+                                - mean
+                                - peak
+                                type: object
+                              preemptions:
+                                description: Running requests that the engine put
+                                  back in its queue.
+                                format: uint64
+                                minimum: 0
+                                nullable: true
+                                type: integer
+                              prefixCacheHits:
+                                description: Prompt tokens found in the prefix cache.
+                                format: uint64
+                                minimum: 0
+                                nullable: true
+                                type: integer
+                              prefixCacheQueries:
+                                description: Prompt tokens that were looked up in
+                                  the prefix cache.
+                                format: uint64
+                                minimum: 0
+                                nullable: true
+                                type: integer
+                              queueDepth:
+                                description: The number of requests waiting in one
+                                  replica.
+                                nullable: true
+                                properties:
+                                  mean:
+                                    format: double
+                                    type: number
+                                  peak:
+                                    format: double
+                                    type: number
+                                required:
+                                - mean
+                                - peak
+                                type: object
+                              requestSeconds:
+                                description: 'Behind a router: the seconds that those
+                                  requests spent in the engine, added up.'
+                                format: double
+                                nullable: true
+                                type: number
+                              requests:
+                                description: 'Behind a router: the requests that the
+                                  engine finished.'
+                                format: uint64
+                                minimum: 0
+                                nullable: true
+                                type: integer
+                              runningRequests:
+                                description: The number of requests running in one
+                                  replica.
+                                nullable: true
+                                properties:
+                                  mean:
+                                    format: double
+                                    type: number
+                                  peak:
+                                    format: double
+                                    type: number
+                                required:
+                                - mean
+                                - peak
+                                type: object
+                            type: object
+                          firstAnswerMs:
+                            description: 'For replies that begin with reasoning: the
+                              milliseconds until the first chunk of the answer.'
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                            - mean
+                            type: object
+                          generationMs:
+                            description: 'For video: the milliseconds spent generating.'
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                            - mean
+                            type: object
+                          goodputPerSecond:
+                            description: Requests per second that met every limit
+                              of the SLO.
+                            format: double
+                            nullable: true
+                            type: number
+                          imageTokens:
+                            description: The tokens that the server counts for the
+                              synthetic pictures of one message.
+                            format: uint32
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          inputTokens:
+                            description: Prompt tokens of the successful requests,
+                              by the server's count.
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          inputTokensPerSecond:
+                            description: 'For embeddings: the input tokens divided
+                              by the point''s duration.'
+                            format: double
+                            nullable: true
+                            type: number
+                          inputs:
+                            description: 'For embeddings: the inputs of the successful
+                              requests.'
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          inputsPerSecond:
+                            description: 'For embeddings: the inputs divided by the
+                              point''s duration.'
+                            format: double
+                            nullable: true
+                            type: number
+                          itlMs:
+                            description: Inter-token latency, in milliseconds. Each
+                              gap between two chunks that hold tokens is one sample.
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                            - mean
+                            type: object
+                          latencyMs:
+                            description: The milliseconds from sending a request until
+                              its last chunk, or until a poll shows that its video
+                              job has completed.
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                            - mean
+                            type: object
+                          limits:
+                            description: The limits of that SLO.
+                            nullable: true
+                            properties:
+                              latencyMs:
+                                description: The longest acceptable time for the whole
+                                  request, in milliseconds.
+                                format: double
+                                nullable: true
+                                type: number
+                              percentiles:
+                                description: The limits on means and percentiles.
+                                nullable: true
+                                properties:
+                                  itl:
+                                    description: For the gaps between chunks. Text
+                                      only.
+                                    nullable: true
+                                    properties:
+                                      mean:
+                                        description: The longest acceptable mean.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p50:
+                                        description: The longest acceptable median.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p90:
+                                        description: The longest acceptable 90th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p95:
+                                        description: The longest acceptable 95th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p99:
+                                        description: The longest acceptable 99th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: set at least one of mean, p50, p90,
+                                        p95 and p99
+                                      rule: has(self.mean) || has(self.p50) || has(self.p90)
+                                        || has(self.p95) || has(self.p99)
+                                  latency:
+                                    description: For the whole request.
+                                    nullable: true
+                                    properties:
+                                      mean:
+                                        description: The longest acceptable mean.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p50:
+                                        description: The longest acceptable median.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p90:
+                                        description: The longest acceptable 90th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p95:
+                                        description: The longest acceptable 95th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p99:
+                                        description: The longest acceptable 99th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: set at least one of mean, p50, p90,
+                                        p95 and p99
+                                      rule: has(self.mean) || has(self.p50) || has(self.p90)
+                                        || has(self.p95) || has(self.p99)
+                                  tpot:
+                                    description: For the time per output token. Text
+                                      only.
+                                    nullable: true
+                                    properties:
+                                      mean:
+                                        description: The longest acceptable mean.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p50:
+                                        description: The longest acceptable median.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p90:
+                                        description: The longest acceptable 90th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p95:
+                                        description: The longest acceptable 95th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p99:
+                                        description: The longest acceptable 99th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: set at least one of mean, p50, p90,
+                                        p95 and p99
+                                      rule: has(self.mean) || has(self.p50) || has(self.p90)
+                                        || has(self.p95) || has(self.p99)
+                                  ttft:
+                                    description: For the time to the first token.
+                                      Text only.
+                                    nullable: true
+                                    properties:
+                                      mean:
+                                        description: The longest acceptable mean.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p50:
+                                        description: The longest acceptable median.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p90:
+                                        description: The longest acceptable 90th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p95:
+                                        description: The longest acceptable 95th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                      p99:
+                                        description: The longest acceptable 99th percentile.
+                                        maxLength: 32
+                                        nullable: true
+                                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                        type: string
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: set at least one of mean, p50, p90,
+                                        p95 and p99
+                                      rule: has(self.mean) || has(self.p50) || has(self.p90)
+                                        || has(self.p95) || has(self.p99)
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set at least one of ttft, tpot, itl and
+                                    latency
+                                  rule: has(self.ttft) || has(self.tpot) || has(self.itl)
+                                    || has(self.latency)
+                              tpotMs:
+                                description: The longest acceptable time per output
+                                  token, in milliseconds.
+                                format: double
+                                nullable: true
+                                type: number
+                              ttftMs:
+                                description: The longest acceptable time to the first
+                                  token, in milliseconds.
+                                format: double
+                                nullable: true
+                                type: number
+                            type: object
+                          name:
+                            description: The class's name.
+                            type: string
+                          outputTokens:
+                            description: Reply tokens of the successful requests,
+                              by the server's count.
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          outputTokensPerSecond:
+                            description: The output tokens divided by the point's
+                              duration.
+                            format: double
+                            nullable: true
+                            type: number
+                          promptsUsed:
+                            description: How many of its dataset's prompts the trial
+                              had used by the end of this point.
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          queueMs:
+                            description: 'For video: the milliseconds before generation
+                              began.'
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                            - mean
+                            type: object
+                          requestTimes:
+                            description: A packed histogram of its requests' TTFT,
+                              TPOT and latency together.
+                            nullable: true
+                            type: string
+                          requests:
+                            description: The measured requests, without the warm-up.
+                            properties:
+                              assumed:
+                                description: 'For `api: command`: the number of requests
+                                  that the program was told to send, if neither it
+                                  nor the engine counted any. These are not included
+                                  in `ok`.'
+                                format: uint64
+                                minimum: 0
+                                nullable: true
+                                type: integer
+                              failed:
+                                description: The number of requests that failed.
+                                format: uint64
+                                minimum: 0
+                                type: integer
+                              failedByKind:
+                                additionalProperties:
+                                  format: uint64
+                                  minimum: 0
+                                  type: integer
+                                description: The failed requests, counted by what
+                                  went wrong.
+                                type: object
+                              ok:
+                                description: The number of requests that succeeded.
+                                format: uint64
+                                minimum: 0
+                                type: integer
+                            required:
+                            - failed
+                            - ok
+                            type: object
+                          requestsPerSecond:
+                            description: Successful requests per second. If `requests.assumed`
+                              is set, it is calculated from that.
+                            format: double
+                            nullable: true
+                            type: number
+                          slo:
+                            description: How it did against its SLO. This is absent
+                              if it has none, or got no request.
+                            nullable: true
+                            properties:
+                              attainment:
+                                description: The fraction of requests that succeeded
+                                  and met every limit on a request.
+                                format: double
+                                type: number
+                              interval:
+                                description: The 95% interval of the attainment.
+                                nullable: true
+                                properties:
+                                  basis:
+                                    description: '`withinRun` covers the variation
+                                      during one run of the servers. `acrossRestarts`
+                                      also covers that between one start and the next.'
+                                    enum:
+                                    - withinRun
+                                    - acrossRestarts
+                                    type: string
+                                  high:
+                                    description: The upper end of the interval.
+                                    format: double
+                                    type: number
+                                  low:
+                                    description: The lower end of the interval.
+                                    format: double
+                                    type: number
+                                required:
+                                - basis
+                                - high
+                                - low
+                                type: object
+                              met:
+                                description: True if enough requests met the limits,
+                                  every percentile met its limit, and the server's
+                                  queue was not growing.
+                                type: boolean
+                              needed:
+                                description: The fraction that the SLO requires. It
+                                  is absent if the SLO only limits percentiles.
+                                format: double
+                                nullable: true
+                                type: number
+                              percentile:
+                                description: The percentile that was furthest over
+                                  its limit, or else nearest to it.
+                                nullable: true
+                                properties:
+                                  limitMs:
+                                    description: The limit, in milliseconds.
+                                    format: double
+                                    type: number
+                                  measuredMs:
+                                    description: What was measured, in milliseconds.
+                                    format: double
+                                    type: number
+                                  statistic:
+                                    description: Its mean, or one of its percentiles.
+                                    enum:
+                                    - mean
+                                    - p50
+                                    - p90
+                                    - p95
+                                    - p99
+                                    type: string
+                                  time:
+                                    description: The time that is limited.
+                                    enum:
+                                    - ttft
+                                    - tpot
+                                    - itl
+                                    - latency
+                                    type: string
+                                required:
+                                - limitMs
+                                - measuredMs
+                                - statistic
+                                - time
+                                type: object
+                              rejudged:
+                                description: True if the point was measured under
+                                  another SLO, and `gpusweep report` judged it by
+                                  this one.
+                                type: boolean
+                              undecided:
+                                description: True if no limit was seen to be broken,
+                                  but too little was measured or stored to say that
+                                  the SLO is met.
+                                type: boolean
+                            required:
+                            - attainment
+                            - met
+                            type: object
+                          steady:
+                            description: Its figures in the point's steady part.
+                            nullable: true
+                            properties:
+                              durationSeconds:
+                                description: The length of the steady part, in seconds.
+                                format: double
+                                type: number
+                              goodputInterval:
+                                description: The 95% interval of this part's goodput.
+                                nullable: true
+                                properties:
+                                  basis:
+                                    description: '`withinRun` covers the variation
+                                      during one run of the servers. `acrossRestarts`
+                                      also covers that between one start and the next.'
+                                    enum:
+                                    - withinRun
+                                    - acrossRestarts
+                                    type: string
+                                  high:
+                                    description: The upper end of the interval.
+                                    format: double
+                                    type: number
+                                  low:
+                                    description: The lower end of the interval.
+                                    format: double
+                                    type: number
+                                required:
+                                - basis
+                                - high
+                                - low
+                                type: object
+                              goodputPerSecond:
+                                description: Requests per second that met every limit
+                                  of the SLO.
+                                format: double
+                                nullable: true
+                                type: number
+                              inputsPerSecond:
+                                description: 'For embeddings: inputs per second.'
+                                format: double
+                                nullable: true
+                                type: number
+                              latencyMs:
+                                description: The time for a whole request, in milliseconds,
+                                  for requests within the steady part.
+                                nullable: true
+                                properties:
+                                  mean:
+                                    format: double
+                                    type: number
+                                  p50:
+                                    format: double
+                                    nullable: true
+                                    type: number
+                                  p90:
+                                    format: double
+                                    nullable: true
+                                    type: number
+                                  p95:
+                                    format: double
+                                    nullable: true
+                                    type: number
+                                  p99:
+                                    format: double
+                                    nullable: true
+                                    type: number
+                                required:
+                                - mean
+                                type: object
+                              outputTokensPerSecond:
+                                description: Output tokens per second. A chunk's tokens
+                                  are taken to have been generated evenly since the
+                                  previous chunk.
+                                format: double
+                                nullable: true
+                                type: number
+                              ranked:
+                                description: True if the point's score comes from
+                                  this part. Points that an earlier release stored
+                                  are ranked by their overall figures.
+                                type: boolean
+                              requestsPerSecond:
+                                description: Successful requests per second. A request
+                                  that was served only partly within the steady part
+                                  counts in proportion.
+                                format: double
+                                type: number
+                              throughputInterval:
+                                description: The 95% interval of this part's throughput.
+                                nullable: true
+                                properties:
+                                  basis:
+                                    description: '`withinRun` covers the variation
+                                      during one run of the servers. `acrossRestarts`
+                                      also covers that between one start and the next.'
+                                    enum:
+                                    - withinRun
+                                    - acrossRestarts
+                                    type: string
+                                  high:
+                                    description: The upper end of the interval.
+                                    format: double
+                                    type: number
+                                  low:
+                                    description: The lower end of the interval.
+                                    format: double
+                                    type: number
+                                required:
+                                - basis
+                                - high
+                                - low
+                                type: object
+                              tpotMs:
+                                description: Time per output token, in milliseconds,
+                                  for requests within the steady part.
+                                nullable: true
+                                properties:
+                                  mean:
+                                    format: double
+                                    type: number
+                                  p50:
+                                    format: double
+                                    nullable: true
+                                    type: number
+                                  p90:
+                                    format: double
+                                    nullable: true
+                                    type: number
+                                  p95:
+                                    format: double
+                                    nullable: true
+                                    type: number
+                                  p99:
+                                    format: double
+                                    nullable: true
+                                    type: number
+                                required:
+                                - mean
+                                type: object
+                              ttftMs:
+                                description: Time to first token, in milliseconds,
+                                  for requests within the steady part.
+                                nullable: true
+                                properties:
+                                  mean:
+                                    format: double
+                                    type: number
+                                  p50:
+                                    format: double
+                                    nullable: true
+                                    type: number
+                                  p90:
+                                    format: double
+                                    nullable: true
+                                    type: number
+                                  p95:
+                                    format: double
+                                    nullable: true
+                                    type: number
+                                  p99:
+                                    format: double
+                                    nullable: true
+                                    type: number
+                                required:
+                                - mean
+                                type: object
+                            required:
+                            - durationSeconds
+                            - requestsPerSecond
+                            type: object
+                          templateTokens:
+                            description: The tokens that the server adds to each synthetic
+                              prompt, such as a chat template.
+                            format: uint32
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          tpotMs:
+                            description: 'Time per output token, in milliseconds:
+                              the time from the first chunk to the last token, divided
+                              by the tokens after that chunk. Each streamed request
+                              gives one sample.'
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                            - mean
+                            type: object
+                          ttftMs:
+                            description: Time to first token, in milliseconds. It
+                              ends at the first chunk with text, reasoning or a tool
+                              call, or at the first token if there is no such chunk.
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                            - mean
+                            type: object
+                        required:
+                        - name
+                        type: object
+                      type: array
                     clientCpu:
                       description: The fraction of one core that the busiest client
                         used.
@@ -3270,6 +7783,10 @@ spec:
                           format: double
                           nullable: true
                           type: number
+                        p95:
+                          format: double
+                          nullable: true
+                          type: number
                         p99:
                           format: double
                           nullable: true
@@ -3277,6 +7794,13 @@ spec:
                       required:
                       - mean
                       type: object
+                    draftAcceptanceRate:
+                      description: 'Under speculative decoding: the fraction of the
+                        draft tokens that were accepted, by the counts in replies,
+                        or else by the engine''s metrics.'
+                      format: double
+                      nullable: true
+                      type: number
                     durationSeconds:
                       description: The seconds from the first request to the last
                         reply.
@@ -3294,7 +7818,8 @@ spec:
                       nullable: true
                       type: number
                     energyPerTokenJoules:
-                      description: The energy for each output token, in joules.
+                      description: The energy for each output token, or for embeddings
+                        each input token, in joules.
                       format: double
                       nullable: true
                       type: number
@@ -3302,6 +7827,18 @@ spec:
                       description: Figures from the engine's own Prometheus metrics.
                       nullable: true
                       properties:
+                        busyShare:
+                          description: The fraction of the time in which a replica
+                            had a request running.
+                          format: double
+                          nullable: true
+                          type: number
+                        draftAcceptanceRate:
+                          description: The fraction of the draft tokens that were
+                            accepted, as the mean over the replicas.
+                          format: double
+                          nullable: true
+                          type: number
                         kvCacheUsage:
                           description: The fraction of one replica's KV cache that
                             was in use.
@@ -3351,6 +7888,33 @@ spec:
                           - mean
                           - peak
                           type: object
+                        requestSeconds:
+                          description: 'Behind a router: the seconds that those requests
+                            spent in the engine, added up.'
+                          format: double
+                          nullable: true
+                          type: number
+                        requests:
+                          description: 'Behind a router: the requests that the engine
+                            finished.'
+                          format: uint64
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                        runningRequests:
+                          description: The number of requests running in one replica.
+                          nullable: true
+                          properties:
+                            mean:
+                              format: double
+                              type: number
+                            peak:
+                              format: double
+                              type: number
+                          required:
+                          - mean
+                          - peak
+                          type: object
                       type: object
                     firstAnswerMs:
                       description: 'For replies that begin with reasoning: the milliseconds
@@ -3365,6 +7929,10 @@ spec:
                           nullable: true
                           type: number
                         p90:
+                          format: double
+                          nullable: true
+                          type: number
+                        p95:
                           format: double
                           nullable: true
                           type: number
@@ -3387,6 +7955,10 @@ spec:
                           nullable: true
                           type: number
                         p90:
+                          format: double
+                          nullable: true
+                          type: number
+                        p95:
                           format: double
                           nullable: true
                           type: number
@@ -3599,6 +8171,13 @@ spec:
                             type: array
                         type: object
                       type: array
+                    imageTokens:
+                      description: The tokens that the server counts for the synthetic
+                        pictures of one message.
+                      format: uint32
+                      minimum: 0
+                      nullable: true
+                      type: integer
                     inputTokens:
                       description: Prompt tokens of the successful requests, by the
                         server's count.
@@ -3606,6 +8185,24 @@ spec:
                       minimum: 0
                       nullable: true
                       type: integer
+                    inputTokensPerSecond:
+                      description: 'For embeddings: the input tokens divided by the
+                        point''s duration.'
+                      format: double
+                      nullable: true
+                      type: number
+                    inputs:
+                      description: 'For embeddings: the inputs of the successful requests.'
+                      format: uint64
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    inputsPerSecond:
+                      description: 'For embeddings: the inputs divided by the point''s
+                        duration.'
+                      format: double
+                      nullable: true
+                      type: number
                     itlMs:
                       description: Inter-token latency, in milliseconds. Each gap
                         between two chunks that hold tokens is one sample.
@@ -3619,6 +8216,10 @@ spec:
                           nullable: true
                           type: number
                         p90:
+                          format: double
+                          nullable: true
+                          type: number
+                        p95:
                           format: double
                           nullable: true
                           type: number
@@ -3645,6 +8246,10 @@ spec:
                           format: double
                           nullable: true
                           type: number
+                        p95:
+                          format: double
+                          nullable: true
+                          type: number
                         p99:
                           format: double
                           nullable: true
@@ -3658,6 +8263,30 @@ spec:
                       format: double
                       nullable: true
                       type: number
+                    limitedBy:
+                      description: The side that limited this point. It is absent
+                        if neither was shown to be at its limit.
+                      nullable: true
+                      properties:
+                        message:
+                          description: The figures that show it.
+                          type: string
+                        role:
+                          description: '`prefill` or `decode`.'
+                          enum:
+                          - both
+                          - prefill
+                          - decode
+                          - router
+                          type: string
+                        transfer:
+                          description: True if decode was waiting for the KV cache
+                            to arrive, which no ratio of the sides improves.
+                          type: boolean
+                      required:
+                      - message
+                      - role
+                      type: object
                     load:
                       description: The load over all replicas. One field is set.
                       properties:
@@ -3679,6 +8308,12 @@ spec:
                           nullable: true
                           type: number
                       type: object
+                    measuredIn:
+                      description: The trial that measured the point, if this one
+                        took it over after an edit of the listed loads. `attempt`
+                        is then that trial's.
+                      nullable: true
+                      type: string
                     node:
                       description: The node that the servers ran on, or the first
                         if there were several.
@@ -3747,6 +8382,10 @@ spec:
                           format: double
                           nullable: true
                           type: number
+                        p95:
+                          format: double
+                          nullable: true
+                          type: number
                         p99:
                           format: double
                           nullable: true
@@ -3761,7 +8400,8 @@ spec:
                       nullable: true
                       type: number
                     replicas:
-                      description: The same figures for each replica.
+                      description: The same figures for each replica. Behind a router,
+                        a replica has only those under `engine`.
                       items:
                         description: One replica's part of a point.
                         properties:
@@ -3788,6 +8428,10 @@ spec:
                                 format: double
                                 nullable: true
                                 type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
                               p99:
                                 format: double
                                 nullable: true
@@ -3795,8 +8439,16 @@ spec:
                             required:
                             - mean
                             type: object
+                          draftAcceptanceRate:
+                            description: 'Under speculative decoding: the fraction
+                              of the draft tokens that were accepted, by the counts
+                              in replies, or else by the engine''s metrics.'
+                            format: double
+                            nullable: true
+                            type: number
                           durationSeconds:
                             description: From its first request to its last reply.
+                              Behind a router, it is the point's duration.
                             format: double
                             type: number
                           engine:
@@ -3804,6 +8456,18 @@ spec:
                               metrics.
                             nullable: true
                             properties:
+                              busyShare:
+                                description: The fraction of the time in which a replica
+                                  had a request running.
+                                format: double
+                                nullable: true
+                                type: number
+                              draftAcceptanceRate:
+                                description: The fraction of the draft tokens that
+                                  were accepted, as the mean over the replicas.
+                                format: double
+                                nullable: true
+                                type: number
                               kvCacheUsage:
                                 description: The fraction of one replica's KV cache
                                   that was in use.
@@ -3854,6 +8518,34 @@ spec:
                                 - mean
                                 - peak
                                 type: object
+                              requestSeconds:
+                                description: 'Behind a router: the seconds that those
+                                  requests spent in the engine, added up.'
+                                format: double
+                                nullable: true
+                                type: number
+                              requests:
+                                description: 'Behind a router: the requests that the
+                                  engine finished.'
+                                format: uint64
+                                minimum: 0
+                                nullable: true
+                                type: integer
+                              runningRequests:
+                                description: The number of requests running in one
+                                  replica.
+                                nullable: true
+                                properties:
+                                  mean:
+                                    format: double
+                                    type: number
+                                  peak:
+                                    format: double
+                                    type: number
+                                required:
+                                - mean
+                                - peak
+                                type: object
                             type: object
                           firstAnswerMs:
                             description: 'For replies that begin with reasoning: the
@@ -3868,6 +8560,10 @@ spec:
                                 nullable: true
                                 type: number
                               p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
                                 format: double
                                 nullable: true
                                 type: number
@@ -3893,6 +8589,10 @@ spec:
                                 format: double
                                 nullable: true
                                 type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
                               p99:
                                 format: double
                                 nullable: true
@@ -3906,6 +8606,13 @@ spec:
                             format: double
                             nullable: true
                             type: number
+                          imageTokens:
+                            description: The tokens that the server counts for the
+                              synthetic pictures of one message.
+                            format: uint32
+                            minimum: 0
+                            nullable: true
+                            type: integer
                           index:
                             format: uint32
                             minimum: 0
@@ -3917,6 +8624,25 @@ spec:
                             minimum: 0
                             nullable: true
                             type: integer
+                          inputTokensPerSecond:
+                            description: 'For embeddings: the input tokens divided
+                              by the point''s duration.'
+                            format: double
+                            nullable: true
+                            type: number
+                          inputs:
+                            description: 'For embeddings: the inputs of the successful
+                              requests.'
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          inputsPerSecond:
+                            description: 'For embeddings: the inputs divided by the
+                              point''s duration.'
+                            format: double
+                            nullable: true
+                            type: number
                           itlMs:
                             description: Inter-token latency, in milliseconds. Each
                               gap between two chunks that hold tokens is one sample.
@@ -3930,6 +8656,10 @@ spec:
                                 nullable: true
                                 type: number
                               p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
                                 format: double
                                 nullable: true
                                 type: number
@@ -3954,6 +8684,10 @@ spec:
                                 nullable: true
                                 type: number
                               p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
                                 format: double
                                 nullable: true
                                 type: number
@@ -3990,6 +8724,10 @@ spec:
                                 nullable: true
                                 type: number
                               p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
                                 format: double
                                 nullable: true
                                 type: number
@@ -4040,6 +8778,15 @@ spec:
                             format: double
                             nullable: true
                             type: number
+                          role:
+                            description: '`prefill` or `decode`, in a disaggregated
+                              layout.'
+                            enum:
+                            - both
+                            - prefill
+                            - decode
+                            - router
+                            type: string
                           templateTokens:
                             description: The tokens that the server adds to each synthetic
                               prompt, such as a chat template.
@@ -4062,6 +8809,10 @@ spec:
                                 nullable: true
                                 type: number
                               p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
                                 format: double
                                 nullable: true
                                 type: number
@@ -4089,6 +8840,10 @@ spec:
                                 format: double
                                 nullable: true
                                 type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
                               p99:
                                 format: double
                                 nullable: true
@@ -4099,9 +8854,14 @@ spec:
                         required:
                         - durationSeconds
                         - index
-                        - requests
                         type: object
                       type: array
+                    requestTimes:
+                      description: A packed histogram of the requests' TTFT, TPOT
+                        and latency together, from which `gpusweep report --slo` judges
+                        other limits. In a mix, each class has its own.
+                      nullable: true
+                      type: string
                     requests:
                       description: The measured requests, without the warm-up.
                       properties:
@@ -4140,6 +8900,23 @@ spec:
                       format: double
                       nullable: true
                       type: number
+                    router:
+                      description: The router's use of the CPU during a point.
+                      nullable: true
+                      properties:
+                        busiestThread:
+                          description: The fraction of the time in which its busiest
+                            thread was running, or waiting for a core.
+                          format: double
+                          type: number
+                        cores:
+                          description: The cores that it used, on average.
+                          format: double
+                          type: number
+                      required:
+                      - busiestThread
+                      - cores
+                      type: object
                     routing:
                       default: equalShares
                       description: How requests were shared among the replicas.
@@ -4176,6 +8953,10 @@ spec:
                           format: double
                           nullable: true
                           type: number
+                        p95:
+                          format: double
+                          nullable: true
+                          type: number
                         p99:
                           format: double
                           nullable: true
@@ -4183,12 +8964,67 @@ spec:
                       required:
                       - mean
                       type: object
+                    sides:
+                      description: How busy each side of a disaggregated layout was.
+                      items:
+                        description: One side of a disaggregated layout. Each figure
+                          is a mean over the point and the side's replicas.
+                        properties:
+                          busyShare:
+                            description: The fraction of the time in which a replica
+                              had a request running.
+                            format: double
+                            nullable: true
+                            type: number
+                          gpuUtilizationPercent:
+                            description: The percentage of the time in which a GPU
+                              was running a kernel.
+                            format: double
+                            nullable: true
+                            type: number
+                          kvCacheUsage:
+                            description: The fraction of one replica's KV cache that
+                              was in use.
+                            format: double
+                            nullable: true
+                            type: number
+                          latencyMs:
+                            description: The milliseconds that a request spent on
+                              this side, by the engine's own count.
+                            format: double
+                            nullable: true
+                            type: number
+                          queueDepth:
+                            description: The number of requests waiting in one replica.
+                            format: double
+                            nullable: true
+                            type: number
+                          role:
+                            description: '`prefill` or `decode`.'
+                            enum:
+                            - both
+                            - prefill
+                            - decode
+                            - router
+                            type: string
+                          runningRequests:
+                            description: The number of requests running in one replica.
+                            format: double
+                            nullable: true
+                            type: number
+                        required:
+                        - role
+                        type: object
+                      type: array
                     slo:
-                      description: How the point did against `objective.slo`.
+                      description: How the point did against `objective.slo`. In a
+                        mix, each request is judged by its class's SLO, and every
+                        class must meet its own.
                       nullable: true
                       properties:
                         attainment:
-                          description: The fraction of requests that met every limit.
+                          description: The fraction of requests that succeeded and
+                            met every limit on a request.
                           format: double
                           type: number
                         interval:
@@ -4217,14 +9053,61 @@ spec:
                           - low
                           type: object
                         met:
-                          description: True if enough requests met the limits, and
-                            the server's queue was not growing.
+                          description: True if enough requests met the limits, every
+                            percentile met its limit, and the server's queue was not
+                            growing.
                           type: boolean
                         needed:
-                          description: The fraction that the SLO requires.
+                          description: The fraction that the SLO requires. It is absent
+                            if the SLO only limits percentiles.
                           format: double
                           nullable: true
                           type: number
+                        percentile:
+                          description: The percentile that was furthest over its limit,
+                            or else nearest to it.
+                          nullable: true
+                          properties:
+                            limitMs:
+                              description: The limit, in milliseconds.
+                              format: double
+                              type: number
+                            measuredMs:
+                              description: What was measured, in milliseconds.
+                              format: double
+                              type: number
+                            statistic:
+                              description: Its mean, or one of its percentiles.
+                              enum:
+                              - mean
+                              - p50
+                              - p90
+                              - p95
+                              - p99
+                              type: string
+                            time:
+                              description: The time that is limited.
+                              enum:
+                              - ttft
+                              - tpot
+                              - itl
+                              - latency
+                              type: string
+                          required:
+                          - limitMs
+                          - measuredMs
+                          - statistic
+                          - time
+                          type: object
+                        rejudged:
+                          description: True if the point was measured under another
+                            SLO, and `gpusweep report` judged it by this one.
+                          type: boolean
+                        undecided:
+                          description: True if no limit was seen to be broken, but
+                            too little was measured or stored to say that the SLO
+                            is met.
+                          type: boolean
                       required:
                       - attainment
                       - met
@@ -4274,6 +9157,11 @@ spec:
                           format: double
                           nullable: true
                           type: number
+                        inputsPerSecond:
+                          description: 'For embeddings: inputs per second.'
+                          format: double
+                          nullable: true
+                          type: number
                         latencyMs:
                           description: The time for a whole request, in milliseconds,
                             for requests within the steady part.
@@ -4287,6 +9175,10 @@ spec:
                               nullable: true
                               type: number
                             p90:
+                              format: double
+                              nullable: true
+                              type: number
+                            p95:
                               format: double
                               nullable: true
                               type: number
@@ -4356,6 +9248,10 @@ spec:
                               format: double
                               nullable: true
                               type: number
+                            p95:
+                              format: double
+                              nullable: true
+                              type: number
                             p99:
                               format: double
                               nullable: true
@@ -4379,6 +9275,10 @@ spec:
                               format: double
                               nullable: true
                               type: number
+                            p95:
+                              format: double
+                              nullable: true
+                              type: number
                             p99:
                               format: double
                               nullable: true
@@ -4399,7 +9299,8 @@ spec:
                       type: integer
                     throughputInterval:
                       description: The 95% interval of the throughput, in output tokens
-                        per second for text, and otherwise in requests per second.
+                        per second for text, inputs per second for embeddings, and
+                        otherwise in requests per second.
                       nullable: true
                       properties:
                         basis:
@@ -4440,6 +9341,10 @@ spec:
                           format: double
                           nullable: true
                           type: number
+                        p95:
+                          format: double
+                          nullable: true
+                          type: number
                         p99:
                           format: double
                           nullable: true
@@ -4464,6 +9369,10 @@ spec:
                           format: double
                           nullable: true
                           type: number
+                        p95:
+                          format: double
+                          nullable: true
+                          type: number
                         p99:
                           format: double
                           nullable: true
@@ -4471,6 +9380,166 @@ spec:
                       required:
                       - mean
                       type: object
+                    turns:
+                      description: 'For conversations: the main figures of each turn.'
+                      items:
+                        description: The requests that had the same place in their
+                          conversations.
+                        properties:
+                          cachedTokens:
+                            description: Prompt tokens that the server says came from
+                              its prefix cache.
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          inputTokens:
+                            description: Prompt tokens of the successful requests,
+                              history included, by the server's count.
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          lastTurn:
+                            description: Turns after the eighth are grouped. The entry
+                              then covers those from `turn` to this one.
+                            format: uint32
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          latencyMs:
+                            description: The time for a whole request, in milliseconds.
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                            - mean
+                            type: object
+                          outputTokens:
+                            description: Reply tokens of the successful requests.
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          requests:
+                            properties:
+                              assumed:
+                                description: 'For `api: command`: the number of requests
+                                  that the program was told to send, if neither it
+                                  nor the engine counted any. These are not included
+                                  in `ok`.'
+                                format: uint64
+                                minimum: 0
+                                nullable: true
+                                type: integer
+                              failed:
+                                description: The number of requests that failed.
+                                format: uint64
+                                minimum: 0
+                                type: integer
+                              failedByKind:
+                                additionalProperties:
+                                  format: uint64
+                                  minimum: 0
+                                  type: integer
+                                description: The failed requests, counted by what
+                                  went wrong.
+                                type: object
+                              ok:
+                                description: The number of requests that succeeded.
+                                format: uint64
+                                minimum: 0
+                                type: integer
+                            required:
+                            - failed
+                            - ok
+                            type: object
+                          sloAttainment:
+                            description: The fraction of the requests that met every
+                              limit of the SLO.
+                            format: double
+                            nullable: true
+                            type: number
+                          tpotMs:
+                            description: Time per output token, in milliseconds.
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                            - mean
+                            type: object
+                          ttftMs:
+                            description: Time to first token, in milliseconds.
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              p50:
+                                format: double
+                                nullable: true
+                                type: number
+                              p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
+                              p99:
+                                format: double
+                                nullable: true
+                                type: number
+                            required:
+                            - mean
+                            type: object
+                          turn:
+                            description: Counted from 1.
+                            format: uint32
+                            minimum: 0
+                            type: integer
+                        required:
+                        - requests
+                        - turn
+                        type: object
+                      type: array
                     valid:
                       description: Whether the figures can be trusted. Only valid
                         points are ranked.
@@ -4504,7 +9573,6 @@ spec:
                   - attempt
                   - durationSeconds
                   - load
-                  - requests
                   - scenario
                   - startedAt
                   - valid
@@ -4615,6 +9683,166 @@ spec:
                       waited longer.
                     type: boolean
                 type: object
+              quality:
+                description: How well a trial answered the questions of `spec.quality`.
+                  One repeat answers for its candidate.
+                nullable: true
+                properties:
+                  cutOff:
+                    description: How many replies reached `quality.maxTokens`. They
+                      are not right.
+                    format: uint32
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  failed:
+                    description: How many requests failed. They are not right.
+                    format: uint32
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  interval:
+                    description: A 95% confidence interval.
+                    nullable: true
+                    properties:
+                      basis:
+                        description: '`withinRun` covers the variation during one
+                          run of the servers. `acrossRestarts` also covers that between
+                          one start and the next.'
+                        enum:
+                        - withinRun
+                        - acrossRestarts
+                        type: string
+                      high:
+                        description: The upper end of the interval.
+                        format: double
+                        type: number
+                      low:
+                        description: The lower end of the interval.
+                        format: double
+                        type: number
+                    required:
+                    - basis
+                    - high
+                    - low
+                    type: object
+                  marks:
+                    description: 'A letter for each question, in order: `r` for right,
+                      `w` for wrong, `c` for cut off and `f` for failed.'
+                    type: string
+                  mistakes:
+                    description: The first few answers that were not right.
+                    items:
+                      description: An answer that was not right. Long text is shortened.
+                      properties:
+                        expected:
+                          description: The right answer.
+                          type: string
+                        index:
+                          description: The question's place in `marks`, from 0.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        question:
+                          description: The question.
+                          type: string
+                        reply:
+                          description: The reply without its reasoning, or the error
+                            of a request that failed.
+                          type: string
+                      required:
+                      - expected
+                      - index
+                      - question
+                      - reply
+                      type: object
+                    type: array
+                  questions:
+                    default: ""
+                    description: A digest of the questions, or of the command. Scores
+                      are compared only where it is the same.
+                    type: string
+                  samples:
+                    description: How many questions were asked. It is absent if `quality.command`
+                      did not say.
+                    format: uint32
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  score:
+                    default: 0
+                    description: The share of right answers, or the score that `quality.command`
+                      gave.
+                    format: double
+                    type: number
+                  settings:
+                    default: ""
+                    description: A digest of the settings that the questions were
+                      asked with. They are asked again when it changes.
+                    type: string
+                type: object
+              qualityVerdict:
+                description: What `spec.quality` makes of a trial's candidate. It
+                  follows the spec and the baseline as they change.
+                nullable: true
+                properties:
+                  baseline:
+                    description: The candidate that it was compared with.
+                    nullable: true
+                    type: string
+                  drop:
+                    description: The baseline's score less its own.
+                    format: double
+                    nullable: true
+                    type: number
+                  dropInterval:
+                    description: A 95% confidence interval.
+                    nullable: true
+                    properties:
+                      basis:
+                        description: '`withinRun` covers the variation during one
+                          run of the servers. `acrossRestarts` also covers that between
+                          one start and the next.'
+                        enum:
+                        - withinRun
+                        - acrossRestarts
+                        type: string
+                      high:
+                        description: The upper end of the interval.
+                        format: double
+                        type: number
+                      low:
+                        description: The lower end of the interval.
+                        format: double
+                        type: number
+                    required:
+                    - basis
+                    - high
+                    - low
+                    type: object
+                  message:
+                    description: The figures that led to it.
+                    type: string
+                  outcome:
+                    description: '`Passed`; `Inconclusive`, which passes too; `TooLow`;
+                      `NoBaseline`; `AwaitingBaseline`; or `Unanswered`.'
+                    enum:
+                    - Passed
+                    - Inconclusive
+                    - TooLow
+                    - NoBaseline
+                    - AwaitingBaseline
+                    - Unanswered
+                    type: string
+                  settings:
+                    default: ""
+                    description: The digest of the current settings. A `quality` that
+                      has another is out of date.
+                    type: string
+                required:
+                - message
+                - outcome
+                type: object
               replicas:
                 default: []
                 description: The servers of the latest attempt.
@@ -4690,7 +9918,8 @@ spec:
                     index:
                       default: 0
                       description: The index of the replica that this server belongs
-                        to, from 0.
+                        to, from 0. Decode replicas are numbered after the prefill
+                        replicas.
                       format: uint32
                       minimum: 0
                       type: integer
@@ -4718,6 +9947,15 @@ spec:
                       format: double
                       nullable: true
                       type: number
+                    role:
+                      description: '`prefill` or `decode` in a disaggregated layout,
+                        or `router`.'
+                      enum:
+                      - both
+                      - prefill
+                      - decode
+                      - router
+                      type: string
                     startupSeconds:
                       description: The seconds from starting the process until it
                         was healthy. In a replica that spans nodes, only the leader
@@ -4743,6 +9981,145 @@ spec:
                       type: string
                   type: object
                 type: array
+              router:
+                description: The router of the latest attempt.
+                nullable: true
+                properties:
+                  devices:
+                    description: Model, driver and power limit of each GPU.
+                    items:
+                      description: A GPU that a replica ran on.
+                      properties:
+                        driver:
+                          description: The driver's version.
+                          nullable: true
+                          type: string
+                        memoryBytes:
+                          description: The GPU's total memory, in bytes.
+                          format: uint64
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                        model:
+                          description: The product name.
+                          nullable: true
+                          type: string
+                        powerLimitWatts:
+                          description: The GPU's power limit, in watts.
+                          format: double
+                          nullable: true
+                          type: number
+                        uuid:
+                          description: The GPU's UUID.
+                          type: string
+                      required:
+                      - uuid
+                      type: object
+                    type: array
+                  gpuModel:
+                    description: The model of its GPUs, from NVML or else from its
+                      node's labels.
+                    nullable: true
+                    type: string
+                  gpuNote:
+                    description: What could not be read about the GPUs, and why.
+                    nullable: true
+                    type: string
+                  gpus:
+                    default: []
+                    description: The UUIDs of its GPUs. If NVML does not give those,
+                      `gpusweep run` lists device or core numbers.
+                    items:
+                      type: string
+                    type: array
+                  gpusReleased:
+                    description: True if the GPUs' memory use went back to what it
+                      was before the start. It is absent if that is unknown.
+                    nullable: true
+                    type: boolean
+                  gpusShared:
+                    description: True if its node's labels say that the GPUs are time-sliced
+                      or shared through MPS.
+                    type: boolean
+                  gpusWereFree:
+                    description: True if the GPUs were shown to be free before the
+                      start. It is absent if that is unknown.
+                    nullable: true
+                    type: boolean
+                  imageId:
+                    description: The image that it ran, with its digest, as the kubelet
+                      gives it.
+                    nullable: true
+                    type: string
+                  index:
+                    default: 0
+                    description: The index of the replica that this server belongs
+                      to, from 0. Decode replicas are numbered after the prefill replicas.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                  node:
+                    description: The node that it ran on.
+                    nullable: true
+                    type: string
+                  port:
+                    default: 0
+                    description: The server's HTTP port.
+                    format: uint16
+                    maximum: 65535
+                    minimum: 0
+                    type: integer
+                  rank:
+                    description: If the replica spans nodes, which of its servers
+                      this is. Rank 0 is the leader.
+                    format: uint32
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  releaseSeconds:
+                    description: The seconds from the exit of the last process until
+                      the memory was free.
+                    format: double
+                    nullable: true
+                    type: number
+                  role:
+                    description: '`prefill` or `decode` in a disaggregated layout,
+                      or `router`.'
+                    enum:
+                    - both
+                    - prefill
+                    - decode
+                    - router
+                    type: string
+                  startupSeconds:
+                    description: The seconds from starting the process until it was
+                      healthy. In a replica that spans nodes, only the leader has
+                      this.
+                    format: double
+                    nullable: true
+                    type: number
+                  stopSeconds:
+                    description: The seconds from the first signal until the last
+                      process had exited.
+                    format: double
+                    nullable: true
+                    type: number
+                  stoppedBy:
+                    description: The last signal that was needed to stop the server.
+                      It is absent if the server ended by itself.
+                    enum:
+                    - SIGINT
+                    - SIGTERM
+                    - SIGKILL
+                    - null
+                    nullable: true
+                    type: string
+                type: object
+              setupKey:
+                description: A hash of all that the trial measures but its listed
+                  loads. A new trial with the same key takes over its points.
+                nullable: true
+                type: string
               simulated:
                 default: false
                 description: True if the figures come from the simulated engine.

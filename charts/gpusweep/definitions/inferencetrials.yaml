@@ -68,6 +68,62 @@ spec:
                 layout:
                   description: How the GPUs are divided among replicas.
                   properties:
+                    decode:
+                      description: "The replicas that generate replies, in a disaggregated layout."
+                      nullable: true
+                      properties:
+                        dp:
+                          description: Data-parallel size.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        ep:
+                          description: "Whether experts are spread over a replica's GPUs."
+                          type: boolean
+                        gpusPerReplica:
+                          description: "How many GPUs, or cores, each replica has."
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        nodes:
+                          description: How many nodes each replica spans.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        pp:
+                          description: Pipeline-parallel size.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        replicas:
+                          description: How many replicas run together.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        tp:
+                          description: Tensor-parallel size.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                      required:
+                        - dp
+                        - ep
+                        - gpusPerReplica
+                        - nodes
+                        - pp
+                        - replicas
+                        - tp
+                      type: object
+                    dp:
+                      description: Data-parallel size.
+                      format: uint32
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    ep:
+                      description: "Whether experts are spread over a replica's GPUs."
+                      nullable: true
+                      type: boolean
                     gpusPerReplica:
                       description: "How many GPUs, or cores, each replica has."
                       format: uint32
@@ -77,7 +133,7 @@ spec:
                       description: "The layout's name."
                       type: string
                     nodes:
-                      description: How many nodes each replica spans.
+                      description: "How many nodes each replica spans. For a disaggregated layout, it is the larger of the two sides' numbers."
                       format: uint32
                       minimum: 0
                       type: integer
@@ -85,24 +141,89 @@ spec:
                       description: Pipeline-parallel size.
                       format: uint32
                       minimum: 0
+                      nullable: true
                       type: integer
+                    prefill:
+                      description: "The replicas that read prompts, in a disaggregated layout."
+                      nullable: true
+                      properties:
+                        dp:
+                          description: Data-parallel size.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        ep:
+                          description: "Whether experts are spread over a replica's GPUs."
+                          type: boolean
+                        gpusPerReplica:
+                          description: "How many GPUs, or cores, each replica has."
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        nodes:
+                          description: How many nodes each replica spans.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        pp:
+                          description: Pipeline-parallel size.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        replicas:
+                          description: How many replicas run together.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        tp:
+                          description: Tensor-parallel size.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                      required:
+                        - dp
+                        - ep
+                        - gpusPerReplica
+                        - nodes
+                        - pp
+                        - replicas
+                        - tp
+                      type: object
                     replicas:
-                      description: How many replicas run together.
+                      description: "How many replicas run together. A disaggregated layout counts as one, with the GPUs of both sides."
                       format: uint32
                       minimum: 0
                       type: integer
+                    router:
+                      description: "The router that takes the load, if there is one."
+                      nullable: true
+                      properties:
+                        kind:
+                          description: Which router it is.
+                          enum:
+                            - vllm
+                            - sglang
+                            - simulated
+                            - custom
+                          type: string
+                        policy:
+                          description: "How it chooses a replica. It is absent if the router's own command decides that."
+                          nullable: true
+                          type: string
+                      required:
+                        - kind
+                      type: object
                     tp:
-                      description: Tensor-parallel size.
+                      description: Tensor-parallel size. A disaggregated layout has this and the next three fields for each side.
                       format: uint32
                       minimum: 0
+                      nullable: true
                       type: integer
                   required:
                     - gpusPerReplica
                     - name
                     - nodes
-                    - pp
                     - replicas
-                    - tp
                   type: object
                 matrix:
                   additionalProperties:
@@ -314,6 +435,14 @@ spec:
                       minimum: 0
                       nullable: true
                       type: integer
+                    role:
+                      description: "`router` if the router failed. In a disaggregated layout, `prefill` or `decode` if a replica did."
+                      enum:
+                        - both
+                        - prefill
+                        - decode
+                        - router
+                      type: string
                     signal:
                       description: The signal that ended the process.
                       nullable: true
@@ -474,6 +603,7 @@ spec:
                         enum:
                           - chat
                           - completions
+                          - embeddings
                           - video
                           - images
                           - command
@@ -489,6 +619,840 @@ spec:
                         minimum: 0
                         nullable: true
                         type: integer
+                      classes:
+                        description: "Under `workload.mix`, the same figures for each class."
+                        items:
+                          description: "One class's part of a point. Its rates are over the whole point's time, so they add up to the point's."
+                          properties:
+                            cachedTokens:
+                              description: Prompt tokens that the server says came from its prefix cache.
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            downloadMs:
+                              description: "For video: the milliseconds spent downloading the clip, which are not part of the latency."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
+                            draftAcceptanceRate:
+                              description: "Under speculative decoding: the fraction of the draft tokens that were accepted, by the counts in replies, or else by the engine's metrics."
+                              format: double
+                              nullable: true
+                              type: number
+                            engine:
+                              description: "Figures from the engine's own Prometheus metrics."
+                              nullable: true
+                              properties:
+                                busyShare:
+                                  description: The fraction of the time in which a replica had a request running.
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                draftAcceptanceRate:
+                                  description: "The fraction of the draft tokens that were accepted, as the mean over the replicas."
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                kvCacheUsage:
+                                  description: "The fraction of one replica's KV cache that was in use."
+                                  nullable: true
+                                  properties:
+                                    mean:
+                                      format: double
+                                      type: number
+                                    peak:
+                                      format: double
+                                      type: number
+                                  required:
+                                    - mean
+                                    - peak
+                                  type: object
+                                preemptions:
+                                  description: Running requests that the engine put back in its queue.
+                                  format: uint64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                prefixCacheHits:
+                                  description: Prompt tokens found in the prefix cache.
+                                  format: uint64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                prefixCacheQueries:
+                                  description: Prompt tokens that were looked up in the prefix cache.
+                                  format: uint64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                queueDepth:
+                                  description: The number of requests waiting in one replica.
+                                  nullable: true
+                                  properties:
+                                    mean:
+                                      format: double
+                                      type: number
+                                    peak:
+                                      format: double
+                                      type: number
+                                  required:
+                                    - mean
+                                    - peak
+                                  type: object
+                                requestSeconds:
+                                  description: "Behind a router: the seconds that those requests spent in the engine, added up."
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                requests:
+                                  description: "Behind a router: the requests that the engine finished."
+                                  format: uint64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                runningRequests:
+                                  description: The number of requests running in one replica.
+                                  nullable: true
+                                  properties:
+                                    mean:
+                                      format: double
+                                      type: number
+                                    peak:
+                                      format: double
+                                      type: number
+                                  required:
+                                    - mean
+                                    - peak
+                                  type: object
+                              type: object
+                            firstAnswerMs:
+                              description: "For replies that begin with reasoning: the milliseconds until the first chunk of the answer."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
+                            generationMs:
+                              description: "For video: the milliseconds spent generating."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
+                            goodputPerSecond:
+                              description: Requests per second that met every limit of the SLO.
+                              format: double
+                              nullable: true
+                              type: number
+                            imageTokens:
+                              description: The tokens that the server counts for the synthetic pictures of one message.
+                              format: uint32
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            inputTokens:
+                              description: "Prompt tokens of the successful requests, by the server's count."
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            inputTokensPerSecond:
+                              description: "For embeddings: the input tokens divided by the point's duration."
+                              format: double
+                              nullable: true
+                              type: number
+                            inputs:
+                              description: "For embeddings: the inputs of the successful requests."
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            inputsPerSecond:
+                              description: "For embeddings: the inputs divided by the point's duration."
+                              format: double
+                              nullable: true
+                              type: number
+                            itlMs:
+                              description: "Inter-token latency, in milliseconds. Each gap between two chunks that hold tokens is one sample."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
+                            latencyMs:
+                              description: "The milliseconds from sending a request until its last chunk, or until a poll shows that its video job has completed."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
+                            limits:
+                              description: The limits of that SLO.
+                              nullable: true
+                              properties:
+                                latencyMs:
+                                  description: "The longest acceptable time for the whole request, in milliseconds."
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                percentiles:
+                                  description: The limits on means and percentiles.
+                                  nullable: true
+                                  properties:
+                                    itl:
+                                      description: For the gaps between chunks. Text only.
+                                      nullable: true
+                                      properties:
+                                        mean:
+                                          description: The longest acceptable mean.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p50:
+                                          description: The longest acceptable median.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p90:
+                                          description: The longest acceptable 90th percentile.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p95:
+                                          description: The longest acceptable 95th percentile.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p99:
+                                          description: The longest acceptable 99th percentile.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                      type: object
+                                      x-kubernetes-validations:
+                                        - message: "set at least one of mean, p50, p90, p95 and p99"
+                                          rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                    latency:
+                                      description: For the whole request.
+                                      nullable: true
+                                      properties:
+                                        mean:
+                                          description: The longest acceptable mean.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p50:
+                                          description: The longest acceptable median.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p90:
+                                          description: The longest acceptable 90th percentile.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p95:
+                                          description: The longest acceptable 95th percentile.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p99:
+                                          description: The longest acceptable 99th percentile.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                      type: object
+                                      x-kubernetes-validations:
+                                        - message: "set at least one of mean, p50, p90, p95 and p99"
+                                          rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                    tpot:
+                                      description: For the time per output token. Text only.
+                                      nullable: true
+                                      properties:
+                                        mean:
+                                          description: The longest acceptable mean.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p50:
+                                          description: The longest acceptable median.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p90:
+                                          description: The longest acceptable 90th percentile.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p95:
+                                          description: The longest acceptable 95th percentile.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p99:
+                                          description: The longest acceptable 99th percentile.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                      type: object
+                                      x-kubernetes-validations:
+                                        - message: "set at least one of mean, p50, p90, p95 and p99"
+                                          rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                    ttft:
+                                      description: For the time to the first token. Text only.
+                                      nullable: true
+                                      properties:
+                                        mean:
+                                          description: The longest acceptable mean.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p50:
+                                          description: The longest acceptable median.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p90:
+                                          description: The longest acceptable 90th percentile.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p95:
+                                          description: The longest acceptable 95th percentile.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                        p99:
+                                          description: The longest acceptable 99th percentile.
+                                          maxLength: 32
+                                          nullable: true
+                                          pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                                          type: string
+                                      type: object
+                                      x-kubernetes-validations:
+                                        - message: "set at least one of mean, p50, p90, p95 and p99"
+                                          rule: has(self.mean) || has(self.p50) || has(self.p90) || has(self.p95) || has(self.p99)
+                                  type: object
+                                  x-kubernetes-validations:
+                                    - message: "set at least one of ttft, tpot, itl and latency"
+                                      rule: has(self.ttft) || has(self.tpot) || has(self.itl) || has(self.latency)
+                                tpotMs:
+                                  description: "The longest acceptable time per output token, in milliseconds."
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                ttftMs:
+                                  description: "The longest acceptable time to the first token, in milliseconds."
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              type: object
+                            name:
+                              description: "The class's name."
+                              type: string
+                            outputTokens:
+                              description: "Reply tokens of the successful requests, by the server's count."
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            outputTokensPerSecond:
+                              description: "The output tokens divided by the point's duration."
+                              format: double
+                              nullable: true
+                              type: number
+                            promptsUsed:
+                              description: "How many of its dataset's prompts the trial had used by the end of this point."
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            queueMs:
+                              description: "For video: the milliseconds before generation began."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
+                            requestTimes:
+                              description: "A packed histogram of its requests' TTFT, TPOT and latency together."
+                              nullable: true
+                              type: string
+                            requests:
+                              description: "The measured requests, without the warm-up."
+                              properties:
+                                assumed:
+                                  description: "For `api: command`: the number of requests that the program was told to send, if neither it nor the engine counted any. These are not included in `ok`."
+                                  format: uint64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                failed:
+                                  description: The number of requests that failed.
+                                  format: uint64
+                                  minimum: 0
+                                  type: integer
+                                failedByKind:
+                                  additionalProperties:
+                                    format: uint64
+                                    minimum: 0
+                                    type: integer
+                                  description: "The failed requests, counted by what went wrong."
+                                  type: object
+                                ok:
+                                  description: The number of requests that succeeded.
+                                  format: uint64
+                                  minimum: 0
+                                  type: integer
+                              required:
+                                - failed
+                                - ok
+                              type: object
+                            requestsPerSecond:
+                              description: "Successful requests per second. If `requests.assumed` is set, it is calculated from that."
+                              format: double
+                              nullable: true
+                              type: number
+                            slo:
+                              description: "How it did against its SLO. This is absent if it has none, or got no request."
+                              nullable: true
+                              properties:
+                                attainment:
+                                  description: The fraction of requests that succeeded and met every limit on a request.
+                                  format: double
+                                  type: number
+                                interval:
+                                  description: The 95% interval of the attainment.
+                                  nullable: true
+                                  properties:
+                                    basis:
+                                      description: "`withinRun` covers the variation during one run of the servers. `acrossRestarts` also covers that between one start and the next."
+                                      enum:
+                                        - withinRun
+                                        - acrossRestarts
+                                      type: string
+                                    high:
+                                      description: The upper end of the interval.
+                                      format: double
+                                      type: number
+                                    low:
+                                      description: The lower end of the interval.
+                                      format: double
+                                      type: number
+                                  required:
+                                    - basis
+                                    - high
+                                    - low
+                                  type: object
+                                met:
+                                  description: "True if enough requests met the limits, every percentile met its limit, and the server's queue was not growing."
+                                  type: boolean
+                                needed:
+                                  description: The fraction that the SLO requires. It is absent if the SLO only limits percentiles.
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                percentile:
+                                  description: "The percentile that was furthest over its limit, or else nearest to it."
+                                  nullable: true
+                                  properties:
+                                    limitMs:
+                                      description: "The limit, in milliseconds."
+                                      format: double
+                                      type: number
+                                    measuredMs:
+                                      description: "What was measured, in milliseconds."
+                                      format: double
+                                      type: number
+                                    statistic:
+                                      description: "Its mean, or one of its percentiles."
+                                      enum:
+                                        - mean
+                                        - p50
+                                        - p90
+                                        - p95
+                                        - p99
+                                      type: string
+                                    time:
+                                      description: The time that is limited.
+                                      enum:
+                                        - ttft
+                                        - tpot
+                                        - itl
+                                        - latency
+                                      type: string
+                                  required:
+                                    - limitMs
+                                    - measuredMs
+                                    - statistic
+                                    - time
+                                  type: object
+                                rejudged:
+                                  description: "True if the point was measured under another SLO, and `gpusweep report` judged it by this one."
+                                  type: boolean
+                                undecided:
+                                  description: "True if no limit was seen to be broken, but too little was measured or stored to say that the SLO is met."
+                                  type: boolean
+                              required:
+                                - attainment
+                                - met
+                              type: object
+                            steady:
+                              description: "Its figures in the point's steady part."
+                              nullable: true
+                              properties:
+                                durationSeconds:
+                                  description: "The length of the steady part, in seconds."
+                                  format: double
+                                  type: number
+                                goodputInterval:
+                                  description: "The 95% interval of this part's goodput."
+                                  nullable: true
+                                  properties:
+                                    basis:
+                                      description: "`withinRun` covers the variation during one run of the servers. `acrossRestarts` also covers that between one start and the next."
+                                      enum:
+                                        - withinRun
+                                        - acrossRestarts
+                                      type: string
+                                    high:
+                                      description: The upper end of the interval.
+                                      format: double
+                                      type: number
+                                    low:
+                                      description: The lower end of the interval.
+                                      format: double
+                                      type: number
+                                  required:
+                                    - basis
+                                    - high
+                                    - low
+                                  type: object
+                                goodputPerSecond:
+                                  description: Requests per second that met every limit of the SLO.
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                inputsPerSecond:
+                                  description: "For embeddings: inputs per second."
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                latencyMs:
+                                  description: "The time for a whole request, in milliseconds, for requests within the steady part."
+                                  nullable: true
+                                  properties:
+                                    mean:
+                                      format: double
+                                      type: number
+                                    p50:
+                                      format: double
+                                      nullable: true
+                                      type: number
+                                    p90:
+                                      format: double
+                                      nullable: true
+                                      type: number
+                                    p95:
+                                      format: double
+                                      nullable: true
+                                      type: number
+                                    p99:
+                                      format: double
+                                      nullable: true
+                                      type: number
+                                  required:
+                                    - mean
+                                  type: object
+                                outputTokensPerSecond:
+                                  description: "Output tokens per second. A chunk's tokens are taken to have been generated evenly since the previous chunk."
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                ranked:
+                                  description: "True if the point's score comes from this part. Points that an earlier release stored are ranked by their overall figures."
+                                  type: boolean
+                                requestsPerSecond:
+                                  description: Successful requests per second. A request that was served only partly within the steady part counts in proportion.
+                                  format: double
+                                  type: number
+                                throughputInterval:
+                                  description: "The 95% interval of this part's throughput."
+                                  nullable: true
+                                  properties:
+                                    basis:
+                                      description: "`withinRun` covers the variation during one run of the servers. `acrossRestarts` also covers that between one start and the next."
+                                      enum:
+                                        - withinRun
+                                        - acrossRestarts
+                                      type: string
+                                    high:
+                                      description: The upper end of the interval.
+                                      format: double
+                                      type: number
+                                    low:
+                                      description: The lower end of the interval.
+                                      format: double
+                                      type: number
+                                  required:
+                                    - basis
+                                    - high
+                                    - low
+                                  type: object
+                                tpotMs:
+                                  description: "Time per output token, in milliseconds, for requests within the steady part."
+                                  nullable: true
+                                  properties:
+                                    mean:
+                                      format: double
+                                      type: number
+                                    p50:
+                                      format: double
+                                      nullable: true
+                                      type: number
+                                    p90:
+                                      format: double
+                                      nullable: true
+                                      type: number
+                                    p95:
+                                      format: double
+                                      nullable: true
+                                      type: number
+                                    p99:
+                                      format: double
+                                      nullable: true
+                                      type: number
+                                  required:
+                                    - mean
+                                  type: object
+                                ttftMs:
+                                  description: "Time to first token, in milliseconds, for requests within the steady part."
+                                  nullable: true
+                                  properties:
+                                    mean:
+                                      format: double
+                                      type: number
+                                    p50:
+                                      format: double
+                                      nullable: true
+                                      type: number
+                                    p90:
+                                      format: double
+                                      nullable: true
+                                      type: number
+                                    p95:
+                                      format: double
+                                      nullable: true
+                                      type: number
+                                    p99:
+                                      format: double
+                                      nullable: true
+                                      type: number
+                                  required:
+                                    - mean
+                                  type: object
+                              required:
+                                - durationSeconds
+                                - requestsPerSecond
+                              type: object
+                            templateTokens:
+                              description: "The tokens that the server adds to each synthetic prompt, such as a chat template."
+                              format: uint32
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            tpotMs:
+                              description: "Time per output token, in milliseconds: the time from the first chunk to the last token, divided by the tokens after that chunk. Each streamed request gives one sample."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
+                            ttftMs:
+                              description: "Time to first token, in milliseconds. It ends at the first chunk with text, reasoning or a tool call, or at the first token if there is no such chunk."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
+                          required:
+                            - name
+                          type: object
+                        type: array
                       clientCpu:
                         description: The fraction of one core that the busiest client used.
                         format: double
@@ -528,6 +1492,10 @@ spec:
                             format: double
                             nullable: true
                             type: number
+                          p95:
+                            format: double
+                            nullable: true
+                            type: number
                           p99:
                             format: double
                             nullable: true
@@ -535,6 +1503,11 @@ spec:
                         required:
                           - mean
                         type: object
+                      draftAcceptanceRate:
+                        description: "Under speculative decoding: the fraction of the draft tokens that were accepted, by the counts in replies, or else by the engine's metrics."
+                        format: double
+                        nullable: true
+                        type: number
                       durationSeconds:
                         description: The seconds from the first request to the last reply.
                         format: double
@@ -550,7 +1523,7 @@ spec:
                         nullable: true
                         type: number
                       energyPerTokenJoules:
-                        description: "The energy for each output token, in joules."
+                        description: "The energy for each output token, or for embeddings each input token, in joules."
                         format: double
                         nullable: true
                         type: number
@@ -558,6 +1531,16 @@ spec:
                         description: "Figures from the engine's own Prometheus metrics."
                         nullable: true
                         properties:
+                          busyShare:
+                            description: The fraction of the time in which a replica had a request running.
+                            format: double
+                            nullable: true
+                            type: number
+                          draftAcceptanceRate:
+                            description: "The fraction of the draft tokens that were accepted, as the mean over the replicas."
+                            format: double
+                            nullable: true
+                            type: number
                           kvCacheUsage:
                             description: "The fraction of one replica's KV cache that was in use."
                             nullable: true
@@ -604,6 +1587,31 @@ spec:
                               - mean
                               - peak
                             type: object
+                          requestSeconds:
+                            description: "Behind a router: the seconds that those requests spent in the engine, added up."
+                            format: double
+                            nullable: true
+                            type: number
+                          requests:
+                            description: "Behind a router: the requests that the engine finished."
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          runningRequests:
+                            description: The number of requests running in one replica.
+                            nullable: true
+                            properties:
+                              mean:
+                                format: double
+                                type: number
+                              peak:
+                                format: double
+                                type: number
+                            required:
+                              - mean
+                              - peak
+                            type: object
                         type: object
                       firstAnswerMs:
                         description: "For replies that begin with reasoning: the milliseconds until the first chunk of the answer."
@@ -617,6 +1625,10 @@ spec:
                             nullable: true
                             type: number
                           p90:
+                            format: double
+                            nullable: true
+                            type: number
+                          p95:
                             format: double
                             nullable: true
                             type: number
@@ -639,6 +1651,10 @@ spec:
                             nullable: true
                             type: number
                           p90:
+                            format: double
+                            nullable: true
+                            type: number
+                          p95:
                             format: double
                             nullable: true
                             type: number
@@ -833,12 +1849,34 @@ spec:
                               type: array
                           type: object
                         type: array
+                      imageTokens:
+                        description: The tokens that the server counts for the synthetic pictures of one message.
+                        format: uint32
+                        minimum: 0
+                        nullable: true
+                        type: integer
                       inputTokens:
                         description: "Prompt tokens of the successful requests, by the server's count."
                         format: uint64
                         minimum: 0
                         nullable: true
                         type: integer
+                      inputTokensPerSecond:
+                        description: "For embeddings: the input tokens divided by the point's duration."
+                        format: double
+                        nullable: true
+                        type: number
+                      inputs:
+                        description: "For embeddings: the inputs of the successful requests."
+                        format: uint64
+                        minimum: 0
+                        nullable: true
+                        type: integer
+                      inputsPerSecond:
+                        description: "For embeddings: the inputs divided by the point's duration."
+                        format: double
+                        nullable: true
+                        type: number
                       itlMs:
                         description: "Inter-token latency, in milliseconds. Each gap between two chunks that hold tokens is one sample."
                         nullable: true
@@ -851,6 +1889,10 @@ spec:
                             nullable: true
                             type: number
                           p90:
+                            format: double
+                            nullable: true
+                            type: number
+                          p95:
                             format: double
                             nullable: true
                             type: number
@@ -876,6 +1918,10 @@ spec:
                             format: double
                             nullable: true
                             type: number
+                          p95:
+                            format: double
+                            nullable: true
+                            type: number
                           p99:
                             format: double
                             nullable: true
@@ -888,6 +1934,28 @@ spec:
                         format: double
                         nullable: true
                         type: number
+                      limitedBy:
+                        description: The side that limited this point. It is absent if neither was shown to be at its limit.
+                        nullable: true
+                        properties:
+                          message:
+                            description: The figures that show it.
+                            type: string
+                          role:
+                            description: "`prefill` or `decode`."
+                            enum:
+                              - both
+                              - prefill
+                              - decode
+                              - router
+                            type: string
+                          transfer:
+                            description: "True if decode was waiting for the KV cache to arrive, which no ratio of the sides improves."
+                            type: boolean
+                        required:
+                          - message
+                          - role
+                        type: object
                       load:
                         description: The load over all replicas. One field is set.
                         properties:
@@ -908,6 +1976,10 @@ spec:
                             nullable: true
                             type: number
                         type: object
+                      measuredIn:
+                        description: "The trial that measured the point, if this one took it over after an edit of the listed loads. `attempt` is then that trial's."
+                        nullable: true
+                        type: string
                       node:
                         description: "The node that the servers ran on, or the first if there were several."
                         nullable: true
@@ -968,6 +2040,10 @@ spec:
                             format: double
                             nullable: true
                             type: number
+                          p95:
+                            format: double
+                            nullable: true
+                            type: number
                           p99:
                             format: double
                             nullable: true
@@ -981,7 +2057,7 @@ spec:
                         nullable: true
                         type: number
                       replicas:
-                        description: The same figures for each replica.
+                        description: "The same figures for each replica. Behind a router, a replica has only those under `engine`."
                         items:
                           description: "One replica's part of a point."
                           properties:
@@ -1006,6 +2082,10 @@ spec:
                                   format: double
                                   nullable: true
                                   type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
                                 p99:
                                   format: double
                                   nullable: true
@@ -1013,14 +2093,29 @@ spec:
                               required:
                                 - mean
                               type: object
+                            draftAcceptanceRate:
+                              description: "Under speculative decoding: the fraction of the draft tokens that were accepted, by the counts in replies, or else by the engine's metrics."
+                              format: double
+                              nullable: true
+                              type: number
                             durationSeconds:
-                              description: From its first request to its last reply.
+                              description: "From its first request to its last reply. Behind a router, it is the point's duration."
                               format: double
                               type: number
                             engine:
                               description: "Figures from the engine's own Prometheus metrics."
                               nullable: true
                               properties:
+                                busyShare:
+                                  description: The fraction of the time in which a replica had a request running.
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                draftAcceptanceRate:
+                                  description: "The fraction of the draft tokens that were accepted, as the mean over the replicas."
+                                  format: double
+                                  nullable: true
+                                  type: number
                                 kvCacheUsage:
                                   description: "The fraction of one replica's KV cache that was in use."
                                   nullable: true
@@ -1067,6 +2162,31 @@ spec:
                                     - mean
                                     - peak
                                   type: object
+                                requestSeconds:
+                                  description: "Behind a router: the seconds that those requests spent in the engine, added up."
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                requests:
+                                  description: "Behind a router: the requests that the engine finished."
+                                  format: uint64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                runningRequests:
+                                  description: The number of requests running in one replica.
+                                  nullable: true
+                                  properties:
+                                    mean:
+                                      format: double
+                                      type: number
+                                    peak:
+                                      format: double
+                                      type: number
+                                  required:
+                                    - mean
+                                    - peak
+                                  type: object
                               type: object
                             firstAnswerMs:
                               description: "For replies that begin with reasoning: the milliseconds until the first chunk of the answer."
@@ -1080,6 +2200,10 @@ spec:
                                   nullable: true
                                   type: number
                                 p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
                                   format: double
                                   nullable: true
                                   type: number
@@ -1105,6 +2229,10 @@ spec:
                                   format: double
                                   nullable: true
                                   type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
                                 p99:
                                   format: double
                                   nullable: true
@@ -1117,6 +2245,12 @@ spec:
                               format: double
                               nullable: true
                               type: number
+                            imageTokens:
+                              description: The tokens that the server counts for the synthetic pictures of one message.
+                              format: uint32
+                              minimum: 0
+                              nullable: true
+                              type: integer
                             index:
                               format: uint32
                               minimum: 0
@@ -1127,6 +2261,22 @@ spec:
                               minimum: 0
                               nullable: true
                               type: integer
+                            inputTokensPerSecond:
+                              description: "For embeddings: the input tokens divided by the point's duration."
+                              format: double
+                              nullable: true
+                              type: number
+                            inputs:
+                              description: "For embeddings: the inputs of the successful requests."
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            inputsPerSecond:
+                              description: "For embeddings: the inputs divided by the point's duration."
+                              format: double
+                              nullable: true
+                              type: number
                             itlMs:
                               description: "Inter-token latency, in milliseconds. Each gap between two chunks that hold tokens is one sample."
                               nullable: true
@@ -1139,6 +2289,10 @@ spec:
                                   nullable: true
                                   type: number
                                 p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
                                   format: double
                                   nullable: true
                                   type: number
@@ -1161,6 +2315,10 @@ spec:
                                   nullable: true
                                   type: number
                                 p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
                                   format: double
                                   nullable: true
                                   type: number
@@ -1194,6 +2352,10 @@ spec:
                                   nullable: true
                                   type: number
                                 p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
                                   format: double
                                   nullable: true
                                   type: number
@@ -1239,6 +2401,14 @@ spec:
                               format: double
                               nullable: true
                               type: number
+                            role:
+                              description: "`prefill` or `decode`, in a disaggregated layout."
+                              enum:
+                                - both
+                                - prefill
+                                - decode
+                                - router
+                              type: string
                             templateTokens:
                               description: "The tokens that the server adds to each synthetic prompt, such as a chat template."
                               format: uint32
@@ -1257,6 +2427,10 @@ spec:
                                   nullable: true
                                   type: number
                                 p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
                                   format: double
                                   nullable: true
                                   type: number
@@ -1282,6 +2456,10 @@ spec:
                                   format: double
                                   nullable: true
                                   type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
                                 p99:
                                   format: double
                                   nullable: true
@@ -1292,9 +2470,12 @@ spec:
                           required:
                             - durationSeconds
                             - index
-                            - requests
                           type: object
                         type: array
+                      requestTimes:
+                        description: "A packed histogram of the requests' TTFT, TPOT and latency together, from which `gpusweep report --slo` judges other limits. In a mix, each class has its own."
+                        nullable: true
+                        type: string
                       requests:
                         description: "The measured requests, without the warm-up."
                         properties:
@@ -1330,6 +2511,22 @@ spec:
                         format: double
                         nullable: true
                         type: number
+                      router:
+                        description: "The router's use of the CPU during a point."
+                        nullable: true
+                        properties:
+                          busiestThread:
+                            description: "The fraction of the time in which its busiest thread was running, or waiting for a core."
+                            format: double
+                            type: number
+                          cores:
+                            description: "The cores that it used, on average."
+                            format: double
+                            type: number
+                        required:
+                          - busiestThread
+                          - cores
+                        type: object
                       routing:
                         default: equalShares
                         description: How requests were shared among the replicas.
@@ -1364,6 +2561,10 @@ spec:
                             format: double
                             nullable: true
                             type: number
+                          p95:
+                            format: double
+                            nullable: true
+                            type: number
                           p99:
                             format: double
                             nullable: true
@@ -1371,12 +2572,59 @@ spec:
                         required:
                           - mean
                         type: object
+                      sides:
+                        description: How busy each side of a disaggregated layout was.
+                        items:
+                          description: "One side of a disaggregated layout. Each figure is a mean over the point and the side's replicas."
+                          properties:
+                            busyShare:
+                              description: The fraction of the time in which a replica had a request running.
+                              format: double
+                              nullable: true
+                              type: number
+                            gpuUtilizationPercent:
+                              description: The percentage of the time in which a GPU was running a kernel.
+                              format: double
+                              nullable: true
+                              type: number
+                            kvCacheUsage:
+                              description: "The fraction of one replica's KV cache that was in use."
+                              format: double
+                              nullable: true
+                              type: number
+                            latencyMs:
+                              description: "The milliseconds that a request spent on this side, by the engine's own count."
+                              format: double
+                              nullable: true
+                              type: number
+                            queueDepth:
+                              description: The number of requests waiting in one replica.
+                              format: double
+                              nullable: true
+                              type: number
+                            role:
+                              description: "`prefill` or `decode`."
+                              enum:
+                                - both
+                                - prefill
+                                - decode
+                                - router
+                              type: string
+                            runningRequests:
+                              description: The number of requests running in one replica.
+                              format: double
+                              nullable: true
+                              type: number
+                          required:
+                            - role
+                          type: object
+                        type: array
                       slo:
-                        description: "How the point did against `objective.slo`."
+                        description: "How the point did against `objective.slo`. In a mix, each request is judged by its class's SLO, and every class must meet its own."
                         nullable: true
                         properties:
                           attainment:
-                            description: The fraction of requests that met every limit.
+                            description: The fraction of requests that succeeded and met every limit on a request.
                             format: double
                             type: number
                           interval:
@@ -1403,13 +2651,54 @@ spec:
                               - low
                             type: object
                           met:
-                            description: "True if enough requests met the limits, and the server's queue was not growing."
+                            description: "True if enough requests met the limits, every percentile met its limit, and the server's queue was not growing."
                             type: boolean
                           needed:
-                            description: The fraction that the SLO requires.
+                            description: The fraction that the SLO requires. It is absent if the SLO only limits percentiles.
                             format: double
                             nullable: true
                             type: number
+                          percentile:
+                            description: "The percentile that was furthest over its limit, or else nearest to it."
+                            nullable: true
+                            properties:
+                              limitMs:
+                                description: "The limit, in milliseconds."
+                                format: double
+                                type: number
+                              measuredMs:
+                                description: "What was measured, in milliseconds."
+                                format: double
+                                type: number
+                              statistic:
+                                description: "Its mean, or one of its percentiles."
+                                enum:
+                                  - mean
+                                  - p50
+                                  - p90
+                                  - p95
+                                  - p99
+                                type: string
+                              time:
+                                description: The time that is limited.
+                                enum:
+                                  - ttft
+                                  - tpot
+                                  - itl
+                                  - latency
+                                type: string
+                            required:
+                              - limitMs
+                              - measuredMs
+                              - statistic
+                              - time
+                            type: object
+                          rejudged:
+                            description: "True if the point was measured under another SLO, and `gpusweep report` judged it by this one."
+                            type: boolean
+                          undecided:
+                            description: "True if no limit was seen to be broken, but too little was measured or stored to say that the SLO is met."
+                            type: boolean
                         required:
                           - attainment
                           - met
@@ -1454,6 +2743,11 @@ spec:
                             format: double
                             nullable: true
                             type: number
+                          inputsPerSecond:
+                            description: "For embeddings: inputs per second."
+                            format: double
+                            nullable: true
+                            type: number
                           latencyMs:
                             description: "The time for a whole request, in milliseconds, for requests within the steady part."
                             nullable: true
@@ -1466,6 +2760,10 @@ spec:
                                 nullable: true
                                 type: number
                               p90:
+                                format: double
+                                nullable: true
+                                type: number
+                              p95:
                                 format: double
                                 nullable: true
                                 type: number
@@ -1526,6 +2824,10 @@ spec:
                                 format: double
                                 nullable: true
                                 type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
                               p99:
                                 format: double
                                 nullable: true
@@ -1548,6 +2850,10 @@ spec:
                                 format: double
                                 nullable: true
                                 type: number
+                              p95:
+                                format: double
+                                nullable: true
+                                type: number
                               p99:
                                 format: double
                                 nullable: true
@@ -1566,7 +2872,7 @@ spec:
                         nullable: true
                         type: integer
                       throughputInterval:
-                        description: "The 95% interval of the throughput, in output tokens per second for text, and otherwise in requests per second."
+                        description: "The 95% interval of the throughput, in output tokens per second for text, inputs per second for embeddings, and otherwise in requests per second."
                         nullable: true
                         properties:
                           basis:
@@ -1603,6 +2909,10 @@ spec:
                             format: double
                             nullable: true
                             type: number
+                          p95:
+                            format: double
+                            nullable: true
+                            type: number
                           p99:
                             format: double
                             nullable: true
@@ -1625,6 +2935,10 @@ spec:
                             format: double
                             nullable: true
                             type: number
+                          p95:
+                            format: double
+                            nullable: true
+                            type: number
                           p99:
                             format: double
                             nullable: true
@@ -1632,6 +2946,157 @@ spec:
                         required:
                           - mean
                         type: object
+                      turns:
+                        description: "For conversations: the main figures of each turn."
+                        items:
+                          description: The requests that had the same place in their conversations.
+                          properties:
+                            cachedTokens:
+                              description: Prompt tokens that the server says came from its prefix cache.
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            inputTokens:
+                              description: "Prompt tokens of the successful requests, history included, by the server's count."
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            lastTurn:
+                              description: "Turns after the eighth are grouped. The entry then covers those from `turn` to this one."
+                              format: uint32
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            latencyMs:
+                              description: "The time for a whole request, in milliseconds."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
+                            outputTokens:
+                              description: Reply tokens of the successful requests.
+                              format: uint64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            requests:
+                              properties:
+                                assumed:
+                                  description: "For `api: command`: the number of requests that the program was told to send, if neither it nor the engine counted any. These are not included in `ok`."
+                                  format: uint64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                failed:
+                                  description: The number of requests that failed.
+                                  format: uint64
+                                  minimum: 0
+                                  type: integer
+                                failedByKind:
+                                  additionalProperties:
+                                    format: uint64
+                                    minimum: 0
+                                    type: integer
+                                  description: "The failed requests, counted by what went wrong."
+                                  type: object
+                                ok:
+                                  description: The number of requests that succeeded.
+                                  format: uint64
+                                  minimum: 0
+                                  type: integer
+                              required:
+                                - failed
+                                - ok
+                              type: object
+                            sloAttainment:
+                              description: The fraction of the requests that met every limit of the SLO.
+                              format: double
+                              nullable: true
+                              type: number
+                            tpotMs:
+                              description: "Time per output token, in milliseconds."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
+                            ttftMs:
+                              description: "Time to first token, in milliseconds."
+                              nullable: true
+                              properties:
+                                mean:
+                                  format: double
+                                  type: number
+                                p50:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p90:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p95:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                                p99:
+                                  format: double
+                                  nullable: true
+                                  type: number
+                              required:
+                                - mean
+                              type: object
+                            turn:
+                              description: Counted from 1.
+                              format: uint32
+                              minimum: 0
+                              type: integer
+                          required:
+                            - requests
+                            - turn
+                          type: object
+                        type: array
                       valid:
                         description: Whether the figures can be trusted. Only valid points are ranked.
                         type: boolean
@@ -1662,7 +3127,6 @@ spec:
                       - attempt
                       - durationSeconds
                       - load
-                      - requests
                       - scenario
                       - startedAt
                       - valid
@@ -1761,6 +3225,151 @@ spec:
                       description: Whether a node has been left to a trial that had waited longer.
                       type: boolean
                   type: object
+                quality:
+                  description: "How well a trial answered the questions of `spec.quality`. One repeat answers for its candidate."
+                  nullable: true
+                  properties:
+                    cutOff:
+                      description: "How many replies reached `quality.maxTokens`. They are not right."
+                      format: uint32
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    failed:
+                      description: How many requests failed. They are not right.
+                      format: uint32
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    interval:
+                      description: A 95% confidence interval.
+                      nullable: true
+                      properties:
+                        basis:
+                          description: "`withinRun` covers the variation during one run of the servers. `acrossRestarts` also covers that between one start and the next."
+                          enum:
+                            - withinRun
+                            - acrossRestarts
+                          type: string
+                        high:
+                          description: The upper end of the interval.
+                          format: double
+                          type: number
+                        low:
+                          description: The lower end of the interval.
+                          format: double
+                          type: number
+                      required:
+                        - basis
+                        - high
+                        - low
+                      type: object
+                    marks:
+                      description: "A letter for each question, in order: `r` for right, `w` for wrong, `c` for cut off and `f` for failed."
+                      type: string
+                    mistakes:
+                      description: The first few answers that were not right.
+                      items:
+                        description: An answer that was not right. Long text is shortened.
+                        properties:
+                          expected:
+                            description: The right answer.
+                            type: string
+                          index:
+                            description: "The question's place in `marks`, from 0."
+                            format: uint32
+                            minimum: 0
+                            type: integer
+                          question:
+                            description: The question.
+                            type: string
+                          reply:
+                            description: "The reply without its reasoning, or the error of a request that failed."
+                            type: string
+                        required:
+                          - expected
+                          - index
+                          - question
+                          - reply
+                        type: object
+                      type: array
+                    questions:
+                      default: ""
+                      description: "A digest of the questions, or of the command. Scores are compared only where it is the same."
+                      type: string
+                    samples:
+                      description: "How many questions were asked. It is absent if `quality.command` did not say."
+                      format: uint32
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    score:
+                      default: 0
+                      description: "The share of right answers, or the score that `quality.command` gave."
+                      format: double
+                      type: number
+                    settings:
+                      default: ""
+                      description: A digest of the settings that the questions were asked with. They are asked again when it changes.
+                      type: string
+                  type: object
+                qualityVerdict:
+                  description: "What `spec.quality` makes of a trial's candidate. It follows the spec and the baseline as they change."
+                  nullable: true
+                  properties:
+                    baseline:
+                      description: The candidate that it was compared with.
+                      nullable: true
+                      type: string
+                    drop:
+                      description: "The baseline's score less its own."
+                      format: double
+                      nullable: true
+                      type: number
+                    dropInterval:
+                      description: A 95% confidence interval.
+                      nullable: true
+                      properties:
+                        basis:
+                          description: "`withinRun` covers the variation during one run of the servers. `acrossRestarts` also covers that between one start and the next."
+                          enum:
+                            - withinRun
+                            - acrossRestarts
+                          type: string
+                        high:
+                          description: The upper end of the interval.
+                          format: double
+                          type: number
+                        low:
+                          description: The lower end of the interval.
+                          format: double
+                          type: number
+                      required:
+                        - basis
+                        - high
+                        - low
+                      type: object
+                    message:
+                      description: The figures that led to it.
+                      type: string
+                    outcome:
+                      description: "`Passed`; `Inconclusive`, which passes too; `TooLow`; `NoBaseline`; `AwaitingBaseline`; or `Unanswered`."
+                      enum:
+                        - Passed
+                        - Inconclusive
+                        - TooLow
+                        - NoBaseline
+                        - AwaitingBaseline
+                        - Unanswered
+                      type: string
+                    settings:
+                      default: ""
+                      description: "The digest of the current settings. A `quality` that has another is out of date."
+                      type: string
+                  required:
+                    - message
+                    - outcome
+                  type: object
                 replicas:
                   default: []
                   description: The servers of the latest attempt.
@@ -1829,7 +3438,7 @@ spec:
                         type: string
                       index:
                         default: 0
-                        description: "The index of the replica that this server belongs to, from 0."
+                        description: "The index of the replica that this server belongs to, from 0. Decode replicas are numbered after the prefill replicas."
                         format: uint32
                         minimum: 0
                         type: integer
@@ -1855,6 +3464,14 @@ spec:
                         format: double
                         nullable: true
                         type: number
+                      role:
+                        description: "`prefill` or `decode` in a disaggregated layout, or `router`."
+                        enum:
+                          - both
+                          - prefill
+                          - decode
+                          - router
+                        type: string
                       startupSeconds:
                         description: "The seconds from starting the process until it was healthy. In a replica that spans nodes, only the leader has this."
                         format: double
@@ -1876,6 +3493,130 @@ spec:
                         type: string
                     type: object
                   type: array
+                router:
+                  description: The router of the latest attempt.
+                  nullable: true
+                  properties:
+                    devices:
+                      description: "Model, driver and power limit of each GPU."
+                      items:
+                        description: A GPU that a replica ran on.
+                        properties:
+                          driver:
+                            description: "The driver's version."
+                            nullable: true
+                            type: string
+                          memoryBytes:
+                            description: "The GPU's total memory, in bytes."
+                            format: uint64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                          model:
+                            description: The product name.
+                            nullable: true
+                            type: string
+                          powerLimitWatts:
+                            description: "The GPU's power limit, in watts."
+                            format: double
+                            nullable: true
+                            type: number
+                          uuid:
+                            description: "The GPU's UUID."
+                            type: string
+                        required:
+                          - uuid
+                        type: object
+                      type: array
+                    gpuModel:
+                      description: "The model of its GPUs, from NVML or else from its node's labels."
+                      nullable: true
+                      type: string
+                    gpuNote:
+                      description: "What could not be read about the GPUs, and why."
+                      nullable: true
+                      type: string
+                    gpus:
+                      default: []
+                      description: "The UUIDs of its GPUs. If NVML does not give those, `gpusweep run` lists device or core numbers."
+                      items:
+                        type: string
+                      type: array
+                    gpusReleased:
+                      description: "True if the GPUs' memory use went back to what it was before the start. It is absent if that is unknown."
+                      nullable: true
+                      type: boolean
+                    gpusShared:
+                      description: "True if its node's labels say that the GPUs are time-sliced or shared through MPS."
+                      type: boolean
+                    gpusWereFree:
+                      description: True if the GPUs were shown to be free before the start. It is absent if that is unknown.
+                      nullable: true
+                      type: boolean
+                    imageId:
+                      description: "The image that it ran, with its digest, as the kubelet gives it."
+                      nullable: true
+                      type: string
+                    index:
+                      default: 0
+                      description: "The index of the replica that this server belongs to, from 0. Decode replicas are numbered after the prefill replicas."
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    node:
+                      description: The node that it ran on.
+                      nullable: true
+                      type: string
+                    port:
+                      default: 0
+                      description: "The server's HTTP port."
+                      format: uint16
+                      maximum: 65535
+                      minimum: 0
+                      type: integer
+                    rank:
+                      description: "If the replica spans nodes, which of its servers this is. Rank 0 is the leader."
+                      format: uint32
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    releaseSeconds:
+                      description: The seconds from the exit of the last process until the memory was free.
+                      format: double
+                      nullable: true
+                      type: number
+                    role:
+                      description: "`prefill` or `decode` in a disaggregated layout, or `router`."
+                      enum:
+                        - both
+                        - prefill
+                        - decode
+                        - router
+                      type: string
+                    startupSeconds:
+                      description: "The seconds from starting the process until it was healthy. In a replica that spans nodes, only the leader has this."
+                      format: double
+                      nullable: true
+                      type: number
+                    stopSeconds:
+                      description: The seconds from the first signal until the last process had exited.
+                      format: double
+                      nullable: true
+                      type: number
+                    stoppedBy:
+                      description: The last signal that was needed to stop the server. It is absent if the server ended by itself.
+                      enum:
+                        - SIGINT
+                        - SIGTERM
+                        - SIGKILL
+                        - ~
+                      nullable: true
+                      type: string
+                  type: object
+                setupKey:
+                  description: A hash of all that the trial measures but its listed loads. A new trial with the same key takes over its points.
+                  nullable: true
+                  type: string
                 simulated:
                   default: false
                   description: True if the figures come from the simulated engine.
