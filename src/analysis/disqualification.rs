@@ -20,6 +20,7 @@ pub enum ExclusionReason {
     QualityTooLow,
     Skipped,
     SloMissed,
+    SloNotJudged,
 }
 
 impl fmt::Display for ExclusionReason {

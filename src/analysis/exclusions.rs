@@ -109,6 +109,14 @@ fn without_a_score(points: &[&Point], objective: &Objective) -> Cause {
     let nearness =
         |slo: SloOutcome| if slo.percentile.is_some() { slo.margin() } else { slo.attainment };
     match judged.rev().max_by(|(_, a), (_, b)| nearness(a.1).total_cmp(&nearness(b.1))) {
+        Some((point, _))
+            if let Some(doubt) =
+                point.warnings.iter().find(|own| own.reason == WarningReason::SloNotJudged) =>
+        {
+            let message =
+                format!("its point at {} could not be judged: {}", point.load, doubt.message);
+            (ExclusionReason::SloNotJudged, message)
+        }
         Some((point, _)) if let Some(why) = miss_in_words(point) => (
             ExclusionReason::SloMissed,
             format!("it met the SLO at no load; at {}, {why}", point.load),

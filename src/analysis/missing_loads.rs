@@ -64,7 +64,7 @@ fn undecided(points: &[&Point], best: Option<&Point>) -> Option<(Load, &'static 
         is_open && !is_decided(point.load) && throughput(point) > best.map_or(0.0, throughput)
     });
     let point = open.max_by(|a, b| throughput(a).total_cmp(&throughput(b)))?;
-    Some((point.load, "its point could not be judged"))
+    Some((point.load, "its point could not be judged, so put this SLO in the sweep"))
 }
 
 /// The loads were chosen for another SLO. Between listed ones, `capacity` names the load to add.

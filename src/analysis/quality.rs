@@ -73,7 +73,9 @@ pub struct Difference {
 
 impl Difference {
     pub fn exceeds(&self, max_drop: f64) -> bool {
-        self.is_beyond_noise && self.drop > max_drop
+        // The exact test cannot reject on five questions or fewer, however many of them are lost.
+        let is_all_above = self.interval.is_some_and(|interval| interval.low > max_drop);
+        (self.is_beyond_noise || is_all_above) && self.drop > max_drop
     }
 }
 

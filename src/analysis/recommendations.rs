@@ -17,7 +17,7 @@ use crate::api::{
     spec::{Objective, Slo},
     status::{
         Exclusion, Judged, NearestMiss, Percentiles, Point, Recommendation, SloOutcome, Trial,
-        rounded, shorten,
+        WarningReason, rounded, shorten,
     },
 };
 
@@ -144,7 +144,8 @@ fn nearest_miss(
         ),
     };
     let message = format!(
-        "No candidate met the SLO. Nearest was {} at {}, {shortfall}{}.{}",
+        "No candidate {} the SLO. Nearest was {} at {}, {shortfall}{}.{}",
+        if point.warns_of(WarningReason::SloNotJudged) { "was shown to meet" } else { "met" },
         trial.spec.candidate,
         point.load,
         if trial.status.simulated { " (simulated)" } else { "" },

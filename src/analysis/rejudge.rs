@@ -41,7 +41,7 @@ pub fn rejudged(results: &Results, objective: &Objective) -> Results {
 /// Why results that were [`rejudged`] hold no answer, if not one of their points could be judged.
 pub fn cannot_answer(results: &Results) -> Option<String> {
     let points = || results.trials.iter().flat_map(|trial| &trial.status.points);
-    if points().any(|point| point.slo.is_some()) {
+    if points().any(|point| point.slo.is_some() && !point.warns_of(WarningReason::SloNotJudged)) {
         return None;
     }
     let throughput = |point: &&Point| point.throughput().unwrap_or(0.0);
@@ -53,6 +53,9 @@ pub fn cannot_answer(results: &Results) -> Option<String> {
             ". Ask with percentiles, such as latency.p99=30s, or measure the loads again in another folder, from {} down",
             point.load
         ),
+        (false, false) => {
+            ". Run the sweep with this SLO, which makes its points long enough".into()
+        }
         _ => String::new(),
     };
     Some(format!("no stored point can be judged by this SLO: {}{advice}", why.message))

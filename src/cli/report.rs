@@ -120,13 +120,18 @@ pub fn run(options: &Options) -> anyhow::Result<u8> {
         None if options.asks_again() && options.out.is_none() => report::ranking(&results),
         None => {
             let beside = options.folder.parent().filter(|_| !options.folder.is_dir());
+            let beside =
+                beside.map(|path| if path == Path::new("") { Path::new(".") } else { path });
             let out = options.out.as_deref().or(beside).unwrap_or(&options.folder);
             let own = fs::canonicalize(beside.unwrap_or(&options.folder).join("."));
-            if options.asks_again()
-                && own.is_ok_and(|own| fs::canonicalize(out).is_ok_and(|out| out == own))
-            {
+            let is_own = own.is_ok_and(|own| fs::canonicalize(out).is_ok_and(|out| out == own));
+            if options.asks_again() && is_own {
                 let message = "--out must be another folder, since the sweep's own reports answer its own objective";
                 return Err(BadInput(message.into()).into());
+            } else if !is_own && out.join("results.json").exists() {
+                let message =
+                    format!("{} has another sweep's results; choose another --out", out.display());
+                return Err(BadInput(message).into());
             }
             folder::write_reports(out, &results).map_err(|error| {
                 BadInput(format!("{error:#}; choose another folder with --out"))
@@ -149,10 +154,11 @@ fn compare(later: &Path, options: &Options) -> anyhow::Result<u8> {
         Some(Format::Csv) => return Err(BadInput("a comparison has no CSV form".into()).into()),
         Some(Format::Json) => return Err(BadInput("a comparison has no JSON form".into()).into()),
     })?;
-    if options.fail_on_regression && comparison.judged == 0 {
-        // Passing would hide a check that has stopped checking anything.
-        let message = "--fail-on-regression needs a variant and scenario that both sweeps measured";
-        return Err(BadInput(message.into()).into());
+    match comparison.lacks {
+        _ if !options.fail_on_regression => Ok(0),
+        _ if comparison.regressions > 0 => Ok(FAILED),
+        // Passing would hide a check that has stopped checking.
+        Some(needed) => Err(BadInput(format!("--fail-on-regression needs {needed}")).into()),
+        None => Ok(0),
     }
-    Ok(if options.fail_on_regression && comparison.regressions > 0 { FAILED } else { 0 })
 }

@@ -153,6 +153,11 @@ pub fn score_table(ranking: &Ranking<'_>, objective: &Objective, max: usize) -> 
             figure("Replicas", scored.sizing.map(|size| size.replicas.to_string())),
             figure("Devices", scored.sizing.map(|size| size.gpus.to_string())),
             figure("Cost per hour", scored.sizing.and_then(|size| size.cost_per_hour).map(number)),
+            figure(
+                "Per 1M tokens",
+                scored.sizing.and_then(|size| size.cost_per_million_tokens).map(number),
+            ),
+            name("Measured on", scored.sizing.map(|_| scored.trial.spec.layout.division())),
             figure("Throughput", throughput.map(|rate| analysis::throughput(api, rate))),
             figure("Input tokens/s", scored.mean(Point::input_token_rate).map(number)),
             figure(
@@ -175,7 +180,11 @@ pub fn score_table(ranking: &Ranking<'_>, objective: &Objective, max: usize) -> 
             figure("TPOT p50", median(scored, |point| point.figures.tpot_ms)),
             figure("Latency p50", median(scored, |point| point.figures.latency_ms)),
             figure("Energy", scored.mean(units::joules_each).map(|j| units::energy(api, j))),
-            figure(units::cost_unit(api).0, cost(scored, objective).map(number)),
+            // At the target rate, part of a sized deployment is idle, so it costs more than this.
+            figure(
+                units::cost_unit(api).0,
+                cost(scored, objective).filter(|_| scored.sizing.is_none()).map(number),
+            ),
         ]
     };
     let table = Block::table((1..).zip(all).take(max).map(row));

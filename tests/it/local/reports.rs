@@ -226,6 +226,18 @@ fn a_comparison_fails_only_on_a_loss_beyond_the_noise() {
         (changed(0.5, 0.01), "", 1, "the best: tp2x1, then tp1x2"),
         (edited(changed(0.9, 0.01), cut), "", 0, "cut short in B"),
         (edited(old.clone(), "{phase: Failed}"), "", 1, "WORSE: no result in B"),
+        (
+            Value::from_iter(
+                old.as_object()
+                    .unwrap()
+                    .clone()
+                    .into_iter()
+                    .chain([("phase".into(), json!("Suspended"))]),
+            ),
+            "",
+            2,
+            "to have finished",
+        ),
         (changed(0.9, 0.01), " --format markdown", 1, "| -10.0% | WORSE |"),
         (changed(0.9, 0.01), " --format html", 1, ">WORSE</td>"),
         (
@@ -290,6 +302,8 @@ fn an_slo_that_nothing_meets_is_reported_even_if_the_page_cannot_be_written() {
         &machine.read("elsewhere/report.html"),
         &["Nearest was tp1x2", "is no recommendation", "SLO, 1.00 ms"],
     );
+    fs::write(machine.path("elsewhere/results.json"), "{}").unwrap();
+    expect(&machine, "report out --out elsewhere", 2, &["another sweep's results"]);
     expect(&machine, "export out", 2, &["Nearest was tp1x2", "--candidate"]);
 }
 

@@ -90,6 +90,9 @@ fn what_the_stored_points_cannot_answer_is_said_with_the_load_to_measure() {
     );
     let short = under(&stored, "latency.p99=1h");
     assert!(message(&short).contains("Measure tp1x1 at concurrency 32 (its point could not"));
+    assert!(analysis::cannot_answer(&short).unwrap().contains("Run the sweep with this SLO"));
+    assert!(message(&short).starts_with("No candidate was shown to meet"));
+    assert_eq!(short.nearest_misses[0].excluded[0].reason, "SloNotJudged");
     assert!(points(&short).iter().all(|point| point.warns_of(WarningReason::SloNotJudged)));
 
     let mut old = stored.clone();

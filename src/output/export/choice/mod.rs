@@ -67,7 +67,12 @@ impl<'a> Choice<'a> {
             let mut misses = results.nearest_misses.iter();
             let why = misses
                 .find(|miss| is_asked(&miss.variant, &miss.scenario))
-                .map_or(&results.message, |miss| &miss.message);
+                .map(|miss| &miss.message);
+            let skipped = results.trials.iter().find(|trial| {
+                variant == Some(&trial.spec.variant) && trial.status.phase == Phase::Skipped
+            });
+            let why =
+                why.or(skipped.map(|trial| &trial.status.message)).unwrap_or(&results.message);
             return Err(format!("nothing is recommended ({why}); name one with --candidate"));
         };
         if wins.iter().any(|best| best.candidate != first.candidate) {
@@ -142,6 +147,8 @@ impl<'a> Choice<'a> {
         );
         let failure = self.trials.iter().find_map(|trial| trial.status.failure.as_ref());
         notes.extend(failure.map(|failure| format!("It failed with {failure}")));
+        let skipped = self.trials.iter().find(|trial| trial.status.phase == Phase::Skipped);
+        notes.extend(skipped.map(|trial| format!("It was skipped: {}", trial.status.message)));
         if self.trials.iter().all(|trial| trial.status.phase != Phase::Succeeded) {
             notes.push("None of its trials succeeded.".into());
         }

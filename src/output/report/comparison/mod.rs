@@ -25,8 +25,8 @@ use crate::{
 pub struct Comparison {
     title: String,
     blocks: Vec<Block>,
-    /// Rows that could have shown a regression.
-    pub judged: usize,
+    /// What it lacks to show that there is no regression.
+    pub lacks: Option<&'static str>,
     pub regressions: usize,
 }
 
@@ -75,6 +75,16 @@ pub fn compare(a: (&str, &Results), b: (&str, &Results), threshold: f64) -> Comp
         tables.extend(table(&rows));
     }
     let (quality_table, quality_verdicts) = quality::section(a.1, b.1);
+    let is_judged = |verdict: &Verdict| !matches!(verdict, Verdict::Unjudged(_));
+    let lacks = if !verdicts.iter().any(is_judged) {
+        Some("a variant and scenario that both sweeps measured")
+    } else if !b.1.phase.is_finished() {
+        Some("the later sweep to have finished")
+    } else if !quality_verdicts.is_empty() && !quality_verdicts.iter().any(is_judged) {
+        Some("the later sweep to answer the same quality questions as the first")
+    } else {
+        None
+    };
     tables.extend(quality_table);
     verdicts.extend(quality_verdicts);
     let count = |wanted: Verdict| verdicts.iter().filter(|verdict| **verdict == wanted).count();
@@ -106,7 +116,7 @@ pub fn compare(a: (&str, &Results), b: (&str, &Results), threshold: f64) -> Comp
     let facts = facts.chain(wholes.is_some().then(|| method.into()));
     blocks.push(Block::List(facts.chain(differences(a.1, b.1, &before, &after)).collect()));
     blocks.extend(tables);
-    Comparison { title: format!("{} against {}", b.0, a.0), blocks, judged, regressions }
+    Comparison { title: format!("{} against {}", b.0, a.0), blocks, lacks, regressions }
 }
 
 /// Whether any point is from a release that ranked by whole points, and not by their steady part.

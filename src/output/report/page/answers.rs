@@ -108,13 +108,25 @@ fn figures(best: &CandidateScore<'_>, objective: &Objective) -> Vec<(String, &'s
     let Some(api) = best.points.first().map(|point| point.api) else { return Vec::new() };
     let layout = &best.trial.spec.layout;
     let all = [
-        (Some(layout.division()), "Replicas × devices"),
+        (best.sizing.map(|size| size.replicas.to_string()), "Replicas needed"),
+        (best.sizing.and_then(|size| size.cost_per_hour).map(number), "Cost per hour"),
+        (
+            best.sizing.and_then(|size| size.cost_per_million_tokens).map(number),
+            "Cost per 1M tokens",
+        ),
+        (Some(layout.division()), "Replicas × devices measured"),
         (layout.router.as_ref().map(ToString::to_string), "Router"),
-        (best.mean(Point::throughput).map(|rate| analysis::throughput(api, rate)), "Throughput"),
+        (
+            best.mean(Point::throughput).map(|rate| analysis::throughput(api, rate)),
+            "Measured throughput",
+        ),
         (ranking::median(best, |point| point.figures.ttft_ms), "Median TTFT"),
         (ranking::median(best, |point| point.figures.latency_ms), "Median latency"),
         (best.mean(units::joules_each).map(|joules| units::energy(api, joules)), "Energy"),
-        (ranking::cost(best, objective).map(number), units::cost_unit(api).0),
+        (
+            ranking::cost(best, objective).filter(|_| best.sizing.is_none()).map(number),
+            units::cost_unit(api).0,
+        ),
     ];
     all.into_iter().filter_map(|(value, label)| Some((value?, label))).collect()
 }
