@@ -114,7 +114,7 @@ fn the_monitoring_objects_hold_the_tested_files_and_find_the_operator() {
         assert_eq!(yaml(held), file(&format!("dashboards/{name}.json")));
         assert_eq!(map["metadata"]["labels"]["grafana_dashboard"], "1");
     }
-    assert_eq!(of_kind(&plain, "ConfigMap").len(), 3);
+    assert_eq!(of_kind(&plain, "ConfigMap").len(), 4);
 
     let all = render(EVERYTHING);
     let one = |kind: &str| of_kind(&all, kind)[0];

@@ -75,7 +75,8 @@ fn value(name: &str, cell: &Cell, is_typed: bool) -> Result<Option<Value>, Strin
     let written = cell.value.as_str().filter(|_| !is_typed || needs_list);
     let value = written.and_then(|text| text.parse().ok()).unwrap_or_else(|| cell.value.clone());
     Ok(match value {
-        Value::Array(_) if needs_list => Some(value),
+        // vLLM refuses an empty list of tools.
+        Value::Array(ref items) if needs_list && !items.is_empty() => Some(value),
         _ if needs_list => None,
         // In JSON a null removes one of our own fields, but in a table it is an empty cell.
         Value::Null => is_typed.then_some(value),

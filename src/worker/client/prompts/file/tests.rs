@@ -102,6 +102,10 @@ fn each_form_gives_its_request_and_nothing_else() {
             json!({"turns": ["system: s", "user: u"], "out": 2}),
         ),
         (
+            json!({"conversations": turns, "temperature": 0.5, "extra_body": {"a": 1}}),
+            json!({"turns": ["user: u"], "out": 2, "temperature": 0.5, "a": 1}),
+        ),
+        (
             json!({"conversation": [user, answer], "model": "m", "turn": 1}),
             json!({"turns": ["user: u"], "out": 2}),
         ),
