@@ -66,7 +66,7 @@ fn assert_shows(shown: Vec<Value>, expected: &Figures) {
         let label = |name: &str| series[name].as_str().unwrap().to_owned();
         let expected = expected[&(label("candidate"), label("load"))];
         assert!(
-            (number(&series["value"]) - expected).abs() <= 1e-5 * expected,
+            (number(&series["value"]) - expected).abs() <= 1e-5 * expected.abs(),
             "{series} is not {expected}"
         );
         assert_eq!(series["simulated"], "true");

@@ -22,6 +22,8 @@ const POLICIES: [&str; 8] = [
     "manual",
 ];
 
+const MAX_RERUNS: usize = 12;
+
 fn machine() -> Machine {
     // Last, so that the folder's Python stands in for no other.
     let (llama, routers) = (tools("llama"), tools("routers"));
@@ -53,7 +55,16 @@ fn llama_cpp_counts_more_cached_tokens_behind_a_cache_aware_router() {
             warmupRequests: 0}}",
     );
     sweep["spec"]["server"]["model"] = json!(tools("model").join("model.gguf"));
-    let run = machine().run(&sweep);
+    let machine = machine();
+    let mut run = machine.run(&sweep);
+    // llama.cpp closes a connection after each stream. On a busy machine a router can send on it
+    // before it sees that, and gpusweep rightly rejects the point for its failed request.
+    for _ in 0..MAX_RERUNS {
+        if !run.trials().to_string().contains("RequestsFailed") {
+            break;
+        }
+        run = machine.start(&sweep, &["--retry-failed"]).finish();
+    }
     assert_all_ended_cleanly(run.trials());
     let of_points = |field: &str| each(run.trials(), &format!("/points/0/{field}"));
     assert_eq!(of_points("inputTokens"), json!([560, 560, 560]));
