@@ -260,6 +260,8 @@ fn an_edited_dataset_is_noticed_at_the_next_edit_or_retry_request() {
     };
     write(json!(["a", "b", "c", "d"]));
     namespace.apply(&with(8001));
+    // An edit would also run a trial again that has no valid point.
+    namespace.recommends(|answers| !items(answers).is_empty());
     assert_eq!(tokens(), json!([1, [4]]));
     namespace.apply(&with(8002));
     assert_eq!(tokens(), json!([1, [4]]));

@@ -3,7 +3,11 @@
 //! The test harness knows only alphabetical order. So `scripts/with-cluster` gives every test a
 //! thread, and each waits here for its turn.
 
-use std::{collections::BTreeSet, time::Instant};
+use std::{
+    collections::BTreeSet,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use parking_lot::{Condvar, Mutex};
 
@@ -57,6 +61,13 @@ impl Ticket {
     }
 
     pub fn wait_for_turn(&mut self) {
+        // `scripts/test` keeps this file while the local tests run. They take the cores first, and
+        // several sweeps on what is left would have points that are not valid.
+        let busy = std::env::var_os("GPUSWEEP_TEST_BUSY").map(PathBuf::from);
+        while self.entry.0 != Priority::Exclusive && busy.as_ref().is_some_and(|file| file.exists())
+        {
+            std::thread::sleep(Duration::from_millis(200));
+        }
         let mut queue = QUEUE.lock();
         CHANGED.wait_while(&mut queue, |queue| !queue.may_start(&self.entry));
         queue.waiting.remove(&self.entry);
