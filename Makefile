@@ -52,8 +52,9 @@ test-gpu: portable ## Test against this machine's real NVIDIA GPUs; needs PyTorc
 soak: portable ## Inject 100 random faults into sweeps on the test cluster
 	scripts/with-cluster "$(PORTABLE)" soak:: --nocapture
 
-bench: portable ## Measure speed and memory against their baselines
+bench: portable ## Measure speed and memory against their baselines; replays the tables in GPUSWEEP_SURFACES
 	scripts/cargo zigbuild --locked --release --example reference_server
+	scripts/tools optuna >/dev/null
 	scripts/cargo test --locked --release --bin gpusweep -- --ignored study:: --nocapture --test-threads 1
 	GPUSWEEP_TEST_BINARY="$(PORTABLE)" scripts/cargo test --locked --test it -- --ignored bench::client bench::files --nocapture --test-threads 1
 	missed=; for bench in operator parallel scale; do scripts/with-cluster "$(PORTABLE)" bench::$$bench --nocapture || missed+=" $$bench"; done; \

@@ -134,8 +134,7 @@ fn a_load_that_failed_in_later_repeats_is_not_recommended() {
             "gpus: 1, repeats: 3, workload: {{outputTokens: 16, inputTokens: 32, {loads}}}, objective: {{slo: {{ttft: 100ms}}}}"
         ));
         let calls = Cell::new(0);
-        // A start asks for its model twice.
-        let model = |_: &_| text(1.0, if calls.replace(calls.get() + 1) < 2 { 64 } else { 4 });
+        let model = |_: &_| text(1.0, if calls.replace(calls.get() + 1) == 0 { 64 } else { 4 });
         let answer = Sweep::new(0).run(&plan, &model).status.recommendations.remove(0);
         let truth = Truth::new(text(1.0, 4), shape(&plan), 100).requests(4);
         assert_eq!(answer.load.concurrency, Some(4), "{answer:?}");

@@ -18,6 +18,8 @@ pub struct Model {
     /// The share by which each further request in the batch lengthens a step.
     pub batch_cost: f64,
     pub max_batch: usize,
+    /// The share of a request's steps that pass before its first token.
+    pub silent_share: f64,
     /// Up to this batch the engine speculates, which makes a step this many times faster.
     pub speculation: (usize, f64),
     /// The engine stops for this long at its first batch above each power of two.
@@ -30,6 +32,13 @@ pub struct Model {
 }
 
 impl Model {
+    /// The same with all work taking `factor` times as long.
+    pub fn slowed(self, factor: f64) -> Self {
+        let (prefill_seconds, step_seconds) =
+            (self.prefill_seconds * factor, self.step_seconds * factor);
+        Self { prefill_seconds, step_seconds, ..self }
+    }
+
     pub fn step(&self, batch: usize) -> f64 {
         let speed = if batch <= self.speculation.0 { self.speculation.1 } else { 1.0 };
         self.step_seconds * (1.0 + self.batch_cost * batch.saturating_sub(1) as f64) / speed
@@ -118,6 +127,11 @@ impl Engines {
         }
     }
 
+    /// Serves as another model from here on, and keeps the speed that this start happened to have.
+    pub fn set_model(&mut self, model: Model) {
+        self.model = model;
+    }
+
     pub fn open(&self, replica: usize) -> usize {
         self.replicas[replica].running.len() + self.replicas[replica].waiting.len()
     }
@@ -170,7 +184,8 @@ impl Engines {
         let request = self.replicas[replica].running.pop().unwrap();
         self.admit(replica);
         self.ended = (self.ended.0 + 1.0, self.ended.1 + ended - request.sent);
-        Request { ended, first_token: request.first_token.min(ended), ..request }
+        let silence = self.model.silent_share * (ended - request.first_token);
+        Request { ended, first_token: (request.first_token + silence).min(ended), ..request }
     }
 
     fn step(&self, replica: usize) -> f64 {

@@ -31,6 +31,7 @@ struct Loop {
     started: u32,
     /// Measured requests.
     sent: u64,
+    rounds_ended: u64,
     routed: usize,
     open: u32,
     cut: Option<Cut>,
@@ -82,6 +83,8 @@ pub struct Running {
     pub reports: Vec<JobReport>,
     /// Whether to count what only percentile limits and another SLO need, which takes time.
     pub counts_times: bool,
+    /// Whether a closed loop is polled only after each round, which is when its estimate changes.
+    pub polled_by_round: bool,
 }
 
 impl Running {
@@ -95,6 +98,7 @@ impl Running {
             loops: Vec::new(),
             reports: jobs.iter().map(report).collect(),
             counts_times: false,
+            polled_by_round: false,
         };
         for (client, lane) in jobs
             .iter()
@@ -111,6 +115,7 @@ impl Running {
                 next: None,
                 started: 0,
                 sent: 0,
+                rounds_ended: 0,
                 routed: 0,
                 open: 0,
                 cut: None,
@@ -199,6 +204,8 @@ impl Running {
         let is_open = self.loops.iter().any(|sender| sender.next.is_some());
         let poll = if is_open { poll.max(0.1 * (now - self.released)) } else { poll };
         let (mut now, mut until) = (now.max(self.released), None);
+        let mut waits_for_round = self.polled_by_round && !is_open;
+        let rounds = self.rounds_ended();
         loop {
             let due = |(place, sender): (usize, &Loop)| {
                 Some((now.max(self.released + sender.due()?), place))
@@ -211,9 +218,13 @@ impl Running {
                 self.finish();
                 return now;
             }
-            let until = *until.get_or_insert((next.max(now) + poll).min(now + longest));
-            if next > until {
-                return until;
+            waits_for_round =
+                waits_for_round && (self.rounds_ended() == rounds || self.is_draining());
+            if !waits_for_round {
+                let until = *until.get_or_insert((next.max(now) + poll).min(now + longest));
+                if next > until {
+                    return until;
+                }
             }
             now = next;
             match arrival {
@@ -230,6 +241,15 @@ impl Running {
                 _ => self.count(engines.end(replica), engines),
             }
         }
+    }
+
+    /// By every closed loop.
+    fn rounds_ended(&self) -> u64 {
+        self.loops.iter().map(|sender| sender.rounds_ended).min().unwrap_or(0)
+    }
+
+    fn is_draining(&self) -> bool {
+        self.loops.iter().all(|sender| sender.marks.is_draining())
     }
 
     fn count(&mut self, request: Request, engines: &mut Engines) {
@@ -294,6 +314,8 @@ impl Running {
             (result.ok, result.good, live.latency_seconds + latency);
         if let Some(rounds) = report.rounds.get_mut(&(place as u32)) {
             rounds.record(Work::request(latency, Some((tokens.into(), good))));
+            let ended: u64 = sender.results.iter().map(|result| result.ok).sum();
+            sender.rounds_ended = ended / u64::from(rounds.slots.max(1));
         }
     }
 

@@ -9,10 +9,13 @@ mod early_stop;
 mod engine;
 mod load;
 mod released;
+mod running_trial;
 mod savings;
+mod server;
 mod slos;
 mod sweep;
 mod truth;
+mod tuning;
 
 use engine::Model;
 
@@ -37,6 +40,7 @@ fn video(clip_seconds: f64) -> Model {
         step_seconds: clip_seconds,
         batch_cost: 0.0,
         max_batch: 1,
+        silent_share: 0.0,
         speculation: (0, 1.0),
         compile_seconds: 0.0,
         error_share: 0.0,

@@ -6,7 +6,7 @@ use rand_pcg::Pcg64Mcg;
 
 use super::{
     engine::{Engines, Model, Request, lengths},
-    sweep::STOP_SECONDS,
+    running_trial::STOP_SECONDS,
 };
 use crate::protocol::{RequestShape, Timeline};
 

@@ -1,4 +1,4 @@
-//! A whole sweep through the real state machine, on one machine where nothing goes wrong.
+//! A whole sweep through the real state machine, on one machine that has no faults.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -6,18 +6,18 @@ use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
 use super::{
-    engine::{Engines, Model},
-    load::{Running, instant},
+    engine::Model,
+    load::instant,
+    running_trial::{NODE, Polling, RunningTrial},
+    server::Server,
 };
 use crate::{
     api::status::{SweepStatus, Trial, Trials},
-    controller::{Action, Intent, Observed, Report, Role, Site, State, Worker, WorkerId, decide},
+    controller::{Action, Intent, Observed, Role, Site, WorkerId, decide},
     plan::{Candidate, Plan},
-    protocol::{AgentPhase, AgentReport, ClientReport, Job, JobReport, JobState},
     strategy,
 };
 
-pub const STOP_SECONDS: f64 = 15.0;
 const POLL_SECONDS: f64 = 1.0;
 /// The time that one pass of the controller takes to have its effect.
 const PASS_SECONDS: f64 = 0.25;
@@ -30,12 +30,11 @@ pub struct Sweep {
     pub now: f64,
     counts_times: bool,
     random: Pcg64Mcg,
-    servers: Option<(Arc<Candidate>, Engines)>,
-    repeat: u32,
-    /// Each agent's phase, and when it reaches the next.
-    agents: BTreeMap<WorkerId, (AgentPhase, f64)>,
-    clients: BTreeMap<WorkerId, Option<Job>>,
-    running: Option<Running>,
+    /// Those of the machine.
+    gpus: u32,
+    gpu_seconds: f64,
+    /// The trials that have workers, by name.
+    running: BTreeMap<String, RunningTrial>,
 }
 
 impl Sweep {
@@ -47,11 +46,9 @@ impl Sweep {
             now: 0.0,
             counts_times: false,
             random: Pcg64Mcg::seed_from_u64(seed),
-            servers: None,
-            repeat: 0,
-            agents: BTreeMap::new(),
-            clients: BTreeMap::new(),
-            running: None,
+            gpus: 0,
+            gpu_seconds: 0.0,
+            running: BTreeMap::new(),
         }
     }
 
@@ -61,17 +58,35 @@ impl Sweep {
     }
 
     /// Runs, or resumes, to the end.
-    pub fn run(mut self, plan: &Plan, model: &dyn Fn(&Candidate) -> Model) -> Self {
-        self.create_missing(plan);
+    pub fn run(self, plan: &Plan, model: &dyn Fn(&Candidate) -> Model) -> Self {
         // Only these can end a point early, and watching every point closely would take long.
         let watched =
             plan.spec.budget.is_some()
                 || plan.spec.objective.as_ref().is_some_and(|objective| {
                     objective.slo.is_some() || objective.early_stop.is_some()
                 });
-        let poll = if watched { POLL_SECONDS } else { f64::INFINITY };
+        let seconds = if watched { POLL_SECONDS } else { f64::INFINITY };
         // While nothing happens, only a budget can run out.
         let longest = plan.spec.budget.map_or(f64::INFINITY, |_| 10.0);
+        let polling = Polling { seconds, longest, by_round: false };
+        self.run_to_end(plan, &|candidate| Server::new(model(candidate)), polling)
+    }
+
+    /// The same for a sweep of many trials that has no budget. A cut takes effect at the end of a
+    /// round, so it is enough to poll a closed loop once in each.
+    pub fn run_servers(self, plan: &Plan, server: &dyn Fn(&Candidate) -> Server) -> Self {
+        let polling = Polling { seconds: POLL_SECONDS, longest: f64::INFINITY, by_round: true };
+        self.run_to_end(plan, server, polling)
+    }
+
+    fn run_to_end(
+        mut self,
+        plan: &Plan,
+        server: &dyn Fn(&Candidate) -> Server,
+        polling: Polling,
+    ) -> Self {
+        self.gpus = plan.spec.gpus * plan.parallelism() as u32;
+        self.create_missing(plan);
         for _ in 0..1_000_000 {
             let decision =
                 decide::decide(Some(plan), &self.trials, &self.observe(), instant(self.now));
@@ -85,8 +100,8 @@ impl Sweep {
                     .into_iter()
                     .map(|change| (change.trial.name.clone(), change.trial)),
             );
-            decision.actions.into_iter().for_each(|action| self.perform(action, model));
-            if ended || self.agents.is_empty() {
+            decision.actions.into_iter().for_each(|action| self.perform(action, server));
+            if ended || self.running.is_empty() {
                 self.create_missing(plan);
                 self.status = crate::controller::summarize(
                     plan,
@@ -101,7 +116,7 @@ impl Sweep {
                     return self;
                 }
             }
-            self.advance(resting, poll, longest);
+            self.advance(resting, polling);
         }
         panic!("it did not end: {:#?}", self.trials);
     }
@@ -121,96 +136,65 @@ impl Sweep {
         self.status.gpu_hours.unwrap().total
     }
 
-    fn advance(&mut self, resting: bool, poll: f64, longest: f64) {
-        let next_phase = self.agents.values().map(|agent| agent.1).fold(f64::INFINITY, f64::min);
-        self.now = match (&mut self.running, &mut self.servers) {
-            (Some(job), Some((_, engines))) if job.reports[0].state == JobState::Running => {
-                job.run(engines, self.now, poll, longest)
-            }
-            _ if resting && next_phase.is_finite() => next_phase.max(self.now),
+    /// What the servers' own starts and stops add up to, as a check on `gpu_hours`.
+    pub fn gpu_hours_of_servers(&self) -> f64 {
+        self.gpu_seconds / 3600.0
+    }
+
+    fn advance(&mut self, resting: bool, polling: Polling) {
+        let activity: f64 = self.running.values().map(RunningTrial::activity).sum();
+        for trial in self.running.values_mut() {
+            trial.run_ahead(self.now, polling, activity, self.gpus);
+        }
+        let trials = || self.running.values();
+        let next_report = trials().map(RunningTrial::next_report).fold(f64::INFINITY, f64::min);
+        let next_phase = trials().map(RunningTrial::next_phase).fold(f64::INFINITY, f64::min);
+        let next = next_report.min(next_phase).max(self.now);
+        let awaits_pass = !resting && !trials().all(|trial| trial.next_report().is_finite());
+        let next = match next.is_finite() {
+            true if !awaits_pass => next,
+            _ if trials().count() > 1 => next.min(self.now + PASS_SECONDS),
             _ => self.now + PASS_SECONDS,
         };
-        for agent in self.agents.values_mut().filter(|agent| agent.1 <= self.now) {
-            let next = if agent.0 == AgentPhase::Loading {
-                AgentPhase::Healthy
-            } else {
-                AgentPhase::Stopped
-            };
-            *agent = (next, f64::INFINITY);
-        }
+        let in_use: u32 = trials().map(RunningTrial::gpus_in_use).sum();
+        assert!(in_use <= self.gpus, "servers are on {in_use} of {} GPUs", self.gpus);
+        self.gpu_seconds += f64::from(in_use) * (next - self.now);
+        self.now = next;
+        self.running.values_mut().for_each(|trial| trial.reach(next));
     }
 
     fn observe(&self) -> Observed {
-        let worker = |id: &WorkerId, report| Worker {
-            id: id.clone(),
-            node: Some("machine".into()),
-            url: Some(String::new()),
-            image_id: None,
-            state: State::Answered(report),
-        };
-        let agents = self.agents.iter().map(|(id, &(phase, _))| {
-            let mut report = AgentReport {
-                phase,
-                simulated: true,
-                usage: Some(Vec::new()),
-                ..AgentReport::default()
-            };
-            report.replica.index = id.index;
-            report.replica.startup_seconds = (phase >= AgentPhase::Healthy).then_some(1.0);
-            worker(id, Report::Agent(Box::new(report)))
-        });
-        let clients = self.clients.iter().map(|(id, prepared)| {
-            let job = match prepared {
-                Some(job) => {
-                    Some(JobReport { state: JobState::Prepared, ..JobReport::preparing(job.id) })
-                }
-                None => self.running.as_ref().map(|job| job.reports[id.index as usize].clone()),
-            };
-            worker(id, Report::Client(Box::new(ClientReport { job, ..ClientReport::default() })))
-        });
-        let site = Site { only_node: Some("machine".into()), ..Site::default() };
-        Observed { workers: agents.chain(clients).collect(), site, ..Observed::default() }
+        let workers = self.running.values().flat_map(RunningTrial::workers).collect();
+        let site = Site { only_node: Some(NODE.into()), ..Site::default() };
+        Observed { workers, site, ..Observed::default() }
     }
 
-    fn perform(&mut self, action: Action, model: &dyn Fn(&Candidate) -> Model) {
+    fn trial(&mut self, worker: &WorkerId) -> &mut RunningTrial {
+        self.running.get_mut(&worker.trial).unwrap()
+    }
+
+    fn perform(&mut self, action: Action, server: &dyn Fn(&Candidate) -> Server) {
+        let (now, counts_times) = (self.now, self.counts_times);
         match action {
             Action::Launch(launch) if launch.id.role == Role::Client => {
-                drop(self.clients.insert(launch.id, None))
+                self.trial(&launch.id).add_client(launch.id)
             }
             Action::Launch(launch) => {
-                let (candidate, random) = (launch.candidate, Pcg64Mcg::from_rng(&mut self.random));
-                let engines = Engines::start(model(&candidate), candidate.layout.replicas, random);
-                (self.servers, self.repeat) = (Some((candidate, engines)), launch.repeat);
-                self.agents.insert(launch.id, (AgentPhase::Ready, f64::INFINITY));
+                let random = Pcg64Mcg::from_rng(&mut self.random);
+                let new = || RunningTrial::new(&launch, server(&launch.candidate));
+                let trial = self.running.entry(launch.id.trial.clone()).or_insert_with(new);
+                trial.add_agent(launch.id, random);
             }
             Action::Introduce { .. } => unreachable!("every replica here has one server"),
             Action::IntroduceClients { .. } => unreachable!("no agent here asks for that"),
-            Action::StartServer(id) => {
-                let loaded = self.now + model(&self.servers.as_ref().unwrap().0).load_seconds;
-                self.agents.insert(id, (AgentPhase::Loading, loaded));
-            }
-            Action::StopServer(id, _) => {
-                self.agents.insert(id, (AgentPhase::Stopping, self.now + STOP_SECONDS));
-            }
-            Action::Prepare(id, job) => drop(self.clients.insert(id, Some(job))),
-            Action::StartJob(..) => {
-                let jobs: Vec<Job> = self.clients.values_mut().filter_map(Option::take).collect();
-                if let Some((candidate, engines)) =
-                    self.servers.as_mut().filter(|_| !jobs.is_empty())
-                {
-                    let shapes = candidate.shapes(self.repeat);
-                    let running =
-                        self.running.insert(Running::start(&jobs, shapes, engines, self.now));
-                    running.counts_times = self.counts_times;
-                }
-            }
-            Action::CutJob(id, order) => {
-                self.running.as_mut().unwrap().reports[id.index as usize].cut = Some(order)
-            }
+            Action::StartServer(id) => self.trial(&id).start_server(id, now),
+            Action::StopServer(id, _) => self.trial(&id).stop_server(&id, now),
+            Action::Prepare(id, job) => self.trial(&id).prepare(id, job),
+            Action::StartJob(id, _) => self.trial(&id).start_job(now, counts_times),
+            Action::CutJob(id, order) => self.trial(&id).cut(&id, order),
             Action::Remove(id) => {
-                self.agents.remove(&id);
-                self.clients.remove(&id);
-                self.running = None;
+                self.trial(&id).remove(&id);
+                self.running.retain(|_, trial| trial.has_workers());
             }
         }
     }

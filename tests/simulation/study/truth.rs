@@ -1,6 +1,8 @@
 //! What a layout really serves, by arithmetic or from runs far longer than a sweep's. They share
 //! only the drawing of lengths with the product.
 
+use std::sync::Arc;
+
 use rand::SeedableRng;
 use rand_distr::{Distribution, Exp1};
 use rand_pcg::Pcg64Mcg;
@@ -8,11 +10,12 @@ use rand_pcg::Pcg64Mcg;
 use super::engine::{Engines, Model, Request, lengths};
 use crate::protocol::RequestShape;
 
+#[derive(Clone)]
 pub struct Truth {
     model: Model,
     shape: RequestShape,
     /// The lengths of a run's requests, which are not those of any sweep.
-    lengths: Vec<(u32, u32)>,
+    lengths: Arc<[(u32, u32)]>,
     mean_input: f64,
     mean_output: f64,
 }
@@ -20,7 +23,7 @@ pub struct Truth {
 impl Truth {
     /// Each run has this many requests.
     pub fn new(model: Model, shape: &RequestShape, requests: u64) -> Self {
-        let lengths: Vec<_> = (0..requests).map(|number| lengths(shape, 99, number)).collect();
+        let lengths: Arc<[_]> = (0..requests).map(|number| lengths(shape, 99, number)).collect();
         let mean = |of: fn(&(u32, u32)) -> u32| {
             lengths.iter().map(|tokens| f64::from(of(tokens))).sum::<f64>() / requests as f64
         };
@@ -31,6 +34,33 @@ impl Truth {
             mean_output: mean(|tokens| tokens.1),
             lengths,
         }
+    }
+
+    /// Another model under the same requests.
+    pub fn of(&self, model: Model) -> Self {
+        Self { model: Model { restart_noise: 0.0, compile_seconds: 0.0, ..model }, ..self.clone() }
+    }
+
+    /// The mean seconds for each output token with this many in flight, which each other's prompts hold up.
+    pub fn tpot(&self, slots: usize) -> f64 {
+        let batch = slots.min(self.model.max_batch);
+        let prompts = (batch - 1) as f64 * self.mean_input * self.model.prefill_seconds;
+        self.model.step(batch) + prompts / self.mean_output
+    }
+
+    /// The most requests per second of a replica whose mean TPOT is about within the SLO, which is
+    /// more than it serves with most requests within it.
+    pub fn ceiling(&self) -> f64 {
+        let limit = self.shape.slo.and_then(|slo| slo.tpot);
+        let limit = limit.map_or(f64::INFINITY, |limit| 1.02 * limit.0.as_secs_f64());
+        let within = (1..=self.model.max_batch).filter(|slots| self.tpot(*slots) <= limit);
+        within.map(|slots| self.requests(slots)).fold(0.0, f64::max)
+    }
+
+    /// Whether a replica meets the SLO at the lowest concurrency that serves this rate.
+    pub fn sustains(&self, rate: f64) -> bool {
+        let slots = (1..=self.model.max_batch).find(|slots| self.requests(*slots) >= rate);
+        slots.is_some_and(|slots| self.attainment(slots) >= self.shape.slo.unwrap().attainment())
     }
 
     /// Requests per second of a replica with this many in flight.
@@ -92,11 +122,11 @@ impl Truth {
     }
 
     /// The same for random arrivals that go to the emptiest replica, or zero if it is too low.
-    fn attainment_at(&self, replicas: u32, rate: f64) -> f64 {
+    pub fn attainment_at(&self, replicas: u32, rate: f64) -> f64 {
         let (mut engines, slo) = (self.engines(replicas), self.shape.slo.unwrap());
         let (mut random, all) = (Pcg64Mcg::seed_from_u64(2), self.lengths.len() as f64);
         let (mut arrival, mut misses) = (0.0, self.model.error_share * all);
-        for lengths in &self.lengths {
+        for lengths in self.lengths.iter() {
             while let (end, replica) = engines.next_end()
                 && end < arrival
             {
