@@ -24,6 +24,8 @@ const SLOW_INTERVAL: Duration = Duration::from_millis(500);
 const FAST_FOR: Duration = Duration::from_secs(20);
 /// The pause after a refused launch, such as one over quota.
 const RELAUNCH_BACKOFF: Duration = Duration::from_secs(2);
+/// The same just after a change of state. A quota counts pods for a moment after they have exited.
+const FIRST_RELAUNCH_BACKOFF: Duration = Duration::from_millis(200);
 
 /// What is remembered of one sweep between passes. Losing it only restarts some timers.
 pub struct Driver {
@@ -163,7 +165,9 @@ impl Driver {
         actions: &[Action],
         statuses: &[WorkerStatus],
     ) -> bool {
-        self.refusals.retain(|_, (at, _)| at.elapsed() < RELAUNCH_BACKOFF);
+        let has_just_stepped = self.last_step.elapsed() < RELAUNCH_BACKOFF / 2;
+        let backoff = if has_just_stepped { FIRST_RELAUNCH_BACKOFF } else { RELAUNCH_BACKOFF };
+        self.refusals.retain(|_, (at, _)| at.elapsed() < backoff);
         // Side by side, so that servers are not kept from starting while their clients are launched.
         let (refusals, ordered) =
             join(self.launch_and_remove(backend, actions), self.give_orders(actions, statuses))

@@ -96,6 +96,8 @@ pub enum State {
     Terminating {
         overdue: bool,
     },
+    /// Being removed, and all its processes are known to have ended. Only its pod's object is left.
+    Exited,
 }
 
 /// Why a worker is not running yet.
@@ -149,10 +151,19 @@ impl Worker {
         }
     }
 
+    pub fn is_being_removed(&self) -> bool {
+        matches!(self.state, State::Terminating { .. } | State::Exited)
+    }
+
     /// An overdue pod is on a lost node. It is never force-deleted, so the scheduler goes on
     /// counting its GPUs as taken, and we need not wait for it.
+    pub fn is_overdue(&self) -> bool {
+        matches!(self.state, State::Terminating { overdue: true })
+    }
+
     pub fn may_hold_gpus(&self) -> bool {
         matches!(self.id.role, Role::Scout | Role::Server)
-            && !matches!(self.state, State::Terminating { overdue: true })
+            && !self.is_overdue()
+            && !matches!(self.state, State::Exited)
     }
 }

@@ -44,7 +44,12 @@ pub fn worker_status(
         // The deletion timestamp is the end of the grace period.
         (Some(deadline), _) => {
             let allowed = if node_is_ready { KUBELET_TIMEOUT } else { SignedDuration::ZERO };
-            Err(State::Terminating { overdue: now.duration_since(deadline.0) > allowed })
+            let overdue = now.duration_since(deadline.0) > allowed;
+            Err(if !overdue && has_exited(&status) {
+                State::Exited
+            } else {
+                State::Terminating { overdue }
+            })
         }
         (_, Some(failure)) => Err(State::Ended(failure)),
         _ => endpoint(pod, &status, id.role, ip).map_err(State::Waiting),
@@ -60,6 +65,17 @@ pub fn worker_status(
         // The status shows a start up to a second late, so a pod is asked as soon as it has an address.
         starting: (!running).then(|| Wait::starting(PREPARING)),
     })
+}
+
+/// From this moment the scheduler and the kubelet count the pod's GPUs as free. The kubelet deletes
+/// the object up to a second later.
+///
+/// The control plane also marks the pods of a lost node as failed, but leaves their containers running.
+fn has_exited(status: &PodStatus) -> bool {
+    let containers = [&status.init_container_statuses, &status.container_statuses];
+    let mut states = containers.into_iter().flatten().flatten().flat_map(|own| &own.state);
+    matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"))
+        && states.all(|state| state.running.is_none())
 }
 
 fn our_container(status: &PodStatus, role: Role) -> Option<&ContainerStatus> {
@@ -296,6 +312,32 @@ mod tests {
         ] {
             assert_eq!(refused(message.into()).reason, expected, "{message}");
         }
+    }
+
+    #[test]
+    fn a_deleted_pod_has_exited_only_when_its_kubelet_says_so() {
+        let state = |phase: &str, container: &str, seconds: i64| {
+            let id = crate::controller::WorkerId {
+                trial: "t".into(),
+                attempt: 1,
+                role: Role::Server,
+                index: 0,
+            };
+            let mut status = with_state("server", json!({container: {"exitCode": 0}}));
+            status["phase"] = phase.into();
+            let metadata = json!({"labels": labels::of_worker("s", &id), "deletionTimestamp": Timestamp::UNIX_EPOCH});
+            let pod = serde_json::from_value(json!({"metadata": metadata, "status": status}));
+            let now = Timestamp::from_second(seconds).unwrap();
+            worker_status(&pod.unwrap(), &[], true, now).unwrap().reach.unwrap_err()
+        };
+        assert!(matches!(state("Succeeded", "terminated", 0), State::Exited));
+        assert!(matches!(state("Failed", "terminated", 0), State::Exited));
+        // A sidecar still runs.
+        assert!(matches!(state("Running", "terminated", 0), State::Terminating { overdue: false }));
+        // Its node is lost.
+        assert!(matches!(state("Failed", "running", 0), State::Terminating { overdue: false }));
+        // A finalizer keeps it.
+        assert!(matches!(state("Failed", "terminated", 91), State::Terminating { overdue: true }));
     }
 
     #[test]

@@ -31,7 +31,7 @@ use crate::{
         spec::Problem,
         status::{SweepPhase, SweepStatus, Trials},
     },
-    controller::{self, Intent, Note, Severity, driver::Driver},
+    controller::{self, Intent, Note, Severity, Worker, driver::Driver},
     manifests,
     output::metrics::SweepMetrics,
     plan::{Plan, Scenario},
@@ -206,7 +206,10 @@ impl SweepState {
         // reopened, by changed files or by a write that has to be retried.
         let may_reopen = is_checking
             || (valid && driven.as_ref().is_err_and(|error| !errors::needs_the_user(error)));
-        if !(may_reopen && status.phase.is_finished()) {
+        // Nor while the pods of its last trial are still being deleted.
+        let is_leaving = |worker: &Worker| worker.is_being_removed() && !worker.is_overdue();
+        let has_pods = valid && self.driver.workers.iter().any(is_leaving);
+        if !((may_reopen || has_pods) && status.phase.is_finished()) {
             self.write_status(sweep, context, status).await?;
         }
         let wait = created.and(driven)?.max(min_wait);

@@ -71,7 +71,7 @@ pub fn needed(
 }
 
 fn removal(worker: &Worker) -> Option<Action> {
-    (!matches!(worker.state, State::Terminating { .. })).then(|| Action::Remove(worker.id.clone()))
+    (!worker.is_being_removed()).then(|| Action::Remove(worker.id.clone()))
 }
 
 struct TrialActions<'a> {
@@ -249,7 +249,7 @@ impl TrialActions<'_> {
         let hurry = workers.observed.intent == Intent::Kill;
         // Real engines do not exit on SIGINT while a stream is open, so the clients stop first.
         let quiet = |worker: &Worker| {
-            matches!(worker.state, State::Waiting(_) | State::Ended(_))
+            matches!(worker.state, State::Waiting(_) | State::Ended(_) | State::Exited)
                 || worker.client().is_some_and(|client| !client.is_busy())
         };
         let may_signal =

@@ -228,7 +228,7 @@ fn fault_of(worker: &Worker) -> Option<Fault> {
             return Some(Fault { failure: failure.clone(), transient: true, node: None });
         }
         State::Ended(failure) => failure.clone(),
-        State::Terminating { .. } => {
+        State::Terminating { .. } | State::Exited => {
             Failure::new(Reason::Evicted, format!("{name} was deleted or evicted"))
         }
         State::Silent(silence) if *silence >= SILENCE_TIMEOUT => Failure::new(

@@ -40,17 +40,22 @@ impl Attempt<'_> {
         }
         // Removing an agent also runs its stop sequence, so it gets the same time again.
         let out_of_time = self.waited() > 2 * deadline(&self.status);
-        match self
-            .workers
-            .all()
-            .find(|worker| !matches!(worker.state, State::Terminating { overdue: true }))
-        {
-            Some(_) if !out_of_time => {
-                if let Some(wait) = self.workers.supervised().find_map(still_stopping) {
-                    self.set_message(wait);
-                }
-            }
-            _ => self.end(),
+        if out_of_time || !self.workers.all().any(|worker| self.waits_for(worker)) {
+            self.end();
+        } else if let Some(wait) = self.workers.supervised().find_map(still_stopping) {
+            self.set_message(wait);
+        }
+    }
+
+    /// A trial that has finished ends as soon as nothing of it can disturb the next one, which is
+    /// then placed while the last pods go. One that will run again waits until they have gone.
+    fn waits_for(&self, worker: &Worker) -> bool {
+        match (self.status.progress.ending, &worker.state) {
+            _ if worker.is_overdue() => false,
+            (Some(Ending::Succeed | Ending::Fail), State::Exited) => false,
+            // Its last job is done, so it sends no load.
+            (Some(Ending::Succeed), State::Terminating { .. }) => worker.id.role != Role::Client,
+            _ => true,
         }
     }
 

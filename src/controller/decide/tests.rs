@@ -1,10 +1,10 @@
-//! Placement's deadlines and its memory of nodes, one observation at a time.
+//! Placement's deadlines, its memory of nodes, and the step from one trial to the next, one observation at a time.
 
 use std::{sync::Arc, time::Duration};
 
 use super::*;
 use crate::{
-    api::status::{Failure, Phase, Reason, SweepStatus, TrialStatus},
+    api::status::{Ending, Failure, Phase, Reason, SweepStatus, TrialStatus},
     controller::*,
     plan::tests::planned,
 };
@@ -260,4 +260,72 @@ fn a_check_of_the_files_that_cannot_run_ends_and_says_so() {
     assert_eq!((waiting.checks_inputs, overdue.checks_inputs), (true, false));
     let status = &overdue.changes[0].trial.status;
     assert!(status.phase == Phase::Succeeded && status.message.contains("cannot tell"));
+}
+
+/// The phases of two trials and the actions, when the first is stopping on node `a` with these workers.
+fn while_stopping(ending: Ending, workers: &[(Role, State)]) -> ([Phase; 2], Vec<Action>) {
+    let mut fixture = Fixture::new("layouts: [{tp: 8}, {tp: 4}]", &["a"]);
+    let name = fixture.plan.trial(0, 0).name.clone();
+    let status = &mut Arc::make_mut(fixture.trials.get_mut(&name).unwrap()).status;
+    status.progress.leave_the_queue();
+    (status.phase, status.progress.ending) = (Phase::Stopping, Some(ending));
+    (status.nodes, status.replicas) = (vec!["a".into()], vec![Default::default()]);
+    status.failure = (ending == Ending::Fail).then(|| Failure::new(Reason::OutOfMemory, "full"));
+    let worker = |(role, state): &(Role, State)| Worker {
+        id: WorkerId { trial: name.clone(), attempt: 1, role: *role, index: 0 },
+        node: Some("a".into()),
+        url: None,
+        image_id: None,
+        state: state.clone(),
+    };
+    let (workers, site) = (workers.iter().map(worker).collect(), fixture.site.clone());
+    let observed = Observed { workers, site, ..Observed::default() };
+    let decision = decide(Some(&fixture.plan), &fixture.trials, &observed, fixture.now);
+    let changed = decision.changes.into_iter().map(|change| change.trial);
+    fixture.trials.extend(changed.map(|trial| (trial.name.clone(), trial)));
+    ([0, 1].map(|index| fixture.trial(index).phase), decision.actions)
+}
+
+const TERMINATING: State = State::Terminating { overdue: false };
+
+#[test]
+fn the_next_trial_takes_the_node_in_the_pass_that_sees_the_last_server_exit() {
+    let leaving = [(Role::Server, State::Exited), (Role::Client, TERMINATING)];
+    let (phases, actions) = while_stopping(Ending::Succeed, &leaving);
+    assert_eq!(phases, [Phase::Succeeded, Phase::Placing]);
+    let is_pinned_server = |action: &Action| {
+        matches!(action, Action::Launch(launch)
+            if launch.id.role == Role::Server && launch.placement == Placement::On("a".into()))
+    };
+    assert!(actions.len() == 2 && actions.iter().all(is_pinned_server), "{actions:?}");
+    let exited = [(Role::Server, State::Exited), (Role::Client, State::Exited)];
+    assert_eq!(while_stopping(Ending::Fail, &exited).0, [Phase::Failed, Phase::Placing]);
+}
+
+#[test]
+fn the_next_trial_waits_for_whatever_may_hold_a_gpu_or_send_load() {
+    for (ending, role, state) in [
+        (Ending::Succeed, Role::Server, TERMINATING),
+        (Ending::Succeed, Role::Scout, TERMINATING),
+        (Ending::Succeed, Role::Router, TERMINATING),
+        (Ending::Fail, Role::Client, TERMINATING),
+        (Ending::Pause, Role::Server, State::Exited),
+        (Ending::Retry, Role::Server, State::Exited),
+    ] {
+        let (phases, actions) = while_stopping(ending, &[(role, state)]);
+        assert_eq!(phases, [Phase::Stopping, Phase::Pending], "{ending:?} {role:?}");
+        assert!(actions.is_empty(), "{actions:?}");
+    }
+}
+
+#[test]
+fn servers_are_stopped_once_their_clients_have_exited() {
+    let phase = crate::protocol::AgentPhase::Healthy;
+    let report = Box::new(crate::protocol::AgentReport { phase, ..Default::default() });
+    let actions = |client| {
+        let server = (Role::Server, State::Answered(Report::Agent(report.clone())));
+        while_stopping(Ending::Fail, &[server, (Role::Client, client)]).1
+    };
+    assert!(actions(TERMINATING).is_empty());
+    assert!(matches!(actions(State::Exited)[..], [Action::StopServer(..)]));
 }

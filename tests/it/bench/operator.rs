@@ -2,6 +2,10 @@
 //!
 //! Both are timed by the same signs, read from `/proc`: the last simulated server of one round
 //! ending, and the last of the next round starting.
+//!
+//! The kubelet checks its containers once a second, so a gap depends on where in that second a round
+//! ends. The rounds of both therefore have lengths that are spread evenly over a second, and the
+//! figure is the mean.
 
 use std::{
     collections::BTreeSet,
@@ -10,11 +14,24 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{median, peak_mebibytes};
+use super::peak_mebibytes;
 use crate::support::{cluster::*, *};
 
 const REPLICAS: usize = 4;
-const ROUNDS: usize = 12;
+const ROUNDS: usize = 41;
+
+/// What is added to a round's length. Each step of the second comes once, in a scattered order.
+fn jitter(round: usize) -> Duration {
+    Duration::from_millis((round * 17 % ROUNDS * 1000 / ROUNDS) as u64)
+}
+
+/// The mean, and its standard error.
+fn mean(gaps: &[f64]) -> (f64, f64) {
+    let count = gaps.len() as f64;
+    let mean = gaps.iter().sum::<f64>() / count;
+    let variance = gaps.iter().map(|gap| (gap - mean).powi(2)).sum::<f64>() / (count - 1.0);
+    (mean, (variance / count).sqrt())
+}
 
 /// Watches the servers until `ROUNDS` sets have started, and returns the gaps between them.
 fn dead_times() -> Vec<f64> {
@@ -33,8 +50,11 @@ fn dead_times() -> Vec<f64> {
             others.clone_from(&pids);
         }
         let is_server = |pid: &&i32| {
-            std::fs::read(format!("/proc/{pid}/cmdline"))
-                .is_ok_and(|line| text(&line).contains("simulate\0--tp"))
+            let has = |file: &str, part: &str| {
+                std::fs::read(format!("/proc/{pid}/{file}"))
+                    .is_ok_and(|all| text(&all).contains(part))
+            };
+            has("cmdline", "simulate\0--tp") && has("cgroup", "kubepods")
         };
         match pids.difference(&others).filter(is_server).count() {
             0 if was_full => (emptied, was_full) = (Some(Instant::now()), false),
@@ -77,19 +97,23 @@ fn bare_pods(sweep: &Value) -> Value {
 fn dead_time_and_memory() {
     assert!(can_break_the_cluster("the operator benchmark"));
     let namespace = Namespace::exclusive("bench");
+    // Loading outlasts the start of the clients, so the jitter reaches the end of the trial.
+    let load_times = (0..ROUNDS).map(|round| format!("{}ms", 2000 + jitter(round).as_millis()));
     let sweep = sweep(&format!(
-        "{{gpus: 8, resource: {}, layouts: [{{tp: 2}}], repeats: {ROUNDS}, placement: {{shareNodes: false}}}}",
-        namespace.resource()
+        "{{gpus: 8, resource: {}, layouts: [{{tp: 2}}], server: {{args: []}}, placement: {{shareNodes: false}},
+          matrix: [{{flag: --load-time, values: {}}}]}}",
+        namespace.resource(),
+        json!(Vec::from_iter(load_times))
     ));
 
     let pods = bare_pods(&sweep).to_string();
     let bare = std::thread::scope(|scope| {
         let watcher = scope.spawn(dead_times);
-        for _ in 0..ROUNDS {
+        for round in 0..ROUNDS {
             piped(&mut kubectl("bench", "create --validate=false -f -"), &pods).unwrap();
             namespace.kubectl("wait pods -l bare --for=condition=Ready --timeout=2m");
             // As long as a trial of the sweep lives, so that the kubelet is as settled.
-            std::thread::sleep(Duration::from_secs(3));
+            std::thread::sleep(Duration::from_secs(2) + jitter(round));
             namespace.kubectl("delete pods -l bare");
         }
         watcher.join().unwrap()
@@ -102,11 +126,11 @@ fn dead_time_and_memory() {
     let memory = peak_mebibytes(operator.pid);
 
     println!("kubectl loop: {bare:.2?}\ngpusweep:     {ours:.2?}");
-    let (bare, ours) = (median(bare), median(ours));
+    let ((bare, bare_error), (ours, our_error)) = (mean(&bare), mean(&ours));
     println!(
-        "Median dead time: gpusweep {ours:.2} s, kubectl loop {bare:.2} s, ratio {:.2} (target: at most 1.25)",
+        "Mean dead time: gpusweep {ours:.2} ± {our_error:.2} s, kubectl loop {bare:.2} ± {bare_error:.2} s, ratio {:.2} (target: at most 1.0)",
         ours / bare
     );
     println!("Operator's peak memory: {memory:.1} MiB (target: under 50)");
-    assert!(ours <= 1.25 * bare && memory < 50.0);
+    assert!(ours <= bare && memory < 50.0);
 }

@@ -309,3 +309,26 @@ fn a_mix_and_embeddings_are_stored_with_their_classes() {
     assert_eq!(each(&points[1]["classes"], "/inputs"), json!([3, 5]));
     assert_eq!(each(points, "/slo/met"), json!([true, true]));
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_next_trial_runs_while_the_last_ones_pods_are_deleted_and_the_sweep_ends_after_them() {
+    let namespace = Namespace::new("overlap");
+    // It has room for one trial.
+    namespace.kubectl(&format!("create quota gpus --hard=requests.{}=1", namespace.resource()));
+    namespace.apply(&sweep("{gpus: 1, repeats: 2, server: {args: [--load-time=3s]}}"));
+    let first = eventually("a server", || namespace.pods("server").pop());
+    let set_finalizers = |list: Value| {
+        let patch = json!({"metadata": {"finalizers": list}});
+        namespace.kubectl(&format!("patch pod {first} --type=merge -p {patch}"));
+    };
+    // This keeps the pod's object after its containers have exited.
+    set_finalizers(json!(["test.gpusweep.dev/held"]));
+    eventually("both trials to succeed", || {
+        (each(&namespace.trials(), "/phase") == json!(["Succeeded", "Succeeded"])).then_some(())
+    });
+    eventually("the other pods to go", || (namespace.pods("") == [first.clone()]).then_some(()));
+    assert_eq!(namespace.sweep("test")["status"]["phase"], "Running");
+    set_finalizers(json!([]));
+    namespace.ends("Succeeded");
+}

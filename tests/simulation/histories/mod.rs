@@ -12,13 +12,13 @@ use std::{
 
 use crate::{
     api::status::{Phase, Point, Reason, SweepPhase, SweepStatus, Trial, TrialStatus, Trials},
-    controller::{Intent, Observed, decide::*, summarize},
+    controller::{Intent, Observed, Role, decide::*, summarize},
     plan::{Plan, tests::planned},
     strategy::{self, WantedTrials},
 };
 use rand::RngExt;
 use std::sync::Arc;
-use world::World;
+use world::{GRACE, World};
 
 const HISTORIES: u64 = 3000;
 /// Faults and edits stop after this many passes, and the sweep must then end.
@@ -52,6 +52,8 @@ struct History<'a> {
     intent: Intent,
     trials: Trials,
     observed: Observed,
+    /// The roles of the workers that were still listed when their trial succeeded.
+    outlasted: BTreeSet<Role>,
 }
 
 /// The world gives each point that it runs a serial number, as its count of input tokens.
@@ -130,6 +132,7 @@ impl<'a> History<'a> {
             );
             let began = trial.status.phase.is_active()
                 && !self.trials[&trial.name].status.phase.is_active();
+            self.check_overlap(&trial);
             self.trials.insert(trial.name.clone(), trial);
             let active =
                 self.trials.values().filter(|trial| trial.status.phase.is_active()).count();
@@ -145,6 +148,18 @@ impl<'a> History<'a> {
         }
         decision.actions.iter().for_each(|action| self.world.perform(action));
         changed
+    }
+
+    /// A trial may succeed while its pods are being deleted, but only its clients may still run.
+    fn check_overlap(&mut self, new: &Trial) {
+        let old = &self.trials[&new.name].status;
+        let is_in_time = old.progress.since.is_some_and(|since| self.world.now < since + GRACE);
+        if old.phase == Phase::Stopping && new.status.phase == Phase::Succeeded && is_in_time {
+            for (role, exited) in self.world.workers_of(&new.name) {
+                assert!(exited || role == Role::Client, "a trial ended before its {role:?}");
+                self.outlasted.insert(role);
+            }
+        }
     }
 
     /// A point that every worker has reported cleanly is stored, whatever else happens in that pass.
@@ -214,7 +229,7 @@ impl<'a> History<'a> {
     }
 }
 
-fn play(seed: u64, plans: &[Plan]) -> Trials {
+fn play(seed: u64, plans: &[Plan]) -> History<'_> {
     let mut history = History {
         world: World::new(seed),
         plan: &plans[[0, 3, 4, 5][seed as usize % 4]],
@@ -222,6 +237,7 @@ fn play(seed: u64, plans: &[Plan]) -> Trials {
         intent: Intent::Run,
         trials: Trials::new(),
         observed: Observed::default(),
+        outlasted: BTreeSet::new(),
     };
     let mut step = Duration::ZERO;
     for pass in 0..MAX_PASSES {
@@ -253,7 +269,7 @@ fn play(seed: u64, plans: &[Plan]) -> Trials {
             if matches!(status.phase, SweepPhase::Succeeded | SweepPhase::Failed) {
                 history.check_results();
                 assert!(!history.pass(), "a sweep at rest was written to");
-                return history.trials;
+                return history;
             }
         }
     }
@@ -264,10 +280,12 @@ fn play(seed: u64, plans: &[Plan]) -> Trials {
 fn every_history_ends_with_no_gpu_shared_and_no_result_lost_or_doubled() {
     let plans = plans();
     let (mut outcomes, mut blamed) = (BTreeSet::new(), BTreeSet::new());
+    let mut outlasted = BTreeSet::new();
     for seed in 0..HISTORIES {
-        let trials = std::panic::catch_unwind(|| play(seed, &plans))
+        let history = std::panic::catch_unwind(|| play(seed, &plans))
             .unwrap_or_else(|_| panic!("seed {seed}"));
-        for status in trials.values().map(|trial| &trial.status) {
+        outlasted.extend(history.outlasted);
+        for status in history.trials.values().map(|trial| &trial.status) {
             outcomes.insert(status.phase.to_string());
             outcomes.extend(status.failure.iter().map(|failure| failure.reason.to_string()));
             blamed.extend(status.failure.iter().map(|failure| failure.role.to_string()));
@@ -278,4 +296,5 @@ fn every_history_ends_with_no_gpu_shared_and_no_result_lost_or_doubled() {
     let reached = "ClientFailed Evicted Failed GpuFault GpuNotReleased NodeLost ServerExited Skipped StartupTimeout Succeeded Unschedulable";
     assert_eq!(Vec::from_iter(outcomes).join(" "), reached);
     assert_eq!(Vec::from_iter(blamed).join(" "), "both decode prefill router");
+    assert_eq!(outlasted, [Role::Server, Role::Router, Role::Client].into());
 }

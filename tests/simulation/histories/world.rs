@@ -18,7 +18,7 @@ use crate::{
 
 const GPUS: u32 = 2;
 pub const MAX_AT_ONCE: usize = 2;
-const GRACE: Duration = Duration::from_secs(200);
+pub const GRACE: Duration = Duration::from_secs(200);
 
 struct Process {
     launch: Launch,
@@ -32,6 +32,8 @@ struct Process {
     /// Since when its node has been lost.
     lost: Option<Timestamp>,
     removed: Option<Timestamp>,
+    /// A removed pod whose containers have ended. It holds no GPU, but is still listed.
+    exited: bool,
 }
 
 pub struct World {
@@ -76,6 +78,14 @@ impl World {
         self.processes.values().all(|process| process.lost.is_some() && process.removed.is_some())
     }
 
+    /// The roles of a trial's workers that are still listed, and whether each has exited. Those on
+    /// lost nodes are left out.
+    pub fn workers_of<'a>(&'a self, trial: &'a str) -> impl Iterator<Item = (Role, bool)> {
+        let own = self.processes.iter().filter(move |(id, _)| id.trial == trial);
+        own.filter(|(_, process)| process.lost.is_none())
+            .map(|(id, process)| (id.role, process.exited))
+    }
+
     pub fn lose_every_worker(&mut self) {
         self.processes.clear();
     }
@@ -94,6 +104,7 @@ impl World {
             url: process.node.clone(),
             image_id: None,
             state: match process {
+                Process { exited: true, .. } => State::Exited,
                 Process { removed: Some(at), .. } => {
                     State::Terminating { overdue: since(*at) > GRACE }
                 }
@@ -237,6 +248,7 @@ impl World {
             ended: None,
             lost: None,
             removed: None,
+            exited: false,
         };
         self.processes.entry(id.clone()).or_insert(new);
         let held: u32 = self
@@ -255,6 +267,12 @@ impl World {
             let stalls = self.unlucky(20);
             let deleted = self.is_cluster() && self.unlucky(1) && self.unlucky(30);
             if process.lost.is_none() && !stalls && (process.removed.is_some() || deleted) {
+                // Most pods are seen to have exited before they go, and a client may be slow to.
+                if self.is_cluster() && !deleted && self.random.random_ratio(2, 3) {
+                    process.exited |= id.role != Role::Client || self.random.random_ratio(1, 2);
+                    process.gpus = 0;
+                    self.processes.insert(id, process);
+                }
                 continue;
             }
             match process.node {
@@ -266,10 +284,9 @@ impl World {
             }
             self.processes.insert(id, process);
         }
-        let serving = self
-            .processes
-            .iter()
-            .filter(|(id, process)| self.started.contains(id) && process.lost.is_none());
+        let serving = self.processes.iter().filter(|(id, process)| {
+            self.started.contains(id) && process.lost.is_none() && !process.exited
+        });
         let mut attempts = BTreeMap::new();
         for (id, _) in serving {
             assert_eq!(
