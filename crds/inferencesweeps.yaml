@@ -1105,6 +1105,20 @@ spec:
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    cache:
+                      description: "Where servers on a cluster keep downloaded weights and compiled kernels for later trials. Default: kernels go to a claim that already has one of the server's caches, or else to `output.volume` if that is a claim."
+                      nullable: true
+                      properties:
+                        reuse:
+                          default: true
+                          description: "If false, gpusweep moves no cache to any volume."
+                          type: boolean
+                        volume:
+                          description: "A pod volume without its name, such as `{persistentVolumeClaim: {claimName: models}}`. It gets each cache that has no variable or volume of its own, in a folder named after the namespace."
+                          nullable: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
                     command:
                       description: "Replaces the preset's whole command. Variables such as `$(SWEEP_TP)` are expanded. It does not run in a shell."
                       items:

@@ -3376,6 +3376,11 @@ spec:
                   items:
                     description: "One server, from its start to its stop."
                     properties:
+                      cachesFilled:
+                        description: "The caches that gained files while it loaded, such as `weights` or `triton`."
+                        items:
+                          type: string
+                        type: array
                       devices:
                         description: "Model, driver and power limit of each GPU."
                         items:
@@ -3491,12 +3496,21 @@ spec:
                           - ~
                         nullable: true
                         type: string
+                      warmStart:
+                        description: "True if its caches of weights and kernels had files before the start, and gained none while it loaded. False if one gained files. It is absent if that is unknown."
+                        nullable: true
+                        type: boolean
                     type: object
                   type: array
                 router:
                   description: The router of the latest attempt.
                   nullable: true
                   properties:
+                    cachesFilled:
+                      description: "The caches that gained files while it loaded, such as `weights` or `triton`."
+                      items:
+                        type: string
+                      type: array
                     devices:
                       description: "Model, driver and power limit of each GPU."
                       items:
@@ -3612,6 +3626,10 @@ spec:
                         - ~
                       nullable: true
                       type: string
+                    warmStart:
+                      description: "True if its caches of weights and kernels had files before the start, and gained none while it loaded. False if one gained files. It is absent if that is unknown."
+                      nullable: true
+                      type: boolean
                   type: object
                 setupKey:
                   description: A hash of all that the trial measures but its listed loads. A new trial with the same key takes over its points.

@@ -1395,6 +1395,25 @@ spec:
                     items:
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
+                  cache:
+                    description: 'Where servers on a cluster keep downloaded weights
+                      and compiled kernels for later trials. Default: kernels go to
+                      a claim that already has one of the server''s caches, or else
+                      to `output.volume` if that is a claim.'
+                    nullable: true
+                    properties:
+                      reuse:
+                        default: true
+                        description: If false, gpusweep moves no cache to any volume.
+                        type: boolean
+                      volume:
+                        description: 'A pod volume without its name, such as `{persistentVolumeClaim:
+                          {claimName: models}}`. It gets each cache that has no variable
+                          or volume of its own, in a folder named after the namespace.'
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
                   command:
                     description: Replaces the preset's whole command. Variables such
                       as `$(SWEEP_TP)` are expanded. It does not run in a shell.
@@ -9849,6 +9868,12 @@ spec:
                 items:
                   description: One server, from its start to its stop.
                   properties:
+                    cachesFilled:
+                      description: The caches that gained files while it loaded, such
+                        as `weights` or `triton`.
+                      items:
+                        type: string
+                      type: array
                     devices:
                       description: Model, driver and power limit of each GPU.
                       items:
@@ -9979,12 +10004,24 @@ spec:
                       - null
                       nullable: true
                       type: string
+                    warmStart:
+                      description: True if its caches of weights and kernels had files
+                        before the start, and gained none while it loaded. False if
+                        one gained files. It is absent if that is unknown.
+                      nullable: true
+                      type: boolean
                   type: object
                 type: array
               router:
                 description: The router of the latest attempt.
                 nullable: true
                 properties:
+                  cachesFilled:
+                    description: The caches that gained files while it loaded, such
+                      as `weights` or `triton`.
+                    items:
+                      type: string
+                    type: array
                   devices:
                     description: Model, driver and power limit of each GPU.
                     items:
@@ -10114,6 +10151,12 @@ spec:
                     - null
                     nullable: true
                     type: string
+                  warmStart:
+                    description: True if its caches of weights and kernels had files
+                      before the start, and gained none while it loaded. False if
+                      one gained files. It is absent if that is unknown.
+                    nullable: true
+                    type: boolean
                 type: object
               setupKey:
                 description: A hash of all that the trial measures but its listed

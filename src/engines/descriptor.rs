@@ -1,6 +1,7 @@
 //! The questions that each engine's file answers.
 
 use super::{
+    caches::Cache,
     flags::{EffectiveSettings, FlagRoles, Flags},
     preset::Preset,
 };
@@ -32,6 +33,8 @@ pub struct Descriptor {
     pub environment: &'static [(&'static str, &'static str)],
     /// How the names of the environment variables that it reads begin.
     pub variable_prefixes: Names,
+    /// Where it keeps what it downloads and compiles. If empty, it may use those of any engine.
+    pub caches: &'static [Cache],
     /// Each route that may report its version, and the JSON field that holds it.
     pub version_routes: &'static [(&'static str, &'static str)],
     /// The image repositories whose tag for a release is `v` and the version.
@@ -59,6 +62,7 @@ impl Descriptor {
         program_folders: &[],
         environment: &[],
         variable_prefixes: &[],
+        caches: &[],
         version_routes: &[],
         release_repositories: &[],
         flags: Flags::DEFAULT,

@@ -1,6 +1,7 @@
 //! llama.cpp's server. The flags are those of build 9222.
 
 use super::{
+    caches::{CUDA, LLAMA_CPP},
     descriptor::{Descriptor, InitTemplate, LogPatterns, Metrics, ModelRules, RequestContext},
     flags::{EffectiveSettings, FlagRoles, Flags},
     preset::{MultiNode, Preset, PresetInput, ReservedFlag},
@@ -15,6 +16,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     program_folders: &["/app"],
     variable_prefixes: &["LLAMA_", "GGML_"],
     version_routes: &[("/props", "build_info")],
+    caches: &[LLAMA_CPP, CUDA],
     flags: Flags {
         aliases: "--model|-m --model-url|-mu --docker-repo|-dr --hf-repo|-hf|-hfr --hf-file|-hff \
             --threads|-t --threads-batch|-tb --cpu-mask|-C --cpu-range|-Cr --cpu-mask-batch|-Cb \

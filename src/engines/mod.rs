@@ -4,6 +4,7 @@
 //! never asks which engine it has. To add an engine, add its variant to `api::spec::Engine`, write
 //! its file, and list it in `table`.
 
+mod caches;
 mod custom;
 mod descriptor;
 pub mod diagnosis;
@@ -19,6 +20,7 @@ mod table;
 mod trtllm;
 mod vllm;
 
+pub use caches::Cache;
 pub use descriptor::{Descriptor, Metrics};
 pub use flags::{EffectiveSettings, FlagRoles, KeyValue};
 pub use preset::{HttpPorts, Preset, PresetInput};

@@ -1,6 +1,7 @@
 //! SGLang, for language models. The flags are those of release 1.0.
 
 use super::{
+    caches::{CUDA, FLASHINFER, HUGGING_FACE, INDUCTOR, SGLANG, SGLANG_DEEP_GEMM, TRITON},
     descriptor::{Descriptor, InitTemplate, LogPatterns, Metrics, ModelRules},
     flags::{FlagRoles, Flags},
     preset::{MultiNode, Preset, PresetInput, ReservedFlag, when},
@@ -39,6 +40,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     // Older releases have only the second.
     version_routes: &[("/server_info", "version"), ("/get_server_info", "version")],
     release_repositories: &["lmsysorg/sglang"],
+    caches: &[HUGGING_FACE, SGLANG, SGLANG_DEEP_GEMM, INDUCTOR, TRITON, FLASHINFER, CUDA],
     flags: Flags {
         accepts_abbreviations: true,
         aliases: "--dist-init-addr|--nccl-init-addr --base-gpu-id --gpu-id-step --enable-dp-attention \

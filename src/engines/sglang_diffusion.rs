@@ -1,6 +1,7 @@
 //! SGLang's server for image and video models. The flags are those of release 1.0.
 
 use super::{
+    caches::{CUDA, FLASHINFER, HUGGING_FACE, INDUCTOR, SGLANG, SGLANG_DIFFUSION, TRITON},
     descriptor::{Descriptor, InitTemplate, Metrics, ModelRules},
     flags::{FlagRoles, Flags, Negation},
     preset::{Preset, PresetInput},
@@ -16,6 +17,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         reserved: sglang::reserved,
         ..Preset::new(line, sglang::MULTI_NODE)
     }),
+    caches: &[HUGGING_FACE, SGLANG, SGLANG_DIFFUSION, INDUCTOR, TRITON, FLASHINFER, CUDA],
     flags: Flags {
         accepts_abbreviations: true,
         aliases: "--dist-init-addr --base-gpu-id --gpu-ids --ulysses-degree --ring-degree \

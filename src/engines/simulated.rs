@@ -1,6 +1,7 @@
 //! `gpusweep simulate`, which is in `sim`. Its metrics have vLLM's names.
 
 use super::{
+    caches::SIMULATED,
     descriptor::Descriptor,
     flags::Flags,
     preset::{MultiNode, Preset, PresetInput, when},
@@ -25,6 +26,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     router: Some(RouterKind::Simulated),
     tokenizes_for_routers: true,
     takes_rank_header: true,
+    caches: &[SIMULATED],
     flags: Flags { aliases: "--nnodes|--nodes", repeatable: "--fault", ..Flags::DEFAULT },
     ..Descriptor::DEFAULT
 };

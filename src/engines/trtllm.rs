@@ -1,6 +1,7 @@
 //! TensorRT-LLM. The flags are those of its source in late 2026.
 
 use super::{
+    caches::{CUDA, FLASHINFER, HUGGING_FACE, INDUCTOR, TRITON},
     descriptor::{Descriptor, InitTemplate, LogPatterns, Metrics},
     flags::{FlagRoles, Flags, KeyValue},
     preset::{MultiNode, Preset, PresetInput, when},
@@ -26,6 +27,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     programs: &["trtllm-serve"],
     variable_prefixes: &["TRTLLM_", "TLLM_"],
     version_routes: &[("/version", "version")],
+    caches: &[HUGGING_FACE, INDUCTOR, TRITON, FLASHINFER, CUDA],
     flags: Flags {
         aliases: "--config|--extra-llm-api-options --context-parallel-size|--cp-size \
             --moe-expert-parallel-size|--ep-size --hf-revision|--revision \

@@ -1,6 +1,7 @@
 //! vLLM. The flags are those of release 0.32.
 
 use super::{
+    caches::{CUDA, FLASHINFER, HUGGING_FACE, INDUCTOR, TRITON, VLLM},
     descriptor::{Descriptor, InitTemplate, LogPatterns, Metrics, ModelRules},
     flags::{FlagRoles, Flags, KeyValue, Negation},
     preset::{MultiNode, Preset, PresetInput, ReservedFlag, when},
@@ -33,6 +34,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     variable_prefixes: &["VLLM_"],
     version_routes: &[("/version", "version")],
     release_repositories: &["vllm/vllm-openai"],
+    caches: &[HUGGING_FACE, VLLM, INDUCTOR, TRITON, FLASHINFER, CUDA],
     flags: Flags {
         accepts_abbreviations: true,
         aliases: "--nnodes|-n --node-rank|-r --master-addr --master-port --headless --uds --device-ids \

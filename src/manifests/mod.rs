@@ -1,6 +1,7 @@
 //! Kubernetes objects: the pods of a trial, and the manifests that deploy its winner. Pure.
 
 mod affinity;
+mod caches;
 mod client_pod;
 mod containers;
 pub mod export;

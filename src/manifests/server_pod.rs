@@ -8,7 +8,7 @@ use k8s_openapi::{
 };
 
 use super::{
-    OwnImage, affinity,
+    OwnImage, affinity, caches,
     containers::{self, AGENT_FOLDER, Amounts, OUTPUT_FOLDER, no_gpus, of_own_image},
     labels::{self, NODE_ANNOTATION, PORT_ANNOTATION, RESOURCE_ANNOTATION},
     resources,
@@ -18,7 +18,7 @@ use crate::{
     api::topology::ServerId,
     controller::{Launch, Placement, Role},
     plan::{Candidate, Network, SERVER_CONTAINER, ServerSetup},
-    protocol::GpuSelection,
+    protocol::{CacheConfig, GpuSelection},
     system::control,
 };
 
@@ -65,6 +65,7 @@ pub fn build(
     if let Some(output) = &common.output {
         add_volume(&mut spec, &mut container, "gpusweep-output", OUTPUT_FOLDER, output.clone());
     }
+    let volumes = caches::mount(namespace, launch, &mut spec, &mut container);
 
     let network = network(candidate);
     let gpus = servers.iter().map(|server| topology.group(*server).gpus_per_server()).sum();
@@ -82,6 +83,8 @@ pub fn build(
     let declared = container.env.take().unwrap_or_default();
     let mut config = candidate.agent_config(setup, &declared);
     config.member = config.member.filter(|_| id.role == Role::Server);
+    let caches = config.caches.take().filter(|_| id.role == Role::Server);
+    config.caches = caches.map(|caches| CacheConfig { volumes, ..caches });
     containers::run_agent(&mut container, candidate, &mut config, declared);
     containers::add_control(
         &mut container,

@@ -200,3 +200,47 @@ fn a_server_that_refers_to_its_own_address_gets_it_from_the_kubelet() {
         ]
     );
 }
+
+fn cache_volumes(pod: &Value) -> Value {
+    let env = pod["spec"]["containers"][0]["env"].as_array().unwrap();
+    let config = env.iter().find(|own| own["name"] == crate::protocol::CONFIG_VARIABLE).unwrap();
+    let config: Value = serde_json::from_str(config["value"].as_str().unwrap()).unwrap();
+    config["caches"]["volumes"].clone()
+}
+
+#[test]
+fn an_agent_is_told_which_volumes_outlast_its_pod_and_which_belong_to_the_namespace() {
+    let template = "podTemplate: {spec: {
+        containers: [{name: server, volumeMounts: [{name: claim, mountPath: /claim}, {name: claim, mountPath: /read, readOnly: true},
+            {name: host, mountPath: /host}, {name: scratch, mountPath: /scratch}]}],
+        volumes: [{name: claim, persistentVolumeClaim: {claimName: c}}, {name: host, hostPath: {path: /h}}, {name: scratch, emptyDir: {}}]}}";
+    assert_eq!(
+        cache_volumes(&pod(Role::Server, 2, template)),
+        json!({"given": null, "lasting": ["/claim", "/read", "/host"], "claims": ["/claim"], "output": null, "image": "theirs", "server": 2})
+    );
+    let off = format!("cache: {{reuse: false}}, {template}");
+    assert_eq!(cache_volumes(&pod(Role::Server, 2, &off)), json!(null));
+}
+
+#[test]
+fn a_cache_volume_has_a_folder_for_each_namespace_and_changes_no_trials_name() {
+    let cache = "cache: {volume: {nfs: {server: s, path: /p}}}";
+    let [scout, server] = [Role::Scout, Role::Server].map(|role| pod(role, 0, cache));
+    assert_eq!(cache_volumes(&server)["given"], "/gpusweep/cache/n");
+    // A scout shows that the node can mount it, but takes no server's folder.
+    assert!(
+        scout["spec"]["volumes"].to_string().contains("nfs") && cache_volumes(&scout).is_null()
+    );
+
+    let plan = |server: &str| planned(&format!("gpus: 1, server: {{engine: simulated, {server}}}"));
+    let name = |server: &str| plan(server).unwrap().trial(0, 0).name.clone();
+    assert_eq!(name(cache), name(""));
+    for (written, why) in [
+        ("volume: {emptyDir: {}}", "would end with each pod"),
+        ("volume: {}", "needs a source"),
+        ("volume: {nfs: {server: s, path: /p}}, reuse: false", "is not used"),
+    ] {
+        let problems = format!("{:?}", plan(&format!("cache: {{{written}}}")).unwrap_err());
+        assert!(problems.contains("spec.server.cache.volume") && problems.contains(why));
+    }
+}

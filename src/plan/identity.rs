@@ -156,6 +156,7 @@ pub fn retry_key(
             "idleGpuMemory": server.idle_gpu_memory,
             "placement": spec.placement,
             "output": spec.output,
+            "cache": server.cache,
         })
     };
     let defaults = SweepSpec {

@@ -15,9 +15,10 @@ use crate::{
         status::ServerRole,
         topology::ServerId,
     },
-    engines::PresetInput,
+    engines::{self, PresetInput},
     protocol::{
-        AgentConfig, ClientConfig, DeclaredVariable, GpuSelection, Member, Target, variables,
+        AgentConfig, CacheConfig, ClientConfig, DeclaredVariable, GpuSelection, Member, Target,
+        variables,
     },
 };
 
@@ -183,6 +184,8 @@ impl Candidate {
         if let (Some(preset), GpuSelection::Visible(_)) = (self.variant.preset(), &setup.gpus) {
             command.splice(..0, preset.launcher.iter().map(ToString::to_string));
         }
+        let written = self.variant.preset().is_none().then(|| engines::started_by(&command));
+        let engine = written.flatten().map_or(self.variant.engine, |started| started.engine);
         AgentConfig {
             replica,
             role: setup.server.role,
@@ -197,6 +200,7 @@ impl Candidate {
                 .map(Into::into)
                 .collect(),
             files: self.server_files_of(setup.server),
+            caches: Some(CacheConfig { engine, model: self.variant.model.clone(), volumes: None }),
             variables,
             declared: declared(environment),
             all_declared: false,

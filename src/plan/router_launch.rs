@@ -76,6 +76,7 @@ impl Candidate {
             command,
             search_also: Vec::new(),
             files: Default::default(),
+            caches: None,
             variables: variables::ROUTER_NAMES.into_iter().map(String::from).zip(values).collect(),
             declared: launch::declared(environment),
             all_declared: false,

@@ -75,12 +75,26 @@ pub fn pod_template(
 }
 
 pub fn output_volume(spec: &SweepSpec, findings: &mut Findings) -> Option<Volume> {
-    let field = "spec.output.volume";
-    let volume: Volume = typed(&spec.output.as_ref()?.volume, field, findings);
+    Some(volume(&spec.output.as_ref()?.volume, "spec.output.volume", findings))
+}
+
+pub fn cache_volume(spec: &SweepSpec, findings: &mut Findings) -> Option<Volume> {
+    let (cache, field) = (spec.server.cache.as_ref()?, "spec.server.cache.volume");
+    let volume = volume(cache.volume.as_ref()?, field, findings);
+    if !cache.reuse {
+        findings.problem(field, "is not used with `reuse: false`; remove one of the two");
+    } else if volume.empty_dir.is_some() || volume.ephemeral.is_some() {
+        findings.problem(field, "would end with each pod; use a persistentVolumeClaim");
+    }
+    Some(volume)
+}
+
+fn volume(written: &Object, field: &str, findings: &mut Findings) -> Volume {
+    let volume: Volume = typed(written, field, findings);
     if volume == (Volume { name: volume.name.clone(), ..Volume::default() }) {
         findings.problem(field, "needs a source, such as persistentVolumeClaim");
     }
-    Some(volume)
+    volume
 }
 
 fn typed<T: DeserializeOwned + Default>(

@@ -22,6 +22,7 @@ use crate::{
 pub struct Common {
     pub spec: Arc<SweepSpec>,
     pub output: Option<Volume>,
+    pub cache: Option<Volume>,
     pub(super) ports_per_trial: u32,
 }
 
@@ -129,7 +130,12 @@ pub fn common(spec: &Arc<SweepSpec>, ports_per_trial: u32, findings: &mut Findin
             findings.problem(field, "must be longer than zero");
         }
     }
-    Common { spec: spec.clone(), output: templates::output_volume(spec, findings), ports_per_trial }
+    Common {
+        spec: spec.clone(),
+        output: templates::output_volume(spec, findings),
+        cache: templates::cache_volume(spec, findings),
+        ports_per_trial,
+    }
 }
 
 pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<Arc<VariantPlan>> {

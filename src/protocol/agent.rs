@@ -11,7 +11,7 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ServerFacts, ServerFiles};
+use super::{CacheConfig, ServerFacts, ServerFiles};
 use crate::api::{
     spec::{Span, Stop},
     status::{EngineInfo, Failure, GpuUsage, Replica, RouterUsage, ServerRole},
@@ -33,6 +33,9 @@ pub struct AgentConfig {
     /// Read before the server starts.
     #[serde(default)]
     pub files: ServerFiles,
+    /// None for a router or a scout.
+    #[serde(default)]
+    pub caches: Option<CacheConfig>,
     /// The `SWEEP_…` variables.
     pub variables: BTreeMap<String, String>,
     /// The user's variables, in order. Their values are in the agent's environment.

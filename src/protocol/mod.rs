@@ -8,6 +8,7 @@
 //! only gain fields that have a default.
 
 mod agent;
+mod caches;
 mod client;
 mod facts;
 mod job;
@@ -27,6 +28,7 @@ pub use agent::{
     AgentConfig, AgentPhase, AgentReport, DeclaredVariable, GpuReading, GpuSelection, LeaderInfo,
     Member, StopRequest, WorkerCount,
 };
+pub use caches::{CacheConfig, CacheVolumes};
 pub use client::{ClientConfig, ClientReport, Target};
 pub use facts::{PromptFacts, ServerFacts, ServerFiles};
 pub use job::{ClassTotals, CutRequest, Job, JobId, JobReport, JobState, LiveTotals, Start};

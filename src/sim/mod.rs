@@ -5,6 +5,7 @@
 
 mod answers;
 mod batcher;
+mod compile;
 mod costs;
 mod embeddings;
 mod engine;
@@ -52,6 +53,7 @@ pub async fn run(mut options: Options) -> anyhow::Result<()> {
     let signal = lifecycle::stop_signal(&faults)?;
     let listener = lifecycle::listen("engine", &options.host, options.port).await?;
 
+    options.load_time.0 = options.load_time.0.saturating_add(compile::time(&options)?);
     options.speed /= faults.value(Kind::Slow).unwrap_or(1).max(1) as f64;
     let gpu_hold = Arc::new(gpu_hold::GpuHold::open(&options)?);
     let engine = Arc::new(Engine {

@@ -79,6 +79,12 @@ pub struct Options {
     /// The time to load the model
     #[arg(long, default_value = "1s")]
     pub load_time: Span,
+    /// What compiling adds to that, unless --compile-cache has the kernels for this TP
+    #[arg(long, default_value = "0s")]
+    pub compile_time: Span,
+    /// The folder in which compiled kernels are kept
+    #[arg(long, env = "GPUSWEEP_SIMULATED_CACHE", value_name = "DIR")]
+    pub compile_cache: Option<PathBuf>,
     /// The time to exit after a signal
     #[arg(long, default_value = "0s")]
     pub stop_time: Span,

@@ -41,6 +41,9 @@ pub struct Server {
     /// The resources to request for each GPU of a server's pod, such as `{cpu: 8, memory: 64Gi}`. The pod's limits are the same as its requests.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub resources_per_gpu: BTreeMap<String, Scalar>,
+    /// Where servers on a cluster keep downloaded weights and compiled kernels for later trials. Default: kernels go to a claim that already has one of the server's caches, or else to `output.volume` if that is a claim.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache: Option<Cache>,
     /// A pod template that is merged into each server and scout pod. Containers, volumes and variables are merged by name. The main container is named `server`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_template: Option<Object>,
@@ -60,6 +63,7 @@ impl Default for Server {
             stop: Stop::default(),
             idle_gpu_memory: "512Mi".into(),
             resources_per_gpu: BTreeMap::new(),
+            cache: None,
             pod_template: None,
         }
     }
@@ -80,6 +84,23 @@ pub enum Engine {
 impl fmt::Display for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+/// Where servers keep downloaded weights and compiled kernels for later trials.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Cache {
+    /// A pod volume without its name, such as `{persistentVolumeClaim: {claimName: models}}`. It gets each cache that has no variable or volume of its own, in a folder named after the namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume: Option<Object>,
+    /// If false, gpusweep moves no cache to any volume.
+    pub reuse: bool,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self { volume: None, reuse: true }
     }
 }
 

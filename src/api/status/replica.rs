@@ -56,6 +56,12 @@ pub struct Replica {
     /// The seconds from starting the process until it was healthy. In a replica that spans nodes, only the leader has this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub startup_seconds: Option<f64>,
+    /// True if its caches of weights and kernels had files before the start, and gained none while it loaded. False if one gained files. It is absent if that is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warm_start: Option<bool>,
+    /// The caches that gained files while it loaded, such as `weights` or `triton`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub caches_filled: Vec<String>,
     /// The last signal that was needed to stop the server. It is absent if the server ended by itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_by: Option<Signal>,

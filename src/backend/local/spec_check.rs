@@ -104,6 +104,7 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
             "the hardware that variants choose",
             spec.resources().len() > 1 || spec.variants.iter().any(|it| it.pod_template.is_some()),
         ),
+        ("server.cache", spec.server.cache.is_some()),
         ("server.resourcesPerGpu", !spec.server.resources_per_gpu.is_empty()),
         (
             "workload.podTemplate",

@@ -48,10 +48,15 @@ impl Attempt<'_> {
     fn note_steps(&mut self, old: &Replica, new: &Replica) {
         if let (None, Some(seconds)) = (old.startup_seconds, new.startup_seconds) {
             let replica = server_name(new.role, new.index, None);
+            let start = match new.warm_start {
+                Some(true) => " (warm start)".into(),
+                Some(false) => format!(" (cold start: {})", new.caches_filled.join(", ")),
+                None => String::new(),
+            };
             self.note(
                 Severity::Detail,
                 "Healthy",
-                format!("{replica} healthy after {seconds:.1} s"),
+                format!("{replica} healthy after {seconds:.1} s{start}"),
             );
         }
         let name = new.name();

@@ -2,10 +2,12 @@
 
 use std::{
     net::{Ipv4Addr, TcpListener},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use super::{
+    caches::{Caches, Warmth},
     state::{Agent, seconds},
     version,
 };
@@ -20,6 +22,8 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 const PROBE_INTERVAL: Duration = Duration::from_secs(2);
 /// A server that is still healthy this long after an error has survived it.
 const SURVIVED_AFTER: Duration = Duration::from_secs(10);
+/// A call to a network volume may never return.
+const WARMTH_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn check_port_is_free(port: u16) -> Result<(), Failure> {
     match TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)) {
@@ -52,7 +56,7 @@ async fn bad_answer(response: reqwest::Response, workers: Option<&WorkerCount>) 
 }
 
 /// Returns only if the server cannot be used.
-pub async fn watch(agent: &Agent) -> Failure {
+pub async fn watch(agent: &Agent, caches: Arc<Caches>) -> Failure {
     let started = Instant::now();
     let (port, path) = (agent.config.port, &agent.config.health_path);
     // No kept connection: it could delay a graceful stop.
@@ -109,7 +113,11 @@ pub async fn watch(agent: &Agent) -> Failure {
         ServerRole::Router => None,
         _ => version::ask(&http, port).await,
     };
+    let counting = tokio::task::spawn_blocking(move || caches.warmth());
+    let counted = tokio::time::timeout(WARMTH_TIMEOUT, counting).await;
+    let Warmth { was_warm, filled } = counted.ok().and_then(Result::ok).unwrap_or_default();
     agent.update(|report| {
+        (report.replica.warm_start, report.replica.caches_filled) = (was_warm, filled);
         report.engine.version = version.map(|text| shorten(&agent.log.secrets.redact(&text), 100));
         (report.phase, report.replica.startup_seconds, report.unhealthy) =
             (AgentPhase::Healthy, Some(startup), None)

@@ -4,6 +4,7 @@
 //! then stays to report until it gets SIGTERM, which runs the same sequence at any earlier point.
 //! If the controller has been gone for long and there is no load, it stops and exits by itself.
 
+mod caches;
 mod environment;
 mod health;
 mod idle;

@@ -20,7 +20,7 @@ use rustix::{
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::environment::variables_of;
+use super::{caches::Environment, environment::variables_of};
 use crate::{
     api::status::{Failure, Reason},
     engines::diagnosis::Exit,
@@ -45,6 +45,7 @@ pub struct Server {
 impl Server {
     pub fn start(
         config: &AgentConfig,
+        cache_variables: &Environment,
         log: &Arc<Log>,
         leftovers: Option<&Path>,
     ) -> Result<Self, Failure> {
@@ -77,7 +78,7 @@ impl Server {
         let tracking = leftovers.map(|record| track(record.into(), pipe));
         let spawn = |path: PathBuf| {
             let mut command = process::user_program(&path, arguments, &output)?;
-            command.envs(&variables);
+            command.envs(&variables).envs(cache_variables);
             // SAFETY: the closure makes only system calls that are safe between fork and exec.
             unsafe { command.pre_exec(move || prepare_child(cores.as_ref())) }.spawn()
         };

@@ -1,8 +1,11 @@
 //! The life of the server: the checks before it, its start, its failure and its stop.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::{
+    caches::Caches,
     environment, health, leader, occupancy,
     server::{self, Server},
     state::{Agent, Instruction},
@@ -11,7 +14,7 @@ use super::{
 use crate::{
     api::status::{Failure, Reason, ServerRole},
     protocol::{AgentPhase, variables},
-    system::{gpu, inspect, log},
+    system::{gpu, inspect, log, process},
 };
 
 impl Agent {
@@ -43,6 +46,16 @@ impl Agent {
         self.update(|report| (report.phase, report.waiting) = (AgentPhase::Stopped, None));
     }
 
+    async fn prepare_caches(&self) -> Result<Caches, Failure> {
+        let Some(config) = self.config.caches.clone() else { return Ok(Caches::default()) };
+        let variables = process::environment().chain(environment::variables_of(&self.config));
+        let (variables, devices) = (variables.collect(), self.gpus.devices());
+        let prepare = move || Caches::prepare(&config, variables, &devices);
+        let caches = tokio::task::spawn_blocking(prepare).await.unwrap_or(Ok(Caches::default()))?;
+        caches.note.iter().for_each(|note| self.log.note(note));
+        Ok(caches)
+    }
+
     /// Runs the server, and returns only when something has gone wrong.
     async fn serve(
         &self,
@@ -57,6 +70,8 @@ impl Agent {
         let files = self.config.files.clone();
         let facts = tokio::task::spawn_blocking(move || inspect::server(&files)).await;
         let facts = facts.unwrap_or_default();
+        // Before `Ready`, so that no replica has yet added to a cache that they share.
+        let caches = Arc::new(self.prepare_caches().await?);
         self.update(|report| (report.phase, report.facts) = (AgentPhase::Ready, facts));
         self.instructed(Instruction::Start).await;
         // The other replicas may have kept us waiting for long.
@@ -68,7 +83,8 @@ impl Agent {
         let variables =
             environment::engine_variables(&environment::variables_of(&config), &self.log.secrets);
         self.update(|report| report.engine.variables = variables);
-        let server = Server::start(&config, &self.log, self.options.leftovers.as_deref())?;
+        let leftovers = self.options.leftovers.as_deref();
+        let server = Server::start(&config, &caches.variables, &self.log, leftovers)?;
         let (server, _) = started.insert((server, baseline));
         let follows = config.member.is_some_and(|member| member.rank > 0);
         // Only a leader serves, and its health counts for the whole replica.
@@ -83,7 +99,7 @@ impl Agent {
                 let tail = self.log.tail(log::TAIL_LINES);
                 Ok(exit.of_server(&self.log.errors.lock(), &tail))
             }
-            failure = health::watch(self), if !follows => Ok(failure),
+            failure = health::watch(self, caches.clone()), if !follows => Ok(failure),
             failure = leader::follow(self), if follows => Ok(failure),
         }
     }

@@ -332,3 +332,40 @@ fn the_next_trial_runs_while_the_last_ones_pods_are_deleted_and_the_sweep_ends_a
     set_finalizers(json!([]));
     namespace.ends("Succeeded");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn kernels_are_reused_on_a_claim_in_a_restricted_namespace() {
+    let namespace = Namespace::long("caches");
+    if !can_break_the_cluster("a volume on a node's own folder") {
+        return;
+    }
+    let state = std::env::var("GPUSWEEP_CLUSTER_STATE").unwrap();
+    let folder = std::path::PathBuf::from(format!("{state}/{}/fs/var/lib/test-caches", nodes()[0]));
+    std::fs::create_dir_all(&folder).unwrap();
+    std::os::unix::fs::chown(&folder, Some(65532), None).unwrap();
+    namespace.kubectl("label namespace caches pod-security.kubernetes.io/enforce=restricted");
+    let common = "accessModes: [ReadWriteOnce], storageClassName: ''";
+    let objects = yaml(&format!(
+        "{{apiVersion: v1, kind: List, items: [
+          {{apiVersion: v1, kind: PersistentVolume, metadata: {{name: caches}},
+            spec: {{{common}, capacity: {{storage: 1Gi}}, hostPath: {{path: /var/lib/test-caches}}}}}},
+          {{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: caches}},
+            spec: {{{common}, volumeName: caches, resources: {{requests: {{storage: 1Gi}}}}}}}}]}}"
+    ));
+    namespace.try_apply(&objects).unwrap();
+    let claim = "{volume: {persistentVolumeClaim: {claimName: caches}}}";
+    for (server, rest, used) in [
+        (String::new(), format!("output: {claim}"), "gpusweep-cache/kernels"),
+        (format!("cache: {claim}"), String::new(), "caches/kernels"),
+    ] {
+        namespace.apply(&sweep(&format!(
+            "{{repeats: 2, server: {{args: [--load-time=0s, --compile-time=1s], {server}}}, {rest}}}"
+        )));
+        let trials = namespace.ends("Succeeded");
+        let warm = items(&trials).iter().map(|trial| each(&trial["replicas"], "/warmStart"));
+        assert_eq!(Value::from_iter(warm), json!([[false, false], [true, true]]));
+        assert!(folder.join(used).is_dir(), "{used}");
+        namespace.kubectl("delete sweep test --cascade=foreground");
+    }
+}

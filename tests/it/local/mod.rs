@@ -4,6 +4,7 @@ mod apis;
 mod arguments;
 mod asking_again;
 mod baselines;
+mod caches;
 mod capacity;
 mod commands;
 mod conveniences;
