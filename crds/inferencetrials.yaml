@@ -46,6 +46,10 @@ spec:
           name: Candidate
           priority: 1
           type: string
+        - jsonPath: ".spec.stage"
+          name: Stage
+          priority: 1
+          type: string
         - jsonPath: ".status.node"
           name: Node
           priority: 1
@@ -236,6 +240,15 @@ spec:
                   format: uint32
                   minimum: 0
                   type: integer
+                stage:
+                  description: "With `objective.tune`: `screen` and `refine` trials have few replicas and short points. A `confirm` trial has the full size, and only it can be recommended."
+                  enum:
+                    - screen
+                    - refine
+                    - confirm
+                    - ~
+                  nullable: true
+                  type: string
                 variant:
                   description: "The variant's name."
                   type: string
@@ -3161,6 +3174,11 @@ spec:
                       x-kubernetes-validations:
                         - message: "set gpuHours, wallTime or both"
                           rule: has(self.gpuHours) || has(self.wallTime)
+                    deviceOffset:
+                      description: "The first of that set's devices that a screening trial has."
+                      format: uint32
+                      minimum: 0
+                      type: integer
                     ending:
                       description: What follows once the servers have stopped.
                       enum:
@@ -3177,6 +3195,13 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    firstSlots:
+                      additionalProperties:
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      description: "By scenario, the concurrency for each replica at which a screening trial begins."
+                      type: object
                     gpusPerNode:
                       description: The size of node that the servers are spread for.
                       format: uint32

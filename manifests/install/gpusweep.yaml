@@ -591,7 +591,7 @@ spec:
                 type: array
               matrix:
                 description: Server settings to try. Every combination of their values
-                  is tried with every layout and variant.
+                  is a candidate with every layout and variant.
                 items:
                   description: A flag or an environment variable, and the values to
                     try.
@@ -975,6 +975,22 @@ spec:
                     minimum: 0
                     nullable: true
                     type: number
+                  tune:
+                    description: 'Searches the layouts, variants and matrix for the
+                      best candidate, and runs only the trials that this needs. Write
+                      `{}` for the defaults. Default: every candidate is run.'
+                    nullable: true
+                    properties:
+                      finalists:
+                        description: 'How many candidates of each ranking are measured
+                          at full size. More are if those contradict the screening,
+                          and fewer if the budget is short. Default: 2.'
+                        format: uint32
+                        maximum: 32
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                    type: object
                 type: object
               output:
                 description: Where pods store whole logs and request records. `gpusweep
@@ -993,7 +1009,8 @@ spec:
               parallelism:
                 default: 1
                 description: How many trials may run at once, each on `gpus` GPUs
-                  of its own.
+                  of its own. With `objective.tune`, several screening trials share
+                  that many GPUs.
                 format: uint32
                 maximum: 1024
                 minimum: 1
@@ -1182,7 +1199,8 @@ spec:
               repeats:
                 default: 1
                 description: How many times each candidate is started and measured.
-                  Every candidate runs once before any runs again.
+                  Every candidate runs once before any runs again. With `objective.tune`,
+                  only the finalists are repeated.
                 format: uint32
                 maximum: 10000
                 minimum: 1
@@ -6155,7 +6173,8 @@ spec:
                     minimum: 0
                     type: integer
                   total:
-                    description: The number of planned trials.
+                    description: The number of planned trials. With `objective.tune`,
+                      it grows as the search goes on.
                     format: uint32
                     minimum: 0
                     type: integer
@@ -6164,6 +6183,164 @@ spec:
                 - skipped
                 - succeeded
                 - total
+                type: object
+              tuning:
+                description: What `objective.tune` has tried and found so far.
+                nullable: true
+                properties:
+                  candidates:
+                    default: 0
+                    description: How many candidates the space holds, after `exclude`.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                  confirmed:
+                    default: 0
+                    description: How many of them have been measured at full size.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                  pruned:
+                    description: The candidates that arithmetic rules out, which were
+                      not started.
+                    items:
+                      properties:
+                        candidates:
+                          description: How many candidates this rules out.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        message:
+                          description: Which they are, and why they cannot run.
+                          type: string
+                      required:
+                      - candidates
+                      - message
+                      type: object
+                    type: array
+                  searches:
+                    description: One for each ranking that has a measurement, up to
+                      32.
+                    items:
+                      description: The search for the best candidate of one ranking.
+                      properties:
+                        effects:
+                          description: How much each axis matters, the most first.
+                            These are estimates from the screening trials, and not
+                            measurements.
+                          items:
+                            properties:
+                              axis:
+                                description: '`layout`, `variant`, or a matrix flag
+                                  or variable.'
+                                type: string
+                              best:
+                                description: The leading candidate's value.
+                                type: string
+                              estimatedLoss:
+                                description: The share of the leading candidate's
+                                  score that is estimated to be lost with `worst`.
+                                format: double
+                                type: number
+                              worst:
+                                description: The value that is estimated to do worst
+                                  in its place, of those that a trial has measured.
+                                type: string
+                            required:
+                            - axis
+                            - best
+                            - estimatedLoss
+                            - worst
+                            type: object
+                          type: array
+                        progress:
+                          description: The first screening trial that had a score
+                            and each that beat all before it, and the same for the
+                            confirming trials, in the order in which they ended. The
+                            last 24 are kept.
+                          items:
+                            properties:
+                              candidate:
+                                description: The candidate's name.
+                                type: string
+                              gpuHours:
+                                description: What the sweep's finished trials had
+                                  used when it ended.
+                                format: double
+                                type: number
+                              score:
+                                description: That trial's score, in the unit of the
+                                  ranking's scores.
+                                format: double
+                                type: number
+                              stage:
+                                description: The stage of the trial that measured
+                                  it.
+                                enum:
+                                - screen
+                                - refine
+                                - confirm
+                                type: string
+                            required:
+                            - candidate
+                            - gpuHours
+                            - score
+                            - stage
+                            type: object
+                          type: array
+                        scenario:
+                          description: The scenario's name.
+                          type: string
+                        variant:
+                          description: The variant's name. It is absent where the
+                            variants compete with each other.
+                          nullable: true
+                          type: string
+                      required:
+                      - progress
+                      - scenario
+                      type: object
+                    type: array
+                  stage:
+                    description: The stage of the trials that have yet to finish.
+                      It is absent once there are none.
+                    enum:
+                    - screen
+                    - refine
+                    - confirm
+                    - null
+                    nullable: true
+                    type: string
+                  tried:
+                    default: 0
+                    description: How many of them have been started.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                  untried:
+                    description: The layouts, variants and matrix values that no trial
+                      has had.
+                    items:
+                      properties:
+                        axis:
+                          description: '`layout`, `variant`, or a matrix flag or variable.'
+                          type: string
+                        count:
+                          description: How many of its values no trial has had.
+                          format: uint32
+                          minimum: 0
+                          type: integer
+                        values:
+                          description: The first 16 of them.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - axis
+                      - count
+                      - values
+                      type: object
+                    type: array
                 type: object
             required:
             - phase
@@ -6223,6 +6400,10 @@ spec:
       type: date
     - jsonPath: .spec.candidate
       name: Candidate
+      priority: 1
+      type: string
+    - jsonPath: .spec.stage
+      name: Stage
       priority: 1
       type: string
     - jsonPath: .status.node
@@ -6423,6 +6604,17 @@ spec:
                 format: uint32
                 minimum: 0
                 type: integer
+              stage:
+                description: 'With `objective.tune`: `screen` and `refine` trials
+                  have few replicas and short points. A `confirm` trial has the full
+                  size, and only it can be recommended.'
+                enum:
+                - screen
+                - refine
+                - confirm
+                - null
+                nullable: true
+                type: string
               variant:
                 description: The variant's name.
                 type: string
@@ -9631,6 +9823,12 @@ spec:
                     x-kubernetes-validations:
                     - message: set gpuHours, wallTime or both
                       rule: has(self.gpuHours) || has(self.wallTime)
+                  deviceOffset:
+                    description: The first of that set's devices that a screening
+                      trial has.
+                    format: uint32
+                    minimum: 0
+                    type: integer
                   ending:
                     description: What follows once the servers have stopped.
                     enum:
@@ -9648,6 +9846,14 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  firstSlots:
+                    additionalProperties:
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    description: By scenario, the concurrency for each replica at
+                      which a screening trial begins.
+                    type: object
                   gpusPerNode:
                     description: The size of node that the servers are spread for.
                     format: uint32

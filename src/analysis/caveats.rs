@@ -228,6 +228,7 @@ fn over_budget(ranking: &Ranking<'_>, trials: &[&Trial]) -> Option<String> {
     let cut = |trial: &&&Trial| {
         let status = &trial.status;
         ranking.variant.is_none_or(|variant| variant == trial.spec.variant)
+            && !trial.spec.is_screening()
             && (trial.spec.repeat == 0 || status.phase != Phase::Skipped)
             && status.ran_out_in(ranking.scenario)
     };

@@ -13,6 +13,7 @@ pub enum ExclusionReason {
     Failed(Reason),
     FailedInSomeRepeats,
     NoEnergyReading,
+    NotConfirmed,
     NotFinished,
     NotMeasured,
     NoValidPoint,

@@ -38,7 +38,10 @@ pub(super) fn of(
         belongs && !ranked.contains(&trial.spec.candidate)
     });
     let disqualified = Disqualified::among(trials);
-    let exclusion = |repeats: Vec<&Trial>| {
+    let exclusion = |mut repeats: Vec<&Trial>| {
+        if repeats.iter().any(|trial| !trial.spec.is_screening()) {
+            repeats.retain(|trial| !trial.spec.is_screening());
+        }
         let candidate = repeats.first()?.spec.candidate.clone();
         let cause = disqualified.cause(&candidate).cloned();
         let (reason, message) = cause.or_else(|| why_unranked(&repeats, example, objective))?;
@@ -72,7 +75,10 @@ fn why_unranked(repeats: &[&Trial], example: &Point, objective: &Objective) -> O
         succeeded().flat_map(|status| &status.points).filter(competes).collect();
     let mut cuts = succeeded().flat_map(|status| &status.cut_short);
     let left_out = cuts.find(|cut| cut.scenario == example.scenario);
-    Some(if points.iter().any(|point| !point.is_probe()) {
+    let was_only_screened = repeats.iter().all(|trial| trial.spec.is_screening());
+    Some(if was_only_screened && points.iter().any(|point| point.score().is_some()) {
+        (ExclusionReason::NotConfirmed, "it was screened, and is not a finalist".into())
+    } else if points.iter().any(|point| !point.is_probe()) {
         without_a_score(&points, objective)
     } else if let Some(cut) = left_out {
         (ExclusionReason::NotMeasured, cut.message.clone())

@@ -64,7 +64,7 @@ pub use rejudge::{cannot_answer, rejudged};
 pub use request_times::shorten_request_times;
 pub use roles::{PointRole, PointRoles};
 pub use sample::MIN_GAIN;
-pub use score::CandidateScore;
+pub use score::{CandidateScore, spent_per_second};
 pub use sections::affects_sections;
 pub use sizing::{ReplicaLoad, sizing};
 pub use sizing_words::{sizing_basis, sizing_in_words};

@@ -29,15 +29,24 @@ impl<'a> Denominator<'a> {
         Self { rank_by: asked.unwrap_or_default(), objective }
     }
 
-    /// GPU-seconds, joules or money, per second of the point.
     fn spent(self, (trial, point): TrialPoint<'_>) -> Option<f64> {
-        match self.rank_by {
-            RankBy::Gpu => Some(f64::from(trial.spec.layout.gpus())),
-            RankBy::Energy => point.energy_joules.map(|joules| joules / point.duration_seconds),
-            RankBy::Cost => cost_per_hour(self.objective, &trial.spec).map(|cost| cost / 3600.0),
-        }
-        .filter(|spent| spent.is_normal())
+        spent_per_second(self.rank_by, self.objective, trial, point)
     }
+}
+
+/// GPU-seconds, joules or money, per second of the point.
+pub fn spent_per_second(
+    rank_by: RankBy,
+    objective: &Objective,
+    trial: &Trial,
+    point: &Point,
+) -> Option<f64> {
+    match rank_by {
+        RankBy::Gpu => Some(f64::from(trial.spec.layout.gpus())),
+        RankBy::Energy => point.energy_joules.map(|joules| joules / point.duration_seconds),
+        RankBy::Cost => cost_per_hour(objective, &trial.spec).map(|cost| cost / 3600.0),
+    }
+    .filter(|spent| spent.is_normal())
 }
 
 /// A candidate at the load where it did best.

@@ -10,7 +10,7 @@ use crate::api::{
     status::{Phase, Trial},
 };
 
-/// The points of each section: those of the trials that succeeded, unless their candidate is
+/// The points of each section: those of the full-size trials that succeeded, unless their candidate is
 /// disqualified. `exclusions` gives the reason for every candidate that is left without a score.
 pub fn sections<'a>(trials: &[&'a Trial], objective: &Objective) -> Vec<Vec<TrialPoint<'a>>> {
     let disqualified = Disqualified::among(trials);
@@ -18,6 +18,7 @@ pub fn sections<'a>(trials: &[&'a Trial], objective: &Objective) -> Vec<Vec<Tria
         .iter()
         .filter(|trial| {
             trial.status.phase == Phase::Succeeded
+                && !trial.spec.is_screening()
                 && disqualified.cause(&trial.spec.candidate).is_none()
         })
         .flat_map(|trial| trial.status.points.iter().map(move |point| (*trial, point)))

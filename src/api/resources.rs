@@ -66,6 +66,7 @@ pub struct SweepResource(pub SweepSpec);
         json_path = ".spec.candidate",
         priority = "1"
     ),
+    printcolumn(name = "Stage", type_ = "string", json_path = ".spec.stage", priority = "1"),
     printcolumn(name = "Node", type_ = "string", json_path = ".status.node", priority = "1"),
     printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1")
 )]

@@ -127,9 +127,7 @@ fn within(min: f64, max: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
 fn spec_from_file(path: &Path, choice: &Choice<'_>) -> anyhow::Result<Option<SweepSpec>> {
     let plan = read_sweep(path)?.plan;
     // A trial's name holds a hash of everything that affects its server.
-    let is_chosen = |name: &String| choice.trials.iter().any(|trial| trial.name == *name);
-    let mut trials = (0..plan.spec.repeats).flat_map(|repeat| plan.trials_of_repeat(repeat));
-    if !trials.any(|trial| is_chosen(&trial.name)) {
+    if choice.trials.iter().all(|trial| plan.space.locate(trial).is_none()) {
         let (path, candidate) = (path.display(), choice.candidate);
         return Err(BadInput(format!("{path} is not the sweep that measured {candidate}")).into());
     }

@@ -38,8 +38,8 @@ pub struct Launch {
     /// Where the trial's GPUs are, or may be.
     pub placement: Placement,
     pub assignment: NodeAssignment,
-    /// Which set of one machine's devices and ports the trial has.
-    pub device_set: u32,
+    /// On one machine, the first of the trial's devices, which also gives it its ports.
+    pub first_device: u32,
     /// For a router or a client, the address of each replica. A client's end with that of the router.
     pub urls: Vec<String>,
 }

@@ -58,7 +58,7 @@ pub fn summarize(
                 format!("{more}{}: {}", trial.spec.candidate, trial.status.message),
             )
         }
-        None if finished == counts.total => verdict(&own, counts),
+        None if finished == counts.total => verdict(plan, &own, counts),
         None if intent != Intent::Run => (
             SweepPhase::Suspended,
             format!("suspended with {} trial(s) to go", counts.total - finished),
@@ -88,7 +88,9 @@ pub fn summarize(
         recommendations,
         nearest_misses,
         gpu_hours: trials.values().filter_map(|trial| trial.status.gpu_hours).reduce(|a, b| a + b),
-        estimated_finish: (phase == SweepPhase::Running)
+        tuning: strategy::tuning_summary(plan, trials),
+        // A search does not know how many trials it will take.
+        estimated_finish: (phase == SweepPhase::Running && plan.spec.tune().is_none())
             .then(|| forecast::finish(&wanted, trials, &own, now))
             .flatten(),
         nodes: Some(node_use(&active, &nodes)).filter(|nodes| *nodes != NodeUse::default()),
@@ -124,7 +126,7 @@ pub fn refuse(problems: &[Problem], previous: &SweepStatus, now: Timestamp) -> S
     status
 }
 
-fn verdict(trials: &[&Trial], counts: TrialCounts) -> (SweepPhase, String) {
+fn verdict(plan: &Plan, trials: &[&Trial], counts: TrialCounts) -> (SweepPhase, String) {
     let TrialCounts { succeeded, failed, skipped, .. } = counts;
     let finished = || trials.iter().filter(|trial| trial.status.phase == Phase::Succeeded);
     let unusable = finished().filter(|trial| trial.status.is_worth_retrying()).count();
@@ -150,6 +152,9 @@ fn verdict(trials: &[&Trial], counts: TrialCounts) -> (SweepPhase, String) {
         .map(|trial| trial.spec.variant.as_str())
         .collect();
     match trials.iter().find(|trial| !served.contains(trial.spec.variant.as_str())) {
+        None if let Some(why) = lacks_a_finalist(plan, trials) => {
+            (SweepPhase::Failed, format!("{tally}; {why}"))
+        }
         None => (SweepPhase::Succeeded, tally + &first_unusable.unwrap_or_default()),
         Some(first) => {
             let Trial { spec, status, .. } = first;
@@ -167,6 +172,34 @@ fn verdict(trials: &[&Trial], counts: TrialCounts) -> (SweepPhase, String) {
             (SweepPhase::Failed, format!("{tally}; {cause}"))
         }
     }
+}
+
+/// Why a tuned sweep has no answer though its screening found a score, if that is so.
+fn lacks_a_finalist(plan: &Plan, trials: &[&Trial]) -> Option<String> {
+    if trials.is_empty() {
+        return Some("no candidate can run".into());
+    }
+    let compete = plan.spec.objective().across_variants == Some(true);
+    let (screening, full_size): (Vec<&Trial>, Vec<&Trial>) =
+        trials.iter().partition(|trial| trial.spec.is_screening());
+    let rivals = |own: &'_ Trial| {
+        let variant = own.spec.variant.clone();
+        full_size.iter().filter(move |other| compete || other.spec.variant == variant)
+    };
+    let unconfirmed = screening.iter().find(|trial| {
+        trial.status.points.iter().any(|point| point.score().is_some())
+            && !is_too_low(trial)
+            && rivals(trial).all(|other| other.status.phase != Phase::Succeeded)
+    })?;
+    Some(match rivals(unconfirmed).next_back() {
+        Some(last) => {
+            format!("no finalist was confirmed; {}: {}", last.spec.candidate, last.status.message)
+        }
+        None if plan.spec.budget.is_some() => {
+            "no finalist was confirmed within the budget; raise it to go on".into()
+        }
+        None => "no candidate was fit to be a finalist".into(),
+    })
 }
 
 fn is_too_low(trial: &Trial) -> bool {

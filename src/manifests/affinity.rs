@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::{
     api::core::v1::{
         NodeSelectorRequirement, NodeSelectorTerm, PodAffinityTerm, PodSpec,
-        PreferredSchedulingTerm,
+        PreferredSchedulingTerm, WeightedPodAffinityTerm,
     },
     apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
 };
@@ -49,6 +49,15 @@ pub fn keep_others_away(spec: &mut PodSpec, launch: &Launch, tenant: &str) {
     } else if launch.assignment.slots() > 1 && !matches!(launch.placement, Placement::On(_)) {
         add_anti_affinity(spec, of_same_attempt(launch, "NotIn"));
     }
+}
+
+/// The scheduler would spread small pods over every node, and each would keep other sweeps off its own.
+pub fn prefer_tenant(spec: &mut PodSpec, tenant: &str) {
+    let affinity = spec.affinity.get_or_insert_default().pod_affinity.get_or_insert_default();
+    let terms =
+        affinity.preferred_during_scheduling_ignored_during_execution.get_or_insert_default();
+    let pod_affinity_term = pods([rule(labels::TENANT, "In", [tenant])]);
+    terms.push(WeightedPodAffinityTerm { weight: 100, pod_affinity_term });
 }
 
 /// Keeps a LeaderWorkerSet's servers of one replica on different nodes, as they were measured.

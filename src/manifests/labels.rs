@@ -12,7 +12,7 @@ pub const ATTEMPT: &str = "gpusweep.dev/attempt";
 pub const ROLE: &str = "gpusweep.dev/role";
 /// Which of its trial's nodes a scout or server is for.
 pub const SLOT: &str = "gpusweep.dev/slot";
-/// The same, but different for every trial of every namespace.
+/// The same, but different for every trial of every namespace. A sweep's screening trials have one.
 pub const TENANT: &str = "gpusweep.dev/tenant";
 const INDEX: &str = "gpusweep.dev/index";
 
@@ -41,8 +41,8 @@ pub fn of_worker(sweep: &str, id: &WorkerId) -> BTreeMap<String, String> {
 }
 
 /// A hash, since a namespace and a trial's name together are too long for a label.
-pub fn tenant(namespace: &str, trial: &str, slot: u32) -> String {
-    let digest = Sha256::digest(format!("{namespace}/{trial}/{slot}"));
+pub fn tenant(namespace: &str, owner: &str, slot: u32) -> String {
+    let digest = Sha256::digest(format!("{namespace}/{owner}/{slot}"));
     digest[..10].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 

@@ -35,7 +35,7 @@ pub fn build(namespace: &str, sweep: &str, launch: &Launch, own: &OwnImage, toke
     let (mut metadata, mut spec) = match (launch.id.role, &launch.candidate.router) {
         (Role::Client, _) => client_pod::build(launch, own, token),
         (Role::Router, Some(router)) => router_pod::build(launch, router, own, token),
-        _ => server_pod::build(namespace, launch, own, token),
+        _ => server_pod::build(namespace, sweep, launch, own, token),
     };
     metadata.name = Some(launch.id.to_string());
     metadata.labels.get_or_insert_default().extend(labels::of_worker(sweep, &launch.id));

@@ -16,7 +16,7 @@ pub const TOKEN: &str = "TOKEN";
 /// Every pod of every trial.
 pub fn pods(plan: &Plan, namespace: &str, own: &OwnImage) -> impl Iterator<Item = Pod> {
     let wanted = Vec::from_iter(strategy::wanted_trials(plan, &Trials::new()).iter());
-    let launches = wanted.into_iter().flat_map(|trial| launches(plan, trial));
+    let launches = wanted.into_iter().flat_map(launches);
     launches.map(|launch| build(namespace, &plan.sweep, &launch, own, TOKEN))
 }
 
@@ -29,10 +29,10 @@ fn assignment(trial: &TrialPlan) -> NodeAssignment {
 }
 
 /// How many pods of each role a trial has.
-pub fn pod_counts(plan: &Plan, trial: &TrialPlan) -> [(Role, u32); 4] {
+pub fn pod_counts(trial: &TrialPlan) -> [(Role, u32); 4] {
     let candidate = &trial.candidate;
     [
-        (Role::Scout, if plan.spec.placement.scout { assignment(trial).slots() } else { 0 }),
+        (Role::Scout, if candidate.uses_scouts() { assignment(trial).slots() } else { 0 }),
         (Role::Server, candidate.topology.server_count()),
         (Role::Router, candidate.router.is_some().into()),
         (Role::Client, candidate.clients()),
@@ -48,15 +48,15 @@ pub fn example_launch(trial: &TrialPlan, role: Role, index: u32, placement: Plac
         repeat: trial.repeat,
         placement,
         assignment: assignment(trial),
-        device_set: 0,
+        first_device: 0,
         urls: candidate.example_urls(),
     }
 }
 
-fn launches<'a>(plan: &'a Plan, trial: &'a TrialPlan) -> impl Iterator<Item = Launch> + 'a {
-    pod_counts(plan, trial).into_iter().flat_map(move |(role, count)| {
+fn launches(trial: &TrialPlan) -> impl Iterator<Item = Launch> {
+    pod_counts(trial).into_iter().flat_map(move |(role, count)| {
         let placement =
-            if role > Role::Server || (plan.spec.placement.scout && role == Role::Server) {
+            if role > Role::Server || (trial.candidate.uses_scouts() && role == Role::Server) {
                 Placement::On("the-scouts-node".into())
             } else {
                 Placement::default()

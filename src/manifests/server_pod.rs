@@ -44,6 +44,7 @@ pub fn network(candidate: &Candidate) -> Network {
 
 pub fn build(
     namespace: &str,
+    sweep: &str,
     launch: &Launch,
     own: &OwnImage,
     token: &str,
@@ -92,7 +93,15 @@ pub fn build(
         control::encode_config(&config),
         token,
     );
-    let tenant = labels::tenant(namespace, &id.trial, launch.slot());
+    // A sweep's screening trials share nodes with each other, unless they would then share ports.
+    let is_side_by_side = candidate.is_screening()
+        && launch.assignment.slots() == 1
+        && matches!(network, Network::Own);
+    let owner = if is_side_by_side { sweep } else { &id.trial };
+    let tenant = labels::tenant(namespace, owner, launch.slot());
+    if is_side_by_side {
+        affinity::prefer_tenant(&mut spec, &tenant);
+    }
     affinity::keep_others_away(&mut spec, launch, &tenant);
     let slot_labels =
         [(labels::SLOT.into(), launch.slot().to_string()), (labels::TENANT.into(), tenant)];

@@ -21,7 +21,7 @@ fn pod_from(own: &OwnImage, role: Role, index: u32, server: &str) -> Value {
         repeat: 0,
         placement: Placement::On("node-7".into()),
         assignment: crate::plan::NodeAssignment::new(&plan.trial(0, 0).candidate.topology, None),
-        device_set: 0,
+        first_device: 0,
         urls: Vec::new(),
     };
     json!(build("n", "s", &launch, own, "token"))

@@ -31,6 +31,8 @@ pub struct Candidate {
     pub common: Arc<Common>,
     /// Changes with the limits that could have failed a trial, and with a request to retry.
     pub retry_key: String,
+    /// Set on the small form that is screened, to the GPUs of the whole candidate.
+    pub(super) screened_for: Option<u32>,
     /// Made when it is first asked for, as the names of its trials are.
     pub(super) setup_key: OnceLock<String>,
     /// Its place among the matrix cells of its layout and variant.

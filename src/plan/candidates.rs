@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::EnvVar;
 use super::{
     Candidate, Findings, Network, RouterPlan, Scenario, arguments, identity, layout_support,
     layouts, ports, router,
+    space::{CandidateId, Pairing, Space, values_of_cell},
     variants::{self, Common, VariantPlan},
 };
 use crate::{
@@ -19,122 +20,132 @@ use crate::{
 };
 
 const MAX_TRIALS: usize = 10_000;
-/// Bounds the work of planning a sweep that excludes most of what it crosses.
-const MAX_CROSSED: usize = 10 * MAX_TRIALS;
+/// The most that a tuned sweep may search. It also bounds the work of planning a grid that excludes
+/// most of what it crosses.
+const MAX_CROSSED: usize = 100_000;
 
-type Cell<'a> = Vec<(&'a Axis, &'a Scalar)>;
-
-pub fn resolve(spec: &Arc<SweepSpec>, retry: &str, findings: &mut Findings) -> Vec<Arc<Candidate>> {
+/// The space, and the candidates of it that [`Plan::candidates`](super::Plan::candidates) lists.
+pub fn resolve(
+    sweep: &str,
+    spec: &Arc<SweepSpec>,
+    retry: &str,
+    findings: &mut Findings,
+) -> (Space, Vec<CandidateId>) {
     let layouts = layouts::resolve(spec, findings);
-    let has_router = |variant: &Variant| variant.router.is_some();
-    let may_route = spec.router.is_some() || spec.variants.iter().any(has_router);
-    let topologies = layouts.iter().map(|layout| {
-        Topology::new(layout.topology().groups().into(), may_route || layout.is_disaggregated())
-    });
-    let common =
-        Arc::new(variants::common(spec, ports::per_trial(spec.gpus, topologies), findings));
+    let mut common = variants::common(spec, findings);
     let variants = variants::resolve(spec, findings);
     let routers: Vec<Option<Arc<RouterPlan>>> = variants
         .iter()
         .map(|variant| router::resolve(spec, variant, &layouts, findings).map(Arc::new))
         .collect();
     check_exclusions(&spec.exclude, &layouts, &variants, findings);
-
-    let cell_count = |variant: &VariantPlan| {
-        variant.matrix.iter().map(|axis| axis.values.len()).fold(1, usize::saturating_mul)
-    };
-    let crossed = variants
-        .iter()
-        .map(|variant| cell_count(variant))
-        .fold(0, usize::saturating_add)
-        .saturating_mul(layouts.len());
+    let each = variants.iter().map(|variant| cell_count(&variant.matrix));
+    let crossed = each.fold(0, usize::saturating_add).saturating_mul(layouts.len());
     if crossed > MAX_CROSSED {
-        findings.problem(
-            "spec.matrix",
-            format!("the axes cross to {crossed} candidates; the limit is {MAX_TRIALS} trials"),
+        let limit = format!(
+            "the limit is {MAX_TRIALS} trials, or {MAX_CROSSED} candidates with objective.tune"
         );
-    }
-    // Found before any candidate is made, since each has a copy of the arguments.
-    let trials = crossed.saturating_mul(spec.repeats as usize);
-    if spec.exclude.is_empty() && crossed <= MAX_CROSSED && trials > MAX_TRIALS {
-        findings
-            .problem("spec", format!("the sweep has {trials} trials; the limit is {MAX_TRIALS}"));
-    }
-    if !findings.problems.is_empty() {
-        return Vec::new();
+        findings.problem("spec.matrix", format!("the axes cross to {crossed} candidates; {limit}"));
     }
 
-    let mut candidates = Vec::new();
-    for (index, layout) in layouts.iter().enumerate() {
+    let has_router = |variant: &Variant| variant.router.is_some();
+    let mut pairings: Vec<Pairing> = Vec::new();
+    for (layout_index, layout) in
+        layouts.iter().enumerate().filter(|_| findings.problems.is_empty())
+    {
         for (variant, router) in variants.iter().zip(&routers) {
             let is_routed = spec.router.is_some()
                 || variant.written(spec).is_some_and(has_router)
                 || layout.is_disaggregated();
-            let router = router.as_ref().filter(|_| is_routed);
-            let retry_key =
-                identity::retry_key(&common.spec, variant, router.map(|own| &**own), retry);
-            let wanted = |cell: &Cell<'_>| {
-                !spec.exclude.iter().any(|exclusion| excludes(exclusion, layout, variant, cell))
+            let router = router.clone().filter(|_| is_routed);
+            let choice = router.as_ref().map(|own| own.choice.clone());
+            let pairing = Pairing {
+                layout: Layout { router: choice, ..layout.clone() },
+                layout_index,
+                variant: variant.clone(),
+                retry_key: identity::retry_key(spec, variant, router.as_deref(), retry),
+                router,
+                first: pairings.last().map_or(0, |last| last.ids().end),
+                cells: cells_left(&spec.exclude, layout, variant),
             };
-            for (place, cell) in cells(&variant.matrix).into_iter().filter(wanted).enumerate() {
-                if candidates.len() == MAX_TRIALS {
-                    findings.problem("spec", format!("more than {MAX_TRIALS} candidates are left; the limit is {MAX_TRIALS} trials"));
-                    return Vec::new();
-                }
-                let candidate =
-                    Candidate::new(&common, (index, layout), variant, router, &cell, &retry_key);
-                candidates.push(Arc::new(Candidate { cell: place, ..candidate }));
-            }
+            pairings.extend(Some(pairing).filter(|pairing| !pairing.cells.is_empty()));
         }
     }
-    check(&candidates, spec, findings);
-    candidates
+    let may_route = spec.router.is_some() || spec.variants.iter().any(has_router);
+    let topologies = layouts.iter().map(|layout| {
+        Topology::new(layout.topology().groups().into(), may_route || layout.is_disaggregated())
+    });
+    let screened = pairings.iter().filter(|_| spec.tune().is_some()).map(Pairing::screening_layout);
+    common.ports_per_trial = ports::per_trial(spec.gpus, topologies, screened);
+
+    let space = Space::new(sweep, Arc::new(common), pairings);
+    let listed =
+        if findings.problems.is_empty() { list(&space, spec, findings) } else { Vec::new() };
+    check(&Vec::from_iter(listed.iter().map(|id| space.candidate(*id).clone())), spec, findings);
+    (space, listed)
 }
 
-/// Every combination of values, the last axis changing fastest.
-fn cells(matrix: &[Axis]) -> Vec<Cell<'_>> {
-    matrix.iter().fold(vec![Vec::new()], |cells, axis| {
-        cells
-            .iter()
-            .flat_map(|cell| {
-                axis.values.iter().map(move |value| [&cell[..], &[(axis, value)]].concat())
-            })
-            .collect()
-    })
-}
-
-fn excludes(
-    exclusion: &Exclusion,
-    layout: &Layout,
-    variant: &VariantPlan,
-    cell: &Cell<'_>,
-) -> bool {
-    let in_cell = |(key, value): (&String, &Scalar)| {
-        cell.iter().any(|(axis, own)| axis.key() == key && own.to_string() == value.to_string())
+/// Empty if there would be too many, since each candidate has a copy of the arguments.
+fn list(space: &Space, spec: &SweepSpec, findings: &mut Findings) -> Vec<CandidateId> {
+    let (listed, measured) = match spec.tune() {
+        Some(tune) => (space.covering(), tune.finalists().min(space.count())),
+        None => (Vec::from_iter(0..space.count()), space.count()),
     };
-    exclusion.layout.as_ref().is_none_or(|name| *name == layout.name)
-        && exclusion.variant.as_ref().is_none_or(|name| *name == variant.name)
-        && exclusion.matrix.iter().all(in_cell)
+    let trials = measured.saturating_mul(spec.repeats as usize);
+    if space.count() == 0 {
+        findings.problem("spec.exclude", "every candidate is excluded");
+    } else if trials > MAX_TRIALS {
+        let advice = if measured > MAX_TRIALS { "; set objective.tune to search them" } else { "" };
+        let message = format!("the sweep has {trials} trials; the limit is {MAX_TRIALS}{advice}");
+        findings.problem("spec", message);
+    } else if listed.len() > 2 * MAX_TRIALS {
+        let message = format!(
+            "it takes {} candidates to check every layout, variant and matrix value; the limit is {}",
+            listed.len(),
+            2 * MAX_TRIALS
+        );
+        findings.problem("spec", message);
+    } else {
+        return listed;
+    }
+    Vec::new()
+}
+
+fn cell_count(matrix: &[Axis]) -> usize {
+    matrix.iter().map(|axis| axis.values.len()).fold(1, usize::saturating_mul)
+}
+
+/// The numbers of the matrix cells that no exclusion covers.
+fn cells_left(exclusions: &[Exclusion], layout: &Layout, variant: &VariantPlan) -> Vec<u32> {
+    let axes = &variant.matrix;
+    let as_indices = |(key, value): (&String, &Scalar)| {
+        let (axis, value) = (axes.iter().position(|axis| axis.key() == key)?, value.to_string());
+        Some((axis, axes[axis].values.iter().position(|own| own.to_string() == value)?))
+    };
+    let excluded: Vec<Vec<(usize, usize)>> = exclusions
+        .iter()
+        .filter(|exclusion| variant.is_named_by(exclusion, layout))
+        .filter_map(|exclusion| exclusion.matrix.iter().map(as_indices).collect())
+        .collect();
+    let is_left = |cell: &u32| {
+        let values = values_of_cell(axes, *cell as usize);
+        !excluded.iter().any(|all| all.iter().all(|(axis, value)| values[*axis] == *value))
+    };
+    (0..cell_count(axes) as u32).filter(is_left).collect()
 }
 
 impl Candidate {
-    fn new(
-        common: &Arc<Common>,
-        (layout_index, layout): (usize, &Layout),
-        variant: &Arc<VariantPlan>,
-        router: Option<&Arc<RouterPlan>>,
-        cell: &Cell<'_>,
-        retry_key: &str,
-    ) -> Self {
-        let spec = &common.spec;
-        let layout = &Layout { router: router.map(|own| own.choice.clone()), ..layout.clone() };
+    pub(super) fn new(common: &Arc<Common>, pairing: &Pairing, id: CandidateId) -> Self {
+        let (spec, Pairing { layout, layout_index, variant, .. }) = (&common.spec, pairing);
+        let each = pairing.axes().iter().zip(pairing.values(id));
+        let cell = Vec::from_iter(each.map(|(axis, value)| (axis, &axis.values[value])));
         let mut env = Vec::new();
         let mut name = if spec.variants.is_empty() {
             layout.name.clone()
         } else {
             format!("{}/{}", variant.name, layout.name)
         };
-        for (axis, value) in cell {
+        for (axis, value) in &cell {
             name += &format!("/{}={value}", axis.key().trim_start_matches('-'));
             env.extend(axis.env.clone().map(|name| EnvVar {
                 name,
@@ -147,17 +158,18 @@ impl Candidate {
             layout: layout.clone(),
             topology: layout.topology(),
             variant: variant.clone(),
-            router: router.cloned(),
-            layout_index,
+            router: pairing.router.clone(),
+            layout_index: *layout_index,
             matrix: cell
                 .iter()
                 .map(|(axis, value)| (axis.key().into(), value.to_string()))
                 .collect(),
             common: common.clone(),
-            retry_key: retry_key.into(),
+            retry_key: pairing.retry_key.clone(),
+            screened_for: None,
             setup_key: Default::default(),
-            cell: 0,
-            parts: arguments::compose(spec, (layout_index, layout), variant, cell),
+            cell: id - pairing.first,
+            parts: arguments::compose(spec, (*layout_index, layout), variant, &cell),
             env: variants::overlaid(&variant.env, &env, |variable| &variable.name),
         }
     }
@@ -210,10 +222,7 @@ fn check_exclusions(
 fn check_objective(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Findings) {
     let objective = spec.objective();
     let scenarios = || candidates.iter().flat_map(|candidate| &candidate.variant.scenarios);
-    if objective.search.is_some()
-        && !candidates.is_empty()
-        && !scenarios().any(Scenario::is_searched)
-    {
+    if objective.search.is_some() && !scenarios().any(Scenario::is_searched) {
         findings.problem(
             "spec.objective.search",
             "takes the place of a list of loads; remove concurrency, concurrencyPerReplica, rate or traceSpeed from the workload",
@@ -237,15 +246,8 @@ fn check_objective(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &m
 }
 
 fn check(candidates: &[Arc<Candidate>], spec: &SweepSpec, findings: &mut Findings) {
-    match candidates.len().saturating_mul(spec.repeats as usize) {
-        0 => findings.problem("spec.exclude", "every candidate is excluded"),
-        trials if trials > MAX_TRIALS => {
-            return findings.problem(
-                "spec",
-                format!("the sweep has {trials} trials; the limit is {MAX_TRIALS}"),
-            );
-        }
-        _ => {}
+    if candidates.is_empty() {
+        return;
     }
     check_objective(candidates, spec, findings);
     let mut names = HashSet::new();

@@ -94,6 +94,7 @@ fn what_is_measured(
     let mut written = json!({
         "sweep": sweep,
         "repeat": repeat,
+        "screenedFor": candidate.screened_for,
         "resource": Some(candidate.devices().resource()).filter(|resource| *resource != SweepSpec::DEFAULT_RESOURCE),
         "layout": [layout, tp, pp, replicas, gpus_per_replica],
         "nodes": Some(*nodes).filter(|nodes| *nodes > 1),
@@ -128,8 +129,12 @@ pub fn trial_name(sweep: &str, candidate: &Candidate, repeat: u32) -> String {
     let written = what_is_measured(sweep, candidate, repeat, |traffic| traffic);
     let (variant, layout) = (&candidate.variant, &candidate.layout.name);
     let variant_name = if variant.name == "default" { "" } else { &variant.name };
-    let repeat = if repeat > 0 { format!("r{repeat}") } else { String::new() };
-    let readable = format!("{sweep} {layout} {variant_name} {repeat}").to_ascii_lowercase();
+    let kind = match repeat {
+        _ if candidate.is_screening() => "s".into(),
+        0 => String::new(),
+        _ => format!("r{repeat}"),
+    };
+    let readable = format!("{sweep} {layout} {variant_name} {kind}").to_ascii_lowercase();
     let words: Vec<&str> = readable
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty())

@@ -114,7 +114,7 @@ fn no_two_servers_or_trials_on_one_host_share_a_port() {
     );
     let plan = plan.unwrap();
     let ports = |candidate: &Candidate, after| {
-        let network = Network::Shared { after };
+        let network = Network::Shared { after: after * candidate.common.spec.gpus };
         let own = candidate.topology.servers().flat_map(|server| {
             let (port, group) = (candidate.port(server, network), candidate.topology.group(server));
             // SGLang's ranks reach 18 above the HTTP port, and NIXL takes a port for each rank.

@@ -18,6 +18,7 @@ mod layout_support;
 mod layout_tests;
 mod layouts;
 mod load;
+mod memo;
 mod mix;
 mod node_assignment;
 mod overrides;
@@ -29,18 +30,16 @@ mod references;
 mod router;
 mod router_launch;
 mod scenarios;
+mod screening;
 mod server_settings;
 mod setting;
+mod space;
 mod templates;
 #[cfg(test)]
 pub mod tests;
 mod variants;
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 pub use candidate::Candidate;
 pub use checks::Check;
@@ -48,6 +47,7 @@ use findings::Findings;
 pub use hardware::Hardware;
 pub use identity::quality_settings;
 pub use launch::ServerSetup;
+use memo::Memo;
 pub use mix::slo_of as slo_of_class;
 pub use node_assignment::NodeAssignment;
 pub use points::{LISTED_ROUNDS, MIN_ROUNDS, MIN_SEARCH_REQUESTS, NextPoint, PointSize};
@@ -58,6 +58,7 @@ pub use router_launch::RouterSetup;
 pub use scenarios::{CLASSES_PER_POINT, MAX_POINTS};
 pub use scenarios::{Levels, MAX_DOUBLINGS, MAX_SEARCH_STEPS, Scenario};
 pub use server_settings::Settings;
+pub use space::{CandidateId, Pairing, Space};
 pub use templates::{CLIENT_CONTAINER, ROUTER_CONTAINER, SERVER_CONTAINER};
 pub use variants::VariantPlan;
 
@@ -66,7 +67,7 @@ use kube::ResourceExt;
 use crate::api::{
     resources::{InferenceSweep, RETRY_ANNOTATION},
     spec::{Problem, SweepSpec},
-    status::TrialSpec,
+    status::{Stage, TrialSpec},
 };
 
 const MIN_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -75,11 +76,11 @@ const MIN_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Plan {
     pub sweep: String,
     pub spec: Arc<SweepSpec>,
-    candidates: Vec<Arc<Candidate>>,
+    pub space: Space,
+    /// See [`Self::candidates`].
+    listed: Vec<CandidateId>,
     variants: Vec<Arc<VariantPlan>>,
-    /// By repeat, then by candidate. Each is made when it is first asked for, and kept, since its
-    /// name is a hash of much of the spec.
-    trials: Vec<OnceLock<TrialPlan>>,
+    pub memo: Memo,
     /// What the user should know, though it is no error.
     pub notes: Vec<String>,
 }
@@ -88,6 +89,7 @@ pub struct Plan {
 pub struct TrialPlan {
     pub name: String,
     pub repeat: u32,
+    pub stage: Option<Stage>,
     pub candidate: Arc<Candidate>,
 }
 
@@ -107,8 +109,9 @@ impl Plan {
                 "expected at least 5s, or servers would stop between two calls of the operator";
             findings.problem("spec.server.stop.idleTimeout", message);
         }
-        let mut candidates = candidates::resolve(&spec, retry, &mut findings);
-        quality::check(&spec, &Vec::from_iter(candidates.iter().map(|it| &**it)), &mut findings);
+        let (space, mut listed) = candidates::resolve(sweep, &spec, retry, &mut findings);
+        let candidate = |id: &CandidateId| &**space.candidate(*id);
+        quality::check(&spec, &Vec::from_iter(listed.iter().map(candidate)), &mut findings);
         if !findings.problems.is_empty() {
             return Err(findings.problems);
         }
@@ -117,40 +120,37 @@ impl Plan {
             let variants = |candidate: &Candidate| {
                 spec.variants.iter().position(|variant| variant.name == candidate.variant.name)
             };
-            candidates.sort_by_cached_key(|candidate| (candidate.cell, variants(candidate)));
+            listed.sort_by_cached_key(|id| (candidate(id).cell, variants(candidate(id))));
         }
         if let Some(baseline) = spec.quality_baseline() {
             // The others wait for its answers.
-            candidates.sort_by_key(|it| it.variant.name != baseline || it.cell > 0);
+            listed
+                .sort_by_key(|id| candidate(id).variant.name != baseline || candidate(id).cell > 0);
         }
-        let trials = vec![OnceLock::new(); candidates.len() * spec.repeats as usize];
         let mut seen = HashSet::new();
-        let variants = candidates.iter().map(|candidate| &candidate.variant);
+        let variants = listed.iter().map(|id| &candidate(id).variant);
         let variants = variants.filter(|variant| seen.insert(&variant.name)).cloned().collect();
-        Ok(Self { sweep: sweep.into(), spec, variants, candidates, trials, notes: findings.notes })
+        let (memo, notes) = (Memo::default(), findings.notes);
+        Ok(Self { sweep: sweep.into(), spec, space, listed, variants, memo, notes })
     }
 
+    /// All of a grid's. A tuned sweep may have too many, so it lists only enough of them to have every
+    /// layout with every variant, and every matrix value.
     pub fn candidates(&self) -> impl Iterator<Item = &Candidate> {
-        self.candidates.iter().map(|candidate| &**candidate)
+        self.listed.iter().map(|id| &**self.space.candidate(*id))
     }
 
     /// `candidate` is an index into [`Self::candidates`], and `repeat` is below `spec.repeats`.
     pub fn trial(&self, candidate: usize, repeat: u32) -> &TrialPlan {
-        let cached = &self.trials[repeat as usize * self.candidates.len() + candidate];
-        let candidate = &self.candidates[candidate];
-        cached.get_or_init(|| TrialPlan {
-            name: identity::trial_name(&self.sweep, candidate, repeat),
-            repeat,
-            candidate: candidate.clone(),
-        })
+        self.space.trial(self.listed[candidate], repeat)
     }
 
-    /// One trial for each candidate, in order.
+    /// One full-size trial for each of [`Self::candidates`], in order.
     pub fn trials_of_repeat(&self, repeat: u32) -> impl Iterator<Item = &TrialPlan> {
-        (0..self.candidates.len()).map(move |candidate| self.trial(candidate, repeat))
+        (0..self.listed.len()).map(move |candidate| self.trial(candidate, repeat))
     }
 
-    /// How many trials may run at once.
+    /// How many full-size trials may run at once.
     pub fn parallelism(&self) -> usize {
         self.spec.parallelism.max(1) as usize
     }
@@ -170,6 +170,7 @@ impl TrialPlan {
             matrix: candidate.matrix.clone(),
             repeat: self.repeat,
             layout: candidate.layout.clone(),
+            stage: self.stage,
         }
     }
 }

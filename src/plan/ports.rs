@@ -5,7 +5,10 @@
 
 use super::Candidate;
 use crate::{
-    api::topology::{ServerGroup, ServerId, Topology},
+    api::{
+        status::Layout,
+        topology::{ServerGroup, ServerId, Topology},
+    },
     engines::HttpPorts,
 };
 
@@ -18,7 +21,7 @@ const KV_OFFSET: u16 = 20;
 #[derive(Clone, Copy)]
 pub enum Network {
     Own,
-    /// The trial's servers need different ports, after the ports of this many other trials.
+    /// The trial's servers need different ports, after those that go with this many of the machine's devices.
     Shared {
         after: u32,
     },
@@ -49,9 +52,17 @@ pub fn count(topology: &Topology) -> u32 {
     taken_by(topology, u32::MAX).saturating_add(router)
 }
 
-/// How far apart the ports of trials are that run on one machine at once.
-pub fn per_trial(gpus: u32, topologies: impl Iterator<Item = Topology>) -> u32 {
-    topologies.map(|topology| count(&topology)).fold(gpus * BLOCK, u32::max)
+/// How far apart the ports of full-size trials are that run on one machine at once. A `screened`
+/// layout gets the share of them that it has of the devices.
+pub fn per_trial(
+    gpus: u32,
+    topologies: impl Iterator<Item = Topology>,
+    screened: impl Iterator<Item = Layout>,
+) -> u32 {
+    let for_each_gpu =
+        screened.map(|layout| count(&layout.topology()).div_ceil(layout.gpus().max(1)));
+    let least = gpus.saturating_mul(for_each_gpu.fold(BLOCK, u32::max));
+    topologies.map(|topology| count(&topology)).fold(least, u32::max)
 }
 
 impl Candidate {
@@ -88,7 +99,9 @@ impl Candidate {
 
     /// Whether there are enough ports for this many trials to share a network.
     pub fn has_ports_for(&self, trials: u32) -> bool {
-        self.shared_port(trials.saturating_sub(1), count(&self.topology)).is_some()
+        let (spec, all) = (&self.common.spec, self.common.ports_per_trial);
+        let last = if spec.tune().is_some() { all } else { count(&self.topology) };
+        self.shared_port(trials.saturating_sub(1).saturating_mul(spec.gpus), last).is_some()
     }
 
     fn port_after(&self, servers: u32, network: Network) -> u16 {
@@ -102,8 +115,9 @@ impl Candidate {
         }
     }
 
-    fn shared_port(&self, trials_before: u32, offset: u32) -> Option<u16> {
-        let before = u64::from(trials_before) * u64::from(self.common.ports_per_trial);
+    fn shared_port(&self, devices_before: u32, offset: u32) -> Option<u16> {
+        let before = u64::from(devices_before) * u64::from(self.common.ports_per_trial)
+            / u64::from(self.common.spec.gpus.max(1));
         u16::try_from(u64::from(self.common.spec.server.port) + before + u64::from(offset)).ok()
     }
 }

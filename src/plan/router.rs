@@ -63,11 +63,9 @@ pub fn resolve(
     }
     let is_wanted = spec.router.is_some() || own.is_some();
     let is_excluded = |layout: &Layout| {
-        spec.exclude.iter().any(|entry| {
-            entry.matrix.is_empty()
-                && entry.layout.as_ref().is_none_or(|name| *name == layout.name)
-                && entry.variant.as_ref().is_none_or(|name| *name == variant.name)
-        })
+        spec.exclude
+            .iter()
+            .any(|entry| entry.matrix.is_empty() && variant.is_named_by(entry, layout))
     };
     if !layouts
         .iter()

@@ -12,7 +12,12 @@ use super::{
     scenarios, templates,
 };
 use crate::{
-    api::spec::{ApiKey, Axis, Engine, QualityCheck, Scalar, SweepSpec, Variant, Workload},
+    api::{
+        spec::{
+            ApiKey, Axis, Engine, Exclusion, QualityCheck, Scalar, SweepSpec, Variant, Workload,
+        },
+        status::Layout,
+    },
     engines::{Preset, Syntax},
     protocol::{API_KEY_VARIABLE, MAX_CONFIG_BYTES, variables::NAMES},
 };
@@ -23,11 +28,12 @@ pub struct Common {
     pub spec: Arc<SweepSpec>,
     pub output: Option<Volume>,
     pub cache: Option<Volume>,
+    /// For each `spec.gpus` devices of one machine.
     pub(super) ports_per_trial: u32,
 }
 
 /// A variant with everything that it inherits.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct VariantPlan {
     pub name: String,
     /// Where its own settings are, for messages.
@@ -60,6 +66,12 @@ impl VariantPlan {
     /// The variant without what it inherits; none for the default one.
     pub(super) fn written<'a>(&self, spec: &'a SweepSpec) -> Option<&'a Variant> {
         spec.variants.iter().find(|variant| variant.name == self.name)
+    }
+
+    /// Whether an exclusion covers those of its candidates in this layout that have the exclusion's matrix values.
+    pub(super) fn is_named_by(&self, exclusion: &Exclusion, layout: &Layout) -> bool {
+        exclusion.layout.as_ref().is_none_or(|name| *name == layout.name)
+            && exclusion.variant.as_ref().is_none_or(|name| *name == self.name)
     }
 
     /// Each scenario, or in place of one with a mix, each of its classes.
@@ -106,7 +118,7 @@ impl VariantPlan {
     }
 }
 
-pub fn common(spec: &Arc<SweepSpec>, ports_per_trial: u32, findings: &mut Findings) -> Common {
+pub fn common(spec: &Arc<SweepSpec>, findings: &mut Findings) -> Common {
     let server = &spec.server;
     check_texts(&server.command, &NAMES, "spec.server.command", findings);
     check_texts(&server.args, &NAMES, "spec.server.args", findings);
@@ -134,7 +146,7 @@ pub fn common(spec: &Arc<SweepSpec>, ports_per_trial: u32, findings: &mut Findin
         spec: spec.clone(),
         output: templates::output_volume(spec, findings),
         cache: templates::cache_volume(spec, findings),
-        ports_per_trial,
+        ports_per_trial: 0,
     }
 }
 

@@ -298,9 +298,9 @@ async fn find_operator(connection: &Connection) -> (CheckResult, Option<Operator
 }
 
 /// One pod of each kind: its role, its index, what to call it, and how many there are like it.
-fn pod_kinds(plan: &Plan, trial: &TrialPlan) -> Vec<(Role, u32, &'static str, u32)> {
+fn pod_kinds(trial: &TrialPlan) -> Vec<(Role, u32, &'static str, u32)> {
     let (topology, mut kinds) = (&trial.candidate.topology, Vec::new());
-    for (role, count) in preview::pod_counts(plan, trial) {
+    for (role, count) in preview::pod_counts(trial) {
         if role != Role::Server {
             kinds.extend((count > 0).then_some((role, 0, role.name(), count)));
             continue;
@@ -336,7 +336,7 @@ async fn dry_run_pods(
         )
     };
     let mut groups = Vec::new();
-    for (role, index, name, count) in pod_kinds(plan, trial) {
+    for (role, index, name, count) in pod_kinds(trial) {
         let anywhere = preview::example_launch(trial, role, index, Placement::default());
         // No real scout is smaller, and the servers' own fit is checked below.
         let anywhere = Launch {

@@ -55,16 +55,20 @@ impl SpecSecrets {
     /// A trial's candidate and matrix without secrets, also those of an earlier version of the spec.
     pub fn conceal(&self, mut trial: TrialSpec) -> TrialSpec {
         for (axis, value) in &mut trial.matrix {
-            let shown = match self.in_matrix.iter().find(|(secret, _)| secret == value) {
-                Some((_, shown)) => shown.clone(),
-                None if names_a_secret(axis) => Self::default().conceal_value(value),
-                None => Self::default().in_text(value),
-            };
+            let shown = self.conceal_matrix_value(axis, value);
             let cell = |value: &str| format!("/{}={value}", axis.trim_start_matches('-'));
             trial.candidate = trial.candidate.replace(&cell(value), &cell(&shown));
             *value = shown;
         }
         trial
+    }
+
+    pub fn conceal_matrix_value(&self, axis: &str, value: &str) -> String {
+        match self.in_matrix.iter().find(|(secret, _)| secret == value) {
+            Some((_, shown)) => shown.clone(),
+            None if names_a_secret(axis) => Self::default().conceal_value(value),
+            None => Self::default().in_text(value),
+        }
     }
 
     /// Records a value whose name marks it as a secret, and returns what may be shown in its place.

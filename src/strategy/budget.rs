@@ -2,38 +2,18 @@
 
 use jiff::Timestamp;
 
-use super::wanted_trials::WantedTrials;
+use super::{
+    cost::{ALLOCATED_SHARE, Cost},
+    tuning,
+    wanted_trials::WantedTrials,
+};
 use crate::{
-    analysis::{gpu_hours_spent, number, wall_seconds},
+    analysis::number,
     api::{
         spec::Budget,
         status::{Trial, Trials},
     },
 };
-
-/// The share of the budget that trials are given. The rest is for stopping, and for requests in flight.
-const ALLOCATED_SHARE: f64 = 0.9;
-
-/// GPU-hours and seconds of wall time. A budget that is not set is infinite.
-#[derive(Clone, Copy, Default)]
-struct Cost {
-    gpu_hours: f64,
-    seconds: f64,
-}
-
-impl Cost {
-    fn of(trial: &Trial, now: Timestamp) -> Self {
-        Self {
-            gpu_hours: gpu_hours_spent(&trial.status, trial.spec.layout.gpus(), now),
-            seconds: wall_seconds(&trial.status.timeline, now),
-        }
-    }
-
-    /// As seconds on a trial's GPUs.
-    fn seconds_on(self, trial: &Trial) -> f64 {
-        self.seconds.min(self.gpu_hours * 3600.0 / f64::from(trial.spec.layout.gpus().max(1)))
-    }
-}
 
 pub struct RemainingBudget {
     budget: Budget,
@@ -48,15 +28,16 @@ impl RemainingBudget {
     /// None without a budget. Trials that an edit has superseded count as spent too.
     pub fn new(wanted: &WantedTrials<'_>, trials: &Trials, now: Timestamp) -> Option<Self> {
         let budget = wanted.plan.spec.budget?;
-        let total = Cost {
-            gpu_hours: budget.gpu_hours.unwrap_or(f64::INFINITY),
-            seconds: budget.wall_time.map_or(f64::INFINITY, |time| time.0.as_secs_f64()),
-        };
-        let phase_times = trials.values().flat_map(|trial| &trial.status.timeline);
-        let spent = |trial: &Trial| gpu_hours_spent(&trial.status, trial.spec.layout.gpus(), now);
-        let left = Cost {
-            gpu_hours: total.gpu_hours - trials.values().map(|trial| spent(trial)).sum::<f64>(),
-            seconds: total.seconds - wall_seconds(phase_times, now),
+        let total = Cost::of_budget(budget);
+        let left = total - Cost::of_all(trials, now);
+        let is_screening = wanted.iter().any(|planned| {
+            planned.candidate.is_screening()
+                && trials.get(&planned.name).is_none_or(|trial| !trial.status.phase.is_finished())
+        });
+        let kept = if is_screening {
+            tuning::kept_for_confirming(wanted.plan, trials)
+        } else {
+            Cost::default()
         };
         let unfinished: Vec<Cost> = wanted
             .iter()
@@ -66,8 +47,8 @@ impl RemainingBudget {
             .map(|trial| trial.map(|trial| Cost::of(trial, now)).unwrap_or_default())
             .collect();
         let share = |part: fn(&Cost) -> f64, at_once: usize| {
-            let free =
-                part(&left).min(f64::MAX) - (1.0 - ALLOCATED_SHARE) * part(&total).min(f64::MAX);
+            let free = part(&(left - kept)).min(f64::MAX)
+                - (1.0 - ALLOCATED_SHARE) * part(&total).min(f64::MAX);
             (free * at_once as f64 + unfinished.iter().map(part).sum::<f64>())
                 / unfinished.len().max(1) as f64
         };
@@ -75,7 +56,9 @@ impl RemainingBudget {
             gpu_hours: share(|cost| cost.gpu_hours, 1),
             seconds: share(
                 |cost| cost.seconds,
-                unfinished.len().clamp(1, wanted.plan.parallelism()),
+                unfinished
+                    .len()
+                    .clamp(1, if is_screening { usize::MAX } else { wanted.plan.parallelism() }),
             ),
         };
         Some(Self { budget, total, left, share, now })

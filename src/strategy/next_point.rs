@@ -1,7 +1,7 @@
 //! Which point a trial measures next: each scenario in turn, by its own strategy for loads.
 
 use super::{
-    concurrency_ladder, listed_loads, percentiles, rate_search,
+    concurrency_ladder, listed_loads, percentiles, rate_search, screening_ladder,
     step::{ScenarioProgress, Step},
     trace_search,
 };
@@ -15,8 +15,12 @@ use crate::{
 const USUAL_POINTS: usize = 8;
 
 /// None once the scenario is complete.
-fn next_step(progress: ScenarioProgress<'_>) -> Option<Step> {
+fn next_step(progress: ScenarioProgress<'_>, status: &TrialStatus) -> Option<Step> {
     match progress.scenario.levels {
+        Levels::Ladder if progress.candidate.is_screening() => {
+            let first_slots = status.progress.first_slots.get(&progress.scenario.name);
+            screening_ladder::next_step(progress, first_slots.copied())
+        }
         Levels::Ladder => concurrency_ladder::next_step(progress),
         Levels::Search(search) => rate_search::next_step(progress, search),
         Levels::TraceSearch(search) => trace_search::next_step(progress, search),
@@ -41,8 +45,10 @@ pub fn next_point(candidate: &Candidate, status: &TrialStatus) -> Option<NextPoi
         let reserved_prompts =
             later_readers.clone().flat_map(|later| candidate.min_requests(later)).sum();
         let measured = &Vec::from_iter(points_of(status, scenario));
-        let Step { load, mut size, search, purpose } =
-            next_step(ScenarioProgress { candidate, scenario, measured, reserved_prompts })?;
+        let Step { load, mut size, search, purpose } = next_step(
+            ScenarioProgress { candidate, scenario, measured, reserved_prompts },
+            status,
+        )?;
         if purpose == Some(Purpose::Confirm) {
             size = percentiles::lengthened(&scenario.shape, load, size);
         }

@@ -79,6 +79,7 @@ pub struct PointSizer<'a> {
     scenario: &'a Scenario,
     measured: &'a [&'a Point],
     stops_when_precise: bool,
+    is_screening: bool,
 }
 
 impl<'a> PointSizer<'a> {
@@ -86,7 +87,7 @@ impl<'a> PointSizer<'a> {
         ScenarioProgress { candidate, scenario, measured, .. }: ScenarioProgress<'a>,
     ) -> Self {
         let stops_when_precise = candidate.common.spec.objective().precision().is_some();
-        Self { scenario, measured, stops_when_precise }
+        Self { scenario, measured, stops_when_precise, is_screening: candidate.is_screening() }
     }
 
     /// A listed load, of which `loads_left` are still to come, this one included.
@@ -111,7 +112,11 @@ impl<'a> PointSizer<'a> {
             let warmup = PointWarmup { before: self.warms_up_before(), ..PointWarmup::default() };
             return PointSize { length: *length, default_length: None, warmup };
         };
-        let base_rounds = if self.stops_when_precise { EARLY_STOP_ROUNDS } else { LISTED_ROUNDS };
+        let base_rounds = match (self.is_screening, self.stops_when_precise) {
+            (true, _) => EXPLORE_ROUNDS,
+            (false, true) => EARLY_STOP_ROUNDS,
+            (false, false) => LISTED_ROUNDS,
+        };
         let base_rounds = base_rounds.max(self.rounds_for_classes(slots, MIN_PROMPTS_OF_A_CLASS));
         if !shape.api.descriptor().is_batched {
             let length = Some(Length::Requests(slots.saturating_mul(base_rounds as u32)));

@@ -2,19 +2,21 @@
 
 use std::{cell::OnceCell, collections::HashMap, sync::Arc};
 
-use super::grid;
+use super::{grid, tuning};
 use crate::{
     api::status::{Trial, Trials},
     plan::{Plan, TrialPlan},
 };
 
-/// Asks the sweep's strategy for its trials. The grid, which ignores what is stored, is the only one.
+/// Asks the sweep's strategy for its trials.
 ///
 /// The back ends create the trials that are missing, and the state machine runs them in this order.
 /// The sweep ends when all have finished. A stored trial that is left out is stopped and superseded,
 /// so a strategy also lists the finished trials that still count.
-pub fn wanted_trials<'a>(plan: &'a Plan, _stored: &Trials) -> WantedTrials<'a> {
-    WantedTrials { plan, in_order: grid::trials(plan), by_name: OnceCell::new() }
+pub fn wanted_trials<'a>(plan: &'a Plan, stored: &Trials) -> WantedTrials<'a> {
+    let is_tuned = plan.spec.tune().is_some();
+    let in_order = if is_tuned { tuning::trials(plan, stored) } else { grid::trials(plan) };
+    WantedTrials { plan, in_order, by_name: OnceCell::new() }
 }
 
 /// The trials that belong to a sweep at one moment, finished or not.

@@ -26,7 +26,7 @@ pub use columns::{Columns, TimeUnit};
 pub use devices::DeviceRequest;
 pub use images::Images;
 pub use layout::{LayoutSpec, ShapeSpec, SideSpec};
-pub use objective::{Budget, EarlyStop, Objective, RankBy, Search};
+pub use objective::{Budget, EarlyStop, Objective, RankBy, Search, Tune};
 pub use quality::{Matching, QualityCheck, QuestionColumns};
 pub use quantity::Amount;
 pub use router::{Router, RouterKind};

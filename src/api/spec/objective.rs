@@ -42,6 +42,9 @@ pub struct Objective {
     /// Ends measurements early when their result is already clear. Default: off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub early_stop: Option<EarlyStop>,
+    /// Searches the layouts, variants and matrix for the best candidate, and runs only the trials that this needs. Write `{}` for the defaults. Default: every candidate is run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tune: Option<Tune>,
     /// The variants that choose their hardware or its price, each with its own price if it has one.
     /// `SweepSpec::objective` fills this in.
     #[serde(skip)]
@@ -90,6 +93,21 @@ impl Objective {
 
     pub fn drops_losers(&self) -> bool {
         self.early_stop.is_some_and(|early| early.drop_losers == Some(true))
+    }
+}
+
+/// The search for the best candidate. It screens candidates on one replica, and confirms the best at full size.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tune {
+    /// How many candidates of each ranking are measured at full size. More are if those contradict the screening, and fewer if the budget is short. Default: 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 32))]
+    pub finalists: Option<u32>,
+}
+
+impl Tune {
+    pub fn finalists(&self) -> usize {
+        self.finalists.unwrap_or(2) as usize
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Budget, Class, DeviceRequest, Engine, LayoutSpec, Object, Objective, QualityCheck, RankBy,
-    Router, Scalar, Server, Span, Workload,
+    Router, Scalar, Server, Span, Tune, Workload,
 };
 
 /// Which servers to try on which GPUs, and the load to measure them under.
@@ -47,7 +47,7 @@ pub struct SweepSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub variants: Vec<Variant>,
-    /// Server settings to try. Every combination of their values is tried with every layout and variant.
+    /// Server settings to try. Every combination of their values is a candidate with every layout and variant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub matrix: Vec<Axis>,
@@ -79,11 +79,11 @@ pub struct SweepSpec {
     /// Where pods store whole logs and request records. `gpusweep run` uses `--out` instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<Output>,
-    /// How many times each candidate is started and measured. Every candidate runs once before any runs again.
+    /// How many times each candidate is started and measured. Every candidate runs once before any runs again. With `objective.tune`, only the finalists are repeated.
     #[serde(default = "once")]
     #[schemars(range(min = 1, max = 10000))]
     pub repeats: u32,
-    /// How many trials may run at once, each on `gpus` GPUs of its own.
+    /// How many trials may run at once, each on `gpus` GPUs of its own. With `objective.tune`, several screening trials share that many GPUs.
     #[serde(default = "once")]
     #[schemars(range(min = 1, max = 1024))]
     pub parallelism: u32,
@@ -126,6 +126,10 @@ impl SweepSpec {
             objective.across_variants.get_or_insert(true);
         }
         objective
+    }
+
+    pub fn tune(&self) -> Option<Tune> {
+        self.objective.as_ref()?.tune
     }
 
     fn variants_differ_only_in_their_router(&self) -> bool {

@@ -25,6 +25,7 @@ mod slo;
 mod spending;
 mod sweep;
 mod trial;
+mod tuning;
 mod turn;
 mod warning;
 
@@ -56,6 +57,7 @@ pub use sweep::{
     TrialCounts,
 };
 pub use trial::{Incident, Shortfall, Summary, Trial, TrialSpec, TrialStatus, Trials};
+pub use tuning::{AxisEffect, BestSoFar, Stage, Tuning, TuningSearch, Untried};
 pub use turn::TurnPoint;
 pub use warning::{Warning, WarningReason};
 

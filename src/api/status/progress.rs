@@ -1,5 +1,7 @@
 //! What the state machine stores so that it can continue after a restart.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,6 +30,12 @@ pub struct Progress {
     /// Which set of one machine's devices and ports the trial has.
     #[serde(rename = "lane", skip_serializing_if = "is_zero")]
     pub device_set: u32,
+    /// The first of that set's devices that a screening trial has.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub device_offset: u32,
+    /// By scenario, the concurrency for each replica at which a screening trial begins.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub first_slots: BTreeMap<String, u32>,
     /// When one server of a replica was first seen to have failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failing_since: Option<Timestamp>,
@@ -55,6 +63,11 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// Counted over all sets, each of which has `gpus` devices.
+    pub fn first_device(&self, gpus: u32) -> u32 {
+        self.device_set.saturating_mul(gpus).saturating_add(self.device_offset)
+    }
+
     pub fn leave_the_queue(&mut self) {
         (self.placing_since, self.queued_since, self.yielded) = (None, None, false);
     }

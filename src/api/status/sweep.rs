@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GpuHours, NearestMiss, Reason, Recommendation, Trial};
+use super::{GpuHours, NearestMiss, Reason, Recommendation, Trial, Tuning};
 use crate::api::spec::SweepSpec;
 
 /// The version of `results.json` and of the trial files beside it.
@@ -29,6 +29,8 @@ pub struct Results {
     /// The GPU time that the sweep has used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu_hours: Option<GpuHours>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tuning: Option<Tuning>,
     /// The sweep's spec, without secrets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spec: Option<SweepSpec>,
@@ -56,6 +58,7 @@ impl Results {
             recommendations: status.recommendations,
             nearest_misses: status.nearest_misses,
             gpu_hours: status.gpu_hours,
+            tuning: status.tuning,
             spec: None,
             gpusweep_version: Some(env!("CARGO_PKG_VERSION").into()),
             url: None,
@@ -118,6 +121,8 @@ pub struct SweepStatus {
     /// The GPU time that the sweep has used. It is updated when a trial changes phase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu_hours: Option<GpuHours>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tuning: Option<Tuning>,
     /// When the sweep should end, estimated from its finished trials and its budget.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated_finish: Option<Timestamp>,
@@ -140,7 +145,7 @@ pub struct SweepStatus {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TrialCounts {
-    /// The number of planned trials.
+    /// The number of planned trials. With `objective.tune`, it grows as the search goes on.
     pub total: u32,
     /// The number of trials that succeeded.
     pub succeeded: u32,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CutReason, EngineInfo, Failure, GpuHours, InputFiles, Layout, Phase, PhaseTime, Point,
-    Progress, Quality, QualityOutcome, QualityVerdict, Reason, Replica, is_false,
+    Progress, Quality, QualityOutcome, QualityVerdict, Reason, Replica, Stage, is_false,
 };
 
 /// A sweep's stored trials, by name.
@@ -42,11 +42,20 @@ pub struct TrialSpec {
     /// Which repeat of the candidate this is, from 0.
     pub repeat: u32,
     pub layout: Layout,
+    /// With `objective.tune`: `screen` and `refine` trials have few replicas and short points. A `confirm` trial has the full size, and only it can be recommended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
 }
 
 impl TrialSpec {
+    pub fn is_screening(&self) -> bool {
+        self.stage.is_some_and(Stage::is_screening)
+    }
+
     pub fn label(&self) -> String {
-        if self.repeat > 0 {
+        if let Some(stage) = self.stage.filter(|stage| stage.is_screening()) {
+            format!("{} {stage}", self.candidate)
+        } else if self.repeat > 0 {
             format!("{} repeat {}", self.candidate, self.repeat)
         } else {
             self.candidate.clone()

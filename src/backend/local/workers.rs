@@ -118,7 +118,7 @@ impl Workers {
 
     pub fn launch(&self, launch: &Launch) -> anyhow::Result<()> {
         let Launch { id, candidate, urls, .. } = launch;
-        let network = Network::Shared { after: launch.device_set };
+        let network = Network::Shared { after: launch.first_device };
         // This binary, even if its file has been replaced since.
         let mut command = Command::new("/proc/self/exe");
         command.arg0("gpusweep");
@@ -203,7 +203,7 @@ impl Workers {
             let (_, no_devices) = self.devices.assign(0, 0..0);
             return (candidate.router_config(router, setup, &environment), environment, no_devices);
         }
-        let (server, first) = (launch.server(), launch.device_set * candidate.common.spec.gpus);
+        let (server, first) = (launch.server(), launch.first_device);
         let (gpus, confinement) = self.devices.assign(first, candidate.topology.gpu_range(server));
         let setup = ServerSetup { server, host, network, gpus, log_file };
         let environment = candidate.environment(server);

@@ -100,7 +100,7 @@ impl TrialActions<'_> {
                         repeat: self.repeat,
                         placement: placement(index),
                         assignment: assignment.clone(),
-                        device_set: self.status.progress.device_set,
+                        first_device: self.status.progress.first_device(candidate.common.spec.gpus),
                         urls: urls.to_vec(),
                     })
                 }));

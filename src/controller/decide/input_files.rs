@@ -235,7 +235,7 @@ fn launch(planned: &TrialPlan, id: WorkerId) -> Action {
         repeat: planned.repeat,
         placement: Placement::default(),
         assignment: NodeAssignment::new(&planned.candidate.topology, None),
-        device_set: 0,
+        first_device: 0,
         urls: Vec::new(),
     })
 }

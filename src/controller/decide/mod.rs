@@ -21,6 +21,7 @@ mod queue;
 mod readiness;
 mod recording;
 mod retries;
+mod room;
 mod skipping;
 mod starting;
 mod stopping;

@@ -25,7 +25,7 @@ const YIELD_TIMEOUT: Duration = Duration::from_secs(10);
 const PARTIAL_PLACEMENT_BACKOFF: Duration = Duration::from_secs(30);
 
 pub fn is_scouting(status: &TrialStatus, candidate: &Candidate) -> bool {
-    status.node.is_none() && candidate.common.spec.placement.scout
+    status.node.is_none() && candidate.uses_scouts()
 }
 
 impl Attempt<'_> {

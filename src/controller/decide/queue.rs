@@ -1,13 +1,17 @@
-//! Starts pending trials, in order, while fewer than `parallelism` are running.
+//! Starts pending trials, in order, while there is room for them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{attempt::Attempt, pass::Pass};
+use super::{
+    attempt::Attempt,
+    pass::Pass,
+    room::{Place, Room},
+};
 use crate::{
-    api::status::{Phase, QualityOutcome, Reason, Trial, TrialStatus},
+    api::status::{Phase, QualityOutcome, Trial, TrialStatus},
     controller::{Note, Observed, Severity, node_history::NodeHistory},
     plan::{Candidate, NodeAssignment, TrialPlan},
-    strategy::{QualityGate, WantedTrials},
+    strategy::{self, QualityGate, WantedTrials},
 };
 
 /// Where an attempt begins.
@@ -15,7 +19,8 @@ struct Reservation {
     /// Empty if the scheduler has to find them.
     nodes: Vec<String>,
     gpus_per_node: Option<u32>,
-    device_set: u32,
+    place: Place,
+    first_slots: BTreeMap<String, u32>,
 }
 
 impl Pass {
@@ -26,13 +31,13 @@ impl Pass {
             .map(|trial| &**trial)
             .filter(|trial| trial.status.phase.is_active())
             .collect();
-        let at_once = wanted.plan.parallelism().min(site.device_sets.unwrap_or(usize::MAX));
+        let mut room = Room::new(wanted.plan, site, &active);
         let is_left_over = |worker: &&crate::controller::Worker| {
             trials.get(&worker.id.trial).is_none_or(|trial| {
                 !trial.status.phase.is_active() || trial.status.attempt != worker.id.attempt
             })
         };
-        if active.len() >= at_once
+        if room.is_full()
             || observed.workers.iter().filter(is_left_over).any(|worker| worker.may_hold_gpus())
         {
             return;
@@ -46,7 +51,7 @@ impl Pass {
             .filter(|(planned, _)| {
                 !quality.outcome(&planned.candidate.name).is_some_and(QualityOutcome::holds_back)
             })
-            .take(2 * at_once)
+            .take(2 * room.most_at_once())
             .collect();
         if waiting.is_empty() {
             return;
@@ -55,41 +60,42 @@ impl Pass {
         let mut vacated = nodes.vacated(&trials, site, self.now);
         let mut in_use: BTreeSet<String> =
             active.iter().flat_map(|trial| &trial.status.nodes).cloned().collect();
-        let mut busy_device_sets: BTreeSet<u32> =
-            active.iter().map(|trial| trial.status.progress.device_set).collect();
-        for _ in 0..(at_once - active.len()).min(waiting.len()) {
+        let mut backing_off = 0;
+        while !waiting.is_empty() && room.has_more_than(backing_off) {
             let next = vacated
                 .first()
-                .filter(|_| at_once > 1)
+                .filter(|_| room.sets() > 1)
                 .map_or(0, |left| next_for_node(&waiting, left.node, &nodes, &active));
             let (planned, trial) = waiting.remove(next);
             let status = &trial.status;
-            if status.progress.not_before.is_some_and(|instant| self.now < instant) {
+            let is_due = status.progress.not_before.is_none_or(|instant| self.now >= instant);
+            let Some(place) = is_due.then(|| room.take(trial)).flatten() else {
+                backing_off += usize::from(!trial.spec.is_screening());
                 continue;
-            }
-            let device_set = match site.device_sets {
-                Some(all) => free_device_set(trial, all as u32, &busy_device_sets),
-                None => Some(0),
             };
-            let Some(device_set) = device_set else { continue };
-            busy_device_sets.insert(device_set);
             let gpus_per_node =
                 site.gpus_per_node(&trial.spec.variant, &wanted.plan.spec.placement);
             let assignment = NodeAssignment::new(&trial.spec.layout.topology(), gpus_per_node);
             let first_try = status.progress.placing_since.is_none() && status.incidents.is_empty();
             let own = match &site.only_node {
                 Some(machine) => vec![machine.clone(); assignment.slots() as usize],
-                None if first_try && wanted.plan.spec.placement.scout => nodes.take(
-                    &mut vacated,
-                    trial,
-                    &assignment,
-                    site.pool(&trial.spec.variant),
-                    &in_use,
-                ),
+                None if first_try
+                    && planned.candidate.uses_scouts()
+                    && !trial.spec.is_screening() =>
+                {
+                    nodes.take(
+                        &mut vacated,
+                        trial,
+                        &assignment,
+                        site.pool(&trial.spec.variant),
+                        &in_use,
+                    )
+                }
                 None => Vec::new(),
             };
             in_use.extend(own.iter().cloned());
-            let reservation = Reservation { nodes: own, gpus_per_node, device_set };
+            let first_slots = strategy::first_slots(wanted.plan, &trials, planned);
+            let reservation = Reservation { nodes: own, gpus_per_node, place, first_slots };
             let (status, notes) = Attempt::new(trial, observed, None, self.now)
                 .begin(&planned.candidate, reservation);
             self.change(trial, status, notes);
@@ -116,8 +122,10 @@ impl Attempt<'_> {
             .fold(status.attempt, u32::max)
             .saturating_add(1);
         (status.node, status.nodes) = (reservation.nodes.first().cloned(), reservation.nodes);
-        (status.progress.gpus_per_node, status.progress.device_set) =
-            (reservation.gpus_per_node, reservation.device_set);
+        status.progress.gpus_per_node = reservation.gpus_per_node;
+        (status.progress.device_set, status.progress.device_offset) =
+            (reservation.place.set, reservation.place.offset);
+        status.progress.first_slots = reservation.first_slots;
         status.progress.queued_since.get_or_insert(self.now);
         (status.replicas, status.router) = (Vec::new(), None);
         status.simulated |= candidate.variant.engine.descriptor().is_simulated;
@@ -140,24 +148,6 @@ impl Attempt<'_> {
         self.enter(Phase::Placing, message);
         self.accounted()
     }
-}
-
-/// A free set of one machine's devices. Each repeat of a candidate starts looking at another set.
-///
-/// A trial that has just found its GPUs busy waits for another: that one would always be free, and
-/// would use up every retry.
-fn free_device_set(trial: &Trial, device_sets: u32, busy: &BTreeSet<u32>) -> Option<u32> {
-    let status = &trial.status;
-    let found_busy = status
-        .incidents
-        .last()
-        .filter(|last| {
-            device_sets > 1 && last.attempt == status.attempt && last.reason == Reason::GpuBusy
-        })
-        .map(|_| status.progress.device_set);
-    let mut in_turn =
-        (0..device_sets).cycle().skip(trial.spec.repeat as usize).take(device_sets as usize);
-    in_turn.find(|device_set| !busy.contains(device_set) && Some(*device_set) != found_busy)
 }
 
 /// The place of the trial, within the first round of repeats that is waiting, that should get `node`.

@@ -34,10 +34,10 @@ impl Pass {
             })
             .map(|(planned, _)| planned.candidate.name.as_str())
             .collect();
-        let mut firsts: HashMap<&str, &Trial> = HashMap::new();
+        let mut firsts: HashMap<(&str, bool), &Trial> = HashMap::new();
         for (planned, trial) in wanted.with_stored(&trials) {
             let candidate = &planned.candidate;
-            let first = *firsts.entry(&candidate.name).or_insert(trial);
+            let first = *firsts.entry((&candidate.name, candidate.is_screening())).or_insert(trial);
             // Its points count for nothing without its answers, so it gets any budget that is left.
             let owes_answers = has_budget
                 && !trial.status.points.is_empty()

@@ -44,7 +44,11 @@ pub fn yaml(
         let lines = problems.iter().map(|problem| format!("the stored spec: {problem}"));
         lines.collect::<Vec<_>>().join("\n")
     })?;
-    let candidate = plan.candidates().find(|candidate| candidate.name == choice.candidate);
+    let measured =
+        choice.trials.iter().flat_map(|trial| plan.space.possible_candidates(&trial.spec));
+    let candidate = measured
+        .map(|id| plan.space.candidate(id))
+        .find(|candidate| candidate.name == choice.candidate);
     let candidate =
         candidate.ok_or_else(|| format!("the spec has no candidate {}", choice.candidate))?;
 

@@ -205,6 +205,7 @@ mod tests {
                 matrix: Default::default(),
                 repeat: 0,
                 layout: layout.clone(),
+                stage: None,
             };
             let message = if phase.is_active() { "\x1b[2Jloading\nweights" } else { "" }.into();
             let status = TrialStatus { phase: *phase, message, ..TrialStatus::default() };

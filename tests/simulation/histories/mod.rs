@@ -282,7 +282,7 @@ fn every_history_ends_with_no_gpu_shared_and_no_result_lost_or_doubled() {
     let (mut outcomes, mut blamed) = (BTreeSet::new(), BTreeSet::new());
     let mut outlasted = BTreeSet::new();
     for seed in 0..HISTORIES {
-        let history = std::panic::catch_unwind(|| play(seed, &plans))
+        let history = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| play(seed, &plans)))
             .unwrap_or_else(|_| panic!("seed {seed}"));
         outlasted.extend(history.outlasted);
         for status in history.trials.values().map(|trial| &trial.status) {

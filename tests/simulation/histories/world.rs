@@ -254,7 +254,7 @@ impl World {
         let held: u32 = self
             .processes
             .values()
-            .filter(|process| process.launch.device_set == launch.device_set)
+            .filter(|process| process.launch.first_device == launch.first_device)
             .map(|process| process.gpus)
             .sum();
         assert!(self.is_cluster() || held <= GPUS, "two trials hold one GPU");

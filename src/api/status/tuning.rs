@@ -1,0 +1,111 @@
+//! How far a tuned sweep has come, and what it has learnt.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Screen,
+    Refine,
+    Confirm,
+}
+
+impl Stage {
+    /// Whether its trials have few replicas and short points, and so are never recommended.
+    pub fn is_screening(self) -> bool {
+        self != Self::Confirm
+    }
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What `objective.tune` has tried and found so far.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Tuning {
+    /// The stage of the trials that have yet to finish. It is absent once there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
+    /// How many candidates the space holds, after `exclude`.
+    pub candidates: u32,
+    /// How many of them have been started.
+    pub tried: u32,
+    /// How many of them have been measured at full size.
+    pub confirmed: u32,
+    /// The candidates that arithmetic rules out, which were not started.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pruned: Vec<Pruned>,
+    /// The layouts, variants and matrix values that no trial has had.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub untried: Vec<Untried>,
+    /// One for each ranking that has a measurement, up to 32.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub searches: Vec<TuningSearch>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Pruned {
+    /// How many candidates this rules out.
+    pub candidates: u32,
+    /// Which they are, and why they cannot run.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Untried {
+    /// `layout`, `variant`, or a matrix flag or variable.
+    pub axis: String,
+    /// How many of its values no trial has had.
+    pub count: u32,
+    /// The first 16 of them.
+    pub values: Vec<String>,
+}
+
+/// The search for the best candidate of one ranking.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TuningSearch {
+    /// The variant's name. It is absent where the variants compete with each other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variant: Option<String>,
+    /// The scenario's name.
+    pub scenario: String,
+    /// The first screening trial that had a score and each that beat all before it, and the same for the confirming trials, in the order in which they ended. The last 24 are kept.
+    pub progress: Vec<BestSoFar>,
+    /// How much each axis matters, the most first. These are estimates from the screening trials, and not measurements.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<AxisEffect>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BestSoFar {
+    /// The candidate's name.
+    pub candidate: String,
+    /// The stage of the trial that measured it.
+    pub stage: Stage,
+    /// That trial's score, in the unit of the ranking's scores.
+    pub score: f64,
+    /// What the sweep's finished trials had used when it ended.
+    pub gpu_hours: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AxisEffect {
+    /// `layout`, `variant`, or a matrix flag or variable.
+    pub axis: String,
+    /// The leading candidate's value.
+    pub best: String,
+    /// The value that is estimated to do worst in its place, of those that a trial has measured.
+    pub worst: String,
+    /// The share of the leading candidate's score that is estimated to be lost with `worst`.
+    pub estimated_loss: f64,
+}

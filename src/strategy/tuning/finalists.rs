@@ -1,0 +1,88 @@
+//! Which candidates to measure at full size.
+
+use super::{history::History, model::Choice, search::Search, spending::Durations};
+use crate::{plan::CandidateId, strategy::cost::Cost};
+
+/// Beyond `tune.finalists`, another is confirmed while it is expected to add this share to the best score.
+const MIN_GAIN: f64 = 0.003;
+/// The most that are added in that way, and the most that may fail.
+const MAX_ADDED: usize = 4;
+const MAX_FAILED: usize = 6;
+
+/// `left` is what the budget has left.
+pub fn next(history: &History<'_, '_>, searches: &[Search<'_>], left: Cost) -> Vec<CandidateId> {
+    let plan = history.plan;
+    let seconds = Durations::of(history).map_or(0.0, |own| own.shortest_full_size);
+    let mut round: Vec<CandidateId> = Vec::new();
+    for search in searches {
+        let has_answer = search.own().any(|seen| seen.is_full_size && seen.is_usable());
+        for (place, id) in of_ranking(search).into_iter().enumerate() {
+            // Without its first finalist a ranking has no answer, so that gets whatever is left.
+            let needed = if has_answer || place > 0 { seconds } else { 0.0 };
+            let cost = Cost::of_gpus(plan.spec.gpus, needed)
+                .side_by_side(round.len() + 1, plan.parallelism());
+            if left.covers(cost) && !round.contains(&id) {
+                round.push(id);
+            }
+        }
+    }
+    round
+}
+
+/// Only as many as can run at once, since each result helps to choose the next.
+fn of_ranking(search: &Search<'_>) -> Vec<CandidateId> {
+    let Search { history, encoding, advisor, ranking, .. } = *search;
+    let has_trial =
+        |id: CandidateId| history.entries.iter().any(|it| it.id == id && !it.is_screening());
+    if search.needs_no_screening() {
+        let all = encoding.pairings(ranking).flat_map(|pairing| pairing.ids());
+        return all.filter(|id| !has_trial(*id)).collect();
+    }
+    let has_result =
+        |choice: &Choice| search.own().any(|seen| seen.is_full_size && seen.choice.id == choice.id);
+    let (tried, mut screened): (Vec<Choice>, Vec<Choice>) =
+        advisor.leaders(ranking).into_iter().partition(|choice| has_trial(choice.id));
+    let confirmed = Vec::from_iter(tried.into_iter().filter(has_result));
+    let is_own = |id: CandidateId| encoding.choice(id).is_some_and(|own| own.ranking == ranking);
+    let firsts = history.entries.iter().filter(|it| {
+        !it.is_screening() && it.trial.spec.repeat == 0 && it.trial.spec.stage.is_some()
+    });
+    let started = firsts.filter(|entry| is_own(entry.id)).count();
+    let wanted = history.plan.spec.tune().unwrap_or_default().finalists();
+    if started >= confirmed.len() + MAX_FAILED
+        || (started >= wanted + MAX_ADDED && !confirmed.is_empty())
+    {
+        return Vec::new();
+    }
+    let Some(leader) = confirmed.first().or(screened.first()).cloned() else {
+        return nearest_to_the_slo(search)
+            .filter(|id| started == 0 && !has_trial(*id))
+            .into_iter()
+            .collect();
+    };
+    let mut round = Vec::from_iter(confirmed.is_empty().then(|| screened.remove(0).id));
+    while round.len() < history.plan.parallelism()
+        && let Some((next, gain)) = advisor.challenger(&leader, &screened)
+        && (confirmed.len() + round.len() < wanted || (round.is_empty() && gain >= MIN_GAIN))
+    {
+        let id = next.id;
+        round.push(id);
+        screened.retain(|choice| choice.id != id);
+    }
+    round
+}
+
+/// If no candidate met the SLO, one is still measured in full, so that the sweep can say how near it came.
+fn nearest_to_the_slo(search: &Search<'_>) -> Option<CandidateId> {
+    let ran =
+        |id: CandidateId| search.own().any(|seen| seen.choice.id == id && seen.score().is_some());
+    let each = search.history.entries.iter().filter(|entry| ran(entry.id)).flat_map(|entry| {
+        let points = entry.trial.status.points.iter();
+        let points = points
+            .filter(|point| point.valid && point.scenario == search.encoding.goal.scenario.name);
+        points.filter_map(|point| {
+            Some((entry.id, point.slo?.attainment, point.figures.latency_ms?.mean))
+        })
+    });
+    Some(each.max_by(|a, b| a.1.total_cmp(&b.1).then(b.2.total_cmp(&a.2)))?.0)
+}
