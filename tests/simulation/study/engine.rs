@@ -73,6 +73,8 @@ pub struct Request {
     /// The steps that it needs, and the replica's count of steps at which it ends.
     steps: f64,
     last_step: f64,
+    /// Its admission's place in the replica's history.
+    admitted: usize,
 }
 
 impl Request {
@@ -170,7 +172,10 @@ impl Engines {
 
     /// When a request that has just ended had got this share of its tokens.
     pub fn time_of(&self, request: &Request, share: f64) -> f64 {
-        let history = &self.replicas[request.replica].history;
+        let history = &self.replicas[request.replica].history[request.admitted..];
+        if history.len() < 2 {
+            return request.ended;
+        }
         let step = request.last_step - request.steps * (1.0 - share);
         let after = history.partition_point(|(steps, _)| *steps < step).clamp(1, history.len() - 1);
         let (from, to) = (history[after - 1], history[after]);
@@ -211,6 +216,7 @@ impl Engines {
                 replica.largest_compiled *= 2;
                 replica.at += self.model.compile_seconds;
             }
+            request.admitted = replica.history.len();
             replica.history.push((replica.steps, replica.at));
             (request.first_token, request.last_step) = (replica.at, request.steps + replica.steps);
             let place =

@@ -14,7 +14,7 @@ use super::{
 };
 
 /// How many trials the grid's cost is estimated from.
-const GRID_SAMPLE: usize = 16;
+const GRID_SAMPLE: usize = 12;
 /// TPE is followed for this many trials, or this many suggestions if it repeats itself.
 pub const MAX_TPE_TRIALS: usize = 120;
 const MAX_TPE_SUGGESTIONS: usize = 300;

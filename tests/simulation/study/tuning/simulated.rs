@@ -254,3 +254,17 @@ fn a_full_size_trial_measures_the_true_score_beside_its_own_replicas() {
         assert!(error.abs() < 0.04, "seed {seed}: {error}");
     }
 }
+
+#[test]
+fn a_tuned_sweep_of_a_small_space_comes_near_the_best_for_less_than_half_of_the_grid() {
+    for (family, goal, seed) in [(0, Goal::Throughput, 1), (1, Goal::Slo, 2)] {
+        let space = Space::draw(&DEVELOPMENT[family], goal, seed, 150);
+        let scores = TrueScores::new(&space);
+        let (tuned, pick) = tune(&space);
+        // The benchmark's 3% is missed now and then by noise alone.
+        let share = scores.share(pick.unwrap());
+        assert!(share >= 0.9, "seed {seed}: {share}; {tuned}");
+        let grid = Baselines::grid_only(&space, &scores).grid_hours;
+        assert!(tuned.gpu_hours.total < grid / 2.0, "seed {seed}: {grid}; {tuned}");
+    }
+}

@@ -2,15 +2,13 @@
 
 use std::fmt;
 
-use serde_json::json;
-
 use super::{Server, Sweep};
 use crate::{
-    api::status::{GpuHours, Trial, TrialSpec},
+    api::status::{GpuHours, Stage, TrialSpec},
     plan::{Candidate, Plan},
 };
 
-const STAGES: [&str; 3] = ["screen", "refine", "confirm"];
+const STAGES: [Stage; 3] = [Stage::Screen, Stage::Refine, Stage::Confirm];
 
 pub struct Tuned {
     pub pick: Option<TrialSpec>,
@@ -21,10 +19,6 @@ pub struct Tuned {
     /// The trials that started in each stage, and their GPU-hours.
     stages: [(usize, f64); 3],
     failed: usize,
-}
-
-fn stage(trial: &Trial) -> String {
-    json!(trial.spec)["stage"].as_str().unwrap_or("confirm").into()
 }
 
 impl Tuned {
@@ -38,11 +32,17 @@ impl Tuned {
         let answer = sweep.status.recommendations.first();
         let pick = answer.map(|answer| {
             let mut own = started().filter(|trial| trial.spec.candidate == answer.candidate);
-            let confirmed = own.find(|trial| stage(trial) == "confirm");
-            confirmed.expect("only a confirmed candidate is recommended").spec.clone()
+            let confirmed = own.find(|trial| trial.spec.stage == Some(Stage::Confirm));
+            let spec = &confirmed.expect("only a confirmed candidate is recommended").spec;
+            let spare = plan.spec.gpus - spec.layout.gpus();
+            assert!(
+                spare < spec.layout.gpus_per_replica,
+                "seed {seed}: not confirmed at full size"
+            );
+            spec.clone()
         });
-        let spent = |wanted: &str| {
-            let own = started().filter(|trial| stage(trial) == wanted);
+        let spent = |stage: Stage| {
+            let own = started().filter(|trial| trial.spec.stage == Some(stage));
             let hours = own.map(|trial| trial.status.gpu_hours.unwrap_or_default().total);
             hours.fold((0, 0.0), |(count, sum), hours| (count + 1, sum + hours))
         };
