@@ -8,6 +8,7 @@ mod backend;
 mod cli;
 mod controller;
 mod engines;
+mod fit;
 mod manifests;
 mod output;
 mod plan;

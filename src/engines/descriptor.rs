@@ -96,6 +96,8 @@ pub struct ModelRules {
     pub even_experts_unless: Option<Names>,
     /// Whether it refuses a request whose reply could pass the end of the context.
     pub reserves_context_for_reply: bool,
+    /// Whether it refuses to start unless its KV cache holds one request of the whole context.
+    pub caches_a_whole_context: bool,
     /// What one request gets of the context length that a flag sets.
     pub request_context: fn(u64, &dyn EffectiveSettings) -> RequestContext,
     /// Whether it supplies a chat template for this model, if the model has none.
@@ -110,6 +112,7 @@ impl ModelRules {
         dp_shares_dense_layers: false,
         even_experts_unless: None,
         reserves_context_for_reply: false,
+        caches_a_whole_context: false,
         request_context: |tokens, _| (tokens, None),
         has_fallback_template: |_| false,
     };

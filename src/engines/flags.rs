@@ -90,6 +90,12 @@ pub struct FlagRoles {
     pub gpu_shares: &'static [&'static str],
     /// Keep part of the weights in host memory.
     pub weight_offload: &'static [&'static str],
+    /// Set the share of a GPU's memory that the weights and the KV cache may take together.
+    pub memory_share: &'static [&'static str],
+    /// With one of these, that share and the model's files no longer say how much KV cache there is.
+    pub cache_overrides: &'static [&'static str],
+    /// With one of these, the model that is loaded may not be the one that its folder describes.
+    pub model_overrides: &'static [&'static str],
 }
 
 impl FlagRoles {
@@ -106,6 +112,9 @@ impl FlagRoles {
         expert_parallel: &[],
         gpu_shares: &[],
         weight_offload: &[],
+        memory_share: &[],
+        cache_overrides: &[],
+        model_overrides: &[],
     };
 }
 

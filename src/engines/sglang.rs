@@ -70,6 +70,14 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         dp_attention_switches: &["--enable-dp-attention"],
         dp_attention_sizes: &["--attn-dp-size"],
         weight_offload: &["--cpu-offload-gb"],
+        memory_share: &["--mem-fraction-static"],
+        model_overrides: &[
+            "--json-model-override-args",
+            "--revision",
+            "--load-format",
+            "--torchao-config",
+            "--offload-group-size",
+        ],
         expert_parallel: &["--ep-size"],
         ..FlagRoles::NONE
     },

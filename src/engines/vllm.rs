@@ -71,6 +71,23 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         gpu_multipliers: &["--prefill-context-parallel-size"],
         data_parallel_variables: &["VLLM_DP_SIZE"],
         weight_offload: &["--cpu-offload-gb"],
+        memory_share: &["--gpu-memory-utilization"],
+        cache_overrides: &[
+            "--kv-cache-memory-bytes",
+            "--num-gpu-blocks-override",
+            "--decode-context-parallel-size",
+            "--prefill-context-parallel-size",
+        ],
+        model_overrides: &[
+            "--hf-overrides",
+            "--hf-config-path",
+            "--revision",
+            "--load-format",
+            "--quantization-config",
+            "--language-model-only",
+            "--limit-mm-per-prompt",
+            "--offload-group-size",
+        ],
         expert_parallel: &["--enable-expert-parallel"],
         ..FlagRoles::NONE
     },
@@ -78,6 +95,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         // Its data-parallel ranks each have a whole TP group.
         file_may_enable_dp_attention: false,
         reserves_context_for_reply: true,
+        caches_a_whole_context: true,
         ..ModelRules::DEFAULT
     },
     metrics: Metrics {

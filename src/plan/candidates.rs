@@ -135,10 +135,10 @@ fn cells_left(exclusions: &[Exclusion], layout: &Layout, variant: &VariantPlan) 
 }
 
 impl Candidate {
-    pub(super) fn new(common: &Arc<Common>, pairing: &Pairing, id: CandidateId) -> Self {
+    pub(super) fn new(common: &Arc<Common>, pairing: &Pairing, values: &[usize]) -> Self {
         let (spec, Pairing { layout, layout_index, variant, .. }) = (&common.spec, pairing);
-        let each = pairing.axes().iter().zip(pairing.values(id));
-        let cell = Vec::from_iter(each.map(|(axis, value)| (axis, &axis.values[value])));
+        let each = pairing.axes().iter().zip(values);
+        let cell = Vec::from_iter(each.map(|(axis, value)| (axis, &axis.values[*value])));
         let mut env = Vec::new();
         let mut name = if spec.variants.is_empty() {
             layout.name.clone()
@@ -168,7 +168,7 @@ impl Candidate {
             retry_key: pairing.retry_key.clone(),
             screened_for: None,
             setup_key: Default::default(),
-            cell: id - pairing.first,
+            cell: 0,
             parts: arguments::compose(spec, (*layout_index, layout), variant, &cell),
             env: variants::overlaid(&variant.env, &env, |variable| &variable.name),
         }

@@ -42,7 +42,7 @@ mod variants;
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 pub use candidate::Candidate;
-pub use checks::Check;
+pub use checks::{Check, token_count};
 use findings::Findings;
 pub use hardware::Hardware;
 pub use identity::quality_settings;
@@ -57,7 +57,7 @@ pub use router_launch::RouterSetup;
 #[cfg(test)]
 pub use scenarios::{CLASSES_PER_POINT, MAX_POINTS};
 pub use scenarios::{Levels, MAX_DOUBLINGS, MAX_SEARCH_STEPS, Scenario};
-pub use server_settings::Settings;
+pub use server_settings::{Settings, flags_with};
 pub use space::{CandidateId, Pairing, Space};
 pub use templates::{CLIENT_CONTAINER, ROUTER_CONTAINER, SERVER_CONTAINER};
 pub use variants::VariantPlan;

@@ -196,8 +196,10 @@ impl Space {
 
     fn made(&self, id: CandidateId) -> &Made {
         self.made[id].get_or_init(|| {
+            let pairing = self.pairing(id);
+            let candidate = self.with_values(pairing, &pairing.values(id));
             Box::new(Made {
-                candidate: Arc::new(self.build(id)),
+                candidate: Arc::new(Candidate { cell: id - pairing.first, ..candidate }),
                 repeats: OnceLock::new(),
                 screen: OnceLock::new(),
                 refine: OnceLock::new(),
@@ -205,9 +207,9 @@ impl Space {
         })
     }
 
-    /// A candidate that is not kept.
-    pub fn build(&self, id: CandidateId) -> Candidate {
-        Candidate::new(&self.common, self.pairing(id), id)
+    /// A candidate that is not kept, and whose values may be excluded.
+    pub fn with_values(&self, pairing: &Pairing, values: &[usize]) -> Candidate {
+        Candidate::new(&self.common, pairing, values)
     }
 
     fn planned(&self, candidate: Arc<Candidate>, repeat: u32, stage: Option<Stage>) -> TrialPlan {

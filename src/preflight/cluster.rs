@@ -22,7 +22,6 @@ use serde_json::json;
 
 use super::{
     findings::{CheckResult, Findings, Outcome},
-    memory::{GpuMemory, GpusByVariant},
     nodes::{self, Usage},
     operator::{self, Operator},
     quota, rdma, references,
@@ -40,6 +39,7 @@ use crate::{
         nodes::eligible,
     },
     controller::{Launch, NodePool, Placement, Role, Site},
+    fit::{GpuMemory, GpusByVariant},
     manifests::{self, OwnImage, preview},
     output::report,
     plan::{Candidate, NodeAssignment, Plan, TrialPlan, file::SweepFile},

@@ -1,26 +1,18 @@
 //! What a preflight found, and how that is printed.
 
-use std::{collections::HashMap, fmt::Write};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt::Write,
+};
 
 use serde::Serialize;
 
 use crate::api::status::shorten;
+pub use crate::fit::{CheckResult, Outcome};
 
 const MAX_NAMED: usize = 4;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Outcome {
-    Ok,
-    /// The sweep may have to wait, or may fail.
-    Warning,
-    /// As things stand, the sweep or these candidates cannot run.
-    Failed,
-    Unchecked,
-}
-
-/// An outcome and its message.
-pub type CheckResult = (Outcome, String);
+/// The checks that a tuned sweep repeats before it loads a candidate's model.
+const FOUND_BEFORE_LOADING: [&str; 4] = ["heads", "weights", "experts", "context"];
 
 #[derive(Debug, Serialize)]
 struct Finding {
@@ -76,6 +68,22 @@ impl Findings {
                 named.push(candidate.into());
             }
         }
+    }
+
+    /// A tuned sweep leaves out what cannot run. So that is only a warning, if one of `all` can.
+    pub(super) fn excuse_candidates<'a>(&mut self, mut all: impl Iterator<Item = &'a String>) {
+        let failed = || self.findings.iter().filter(|own| own.outcome == Outcome::Failed);
+        let doomed: HashSet<&String> = failed().flat_map(|own| &own.candidates).collect();
+        if all.all(|name| doomed.contains(name)) {
+            return;
+        }
+        for finding in &mut self.findings {
+            if finding.outcome == Outcome::Failed && FOUND_BEFORE_LOADING.contains(&finding.check) {
+                finding.outcome = Outcome::Warning;
+                finding.message.insert_str(0, "will be left out: ");
+            }
+        }
+        self.passed = self.findings.iter().all(|own| own.outcome != Outcome::Failed);
     }
 
     pub fn passed(&self) -> bool {

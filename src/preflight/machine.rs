@@ -12,11 +12,11 @@ use k8s_openapi::api::core::v1::EnvVar;
 use super::{
     file_cache::FileCache,
     findings::{CheckResult, Findings, Outcome, short_list},
-    memory::{GpuMemory, GpusByVariant},
 };
 use crate::{
     api::status::ServerRole,
     backend::local::Devices,
+    fit::{GpuMemory, GpusByVariant},
     output::report,
     plan::{Network, Plan, file::SweepFile},
     protocol::{AgentConfig, OWN_PROGRAM},

@@ -2,14 +2,11 @@
 //!
 //! A check changes nothing and downloads nothing. What it cannot inspect is reported as not checked.
 
-mod checkpoint;
 mod cluster;
 mod file_cache;
 mod findings;
 mod machine;
-mod memory;
 mod model;
-mod model_size;
 mod nodes;
 mod operator;
 mod prompt_files;
@@ -18,19 +15,28 @@ mod quota;
 mod rdma;
 mod references;
 mod resources;
-mod weights;
 mod workload;
 
 pub use file_cache::FileCache;
 pub use findings::Findings;
-pub use memory::GivenMemory;
-use memory::{AvailableMemory, GpuMemory};
 pub use model::{ModelConfigs, experts_of};
 pub use prompt_files::prompt_files;
 pub use questions::questions;
 pub use workload::why_nothing_can_run;
 
-use crate::{backend::cluster::access::Connection, plan::file::SweepFile};
+use crate::{
+    backend::cluster::access::Connection,
+    fit::{AvailableMemory, GpuMemory},
+    plan::file::SweepFile,
+};
+
+/// A value of `--gpu-memory`.
+#[derive(Clone)]
+pub struct GivenMemory {
+    /// None for every variant that has no value of its own.
+    pub variant: Option<String>,
+    pub bytes: u64,
+}
 
 /// Where the sweep would run.
 pub enum Target<'a> {
@@ -69,5 +75,8 @@ pub async fn run(
     let memory = AvailableMemory { gpus, host: machine::host_memory().filter(|_| is_local) };
     models.check(&file.plan, &memory, &mut files, &mut findings);
     workload::check(&file.plan, models, &mut files, &mut findings);
+    if file.plan.spec.tune().is_some() {
+        findings.excuse_candidates(file.plan.candidates().map(|candidate| &candidate.name));
+    }
     findings
 }

@@ -7,16 +7,13 @@ use std::{
 };
 
 use super::{
-    checkpoint,
     file_cache::FileCache,
     findings::{CheckResult, Findings, Outcome},
-    memory::AvailableMemory,
-    model_size::Model,
-    weights,
 };
 use crate::{
     api::{spec::suggestion, topology::ServerGroup},
-    plan::{Candidate, Plan, Settings},
+    fit::{AvailableMemory, Model, Weights, heads},
+    plan::{Candidate, Plan},
     protocol::ServerFacts,
     system::inspect,
 };
@@ -124,7 +121,7 @@ impl ModelConfigs {
                         let settings =
                             candidate.settings_with(server, &files.server(candidate, server));
                         let group = candidate.topology.group(server);
-                        let weights = weights::Weights {
+                        let weights = Weights {
                             model,
                             experts: given.experts,
                             candidate,
@@ -146,45 +143,11 @@ pub fn experts_of(path: &Path) -> Result<Option<u64>, String> {
 }
 
 fn read_model(path: &Path) -> Result<(Model, ServerFacts), String> {
-    let (model, folder) = checkpoint::read(path)?;
+    let (model, folder) = inspect::checkpoint(path)?;
     let facts = inspect::folder_with(&folder, &model.config);
     Ok((model, facts))
 }
 
 fn of_group(group: &ServerGroup, (outcome, message): CheckResult) -> CheckResult {
     (outcome, if group.role.is_both() { message } else { format!("{}: {message}", group.role) })
-}
-
-fn heads(model: &Model, group: &ServerGroup, settings: &Settings<'_>) -> CheckResult {
-    let (tp, pp) = (u64::from(group.tp), u64::from(group.pp));
-    let Some(heads) = model.heads() else {
-        return (Outcome::Unchecked, "the config.json has no num_attention_heads".into());
-    };
-    let kv_heads = model.key_value_heads().unwrap_or(heads);
-    if let Some(layers) = model.layers().filter(|layers| *layers < pp) {
-        (Outcome::Failed, format!("PP {pp} is more than the model's {layers} layers"))
-    // Under `dp`, `tp` is that of one attention rank already.
-    } else if group.dp == 1 && settings.may_have_dp_attention() {
-        (Outcome::Unchecked, "data-parallel attention splits the heads in its own way".into())
-    } else if !heads.is_multiple_of(tp)
-        && settings.lacks_its_file()
-        && settings.engine().model.file_may_enable_dp_attention
-    {
-        let message = format!(
-            "TP {tp} does not divide the model's {heads} attention heads, so the server's configuration file must turn on data-parallel attention"
-        );
-        (Outcome::Warning, message)
-    } else if !heads.is_multiple_of(tp) {
-        (Outcome::Failed, format!("TP {tp} does not divide the model's {heads} attention heads"))
-    // With more ranks than key-value heads, the engines give each head to several ranks.
-    } else if !kv_heads.is_multiple_of(tp) && !tp.is_multiple_of(kv_heads) {
-        (
-            Outcome::Failed,
-            format!(
-                "TP {tp} neither divides the model's {kv_heads} key-value heads nor is a multiple of them"
-            ),
-        )
-    } else {
-        (Outcome::Ok, format!("TP divides the model's {heads} attention heads"))
-    }
 }

@@ -4,12 +4,16 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::api::status::ModelFiles;
+
 /// The files that a server's command names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ServerFiles {
     /// A folder or a GGUF file, unless it is a name to download.
     pub model: Option<PathBuf>,
+    /// Whether to read the sizes of the model's weights, which opens each of its files.
+    pub reads_sizes: bool,
     /// The engine's own configuration file.
     pub config: Option<PathBuf>,
 }
@@ -23,6 +27,8 @@ pub struct ServerFacts {
     pub has_chat_template: Option<bool>,
     /// The routed experts in each of its layers, which is 0 for a dense model.
     pub experts: Option<u64>,
+    /// Also from a download that an earlier trial has left in the server's cache.
+    pub model: Option<ModelFiles>,
     /// The content of the engine's configuration file.
     pub config: Option<serde_json::Value>,
     /// The variables of the environment that an engine reads in place of a flag.

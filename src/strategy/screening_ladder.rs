@@ -17,8 +17,13 @@ const MAX_SLOTS: u32 = 1 << (MAX_DOUBLINGS - 1);
 /// Where the first trial begins, for each GPU or core.
 const FIRST_SLOTS_PER_GPU: u32 = 16;
 const FIRST_SLOTS_PER_CORE: u32 = 1;
+/// This many times a full batch keeps it full, with some requests in prefill.
+const SLOTS_FOR_A_BATCH: f64 = 1.5;
 /// Twice the load is tried again only if it raised the score by more than this factor.
 const MIN_GAIN: f64 = 1.03;
+/// The same if the batch grew by less than the second factor, when a small gain is likely to be noise.
+const MIN_GAIN_OF_A_QUEUE: f64 = 1.1;
+const SAME_BATCH_RATIO: f64 = 1.15;
 /// Bisection ends once the two loads, or their throughputs, are within these factors.
 const MIN_LOAD_RATIO: f64 = 1.05;
 const MIN_THROUGHPUT_RATIO: f64 = 1.02;
@@ -65,6 +70,8 @@ struct Level {
     throughput: f64,
     /// Zero if the load is too high.
     score: f64,
+    /// How many requests were generating at once, on average. The others were waiting, or in prefill.
+    batch: Option<f64>,
 }
 
 impl Level {
@@ -73,6 +80,10 @@ impl Level {
             slots: point.load.concurrency.unwrap_or(0) / replicas,
             throughput: point.throughput().unwrap_or(f64::INFINITY),
             score: short_score(scenario, point).unwrap_or(0.0),
+            batch: point
+                .token_rate()
+                .zip(point.figures.tpot_ms)
+                .map(|(rate, tpot)| rate * tpot.mean / 1e3 / f64::from(replicas)),
         }
     }
 }
@@ -94,7 +105,12 @@ fn next_slots(levels: &[Level]) -> Option<u32> {
     match above {
         _ if best.score == 0.0 => halved,
         None => {
-            let has_grown = below.is_none_or(|below| best.score > MIN_GAIN * below.score);
+            let has_grown = below.is_none_or(|below| {
+                let batches = below.batch.zip(best.batch);
+                let only_queued =
+                    batches.is_some_and(|(below, best)| best < SAME_BATCH_RATIO * below);
+                best.score > below.score * if only_queued { MIN_GAIN_OF_A_QUEUE } else { MIN_GAIN }
+            });
             (has_grown && best.slots < MAX_SLOTS).then(|| (2 * best.slots).min(MAX_SLOTS))
         }
         Some(above) if above.score == 0.0 => {
@@ -112,7 +128,11 @@ fn next_slots(levels: &[Level]) -> Option<u32> {
 pub fn best_slots(scenario: &Scenario, points: &[&Point], replicas: u32) -> Option<u32> {
     let levels = points.iter().map(|point| Level::of(scenario, point, replicas.max(1)));
     let best = levels.clone().map(|level| level.score).fold(0.0, f64::max);
-    levels.filter(|level| MIN_GAIN * level.score > best).map(|level| level.slots).min()
+    let good =
+        levels.filter(|level| MIN_GAIN * level.score > best).min_by_key(|level| level.slots)?;
+    // A queue only makes a point longer.
+    let needed = good.batch.map_or(good.slots, |batch| (SLOTS_FOR_A_BATCH * batch).ceil() as u32);
+    Some(needed.clamp(good.slots.div_ceil(4), good.slots))
 }
 
 #[cfg(test)]
@@ -124,7 +144,12 @@ mod tests {
         let level = |slots: u32| {
             let running = f64::from(slots.min(batch));
             let throughput = running / (1.0 + 0.01 * running);
-            Level { slots, throughput, score: if slots <= limit { throughput } else { 0.0 } }
+            Level {
+                slots,
+                throughput,
+                batch: Some(running),
+                score: if slots <= limit { throughput } else { 0.0 },
+            }
         };
         let mut levels = vec![level(first)];
         while let Some(slots) = next_slots(&levels) {

@@ -44,7 +44,7 @@ pub use point::{
     Sizing, Steady,
 };
 pub use progress::{Ending, Progress};
-pub use provenance::{Digests, EngineInfo, InputFiles};
+pub use provenance::{Digests, EngineInfo, InputFiles, ModelFiles, StoredWeights};
 pub use quality::{Mistake, Quality, QualityOutcome, QualityVerdict};
 pub use replica::{Replica, Signal, server_name};
 pub use requests::{FailureKind, Requests};
@@ -57,7 +57,7 @@ pub use sweep::{
     TrialCounts,
 };
 pub use trial::{Incident, Shortfall, Summary, Trial, TrialSpec, TrialStatus, Trials};
-pub use tuning::{AxisEffect, BestSoFar, Stage, Tuning, TuningSearch, Untried};
+pub use tuning::{AxisEffect, BestSoFar, Pruned, Stage, Tuning, TuningSearch, Untried};
 pub use turn::TurnPoint;
 pub use warning::{Warning, WarningReason};
 

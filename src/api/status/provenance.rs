@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::is_zero;
+use crate::api::spec::Object;
 
 /// `sha256:…` for each file, by its path.
 pub type Digests = BTreeMap<String, String>;
@@ -46,4 +47,30 @@ pub struct EngineInfo {
     /// The server's environment variables that engines and their libraries read, whether declared or inherited. Secrets appear as `[secret]`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub variables: BTreeMap<String, String>,
+}
+
+/// What a tuned sweep's server read of its model before it started. It shows which candidates cannot run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ModelFiles {
+    /// The model's `config.json`, without its lists.
+    pub config: Object,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weights: Option<StoredWeights>,
+    /// The routed experts in each layer, which is 0 for a dense model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub experts: Option<u64>,
+}
+
+/// The weights as they are on disk.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StoredWeights {
+    /// Their size.
+    pub bytes: f64,
+    /// The bits for each parameter of a checkpoint that is not quantized, where its files say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bits: Option<f64>,
+    /// True if the size is that of the files, and false if it is what their index states.
+    pub is_measured: bool,
 }

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CutReason, EngineInfo, Failure, GpuHours, InputFiles, Layout, Phase, PhaseTime, Point,
-    Progress, Quality, QualityOutcome, QualityVerdict, Reason, Replica, Stage, is_false,
+    CutReason, EngineInfo, Failure, GpuHours, InputFiles, Layout, ModelFiles, Phase, PhaseTime,
+    Point, Progress, Quality, QualityOutcome, QualityVerdict, Reason, Replica, Stage, is_false,
 };
 
 /// A sweep's stored trials, by name.
@@ -113,6 +113,8 @@ pub struct TrialStatus {
     pub engine: Option<EngineInfo>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs: Option<InputFiles>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_files: Option<ModelFiles>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quality: Option<Quality>,
     #[serde(skip_serializing_if = "Option::is_none")]

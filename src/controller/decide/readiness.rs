@@ -1,7 +1,13 @@
 //! Holds a trial's servers back until what its workers have read shows that it can run.
 
 use super::trial_workers::TrialWorkers;
-use crate::{api::status::Failure, controller::Role, plan::Candidate, protocol::AgentPhase};
+use crate::{
+    api::status::{Failure, Reason},
+    controller::Role,
+    fit,
+    plan::Candidate,
+    protocol::AgentPhase,
+};
 
 pub enum Readiness {
     Ready,
@@ -30,7 +36,17 @@ pub fn readiness(workers: TrialWorkers<'_>, candidate: &Candidate) -> Readiness 
                 _ => return Readiness::AwaitsClient,
             }
         }
-        if let Some(failure) = candidate.certain_failure(server, &agent.facts, &prompts) {
+        let does_not_fit = || {
+            let memory = fit::largest_gpu(&agent.replica.devices);
+            let why = fit::why_it_cannot_run(candidate, agent.facts.model.as_ref()?, memory)?;
+            Some(
+                Failure::new(Reason::Misconfigured, why)
+                    .hint("The tuner leaves out the candidates that cannot run."),
+            )
+        };
+        if let Some(failure) =
+            candidate.certain_failure(server, &agent.facts, &prompts).or_else(does_not_fit)
+        {
             return Readiness::Impossible(failure);
         }
     }

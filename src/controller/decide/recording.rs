@@ -35,6 +35,9 @@ impl Attempt<'_> {
                 ..new
             };
             self.status.simulated |= agent.simulated;
+            if worker.id.index == 0 && agent.facts.model.is_some() {
+                self.status.model_files.clone_from(&agent.facts.model);
+            }
             if worker.id.index == 0 && agent.engine != EngineInfo::default() {
                 // An attempt that dies while loading says nothing of the points before it.
                 let earlier = self.status.engine.take().and_then(|engine| engine.version);

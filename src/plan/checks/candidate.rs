@@ -18,12 +18,13 @@ impl Candidate {
     pub fn server_files_of(&self, id: ServerId) -> ServerFiles {
         ServerFiles {
             model: self.variant.model.as_ref().filter(|_| self.command_is_known()).map(Into::into),
+            reads_sizes: self.common.spec.tune().is_some(),
             config: self.settings_of(id).value(&["--config"]).map(Into::into),
         }
     }
 
     /// Whether a known engine gets `server.model` directly. A script may add any flag.
-    pub(super) fn command_is_known(&self) -> bool {
+    pub fn command_is_known(&self) -> bool {
         let words = self.program(self.topology.server(0), Network::Own);
         let is_model = |word: &String| {
             word.ends_with("$(SWEEP_MODEL)") || Some(word) == self.variant.model.as_ref()

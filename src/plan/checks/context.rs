@@ -103,7 +103,7 @@ impl Context {
 }
 
 /// Some engines also take `32k` for 32,000, and `32K` for 32,768.
-fn token_count(value: &str) -> Option<u64> {
+pub fn token_count(value: &str) -> Option<u64> {
     let units = [("k", 1e3), ("K", 1024.0), ("m", 1e6), ("M", 1_048_576.0), ("", 1.0)];
     let (number, unit) =
         units.iter().find_map(|(suffix, unit)| Some((value.strip_suffix(suffix)?, unit)))?;

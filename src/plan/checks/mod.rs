@@ -7,4 +7,5 @@ mod result;
 #[cfg(test)]
 mod tests;
 
+pub use context::token_count;
 pub use result::Check;

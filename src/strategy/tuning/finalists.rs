@@ -1,11 +1,18 @@
 //! Which candidates to measure at full size.
 
-use super::{history::History, model::Choice, search::Search, spending::Durations};
+use super::{
+    history::History,
+    model::{Choice, LAYOUT},
+    search::Search,
+    spending::Durations,
+};
 use crate::{plan::CandidateId, strategy::cost::Cost};
 
 /// Beyond `tune.finalists`, another is confirmed while it is expected to add this share to the best score.
 const MIN_GAIN: f64 = 0.003;
-/// The most that are added in that way, and the most that may fail.
+/// So is one that screened this many times as well as the best has done at full size.
+const CONTRADICTION_RATIO: f64 = 1.05;
+/// The most that are added in those ways, and the most that may fail.
 const MAX_ADDED: usize = 4;
 const MAX_FAILED: usize = 6;
 
@@ -60,6 +67,9 @@ fn of_ranking(search: &Search<'_>) -> Vec<CandidateId> {
             .into_iter()
             .collect();
     };
+    if let Some(next) = ahead_of_every_finalist(search, &screened) {
+        return vec![next];
+    }
     let mut round = Vec::from_iter(confirmed.is_empty().then(|| screened.remove(0).id));
     while round.len() < history.plan.parallelism()
         && let Some((next, gain)) = advisor.challenger(&leader, &screened)
@@ -70,6 +80,47 @@ fn of_ranking(search: &Search<'_>) -> Vec<CandidateId> {
         screened.retain(|choice| choice.id != id);
     }
     round
+}
+
+/// The first of `screened` that would win, since the finalists fell short of their screening.
+///
+/// It is expected to fall short too only if two finalists have shown that: one of them in its own
+/// layout, or both in different ones. Otherwise the shortfall may be that of one candidate or layout.
+fn ahead_of_every_finalist(search: &Search<'_>, screened: &[Choice]) -> Option<CandidateId> {
+    let score_of = |id: CandidateId, is_full_size: bool| {
+        let mut own =
+            search.own().filter(|seen| seen.choice.id == id && seen.is_full_size == is_full_size);
+        own.next()?.score().filter(|score| *score > 0.0)
+    };
+    let mut finalists =
+        Vec::from_iter(search.own().filter(|seen| seen.is_full_size).map(|seen| &seen.choice));
+    finalists.sort_by_key(|choice| choice.id);
+    finalists.dedup_by_key(|choice| choice.id);
+    let kept = |choice: &&Choice| {
+        Some((choice.values[LAYOUT], score_of(choice.id, true)? / score_of(choice.id, false)?))
+    };
+    let kept: Vec<(usize, f64)> = finalists.iter().filter_map(kept).collect();
+    let expected = |choice: &Choice| {
+        let most = |layout: Option<usize>| {
+            kept.iter()
+                .filter(|it| layout.is_none_or(|own| own == it.0))
+                .map(|it| it.1)
+                .reduce(f64::max)
+        };
+        let has_two_layouts = kept.iter().any(|it| it.0 != kept[0].0);
+        let share = most(Some(choice.values[LAYOUT]))
+            .filter(|_| kept.len() > 1)
+            .or(most(None).filter(|_| has_two_layouts));
+        Some(score_of(choice.id, false)? * share.unwrap_or(1.0) / CONTRADICTION_RATIO)
+    };
+    let measured =
+        Vec::from_iter(finalists.iter().filter_map(|own| Some((*own, score_of(own.id, true)?))));
+    let would_win = |choice: &&Choice| {
+        expected(choice).is_some_and(|score| {
+            measured.iter().all(|(rival, theirs)| score > choice.score_to_beat(rival, *theirs))
+        })
+    };
+    screened.iter().find(would_win).filter(|_| !measured.is_empty()).map(|choice| choice.id)
 }
 
 /// If no candidate met the SLO, one is still measured in full, so that the sweep can say how near it came.

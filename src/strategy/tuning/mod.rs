@@ -7,7 +7,7 @@
 //! - `history` finds the stored trials in the plan's space, and `goals` lists the rankings that need a winner.
 //! - `encoding` turns candidates and trials into the inputs of `model`.
 //! - `first_round`, `refining` and `finalists` choose for one ranking, from a `pool` of candidates.
-//! - `spending` says what a budget allows.
+//! - `pruning` says what cannot run, and `spending` what a budget allows.
 //! - `summary` is what the sweep's status says.
 
 mod encoding;
@@ -17,6 +17,7 @@ mod goals;
 mod history;
 mod model;
 mod pool;
+mod pruning;
 mod refining;
 mod round;
 mod search;

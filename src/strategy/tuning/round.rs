@@ -1,7 +1,5 @@
 //! Chooses the trials that follow when all have finished: more screening, or else the next finalists.
 
-use std::collections::HashSet;
-
 use jiff::Timestamp;
 
 use super::{
@@ -11,7 +9,7 @@ use super::{
     history::History,
     model::{Advisor, Choice},
     pool::Pool,
-    refining,
+    pruning, refining,
     search::Search,
     spending::{Durations, kept_for_confirming},
 };
@@ -59,7 +57,8 @@ pub fn next(history: &History<'_, '_>) -> Round {
 }
 
 fn screening(history: &History<'_, '_>, searches: &[Search<'_>]) -> Vec<(Choice, Stage)> {
-    let mut taken = HashSet::from_iter(history.entries.iter().map(|entry| entry.id));
+    let mut taken = pruning::of(history).ids.clone();
+    taken.extend(history.entries.iter().map(|entry| entry.id));
     let searches = Vec::from_iter(searches.iter().filter(|search| !search.needs_no_screening()));
     let mut round: Vec<(Choice, Stage)> = Vec::new();
     for search in &searches {

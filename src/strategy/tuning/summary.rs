@@ -7,6 +7,7 @@ use super::{
     goals::Goal,
     history::{Entry, History},
     model::{Advisor, Effect},
+    pruning,
 };
 use crate::{
     api::status::{
@@ -54,6 +55,7 @@ fn of_finished_trials(all: &History<'_, '_>) -> Tuning {
         |axis: &str, value: &str| shorten(&secrets.conceal_matrix_value(axis, value), MAX_TEXT);
     let mut tuning = Tuning {
         candidates: plan.space.count() as u32,
+        pruned: pruning::of(&history).reasons(),
         untried: untried(&history, &shown),
         ..Tuning::default()
     };

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::status::{Failure, Reason, ServerRole},
-    protocol::{AgentPhase, variables},
+    protocol::{AgentPhase, ServerFacts, variables},
     system::{gpu, inspect, log, process},
 };
 
@@ -66,12 +66,19 @@ impl Agent {
         if self.config.role == ServerRole::Router {
             server::check_program_exists(&self.config)?;
         }
-        // On another thread, since a network volume can be slow to answer.
-        let files = self.config.files.clone();
-        let facts = tokio::task::spawn_blocking(move || inspect::server(&files)).await;
-        let facts = facts.unwrap_or_default();
         // Before `Ready`, so that no replica has yet added to a cache that they share.
         let caches = Arc::new(self.prepare_caches().await?);
+        // On another thread, since a network volume can be slow to answer.
+        let (files, downloads) = (self.config.files.clone(), caches.downloads.clone());
+        let read = move || ServerFacts {
+            model: files
+                .model
+                .as_ref()
+                .filter(|_| files.reads_sizes)
+                .and_then(|model| inspect::model_files(model, &downloads)),
+            ..inspect::server(&files)
+        };
+        let facts = tokio::task::spawn_blocking(read).await.unwrap_or_default();
         self.update(|report| (report.phase, report.facts) = (AgentPhase::Ready, facts));
         self.instructed(Instruction::Start).await;
         // The other replicas may have kept us waiting for long.

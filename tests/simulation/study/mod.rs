@@ -15,6 +15,7 @@ mod server;
 mod slos;
 mod sweep;
 mod truth;
+mod tuned_sweeps;
 mod tuning;
 
 use engine::Model;

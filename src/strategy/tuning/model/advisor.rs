@@ -72,7 +72,8 @@ impl<'a> Advisor<'a> {
         each.dedup_by_key(|choice| choice.id);
         let mut each =
             Vec::from_iter(each.into_iter().map(|it| (it, self.scores.predict(it).mean())));
-        let cost = |(choice, mean): &(&Choice, f64)| self.cost(choice, *mean).unwrap_or(0.0);
+        let cost =
+            |(choice, mean): &(&Choice, f64)| choice.cost(mean * self.unit(choice)).unwrap_or(0.0);
         each.sort_by(|a, b| cost(a).total_cmp(&cost(b)).then(b.1.total_cmp(&a.1)));
         each.into_iter().map(|(choice, _)| choice.clone()).collect()
     }
@@ -164,8 +165,10 @@ impl<'a> Advisor<'a> {
         is_full_size: bool,
     ) -> f64 {
         let (normal, contrasts) = (Normal::standard(), scores.contrasts(own, rival, is_full_size));
+        let unit = self.unit(&own.choice);
         let each = contrasts.iter().map(|contrast| {
-            let lead = contrast.own - self.needed(&own.choice, &rival.choice, contrast.rival);
+            let lead = contrast.own
+                - own.choice.score_to_beat(&rival.choice, contrast.rival * unit) / unit;
             let at = |deviation: f64| {
                 let ratio = (lead / deviation.max(1e-9)).max(-30.0);
                 deviation * (normal.pdf(ratio) + ratio * normal.cdf(ratio))
@@ -176,22 +179,7 @@ impl<'a> Advisor<'a> {
         each.sum::<f64>() / contrasts.len() as f64
     }
 
-    /// With a target rate: what the replicas cost that carry it, if it scores `value`.
-    fn cost(&self, choice: &Choice, value: f64) -> Option<f64> {
-        let (replica_cost, alone) = choice.sizing?;
-        let score = value * self.units.get(&choice.ranking)?;
-        Some(replica_cost * (alone / score.max(f64::MIN_POSITIVE)).ceil())
-    }
-
-    /// The value that `own` must reach to be ranked above a `rival` that has `value`. A sizing pays for
-    /// whole replicas, so that may be more or less.
-    fn needed(&self, own: &Choice, rival: &Choice, value: f64) -> f64 {
-        let sized = || {
-            let ((replica_cost, alone), unit) = (own.sizing?, self.units.get(&own.ranking)?);
-            let affordable = self.cost(rival, value)? / replica_cost;
-            let (as_dear, cheaper) = ((affordable + 1e-9).floor(), (affordable - 1e-9).floor());
-            Some((alone / unit / as_dear).max(value).min(alone / unit / cheaper))
-        };
-        sized().unwrap_or(value)
+    fn unit(&self, choice: &Choice) -> f64 {
+        self.units.get(&choice.ranking).copied().unwrap_or(1.0)
     }
 }

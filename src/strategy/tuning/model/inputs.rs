@@ -40,6 +40,25 @@ pub struct Choice {
     pub sizing: Option<(f64, f64)>,
 }
 
+impl Choice {
+    /// With a target rate: what the replicas cost that carry it, at this score.
+    pub fn cost(&self, score: f64) -> Option<f64> {
+        let (replica_cost, alone) = self.sizing?;
+        Some(replica_cost * (alone / score.max(f64::MIN_POSITIVE)).ceil())
+    }
+
+    /// The score that ranks it above a `rival` that has `score`. A sizing pays for whole replicas, so
+    /// that may be more or less.
+    pub fn score_to_beat(&self, rival: &Self, score: f64) -> f64 {
+        let Some(((replica_cost, alone), cost)) = self.sizing.zip(rival.cost(score)) else {
+            return score;
+        };
+        let (as_dear, cheaper) =
+            ((cost / replica_cost + 1e-9).floor(), (cost / replica_cost - 1e-9).floor());
+        (alone / as_dear).max(score).min(alone / cheaper)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
     /// It is zero if the server ran, but met the SLO at no load.

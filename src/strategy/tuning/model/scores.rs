@@ -20,8 +20,9 @@ use super::{
 const PROCESSES: usize = 8;
 const FIRST_ROUNDS: usize = 12;
 const ROUNDS_BETWEEN: usize = 3;
-/// The standard deviation of the level that all scores share, and of that which all at full size do.
+/// Standard deviations: of the level that all scores share, and of what all of a ranking's gain or lose at full size.
 const COMMON_SPREAD: f64 = 0.3;
+const FULL_SIZE_SPREAD: f64 = 0.1;
 /// What a candidate is expected to score before anything like it has been measured.
 const PRIOR_MEAN: f64 = 0.8;
 /// The share of a score's distance from the best that is treated as noise.
@@ -35,27 +36,35 @@ pub struct Sample {
     pub value: f64,
 }
 
-/// The logarithms of standard deviations: the noise, the whole score, and what each axis adds.
+/// The logarithms of standard deviations: the three below, and then what each axis adds.
 #[derive(Clone)]
 struct Spreads(Vec<f64>);
+
+const NOISE: usize = 0;
+const WHOLE_SCORE: usize = 1;
+/// As a multiple of each candidate's `scaling_error`.
+const SCALING: usize = 2;
+const FIRST_AXIS: usize = 3;
 
 impl Spreads {
     /// The mean and the standard deviation of each one's normal prior.
     fn prior(index: usize) -> (f64, f64) {
-        let (median, deviation): (f64, f64) = match index.checked_sub(2) {
-            None if index == 0 => (0.015, 0.5),
-            None => (0.25, 0.5),
-            Some(LAYOUT | VARIANT) => (0.15, 0.7),
-            Some(_) => (0.06, 1.0),
+        let (median, deviation): (f64, f64) = match index {
+            NOISE => (0.015, 0.5),
+            WHOLE_SCORE => (0.25, 0.5),
+            SCALING => (1.0, 0.6),
+            _ if index <= FIRST_AXIS + VARIANT => (0.15, 0.7),
+            _ => (0.06, 1.0),
         };
         (median.ln(), deviation)
     }
 
     fn kernel(&self) -> Kernel {
         let variance = |log: &f64| (2.0 * log).exp();
-        let whole = variance(&self.0[1]);
-        let weights = self.0[2..].iter().map(|log| variance(log) / (variance(log) + whole));
-        Kernel { noise: variance(&self.0[0]), whole, weights: weights.collect() }
+        let [noise, whole, scaling] = [NOISE, WHOLE_SCORE, SCALING].map(|it| variance(&self.0[it]));
+        let weights =
+            self.0[FIRST_AXIS..].iter().map(|log| variance(log) / (variance(log) + whole));
+        Kernel { noise, whole, scaling, weights: weights.collect() }
     }
 }
 
@@ -63,25 +72,24 @@ impl Spreads {
 struct Kernel {
     noise: f64,
     whole: f64,
+    scaling: f64,
     weights: Vec<f64>,
 }
 
 /// What the covariance of two scores depends on, whatever the kernel.
-pub struct Relation {
+struct Relation {
     distances: Vec<f64>,
-    /// The covariance that they have besides, if both are at full size.
-    at_full_size: f64,
+    /// The covariances that they have besides, if both are at full size.
+    of_layout: f64,
+    of_ranking: f64,
 }
 
 impl Relation {
-    pub fn new(axes: &[Axis], a: &Choice, b: &Choice) -> Self {
+    fn new(axes: &[Axis], a: &Choice, b: &Choice) -> Self {
         let is_same_layout = a.values[LAYOUT] == b.values[LAYOUT];
         let of_layout = if is_same_layout { a.scaling_error * b.scaling_error } else { 0.0 };
-        let of_ranking = if a.ranking == b.ranking { COMMON_SPREAD.powi(2) } else { 0.0 };
-        Self {
-            distances: distances(axes, &a.values, &b.values),
-            at_full_size: of_layout + of_ranking,
-        }
+        let of_ranking = if a.ranking == b.ranking { FULL_SIZE_SPREAD.powi(2) } else { 0.0 };
+        Self { distances: distances(axes, &a.values, &b.values), of_layout, of_ranking }
     }
 }
 
@@ -89,7 +97,11 @@ impl Kernel {
     fn covariance(&self, relation: &Relation, are_full_size: bool) -> f64 {
         COMMON_SPREAD * COMMON_SPREAD
             + self.whole * correlation(&self.weights, &relation.distances)
-            + if are_full_size { relation.at_full_size } else { 0.0 }
+            + if are_full_size {
+                self.scaling * relation.of_layout + relation.of_ranking
+            } else {
+                0.0
+            }
     }
 
     /// Poor scores are followed less closely, so that a cliff does not make the whole space look rough.
@@ -177,13 +189,14 @@ impl<'a> ScoreModel<'a> {
             |(index, sample): (usize, &Sample)| relations(axes, &samples[..=index], &sample.choice);
         let relations = Vec::from_iter(samples.iter().enumerate().map(row));
         let mut spreads =
-            Spreads((0..axes.len() + 2).map(|index| Spreads::prior(index).0).collect());
+            Spreads((0..FIRST_AXIS + axes.len()).map(|index| Spreads::prior(index).0).collect());
         let mut process = spreads.kernel().fit(&samples, &relations);
         // A fixed seed, since the strategy must give the same answer every time that it is asked.
         let mut random = Pcg64Mcg::seed_from_u64(0);
         let mut processes = Vec::new();
-        let varies =
-            |index: &usize| index.checked_sub(2).is_none_or(|axis| axes[axis].places.len() > 1);
+        let varies = |index: &usize| {
+            index.checked_sub(FIRST_AXIS).is_none_or(|axis| axes[axis].places.len() > 1)
+        };
         for round in 1..=FIRST_ROUNDS + (PROCESSES - 1) * ROUNDS_BETWEEN {
             for index in (0..spreads.0.len()).filter(varies) {
                 let (mean, deviation) = Spreads::prior(index);

@@ -6,7 +6,7 @@ mod tests;
 mod volume;
 mod warmth;
 
-use std::fs::File;
+use std::{fs::File, path::PathBuf};
 
 pub use location::Environment;
 use location::Location;
@@ -25,6 +25,8 @@ pub struct Caches {
     pub variables: Environment,
     /// For the log.
     pub note: Option<String>,
+    /// Where downloaded models are.
+    pub downloads: Vec<PathBuf>,
     before: Counts,
     /// Keeps other servers out of this one's folder of kernels.
     _lock: Option<File>,
@@ -48,8 +50,17 @@ impl Caches {
             None => volume::Moved::default(),
         };
         environment.extend(moved.variables.clone());
-        let before = Counts::take(&locate(&environment), config.model.as_deref(), !own.is_empty());
-        Ok(Self { variables: moved.variables, note: moved.note, before, _lock: moved.lock })
+        let locations = locate(&environment);
+        let before = Counts::take(&locations, config.model.as_deref(), !own.is_empty());
+        let of_weights = locations.into_iter().filter(|location| location.cache.holds_weights());
+        let downloads = of_weights.flat_map(|location| location.folders).collect();
+        Ok(Self {
+            variables: moved.variables,
+            note: moved.note,
+            downloads,
+            before,
+            _lock: moved.lock,
+        })
     }
 
     /// Call it once the server has loaded. It blocks while a volume is slow.

@@ -1,16 +1,18 @@
-//! Whether a model's weights fit one group's GPUs, and how much KV cache they leave room for. Pure.
+//! Whether a model's weights fit one group's GPUs, and how much KV cache they leave room for.
 
 use super::{
-    findings::{CheckResult, Outcome},
     memory::{AvailableMemory, GpuMemory},
     model_size::Model,
+    outcome::{CheckResult, Outcome},
 };
 use crate::{
     analysis::number,
     api::topology::ServerGroup,
-    plan::{Candidate, Settings},
+    plan::{Candidate, Settings, flags_with, token_count},
 };
 
+/// The size of a model is known to within this share.
+const SIZE_ERROR: f64 = 0.02;
 /// About what the engines take of a GPU by default, for weights and cache together.
 const USABLE_MEMORY_FRACTION: f64 = 0.9;
 
@@ -67,6 +69,13 @@ impl Weights<'_> {
                 Outcome::Unchecked,
                 "; this config.json does not say how much each DP rank repeats".into(),
             ),
+            Some(gpu)
+                if !exceeds_every_gpu
+                    && group.gpus_per_replica == gpus
+                    && let Some(why) = self.exceeds_its_share(each, gpu.max as f64) =>
+            {
+                (Outcome::Failed, why)
+            }
             Some(gpu) => self.on_gpu(each, *gpu),
         };
         (outcome, per_gpu + &verdict)
@@ -103,8 +112,43 @@ impl Weights<'_> {
         }
     }
 
-    /// How many tokens fit in this many bytes of each GPU.
+    /// Why the weights, or they and one whole context, exceed what a flag lets the engine take of a GPU.
+    fn exceeds_its_share(&self, each: f64, memory: f64) -> Option<String> {
+        let settings = self.settings;
+        let flags = flags_with(|roles| roles.memory_share);
+        let given = flags
+            .into_iter()
+            .find_map(|flag| Some((flag, settings.value(&[flag])?.parse::<f64>().ok()?)));
+        let (allowed, limit) = match given.filter(|(_, share)| *share > 0.0 && *share < 1.0) {
+            _ if settings.has_role(|roles| roles.cache_overrides) => return None,
+            Some((flag, share)) => {
+                (share * memory, format!("{flag} {share} of {}", gibibytes(memory)))
+            }
+            None => (memory, format!("a GPU's {}", gibibytes(memory))),
+        };
+        let left = allowed - (1.0 - SIZE_ERROR) * each;
+        if left < 0.0 {
+            return Some(format!(" is more than {limit}"));
+        }
+        let context =
+            settings.value(&flags_with(|roles| roles.context_length)).and_then(token_count)?;
+        (settings.engine().model.caches_a_whole_context
+            && self.cached_tokens(left)? < context as f64)
+            .then(|| {
+                format!(" leaves too little of {limit} to cache one context of {context} tokens")
+            })
+    }
+
     fn cache(&self, bytes: f64) -> Option<String> {
+        let tokens = number((self.cached_tokens(bytes)? / 1e3).floor());
+        Some(match self.group.dp {
+            1 => format!("a replica can cache about {tokens}k tokens"),
+            ranks => format!("each of {ranks} DP ranks can cache about {tokens}k tokens"),
+        })
+    }
+
+    /// How many tokens fit in this many bytes of each GPU.
+    fn cached_tokens(&self, bytes: f64) -> Option<f64> {
         let (group, settings) = (self.group, self.settings);
         if group.dp == 1 && settings.may_have_dp_attention() {
             return None;
@@ -115,11 +159,7 @@ impl Weights<'_> {
             Some(_) => return None,
         };
         let numbers = self.model.cache_numbers_per_token(group.tp)? / f64::from(group.pp);
-        let tokens = number((bytes / (numbers * bytes_per_number) / 1e3).floor());
-        Some(match group.dp {
-            1 => format!("a replica can cache about {tokens}k tokens"),
-            ranks => format!("each of {ranks} DP ranks can cache about {tokens}k tokens"),
-        })
+        Some(bytes / (numbers * bytes_per_number))
     }
 
     /// On cores, every replica has its own copy of the weights in the host's memory.

@@ -25,11 +25,3 @@ pub struct AvailableMemory {
     /// None if it is not known.
     pub host: Option<u64>,
 }
-
-/// A value of `--gpu-memory`.
-#[derive(Clone)]
-pub struct GivenMemory {
-    /// None for every variant that has no value of its own.
-    pub variant: Option<String>,
-    pub bytes: u64,
-}

@@ -1,6 +1,11 @@
-//! A model's shape and the size of its weights, from its Hugging Face files. Pure.
+//! A model's shape and the size of its weights, from its Hugging Face files.
 
 use serde_json::Value;
+
+use crate::api::{
+    spec::Object,
+    status::{ModelFiles, StoredWeights},
+};
 
 /// The kinds of decoder whose parameters the sums below count: gated MLPs, and attention in every layer.
 const KNOWN_MODEL_TYPES: [&str; 16] = [
@@ -26,19 +31,11 @@ const KNOWN_MODEL_TYPES: [&str; 16] = [
 /// are left unquantized explain a total up to this many times the estimate.
 const MAX_INDEX_OVER_ESTIMATE: f64 = 1.5;
 
+const MAX_STORED_BYTES: usize = 8192;
+
 pub struct Model {
     pub config: Value,
-    pub stored: Option<Stored>,
-}
-
-/// The weights as they are on disk.
-#[derive(Clone, Copy)]
-pub struct Stored {
-    pub bytes: f64,
-    /// For each parameter of a checkpoint that is not quantized, where its files say.
-    pub bits: Option<f64>,
-    /// Whether the size is that of the files, and not what their index states.
-    pub is_measured: bool,
+    pub stored: Option<StoredWeights>,
 }
 
 #[derive(Debug)]
@@ -65,6 +62,18 @@ pub struct Shares {
 }
 
 impl Model {
+    pub fn of(files: &ModelFiles) -> Self {
+        Self { config: Value::Object(files.config.0.clone()), stored: files.weights }
+    }
+
+    /// None if the fields that the sums need take too much room for a trial's status.
+    pub fn files(mut self, experts: Option<u64>) -> Option<ModelFiles> {
+        drop_lists(&mut self.config);
+        let is_small = self.config.to_string().len() <= MAX_STORED_BYTES;
+        let config = Object(self.config.as_object().filter(|_| is_small)?.clone());
+        Some(ModelFiles { config, weights: self.stored, experts })
+    }
+
     /// A model that also takes images has its decoder's fields under `text_config`.
     fn decoder(&self) -> &Value {
         Some(&self.config["text_config"]).filter(|text| text.is_object()).unwrap_or(&self.config)
@@ -203,7 +212,7 @@ impl Model {
             source: "estimated from config.json",
         });
         let unknown = "this config.json does not give the size of the weights; put them, or model.safetensors.index.json, beside it";
-        let Some(Stored { bytes, is_measured, .. }) = self.stored else {
+        let Some(StoredWeights { bytes, is_measured, .. }) = self.stored else {
             return estimate.ok_or(unknown.into());
         };
         let source = if is_measured { "by the weights' files" } else { "by the safetensors index" };
@@ -220,17 +229,26 @@ impl Model {
     }
 }
 
+/// The sums read none, and those of layers or of modules can be long.
+fn drop_lists(config: &mut Value) {
+    if let Some(fields) = config.as_object_mut() {
+        fields.retain(|_, value| !value.is_array() && !value.is_null());
+        fields.values_mut().for_each(drop_lists);
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use super::{super::resources::tests::parsed, *};
+    use super::*;
 
     const LLAMA_8B: &str =
         "model_type: llama, hidden_size: 4096, intermediate_size: 14336, num_attention_heads: 32,
         num_key_value_heads: 8, num_hidden_layers: 32, vocab_size: 128256";
 
     fn model(fields: &str, stored_bytes: Option<f64>) -> Model {
-        let stored = stored_bytes.map(|bytes| Stored { bytes, bits: None, is_measured: false });
-        Model { config: parsed(&format!("{{{fields}}}")), stored }
+        let stored =
+            stored_bytes.map(|bytes| StoredWeights { bytes, bits: None, is_measured: false });
+        Model { config: serde_yaml::from_str(&format!("{{{fields}}}")).unwrap(), stored }
     }
 
     #[test]

@@ -8,8 +8,8 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::model_size::{Model, Stored};
-use crate::system::inspect::{self, json_in};
+use super::files::{self, json_in};
+use crate::{api::status::StoredWeights, fit::Model};
 
 /// The names of a checkpoint that is one file.
 const SINGLE_FILES: [&str; 3] =
@@ -22,7 +22,7 @@ const MAX_HEADER_BYTES: u64 = 100_000_000;
 /// `path` is the file or its folder. Returns the folder too.
 pub fn read(path: &Path) -> Result<(Model, PathBuf), String> {
     let path = if path.is_dir() { path.join("config.json") } else { path.into() };
-    let mut config = inspect::read_json(&path)?;
+    let mut config = files::read_json(&path)?;
     if !config.is_object() {
         return Err(format!("{} is not a model's config.json", path.display()));
     }
@@ -37,7 +37,7 @@ pub fn read(path: &Path) -> Result<(Model, PathBuf), String> {
     Ok((Model { config, stored: stored(&folder) }, folder))
 }
 
-fn stored(folder: &Path) -> Option<Stored> {
+fn stored(folder: &Path) -> Option<StoredWeights> {
     let index = json_in(folder, "model.safetensors.index.json");
     let shard_names = index["weight_map"].as_object().into_iter().flat_map(Map::values);
     let mut shards: BTreeSet<String> =
@@ -51,12 +51,12 @@ fn stored(folder: &Path) -> Option<Stored> {
         let f32_bytes: Option<f64> = files.iter().map(|(_, f32_bytes)| *f32_bytes).sum();
         // A 32-bit number stands for one parameter, as a 16-bit one does.
         let bits = f32_bytes.map(|f32_bytes| 16.0 * bytes / (bytes - f32_bytes / 2.0));
-        (bytes > 0.0).then_some(Stored { bytes, bits, is_measured: true })
+        (bytes > 0.0).then_some(StoredWeights { bytes, bits, is_measured: true })
     };
     let stated = index["metadata"]["total_size"].as_f64().filter(|bytes| *bytes > 0.0);
     of_files(&mut shards.iter().map(String::as_str))
         .or_else(|| SINGLE_FILES.iter().find_map(|name| of_files(&mut [*name].into_iter())))
-        .or(stated.map(|bytes| Stored { bytes, bits: None, is_measured: false }))
+        .or(stated.map(|bytes| StoredWeights { bytes, bits: None, is_measured: false }))
 }
 
 /// The files named like `model-00001-of-00004.safetensors`, if all of them are there.
@@ -73,7 +73,7 @@ fn numbered_shards(folder: &Path) -> Option<BTreeSet<String>> {
 
 /// A file's bytes and, if it has a safetensors header, how many of them hold 32-bit numbers.
 fn measure(path: &Path) -> Option<(f64, Option<f64>)> {
-    let mut file = inspect::open(path)?;
+    let mut file = files::open(path)?;
     let length = file.metadata().ok()?.len();
     let mut header = || {
         let mut size = [0; 8];
