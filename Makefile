@@ -44,7 +44,7 @@ test-quick: unoptimized ## Run the tests that need no cluster, except the slow o
 test-engines: prerequisites ## Sweep real vLLM, and check the presets with the engines' parsers; installs a third party's CPU build (6 GB)
 	scripts/cargo test --locked --no-run & build=$$!; \
 	for group in vllm gpt2 sglang routers quantized; do scripts/tools $$group >/dev/null; done; wait $$build
-	scripts/cargo test --locked --test it -- --ignored real_parsers:: real_quantization:: real_vllm:: --nocapture --test-threads 1
+	scripts/cargo test --locked --test it -- --ignored real_parsers:: real_quantization:: real_tuning:: real_vllm:: --nocapture --test-threads 1
 
 test-gpu: portable ## Test against this machine's real NVIDIA GPUs; needs PyTorch
 	GPUSWEEP_TEST_BINARY="$(PORTABLE)" scripts/cargo test --locked --test it -- --ignored real_gpu:: --nocapture --test-threads 1

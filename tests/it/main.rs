@@ -9,6 +9,7 @@ mod local;
 mod real_gpu;
 mod real_parsers;
 mod real_quantization;
+mod real_tuning;
 mod real_vllm;
 mod soak;
 mod structure;

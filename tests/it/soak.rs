@@ -31,10 +31,11 @@ const FAULTS: [&str; 12] = [
 ];
 const SWEEPS: usize = 4;
 /// The sweeps take these in turn.
-const LAYOUTS: [&str; 3] = [
+const LAYOUTS: [&str; 4] = [
     "{layouts: [{tp: 4}, {tp: 2}]}",
     "{layouts: [{prefill: {tp: 2}, decode: {tp: 2}}, {prefill: {replicas: 2}, decode: {dp: 2}}]}",
     "{layouts: [{tp: 2}, {dp: 4, ep: true}], router: {policy: cache_aware}}",
+    "{layouts: [{tp: 1}, {tp: 2}], matrix: [{flag: --max-batch, values: [4, 8]}], objective: {tune: {finalists: 1}}}",
 ];
 
 fn setting(name: &str, default: u64) -> u64 {

@@ -86,7 +86,7 @@ pub struct Recommendation {
 pub struct Exclusion {
     /// The candidate's name.
     pub candidate: String,
-    /// The reason for its failure, such as `OutOfMemory`, or one of `QualityTooLow`, `QualityNotChecked`, `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`.
+    /// The reason for its failure, such as `OutOfMemory`, or one of `QualityTooLow`, `QualityNotChecked`, `NotConfirmed`, `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`.
     pub reason: String,
     /// What happened.
     pub message: String,

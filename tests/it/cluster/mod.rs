@@ -10,3 +10,4 @@ mod layouts;
 mod nodes;
 mod quality;
 mod running;
+mod tuning;

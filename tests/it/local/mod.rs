@@ -35,4 +35,5 @@ mod spanning;
 mod stopping;
 mod tokens;
 mod traces;
+mod tuning;
 mod validity;

@@ -2,6 +2,7 @@
 
 pub mod browser;
 pub mod cluster;
+pub mod finished;
 pub mod machine;
 pub mod prometheus;
 mod queue;
@@ -139,4 +140,13 @@ pub fn assert_reference_run(trials: &Value) {
         }
         assert_eq!(each(&trial["replicas"], "/stoppedBy"), json!(signals));
     }
+}
+
+/// A quick tuned sweep of 16 candidates on four GPUs. The smallest `--prefill-time` is best by far.
+/// Its replies are one token, so that a busy machine cannot make them look buffered.
+pub fn tuned_sweep() -> Value {
+    sweep(
+        "{gpus: 4, layouts: [{tp: 1}, {tp: 2}], objective: {tune: {}}, workload: {outputTokens: 1, requests: 8},
+          matrix: [{flag: --prefill-time, values: [5ms, 20ms]}, {flag: --max-batch, values: [4, 8, 16, 32]}]}",
+    )
 }
