@@ -4554,7 +4554,7 @@ spec:
                               description: What happened.
                               type: string
                             reason:
-                              description: "The reason for its failure, such as `OutOfMemory`, or one of `QualityTooLow`, `QualityNotChecked`, `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
+                              description: "The reason for its failure, such as `OutOfMemory`, or one of `QualityTooLow`, `QualityNotChecked`, `NotConfirmed`, `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
                               type: string
                           required:
                             - candidate
@@ -4744,7 +4744,7 @@ spec:
                               description: What happened.
                               type: string
                             reason:
-                              description: "The reason for its failure, such as `OutOfMemory`, or one of `QualityTooLow`, `QualityNotChecked`, `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
+                              description: "The reason for its failure, such as `OutOfMemory`, or one of `QualityTooLow`, `QualityNotChecked`, `NotConfirmed`, `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`."
                               type: string
                           required:
                             - candidate

@@ -5681,9 +5681,9 @@ spec:
                             type: string
                           reason:
                             description: The reason for its failure, such as `OutOfMemory`,
-                              or one of `QualityTooLow`, `QualityNotChecked`, `SloMissed`,
-                              `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`,
-                              `NotMeasured`, `Skipped` and `NotFinished`.
+                              or one of `QualityTooLow`, `QualityNotChecked`, `NotConfirmed`,
+                              `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`,
+                              `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`.
                             type: string
                         required:
                         - candidate
@@ -5884,9 +5884,9 @@ spec:
                             type: string
                           reason:
                             description: The reason for its failure, such as `OutOfMemory`,
-                              or one of `QualityTooLow`, `QualityNotChecked`, `SloMissed`,
-                              `NoValidPoint`, `FailedInSomeRepeats`, `NoEnergyReading`,
-                              `NotMeasured`, `Skipped` and `NotFinished`.
+                              or one of `QualityTooLow`, `QualityNotChecked`, `NotConfirmed`,
+                              `SloMissed`, `NoValidPoint`, `FailedInSomeRepeats`,
+                              `NoEnergyReading`, `NotMeasured`, `Skipped` and `NotFinished`.
                             type: string
                         required:
                         - candidate
@@ -6982,6 +6982,46 @@ spec:
               message:
                 description: What the trial is doing or waiting for.
                 type: string
+              modelFiles:
+                description: What a tuned sweep's server read of its model before
+                  it started. It shows which candidates cannot run.
+                nullable: true
+                properties:
+                  config:
+                    default: {}
+                    description: The model's `config.json`, without its lists.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  experts:
+                    description: The routed experts in each layer, which is 0 for
+                      a dense model.
+                    format: uint64
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  weights:
+                    description: The weights as they are on disk.
+                    nullable: true
+                    properties:
+                      bits:
+                        description: The bits for each parameter of a checkpoint that
+                          is not quantized, where its files say.
+                        format: double
+                        nullable: true
+                        type: number
+                      bytes:
+                        description: Their size.
+                        format: double
+                        type: number
+                      isMeasured:
+                        description: True if the size is that of the files, and false
+                          if it is what their index states.
+                        type: boolean
+                    required:
+                    - bytes
+                    - isMeasured
+                    type: object
+                type: object
               node:
                 description: The first of `nodes`, once the servers are placed.
                 nullable: true
