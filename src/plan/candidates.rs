@@ -2,14 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use k8s_openapi::api::core::v1::EnvVar;
-
-use super::{
-    Candidate, Findings, Network, RouterPlan, Scenario, arguments, identity, layout_support,
-    layouts, ports, router,
-    space::{CandidateId, Pairing, Space, values_of_cell},
-    variants::{self, Common, VariantPlan},
-};
+use super::{Candidate, Findings, Network, RouterPlan, Scenario, identity, layout_support, layouts, pairing::{CandidateId, Pairing, values_of_cell}, ports, router, space::Space, variants::{self, VariantPlan}};
 use crate::{
     api::{
         spec::{Axis, Exclusion, Problem, RankBy, Scalar, SweepSpec, Variant, suggestion},
@@ -132,47 +125,6 @@ fn cells_left(exclusions: &[Exclusion], layout: &Layout, variant: &VariantPlan) 
         !excluded.iter().any(|all| all.iter().all(|(axis, value)| values[*axis] == *value))
     };
     (0..cell_count(axes) as u32).filter(is_left).collect()
-}
-
-impl Candidate {
-    pub(super) fn new(common: &Arc<Common>, pairing: &Pairing, values: &[usize]) -> Self {
-        let (spec, Pairing { layout, layout_index, variant, .. }) = (&common.spec, pairing);
-        let each = pairing.axes().iter().zip(values);
-        let cell = Vec::from_iter(each.map(|(axis, value)| (axis, &axis.values[*value])));
-        let mut env = Vec::new();
-        let mut name = if spec.variants.is_empty() {
-            layout.name.clone()
-        } else {
-            format!("{}/{}", variant.name, layout.name)
-        };
-        for (axis, value) in &cell {
-            name += &format!("/{}={value}", axis.key().trim_start_matches('-'));
-            env.extend(axis.env.clone().map(|name| EnvVar {
-                name,
-                value: Some(value.to_string()),
-                value_from: None,
-            }));
-        }
-        Self {
-            name,
-            layout: layout.clone(),
-            topology: layout.topology(),
-            variant: variant.clone(),
-            router: pairing.router.clone(),
-            layout_index: *layout_index,
-            matrix: cell
-                .iter()
-                .map(|(axis, value)| (axis.key().into(), value.to_string()))
-                .collect(),
-            common: common.clone(),
-            retry_key: pairing.retry_key.clone(),
-            screened_for: None,
-            setup_key: Default::default(),
-            cell: 0,
-            parts: arguments::compose(spec, (*layout_index, layout), variant, &cell),
-            env: variants::overlaid(&variant.env, &env, |variable| &variable.name),
-        }
-    }
 }
 
 /// A misspelt name would exclude nothing, and spend GPU hours on what the user ruled out.

@@ -22,6 +22,7 @@ mod memo;
 mod mix;
 mod node_assignment;
 mod overrides;
+mod pairing;
 mod points;
 mod policy_notes;
 mod ports;
@@ -37,6 +38,7 @@ mod space;
 mod templates;
 #[cfg(test)]
 pub mod tests;
+mod trial_plan;
 mod variants;
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
@@ -58,7 +60,9 @@ pub use router_launch::RouterSetup;
 pub use scenarios::{CLASSES_PER_POINT, MAX_POINTS};
 pub use scenarios::{Levels, MAX_DOUBLINGS, MAX_SEARCH_STEPS, Scenario};
 pub use server_settings::{Settings, flags_with};
-pub use space::{CandidateId, Pairing, Space};
+pub use pairing::{CandidateId, Pairing};
+pub use space::Space;
+pub use trial_plan::TrialPlan;
 pub use templates::{CLIENT_CONTAINER, ROUTER_CONTAINER, SERVER_CONTAINER};
 pub use variants::VariantPlan;
 
@@ -67,7 +71,7 @@ use kube::ResourceExt;
 use crate::api::{
     resources::{InferenceSweep, RETRY_ANNOTATION},
     spec::{Problem, SweepSpec},
-    status::{Stage, TrialSpec},
+    
 };
 
 const MIN_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -83,14 +87,6 @@ pub struct Plan {
     pub memo: Memo,
     /// What the user should know, though it is no error.
     pub notes: Vec<String>,
-}
-
-#[derive(Clone, Debug)]
-pub struct TrialPlan {
-    pub name: String,
-    pub repeat: u32,
-    pub stage: Option<Stage>,
-    pub candidate: Arc<Candidate>,
 }
 
 impl Plan {
@@ -161,16 +157,3 @@ impl Plan {
     }
 }
 
-impl TrialPlan {
-    pub fn spec(&self) -> TrialSpec {
-        let candidate = &self.candidate;
-        TrialSpec {
-            candidate: candidate.name.clone(),
-            variant: candidate.variant.name.clone(),
-            matrix: candidate.matrix.clone(),
-            repeat: self.repeat,
-            layout: candidate.layout.clone(),
-            stage: self.stage,
-        }
-    }
-}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Candidate, Levels, Scenario, VariantPlan, space::Pairing};
+use super::{Candidate, Levels, Scenario, VariantPlan, Pairing};
 use crate::{
     api::status::{Layout, Shape},
     protocol::Length,

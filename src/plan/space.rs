@@ -1,74 +1,17 @@
 //! Every candidate of a sweep, by number. A candidate or a trial is made when it is first asked for,
 //! and kept, so a space may hold far more than will ever run.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    ops::Range,
-    sync::{Arc, OnceLock},
-};
+use std::{collections::{BTreeSet, HashMap, HashSet}, sync::{Arc, OnceLock}};
 
 use parking_lot::Mutex;
 
-use super::{
-    Candidate, RouterPlan, TrialPlan, identity,
-    variants::{Common, VariantPlan},
-};
-use crate::api::{
-    spec::Axis,
-    status::{Layout, Stage, Trial, TrialSpec},
-};
-
-/// A candidate's place in its space: by layout, then by variant, and the last axis changing fastest.
-pub type CandidateId = usize;
+use super::{Candidate, CandidateId, Pairing, TrialPlan, identity, variants::Common};
+use crate::api::status::{Stage, Trial, TrialSpec};
 
 /// Bounds the search for the candidate of a stored trial whose matrix values were concealed.
 const MAX_GUESSES: usize = 1024;
 /// How many of an axis's values are checked again with each further layout.
 const VALUES_CHECKED_WITH_EVERY_LAYOUT: usize = 16;
-
-/// One layout with one variant. Its candidates differ only in their matrix values.
-#[derive(Debug)]
-pub struct Pairing {
-    pub layout: Layout,
-    /// The layout's place in `spec.layouts`, or among the default ones.
-    pub layout_index: usize,
-    pub variant: Arc<VariantPlan>,
-    pub(super) router: Option<Arc<RouterPlan>>,
-    pub(super) retry_key: String,
-    pub(super) first: CandidateId,
-    /// The matrix cells that are not excluded, in order, each by its number among all cells.
-    pub(super) cells: Vec<u32>,
-}
-
-impl Pairing {
-    pub fn ids(&self) -> Range<CandidateId> {
-        self.first..self.first + self.cells.len()
-    }
-
-    pub fn axes(&self) -> &[Axis] {
-        &self.variant.matrix
-    }
-
-    /// For each axis, the index of the candidate's value.
-    pub fn values(&self, id: CandidateId) -> Vec<usize> {
-        values_of_cell(self.axes(), self.cells[id - self.first] as usize)
-    }
-
-    /// None if those values are excluded.
-    pub fn find(&self, values: &[usize]) -> Option<CandidateId> {
-        let each = self.axes().iter().zip(values);
-        let cell = each.fold(0, |cell, (axis, value)| cell * axis.values.len() + value);
-        Some(self.first + self.cells.binary_search(&u32::try_from(cell).ok()?).ok()?)
-    }
-}
-
-pub(super) fn values_of_cell(axes: &[Axis], mut cell: usize) -> Vec<usize> {
-    let mut values = vec![0; axes.len()];
-    for (value, axis) in values.iter_mut().zip(axes).rev() {
-        (*value, cell) = (cell % axis.values.len(), cell / axis.values.len());
-    }
-    values
-}
 
 /// A candidate, and those of its trials that have been asked for.
 #[derive(Debug)]

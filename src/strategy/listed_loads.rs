@@ -2,6 +2,7 @@
 //!
 //! A load is measured once more with a longer point if a few failed requests cost it its score and
 //! gpusweep chose its length, or if it ended by the clock with too few requests to judge a percentile.
+//! A tuned sweep also measures it again if its client was held up, since it would lose the candidate.
 
 use super::{
     outcome::Outcome,
@@ -37,6 +38,7 @@ pub fn next_step(progress: ScenarioProgress<'_>) -> Option<Step> {
             None => !scenario.shape.is_trace,
         };
         let size = match Outcome::of(scenario, last) {
+_ if last.blames_the_client() && candidate.common.spec.tune().is_some() => first,
             Outcome::ClearFailure => return None,
             _ if was_timed
                 && last.cut_short.is_none()

@@ -35,9 +35,12 @@ pub fn next_step(progress: ScenarioProgress<'_>, first_slots: Option<u32>) -> Op
         0 => first_slots.unwrap_or_else(|| usual_slots(candidate, scenario)),
         MAX_POINTS.. => return None,
         _ if is_invalid_at_any_load(scenario, measured) => return None,
-        _ => {
-            let level = |point: &&Point| Level::of(scenario, point, replicas);
-            next_slots(&Vec::from_iter(measured.iter().map(level)))?
+        _ if let Some(slots) = disturbed_load(measured) => slots / replicas,
+_ => {
+let counts = |(index, point): &(usize, &&Point)| measured[index + 1..].iter().all(|later| later.load != point.load);
+let latest = measured.iter().enumerate().filter(counts).map(|(_, point)| point);
+let level = |point: &&Point| Level::of(scenario, point, replicas);
+            next_slots(&Vec::from_iter(latest.map(level)))?
         }
     };
     let (slots, sizer) =
@@ -50,6 +53,13 @@ pub fn next_step(progress: ScenarioProgress<'_>, first_slots: Option<u32>) -> Op
         purpose: Some(Purpose::Explore),
     };
     progress.has_prompts_for(size).then_some(step)
+}
+
+/// The last concurrency, if its client was held up and it has not had a second try.
+fn disturbed_load(measured: &[&Point]) -> Option<u32> {
+let (last, earlier) = measured.split_last()?;
+let is_first_try = earlier.iter().all(|point| point.load != last.load);
+last.load.concurrency.filter(|_| last.blames_the_client() && is_first_try)
 }
 
 fn usual_slots(candidate: &Candidate, scenario: &Scenario) -> u32 {

@@ -161,7 +161,7 @@ impl<'p> Encoding<'p> {
         self.choice(id).filter(|found| found.values[axis] == value)
     }
 
-    /// One for each finished trial that says something about its candidate.
+    /// One for each trial that has the scenario. They must have finished.
     pub fn observations(&self, history: &History<'_, '_>) -> Vec<Observation> {
         let rank_by = self.rank_by(history);
         let observation = |entry: &Entry<'_, '_>| {
@@ -173,12 +173,12 @@ impl<'p> Encoding<'p> {
                 }
                 (Phase::Failed, _) => Outcome::Unusable,
                 _ if is_too_low => Outcome::Unusable,
-                (Phase::Succeeded, _) => self.outcome(entry, &choice, rank_by)?,
+                (Phase::Succeeded, _) => self.outcome(entry, &choice, rank_by).unwrap_or(Outcome::Unknown),
                 // One that the budget or a leader left out might have done well.
                 (Phase::Skipped, _) if status.cut_short.is_empty() => Outcome::Unusable,
-                _ => return None,
-            };
-            Some(Observation { choice, is_full_size: !entry.is_screening(), outcome })
+                _ => Outcome::Unknown,
+};
+Some(Observation { choice, is_full_size: !entry.is_screening(), outcome })
         };
         history.entries.iter().filter_map(observation).collect()
     }
@@ -222,7 +222,7 @@ impl<'p> Encoding<'p> {
         points.into_iter().filter_map(scored).max_by(|a, b| a.1.total_cmp(&b.1))
     }
 
-    /// Of a trial that succeeded. None if the budget ended it before it had a score.
+    /// Of a trial that succeeded. None if it says nothing about its candidate.
     fn outcome(&self, entry: &Entry<'_, '_>, choice: &Choice, rank_by: RankBy) -> Option<Outcome> {
         let status = &entry.trial.status;
         Some(match (self.best_point(entry, rank_by), choice.sizing) {
@@ -238,7 +238,8 @@ impl<'p> Encoding<'p> {
             (None, _) if points_of(status, self.goal.scenario).any(|it| it.valid) => {
                 Outcome::Score(0.0)
             }
-            (None, _) => Outcome::Unusable,
+            (None, _) if points_of(status, self.goal.scenario).any(Point::blames_the_client) => return None,
+(None, _) => Outcome::Unusable,
         })
     }
 }

@@ -46,7 +46,7 @@ fn of_ranking(search: &Search<'_>) -> Vec<CandidateId> {
         return all.filter(|id| !has_trial(*id)).collect();
     }
     let has_result =
-        |choice: &Choice| search.own().any(|seen| seen.is_full_size && seen.choice.id == choice.id);
+        |choice: &Choice| search.own().any(|seen| seen.is_full_size && seen.is_usable() && seen.choice.id == choice.id);
     let (tried, mut screened): (Vec<Choice>, Vec<Choice>) =
         advisor.leaders(ranking).into_iter().partition(|choice| has_trial(choice.id));
     let confirmed = Vec::from_iter(tried.into_iter().filter(has_result));
@@ -56,8 +56,9 @@ fn of_ranking(search: &Search<'_>) -> Vec<CandidateId> {
     });
     let started = firsts.filter(|entry| is_own(entry.id)).count();
     let wanted = history.plan.spec.tune().unwrap_or_default().finalists();
-    if started >= confirmed.len() + MAX_FAILED
-        || (started >= wanted + MAX_ADDED && !confirmed.is_empty())
+    // A trial measures every scenario, so the others' finalists are among these.
+let scenarios = encoding.pairings(ranking).map(|own| own.variant.scenarios.len()).max().unwrap_or(1);
+if started >= confirmed.len() + scenarios * MAX_FAILED || (started >= scenarios * (wanted + MAX_ADDED) && !confirmed.is_empty())
     {
         return Vec::new();
     }

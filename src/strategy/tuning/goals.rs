@@ -2,7 +2,10 @@
 
 use crate::plan::{Pairing, Plan, Scenario, VariantPlan};
 
-/// One scenario, in every variant that has it. One model serves all of its rankings, since what a flag
+/// The time to fit a model grows with the cube of its trials, so further rankings get another.
+const MAX_RANKINGS: usize = 4;
+
+/// One scenario, in some variants that have it. One model serves all of its rankings, since what a flag
 /// does to one variant says something about the others.
 pub struct Goal<'p> {
     pub scenario: &'p Scenario,
@@ -17,10 +20,10 @@ impl<'p> Goal<'p> {
         for variant in plan.variants() {
             let ranking = Some(variant.name.as_str()).filter(|_| !compete);
             for scenario in &variant.scenarios {
-                match goals.iter_mut().find(|goal| goal.is_for(scenario)) {
+                match goals.iter_mut().rfind(|goal| goal.is_for(scenario)) {
                     Some(goal) if goal.rankings.contains(&ranking) => {}
-                    Some(goal) => goal.rankings.push(ranking),
-                    None => goals.push(Self { scenario, rankings: vec![ranking] }),
+                    Some(goal) if goal.rankings.len() < MAX_RANKINGS => goal.rankings.push(ranking),
+_ => goals.push(Self { scenario, rankings: vec![ranking] }),
                 }
             }
         }

@@ -14,10 +14,16 @@ use super::{
     spending::{Durations, kept_for_confirming},
 };
 use crate::{
-    api::status::Stage,
-    plan::CandidateId,
+    api::status::{Phase, QualityOutcome, Stage},
+    plan::{CandidateId, Pairing},
     strategy::cost::{ALLOCATED_SHARE, Cost},
 };
+
+/// Once this many trials have been skipped, whatever causes that would skip any others too.
+const MAX_SKIPPED: usize = 16;
+
+/// A variant is left out once this many of its candidates have answered too poorly, and none well.
+const MAX_TOO_POOR: usize = 3;
 
 pub struct Round(pub Vec<(CandidateId, Stage)>);
 
@@ -57,8 +63,12 @@ pub fn next(history: &History<'_, '_>) -> Round {
 }
 
 fn screening(history: &History<'_, '_>, searches: &[Search<'_>]) -> Vec<(Choice, Stage)> {
-    let mut taken = pruning::of(history).ids.clone();
-    taken.extend(history.entries.iter().map(|entry| entry.id));
+let statuses = history.entries.iter().map(|entry| &entry.trial.status);
+if statuses.filter(|it| it.phase == Phase::Skipped && it.attempt == 0).count() >= MAX_SKIPPED {
+return Vec::new();
+}
+let mut taken = pruning::of(history).ids.clone();
+    taken.extend(history.entries.iter().map(|entry| entry.id).chain(too_poor(history)));
     let searches = Vec::from_iter(searches.iter().filter(|search| !search.needs_no_screening()));
     let mut round: Vec<(Choice, Stage)> = Vec::new();
     for search in &searches {
@@ -83,6 +93,18 @@ fn screening(history: &History<'_, '_>, searches: &[Search<'_>]) -> Vec<(Choice,
         round.extend(chosen);
     }
     round
+}
+
+/// The candidates of each variant whose answers have been too poor with any flags so far.
+fn too_poor(history: &History<'_, '_>) -> Vec<CandidateId> {
+let judged = history.entries.iter().filter_map(|it| Some((&it.trial.spec.variant, it.trial.status.quality_outcome()?)));
+let is_too_poor = |pairing: &&Pairing| {
+let own = judged.clone().filter(|(variant, _)| **variant == pairing.variant.name);
+own.clone().all(|(_, outcome)| !outcome.passes())
+&& own.filter(|(_, outcome)| *outcome == QualityOutcome::TooLow).count() >= MAX_TOO_POOR
+};
+let has_a_rival = judged.clone().any(|(_, outcome)| outcome.passes());
+history.plan.space.pairings().iter().filter(|_| has_a_rival).filter(is_too_poor).flat_map(Pairing::ids).collect()
 }
 
 /// Under a quality check, the others could only wait for the baseline's answers.

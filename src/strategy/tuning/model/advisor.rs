@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
 use super::{
-    inputs::{Axis, Choice, Observation},
+    inputs::{Axis, Choice, Observation, Outcome},
     scores::{Prediction, Sample, ScoreModel},
     starts::StartModel,
 };
@@ -18,6 +18,8 @@ const MIN_SHARE_OF_THE_BEST: f64 = 0.3;
 /// this many times what the model expects.
 const CHANCE_OF_SURPRISE: f64 = 0.1;
 const SIZE_OF_SURPRISE: f64 = 2.5;
+/// A finalist is worth only what it gains beyond this share, so that equals are not all confirmed.
+const MARGIN_OF_A_FINALIST: f64 = 0.01;
 
 /// How the leader's predicted score changes with one axis.
 pub struct Effect {
@@ -66,8 +68,9 @@ impl<'a> Advisor<'a> {
         let own = || self.observations.iter().filter(|seen| seen.choice.ranking == ranking);
         let mut each = Vec::from_iter(own().map(|seen| &seen.choice));
         each.retain(|choice| {
-            own().filter(|seen| seen.choice.id == choice.id).all(Observation::is_usable)
-        });
+let known = || own().filter(|seen| seen.choice.id == choice.id && seen.outcome != Outcome::Unknown);
+known().next().is_some() && known().all(Observation::is_usable)
+});
         each.sort_by_key(|choice| choice.id);
         each.dedup_by_key(|choice| choice.id);
         let mut each =
@@ -167,7 +170,8 @@ impl<'a> Advisor<'a> {
         let (normal, contrasts) = (Normal::standard(), scores.contrasts(own, rival, is_full_size));
         let unit = self.unit(&own.choice);
         let each = contrasts.iter().map(|contrast| {
-            let lead = contrast.own
+            let margin = if is_full_size { MARGIN_OF_A_FINALIST } else { 0.0 };
+let lead = contrast.own - margin
                 - own.choice.score_to_beat(&rival.choice, contrast.rival * unit) / unit;
             let at = |deviation: f64| {
                 let ratio = (lead / deviation.max(1e-9)).max(-30.0);

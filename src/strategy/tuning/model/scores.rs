@@ -20,6 +20,8 @@ use super::{
 const PROCESSES: usize = 8;
 const FIRST_ROUNDS: usize = 12;
 const ROUNDS_BETWEEN: usize = 3;
+/// Each of those steps fits a process, so they use only this many of the samples.
+const MAX_SAMPLES_FOR_SPREADS: usize = 100;
 /// Standard deviations: of the level that all scores share, and of what all of a ranking's gain or lose at full size.
 const COMMON_SPREAD: f64 = 0.3;
 const FULL_SIZE_SPREAD: f64 = 0.1;
@@ -185,15 +187,22 @@ pub struct ScoreModel<'a> {
 
 impl<'a> ScoreModel<'a> {
     pub fn fit(axes: &'a [Axis], samples: Vec<Sample>) -> Self {
-        let row =
-            |(index, sample): (usize, &Sample)| relations(axes, &samples[..=index], &sample.choice);
-        let relations = Vec::from_iter(samples.iter().enumerate().map(row));
+        let step = samples.len().div_ceil(MAX_SAMPLES_FOR_SPREADS).max(1);
+let kernels = Self::kernels(axes, &Vec::from_iter(samples.iter().step_by(step).cloned()));
+let relations = triangle(axes, &samples);
+let processes = kernels.into_iter().map(|kernel| kernel.fit(&samples, &relations)).collect();
+Self { axes, samples, processes }
+}
+
+/// Drawn by how well each explains the samples.
+fn kernels(axes: &[Axis], samples: &[Sample]) -> Vec<Kernel> {
+let relations = triangle(axes, samples);
         let mut spreads =
             Spreads((0..FIRST_AXIS + axes.len()).map(|index| Spreads::prior(index).0).collect());
-        let mut process = spreads.kernel().fit(&samples, &relations);
+        let mut process = spreads.kernel().fit(samples, &relations);
         // A fixed seed, since the strategy must give the same answer every time that it is asked.
         let mut random = Pcg64Mcg::seed_from_u64(0);
-        let mut processes = Vec::new();
+        let mut kernels = Vec::new();
         let varies = |index: &usize| {
             index.checked_sub(FIRST_AXIS).is_none_or(|axis| axes[axis].places.len() > 1)
         };
@@ -205,7 +214,7 @@ impl<'a> ScoreModel<'a> {
                 let mut tried = spreads.clone();
                 let step: f64 = StandardNormal.sample(&mut random);
                 tried.0[index] += deviation * step;
-                let fitted = tried.kernel().fit(&samples, &relations);
+                let fitted = tried.kernel().fit(samples, &relations);
                 let gain = fitted.log_likelihood() + log_prior(&tried)
                     - process.log_likelihood()
                     - log_prior(&spreads);
@@ -214,10 +223,10 @@ impl<'a> ScoreModel<'a> {
                 }
             }
             if round >= FIRST_ROUNDS && (round - FIRST_ROUNDS).is_multiple_of(ROUNDS_BETWEEN) {
-                processes.push(process.clone());
-            }
-        }
-        Self { axes, samples, processes }
+                kernels.push(spreads.kernel());
+}
+}
+kernels
     }
 
     pub fn predict(&self, choice: &Choice) -> Prediction {
@@ -273,6 +282,11 @@ impl<'a> ScoreModel<'a> {
         }
         self.samples.push(Sample { choice: choice.clone(), is_full_size: false, value: f64::NAN });
     }
+}
+
+/// Of each sample with itself and those before it.
+fn triangle(axes: &[Axis], samples: &[Sample]) -> Vec<Vec<Relation>> {
+(0..samples.len()).map(|it| relations(axes, &samples[..=it], &samples[it].choice)).collect()
 }
 
 fn relations(axes: &[Axis], samples: &[Sample], choice: &Choice) -> Vec<Relation> {

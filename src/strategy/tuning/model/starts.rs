@@ -40,6 +40,7 @@ pub struct StartModel<'a> {
 
 impl<'a> StartModel<'a> {
     pub fn fit(axes: &'a [Axis], observations: &[Observation]) -> Self {
+let observations = Vec::from_iter(observations.iter().filter(|seen| seen.outcome != Outcome::Unknown));
         let mut model = Self {
             axes,
             tried: Vec::new(),
@@ -48,7 +49,7 @@ impl<'a> StartModel<'a> {
             roots: Vec::new(),
             factor: Cholesky::default(),
         };
-        if observations.iter().all(Observation::is_usable) {
+        if observations.iter().all(|seen| seen.is_usable()) {
             return model;
         }
         model.tried = observations.iter().map(|seen| seen.choice.clone()).collect();
