@@ -41,6 +41,8 @@ use crate::{
 pub const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 /// Bounds a call that the API server never answers. A pass is safe to cancel at any point.
 const PASS_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a sweep's status is kept while its trials do not change. Its forecast depends on the time.
+const MAX_STATUS_AGE: Duration = Duration::from_secs(5);
 
 pub type Sweep = DeserializeGuard<InferenceSweep>;
 
@@ -63,6 +65,8 @@ pub struct SweepState {
     problems: Vec<Problem>,
     /// As last written.
     status: SweepStatus,
+    /// When `status` was made, and from what.
+    summarized: Option<(Instant, Trials, Intent)>,
     metrics: SweepMetrics,
 }
 
@@ -114,6 +118,7 @@ impl SweepState {
                 .ok()
                 .and_then(|sweep| sweep.status.clone())
                 .unwrap_or_default(),
+            summarized: None,
             metrics: context.exporter.register(&namespace, &name, created),
         }
     }
@@ -124,7 +129,7 @@ impl SweepState {
         if self.planned_for == version {
             return;
         }
-        self.planned_for = version;
+        (self.planned_for, self.summarized) = (version, None);
         let planned = match &sweep.0 {
             Ok(sweep) => Plan::of(sweep).and_then(|plan| manifests::check(&plan).map(|()| plan)),
             Err(invalid) => Err(vec![Problem::new(
@@ -171,11 +176,18 @@ impl SweepState {
             &self.driver.trials,
         );
         // A failed delete is not an error, and would be repeated many times a second.
-        let min_wait = if backend.delete_failed() { RETRY_INTERVAL } else { Duration::ZERO };
+        let delete_failed = backend.delete_failed();
+        let min_wait = if delete_failed { RETRY_INTERVAL } else { Duration::ZERO };
         let created = match self.plan.as_ref().filter(|_| valid) {
             Some(plan) => self.store.create_missing(plan, &mut self.driver.trials).await,
             None => Ok(()),
         };
+        // Ranking a large sweep is slow, and most passes between two trials only follow their pods.
+        if driven.is_ok() && created.is_ok() && !must_check && self.status_is_fresh(intent) {
+            let (trials, workers) = (&self.driver.trials, &self.driver.workers);
+            self.metrics.show(self.plan.as_ref(), trials, workers, &self.status);
+            return Ok(Action::requeue(driven?.max(min_wait)));
+        }
 
         let now = Timestamp::now();
         let mut status = match &self.plan {
@@ -207,15 +219,26 @@ impl SweepState {
         let may_reopen = is_checking
             || (valid && driven.as_ref().is_err_and(|error| !errors::needs_the_user(error)));
         // Nor while the pods of its last trial are still being deleted.
-        let is_leaving = |worker: &Worker| worker.is_being_removed() && !worker.is_overdue();
-        let has_pods = valid && self.driver.workers.iter().any(is_leaving);
+        let has_pods =
+            valid && !delete_failed && !self.driver.workers.iter().all(Worker::is_overdue);
         if !((may_reopen || has_pods) && status.phase.is_finished()) {
             self.write_status(sweep, context, status).await?;
+            self.summarized = Some((Instant::now(), self.driver.trials.clone(), intent));
         }
         let wait = created.and(driven)?.max(min_wait);
         let is_idle =
             self.driver.workers.is_empty() && !is_checking && !self.status.phase.is_in_progress();
         Ok(if is_idle { Action::await_change() } else { Action::requeue(wait) })
+    }
+
+    /// Whether the status of a running sweep has just been made from these same trials.
+    fn status_is_fresh(&self, intent: Intent) -> bool {
+        let Some((at, trials, earlier_intent)) = &self.summarized else { return false };
+        let mut pairs = trials.values().zip(self.driver.trials.values());
+        self.status.phase == SweepPhase::Running
+            && at.elapsed() < MAX_STATUS_AGE
+            && (*earlier_intent, trials.len()) == (intent, self.driver.trials.len())
+            && pairs.all(|(old, new)| Arc::ptr_eq(old, new) || old == new)
     }
 
     async fn write_status(

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    placing,
+    idle_clients, placing,
     readiness::{self, Readiness},
     stopping,
     trial_workers::TrialWorkers,
@@ -65,7 +65,8 @@ pub fn needed(
         .workers
         .iter()
         .filter(|worker| !checking.contains(&worker.id))
-        .filter(|worker| !current.iter().any(|workers| workers.includes(&worker.id)));
+        .filter(|worker| !current.iter().any(|workers| workers.includes(&worker.id)))
+        .filter(|worker| !idle_clients::stays_while_placing(worker, trials, observed, now));
     actions.extend(leftovers.filter_map(removal));
     actions
 }
@@ -274,6 +275,7 @@ impl TrialActions<'_> {
                     }
                 }
                 (State::Silent(silence), _) if worth_waiting && *silence < STOP_SILENCE => {}
+                _ if idle_clients::stays_while_stopping(worker, self.status, workers.observed) => {}
                 _ => self.actions.extend(removal(worker)),
             }
         }

@@ -10,6 +10,7 @@ mod attempt;
 mod edits;
 mod faults;
 mod gpu_hours;
+mod idle_clients;
 mod input_files;
 mod measuring;
 mod other_trials;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{attempt::Attempt, transitions::finish};
+use super::{attempt::Attempt, idle_clients, transitions::finish};
 use crate::{
     api::status::{Ending, Phase, TrialStatus},
     controller::{Role, Severity, State, Worker},
@@ -55,7 +55,7 @@ impl Attempt<'_> {
             (Some(Ending::Succeed | Ending::Fail), State::Exited) => false,
             // Its last job is done, so it sends no load.
             (Some(Ending::Succeed), State::Terminating { .. }) => worker.id.role != Role::Client,
-            _ => true,
+            _ => !idle_clients::stays_while_stopping(worker, &self.status, self.workers.observed),
         }
     }
 

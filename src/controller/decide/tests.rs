@@ -262,28 +262,45 @@ fn a_check_of_the_files_that_cannot_run_ends_and_says_so() {
     assert!(status.phase == Phase::Succeeded && status.message.contains("cannot tell"));
 }
 
-/// The phases of two trials and the actions, when the first is stopping on node `a` with these workers.
+impl Fixture {
+    /// The first of two trials is stopping on node `a`.
+    fn stopping(ending: Ending) -> Self {
+        let mut fixture = Self::new("layouts: [{tp: 8}, {tp: 4}]", &["a"]);
+        let name = &fixture.plan.trial(0, 0).name;
+        let status = &mut Arc::make_mut(fixture.trials.get_mut(name).unwrap()).status;
+        status.progress.leave_the_queue();
+        (status.phase, status.progress.ending) = (Phase::Stopping, Some(ending));
+        (status.nodes, status.replicas) = (vec!["a".into()], vec![Default::default()]);
+        status.failure =
+            (ending == Ending::Fail).then(|| Failure::new(Reason::OutOfMemory, "full"));
+        fixture
+    }
+
+    /// Both trials' phases and the actions, after a pass that sees these workers of the first.
+    fn see(
+        &mut self,
+        workers: &[(Role, State)],
+        refusals: &[Refusal],
+    ) -> ([Phase; 2], Vec<Action>) {
+        let trial = &self.plan.trial(0, 0).name;
+        let worker = |(role, state): &(Role, State)| Worker {
+            id: WorkerId { trial: trial.clone(), attempt: 1, role: *role, index: 0 },
+            node: Some("a".into()),
+            url: None,
+            image_id: None,
+            state: state.clone(),
+        };
+        let (workers, site) = (workers.iter().map(worker).collect(), self.site.clone());
+        let observed = Observed { workers, site, refusals: refusals.into(), ..Observed::default() };
+        let decision = decide(Some(&self.plan), &self.trials, &observed, self.now);
+        let changed = decision.changes.into_iter().map(|change| change.trial);
+        self.trials.extend(changed.map(|trial| (trial.name.clone(), trial)));
+        ([0, 1].map(|index| self.trial(index).phase), decision.actions)
+    }
+}
+
 fn while_stopping(ending: Ending, workers: &[(Role, State)]) -> ([Phase; 2], Vec<Action>) {
-    let mut fixture = Fixture::new("layouts: [{tp: 8}, {tp: 4}]", &["a"]);
-    let name = fixture.plan.trial(0, 0).name.clone();
-    let status = &mut Arc::make_mut(fixture.trials.get_mut(&name).unwrap()).status;
-    status.progress.leave_the_queue();
-    (status.phase, status.progress.ending) = (Phase::Stopping, Some(ending));
-    (status.nodes, status.replicas) = (vec!["a".into()], vec![Default::default()]);
-    status.failure = (ending == Ending::Fail).then(|| Failure::new(Reason::OutOfMemory, "full"));
-    let worker = |(role, state): &(Role, State)| Worker {
-        id: WorkerId { trial: name.clone(), attempt: 1, role: *role, index: 0 },
-        node: Some("a".into()),
-        url: None,
-        image_id: None,
-        state: state.clone(),
-    };
-    let (workers, site) = (workers.iter().map(worker).collect(), fixture.site.clone());
-    let observed = Observed { workers, site, ..Observed::default() };
-    let decision = decide(Some(&fixture.plan), &fixture.trials, &observed, fixture.now);
-    let changed = decision.changes.into_iter().map(|change| change.trial);
-    fixture.trials.extend(changed.map(|trial| (trial.name.clone(), trial)));
-    ([0, 1].map(|index| fixture.trial(index).phase), decision.actions)
+    Fixture::stopping(ending).see(workers, &[])
 }
 
 const TERMINATING: State = State::Terminating { overdue: false };
@@ -328,4 +345,34 @@ fn servers_are_stopped_once_their_clients_have_exited() {
     };
     assert!(actions(TERMINATING).is_empty());
     assert!(matches!(actions(State::Exited)[..], [Action::StopServer(..)]));
+}
+
+#[test]
+fn an_idle_client_is_removed_once_that_no_longer_delays_the_next_trials_servers() {
+    let idle = [(Role::Client, State::Answered(Report::Client(Default::default())))];
+    let removes = |(_, actions): ([Phase; 2], Vec<Action>)| {
+        actions.iter().any(|action| matches!(action, Action::Remove(_)))
+    };
+    assert!(removes(while_stopping(Ending::Fail, &idle)));
+    let placing = || {
+        let mut fixture = Fixture::stopping(Ending::Succeed);
+        assert!(!removes(fixture.see(&[idle[0].clone(), (Role::Server, TERMINATING)], &[])));
+        let seen = fixture.see(&idle, &[]);
+        assert_eq!(seen.0, [Phase::Succeeded, Phase::Placing]);
+        assert!(!removes(seen));
+        fixture
+    };
+
+    let mut started = placing();
+    let next = &started.plan.trial(1, 0).name;
+    let worker = WorkerId { trial: next.clone(), attempt: 1, role: Role::Server, index: 0 };
+    Arc::make_mut(started.trials.get_mut(next).unwrap()).status.phase = Phase::Starting;
+    assert!(removes(started.see(&idle, &[])));
+
+    let wait = Wait { reason: WaitReason::NoRoom, message: "exceeded quota".into() };
+    assert!(removes(placing().see(&idle, &[Refusal { worker, wait, permanent: false }])));
+
+    let mut slow = placing();
+    slow.now += Duration::from_secs(10);
+    assert!(removes(slow.see(&idle, &[])));
 }
