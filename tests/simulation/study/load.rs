@@ -85,6 +85,8 @@ pub struct Running {
     pub counts_times: bool,
     /// Whether a closed loop is polled only after each round, which is when its estimate changes.
     pub polled_by_round: bool,
+    /// Whether a reply's progress is followed by quarters, which is quicker and does for long points.
+    pub is_coarse: bool,
 }
 
 impl Running {
@@ -99,6 +101,7 @@ impl Running {
             reports: jobs.iter().map(report).collect(),
             counts_times: false,
             polled_by_round: false,
+            is_coarse: false,
         };
         for (client, lane) in jobs
             .iter()
@@ -261,8 +264,19 @@ impl Running {
             true => engines.time_of(&request, chunk as f64 / tokens) - released,
             false => request.ended - released,
         };
-        for (span, share) in progress(request.sent - released, request.tokens as usize, time_of) {
-            timeline.record_work(&span, share, tokens);
+        if self.is_coarse {
+            let mut from = (0, request.sent - released);
+            for chunk in
+                [0, 1, 2, 3, 4].map(|quarter| (request.tokens as usize * quarter / 4).max(1))
+            {
+                let (before, start) = std::mem::replace(&mut from, (chunk, time_of(chunk)));
+                timeline.record_work(&(start..from.1), (chunk - before) as f64 / tokens, tokens);
+            }
+        } else {
+            for (span, share) in progress(request.sent - released, request.tokens as usize, time_of)
+            {
+                timeline.record_work(&span, share, tokens);
+            }
         }
         sender.open -= 1;
         sender.marks.replied(request.ended - released);

@@ -98,7 +98,7 @@ impl RunningTrial {
     }
 
     /// The first client's order starts all of them.
-    pub fn start_job(&mut self, now: f64, counts_times: bool) {
+    pub fn start_job(&mut self, now: f64, counts_times: bool, is_coarse: bool) {
         let jobs: Vec<Job> = self.clients.values_mut().filter_map(Option::take).collect();
         let Some(engines) = self.engines.as_mut().filter(|_| !jobs.is_empty()) else { return };
         self.slots = jobs.iter().flat_map(|job| &job.lanes).find_map(|lane| match lane.pace {
@@ -107,7 +107,7 @@ impl RunningTrial {
         });
         engines.set_model(self.server.serving(self.slots, 0.0));
         let mut job = Running::start(&jobs, self.candidate.shapes(self.repeat), engines, now);
-        job.counts_times = counts_times;
+        (job.counts_times, job.is_coarse) = (counts_times, is_coarse);
         self.job = Some(job);
     }
 

@@ -29,6 +29,7 @@ pub struct Sweep {
     pub forecasts: Vec<f64>,
     pub now: f64,
     counts_times: bool,
+    is_coarse: bool,
     random: Pcg64Mcg,
     /// Those of the machine.
     gpus: u32,
@@ -45,6 +46,7 @@ impl Sweep {
             forecasts: Vec::new(),
             now: 0.0,
             counts_times: false,
+            is_coarse: false,
             random: Pcg64Mcg::seed_from_u64(seed),
             gpus: 0,
             gpu_seconds: 0.0,
@@ -55,6 +57,11 @@ impl Sweep {
     /// For text, with the times that percentile limits and another SLO need.
     pub fn with_times(seed: u64) -> Self {
         Self { counts_times: true, ..Self::new(seed) }
+    }
+
+    /// For thousands of trials whose scores come from long points.
+    pub fn coarse(seed: u64) -> Self {
+        Self { is_coarse: true, ..Self::new(seed) }
     }
 
     /// Runs, or resumes, to the end.
@@ -174,7 +181,7 @@ impl Sweep {
     }
 
     fn perform(&mut self, action: Action, server: &dyn Fn(&Candidate) -> Server) {
-        let (now, counts_times) = (self.now, self.counts_times);
+        let Self { now, counts_times, is_coarse, .. } = *self;
         match action {
             Action::Launch(launch) if launch.id.role == Role::Client => {
                 self.trial(&launch.id).add_client(launch.id)
@@ -190,7 +197,7 @@ impl Sweep {
             Action::StartServer(id) => self.trial(&id).start_server(id, now),
             Action::StopServer(id, _) => self.trial(&id).stop_server(&id, now),
             Action::Prepare(id, job) => self.trial(&id).prepare(id, job),
-            Action::StartJob(id, _) => self.trial(&id).start_job(now, counts_times),
+            Action::StartJob(id, _) => self.trial(&id).start_job(now, counts_times, is_coarse),
             Action::CutJob(id, order) => self.trial(&id).cut(&id, order),
             Action::Remove(id) => {
                 self.trial(&id).remove(&id);

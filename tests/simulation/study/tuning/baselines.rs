@@ -16,10 +16,13 @@ use super::{
 /// How many trials the grid's cost is estimated from.
 const GRID_SAMPLE: usize = 12;
 /// TPE is followed for this many trials, or this many suggestions if it repeats itself.
-pub const MAX_TPE_TRIALS: usize = 120;
-const MAX_TPE_SUGGESTIONS: usize = 300;
+pub const MAX_TPE_TRIALS: usize = 80;
+const MAX_TPE_SUGGESTIONS: usize = 200;
 /// Once TPE's pick has this share of the best, it is taken to stay right.
-const SETTLED: f64 = 0.99;
+const SETTLED: f64 = 0.98;
+
+/// The measured score of each candidate, by index.
+type Scores = HashMap<usize, f64>;
 
 /// How a search's pick changed as it spent GPU time.
 #[derive(Default)]
@@ -45,8 +48,13 @@ pub struct Baselines {
 
 impl Baselines {
     pub fn run(space: &Space, scores: &TrueScores, optuna: &mut Optuna) -> Self {
-        let (grid_hours, random) = random_search(space, scores);
-        Self { grid_hours, random, tpe: tpe(space, scores, optuna) }
+        let (mut trials, mut known) = (FullTrials::new(space, 4 * space.seed + 3), Scores::new());
+        let tpe = tpe(space, scores, &mut trials, &mut known, optuna);
+        let picks = random_search(space, scores, &mut trials, &known);
+        let grid_hours = grid_hours(space, &mut trials);
+        let each = grid_hours / space.servers.len() as f64;
+        let picks = picks.into_iter().map(|(tried, right)| (tried as f64 * each, right)).collect();
+        Self { grid_hours, random: History { picks, followed_until: None }, tpe }
     }
 
     pub fn grid_only(space: &Space, scores: &TrueScores) -> Self {
@@ -78,29 +86,36 @@ fn grid_hours(space: &Space, trials: &mut FullTrials<'_>) -> f64 {
     [starting, failing].map(all).iter().sum()
 }
 
-/// Tries every candidate in a random order. Each costs the grid's mean, so only those that noise
-/// could put ahead of the leader have to be simulated. Returns the grid's GPU-hours too.
-fn random_search(space: &Space, scores: &TrueScores) -> (f64, History) {
-    let contends = if space.goal == Goal::Throughput { 0.94 } else { 0.92 };
-    let (mut trials, mut picks) = (FullTrials::new(space, 4 * space.seed + 1), Vec::new());
-    let mut leading = 0.0;
-    for (place, index) in shuffled(space, 4 * space.seed + 2).into_iter().enumerate() {
-        if scores.may_reach(index, contends * leading) {
-            trials.measure(index);
-            if trials.leader.as_ref().is_some_and(|leader| leader.index == index) {
-                picks.push((place + 1, scores.share(index) >= RIGHT));
-                leading = scores.share(index).max(leading);
+/// Tries every candidate in a random order, each at the grid's mean cost. Only those that noise
+/// could put ahead of a right pick have to be simulated, and TPE has `known` some of them.
+fn random_search(
+    space: &Space,
+    scores: &TrueScores,
+    trials: &mut FullTrials<'_>,
+    known: &Scores,
+) -> Vec<(usize, bool)> {
+    let contends = if space.goal == Goal::Throughput { 0.95 } else { 0.93 };
+    let (mut picks, mut measured, mut to_beat) = (Vec::new(), 0.0, RIGHT);
+    for (tried, index) in (1..).zip(shuffled(space, 4 * space.seed + 2)) {
+        if scores.may_reach(index, contends * to_beat) {
+            let score = known.get(&index).copied().unwrap_or_else(|| trials.measure(index).score);
+            if score > measured {
+                picks.push((tried, scores.share(index) >= RIGHT));
+                (measured, to_beat) = (score, scores.share(index).max(to_beat));
             }
         }
     }
-    let (grid, count) = (grid_hours(space, &mut trials), space.servers.len() as f64);
-    let picks = picks.into_iter().map(|(tried, right)| (tried as f64 / count * grid, right));
-    (grid, History { picks: picks.collect(), followed_until: None })
+    picks
 }
 
 /// A candidate that it suggests again costs nothing, and has the score that it had.
-fn tpe(space: &Space, scores: &TrueScores, optuna: &mut Optuna) -> History {
-    let (mut trials, mut known) = (FullTrials::new(space, 4 * space.seed + 3), HashMap::new());
+fn tpe(
+    space: &Space,
+    scores: &TrueScores,
+    trials: &mut FullTrials<'_>,
+    known: &mut Scores,
+    optuna: &mut Optuna,
+) -> History {
     let (mut history, mut spent) = (History::default(), 0.0);
     let mut places = optuna.search(&space.axes, space.seed);
     for _ in 0..MAX_TPE_SUGGESTIONS {

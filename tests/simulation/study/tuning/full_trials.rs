@@ -46,7 +46,7 @@ impl<'a> FullTrials<'a> {
         let fields =
             format!("variants: [{}], exclude: [{}]", variants.join(", "), excluded.join(", "));
         let (plan, name) = (self.space.plan(&fields, EARLY_STOP), format!("c{index}"));
-        let mut sweep = Sweep::new(self.seed << 16 | index as u64);
+        let mut sweep = Sweep::coarse(self.seed << 16 | index as u64);
         sweep.trials.extend(leader.map(|leader| (leader.trial.name.clone(), leader.trial.clone())));
         let sweep = sweep.run_servers(&plan, &|candidate| {
             assert_eq!(candidate.variant.name, name, "the leader's trial must not run again");

@@ -48,7 +48,7 @@ fn replay(surface: &Surface, curves: &Curves<'_>, limit: Option<f64>, seed: u64)
     };
 
     let tuned = Tuned::run(&spec.plan("tune: {}", limit)?, seed, &server);
-    let grid = Sweep::new(seed).run_servers(&spec.plan(EARLY_STOP, limit)?, &server);
+    let grid = Sweep::coarse(seed).run_servers(&spec.plan(EARLY_STOP, limit)?, &server);
     let grid_pick = grid.status.recommendations.first().and_then(|answer| {
         grid.trials.values().map(|trial| &trial.spec).find(|own| own.candidate == answer.candidate)
     });
