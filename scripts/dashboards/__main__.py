@@ -8,6 +8,7 @@ import health
 import layouts
 import live
 import results
+import tuning
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
 folder = Path(sys.argv[1])
@@ -16,6 +17,7 @@ BUILDERS = {
     "results": results.build,
     "layouts": layouts.build,
     "live": live.build,
+    "tuning": tuning.build,
     "operator": health.build,
 }
 for name, build in BUILDERS.items():

@@ -1,7 +1,18 @@
 """The shapes of a sweep's layouts, and how busy their sides and routers were."""
 
 from grafana_foundation_sdk.builders import dashboard
-from parts import VARIANT, Query, bars, board, noted, of_one_sweep, rows, status_panels, variable
+from parts import (
+    FULL_SIZE,
+    VARIANT,
+    Query,
+    bars,
+    board,
+    noted,
+    of_one_sweep,
+    rows,
+    status_panels,
+    variable,
+)
 from results import LEGEND, POINT, SCENARIO, at_best
 
 SIDE = POINT + ", role"
@@ -26,7 +37,7 @@ def build() -> dashboard.Dashboard:
             "Shapes",
             "A disaggregated layout has a row for each side. ep counts the experts' GPUs.",
             SHAPE,
-            Query(f"max by ({SHAPE}) (gpusweep_trial_replicas{{{VARIANT}}})", "Replicas"),
+            Query(f"max by ({SHAPE}) (gpusweep_trial_replicas{{{FULL_SIZE}}})", "Replicas"),
         )
     )
 

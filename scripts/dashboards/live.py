@@ -2,6 +2,7 @@
 
 from grafana_foundation_sdk.builders import dashboard
 from parts import (
+    SCREENING,
     SWEEP,
     TOKENS,
     VARIANT,
@@ -28,13 +29,18 @@ PHASES = [
     ("Skipped", "text"),
 ]
 # Repeats of one candidate may run at once.
-REPLICA = "candidate, repeat, replica, simulated"
+REPLICA = "candidate, repeat, stage, replica, simulated"
 OF_REPLICA = "{{candidate}} #{{repeat}} · replica {{replica}}"
 
 
 def rate(counter: str, matching: str = "") -> str:
     series = f"gpusweep_replica_{counter}_total{{{VARIANT}{matching}}}"
     return f"sum by ({REPLICA}) (rate({series}[$__rate_interval]))"
+
+
+def staged(expr: str) -> str:
+    """A screening trial has the candidate and the repeat of a full-size one, so it is renamed."""
+    return f'label_replace({expr}, "repeat", "screening", "stage", "{SCREENING}")'
 
 
 def build() -> dashboard.Dashboard:
@@ -73,7 +79,7 @@ def build() -> dashboard.Dashboard:
             "Phases",
             "A phase shorter than the scrape interval may not show.",
             noted(
-                f"max by (candidate, repeat, simulated) ({numbered})",
+                staged(f"max by (candidate, repeat, stage, simulated) ({numbered})"),
                 "{{candidate}} #{{repeat}}",
                 "none",
             ),
@@ -97,12 +103,12 @@ def build() -> dashboard.Dashboard:
             "percentunit",
         ),
     ]:
-        page.with_panel(lines(title, about, noted(expr, OF_REPLICA, unit)))
+        page.with_panel(lines(title, about, noted(staged(expr), OF_REPLICA, unit)))
     for title, about, expr, unit in [
         ("Requests done", "Easier to read than a rate when each takes minutes.", done, "none"),
         ("Failed requests", "Of any kind.", rate("requests", ', outcome="failed"'), "reqps"),
     ]:
-        page.with_panel(lines(title, about, noted(expr, OF_REPLICA, unit)).span(12))
+        page.with_panel(lines(title, about, noted(staged(expr), OF_REPLICA, unit)).span(12))
 
     page.with_row(dashboard.Row("GPUs"))
     for title, about, reading, unit in [

@@ -14,6 +14,7 @@ from grafana_foundation_sdk.builders import (
     statetimeline,
     table,
     timeseries,
+    trend,
 )
 from grafana_foundation_sdk.models import common as styles
 from grafana_foundation_sdk.models import dashboard as models
@@ -22,6 +23,8 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 SOURCE = styles.DataSourceRef(type_val="prometheus", uid="${datasource}")
 SWEEP = 'namespace="$namespace", sweep="$sweep"'
 VARIANT = SWEEP + ', variant=~"$variant"'
+SCREENING = "screen|refine"
+FULL_SIZE = VARIANT + f', stage!~"{SCREENING}"'
 
 TOKENS = "suffix: tokens/s"
 HOURLY = "suffix: requests/h"
@@ -86,14 +89,15 @@ def variable(name: str, series: str, *, many: bool) -> dashboard.QueryVariable:
     return choice.multi(True).include_all(True).all_value(".*").current(everything)
 
 
+def choosing_a_sweep(target: dashboard.Dashboard, metric: str) -> dashboard.Dashboard:
+    """Offers the sweeps that have this metric."""
+    target.with_variable(variable("namespace", metric, many=False))
+    return target.with_variable(variable("sweep", metric + '{namespace="$namespace"}', many=False))
+
+
 def of_one_sweep(target: dashboard.Dashboard) -> dashboard.Dashboard:
-    return (
-        target.with_variable(variable("namespace", "gpusweep_sweep_phase", many=False))
-        .with_variable(
-            variable("sweep", 'gpusweep_sweep_phase{namespace="$namespace"}', many=False)
-        )
-        .with_variable(variable("variant", f"gpusweep_trial_phase{{{SWEEP}}}", many=True))
-    )
+    variants = variable("variant", f"gpusweep_trial_phase{{{SWEEP}}}", many=True)
+    return choosing_a_sweep(target, "gpusweep_sweep_phase").with_variable(variants)
 
 
 def names(*states: tuple[str, str]) -> list[models.ValueMapping]:
@@ -116,6 +120,15 @@ def _plain() -> dashboard.FieldColor:
 
 def _last() -> common.ReduceDataOptions:
     return common.ReduceDataOptions().calcs(["lastNotNull"])
+
+
+def _legend() -> common.VizLegendOptions:
+    return (
+        common.VizLegendOptions()
+        .show_legend(True)
+        .display_mode(styles.LegendDisplayMode.LIST)
+        .placement(styles.LegendPlacement.BOTTOM)
+    )
 
 
 def _target(letter: str, query: Query) -> prometheus.Dataquery:
@@ -149,14 +162,8 @@ def bars(title: str, about: str, *queries: Query) -> bargauge.Panel:
 
 def lines(title: str, about: str, *queries: Query) -> timeseries.Panel:
     panel = _ask(timeseries.Panel(), title, about, queries, now=False).span(8).height(8)
-    legend = (
-        common.VizLegendOptions()
-        .show_legend(True)
-        .display_mode(styles.LegendDisplayMode.LIST)
-        .placement(styles.LegendPlacement.BOTTOM)
-    )
     tooltip = common.VizTooltipOptions().mode(styles.TooltipDisplayMode.MULTI)
-    return panel.legend(legend).tooltip(tooltip).min(0)
+    return panel.legend(_legend()).tooltip(tooltip).min(0)
 
 
 def timeline(title: str, about: str, query: Query) -> statetimeline.Panel:
@@ -181,6 +188,28 @@ def rows(title: str, about: str, labels: str, *columns: Query) -> table.Panel:
     )
 
 
+def steps(title: str, about: str, across: Query, *values: Query) -> trend.Panel:
+    """Each value holds until its next row. The queries must have the label `step`, and no other."""
+    panel = trend.Panel().title(title).description(about).datasource(SOURCE).span(24).height(10)
+    titles = {}
+    for letter, column in zip(ascii_uppercase, (across, *values), strict=False):
+        panel.with_target(_target(letter, column).instant().format(PromQueryFormat.TABLE))
+        titles[f"Value #{letter}"] = column.name
+    layout = {"excludeByName": {"Time": True, "step": True}, "renameByName": titles}
+    order = {"sort": [{"field": across.name}]}
+    return (
+        panel.x_field(across.name)
+        .line_interpolation(styles.LineInterpolation.STEP_AFTER)
+        .show_points(styles.VisibilityMode.ALWAYS)
+        .span_nulls(True)
+        .min(0)
+        .legend(_legend())
+        .with_transformation(models.DataTransformerConfig(id_val="merge", options={}))
+        .with_transformation(models.DataTransformerConfig(id_val="organize", options=layout))
+        .with_transformation(models.DataTransformerConfig(id_val="sortBy", options=order))
+    )
+
+
 def status_panels() -> list[stat.Panel]:
     """The top line of a sweep's dashboards, which is twelve columns wide."""
     trials = f"gpusweep_sweep_trials{{{SWEEP}"
@@ -199,7 +228,8 @@ def status_panels() -> list[stat.Panel]:
         ).text_mode(styles.BigValueTextMode.NAME),
         figure(
             "Finished",
-            "The share of the trials that have succeeded, failed or been skipped.",
+            "The share of the trials that have succeeded, failed or been skipped. "
+            "A tuned sweep adds trials as it goes.",
             Query(
                 f'sum({trials}, state=~"succeeded|failed|skipped"}}) / sum({trials}}})',
                 unit="percentunit",

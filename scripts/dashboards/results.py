@@ -2,6 +2,7 @@
 
 from grafana_foundation_sdk.builders import bargauge, dashboard
 from parts import (
+    FULL_SIZE,
     HOURLY,
     SWEEP,
     TOKENS,
@@ -50,7 +51,7 @@ REQUEST_RATE = (
 )
 INPUTS = "suffix: inputs/s"
 RANKED = mean("score")
-GPUS = f"max by (candidate) (gpusweep_trial_gpus{{{VARIANT}}})"
+GPUS = f"max by (candidate) (gpusweep_trial_gpus{{{FULL_SIZE}}})"
 STARTED = f'sum(gpusweep_sweep_trials{{{SWEEP}, state!="pending"}})'
 EXPORTED = f'(count(gpusweep_trial_phase{{{SWEEP}, phase!="Pending"}}) or vector(0))'
 
@@ -201,7 +202,7 @@ def build() -> dashboard.Dashboard:
             "Start-up",
             "Until the slowest replica was healthy. The mean over repeats.",
             noted(
-                f"avg by (candidate, simulated) (gpusweep_trial_startup_seconds{{{VARIANT}}})",
+                f"avg by (candidate, simulated) (gpusweep_trial_startup_seconds{{{FULL_SIZE}}})",
                 "{{candidate}}",
                 "s",
             ),
@@ -253,7 +254,7 @@ def build() -> dashboard.Dashboard:
         (
             "Failed trials",
             "`kubectl get inferencetrial NAME -o yaml` has the log's end and a hint.",
-            "candidate, reason, trial, simulated",
+            "candidate, stage, reason, trial, simulated",
             f"gpusweep_trial_failure{{{VARIANT}}}",
             "Failed",
         ),

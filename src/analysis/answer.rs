@@ -2,33 +2,46 @@
 
 use super::{
     exclusions::is_unfinished,
-    format::{labelled, number, request_rate_like, throughput},
+    format::{labelled, number},
     ranking::Ranking,
     score::CandidateScore,
     sizing_words::{self, for_cost, on_devices, sizing_basis, sizing_in_words},
 };
-use crate::api::spec::{RankBy, WorkUnit};
+use crate::api::spec::{Api, RankBy, WorkUnit};
 
 /// A value of [`CandidateScore::score`], in one unit for the whole ranking.
 pub fn score(ranking: &Ranking<'_>, value: f64) -> String {
+    let Ranking { api, ranked_by, under_slo, device, .. } = *ranking;
+    let best = ranking.scores.first().map_or(value, |best| best.score);
+    let (unit, factor) = score_unit(api, ranked_by, under_slo, device, best);
+    format!("{} {unit}", number(value * factor))
+}
+
+/// The unit that suits scores up to `best`, and the factor that leads to it.
+pub fn score_unit(
+    api: Api,
+    ranked_by: RankBy,
+    under_slo: bool,
+    device: &str,
+    best: f64,
+) -> (String, f64) {
     // Goodput counts whole requests.
-    let within_request = ranking.api.unit_within_request().is_some() && !ranking.under_slo;
-    let work = match ranking.api.descriptor().unit {
+    let within_request = api.unit_within_request().is_some() && !under_slo;
+    let unit = api.descriptor().unit;
+    let work = match unit {
         WorkUnit::Token if within_request => "tokens",
         WorkUnit::Input if within_request => "inputs",
         WorkUnit::Clip => "clips",
         _ => "requests",
     };
-    let device = ranking.device;
-    match ranking.ranked_by {
-        RankBy::Gpu if within_request => format!("{} per {device}", throughput(ranking.api, value)),
-        RankBy::Gpu => {
-            let best = ranking.scores.first().map_or(value, |best| best.score);
-            format!("{} per {device}", request_rate_like(ranking.api, value, best))
+    match ranked_by {
+        RankBy::Gpu if !within_request && (unit == WorkUnit::Clip || best < 0.1) => {
+            (format!("{work}/h per {device}"), 3600.0)
         }
-        RankBy::Energy if within_request => format!("{} {work}/J", number(value)),
-        RankBy::Energy => format!("{} {work}/kWh", number(value * 3.6e6)),
-        RankBy::Cost => format!("{} {work} per unit of money", number(value)),
+        RankBy::Gpu => (format!("{work}/s per {device}"), 1.0),
+        RankBy::Energy if within_request => (format!("{work}/J"), 1.0),
+        RankBy::Energy => (format!("{work}/kWh"), 3.6e6),
+        RankBy::Cost => (format!("{work} per unit of money"), 1.0),
     }
 }
 

@@ -57,7 +57,14 @@ pub fn describe(point: &Point, simulated: bool) -> String {
 }
 
 /// The best valid point of the first scenario.
-pub fn summary(points: &[Point], simulated: bool) -> Option<Summary> {
+pub fn summary(points: &[Point], simulated: bool, is_screening: bool) -> Option<Summary> {
+    let best = best_point(points, simulated)?;
+    // It is shown in one column with the figures of full-size trials.
+    let stage = if is_screening { "screening: " } else { "" };
+    Some(Summary { throughput: format!("{stage}{}", best.throughput), ..best })
+}
+
+fn best_point(points: &[Point], simulated: bool) -> Option<Summary> {
     let first = points.first()?;
     let in_scenario =
         Vec::from_iter(points.iter().filter(|point| point.scenario == first.scenario));

@@ -15,7 +15,8 @@ use crate::api::{
     status::{Exclusion, Phase, Point, SloOutcome, Trial, WarningReason, shorten},
 };
 
-/// `entries` are the points that compete. Candidates that have yet to finish come last.
+/// `entries` are the points that compete. Lists are cut short from their end, so the candidates that were
+/// only screened come after the others, and those that have yet to finish come last.
 pub(super) fn of(
     entries: &[TrialPoint<'_>],
     scores: &[CandidateScore<'_>],
@@ -39,18 +40,27 @@ pub(super) fn of(
     });
     let disqualified = Disqualified::among(trials);
     let exclusion = |mut repeats: Vec<&Trial>| {
-        if repeats.iter().any(|trial| !trial.spec.is_screening()) {
+        let was_only_screened = repeats.iter().all(|trial| trial.spec.is_screening());
+        if !was_only_screened {
             repeats.retain(|trial| !trial.spec.is_screening());
         }
         let candidate = repeats.first()?.spec.candidate.clone();
         let cause = disqualified.cause(&candidate).cloned();
         let (reason, message) = cause.or_else(|| why_unranked(&repeats, example, objective))?;
-        Some(Exclusion { candidate, reason: reason.to_string(), message: shorten(&message, 300) })
+        let needs_its_stage = was_only_screened && reason != ExclusionReason::NotConfirmed;
+        let message = if needs_its_stage { format!("in screening: {message}") } else { message };
+        let (reason, message) = (reason.to_string(), shorten(&message, 300));
+        Some((was_only_screened, Exclusion { candidate, reason, message }))
     };
     let candidates = grouped(others, |trial| &trial.spec.candidate);
-    let mut all: Vec<Exclusion> = candidates.into_iter().filter_map(exclusion).collect();
-    all.sort_by_cached_key(is_unfinished);
-    all
+    let mut all = Vec::from_iter(candidates.into_iter().filter_map(exclusion));
+    all.sort_by_cached_key(|(screened, own)| (is_unfinished(own), *screened, is_unconfirmed(own)));
+    all.into_iter().map(|(_, exclusion)| exclusion).collect()
+}
+
+/// Whether nothing is wrong with the candidate, except that it is not a finalist.
+pub fn is_unconfirmed(exclusion: &Exclusion) -> bool {
+    exclusion.reason == ExclusionReason::NotConfirmed.to_string()
 }
 
 /// Whether the candidate may still enter the ranking.

@@ -19,14 +19,9 @@ pub fn throughput(api: Api, per_second: f64) -> String {
 }
 
 pub fn request_rate(api: Api, per_second: f64) -> String {
-    request_rate_like(api, per_second, per_second)
-}
-
-/// In the unit that suits the rate `like`.
-pub fn request_rate_like(api: Api, per_second: f64, like: f64) -> String {
     match api.descriptor().unit {
         WorkUnit::Clip => format!("{} clips/h", number(per_second * 3600.0)),
-        _ if like < 0.1 => format!("{} requests/h", number(per_second * 3600.0)),
+        _ if per_second < 0.1 => format!("{} requests/h", number(per_second * 3600.0)),
         _ => format!("{} requests/s", number(per_second)),
     }
 }

@@ -48,11 +48,11 @@ mod ties;
 mod turns;
 mod verdict;
 
-pub use answer::{answer, score};
+pub use answer::{answer, score, score_unit};
 pub use bracket::Bracket;
 pub use cost::{cost_per_hour, cost_per_unit};
 pub use descriptions::{describe, headline, summary};
-pub use exclusions::unusable_scenario;
+pub use exclusions::{is_unconfirmed, unusable_scenario};
 pub use format::{duration, number, request_rate, throughput};
 pub use load_level::LoadLevel;
 pub use measurement::Measurement;

@@ -13,7 +13,7 @@ use crate::{
         spec::{Api, Class, Objective, Slo, SweepSpec, Time},
         status::{
             Basis, CutReason, Figures, Interval, Limits, Point, Purpose, Results, SloOutcome,
-            Trial, Warning, WarningReason, rounded,
+            Trial, Tuning, Warning, WarningReason, rounded,
         },
     },
     plan,
@@ -24,7 +24,8 @@ use crate::{
 /// An objective without an SLO keeps the stored one, and so do superseded trials.
 pub fn rejudged(results: &Results, objective: &Objective) -> Results {
     let mut new = results.clone();
-    let old = results.spec.as_ref().and_then(|spec| spec.objective().slo);
+    let own = results.spec.as_ref().map(SweepSpec::objective).unwrap_or_default();
+    let old = own.slo;
     let objective = Objective { slo: objective.slo.or(old), ..objective.clone() };
     if let Some(slo) = objective.slo.filter(|slo| Some(*slo) != old) {
         let classes = results.spec.iter().flat_map(SweepSpec::classes).collect();
@@ -32,15 +33,31 @@ pub fn rejudged(results: &Results, objective: &Objective) -> Results {
         new.trials.iter_mut().for_each(|trial| change.judge_trial(trial));
     }
     (new.recommendations, new.nearest_misses) = conclude(&Vec::from_iter(&new.trials), &objective);
+    let question = |it: &Objective| (it.slo, it.target_rate, it.headroom());
+    if let Some(tuning) = new.tuning.as_mut().filter(|_| question(&own) != question(&objective)) {
+        tuning.searched_for.get_or_insert_with(|| in_words(&own));
+    }
+    if let Some(caveat) = new.tuning.as_ref().and_then(Tuning::caveat) {
+        new.recommendations.iter_mut().for_each(|best| best.caveats.insert(0, caveat.clone()));
+        new.nearest_misses.iter_mut().for_each(|miss| miss.message += &format!(" {caveat}"));
+    }
     if let Some(spec) = &mut new.spec {
         spec.objective = Some(objective);
     }
     new
 }
 
+fn in_words(objective: &Objective) -> String {
+    let slo = objective.slo.map_or("no SLO".into(), |slo| format!("SLO {slo}"));
+    match objective.target_rate {
+        Some(rate) => format!("{slo}; {rate} requests/s with headroom {}", objective.headroom()),
+        None => format!("{slo}; no target rate"),
+    }
+}
+
 /// Why results that were [`rejudged`] hold no answer, if not one of their points could be judged.
 pub fn cannot_answer(results: &Results) -> Option<String> {
-    let points = || results.trials.iter().flat_map(|trial| &trial.status.points);
+    let points = || results.full_size_trials().flat_map(|trial| &trial.status.points);
     if points().any(|point| point.slo.is_some() && !point.warns_of(WarningReason::SloNotJudged)) {
         return None;
     }
@@ -124,7 +141,8 @@ impl SloChange<'_> {
             point.limited_by = sides::bottleneck(point, &topology, Some(self.new));
         }
         rank_short_points_too(&mut status.points);
-        status.summary = descriptions::summary(&status.points, status.simulated);
+        status.summary =
+            descriptions::summary(&status.points, status.simulated, trial.spec.is_screening());
     }
 
     /// Returns what to warn of, if the point is undecided. An error says why it cannot be judged at all.

@@ -129,7 +129,7 @@ impl<'a> Bench<'a> {
         let had_valid_point = status.points.iter().any(|point: &Point| point.valid);
         status.simulated |= lanes.iter().any(|lane| lane.simulated);
         status.points.push(point);
-        status.summary = analysis::summary(&status.points, status.simulated);
+        status.summary = analysis::summary(&status.points, status.simulated, false);
         let failure = lanes.iter().find_map(|lane| served_nothing(lane, &lanes, had_valid_point));
         failure.map_or(Ok(()), |failure| Err(Failure { replica: None, ..failure }))
     }

@@ -101,19 +101,19 @@ fn set_target(spec: &mut SweepSpec, options: &Options) {
 
 /// Another target can have another winner.
 fn resize(results: &mut Results, options: &Options) -> Result<(), BadInput> {
-    let Some(spec) = &mut results.spec else {
+    let Some(mut spec) = results.spec.clone() else {
         let message =
             "these results do not hold their spec, so they cannot be sized again; use --replicas";
         return Err(BadInput(message.into()));
     };
-    set_target(spec, options);
+    set_target(&mut spec, options);
     let objective = spec.objective();
     if objective.target_rate.is_none() {
         return Err(BadInput(
             "--headroom needs --target-rate, since the sweep has no targetRate".into(),
         ));
     }
-    results.recommendations = analysis::conclude(&Vec::from_iter(&results.trials), &objective).0;
+    *results = analysis::rejudged(results, &objective);
     Ok(())
 }
 

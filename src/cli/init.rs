@@ -46,15 +46,24 @@ pub struct Options {
     /// The sweep's name; by default, made from the model's name
     #[arg(long)]
     name: Option<String>,
+    /// Write a space of layouts and the engine's flags, for objective.tune to search
+    #[arg(long)]
+    tune: bool,
     /// Write to this file, which must not exist, instead of standard output
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
 }
 
 pub fn run(options: Options) -> anyhow::Result<()> {
-    let Options { engine, model, model_config, gpus, resource, image, name, out } = options;
+    let Options { engine, model, model_config, gpus, resource, image, name, tune, out } = options;
     if model.is_none() && engine.descriptor().needs_model() {
         return Err(BadInput(format!("engine {engine} needs --model")).into());
+    }
+    if tune && engine.descriptor().init.tuning.axes.is_empty() {
+        let message = format!(
+            "--tune knows no flags of engine {engine}; leave it out, and add a matrix and `objective: {{tune: {{}}}}` to the file"
+        );
+        return Err(BadInput(message).into());
     }
     let experts = match &model_config {
         Some(path) => preflight::experts_of(path).map_err(BadInput)?,
@@ -63,7 +72,7 @@ pub fn run(options: Options) -> anyhow::Result<()> {
             .and_then(|model| preflight::experts_of(&Path::new(model).join("config.json")).ok()?),
     };
     let has_experts = experts.map(|count| count > 0);
-    let text = Starter { engine, model, has_experts, gpus, resource, image, name }.text();
+    let text = Starter { engine, model, has_experts, gpus, resource, image, name, tune }.text();
     SweepFile::parse("", text.as_bytes()).map_err(|error| {
         // The line numbers are of a file that the user has not seen.
         let error = error.to_string();

@@ -10,12 +10,13 @@ use super::{
     stdio::{print, read_sweep},
 };
 use crate::{
-    api::spec::{Amount, suggestion},
+    api::spec::{Amount, Span, suggestion},
     backend::cluster::access,
     manifests::{self, OwnImage, preview},
     output::report,
     plan::file::{SweepFile, to_yaml},
     preflight::{self, Findings, GivenMemory, ModelConfigs, Target},
+    strategy::TrialTimes,
 };
 
 #[derive(clap::Args)]
@@ -32,6 +33,12 @@ pub struct Options {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// For a tuned sweep's estimate: how long a trial takes to start [default: 5m]
+    #[arg(long, value_name = "DURATION", conflicts_with = "pods")]
+    startup_time: Option<Span>,
+    /// For a tuned sweep's estimate: how long a full-size trial measures, over all its scenarios [default: 10m]
+    #[arg(long, value_name = "DURATION", conflicts_with = "pods")]
+    measuring_time: Option<Span>,
     #[command(flatten)]
     preflight: CheckOptions,
 }
@@ -77,6 +84,14 @@ fn gpu_memory(text: &str) -> Result<GivenMemory, String> {
 pub async fn run(options: Options, before_command: ClusterOptions) -> anyhow::Result<u8> {
     let file = read_sweep(&options.file)?;
     let plan = &file.plan;
+    if options.startup_time.or(options.measuring_time).is_some() && plan.spec.tune().is_none() {
+        let message = "--startup-time and --measuring-time are for a sweep that has objective.tune";
+        return Err(BadInput(message.into()).into());
+    }
+    let overview = report::plan(plan).assuming(TrialTimes {
+        startup: options.startup_time.map_or(TrialTimes::USUAL.startup, |time| time.0),
+        measuring: options.measuring_time.map_or(TrialTimes::USUAL.measuring, |time| time.0),
+    });
     let findings = check(options.preflight, before_command, &file, &options.image).await?;
     let files = if options.pods { Vec::new() } else { preflight::prompt_files(plan) };
     let questions = if options.pods { None } else { preflight::questions(plan) };
@@ -95,13 +110,13 @@ pub async fn run(options: Options, before_command: ClusterOptions) -> anyhow::Re
             pods.try_for_each(|pod| print(&to_yaml(&pod)))?;
         }
     } else if options.json {
-        let mut printed = report::plan(plan).json();
+        let mut printed = overview.json();
         printed["files"] = files.iter().map(report::PromptFile::json).collect();
         described.iter().for_each(|text| printed["quality"] = json!(text));
         findings.iter().for_each(|findings| printed["preflight"] = json!(findings));
         print(&format!("{printed:#}\n"))?;
     } else {
-        print(&report::plan(plan).to_string())?;
+        print(&overview.to_string())?;
         files.iter().try_for_each(|file| print(&format!("\n{file}")))?;
         described.iter().try_for_each(|text| print(&format!("\nQuality: {text}\n")))?;
         findings.iter().try_for_each(|findings| print(&format!("\n{}", findings.text())))?;

@@ -13,7 +13,7 @@ use super::{
     stdio::{note, print, read_sweep},
 };
 use crate::{
-    api::status::{Results, SweepPhase},
+    api::status::{Results, SweepPhase, Trial},
     backend::local,
     output::{
         metrics::{self, Exporter},
@@ -108,12 +108,19 @@ pub async fn run(options: Options) -> anyhow::Result<u8> {
 }
 
 fn next_steps(plan: &Plan, out: &Path, results: &Results) -> String {
+    // A search is meant to find candidates that fail.
+    let matters = |trial: &&Trial| !trial.spec.is_screening() || results.recommendations.is_empty();
     let advice = match results.phase {
         SweepPhase::Suspended if plan.spec.suspend => {
             "The file has `suspend: true`; remove that to run it.\n"
         }
         SweepPhase::Suspended => "Run the same command to resume.\n",
-        _ if results.trials.iter().any(|trial| trial.status.is_worth_retrying()) => {
+        _ if results
+            .trials
+            .iter()
+            .filter(matters)
+            .any(|trial| trial.status.is_worth_retrying()) =>
+        {
             "Add --retry-failed to run again the trials that failed or have no valid point.\n"
         }
         _ => "",

@@ -4,6 +4,7 @@ use super::{
     caches::Cache,
     flags::{EffectiveSettings, FlagRoles, Flags},
     preset::Preset,
+    tuning::TuningTemplate,
 };
 use crate::api::spec::{Api, Engine, RouterKind};
 
@@ -220,6 +221,7 @@ pub struct InitTemplate {
     pub batch_axis: Option<(&'static str, [u32; 2])>,
     /// More lines of `spec.server`, without their indentation.
     pub server_lines: Names,
+    pub tuning: TuningTemplate,
 }
 
 impl InitTemplate {
@@ -229,6 +231,7 @@ impl InitTemplate {
         suggests_fp8: false,
         batch_axis: None,
         server_lines: &[],
+        tuning: TuningTemplate::NONE,
     };
     pub(super) const ABOUT_ARGS: &str = "# Added to the command that `gpusweep plan` shows.";
 }

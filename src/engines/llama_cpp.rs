@@ -5,6 +5,7 @@ use super::{
     descriptor::{Descriptor, InitTemplate, LogPatterns, Metrics, ModelRules, RequestContext},
     flags::{EffectiveSettings, FlagRoles, Flags},
     preset::{MultiNode, Preset, PresetInput, ReservedFlag},
+    tuning::{TunedFlag, TuningTemplate},
 };
 use crate::api::{spec::Engine, topology::ServerGroup};
 
@@ -80,9 +81,43 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             false => Some("ghcr.io/ggml-org/llama.cpp:server-cuda"),
         },
         batch_axis: Some(("--parallel", [4, 8])),
+        tuning: TUNING,
         ..InitTemplate::DEFAULT
     },
     ..Descriptor::DEFAULT
+};
+
+const ABOUT_CONTEXT: &str =
+    "# The context is divided by --parallel, so keep it above 32 times the longest request.";
+const TUNING: TuningTemplate = TuningTemplate {
+    axes: &[
+        TunedFlag::new("--parallel", "1 2 4 8 16 32", "The requests in one batch."),
+        TunedFlag::new(
+            "--ubatch-size",
+            "128 256 512 1024 2048",
+            "The tokens that are computed at once.",
+        ),
+        TunedFlag::new(
+            "--batch-size",
+            "512 1024 2048 4096",
+            "The tokens in one step. More read prompts sooner, and hold up replies for longer.",
+        )
+        .no_less_than("--ubatch-size"),
+        TunedFlag::new(
+            "--flash-attn",
+            "true false",
+            "Which is faster depends on the hardware. On GPUs, leave it on where `tp` is above 1.",
+        ),
+    ],
+    lossy_axes: &[TunedFlag::new(
+        "--cache-type-k",
+        "f16 q8_0",
+        "q8_0 halves the size of the KV cache's keys.",
+    )],
+    server_lines: |on_cores| match on_cores {
+        true => &[ABOUT_CONTEXT, "args: [--ctx-size, 8192]"],
+        false => &[ABOUT_CONTEXT, "args: [--ctx-size, 49152]"],
+    },
 };
 
 const MULTI_NODE: MultiNode =

@@ -18,6 +18,7 @@ mod simulated;
 mod syntax;
 mod table;
 mod trtllm;
+mod tuning;
 mod vllm;
 
 pub use caches::Cache;
@@ -27,3 +28,4 @@ pub use preset::{HttpPorts, Preset, PresetInput};
 pub use routers::{RouterInput, RouterPreset, RouterWorker};
 pub use syntax::Syntax;
 pub use table::{ALL, of_any, stands_for_a_flag, started_by};
+pub use tuning::{TunedFlag, TuningTemplate};

@@ -5,6 +5,7 @@ use super::{
     descriptor::{Descriptor, InitTemplate, LogPatterns, Metrics, ModelRules},
     flags::{FlagRoles, Flags},
     preset::{MultiNode, Preset, PresetInput, ReservedFlag, when},
+    tuning::{TunedFlag, TuningTemplate},
 };
 use crate::api::{
     spec::{Engine, RouterKind},
@@ -124,9 +125,48 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         suggests_fp8: true,
         batch_axis: Some(("--max-running-requests", [128, 256])),
         server_lines: &[InitTemplate::ABOUT_ARGS, "#args: [--context-length, 8192]"],
+        tuning: TUNING,
         ..InitTemplate::DEFAULT
     },
     ..Descriptor::DEFAULT
+};
+
+const TUNING: TuningTemplate = TuningTemplate {
+    axes: &[
+        TunedFlag::new(
+            "--max-running-requests",
+            "64 128 256 512 1024",
+            "The requests in one batch.",
+        ),
+        TunedFlag::new(
+            "--chunked-prefill-size",
+            "2048 4096 8192 16384",
+            "The prompt tokens in one step. More read prompts sooner, and take more memory.",
+        ),
+        TunedFlag::new(
+            "--mem-fraction-static",
+            "0.75 0.8 0.85 0.9",
+            "More leaves more for the KV cache, until the server runs out of memory.",
+        )
+        .on_gpus(),
+        TunedFlag::new(
+            "--schedule-conservativeness",
+            "0.3 1 1.3",
+            "Less admits more requests, and retracts more when the KV cache is full.",
+        ),
+        TunedFlag::new(
+            "--enable-mixed-chunk",
+            "false true",
+            "Lets replies go on in the steps that read prompts.",
+        ),
+    ],
+    lossy_axes: &[TunedFlag::new(
+        "--kv-cache-dtype",
+        "auto fp8_e4m3",
+        "FP8 doubles the tokens that the KV cache holds.",
+    )
+    .on_gpus()],
+    ..TuningTemplate::NONE
 };
 
 pub const IMAGE: &str = "lmsysorg/sglang:v1.0.1";

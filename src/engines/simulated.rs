@@ -2,9 +2,10 @@
 
 use super::{
     caches::SIMULATED,
-    descriptor::Descriptor,
+    descriptor::{Descriptor, InitTemplate},
     flags::Flags,
     preset::{MultiNode, Preset, PresetInput, when},
+    tuning::{TunedFlag, TuningTemplate},
 };
 use crate::{
     api::spec::{Engine, RouterKind},
@@ -28,7 +29,25 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     takes_rank_header: true,
     caches: &[SIMULATED],
     flags: Flags { aliases: "--nnodes|--nodes", repeatable: "--fault", ..Flags::DEFAULT },
+    init: InitTemplate { tuning: TUNING, ..InitTemplate::DEFAULT },
     ..Descriptor::DEFAULT
+};
+
+const TUNING: TuningTemplate = TuningTemplate {
+    axes: &[
+        TunedFlag::new("--max-batch", "1 2 4 8 16 32", "The requests in one batch, for each GPU."),
+        TunedFlag::new(
+            "--max-prefill-tokens",
+            "32 64 128 512 2048",
+            "The prompt tokens in one step.",
+        ),
+        TunedFlag::new(
+            "--draft-tokens",
+            "0 1 2 3 4 6 8",
+            "The tokens that speculative decoding drafts in one step.",
+        ),
+    ],
+    ..TuningTemplate::NONE
 };
 
 const MULTI_NODE: MultiNode = MultiNode::Arguments {

@@ -5,6 +5,7 @@ use super::{
     descriptor::{Descriptor, InitTemplate, LogPatterns, Metrics},
     flags::{FlagRoles, Flags, KeyValue},
     preset::{MultiNode, Preset, PresetInput, when},
+    tuning::{TunedFlag, TuningTemplate},
 };
 use crate::api::spec::Engine;
 
@@ -69,9 +70,44 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     init: InitTemplate {
         image_example: "nvcr.io/nvidia/tensorrt-llm/release:VERSION",
         batch_axis: Some(("--max_batch_size", [128, 256])),
+        tuning: TUNING,
         ..InitTemplate::DEFAULT
     },
     ..Descriptor::DEFAULT
+};
+
+const TUNING: TuningTemplate = TuningTemplate {
+    axes: &[
+        TunedFlag::new(
+            "--max_batch_size",
+            "32 64 128 256 512 1024 2048",
+            "The requests in one batch.",
+        ),
+        TunedFlag::new(
+            "--max_num_tokens",
+            "1024 2048 4096 8192 16384 32768",
+            "The tokens in one step. More read prompts sooner, and take more memory.",
+        )
+        .no_less_than("--max_batch_size"),
+        TunedFlag::new(
+            "--kv_cache_free_gpu_memory_fraction",
+            "0.75 0.8 0.85 0.9 0.95",
+            "The KV cache's share of the memory that the weights leave.",
+        )
+        .on_gpus(),
+    ],
+    lossy_axes: &[TunedFlag::new(
+        "--kv_cache_dtype",
+        "auto fp8",
+        "FP8 doubles the tokens that the KV cache holds.",
+    )
+    .on_gpus()],
+    server_lines: |_| {
+        &[
+            "# Without this, a prompt that is longer than --max_num_tokens is refused.",
+            "args: [--enable_chunked_prefill]",
+        ]
+    },
 };
 
 const MULTI_NODE: MultiNode =

@@ -5,6 +5,7 @@ use super::{
     descriptor::{Descriptor, InitTemplate, LogPatterns, Metrics, ModelRules},
     flags::{FlagRoles, Flags, KeyValue, Negation},
     preset::{MultiNode, Preset, PresetInput, ReservedFlag, when},
+    tuning::{TunedFlag, TuningTemplate},
 };
 use crate::api::{
     spec::{Engine, RouterKind},
@@ -138,9 +139,40 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         suggests_fp8: true,
         batch_axis: Some(("--max-num-seqs", [128, 256])),
         server_lines: &[InitTemplate::ABOUT_ARGS, "#args: [--max-model-len, 8192]"],
+        tuning: TUNING,
         ..InitTemplate::DEFAULT
     },
     ..Descriptor::DEFAULT
+};
+
+const TUNING: TuningTemplate = TuningTemplate {
+    axes: &[
+        TunedFlag::new("--max-num-seqs", "64 128 256 512 1024", "The requests in one batch."),
+        TunedFlag::new(
+            "--max-num-batched-tokens",
+            "512 1024 2048 4096 8192 16384",
+            "The tokens in one step. More read prompts sooner, and hold up replies for longer.",
+        )
+        .no_less_than("--max-num-seqs"),
+        TunedFlag::new(
+            "--gpu-memory-utilization",
+            "0.85 0.89 0.92 0.95",
+            "More leaves more for the KV cache, until the server runs out of memory.",
+        )
+        .on_gpus(),
+        TunedFlag::new(
+            "--async-scheduling",
+            "true false",
+            "Prepares the next step while this one runs.",
+        ),
+    ],
+    lossy_axes: &[TunedFlag::new(
+        "--kv-cache-dtype",
+        "auto fp8",
+        "FP8 doubles the tokens that the KV cache holds.",
+    )
+    .on_gpus()],
+    ..TuningTemplate::NONE
 };
 
 const MULTI_NODE: MultiNode = MultiNode::Arguments {

@@ -2,7 +2,13 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Candidate, Findings, Network, RouterPlan, Scenario, identity, layout_support, layouts, pairing::{CandidateId, Pairing, values_of_cell}, ports, router, space::Space, variants::{self, VariantPlan}};
+use super::{
+    Candidate, Findings, Network, RouterPlan, Scenario, identity, layout_support, layouts,
+    pairing::{CandidateId, Pairing, values_of_cell},
+    ports, router,
+    space::Space,
+    variants::{self, VariantPlan},
+};
 use crate::{
     api::{
         spec::{Axis, Exclusion, Problem, RankBy, Scalar, SweepSpec, Variant, suggestion},

@@ -52,6 +52,7 @@ pub use launch::ServerSetup;
 use memo::Memo;
 pub use mix::slo_of as slo_of_class;
 pub use node_assignment::NodeAssignment;
+pub use pairing::{CandidateId, Pairing};
 pub use points::{LISTED_ROUNDS, MIN_ROUNDS, MIN_SEARCH_REQUESTS, NextPoint, PointSize};
 pub use ports::Network;
 pub use router::RouterPlan;
@@ -60,10 +61,9 @@ pub use router_launch::RouterSetup;
 pub use scenarios::{CLASSES_PER_POINT, MAX_POINTS};
 pub use scenarios::{Levels, MAX_DOUBLINGS, MAX_SEARCH_STEPS, Scenario};
 pub use server_settings::{Settings, flags_with};
-pub use pairing::{CandidateId, Pairing};
 pub use space::Space;
-pub use trial_plan::TrialPlan;
 pub use templates::{CLIENT_CONTAINER, ROUTER_CONTAINER, SERVER_CONTAINER};
+pub use trial_plan::TrialPlan;
 pub use variants::VariantPlan;
 
 use kube::ResourceExt;
@@ -71,7 +71,6 @@ use kube::ResourceExt;
 use crate::api::{
     resources::{InferenceSweep, RETRY_ANNOTATION},
     spec::{Problem, SweepSpec},
-    
 };
 
 const MIN_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -156,4 +155,3 @@ impl Plan {
         self.variants.iter().map(|variant| &**variant)
     }
 }
-

@@ -4,7 +4,10 @@ use std::{ops::Range, sync::Arc};
 
 use k8s_openapi::api::core::v1::EnvVar;
 
-use super::{Candidate, RouterPlan, arguments, variants::{self, Common, VariantPlan}};
+use super::{
+    Candidate, RouterPlan, arguments,
+    variants::{self, Common, VariantPlan},
+};
 use crate::api::{spec::Axis, status::Layout};
 
 /// A candidate's place in its space: by layout, then by variant, and the last axis changing fastest.
@@ -94,4 +97,3 @@ impl Candidate {
         }
     }
 }
-

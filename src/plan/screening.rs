@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Candidate, Levels, Scenario, VariantPlan, Pairing};
+use super::{Candidate, Levels, Pairing, Scenario, VariantPlan};
 use crate::{
     api::status::{Layout, Shape},
     protocol::Length,

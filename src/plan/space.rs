@@ -1,7 +1,10 @@
 //! Every candidate of a sweep, by number. A candidate or a trial is made when it is first asked for,
 //! and kept, so a space may hold far more than will ever run.
 
-use std::{collections::{BTreeSet, HashMap, HashSet}, sync::{Arc, OnceLock}};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::{Arc, OnceLock},
+};
 
 use parking_lot::Mutex;
 

@@ -38,7 +38,7 @@ pub fn next_step(progress: ScenarioProgress<'_>) -> Option<Step> {
             None => !scenario.shape.is_trace,
         };
         let size = match Outcome::of(scenario, last) {
-_ if last.blames_the_client() && candidate.common.spec.tune().is_some() => first,
+            _ if last.blames_the_client() && candidate.common.spec.tune().is_some() => first,
             Outcome::ClearFailure => return None,
             _ if was_timed
                 && last.cut_short.is_none()

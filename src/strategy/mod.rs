@@ -39,5 +39,8 @@ pub use failure_patterns::FailurePatterns;
 pub use next_point::next_point;
 pub use quality_gate::QualityGate;
 pub use takeover::points_to_take_over;
-pub use tuning::{first_slots, summary as tuning_summary};
+pub use tuning::{
+    Effort, Estimate, TrialTimes, estimate as tuning_estimate, first_slots,
+    summary as tuning_summary,
+};
 pub use wanted_trials::{WantedTrials, wanted_trials};

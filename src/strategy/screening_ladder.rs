@@ -36,10 +36,12 @@ pub fn next_step(progress: ScenarioProgress<'_>, first_slots: Option<u32>) -> Op
         MAX_POINTS.. => return None,
         _ if is_invalid_at_any_load(scenario, measured) => return None,
         _ if let Some(slots) = disturbed_load(measured) => slots / replicas,
-_ => {
-let counts = |(index, point): &(usize, &&Point)| measured[index + 1..].iter().all(|later| later.load != point.load);
-let latest = measured.iter().enumerate().filter(counts).map(|(_, point)| point);
-let level = |point: &&Point| Level::of(scenario, point, replicas);
+        _ => {
+            let counts = |(index, point): &(usize, &&Point)| {
+                measured[index + 1..].iter().all(|later| later.load != point.load)
+            };
+            let latest = measured.iter().enumerate().filter(counts).map(|(_, point)| point);
+            let level = |point: &&Point| Level::of(scenario, point, replicas);
             next_slots(&Vec::from_iter(latest.map(level)))?
         }
     };
@@ -57,9 +59,9 @@ let level = |point: &&Point| Level::of(scenario, point, replicas);
 
 /// The last concurrency, if its client was held up and it has not had a second try.
 fn disturbed_load(measured: &[&Point]) -> Option<u32> {
-let (last, earlier) = measured.split_last()?;
-let is_first_try = earlier.iter().all(|point| point.load != last.load);
-last.load.concurrency.filter(|_| last.blames_the_client() && is_first_try)
+    let (last, earlier) = measured.split_last()?;
+    let is_first_try = earlier.iter().all(|point| point.load != last.load);
+    last.load.concurrency.filter(|_| last.blames_the_client() && is_first_try)
 }
 
 fn usual_slots(candidate: &Candidate, scenario: &Scenario) -> u32 {

@@ -46,6 +46,11 @@ pub struct Results {
 }
 
 impl Results {
+    /// All but a tuned sweep's screening trials.
+    pub fn full_size_trials(&self) -> impl Iterator<Item = &Trial> + Clone {
+        self.trials.iter().filter(|trial| !trial.spec.is_screening())
+    }
+
     /// With no trials and no spec yet.
     pub fn from_status(sweep: String, status: SweepStatus) -> Self {
         Self {

@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::api::spec::{Api, RankBy};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
@@ -48,6 +50,29 @@ pub struct Tuning {
     /// One for each ranking that has a measurement, up to 32.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub searches: Vec<TuningSearch>,
+    /// Only from `gpusweep report` with another SLO or target rate: the objective that the search was for, in words. The scores in `searches` are for that one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub searched_for: Option<String>,
+}
+
+impl Tuning {
+    pub fn pruned_candidates(&self) -> u32 {
+        self.pruned.iter().fold(0, |sum, own| sum.saturating_add(own.candidates))
+    }
+
+    /// Those that were neither started nor pruned.
+    pub fn untried_candidates(&self) -> u32 {
+        self.candidates.saturating_sub(self.tried).saturating_sub(self.pruned_candidates())
+    }
+
+    /// What to say beside an answer to another objective than the search had.
+    pub fn caveat(&self) -> Option<String> {
+        self.searched_for.as_ref().map(|objective| {
+            format!(
+                "Only the finalists compete, and the search chose them for another objective ({objective}). To search for this one, put it in the sweep and run that again."
+            )
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -77,11 +102,27 @@ pub struct TuningSearch {
     pub variant: Option<String>,
     /// The scenario's name.
     pub scenario: String,
+    /// The scenario's API.
+    pub api: Api,
+    /// Whether a score is work per GPU-second, per joule or per unit of money.
+    pub ranked_by: RankBy,
+    /// True if work is the requests that met the SLO. Otherwise it is output tokens for text, inputs for embeddings, and requests for other APIs.
+    pub under_slo: bool,
     /// The first screening trial that had a score and each that beat all before it, and the same for the confirming trials, in the order in which they ended. The last 24 are kept.
     pub progress: Vec<BestSoFar>,
     /// How much each axis matters, the most first. These are estimates from the screening trials, and not measurements.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub effects: Vec<AxisEffect>,
+}
+
+impl TuningSearch {
+    pub fn best_screened(&self) -> Option<&BestSoFar> {
+        self.progress.iter().rfind(|step| step.stage.is_screening())
+    }
+
+    pub fn best_confirmed(&self) -> Option<&BestSoFar> {
+        self.progress.iter().rfind(|step| !step.stage.is_screening())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -19,7 +19,7 @@ use crate::{
     api::{
         resources::{InferenceSweep, InferenceTrial},
         spec::suggestion,
-        status::{Results, SweepStatus, Trial, Trials},
+        status::{Results, SweepStatus, Trial, TrialCounts, Trials},
     },
     controller::{self, Intent},
     manifests::{self, labels},
@@ -91,6 +91,16 @@ impl StoredSweep {
         // The stored status may be a moment older than the trials, or cut down to fit.
         let intent = if plan.spec.suspend { Intent::Pause } else { Intent::Run };
         let mut status = controller::summarize(&plan, &trials, intent, &stored, Timestamp::now());
+        let counted = |status: &SweepStatus| TrialCounts { total: 0, ..status.trials };
+        if plan.spec.tune().is_some()
+            && is_current
+            && stored.phase.is_finished()
+            && counted(&status) == counted(&stored)
+            && trials.values().all(|own| own.status.superseded || own.status.phase.is_finished())
+        {
+            // Another version of the search may want more trials than the operator's did.
+            (status.phase, status.trials) = (stored.phase, stored.trials);
+        }
         if status.phase == stored.phase && is_current {
             status.message = stored.message;
         }

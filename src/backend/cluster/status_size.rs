@@ -3,12 +3,15 @@
 use crate::{
     analysis,
     api::status::{
-        ClassPoint, Figures, Point, SweepStatus, TrialStatus, Warning, WarningReason, shorten,
+        ClassPoint, Figures, Point, Pruned, SweepStatus, TrialStatus, Tuning, Warning,
+        WarningReason, shorten,
     },
 };
 
 /// Leaves room within 256 KiB for the metadata and the spec.
 const MAX_STATUS_BYTES: usize = 200 << 10;
+const MAX_TUNING_BYTES: usize = MAX_STATUS_BYTES / 8;
+const MAX_PRUNING_CAUSES: usize = 8;
 
 fn bytes(value: &impl serde::Serialize) -> usize {
     serde_json::to_vec(value).map_or(0, |json| json.len())
@@ -103,6 +106,41 @@ pub fn fit_sweep(status: &mut SweepStatus) {
         size += bytes(recommendation);
         size <= MAX_STATUS_BYTES / 2
     });
+    status.tuning.iter_mut().for_each(fit_tuning);
+}
+
+/// The counts are always kept. `gpusweep results` works out the rest again from the trials.
+fn fit_tuning(tuning: &mut Tuning) {
+    let steps: [fn(&mut Tuning); 4] = [
+        |tuning| {
+            let others = tuning.pruned.split_off(tuning.pruned.len().min(MAX_PRUNING_CAUSES));
+            let counts = others.iter().map(|other| other.candidates);
+            let message = format!("{} other cause(s)", others.len());
+            let rest =
+                counts.reduce(u32::saturating_add).map(|candidates| Pruned { candidates, message });
+            tuning.pruned.iter_mut().for_each(|own| own.message = shorten(&own.message, 500));
+            tuning.pruned.extend(rest);
+        },
+        |tuning| tuning.untried.iter_mut().for_each(|untried| untried.values.truncate(2)),
+        |tuning| {
+            for search in &mut tuning.searches {
+                let best = [search.best_screened().cloned(), search.best_confirmed().cloned()];
+                search.progress.retain(|step| best.iter().flatten().any(|best| best == step));
+            }
+        },
+        |tuning| tuning.searches.iter_mut().for_each(|search| search.effects.truncate(3)),
+    ];
+    for step in steps {
+        if bytes(tuning) > MAX_TUNING_BYTES {
+            step(tuning);
+        }
+    }
+    while bytes(tuning) > MAX_TUNING_BYTES {
+        let has_dropped = tuning.searches.pop().is_some() || tuning.untried.pop().is_some();
+        if !has_dropped {
+            break;
+        }
+    }
 }
 
 #[cfg(test)]
@@ -118,6 +156,34 @@ mod tests {
 
     /// The default limit of etcd, and so of the API server, on one object.
     const MAX_OBJECT_BYTES: usize = 1536 << 10;
+
+    #[test]
+    fn the_largest_tuning_keeps_its_counts_and_its_first_best_scores_and_fits() {
+        let long = "n".repeat(100);
+        let step = |number: u32| {
+            let stage = if number < 20 { "refine" } else { "confirm" };
+            json!({"candidate": long.repeat(16), "stage": stage, "score": number, "gpuHours": number})
+        };
+        let search = json!({
+            "scenario": "s", "api": "chat", "rankedBy": "gpu", "underSlo": false, "progress": Vec::from_iter((0..24).map(step)),
+            "effects": vec![json!({"axis": long, "best": long, "worst": long, "estimatedLoss": 0.5}); 18],
+        });
+        let tuning = json!({
+            "candidates": 100_000, "tried": 400, "confirmed": 9, "searches": vec![search; 32],
+            "pruned": vec![json!({"candidates": 3, "message": long.repeat(10)}); 500],
+            "untried": vec![json!({"axis": long, "count": 99, "values": vec![&long; 16]}); 18],
+        });
+        let mut status = SweepStatus {
+            tuning: serde_json::from_value(tuning).unwrap(),
+            ..SweepStatus::default()
+        };
+        fit_sweep(&mut status);
+        let kept = status.tuning.unwrap();
+        assert!(bytes(&kept) <= MAX_TUNING_BYTES, "it takes {} bytes", bytes(&kept));
+        assert_eq!((kept.pruned_candidates(), kept.untried_candidates()), (1500, 98_100));
+        let scores = kept.searches[0].progress.iter().map(|step| step.score);
+        assert_eq!(Vec::from_iter(scores), [19.0, 23.0]);
+    }
 
     #[test]
     fn the_largest_trial_keeps_every_headline_figure_and_fits() {

@@ -61,7 +61,7 @@ pub async fn run(
         device_sets,
         folder,
         workers,
-        progress: Progress::new(strategy::wanted_trials(plan, &trials).count()),
+        progress: Progress::start(),
         written,
         results_are_stale: true,
     };
@@ -103,12 +103,13 @@ impl LocalBackend {
             .stored(&driver.trials)
             .into_iter()
             .filter(|trial| trial.status.phase.is_finished());
-        self.progress.log(&format!(
-            "sweep {}: {} trial(s), {} finished earlier",
-            plan.sweep,
-            wanted.count(),
-            finished.count()
-        ));
+        let size = match plan.spec.tune() {
+            Some(_) => {
+                format!("tuning {} candidate(s), {} trial(s)", plan.space.count(), finished.count())
+            }
+            None => format!("{} trial(s), {}", wanted.count(), finished.count()),
+        };
+        self.progress.log(&format!("sweep {}: {size} finished earlier", plan.sweep));
 
         loop {
             let wait = driver.pass(self, Some(plan), intent).await?;
@@ -120,7 +121,7 @@ impl LocalBackend {
                 &SweepStatus::default(),
                 Timestamp::now(),
             );
-            self.progress.show(&status);
+            self.progress.show(plan, &driver.trials, &status);
             metrics.show(Some(plan), &driver.trials, &driver.workers, &status);
             let is_over = driver.workers.is_empty()
                 && driver.input_check_since.is_none()

@@ -79,7 +79,8 @@ impl<'a> Attempt<'a> {
         }
         let had_valid_point = self.status.points.iter().any(|point| point.valid);
         self.status.points.push(point);
-        self.status.summary = analysis::summary(&self.status.points, self.status.simulated);
+        self.status.summary =
+            analysis::summary(&self.status.points, self.status.simulated, candidate.is_screening());
         match lanes.iter().find_map(|lane| served_nothing(lane, &lanes, had_valid_point)) {
             Some(failure) => self.fail(self.with_server_log(failure)),
             None => self.next_point_or_stop(candidate),

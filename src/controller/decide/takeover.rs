@@ -51,7 +51,11 @@ impl Pass {
                 node: None,
                 started_at: None,
                 finished_at: None,
-                summary: analysis::summary(&points, earlier.status.simulated),
+                summary: analysis::summary(
+                    &points,
+                    earlier.status.simulated,
+                    earlier.spec.is_screening(),
+                ),
                 incidents: Vec::new(),
                 earlier_failures: Vec::new(),
                 points,

@@ -14,6 +14,7 @@ mod quality;
 mod sweeps;
 #[cfg(test)]
 mod tests;
+mod tuning;
 mod turns;
 
 use std::{

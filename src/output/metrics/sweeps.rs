@@ -12,7 +12,7 @@ use super::{
     answers, layouts,
     live::LiveCounters,
     page::{Labels, Page},
-    points, quality,
+    points, quality, tuning,
 };
 use crate::{
     analysis::{PointRoles, affects_sections, cost_per_hour},
@@ -94,7 +94,8 @@ impl Snapshot {
     }
 
     fn labels_of(&self, trial: &Trial) -> Labels {
-        self.labels
+        let staged = trial.spec.stage.map(|stage| self.labels.with("stage", stage));
+        (staged.as_ref().unwrap_or(&self.labels))
             .with("variant", &trial.spec.variant)
             .with("layout", &trial.spec.layout.name)
             .with("candidate", &trial.spec.candidate)
@@ -179,6 +180,7 @@ impl Snapshot {
             );
         }
         answers::write(page, labels, status, simulated);
+        status.tuning.iter().for_each(|own| tuning::write(page, labels, own, simulated));
     }
 
     fn write_trial(&self, page: &mut Page, trial: &Trial) {
@@ -248,7 +250,10 @@ impl Snapshot {
         layouts::write_shape(page, labels, &trial.spec.layout);
         quality::write(page, labels, status);
         self.live.write(page, labels, &trial.name, self.objective.slo.is_some());
-        points::write(page, labels, &status.points, self.roles());
+        // Queries average points by candidate, which would mix these with the full-size ones.
+        if !trial.spec.is_screening() {
+            points::write(page, labels, &status.points, self.roles());
+        }
     }
 }
 

@@ -197,6 +197,9 @@ fn columns(
     }
     all.extend(sides::columns(layout, point));
     all.extend(quality::columns(trial));
+    add! {
+        "stage" => spec.map(|spec| spec.stage),
+    }
     all
 }
 

@@ -6,6 +6,34 @@ use crate::{
     api::status::{CutReason, Failure, Phase, Point, Results, Trial, WarningReason},
 };
 
+/// How many failures, and how many notes, of screening trials a brief report shows beside an answer.
+const MAX_OF_SCREENING: usize = 3;
+
+/// How much of a list to show.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    all: usize,
+    of_screening: usize,
+}
+
+impl Limit {
+    pub fn of(all: usize) -> Self {
+        Self { all, of_screening: all }
+    }
+
+    /// A search is meant to find candidates that fail, so those matter little once there is an answer.
+    pub fn brief(all: usize, results: &Results) -> Self {
+        let has_answer = !results.recommendations.is_empty();
+        Self { all, of_screening: if has_answer { MAX_OF_SCREENING } else { all } }
+    }
+
+    /// For a list in which those of screening trials come last.
+    fn count<'a>(self, trials: impl Iterator<Item = &'a Trial>) -> usize {
+        let full_size = trials.filter(|trial| !trial.spec.is_screening()).count();
+        self.all.min(full_size + self.of_screening)
+    }
+}
+
 /// The most serious first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum IssueKind {
@@ -60,7 +88,7 @@ fn issues(results: &Results) -> Vec<Issue<'_>> {
             }
         }
     }
-    all.sort_by_key(|issue| issue.kind);
+    all.sort_by_key(|issue| (issue.trial.spec.is_screening(), issue.kind));
     all
 }
 
@@ -91,16 +119,17 @@ fn of_point(point: &Point, simulated: bool) -> Vec<(IssueKind, String)> {
 }
 
 fn failed(results: &Results) -> Vec<(&Trial, &Failure)> {
-    results
-        .trials
-        .iter()
-        .filter_map(|trial| Some((trial, trial.status.failure.as_ref()?)))
-        .collect()
+    let all = results.trials.iter();
+    let mut all =
+        Vec::from_iter(all.filter_map(|trial| Some((trial, trial.status.failure.as_ref()?))));
+    all.sort_by_key(|(trial, _)| trial.spec.is_screening());
+    all
 }
 
-/// The first `max` failures, each with the last `lines` of its log.
-pub fn failures(results: &Results, max: usize, lines: usize) -> Vec<Block> {
+/// The first failures, each with the last `lines` of its log.
+pub fn failures(results: &Results, limit: Limit, lines: usize) -> Vec<Block> {
     let (failed, mut blocks) = (failed(results), Vec::new());
+    let max = limit.count(failed.iter().map(|(trial, _)| *trial));
     for (trial, failure) in failed.iter().take(max) {
         blocks.push(Block::Notice(format!("{} failed with {failure}", trial.spec.label())));
         let tail: Vec<&str> = failure.log_tail.iter().flat_map(|tail| tail.lines()).collect();
@@ -113,9 +142,10 @@ pub fn failures(results: &Results, max: usize, lines: usize) -> Vec<Block> {
     blocks
 }
 
-/// The `max` most serious issues other than failures, as a table.
-pub fn table(results: &Results, max: usize) -> Vec<Block> {
+/// The most serious issues other than failures, as a table.
+pub fn table(results: &Results, limit: Limit) -> Vec<Block> {
     let all = issues(results);
+    let max = limit.count(all.iter().map(|issue| issue.trial));
     let row = |issue: &Issue<'_>| {
         [
             name("Trial", issue.trial.spec.label()),
@@ -129,8 +159,9 @@ pub fn table(results: &Results, max: usize) -> Vec<Block> {
 }
 
 /// The same as sentences, which a terminal wraps better.
-pub fn lines(results: &Results, max: usize) -> Vec<Block> {
+pub fn lines(results: &Results, limit: Limit) -> Vec<Block> {
     let all = issues(results);
+    let max = limit.count(all.iter().map(|issue| issue.trial));
     let line = |Issue { kind, trial, place, why }: &Issue<'_>| {
         let trial = trial.spec.label();
         Block::Text(match kind {

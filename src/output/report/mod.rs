@@ -8,6 +8,7 @@ mod issues;
 mod loads;
 mod page;
 mod plan;
+mod plan_of_tuning;
 mod point;
 mod prompt_files;
 mod quality;
@@ -18,6 +19,7 @@ mod sides;
 mod sizing;
 mod summary;
 mod text;
+mod tuning;
 mod turns;
 mod units;
 
@@ -31,5 +33,6 @@ pub use results::{results, results_schema};
 pub use secrets::{with_spec, without_secrets};
 pub use summary::{ranking, summary};
 pub use text::table;
+pub use tuning::TuningProgress;
 
 pub use self::csv::csv;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::{text::table, units};
+use super::{plan_of_tuning::TuningPlan, text::table, units};
 use crate::{
     analysis::number,
     api::{
@@ -13,19 +13,31 @@ use crate::{
     },
     plan::{Candidate, Levels, Network, Plan, RouterSetup, Scenario, ServerSetup},
     protocol::{AgentConfig, GpuSelection, Length, RequestShape, variables},
-    strategy,
+    strategy::{self, TrialTimes, WantedTrials},
 };
 
 /// A plan as text, through `Display`, or as JSON.
-pub struct Overview<'a>(&'a Plan);
+pub struct Overview<'a> {
+    plan: &'a Plan,
+    /// For a tuned sweep's estimate.
+    times: TrialTimes,
+}
 
 pub fn plan(plan: &Plan) -> Overview<'_> {
-    Overview(plan)
+    Overview { plan, times: TrialTimes::USUAL }
+}
+
+/// All of a grid's. Those of a tuned sweep's first round, in the form in which that runs them.
+fn candidates<'a>(wanted: &WantedTrials<'a>) -> Vec<&'a Candidate> {
+    match wanted.plan.spec.tune() {
+        Some(_) => wanted.iter().map(|trial| &*trial.candidate).collect(),
+        None => wanted.plan.candidates().collect(),
+    }
 }
 
 impl fmt::Display for Overview<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (plan, wanted) = (self.0, strategy::wanted_trials(self.0, &Trials::new()));
+        let (plan, wanted) = (self.plan, strategy::wanted_trials(self.plan, &Trials::new()));
         let unit = plan.spec.device_unit().to_uppercase() + "S";
         let rows: Vec<_> = (1..)
             .zip(wanted.iter())
@@ -46,7 +58,12 @@ impl fmt::Display for Overview<'_> {
                     format!("{number}"),
                     trial.name.clone(),
                     candidate.name.clone(),
-                    if plan.spec.repeats > 1 { trial.repeat.to_string() } else { String::new() },
+                    if plan.spec.repeats > 1 && !candidate.is_screening() {
+                        trial.repeat.to_string()
+                    } else {
+                        String::new()
+                    },
+                    trial.stage.map(|stage| stage.to_string()).unwrap_or_default(),
                     layout.division() + &nodes,
                     scenarios.join("; "),
                 ]
@@ -54,10 +71,19 @@ impl fmt::Display for Overview<'_> {
             .collect();
         let resources = Vec::from_iter(plan.spec.resources()).join(" or ");
         let (count, resource) = (wanted.count(), shorten(&resources, 300));
-        writeln!(f, "Sweep {}: {count} trial(s) on {} × {resource}\n", plan.sweep, plan.spec.gpus)?;
-        let header = ["#", "TRIAL", "CANDIDATE", "REPEAT", &format!("REPLICAS × {unit}"), "POINTS"];
+        let (sweep, gpus) = (&plan.sweep, plan.spec.gpus);
+        if let Some(tuning) = TuningPlan::of(plan, self.times) {
+            let size = plan.space.count();
+            writeln!(f, "Sweep {sweep}: tunes {size} candidate(s) on {gpus} × {resource}\n")?;
+            writeln!(f, "{}\n{}", tuning.space(), tuning.estimate())?;
+            writeln!(f, "The first round has {count} trial(s). Its results choose the next.\n")?;
+        } else {
+            writeln!(f, "Sweep {sweep}: {count} trial(s) on {gpus} × {resource}\n")?;
+        }
+        let header =
+            ["#", "TRIAL", "CANDIDATE", "REPEAT", "STAGE", &format!("REPLICAS × {unit}"), "POINTS"];
         writeln!(f, "{}\nThe command of each candidate's first replica:", table(header, &rows))?;
-        plan.candidates().try_for_each(|candidate| {
+        candidates(&wanted).into_iter().try_for_each(|candidate| {
             writeln!(f, "\n{}", shorten(&candidate.name, 2000))?;
             self.commands(candidate).into_iter().try_for_each(|(label, command)| {
                 let line = Vec::from_iter(command.iter().map(|word| quoted(word))).join(" ");
@@ -68,12 +94,19 @@ impl fmt::Display for Overview<'_> {
 }
 
 impl Overview<'_> {
+    pub fn assuming(self, times: TrialTimes) -> Self {
+        Self { times, ..self }
+    }
+
     pub fn json(&self) -> Value {
-        let (plan, wanted) = (self.0, strategy::wanted_trials(self.0, &Trials::new()));
+        let (plan, wanted) = (self.plan, strategy::wanted_trials(self.plan, &Trials::new()));
         let trials = wanted.iter().map(|trial| {
-            json!({"name": trial.name, "candidate": trial.candidate.name, "repeat": trial.repeat})
+            let mut own =
+                json!({"name": trial.name, "candidate": trial.candidate.name, "repeat": trial.repeat});
+            trial.stage.iter().for_each(|stage| own["stage"] = json!(stage));
+            own
         });
-        let candidates = plan.candidates().map(|candidate| {
+        let candidates = candidates(&wanted).into_iter().map(|candidate| {
             let scenarios = candidate.variant.scenarios.iter().map(|scenario| {
                 json!({
                     "name": scenario.name,
@@ -103,14 +136,16 @@ impl Overview<'_> {
                 "scenarios": Vec::from_iter(scenarios),
             })
         });
-        json!({
+        let mut all = json!({
             "sweep": plan.sweep,
             "gpus": plan.spec.gpus,
             "resource": plan.spec.resource,
             "notes": plan.notes,
             "candidates": Vec::from_iter(candidates),
             "trials": Vec::from_iter(trials),
-        })
+        });
+        TuningPlan::of(plan, self.times).iter().for_each(|tuning| all["tuning"] = tuning.json());
+        all
     }
 
     /// With its command expanded. The host depends on the back end, so it stays a reference.
@@ -170,6 +205,7 @@ fn points(candidate: &Candidate, scenario: &Scenario) -> String {
             .replace(", concurrency", ","),
         None if scenario.shape.is_trace => "the highest trace speed that meets the SLO".into(),
         None if scenario.is_searched() => "the highest rate that meets the SLO".into(),
+        None if candidate.is_screening() => "a few concurrencies near the best".into(),
         None => format!("concurrency {}, doubling", candidate.topology.serving_replicas()),
     };
     let name =

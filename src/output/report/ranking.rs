@@ -9,7 +9,9 @@ use crate::{
     analysis::{self, CandidateScore, Ranking, number},
     api::{
         spec::{DeviceRequest, Objective, RankBy, SweepSpec},
-        status::{Exclusion, NearestMiss, Percentiles, Phase, Point, Purpose, Results, Trial},
+        status::{
+            Exclusion, NearestMiss, Percentiles, Phase, Point, Purpose, Results, Trial, Tuning,
+        },
     },
 };
 
@@ -37,7 +39,7 @@ pub fn rankings_of<'a>(
 }
 
 /// What one variant's devices are called, or those of all.
-fn device(results: &Results, variant: Option<&str>) -> &'static str {
+pub fn device(results: &Results, variant: Option<&str>) -> &'static str {
     match (&results.spec, variant) {
         (Some(spec), Some(variant)) => DeviceRequest::of_resource(spec.resource_of(variant)).unit(),
         (Some(spec), None) => spec.device_unit(),
@@ -95,7 +97,7 @@ pub fn winner_interval(ranking: &Ranking<'_>) -> Option<String> {
 pub fn caveats(ranking: &Ranking<'_>, results: &Results) -> Vec<String> {
     let is_in_section =
         |trial: &&Trial| ranking.variant.is_none_or(|name| name == trial.spec.variant);
-    let trials = results.trials.iter().filter(is_in_section);
+    let trials = results.full_size_trials().filter(is_in_section);
     let failed = trials.clone().filter(|trial| trial.status.phase == Phase::Failed).count();
     let invalid = trials.flat_map(|trial| &trial.status.points).filter(|point| {
         !point.valid
@@ -109,7 +111,8 @@ pub fn caveats(ranking: &Ranking<'_>, results: &Results) -> Vec<String> {
     let unranked = Vec::from_iter(counts.map(|(count, what)| format!("{count} {what}")));
     let unranked =
         (!unranked.is_empty()).then(|| format!("Not ranked: {}.", unranked.join(", and ")));
-    ranking.caveats.iter().cloned().chain(unranked).collect()
+    let searched = results.tuning.as_ref().and_then(Tuning::caveat);
+    searched.into_iter().chain(ranking.caveats.iter().cloned()).chain(unranked).collect()
 }
 
 /// In [`units::cost_unit`].
@@ -197,9 +200,21 @@ pub fn score_table(ranking: &Ranking<'_>, objective: &Objective, max: usize) -> 
         .collect()
 }
 
+/// The exclusions that each deserve a line, and one sentence for the candidates that are no finalists.
+pub fn exclusions_to_list(all: &[Exclusion]) -> (Vec<&Exclusion>, Option<String>) {
+    let (unconfirmed, others): (Vec<_>, Vec<_>) =
+        all.iter().partition(|exclusion| analysis::is_unconfirmed(exclusion));
+    let count = Some(unconfirmed.len()).filter(|count| *count > 0);
+    let sentence = count.map(|count| {
+        format!("{count} candidate(s) were only screened, and do not compete (NotConfirmed).")
+    });
+    (others, sentence)
+}
+
 /// The first `max` candidates that did not compete.
 pub fn excluded(all: &[Exclusion], max: usize) -> Vec<Block> {
-    let row = |exclusion: &Exclusion| {
+    let (all, unconfirmed) = exclusions_to_list(all);
+    let row = |exclusion: &&Exclusion| {
         [
             name("Excluded", exclusion.candidate.clone()),
             name("Reason", exclusion.reason.clone()),
@@ -207,5 +222,6 @@ pub fn excluded(all: &[Exclusion], max: usize) -> Vec<Block> {
         ]
     };
     let table = Block::table(all.iter().take(max).map(row));
-    table.into_iter().chain(Block::left_out(all.len(), max, "excluded")).collect()
+    let left_out = Block::left_out(all.len(), max, "excluded");
+    table.into_iter().chain(left_out).chain(unconfirmed.map(Block::Text)).collect()
 }

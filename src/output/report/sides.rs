@@ -31,7 +31,7 @@ pub fn of_ranking(ranking: &Ranking<'_>) -> Vec<Block> {
 
 /// At the load that came nearest to an SLO that every candidate missed.
 pub fn of_miss(miss: &NearestMiss, results: &Results) -> Vec<Block> {
-    let trials = results.trials.iter().filter(|trial| trial.spec.candidate == miss.candidate);
+    let trials = results.full_size_trials().filter(|trial| trial.spec.candidate == miss.candidate);
     let points =
         trials.flat_map(|trial| trial.status.points.iter().map(move |point| (trial, point)));
     blocks(

@@ -2,19 +2,21 @@
 
 use super::{
     document::Block,
-    issues, quality,
+    issues::{self, Limit},
+    quality,
     ranking::{
         SIMULATED, caveats, excluded, is_simulated, objective, rankings, score_table, spending,
         title, title_of_miss, winner_interval,
     },
-    sides, text,
+    sides, text, tuning,
 };
 use crate::{analysis, api::status::Results};
 
 /// What `gpusweep run` prints when the sweep ends.
 pub fn ranking(results: &Results) -> String {
     let mut blocks = ranking_sections(results, 30);
-    let issues = [issues::failures(results, 20, 5), issues::lines(results, 40)];
+    let brief = |max| Limit::brief(max, results);
+    let issues = [issues::failures(results, brief(20), 5), issues::lines(results, brief(40))];
     if issues.iter().any(|blocks| !blocks.is_empty()) {
         blocks.push(Block::Text(String::new()));
     }
@@ -29,9 +31,11 @@ pub fn summary(results: &Results) -> String {
     let mut blocks = vec![Block::Text(outcome(results))];
     blocks.extend(spending(results).map(Block::Text));
     blocks.extend(ranking_sections(results, 15));
-    for (title, found) in
-        [("Failures", issues::failures(results, 10, 10)), ("Notes", issues::table(results, 20))]
-    {
+    let brief = |max| Limit::brief(max, results);
+    for (title, found) in [
+        ("Failures", issues::failures(results, brief(10), 10)),
+        ("Notes", issues::table(results, brief(20))),
+    ] {
         blocks.extend((!found.is_empty()).then(|| Block::Section(title.into())));
         blocks.extend(found);
     }
@@ -64,5 +68,8 @@ fn ranking_sections(results: &Results, rows: usize) -> Vec<Block> {
     let quality = quality::table(results, rows);
     blocks.extend((!quality.is_empty()).then(|| Block::Section("Quality".into())));
     blocks.extend(quality);
+    let tuning = tuning::brief(results);
+    blocks.extend((!tuning.is_empty()).then(|| labelled("Tuning".into(), results.simulated)));
+    blocks.extend(tuning);
     blocks
 }

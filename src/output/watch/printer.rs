@@ -92,6 +92,7 @@ impl Printer {
                     "name": trial.name,
                     "candidate": trial.spec.candidate,
                     "repeat": trial.spec.repeat,
+                    "stage": trial.spec.stage,
                     "phase": status.phase,
                     "message": activity,
                     "points": status.points.len(),
@@ -116,12 +117,14 @@ impl Printer {
         // While a trial runs, the sweep's message repeats that trial's.
         let is_busy = view.trials.values().any(|trial| trial.status.phase.is_active());
         let message = Some(&status.message).filter(|_| !is_busy);
-        let step = json!([status.phase, status.trials, status.estimated_finish.is_some(), message]);
+        let best = view.tuning().and_then(|tuning| tuning.best_score());
+        let step =
+            json!([status.phase, status.trials, status.estimated_finish.is_some(), message, best]);
         if step == self.sweep {
             return Ok(());
         }
         self.sweep = step;
-        let why = message.map(|message| format!("; {message}")).unwrap_or_default();
+        let why = String::from_iter(best.iter().chain(message).map(|text| format!("; {text}")));
         self.print_event(
             &format!(
                 "sweep {} {}: {}{why}",
@@ -137,6 +140,7 @@ impl Printer {
                 "trials": status.trials,
                 "gpuHours": status.gpu_hours,
                 "estimatedFinish": status.estimated_finish,
+                "tuning": status.tuning,
             }),
         )
     }

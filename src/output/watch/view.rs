@@ -6,13 +6,14 @@ use jiff::Timestamp;
 
 use crate::{
     analysis,
-    api::status::{Phase, SweepPhase, SweepStatus, Trial, Trials, shorten},
-    output::report,
+    api::status::{Phase, SweepPhase, SweepStatus, Trial, TrialSpec, Trials, shorten},
+    output::report::{self, TuningProgress},
     plan::Plan,
     strategy,
 };
 
 const BAR_WIDTH: u32 = 20;
+const MAX_NAME_BYTES: usize = 60;
 
 #[derive(Default)]
 pub struct SweepView {
@@ -78,10 +79,19 @@ impl SweepView {
         counts.succeeded.saturating_add(counts.failed).saturating_add(counts.skipped)
     }
 
+    /// None for a sweep that is not tuned.
+    pub fn tuning(&self) -> Option<TuningProgress<'_>> {
+        let simulated = self.trials.values().any(|trial| trial.status.simulated);
+        Some(TuningProgress { tuning: self.status.tuning.as_ref()?, device: self.unit, simulated })
+    }
+
     /// Progress, GPU-hours and time left, as far as they are known.
     pub fn progress_text(&self, now: Timestamp) -> String {
         let status = &self.status;
-        let mut parts = vec![format!("{}/{} trials", self.finished(), status.trials.total)];
+        let mut parts = vec![match self.tuning() {
+            Some(tuning) => tuning.counts(),
+            None => format!("{}/{} trials", self.finished(), status.trials.total),
+        }];
         parts
             .extend((status.trials.failed > 0).then(|| format!("{} failed", status.trials.failed)));
         parts.extend(
@@ -89,7 +99,7 @@ impl SweepView {
                 .gpu_hours
                 .map(|hours| format!("{} {}-hours", analysis::number(hours.total), self.unit)),
         );
-        if status.phase.is_in_progress() {
+        if status.phase.is_in_progress() && status.tuning.is_none() {
             parts.push(match status.estimated_finish {
                 Some(finish) if finish > now => {
                     format!("about {} left", duration_text(now, finish))
@@ -107,12 +117,10 @@ impl SweepView {
         let filled = (self.finished().saturating_mul(BAR_WIDTH) / status.trials.total.max(1))
             .min(BAR_WIDTH) as usize;
         let bar = format!("{}{}", "#".repeat(filled), "-".repeat(BAR_WIDTH as usize - filled));
-        let mut lines = vec![format!(
-            "Sweep {} {} [{bar}] {}",
-            self.name,
-            status.phase,
-            self.progress_text(now)
-        )];
+        // A search does not know how many trials it will take.
+        let bar = if status.tuning.is_some() { ":".into() } else { format!(" [{bar}]") };
+        let mut lines =
+            vec![format!("Sweep {} {}{bar} {}", self.name, status.phase, self.progress_text(now))];
         let trials = self.listed();
         let first_active = trials.iter().position(|trial| trial.status.phase.is_active());
         lines.extend(self.outage.as_ref().map(|why| format!("Reconnecting: {why}")));
@@ -121,6 +129,11 @@ impl SweepView {
             lines.push(status.message.clone());
         }
         lines.extend(status.best.as_ref().map(|best| format!("Best so far: {best}")));
+        if let Some(tuning) = self.tuning() {
+            // The running trials keep half of a short terminal.
+            let room = (height / 2).saturating_sub(lines.len());
+            lines.extend(tuning.best_lines().into_iter().chain(tuning.finding_lines()).take(room));
+        }
         let mut lines: Vec<String> = lines.iter().map(|line| shorten(line, 1000)).collect();
 
         // A blank line, the header, and the count of what is left out.
@@ -135,7 +148,7 @@ impl SweepView {
         if !shown.is_empty() {
             let rows: Vec<_> = shown.iter().map(|index| row(trials[*index], now)).collect();
             let table = report::table(
-                ["CANDIDATE", "PHASE", "TIME", "POINTS", "THROUGHPUT", "STATUS"],
+                ["CANDIDATE", "STAGE", "PHASE", "TIME", "POINTS", "THROUGHPUT", "STATUS"],
                 &rows,
             );
             lines.push(String::new());
@@ -149,11 +162,22 @@ impl SweepView {
     }
 }
 
-fn row(trial: &Trial, now: Timestamp) -> [String; 6] {
+/// A long name first loses the names of its matrix axes, since their values tell candidates apart.
+fn short_name(spec: &TrialSpec) -> String {
+    let whole = if spec.is_screening() { spec.candidate.clone() } else { spec.label() };
+    if whole.len() <= MAX_NAME_BYTES {
+        return whole;
+    }
+    let values = whole.split('/').map(|part| part.split_once('=').map_or(part, |(_, value)| value));
+    shorten(&Vec::from_iter(values).join("/"), MAX_NAME_BYTES)
+}
+
+fn row(trial: &Trial, now: Timestamp) -> [String; 7] {
     let status = &trial.status;
     let end = if status.phase.is_active() { Some(now) } else { status.finished_at };
     [
-        shorten(&trial.spec.label(), 60),
+        short_name(&trial.spec),
+        trial.spec.stage.map(|stage| stage.to_string()).unwrap_or_default(),
         status.phase.to_string(),
         status
             .started_at
@@ -191,7 +215,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::api::status::{GpuHours, Layout, TrialCounts, TrialSpec, TrialStatus};
+    use crate::api::status::{GpuHours, Layout, Stage, TrialCounts, TrialStatus};
 
     fn view(phases: &[Phase]) -> SweepView {
         let layout =
@@ -227,6 +251,42 @@ mod tests {
         assert!(lines[5].ends_with("waiting for its turn"));
         assert_eq!(lines[7], "and 96 more");
         assert_eq!(view(&phases).lines(Timestamp::UNIX_EPOCH, 1).len(), 1);
+    }
+
+    #[test]
+    fn a_tuned_sweep_shows_its_best_scores_and_each_trials_stage_and_no_share_of_its_trials() {
+        let mut view = view(&[Phase::Measuring]);
+        let trial = Arc::make_mut(view.trials.get_mut("c0").unwrap());
+        trial.spec.stage = Some(Stage::Refine);
+        trial.spec.candidate =
+            "tp1x8/max-num-seqs=128/max-num-batched-tokens=8192/gpu-memory-utilization=0.9".into();
+        let step = |candidate: &str, stage: &str, score: f64, hours: f64| serde_json::json!({"candidate": candidate, "stage": stage, "score": score, "gpuHours": hours});
+        let tuning = serde_json::json!({
+            "stage": "refine", "candidates": 400, "tried": 12, "confirmed": 1,
+            "pruned": [{"candidates": 100, "message": "tp3 does not divide the heads"}],
+            "untried": [{"axis": "--seqs", "count": 3, "values": ["1", "2"]}],
+            "searches": [{
+                "scenario": "default", "api": "chat", "rankedBy": "gpu", "underSlo": false,
+                "progress": [step("a", "screen", 500.0, 1.0), step("b\n", "refine", 900.0, 2.0), step("a", "confirm", 700.0, 4.0)],
+                "effects": [{"axis": "--seqs", "best": "8", "worst": "4", "estimatedLoss": 0.25}],
+            }],
+        });
+        view.status.tuning = serde_json::from_value(tuning).unwrap();
+        view.status.phase = SweepPhase::Running;
+        let lines = view.lines(Timestamp::UNIX_EPOCH, 24);
+        assert_eq!(
+            lines[..6],
+            [
+                "Sweep test Running: refining, 12 of 400 candidates tried, 1 confirmed",
+                "Best screening score: 900 tokens/s per GPU after 2.00 GPU-hours, by b",
+                "Best confirmed score: 700 tokens/s per GPU after 4.00 GPU-hours, by a",
+                "Estimated loss with an axis's worst value: --seqs 25%",
+                "Pruned 100 candidate(s): tp3 does not divide the heads",
+                "Not tried: --seqs 1, 2 and 1 more",
+            ]
+        );
+        assert!(lines[8].starts_with("tp1x8/128/8192/0.9  refine  Measuring"), "{}", lines[8]);
+        assert!(view.lines(Timestamp::UNIX_EPOCH, 8).last().unwrap().contains("Measuring"));
     }
 
     #[test]

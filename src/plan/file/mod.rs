@@ -10,6 +10,7 @@ pub mod schema;
 mod select;
 mod starter;
 mod syntax;
+mod tuning_space;
 mod validate;
 mod yaml;
 

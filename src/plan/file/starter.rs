@@ -4,13 +4,25 @@
 
 use serde_json::json;
 
-use super::{emit::to_yaml, expert_layouts};
+use super::{emit::to_yaml, expert_layouts, tuning_space};
 use crate::{
     api::spec::{DeviceRequest, Engine, SweepSpec, WorkUnit},
     engines::Preset,
 };
 
 const USUAL_GPUS_PER_NODE: u32 = 8;
+const OBJECTIVE: &str =
+    "  # Count only the requests that meet these limits. To find the highest rate that meets them,
+  # add `search: {}` beside `slo`, and leave `concurrency` out.
+  #objective:
+  #  slo: {ttft: 500ms, tpot: 50ms}
+";
+const TUNED_OBJECTIVE: &str = "  objective:
+    # Screens candidates on one replica, and measures this many of the best at full size.
+    tune: {finalists: 2}
+    # Count only the requests that meet these limits. Without them, large batches win at any latency.
+    #slo: {ttft: 500ms, tpot: 50ms}
+";
 
 pub struct Starter {
     pub engine: Engine,
@@ -23,6 +35,8 @@ pub struct Starter {
     pub image: Option<String>,
     /// By default, made from the model's.
     pub name: Option<String>,
+    /// Whether to write a space to search, in place of a few layouts to run.
+    pub tune: bool,
 }
 
 /// Quotes the text if YAML needs that.
@@ -56,7 +70,7 @@ impl Starter {
         };
         let unit = if self.on_cores() { "cores" } else { "GPUs" };
         let layouts = self.layouts();
-        let (axes, server, workload) = (self.axes(), self.server(), self.workload());
+        let (axes, server, workload) = (self.axes(&layouts), self.server(), self.workload());
         format!(
             "\
 # Check it:        gpusweep plan FILE --check
@@ -113,15 +127,27 @@ spec:
         text
     }
 
-    fn axes(&self) -> String {
-        let variants = "  # Versions of the model to compare. Each is tried in every layout.
+    fn axes(&self, layouts: &str) -> String {
+        let about = match self.tune {
+            true => {
+                "Versions of the model to search. FP8 changes its answers, which `quality` can check."
+            }
+            false => "Versions of the model to compare. Each is tried in every layout.",
+        };
+        let variants = format!(
+            "  # {about}
   #variants:
   #  - name: BF16
-  #  - {name: FP8, args: [--quantization, fp8]}
-";
+  #  - {{name: FP8, args: [--quantization, fp8]}}
+"
+        );
         let template = &self.engine.descriptor().init;
+        let variants = if template.suggests_fp8 { variants } else { String::new() };
+        if self.tune {
+            let count = layouts.lines().filter(|line| line.starts_with("    - ")).count();
+            return variants + &tuning_space::text(&template.tuning, count, self.on_cores());
+        }
         let Some((flag, values)) = template.batch_axis else { return String::new() };
-        let variants = if template.suggests_fp8 { variants } else { "" };
         format!(
             "{variants}  # Settings to try. Each value is tried with every layout and variant.\n  #matrix:\n  #  - {{flag: {flag}, values: {values:?}}}\n"
         )
@@ -141,7 +167,10 @@ spec:
         if descriptor.is_simulated {
             return text;
         }
-        text.extend(template.server_lines.iter().map(|line| format!("    {line}\n")));
+        let for_tuning =
+            if self.tune { (template.tuning.server_lines)(self.on_cores()) } else { &[] };
+        let lines = template.server_lines.iter().chain(for_tuning);
+        text.extend(lines.map(|line| format!("    {line}\n")));
         text += "    # For a gated model. `gpusweep run` reads HF_TOKEN from its own environment.
     #env:
     #  - {name: HF_TOKEN, valueFrom: {secretKeyRef: {name: hugging-face, key: token}}}
@@ -185,6 +214,7 @@ spec:
         } else {
             (1024, 256)
         };
+        let objective = if self.tune { TUNED_OBJECTIVE } else { OBJECTIVE };
         format!(
             "    api: chat
     # Make these like your traffic: a number, {{min, max}} or {{mean, stddev}}.
@@ -192,11 +222,7 @@ spec:
     outputTokens: {output}
     # Requests in flight over all replicas. Without this, they double until throughput stops growing.
     #concurrency: [{}, {}]
-  # Count only the requests that meet these limits. To find the highest rate that meets them,
-  # add `search: {{}}` beside `slo`, and leave `concurrency` out.
-  #objective:
-  #  slo: {{ttft: 500ms, tpot: 50ms}}
-",
+{objective}",
             self.gpus * 4,
             self.gpus * 16
         )

@@ -173,12 +173,14 @@ impl<'p> Encoding<'p> {
                 }
                 (Phase::Failed, _) => Outcome::Unusable,
                 _ if is_too_low => Outcome::Unusable,
-                (Phase::Succeeded, _) => self.outcome(entry, &choice, rank_by).unwrap_or(Outcome::Unknown),
+                (Phase::Succeeded, _) => {
+                    self.outcome(entry, &choice, rank_by).unwrap_or(Outcome::Unknown)
+                }
                 // One that the budget or a leader left out might have done well.
                 (Phase::Skipped, _) if status.cut_short.is_empty() => Outcome::Unusable,
                 _ => Outcome::Unknown,
-};
-Some(Observation { choice, is_full_size: !entry.is_screening(), outcome })
+            };
+            Some(Observation { choice, is_full_size: !entry.is_screening(), outcome })
         };
         history.entries.iter().filter_map(observation).collect()
     }
@@ -238,8 +240,10 @@ Some(Observation { choice, is_full_size: !entry.is_screening(), outcome })
             (None, _) if points_of(status, self.goal.scenario).any(|it| it.valid) => {
                 Outcome::Score(0.0)
             }
-            (None, _) if points_of(status, self.goal.scenario).any(Point::blames_the_client) => return None,
-(None, _) => Outcome::Unusable,
+            (None, _) if points_of(status, self.goal.scenario).any(Point::blames_the_client) => {
+                return None;
+            }
+            (None, _) => Outcome::Unusable,
         })
     }
 }

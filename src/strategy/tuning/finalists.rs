@@ -13,7 +13,7 @@ const MIN_GAIN: f64 = 0.003;
 /// So is one that screened this many times as well as the best has done at full size.
 const CONTRADICTION_RATIO: f64 = 1.05;
 /// The most that are added in those ways, and the most that may fail.
-const MAX_ADDED: usize = 4;
+pub(super) const MAX_ADDED: usize = 4;
 const MAX_FAILED: usize = 6;
 
 /// `left` is what the budget has left.
@@ -45,8 +45,11 @@ fn of_ranking(search: &Search<'_>) -> Vec<CandidateId> {
         let all = encoding.pairings(ranking).flat_map(|pairing| pairing.ids());
         return all.filter(|id| !has_trial(*id)).collect();
     }
-    let has_result =
-        |choice: &Choice| search.own().any(|seen| seen.is_full_size && seen.is_usable() && seen.choice.id == choice.id);
+    let has_result = |choice: &Choice| {
+        search
+            .own()
+            .any(|seen| seen.is_full_size && seen.is_usable() && seen.choice.id == choice.id)
+    };
     let (tried, mut screened): (Vec<Choice>, Vec<Choice>) =
         advisor.leaders(ranking).into_iter().partition(|choice| has_trial(choice.id));
     let confirmed = Vec::from_iter(tried.into_iter().filter(has_result));
@@ -57,8 +60,10 @@ fn of_ranking(search: &Search<'_>) -> Vec<CandidateId> {
     let started = firsts.filter(|entry| is_own(entry.id)).count();
     let wanted = history.plan.spec.tune().unwrap_or_default().finalists();
     // A trial measures every scenario, so the others' finalists are among these.
-let scenarios = encoding.pairings(ranking).map(|own| own.variant.scenarios.len()).max().unwrap_or(1);
-if started >= confirmed.len() + scenarios * MAX_FAILED || (started >= scenarios * (wanted + MAX_ADDED) && !confirmed.is_empty())
+    let scenarios =
+        encoding.pairings(ranking).map(|own| own.variant.scenarios.len()).max().unwrap_or(1);
+    if started >= confirmed.len() + scenarios * MAX_FAILED
+        || (started >= scenarios * (wanted + MAX_ADDED) && !confirmed.is_empty())
     {
         return Vec::new();
     }

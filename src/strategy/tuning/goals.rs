@@ -23,7 +23,7 @@ impl<'p> Goal<'p> {
                 match goals.iter_mut().rfind(|goal| goal.is_for(scenario)) {
                     Some(goal) if goal.rankings.contains(&ranking) => {}
                     Some(goal) if goal.rankings.len() < MAX_RANKINGS => goal.rankings.push(ranking),
-_ => goals.push(Self { scenario, rankings: vec![ranking] }),
+                    _ => goals.push(Self { scenario, rankings: vec![ranking] }),
                 }
             }
         }

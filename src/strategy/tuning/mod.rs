@@ -8,9 +8,10 @@
 //! - `encoding` turns candidates and trials into the inputs of `model`.
 //! - `first_round`, `refining` and `finalists` choose for one ranking, from a `pool` of candidates.
 //! - `pruning` says what cannot run, and `spending` what a budget allows.
-//! - `summary` is what the sweep's status says.
+//! - `summary` is what the sweep's status says, and `estimate` what `gpusweep plan` expects.
 
 mod encoding;
+mod estimate;
 mod finalists;
 mod first_round;
 mod goals;
@@ -26,6 +27,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
+pub use estimate::{Effort, Estimate, TrialTimes, estimate};
 use history::History;
 pub use history::first_slots;
 pub use spending::kept_for_confirming;

@@ -17,10 +17,10 @@ const USUAL_CANDIDATES: f64 = 400.0;
 /// Once there is a finalist, it takes this many times the gain to go back to refining.
 const GAIN_TO_RESUME: f64 = 3.0;
 /// Screening starts at most this share of a grid's GPUs, but may always start this many full-size trials' worth.
-const MAX_SHARE_OF_GRID: f64 = 0.1;
-const ALWAYS_ALLOWED: f64 = 12.0;
+pub(super) const MAX_SHARE_OF_GRID: f64 = 0.1;
+pub(super) const ALWAYS_ALLOWED: f64 = 12.0;
 /// Besides one for each layout and variant. It bounds the time that choosing takes.
-const MAX_TRIALS_OF_A_RANKING: usize = 150;
+pub(super) const MAX_TRIALS_OF_A_RANKING: usize = 150;
 
 /// A ranking is given up after this many trials without a score.
 const MAX_TRIALS_WITHOUT_A_SCORE: usize = 24;
@@ -29,12 +29,12 @@ const MAX_TRIALS_WITHOUT_A_SCORE: usize = 24;
 pub fn next(search: &Search<'_>, pool: &Pool<'_>, room: f64) -> Vec<(Choice, Stage)> {
     let screened = Vec::from_iter(search.own().filter(|seen| !seen.is_full_size));
     let candidates = search.candidates() as f64;
-    let first_round = [LAYOUT, VARIANT].map(|axis| search.encoding.axes[axis].places.len()).iter().sum::<usize>();
-let allowed = (MAX_SHARE_OF_GRID * candidates).max(ALWAYS_ALLOWED);
+    let first_round =
+        [LAYOUT, VARIANT].map(|axis| search.encoding.axes[axis].places.len()).iter().sum::<usize>();
+    let allowed = (MAX_SHARE_OF_GRID * candidates).max(ALWAYS_ALLOWED);
     if room <= 0.0
         || screened.iter().map(|seen| seen.choice.share).sum::<f64>() >= allowed
         || screened.len() >= MAX_TRIALS_OF_A_RANKING + first_round
-        
     {
         return Vec::new();
     }

@@ -63,11 +63,11 @@ pub fn next(history: &History<'_, '_>) -> Round {
 }
 
 fn screening(history: &History<'_, '_>, searches: &[Search<'_>]) -> Vec<(Choice, Stage)> {
-let statuses = history.entries.iter().map(|entry| &entry.trial.status);
-if statuses.filter(|it| it.phase == Phase::Skipped && it.attempt == 0).count() >= MAX_SKIPPED {
-return Vec::new();
-}
-let mut taken = pruning::of(history).ids.clone();
+    let statuses = history.entries.iter().map(|entry| &entry.trial.status);
+    if statuses.filter(|it| it.phase == Phase::Skipped && it.attempt == 0).count() >= MAX_SKIPPED {
+        return Vec::new();
+    }
+    let mut taken = pruning::of(history).ids.clone();
     taken.extend(history.entries.iter().map(|entry| entry.id).chain(too_poor(history)));
     let searches = Vec::from_iter(searches.iter().filter(|search| !search.needs_no_screening()));
     let mut round: Vec<(Choice, Stage)> = Vec::new();
@@ -97,14 +97,25 @@ let mut taken = pruning::of(history).ids.clone();
 
 /// The candidates of each variant whose answers have been too poor with any flags so far.
 fn too_poor(history: &History<'_, '_>) -> Vec<CandidateId> {
-let judged = history.entries.iter().filter_map(|it| Some((&it.trial.spec.variant, it.trial.status.quality_outcome()?)));
-let is_too_poor = |pairing: &&Pairing| {
-let own = judged.clone().filter(|(variant, _)| **variant == pairing.variant.name);
-own.clone().all(|(_, outcome)| !outcome.passes())
-&& own.filter(|(_, outcome)| *outcome == QualityOutcome::TooLow).count() >= MAX_TOO_POOR
-};
-let has_a_rival = judged.clone().any(|(_, outcome)| outcome.passes());
-history.plan.space.pairings().iter().filter(|_| has_a_rival).filter(is_too_poor).flat_map(Pairing::ids).collect()
+    let judged = history
+        .entries
+        .iter()
+        .filter_map(|it| Some((&it.trial.spec.variant, it.trial.status.quality_outcome()?)));
+    let is_too_poor = |pairing: &&Pairing| {
+        let own = judged.clone().filter(|(variant, _)| **variant == pairing.variant.name);
+        own.clone().all(|(_, outcome)| !outcome.passes())
+            && own.filter(|(_, outcome)| *outcome == QualityOutcome::TooLow).count() >= MAX_TOO_POOR
+    };
+    let has_a_rival = judged.clone().any(|(_, outcome)| outcome.passes());
+    history
+        .plan
+        .space
+        .pairings()
+        .iter()
+        .filter(|_| has_a_rival)
+        .filter(is_too_poor)
+        .flat_map(Pairing::ids)
+        .collect()
 }
 
 /// Under a quality check, the others could only wait for the baseline's answers.

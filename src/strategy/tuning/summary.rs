@@ -102,6 +102,10 @@ fn searches(
         Some(TuningSearch {
             variant: variant.map(Into::into),
             scenario: encoding.goal.scenario.name.clone(),
+            api: encoding.goal.scenario.shape.api,
+            ranked_by: encoding.rank_by(history),
+            under_slo: (history.entries.iter().flat_map(|entry| &entry.trial.status.points))
+                .any(|point| point.scenario == encoding.goal.scenario.name && point.slo.is_some()),
             progress: progress.into_iter().map(|(_, step)| step).collect(),
             effects: effects.into_iter().flatten().map(named).collect(),
         })

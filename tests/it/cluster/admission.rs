@@ -31,7 +31,12 @@ fn the_api_server_accepts_every_example_and_its_pods() {
         } else {
             ["-client-0", "-client-1"]
         };
-        assert_mentions(&dry_run("create", &pods), &[["-scout-0", "-server-1"], load].concat());
+        // A tuned sweep's first trials have one server each, which needs no scout.
+        let expected = match std::fs::read_to_string(example.path()).unwrap().contains(" tune: ") {
+            true => vec!["-server-0", "-client-0"],
+            false => [["-scout-0", "-server-1"], load].concat(),
+        };
+        assert_mentions(&dry_run("create", &pods), &expected);
     }
     // A plain `apply` copies the whole object into an annotation, which has a limit.
     namespace.kubectl(&format!("apply --dry-run=server -f {}", repository("crds").display()));

@@ -107,14 +107,15 @@ fn the_monitoring_objects_hold_the_tested_files_and_find_the_operator() {
     for kind in ["ServiceMonitor", "PrometheusRule", "NetworkPolicy"] {
         assert!(of_kind(&plain, kind).is_empty());
     }
-    for (map, name) in
-        std::iter::zip(of_kind(&plain, "ConfigMap"), ["layouts", "live", "operator", "results"])
-    {
+    for (map, name) in std::iter::zip(
+        of_kind(&plain, "ConfigMap"),
+        ["layouts", "live", "operator", "results", "tuning"],
+    ) {
         let held = map["data"][format!("gpusweep-{name}.json")].as_str().unwrap();
         assert_eq!(yaml(held), file(&format!("dashboards/{name}.json")));
         assert_eq!(map["metadata"]["labels"]["grafana_dashboard"], "1");
     }
-    assert_eq!(of_kind(&plain, "ConfigMap").len(), 4);
+    assert_eq!(of_kind(&plain, "ConfigMap").len(), 5);
 
     let all = render(EVERYTHING);
     let one = |kind: &str| of_kind(&all, kind)[0];

@@ -36,4 +36,5 @@ mod stopping;
 mod tokens;
 mod traces;
 mod tuning;
+mod tuning_reports;
 mod validity;

@@ -16,7 +16,7 @@ use crate::{
 pub struct Choice<'a> {
     pub results: &'a Results,
     pub candidate: &'a str,
-    /// Its repeats; never empty.
+    /// Its repeats at full size; never empty.
     pub trials: Vec<&'a Trial>,
     /// The recommendations that name it.
     wins: Vec<&'a Recommendation>,
@@ -25,10 +25,16 @@ pub struct Choice<'a> {
 impl<'a> Choice<'a> {
     pub fn named(results: &'a Results, name: &str) -> Result<Self, String> {
         let trials: Vec<&Trial> =
-            results.trials.iter().filter(|trial| trial.spec.candidate == name).collect();
+            results.full_size_trials().filter(|trial| trial.spec.candidate == name).collect();
         let Some(first) = trials.first() else {
-            let all = results.trials.iter().map(|trial| trial.spec.candidate.as_str());
-            return Err(unknown("candidate", name, all));
+            if results.trials.iter().any(|trial| trial.spec.candidate == name) {
+                return Err(format!(
+                    "{name} was only screened, on few replicas and with short points, so it cannot be exported; measure it in a sweep without objective.tune, or raise objective.tune.finalists"
+                ));
+            }
+            let all = results.full_size_trials().map(|trial| trial.spec.candidate.as_str());
+            let kind = if results.tuning.is_some() { "finalist" } else { "candidate" };
+            return Err(unknown(kind, name, all));
         };
         let wins = results.recommendations.iter().filter(|best| best.candidate == name).collect();
         Ok(Self { results, candidate: &first.spec.candidate, trials, wins })
@@ -123,6 +129,12 @@ impl<'a> Choice<'a> {
         if !results.phase.is_finished() {
             notes.push(format!("The sweep is {}, so its answer may change.", results.phase));
         }
+        notes.extend(results.tuning.as_ref().map(|tuning| {
+            format!(
+                "It is a finalist of a search that tried {} of {} candidates, and confirmed {} at full size.",
+                tuning.tried, tuning.candidates, tuning.confirmed
+            )
+        }));
         for best in &self.wins {
             let rate = best.output_tokens_per_second.filter(|_| best.api.counts_tokens());
             let rate = rate.or(best.inputs_per_second);

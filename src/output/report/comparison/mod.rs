@@ -165,6 +165,9 @@ fn differences(
         };
         notes.push(format!("{letter} was measured by gpusweep bench, at {url}.{unknown}"));
     }
+    for (letter, _) in [("A", a), ("B", b)].iter().filter(|(_, own)| own.tuning.is_some()) {
+        notes.push(format!("{letter} was tuned, so only its finalists are compared."));
+    }
     // The spec of a bench says nothing of its server.
     let has_bench = a.url.is_some() || b.url.is_some();
     let is_paired = |old: &Ranking<'_>| {

@@ -86,14 +86,14 @@ impl Row {
 
 struct Sweep<'a> {
     results: &'a Results,
-    /// By candidate.
+    /// The full-size trials, by candidate.
     repeats: HashMap<&'a str, Vec<&'a Trial>>,
 }
 
 impl<'a> Sweep<'a> {
     fn new(results: &'a Results) -> Self {
         let mut repeats: HashMap<&str, Vec<&Trial>> = HashMap::new();
-        for trial in &results.trials {
+        for trial in results.full_size_trials() {
             repeats.entry(&trial.spec.candidate).or_default().push(trial);
         }
         Self { results, repeats }
@@ -101,6 +101,12 @@ impl<'a> Sweep<'a> {
 
     fn trials(&self, candidate: &str) -> &[&'a Trial] {
         self.repeats.get(candidate).map_or(&[], Vec::as_slice)
+    }
+
+    /// The screening trial of a candidate that has no other.
+    fn only_screened(&self, candidate: &str) -> Option<&'a Trial> {
+        let own = self.results.trials.iter().find(|trial| trial.spec.candidate == candidate);
+        own.filter(|_| self.trials(candidate).is_empty())
     }
 
     fn points(&self, candidate: &str, scenario: &str) -> Vec<&'a Point> {
@@ -159,6 +165,13 @@ impl<'a> Sweeps<'a> {
             let verdict = match after {
                 Some(after) => self.judge_best(before, after),
                 None if trials.iter().any(has_failed) => Verdict::Lost,
+                None if let Some(screening) = self.b.only_screened(label) => {
+                    if has_failed(&screening) {
+                        Verdict::Lost
+                    } else {
+                        Verdict::Unjudged("only screened in B")
+                    }
+                }
                 None if self.b.points(label, scenario).is_empty() => {
                     Verdict::Unjudged("not measured in B")
                 }
@@ -174,7 +187,10 @@ impl<'a> Sweeps<'a> {
         let added =
             ranked_candidates(new).filter(|after| unmatched.contains_key(candidate(*after)));
         rows.extend(added.map(|after| {
-            let verdict = Verdict::Unjudged("no result in A");
+            let verdict = Verdict::Unjudged(match self.a.only_screened(candidate(after)) {
+                Some(screening) if screening.status.phase != Phase::Failed => "only screened in A",
+                _ => "no result in A",
+            });
             Row::new(candidate(after).into(), None, Some(after), verdict)
         }));
         rows

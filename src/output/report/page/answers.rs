@@ -59,9 +59,12 @@ pub fn answers(results: &Results, rankings: &[Ranking<'_>], objective: &Objectiv
         answers.extend(unanswered(results, rankings).take(MAX_ANSWERS));
     }
     if answers.is_empty() {
-        let points = results.trials.iter().flat_map(|trial| &trial.status.points);
+        let points = results.full_size_trials().flat_map(|trial| &trial.status.points);
         let sentence = match points.filter(|point| point.valid).map(|point| point.slo).next() {
             _ if !results.phase.is_finished() => "There is no answer yet.",
+            None if results.tuning.is_some() => {
+                "Nothing can be recommended: no finalist has a valid measurement at full size."
+            }
             Some(Some(slo)) if !slo.met => {
                 "Nothing can be recommended: no candidate that ran to its end met the SLO."
             }
@@ -80,10 +83,11 @@ pub fn answers(results: &Results, rankings: &[Ranking<'_>], objective: &Objectiv
 }
 
 fn excluded(all: &[Exclusion]) -> Vec<String> {
+    let (all, unconfirmed) = ranking::exclusions_to_list(all);
     let note = |Exclusion { candidate, reason, message }: &Exclusion| {
         format!("{candidate} is excluded ({reason}): {message}")
     };
-    all.iter().take(MAX_ANSWERS).map(note).collect()
+    all.into_iter().take(MAX_ANSWERS).map(note).chain(unconfirmed).collect()
 }
 
 /// The variants that have neither a winner nor a nearest miss.
@@ -93,7 +97,9 @@ fn unanswered<'a>(
 ) -> impl Iterator<Item = Answer> + use<'a> {
     let missed = results.nearest_misses.iter().map(|miss| miss.variant.as_str());
     let mut seen: HashSet<&str> = rankings.iter().flat_map(|r| r.variant).chain(missed).collect();
-    results.trials.iter().filter(move |trial| seen.insert(&trial.spec.variant)).map(|first| {
+    // A finalist says more than a screening trial of why there is no answer.
+    let trials = results.full_size_trials().chain(&results.trials);
+    trials.filter(move |trial| seen.insert(&trial.spec.variant)).map(|first| {
         let (spec, status) = (&first.spec, &first.status);
         Answer {
             about: about(Some(&spec.variant), "default"),

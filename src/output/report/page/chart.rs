@@ -243,6 +243,8 @@ struct SeriesMarks {
     color: String,
     /// Empty for a circle.
     outline: &'static str,
+    /// The corners of its line.
+    line: Vec<(i32, i32)>,
     marks: Vec<Mark>,
 }
 
@@ -270,13 +272,24 @@ impl Series {
             let values = format!("{name}{load}\n{up} {}\n{across} {}", lines.y_unit, lines.x_unit);
             Mark { x, y, values }
         };
+        let line = match lines.steps_until {
+            Some(end) => as_steps(&self.points, end),
+            None => self.points.clone(),
+        };
         SeriesMarks {
             index: self.index,
+            line: line.iter().map(&pixel).collect(),
             outline: OUTLINES[self.index % OUTLINES.len()],
             marks: self.points.iter().enumerate().map(mark).collect(),
             color,
         }
     }
+}
+
+/// Each value holds until the next point, and the last one until `end`.
+fn as_steps(points: &[(f64, f64)], end: f64) -> Vec<(f64, f64)> {
+    let ends = points.iter().skip(1).map(|next| next.0).chain([end]);
+    points.iter().zip(ends).flat_map(|(&(x, y), end)| [(x, y), (end.max(x), y)]).collect()
 }
 
 #[derive(Default)]
@@ -288,12 +301,18 @@ pub struct Lines<'a> {
     pub limit: Option<f64>,
     /// Points to circle and join.
     pub frontier: &'a [(f64, f64)],
+    /// Draws each series as steps, up to this value of x.
+    pub steps_until: Option<f64>,
 }
 
 impl Lines<'_> {
     pub fn draw(&self) -> Result<String> {
         let points = self.series.iter().flat_map(|series| &series.points).chain(self.frontier);
-        let x = Axis::over(points.clone().map(|point| point.0));
+        let across = points.clone().map(|point| point.0);
+        let x = match self.steps_until {
+            Some(end) => Axis::from_zero(across.chain([end])),
+            None => Axis::over(across),
+        };
         let y = Axis::over(points.map(|point| point.1).chain(self.limit));
         let mut all = Vec::new();
         let axes = svg((WIDTH, 256), |area| {
@@ -387,6 +406,12 @@ mod tests {
         assert_eq!(fit_name(name, 80), name);
         assert_eq!(fit_name(name, 40), "FP8/tp4x2/128/FLASHINFER");
         assert_eq!(fit_name(name, 15), "FP8/tp…HINFER");
+    }
+
+    #[test]
+    fn a_step_holds_until_the_next_and_the_last_until_the_end() {
+        let corners = [(1.0, 5.0), (3.0, 5.0), (3.0, 7.0), (4.0, 7.0)];
+        assert_eq!(as_steps(&[(1.0, 5.0), (3.0, 7.0)], 4.0), corners);
     }
 
     #[test]

@@ -12,6 +12,7 @@ mod slo_grid;
 mod timeline;
 mod trade_offs;
 mod trials;
+mod tuning;
 
 use std::collections::BTreeSet;
 
@@ -26,7 +27,8 @@ use slo_grid::{SloGrid, slo_grid};
 
 use super::{
     document::{Block, Column, ColumnKind, Table},
-    issues, ranking,
+    issues::{self, Limit},
+    ranking,
 };
 use crate::{
     analysis::Ranking,
@@ -109,7 +111,7 @@ pub fn html(results: &Results) -> Result<String> {
     };
     let side_by_side = variants(results, &rankings, &objective)?;
     let shown_side_by_side = if side_by_side.is_empty() { 0 } else { MAX_SIDE_BY_SIDE };
-    let candidates = results.trials.iter().filter(|trial| trial.spec.repeat == 0).count();
+    let candidates = results.full_size_trials().filter(|trial| trial.spec.repeat == 0).count();
     add("Variants side by side", side_by_side);
     for (index, ranking) in rankings.iter().chain(&missed).enumerate().take(MAX_SECTIONS) {
         let caution = "No candidate met the SLO here. This ranking is by throughput alone, and is no recommendation.";
@@ -126,9 +128,10 @@ pub fn html(results: &Results) -> Result<String> {
         add(if about.is_empty() { "The ranking" } else { &about }, content);
     }
     add("Quality", quality::section(results, &objective)?);
+    add("Tuning", tuning::section(results)?);
     add("Timeline", timeline::section(results)?);
-    add("Failures", issues::failures(results, 30, usize::MAX));
-    add("Skips, cuts and warnings", issues::table(results, 200));
+    add("Failures", issues::failures(results, Limit::of(30), usize::MAX));
+    add("Skips, cuts and warnings", issues::table(results, Limit::of(200)));
     add("Trials", trials::section(results, &rankings));
     add("To reproduce", reproduce::section(results));
 
@@ -166,7 +169,7 @@ fn missed(results: &Results, rankings: &[Ranking<'_>]) -> Vec<Trial> {
             trial
         })
     };
-    results.trials.iter().filter_map(of_trial).collect()
+    results.full_size_trials().filter_map(of_trial).collect()
 }
 
 /// Where each variant has a ranking of its own, charts for each scenario with all of them.
@@ -216,6 +219,9 @@ fn facts(results: &Results, objective: &Objective) -> Vec<String> {
         spec.and_then(|spec| spec.server.model.clone()),
         spec.map(|spec| hardware(spec, &results.trials)),
         objective.slo.map(|slo| format!("SLO: {slo}")),
+        (results.tuning.as_ref()).map(|tuning| {
+            format!("Tuned: {} of {} candidates tried", tuning.tried, tuning.candidates)
+        }),
         started.map(|instant| instant.strftime("%Y-%m-%d %H:%M UTC").to_string()),
         // The cause that follows has a section of its own.
         results.message.split("; ").next().map(|tally| format!("{}: {tally}", results.phase)),

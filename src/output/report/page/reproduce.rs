@@ -114,6 +114,11 @@ fn definitions(results: &Results) -> Option<Block> {
             "A variant in one layout, with one value of each matrix axis. Layout tp4x2 is two replicas at tensor-parallel size 4.",
         ),
         (
+            results.tuning.is_some(),
+            "Stage",
+            "Screen and refine trials have few replicas and short points, and only choose the finalists. A confirm trial measures a finalist at full size, and only it is ranked.",
+        ),
+        (
             true,
             "Throughput",
             "Successful requests, or for text their output tokens and for embeddings their inputs, over the time from the first request to the last reply.",

@@ -176,7 +176,7 @@ impl<'a> RankingSection<'a> {
             x_unit: &format!("median latency, {x_unit}"),
             y_unit: &format!("{y_unit} per {divisor}"),
             frontier: &frontier.iter().map(place).collect::<Vec<_>>(),
-            limit: None,
+            ..Lines::default()
         };
         let caption = "Circled points are on the frontier: no other point has both lower latency and higher throughput.";
         let legend = series.iter().map(Series::key).collect();
@@ -262,7 +262,8 @@ impl<'a> RankingSection<'a> {
             (_, Some(_)) => "requests/s offered",
             _ => "trace speed",
         };
-        let svg = Lines { series: &series, x_unit, y_unit: unit, limit, frontier: &[] }.draw()?;
+        let svg =
+            Lines { series: &series, x_unit, y_unit: unit, limit, ..Lines::default() }.draw()?;
         let legend = series.iter().map(Series::key).chain(slo_legend).collect();
         Ok(Some(self.bars.chart(&title, "Against the load on all replicas together.", svg, legend)))
     }

@@ -59,13 +59,17 @@ pub struct CellAnswer {
 
 /// None while the sweep runs, and where no limit could change the winner or be judged.
 pub fn slo_grid(results: &Results, objective: &Objective) -> Option<SloGrid> {
-    let measured = results.trials.iter().filter(|trial| !trial.status.points.is_empty());
+    let measured = results.full_size_trials().filter(|trial| !trial.status.points.is_empty());
     let candidates: HashSet<&String> = measured.clone().map(|own| &own.spec.candidate).collect();
     let points = Vec::from_iter(measured.flat_map(|trial| &trial.status.points));
     let is_rejudged = points.iter().any(|point| point.slo.is_some_and(|slo| slo.rejudged));
     if !results.phase.is_finished() || candidates.len() < 2 || is_rejudged {
         return None;
     }
+    // Screening points change no answer, and there may be many more of them to judge.
+    let mut results = results.clone();
+    let screening = results.trials.iter_mut().filter(|trial| trial.spec.is_screening());
+    screening.for_each(|trial| trial.status.points.clear());
     let own = objective.slo.map(written).unwrap_or_default();
     let keys = keys_to_move(&own, &points);
     let room = (MAX_JUDGEMENTS / points.len()) as f64;
@@ -78,7 +82,7 @@ pub fn slo_grid(results: &Results, objective: &Objective) -> Option<SloGrid> {
             limits.retain(|(key, _)| *key != slider.key);
             limits.push((slider.key.clone(), slider.steps[place].clone()));
         }
-        cell(results, objective, limits)
+        cell(&results, objective, limits)
     };
     let columns = sliders.get(1).map_or(1, |slider| slider.steps.len());
     let row = |row: usize| (0..columns).map(|column| cell([row, column])).collect();

@@ -9,17 +9,18 @@ use plotters::style::RGBColor;
 use super::chart::{self, COLORS, GREY, RED, TimelineRow};
 use crate::{
     analysis::number,
-    api::status::{Phase, Results, TrialStatus},
+    api::status::{Phase, Results, Trial},
     output::report::{
         document::{Block, Chart, figure, name},
         ranking, units,
     },
 };
 
-const LEGEND: [(&str, RGBColor); 6] = [
+const LEGEND: [(&str, RGBColor); 7] = [
     ("loading", COLORS[1]),
     ("warming up", COLORS[4]),
     ("measuring", COLORS[0]),
+    ("screening", COLORS[6]),
     ("stopping", COLORS[2]),
     ("anything else", GREY),
     ("failed", RED),
@@ -29,7 +30,7 @@ const LEGEND: [(&str, RGBColor); 6] = [
 type Segment = (Range<f64>, RGBColor);
 
 pub fn section(results: &Results) -> Result<Vec<Block>> {
-    let rows = results.trials.iter().map(|trial| (trial.spec.label(), spans(&trial.status)));
+    let rows = results.trials.iter().map(|trial| (trial.spec.label(), spans(trial)));
     let rows: Vec<_> = rows.filter(|(_, spans)| !spans.is_empty()).collect();
     let clock =
         ActiveClock::of(rows.iter().flat_map(|(_, spans)| spans).map(|(span, _)| span.clone()));
@@ -77,10 +78,11 @@ pub fn section(results: &Results) -> Result<Vec<Block>> {
 }
 
 /// Points are drawn over the phases, since a trial that is measuring also waits between them.
-fn spans(status: &TrialStatus) -> Vec<Segment> {
+fn spans(Trial { spec, status, .. }: &Trial) -> Vec<Segment> {
+    let measuring = if spec.is_screening() { COLORS[6] } else { COLORS[0] };
     let at = |instant: Timestamp| instant.as_duration().as_secs_f64();
     let points = status.points.iter().map(|point| {
-        (at(point.started_at)..at(point.started_at) + point.duration_seconds, COLORS[0])
+        (at(point.started_at)..at(point.started_at) + point.duration_seconds, measuring)
     });
     let latest = points.clone().map(|(span, _)| span.end).fold(0.0, f64::max);
     let until =

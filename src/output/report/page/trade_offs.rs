@@ -38,7 +38,7 @@ pub fn per_user(bars: &Bars<'_>, series: &[Series]) -> Result<Option<Chart>> {
         x_unit: "tokens/s per user",
         y_unit: &format!("tokens/s per {}", bars.ranking.device),
         frontier: &frontier(all),
-        limit: None,
+        ..Lines::default()
     };
     let caption = "A user's speed is one over the median TPOT. Circled points are on the frontier: no other is higher and further right.";
     let legend = series.iter().map(Series::key).collect();

@@ -20,14 +20,16 @@ const MAX_SCENARIOS: usize = 4;
 const MAX_MIXED_POINTS: usize = 32;
 
 pub fn section(results: &Results, rankings: &[Ranking<'_>]) -> Vec<Block> {
-    let trials = &results.trials;
+    // A tuned sweep's finalists run last, and must not be the ones that are left out.
+    let mut trials = Vec::from_iter(&results.trials);
+    trials.sort_by_key(|trial| trial.spec.is_screening());
     let mut blocks = Vec::from_iter(overview(&trials[..trials.len().min(MAX_ROWS)]));
     blocks.extend(Block::left_out(trials.len(), MAX_ROWS, "trials"));
 
     let winners = rankings.iter().filter_map(|ranking| ranking.scores.first());
     let winners: HashSet<&String> = winners.map(|best| &best.trial.name).collect();
     let mut started: Vec<&Trial> =
-        trials.iter().filter(|trial| !trial.status.replicas.is_empty()).collect();
+        trials.into_iter().filter(|trial| !trial.status.replicas.is_empty()).collect();
     started.sort_by_key(|trial| !winners.contains(&trial.name));
     blocks
         .extend((!started.is_empty()).then(|| Block::Heading("Points, replicas and GPUs".into())));
@@ -49,7 +51,7 @@ pub fn section(results: &Results, rankings: &[Ranking<'_>]) -> Vec<Block> {
     blocks
 }
 
-fn overview(trials: &[Trial]) -> Option<Block> {
+fn overview(trials: &[&Trial]) -> Option<Block> {
     Block::table(trials.iter().map(|trial| {
         let (status, layout) = (&trial.status, &trial.spec.layout);
         let startups = status.replicas.iter().filter_map(|replica| replica.startup_seconds);
@@ -58,6 +60,7 @@ fn overview(trials: &[Trial]) -> Option<Block> {
         let reason = status.failure.as_ref().map(|failure| format!(": {}", failure.reason));
         [
             name("Trial", trial.spec.label()),
+            name("Stage", trial.spec.stage.map(|stage| stage.to_string())),
             figure("Replicas × devices", layout.division()),
             name("Router", layout.router.as_ref().map(ToString::to_string)),
             name("Outcome", format!("{}{}", status.phase, reason.unwrap_or_default())),
@@ -73,7 +76,12 @@ fn overview(trials: &[Trial]) -> Option<Block> {
 
 fn detail(trial: &Trial) -> Vec<Block> {
     let points = &trial.status.points;
-    let mut blocks = Vec::from_iter(self::points(points));
+    let screening = trial.spec.is_screening().then(|| {
+        let division = trial.spec.layout.division();
+        format!("A screening trial: short points, on {division} devices. They are not ranked.")
+    });
+    let mut blocks = Vec::from_iter(screening.map(Block::Notice));
+    blocks.extend(self::points(points));
     let mixed = points.iter().filter(|point| !point.classes.is_empty()).take(MAX_MIXED_POINTS);
     let by_class = classes::table(mixed.map(|point| (None, point)));
     blocks.extend(by_class.map(|table| Block::Folded {

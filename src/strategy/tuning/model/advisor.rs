@@ -68,9 +68,11 @@ impl<'a> Advisor<'a> {
         let own = || self.observations.iter().filter(|seen| seen.choice.ranking == ranking);
         let mut each = Vec::from_iter(own().map(|seen| &seen.choice));
         each.retain(|choice| {
-let known = || own().filter(|seen| seen.choice.id == choice.id && seen.outcome != Outcome::Unknown);
-known().next().is_some() && known().all(Observation::is_usable)
-});
+            let known = || {
+                own().filter(|seen| seen.choice.id == choice.id && seen.outcome != Outcome::Unknown)
+            };
+            known().next().is_some() && known().all(Observation::is_usable)
+        });
         each.sort_by_key(|choice| choice.id);
         each.dedup_by_key(|choice| choice.id);
         let mut each =
@@ -171,7 +173,8 @@ known().next().is_some() && known().all(Observation::is_usable)
         let unit = self.unit(&own.choice);
         let each = contrasts.iter().map(|contrast| {
             let margin = if is_full_size { MARGIN_OF_A_FINALIST } else { 0.0 };
-let lead = contrast.own - margin
+            let lead = contrast.own
+                - margin
                 - own.choice.score_to_beat(&rival.choice, contrast.rival * unit) / unit;
             let at = |deviation: f64| {
                 let ratio = (lead / deviation.max(1e-9)).max(-30.0);

@@ -66,8 +66,8 @@ pub enum Outcome {
     OutOfMemory,
     /// It failed in another way, or may not be recommended.
     Unusable,
-/// It says nothing about its candidate: the budget ended it too soon, or its client was too slow.
-Unknown,
+    /// It says nothing about its candidate: the budget ended it too soon, or its client was too slow.
+    Unknown,
 }
 
 #[derive(Clone, Debug)]

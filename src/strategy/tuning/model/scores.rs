@@ -188,15 +188,16 @@ pub struct ScoreModel<'a> {
 impl<'a> ScoreModel<'a> {
     pub fn fit(axes: &'a [Axis], samples: Vec<Sample>) -> Self {
         let step = samples.len().div_ceil(MAX_SAMPLES_FOR_SPREADS).max(1);
-let kernels = Self::kernels(axes, &Vec::from_iter(samples.iter().step_by(step).cloned()));
-let relations = triangle(axes, &samples);
-let processes = kernels.into_iter().map(|kernel| kernel.fit(&samples, &relations)).collect();
-Self { axes, samples, processes }
-}
+        let kernels = Self::kernels(axes, &Vec::from_iter(samples.iter().step_by(step).cloned()));
+        let relations = triangle(axes, &samples);
+        let processes =
+            kernels.into_iter().map(|kernel| kernel.fit(&samples, &relations)).collect();
+        Self { axes, samples, processes }
+    }
 
-/// Drawn by how well each explains the samples.
-fn kernels(axes: &[Axis], samples: &[Sample]) -> Vec<Kernel> {
-let relations = triangle(axes, samples);
+    /// Drawn by how well each explains the samples.
+    fn kernels(axes: &[Axis], samples: &[Sample]) -> Vec<Kernel> {
+        let relations = triangle(axes, samples);
         let mut spreads =
             Spreads((0..FIRST_AXIS + axes.len()).map(|index| Spreads::prior(index).0).collect());
         let mut process = spreads.kernel().fit(samples, &relations);
@@ -224,9 +225,9 @@ let relations = triangle(axes, samples);
             }
             if round >= FIRST_ROUNDS && (round - FIRST_ROUNDS).is_multiple_of(ROUNDS_BETWEEN) {
                 kernels.push(spreads.kernel());
-}
-}
-kernels
+            }
+        }
+        kernels
     }
 
     pub fn predict(&self, choice: &Choice) -> Prediction {
@@ -286,7 +287,7 @@ kernels
 
 /// Of each sample with itself and those before it.
 fn triangle(axes: &[Axis], samples: &[Sample]) -> Vec<Vec<Relation>> {
-(0..samples.len()).map(|it| relations(axes, &samples[..=it], &samples[it].choice)).collect()
+    (0..samples.len()).map(|it| relations(axes, &samples[..=it], &samples[it].choice)).collect()
 }
 
 fn relations(axes: &[Axis], samples: &[Sample], choice: &Choice) -> Vec<Relation> {

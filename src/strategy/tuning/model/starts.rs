@@ -40,7 +40,8 @@ pub struct StartModel<'a> {
 
 impl<'a> StartModel<'a> {
     pub fn fit(axes: &'a [Axis], observations: &[Observation]) -> Self {
-let observations = Vec::from_iter(observations.iter().filter(|seen| seen.outcome != Outcome::Unknown));
+        let observations =
+            Vec::from_iter(observations.iter().filter(|seen| seen.outcome != Outcome::Unknown));
         let mut model = Self {
             axes,
             tried: Vec::new(),
