@@ -178,8 +178,9 @@ spec:
                               present in a Container.
                             properties:
                               name:
-                                description: Name of the environment variable. Must
-                                  be a C_IDENTIFIER.
+                                description: Name of the environment variable. May
+                                  consist of any printable ASCII characters except
+                                  '='.
                                 type: string
                               value:
                                 description: 'Variable references $(VAR_NAME) are
@@ -236,6 +237,40 @@ spec:
                                         type: string
                                     required:
                                     - fieldPath
+                                    type: object
+                                  fileKeyRef:
+                                    description: FileKeyRef selects a key of the env
+                                      file. Requires the EnvFiles feature gate to
+                                      be enabled.
+                                    properties:
+                                      key:
+                                        description: The key within the env file.
+                                          An invalid key will prevent the pod from
+                                          starting. The keys defined within a source
+                                          may consist of any printable ASCII characters
+                                          except '='. During Alpha stage of the EnvFiles
+                                          feature gate, the key size is limited to
+                                          128 characters.
+                                        type: string
+                                      optional:
+                                        description: |-
+                                          Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+                                          If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+                                        type: boolean
+                                      path:
+                                        description: The path within the volume from
+                                          which to select the file. Must be relative
+                                          and may not contain the '..' path or start
+                                          with '..'.
+                                        type: string
+                                      volumeName:
+                                        description: The name of the volume mount
+                                          containing the env file.
+                                        type: string
+                                    required:
+                                    - key
+                                    - path
+                                    - volumeName
                                     type: object
                                   resourceFieldRef:
                                     description: 'Selects a resource of the container:
@@ -411,8 +446,9 @@ spec:
                               present in a Container.
                             properties:
                               name:
-                                description: Name of the environment variable. Must
-                                  be a C_IDENTIFIER.
+                                description: Name of the environment variable. May
+                                  consist of any printable ASCII characters except
+                                  '='.
                                 type: string
                               value:
                                 description: 'Variable references $(VAR_NAME) are
@@ -469,6 +505,40 @@ spec:
                                         type: string
                                     required:
                                     - fieldPath
+                                    type: object
+                                  fileKeyRef:
+                                    description: FileKeyRef selects a key of the env
+                                      file. Requires the EnvFiles feature gate to
+                                      be enabled.
+                                    properties:
+                                      key:
+                                        description: The key within the env file.
+                                          An invalid key will prevent the pod from
+                                          starting. The keys defined within a source
+                                          may consist of any printable ASCII characters
+                                          except '='. During Alpha stage of the EnvFiles
+                                          feature gate, the key size is limited to
+                                          128 characters.
+                                        type: string
+                                      optional:
+                                        description: |-
+                                          Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+                                          If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+                                        type: boolean
+                                      path:
+                                        description: The path within the volume from
+                                          which to select the file. Must be relative
+                                          and may not contain the '..' path or start
+                                          with '..'.
+                                        type: string
+                                      volumeName:
+                                        description: The name of the volume mount
+                                          containing the env file.
+                                        type: string
+                                    required:
+                                    - key
+                                    - path
+                                    - volumeName
                                     type: object
                                   resourceFieldRef:
                                     description: 'Selects a resource of the container:
@@ -1235,8 +1305,8 @@ spec:
                         in a Container.
                       properties:
                         name:
-                          description: Name of the environment variable. Must be a
-                            C_IDENTIFIER.
+                          description: Name of the environment variable. May consist
+                            of any printable ASCII characters except '='.
                           type: string
                         value:
                           description: 'Variable references $(VAR_NAME) are expanded
@@ -1291,6 +1361,37 @@ spec:
                                   type: string
                               required:
                               - fieldPath
+                              type: object
+                            fileKeyRef:
+                              description: FileKeyRef selects a key of the env file.
+                                Requires the EnvFiles feature gate to be enabled.
+                              properties:
+                                key:
+                                  description: The key within the env file. An invalid
+                                    key will prevent the pod from starting. The keys
+                                    defined within a source may consist of any printable
+                                    ASCII characters except '='. During Alpha stage
+                                    of the EnvFiles feature gate, the key size is
+                                    limited to 128 characters.
+                                  type: string
+                                optional:
+                                  description: |-
+                                    Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+                                    If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+                                  type: boolean
+                                path:
+                                  description: The path within the volume from which
+                                    to select the file. Must be relative and may not
+                                    contain the '..' path or start with '..'.
+                                  type: string
+                                volumeName:
+                                  description: The name of the volume mount containing
+                                    the env file.
+                                  type: string
+                              required:
+                              - key
+                              - path
+                              - volumeName
                               type: object
                             resourceFieldRef:
                               description: 'Selects a resource of the container: only
@@ -1459,8 +1560,8 @@ spec:
                         in a Container.
                       properties:
                         name:
-                          description: Name of the environment variable. Must be a
-                            C_IDENTIFIER.
+                          description: Name of the environment variable. May consist
+                            of any printable ASCII characters except '='.
                           type: string
                         value:
                           description: 'Variable references $(VAR_NAME) are expanded
@@ -1515,6 +1616,37 @@ spec:
                                   type: string
                               required:
                               - fieldPath
+                              type: object
+                            fileKeyRef:
+                              description: FileKeyRef selects a key of the env file.
+                                Requires the EnvFiles feature gate to be enabled.
+                              properties:
+                                key:
+                                  description: The key within the env file. An invalid
+                                    key will prevent the pod from starting. The keys
+                                    defined within a source may consist of any printable
+                                    ASCII characters except '='. During Alpha stage
+                                    of the EnvFiles feature gate, the key size is
+                                    limited to 128 characters.
+                                  type: string
+                                optional:
+                                  description: |-
+                                    Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+                                    If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+                                  type: boolean
+                                path:
+                                  description: The path within the volume from which
+                                    to select the file. Must be relative and may not
+                                    contain the '..' path or start with '..'.
+                                  type: string
+                                volumeName:
+                                  description: The name of the volume mount containing
+                                    the env file.
+                                  type: string
+                              required:
+                              - key
+                              - path
+                              - volumeName
                               type: object
                             resourceFieldRef:
                               description: 'Selects a resource of the container: only
@@ -1710,8 +1842,8 @@ spec:
                           in a Container.
                         properties:
                           name:
-                            description: Name of the environment variable. Must be
-                              a C_IDENTIFIER.
+                            description: Name of the environment variable. May consist
+                              of any printable ASCII characters except '='.
                             type: string
                           value:
                             description: 'Variable references $(VAR_NAME) are expanded
@@ -1767,6 +1899,37 @@ spec:
                                     type: string
                                 required:
                                 - fieldPath
+                                type: object
+                              fileKeyRef:
+                                description: FileKeyRef selects a key of the env file.
+                                  Requires the EnvFiles feature gate to be enabled.
+                                properties:
+                                  key:
+                                    description: The key within the env file. An invalid
+                                      key will prevent the pod from starting. The
+                                      keys defined within a source may consist of
+                                      any printable ASCII characters except '='. During
+                                      Alpha stage of the EnvFiles feature gate, the
+                                      key size is limited to 128 characters.
+                                    type: string
+                                  optional:
+                                    description: |-
+                                      Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+                                      If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+                                    type: boolean
+                                  path:
+                                    description: The path within the volume from which
+                                      to select the file. Must be relative and may
+                                      not contain the '..' path or start with '..'.
+                                    type: string
+                                  volumeName:
+                                    description: The name of the volume mount containing
+                                      the env file.
+                                    type: string
+                                required:
+                                - key
+                                - path
+                                - volumeName
                                 type: object
                               resourceFieldRef:
                                 description: 'Selects a resource of the container:
@@ -1915,8 +2078,9 @@ spec:
                               present in a Container.
                             properties:
                               name:
-                                description: Name of the environment variable. Must
-                                  be a C_IDENTIFIER.
+                                description: Name of the environment variable. May
+                                  consist of any printable ASCII characters except
+                                  '='.
                                 type: string
                               value:
                                 description: 'Variable references $(VAR_NAME) are
@@ -1973,6 +2137,40 @@ spec:
                                         type: string
                                     required:
                                     - fieldPath
+                                    type: object
+                                  fileKeyRef:
+                                    description: FileKeyRef selects a key of the env
+                                      file. Requires the EnvFiles feature gate to
+                                      be enabled.
+                                    properties:
+                                      key:
+                                        description: The key within the env file.
+                                          An invalid key will prevent the pod from
+                                          starting. The keys defined within a source
+                                          may consist of any printable ASCII characters
+                                          except '='. During Alpha stage of the EnvFiles
+                                          feature gate, the key size is limited to
+                                          128 characters.
+                                        type: string
+                                      optional:
+                                        description: |-
+                                          Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+                                          If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+                                        type: boolean
+                                      path:
+                                        description: The path within the volume from
+                                          which to select the file. Must be relative
+                                          and may not contain the '..' path or start
+                                          with '..'.
+                                        type: string
+                                      volumeName:
+                                        description: The name of the volume mount
+                                          containing the env file.
+                                        type: string
+                                    required:
+                                    - key
+                                    - path
+                                    - volumeName
                                     type: object
                                   resourceFieldRef:
                                     description: 'Selects a resource of the container:
@@ -6218,12 +6416,28 @@ spec:
                       - message
                       type: object
                     type: array
+                  searchedFor:
+                    description: 'Only from `gpusweep report` with another SLO or
+                      target rate: the objective that the search was for, in words.
+                      The scores in `searches` are for that one.'
+                    nullable: true
+                    type: string
                   searches:
                     description: One for each ranking that has a measurement, up to
                       32.
                     items:
                       description: The search for the best candidate of one ranking.
                       properties:
+                        api:
+                          description: The scenario's API.
+                          enum:
+                          - chat
+                          - completions
+                          - embeddings
+                          - video
+                          - images
+                          - command
+                          type: string
                         effects:
                           description: How much each axis matters, the most first.
                             These are estimates from the screening trials, and not
@@ -6288,17 +6502,33 @@ spec:
                             - stage
                             type: object
                           type: array
+                        rankedBy:
+                          description: Whether a score is work per GPU-second, per
+                            joule or per unit of money.
+                          enum:
+                          - gpu
+                          - energy
+                          - cost
+                          type: string
                         scenario:
                           description: The scenario's name.
                           type: string
+                        underSlo:
+                          description: True if work is the requests that met the SLO.
+                            Otherwise it is output tokens for text, inputs for embeddings,
+                            and requests for other APIs.
+                          type: boolean
                         variant:
                           description: The variant's name. It is absent where the
                             variants compete with each other.
                           nullable: true
                           type: string
                       required:
+                      - api
                       - progress
+                      - rankedBy
                       - scenario
+                      - underSlo
                       type: object
                     type: array
                   stage:

@@ -129,7 +129,7 @@ spec:
                               description: EnvVar represents an environment variable present in a Container.
                               properties:
                                 name:
-                                  description: Name of the environment variable. Must be a C_IDENTIFIER.
+                                  description: "Name of the environment variable. May consist of any printable ASCII characters except '='."
                                   type: string
                                 value:
                                   description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
@@ -164,6 +164,26 @@ spec:
                                           type: string
                                       required:
                                         - fieldPath
+                                      type: object
+                                    fileKeyRef:
+                                      description: FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+                                      properties:
+                                        key:
+                                          description: "The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters."
+                                          type: string
+                                        optional:
+                                          description: "Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.\n\nIf optional is set to false and the specified key does not exist, an error will be returned during Pod creation."
+                                          type: boolean
+                                        path:
+                                          description: "The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'."
+                                          type: string
+                                        volumeName:
+                                          description: The name of the volume mount containing the env file.
+                                          type: string
+                                      required:
+                                        - key
+                                        - path
+                                        - volumeName
                                       type: object
                                     resourceFieldRef:
                                       description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
@@ -302,7 +322,7 @@ spec:
                               description: EnvVar represents an environment variable present in a Container.
                               properties:
                                 name:
-                                  description: Name of the environment variable. Must be a C_IDENTIFIER.
+                                  description: "Name of the environment variable. May consist of any printable ASCII characters except '='."
                                   type: string
                                 value:
                                   description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
@@ -337,6 +357,26 @@ spec:
                                           type: string
                                       required:
                                         - fieldPath
+                                      type: object
+                                    fileKeyRef:
+                                      description: FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+                                      properties:
+                                        key:
+                                          description: "The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters."
+                                          type: string
+                                        optional:
+                                          description: "Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.\n\nIf optional is set to false and the specified key does not exist, an error will be returned during Pod creation."
+                                          type: boolean
+                                        path:
+                                          description: "The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'."
+                                          type: string
+                                        volumeName:
+                                          description: The name of the volume mount containing the env file.
+                                          type: string
+                                      required:
+                                        - key
+                                        - path
+                                        - volumeName
                                       type: object
                                     resourceFieldRef:
                                       description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
@@ -981,7 +1021,7 @@ spec:
                         description: EnvVar represents an environment variable present in a Container.
                         properties:
                           name:
-                            description: Name of the environment variable. Must be a C_IDENTIFIER.
+                            description: "Name of the environment variable. May consist of any printable ASCII characters except '='."
                             type: string
                           value:
                             description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
@@ -1016,6 +1056,26 @@ spec:
                                     type: string
                                 required:
                                   - fieldPath
+                                type: object
+                              fileKeyRef:
+                                description: FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+                                properties:
+                                  key:
+                                    description: "The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters."
+                                    type: string
+                                  optional:
+                                    description: "Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.\n\nIf optional is set to false and the specified key does not exist, an error will be returned during Pod creation."
+                                    type: boolean
+                                  path:
+                                    description: "The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'."
+                                    type: string
+                                  volumeName:
+                                    description: The name of the volume mount containing the env file.
+                                    type: string
+                                required:
+                                  - key
+                                  - path
+                                  - volumeName
                                 type: object
                               resourceFieldRef:
                                 description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
@@ -1154,7 +1214,7 @@ spec:
                         description: EnvVar represents an environment variable present in a Container.
                         properties:
                           name:
-                            description: Name of the environment variable. Must be a C_IDENTIFIER.
+                            description: "Name of the environment variable. May consist of any printable ASCII characters except '='."
                             type: string
                           value:
                             description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
@@ -1189,6 +1249,26 @@ spec:
                                     type: string
                                 required:
                                   - fieldPath
+                                type: object
+                              fileKeyRef:
+                                description: FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+                                properties:
+                                  key:
+                                    description: "The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters."
+                                    type: string
+                                  optional:
+                                    description: "Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.\n\nIf optional is set to false and the specified key does not exist, an error will be returned during Pod creation."
+                                    type: boolean
+                                  path:
+                                    description: "The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'."
+                                    type: string
+                                  volumeName:
+                                    description: The name of the volume mount containing the env file.
+                                    type: string
+                                required:
+                                  - key
+                                  - path
+                                  - volumeName
                                 type: object
                               resourceFieldRef:
                                 description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
@@ -1347,7 +1427,7 @@ spec:
                           description: EnvVar represents an environment variable present in a Container.
                           properties:
                             name:
-                              description: Name of the environment variable. Must be a C_IDENTIFIER.
+                              description: "Name of the environment variable. May consist of any printable ASCII characters except '='."
                               type: string
                             value:
                               description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
@@ -1382,6 +1462,26 @@ spec:
                                       type: string
                                   required:
                                     - fieldPath
+                                  type: object
+                                fileKeyRef:
+                                  description: FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+                                  properties:
+                                    key:
+                                      description: "The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters."
+                                      type: string
+                                    optional:
+                                      description: "Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.\n\nIf optional is set to false and the specified key does not exist, an error will be returned during Pod creation."
+                                      type: boolean
+                                    path:
+                                      description: "The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'."
+                                      type: string
+                                    volumeName:
+                                      description: The name of the volume mount containing the env file.
+                                      type: string
+                                  required:
+                                    - key
+                                    - path
+                                    - volumeName
                                   type: object
                                 resourceFieldRef:
                                   description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
@@ -1503,7 +1603,7 @@ spec:
                               description: EnvVar represents an environment variable present in a Container.
                               properties:
                                 name:
-                                  description: Name of the environment variable. Must be a C_IDENTIFIER.
+                                  description: "Name of the environment variable. May consist of any printable ASCII characters except '='."
                                   type: string
                                 value:
                                   description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
@@ -1538,6 +1638,26 @@ spec:
                                           type: string
                                       required:
                                         - fieldPath
+                                      type: object
+                                    fileKeyRef:
+                                      description: FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+                                      properties:
+                                        key:
+                                          description: "The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters."
+                                          type: string
+                                        optional:
+                                          description: "Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.\n\nIf optional is set to false and the specified key does not exist, an error will be returned during Pod creation."
+                                          type: boolean
+                                        path:
+                                          description: "The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'."
+                                          type: string
+                                        volumeName:
+                                          description: The name of the volume mount containing the env file.
+                                          type: string
+                                      required:
+                                        - key
+                                        - path
+                                        - volumeName
                                       type: object
                                     resourceFieldRef:
                                       description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
@@ -5040,11 +5160,25 @@ spec:
                           - message
                         type: object
                       type: array
+                    searchedFor:
+                      description: "Only from `gpusweep report` with another SLO or target rate: the objective that the search was for, in words. The scores in `searches` are for that one."
+                      nullable: true
+                      type: string
                     searches:
                       description: "One for each ranking that has a measurement, up to 32."
                       items:
                         description: The search for the best candidate of one ranking.
                         properties:
+                          api:
+                            description: "The scenario's API."
+                            enum:
+                              - chat
+                              - completions
+                              - embeddings
+                              - video
+                              - images
+                              - command
+                            type: string
                           effects:
                             description: "How much each axis matters, the most first. These are estimates from the screening trials, and not measurements."
                             items:
@@ -5098,16 +5232,29 @@ spec:
                                 - stage
                               type: object
                             type: array
+                          rankedBy:
+                            description: "Whether a score is work per GPU-second, per joule or per unit of money."
+                            enum:
+                              - gpu
+                              - energy
+                              - cost
+                            type: string
                           scenario:
                             description: "The scenario's name."
                             type: string
+                          underSlo:
+                            description: "True if work is the requests that met the SLO. Otherwise it is output tokens for text, inputs for embeddings, and requests for other APIs."
+                            type: boolean
                           variant:
                             description: "The variant's name. It is absent where the variants compete with each other."
                             nullable: true
                             type: string
                         required:
+                          - api
                           - progress
+                          - rankedBy
                           - scenario
+                          - underSlo
                         type: object
                       type: array
                     stage:
