@@ -1,12 +1,14 @@
 # `make help` lists the targets.
 IMAGE ?= gpusweep:0.1.0
+# x86_64 or aarch64. Another than this machine's needs `rustup target add ARCH-unknown-linux-gnu`.
 ARCH := $(shell uname -m)
+export GPUSWEEP_ARCH := $(ARCH)
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 PORTABLE := $(TARGET_DIR)/$(ARCH)-unknown-linux-gnu/release/gpusweep
 # Linked like the release, but built with the tests. A release build would double their time.
 UNOPTIMIZED := $(TARGET_DIR)/$(ARCH)-unknown-linux-gnu/debug/gpusweep
 export GPUSWEEP_CARGO := $(CURDIR)/scripts/cargo
-check_glibc = newest=$$(objdump -T "$(1)" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1); \
+check_glibc = newest=$$(readelf --wide --version-info "$(1)" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1); \
 	printf '%s\n' "$$newest" GLIBC_2.17 | sort -VC || { echo "The binary needs $$newest."; exit 1; }
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
@@ -29,7 +31,7 @@ demo: prerequisites ## Sweep real llama.cpp on two cores of this machine
 # Downloads use little CPU, so they go beside the build.
 unoptimized: prerequisites
 	scripts/cargo test --locked --no-run & build=$$!; \
-	for group in kubernetes grafana model prometheus routers; do scripts/tools $$group >/dev/null; done; wait $$build
+	for group in kubernetes grafana grpc model prometheus routers; do scripts/tools $$group >/dev/null; done; wait $$build
 	@$(call check_glibc,$(UNOPTIMIZED))
 
 test: unoptimized ## Run every test, on a cluster that it starts
@@ -49,7 +51,8 @@ test-engines: prerequisites ## Sweep real vLLM, and check the presets with the e
 test-gpu: portable ## Test against this machine's real NVIDIA GPUs; needs PyTorch
 	GPUSWEEP_TEST_BINARY="$(PORTABLE)" scripts/cargo test --locked --test it -- --ignored real_gpu:: --nocapture --test-threads 1
 
-soak: portable ## Inject 100 random faults into sweeps on the test cluster
+soak: portable ## Upgrade from the last release in mid-sweep, and inject 1,000 random faults, on the test cluster
+	GPUSWEEP_TEST_RELEASE=$$(scripts/release 0826859) scripts/with-cluster "$(PORTABLE)" upgrade:: --nocapture
 	scripts/with-cluster "$(PORTABLE)" soak:: --nocapture
 
 bench: portable ## Measure speed and memory against their baselines; replays the tables in GPUSWEEP_SURFACES
@@ -64,7 +67,7 @@ portable: prerequisites ## Build the release binary, which needs only glibc 2.17
 	scripts/cargo zigbuild --locked --release
 	@$(call check_glibc,$(PORTABLE))
 
-image: portable ## Build target/gpusweep-image.tar, named IMAGE
+image: portable ## Build target/gpusweep-image.tar, named IMAGE, for ARCH
 	scripts/image gpusweep "$(IMAGE)" "$(PORTABLE)" "$(TARGET_DIR)/gpusweep-image.tar"
 
 dist: portable ## Build the binary's archive, the image named IMAGE and the chart into target/dist

@@ -19,6 +19,10 @@ replicas: 2
 # ClusterRole. Empty means every namespace.
 namespaces: []
 
+# The kinds of queue that sweeps may name in placement.queue: any of kueue, volcano and kai. The operator
+# gets rights only for these.
+queues: []
+
 crds:
   # Install and upgrade the CRDs with the release. Uninstalling keeps them, because deleting them would
   # delete every result. Turn this off if you apply crds/ yourself, or if another release installs them.
@@ -86,9 +90,7 @@ priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# It names no user, so that OpenShift can choose one. Elsewhere it is the image's, 65532.
 podSecurityContext:
   runAsNonRoot: true
-  # Set these two to null where the platform chooses them, as OpenShift does.
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}

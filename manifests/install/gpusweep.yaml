@@ -108,6 +108,14 @@ spec:
                 x-kubernetes-validations:
                 - message: set gpuHours, wallTime or both
                   rule: has(self.gpuHours) || has(self.wallTime)
+              deviceClass:
+                description: A DeviceClass such as `gpu.nvidia.com`. GPUs are then
+                  claimed through Dynamic Resource Allocation, in place of `resource`.
+                maxLength: 253
+                minLength: 1
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
               exclude:
                 description: Candidates to leave out. An entry excludes those that
                   match all of its fields.
@@ -1110,11 +1118,35 @@ spec:
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
+                  queue:
+                    description: A queue of the cluster's. Each trial's servers wait
+                      in it together, and are admitted together.
+                    nullable: true
+                    properties:
+                      kind:
+                        description: The system that manages the queue. The chart's
+                          value `queues` must list it.
+                        enum:
+                        - kueue
+                        - volcano
+                        - kai
+                        type: string
+                      name:
+                        description: A LocalQueue of the sweep's namespace for Kueue,
+                          or a Queue for Volcano and KAI.
+                        maxLength: 63
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    type: object
                   scout:
                     default: true
                     description: Finds each node with a scout, which is a short-lived
                       pod that requests as much as all the servers for that node together.
-                      Turn this off if you use a gang scheduler.
+                      A trial has none under a `queue`, or on shared GPUs.
                     type: boolean
                   shareNodes:
                     default: false
@@ -1125,7 +1157,8 @@ spec:
                   timeout:
                     default: 1h
                     description: How long a trial may wait for its nodes and its image.
-                      Time spent behind other trials does not count, up to 48 hours.
+                      Time in a `queue` does not count. Nor does time behind other
+                      trials, up to 48 hours.
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
@@ -1821,6 +1854,13 @@ spec:
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    deviceClass:
+                      description: Replaces `spec.deviceClass` and `spec.resource`.
+                      maxLength: 253
+                      minLength: 1
+                      nullable: true
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
                     engine:
                       description: Replaces `server.engine`.
                       enum:
@@ -2049,7 +2089,7 @@ spec:
                       nullable: true
                       type: number
                     resource:
-                      description: Replaces `spec.resource`.
+                      description: Replaces `spec.resource` and `spec.deviceClass`.
                       maxLength: 253
                       minLength: 1
                       nullable: true
@@ -5749,8 +5789,9 @@ spec:
                 nullable: true
                 type: string
               conditions:
-                description: '`Complete`, `Failed` and `Suspended`, as on a Job, and
-                  `Finished`, which is true once the sweep has succeeded or failed.'
+                description: '`Complete`, `Failed` and `Suspended`, as on a Job, `Finished`,
+                  which is true once the sweep has succeeded or failed, and `Stalled`,
+                  which tells Flux that it has failed.'
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -5986,6 +6027,7 @@ spec:
                           - GpuBusy
                           - GpuNotReleased
                           - GpuFault
+                          - GpuError
                           - ImagePullFailed
                           - Unschedulable
                           - NodeLost
@@ -6979,6 +7021,7 @@ spec:
                       - GpuBusy
                       - GpuNotReleased
                       - GpuFault
+                      - GpuError
                       - ImagePullFailed
                       - Unschedulable
                       - NodeLost
@@ -7051,6 +7094,7 @@ spec:
                     - GpuBusy
                     - GpuNotReleased
                     - GpuFault
+                    - GpuError
                     - ImagePullFailed
                     - Unschedulable
                     - NodeLost
@@ -7163,6 +7207,7 @@ spec:
                       - GpuBusy
                       - GpuNotReleased
                       - GpuFault
+                      - GpuError
                       - ImagePullFailed
                       - Unschedulable
                       - NodeLost
@@ -8491,7 +8536,7 @@ spec:
                       description: The readings of each GPU during the point.
                       items:
                         description: One GPU over a point's measured window. A reading
-                          that NVML did not give is absent.
+                          that the driver did not give is absent.
                         properties:
                           eccErrors:
                             description: The number of new ECC errors, both corrected
@@ -10068,6 +10113,12 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  awaitsAdmissionSince:
+                    description: Since when they have waited there. That time does
+                      not count towards `placement.timeout`.
+                    format: date-time
+                    nullable: true
+                    type: string
                   budget:
                     description: The budget that cut the trial short. It goes on when
                       that changes.
@@ -10093,6 +10144,11 @@ spec:
                     x-kubernetes-validations:
                     - message: set gpuHours, wallTime or both
                       rule: has(self.gpuHours) || has(self.wallTime)
+                  deviceClass:
+                    description: The class of the devices that the attempt's pods
+                      claim.
+                    nullable: true
+                    type: string
                   deviceOffset:
                     description: The first of that set's devices that a screening
                       trial has.
@@ -10147,6 +10203,34 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  queue:
+                    description: The queue that the attempt's servers wait in.
+                    nullable: true
+                    properties:
+                      kind:
+                        description: The system that manages the queue. The chart's
+                          value `queues` must list it.
+                        enum:
+                        - kueue
+                        - volcano
+                        - kai
+                        type: string
+                      name:
+                        description: A LocalQueue of the sweep's namespace for Kueue,
+                          or a Queue for Volcano and KAI.
+                        maxLength: 63
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    type: object
+                  queueWithoutTopology:
+                    description: A Kueue queue that has been found to have no topology,
+                      and so cannot be asked to keep servers on one node.
+                    nullable: true
+                    type: string
                   queuedSince:
                     description: The same, but never restarted while other trials
                       are in the way.
@@ -10154,13 +10238,23 @@ spec:
                     nullable: true
                     type: string
                   retries:
-                    description: Faults that were answered with another attempt.
+                    description: Faults since the last point that were answered with
+                      another attempt.
                     format: uint32
                     minimum: 0
                     type: integer
                   retryKey:
                     description: The sweep's limits and retry request when the trial
                       last ran. A failed trial runs again when they change.
+                    type: string
+                  sharing:
+                    description: How the attempt's GPUs are shared with other pods,
+                      if they are.
+                    enum:
+                    - TimeSlicing
+                    - Mps
+                    - null
+                    nullable: true
                     type: string
                   since:
                     description: When the current phase, or wait within it, began.
@@ -10173,6 +10267,12 @@ spec:
                     format: uint32
                     minimum: 0
                     type: integer
+                  unsuitableNodes:
+                    description: Nodes on which the servers could not all be scheduled,
+                      though their queue had admitted them.
+                    items:
+                      type: string
+                    type: array
                   yielded:
                     description: Whether a node has been left to a trial that had
                       waited longer.
@@ -10382,8 +10482,8 @@ spec:
                         type: object
                       type: array
                     gpuModel:
-                      description: The model of its GPUs, from NVML or else from its
-                        node's labels.
+                      description: The model of its GPUs, from the driver or else
+                        from its node's labels.
                       nullable: true
                       type: string
                     gpuNote:
@@ -10392,8 +10492,8 @@ spec:
                       type: string
                     gpus:
                       default: []
-                      description: The UUIDs of its GPUs. If NVML does not give those,
-                        `gpusweep run` lists device or core numbers.
+                      description: The UUIDs of its GPUs. If the driver does not give
+                        those, `gpusweep run` lists device or core numbers.
                       items:
                         type: string
                       type: array
@@ -10530,8 +10630,8 @@ spec:
                       type: object
                     type: array
                   gpuModel:
-                    description: The model of its GPUs, from NVML or else from its
-                      node's labels.
+                    description: The model of its GPUs, from the driver or else from
+                      its node's labels.
                     nullable: true
                     type: string
                   gpuNote:
@@ -10540,8 +10640,8 @@ spec:
                     type: string
                   gpus:
                     default: []
-                    description: The UUIDs of its GPUs. If NVML does not give those,
-                      `gpusweep run` lists device or core numbers.
+                    description: The UUIDs of its GPUs. If the driver does not give
+                      those, `gpusweep run` lists device or core numbers.
                     items:
                       type: string
                     type: array
@@ -10755,6 +10855,17 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  # For a sweep with a deviceClass. Its pods' claims are made from these.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: [create, deletecollection]
+  # They say how many devices of a class each node has.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices]
+    verbs: [list]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses]
+    verbs: [get]
   # Their size says how far to spread replicas, and their labels which GPUs they have.
   - apiGroups: [""]
     resources: [nodes]
@@ -10867,6 +10978,9 @@ metadata:
     app.kubernetes.io/name: gpusweep
     app.kubernetes.io/instance: "gpusweep"
     app.kubernetes.io/version: "0.1.0"
+  annotations:
+    # For `gpusweep plan --check`.
+    gpusweep.dev/queues: ""
 spec:
   replicas: 2
   selector:
@@ -10882,9 +10996,7 @@ spec:
     spec:
       serviceAccountName: gpusweep
       securityContext:
-        runAsGroup: 65532
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
       # A standby is of most use on another node.
@@ -10911,6 +11023,9 @@ spec:
             - {name: RUST_LOG, value: "info,kube_runtime=warn,kube_client::client::builder=off"}
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            # Says whether to listen on IPv4 or IPv6.
+            - name: GPUSWEEP_POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
           ports:
             - {name: metrics, containerPort: 8080}
           readinessProbe:

@@ -55,6 +55,7 @@ def board(name: str, description: str, since: str, refresh: str) -> dashboard.Da
         .type(models.DashboardLinkType.DASHBOARDS)
         .tags(["gpusweep"])
         .keep_time(True)
+        .include_vars(True)
     )
     return (
         dashboard.Dashboard(f"gpusweep / {name}")

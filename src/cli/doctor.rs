@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::stdio::print;
 use crate::{
-    api::spec::{Amount, Server},
+    api::spec::{Amount, Server, Vendor},
     system::gpu::{self, ListedGpu, Reading},
 };
 
@@ -25,9 +25,12 @@ struct Gpu {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    let source = gpu::open().map_err(|why| {
-        anyhow::anyhow!("{why}\nSweeps still run, with unchecked GPUs and no energy figures. Set GPUSWEEP_NVML_LIBRARY if the library is elsewhere.")
-    })?;
+    let opened = gpu::open(Vendor::Nvidia).map(|source| (Vendor::Nvidia, source));
+    let (vendor, source) = opened.or_else(|nvidia| {
+gpu::open(Vendor::Amd).map(|source| (Vendor::Amd, source)).map_err(|amd| {
+anyhow::anyhow!("{nvidia}, and {amd}\nSweeps still run, with unchecked GPUs and no energy figures. Set GPUSWEEP_NVML_LIBRARY if NVIDIA's library is elsewhere.")
+})
+})?;
     let mut gpus = Vec::new();
     let name = source.name();
     for found in source.list().with_context(|| format!("{name} cannot list the GPUs"))? {
@@ -41,12 +44,17 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         let gpus: Vec<Value> = gpus.iter().map(Gpu::json).collect();
         return print(&format!(
             "{:#}\n",
-            json!({"driver": driver, "cudaVisibleDevices": visible, "gpus": gpus})
+            json!({"vendor": vendor, "driver": driver, "cudaVisibleDevices": visible, "gpus": gpus})
         ));
     }
     let mut text = format!("Driver {}, {} GPU(s)\n", driver.unwrap_or_else(missing), gpus.len());
-    if let Some(visible) = visible {
-        let _ = writeln!(text, "CUDA_VISIBLE_DEVICES limits `gpusweep run` to: {visible}");
+    if vendor == Vendor::Amd {
+        text += "A sweep uses these GPUs if it has `resource: amd.com/gpu`.\n";
+    }
+    for name in vendor.visibility_variables() {
+        if let Ok(visible) = std::env::var(name) {
+            let _ = writeln!(text, "{name} limits `gpusweep run` to: {visible}");
+        }
     }
     text.extend(gpus.iter().map(Gpu::text));
     print(&text)
@@ -75,6 +83,10 @@ impl Gpu {
         let fixed = [
             ("total memory", device.memory_bytes.map(gpu::mebibytes)),
             ("power limit", device.power_limit_watts.map(|watts| format!("{watts} W"))),
+            (
+                "MIG slices",
+                self.found.slices.as_ref().map(|own| own.len().to_string()).or(Some("none".into())),
+            ),
             ("XID events", self.reports_xids.then(|| "reported".into())),
         ];
         for (name, value) in fixed.into_iter().chain(self.reading.described()) {

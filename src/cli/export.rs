@@ -49,6 +49,9 @@ pub struct Options {
     /// The router's image; by default, router.image or else that of the servers
     #[arg(long, value_name = "IMAGE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     router_image: Option<String>,
+    /// Write the manifests for a cluster whose pods have IPv6 addresses
+    #[arg(long)]
+    ipv6: bool,
     /// The sweep file; required if the results do not contain their spec
     #[arg(long)]
     file: Option<PathBuf>,
@@ -89,6 +92,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         name: options.name.as_deref(),
         image: options.image.as_deref(),
         router_image: options.router_image.as_deref(),
+        is_ipv6: options.ipv6,
     };
     print(&export::yaml(&results.sweep, &spec, &choice, &given).map_err(BadInput)?)
 }

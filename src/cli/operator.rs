@@ -7,6 +7,7 @@ use crate::{
     manifests::OwnImage,
     output::metrics,
     plan::file::is_namespace,
+    system::network,
 };
 
 #[derive(clap::Args, Debug)]
@@ -20,7 +21,7 @@ pub struct Options {
     /// The Secrets for pulling that image; each namespace with sweeps must have them
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     image_pull_secrets: Vec<String>,
-    /// Where to serve /metrics and /healthz
+    /// Where to serve /metrics and /healthz; in a pod with an IPv6 address, 0.0.0.0 stands for [::]
     #[arg(long, default_value = "0.0.0.0:8080")]
     listen: SocketAddr,
     /// The name of the Lease for leader election, in the operator's namespace
@@ -42,6 +43,7 @@ fn namespace(name: &str) -> Result<String, &'static str> {
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let Options { listen, lease, namespaces, max_series, .. } = options;
+    let listen = network::reachable(listen);
     let image = OwnImage {
         name: options.image,
         pull_policy: options.image_pull_policy,

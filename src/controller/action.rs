@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    api::topology::ServerId,
+    api::{status::Sharing, topology::ServerId},
     controller::{Role, WorkerId},
     plan::{Candidate, NodeAssignment},
     protocol::{CutRequest, Job, Start, StopRequest},
@@ -42,6 +42,9 @@ pub struct Launch {
     pub first_device: u32,
     /// For a router or a client, the address of each replica. A client's end with that of the router.
     pub urls: Vec<String>,
+    pub sharing: Option<Sharing>,
+    /// Whether Kueue may be asked to keep each slot's servers on one node.
+    pub asks_for_topology: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

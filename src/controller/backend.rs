@@ -13,6 +13,7 @@ pub struct WorkerStatus {
     pub node: Option<String>,
     pub url: Option<String>,
     pub image_id: Option<String>,
+    pub preemption: Option<String>,
     /// Where to ask a running worker, or else its state.
     pub reach: Result<Endpoint, State>,
     /// Set while it is not known to be running. No answer then means that it is still starting.

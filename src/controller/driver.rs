@@ -152,6 +152,7 @@ impl Driver {
                 node: status.node.clone(),
                 url: status.url.clone(),
                 image_id: status.image_id.clone(),
+                preemption: status.preemption.clone(),
                 state,
             }
         };

@@ -124,10 +124,15 @@ impl<'a> NodeHistory<'a> {
             .chain(excluded.clone())
             .collect();
         let assignment = &NodeAssignment::of(trial);
-        if pool.fitting(assignment).filter(|node| !all_excluded.contains(*node)).count()
-            >= assignment.slots() as usize
-        {
+        if pool.has_enough(assignment, |node| all_excluded.contains(node)) {
             excluded = all_excluded;
+        }
+        // Kueue ignores a preference, and would choose the same nodes again.
+        let unsuitable = &trial.status.progress.unsuitable_nodes;
+        let is_barred =
+            |node: &str| excluded.contains(node) || unsuitable.iter().any(|own| own == node);
+        if pool.has_enough(assignment, is_barred) {
+            excluded.extend(unsuitable.iter().cloned());
         }
         let used = self.uses.get(&*trial.spec.candidate).into_iter().flatten();
         let fewest = pool
@@ -138,8 +143,13 @@ impl<'a> NodeHistory<'a> {
         let overused = used.filter(|(node, uses)| {
             **uses > fewest && !trial.status.nodes.iter().any(|own| own == **node)
         });
-        let avoided = self.suspect.keys().chain(overused.map(|(node, _)| node)).take(MAX_AVOIDED);
-        Placement::Anywhere { excluded, avoided: avoided.map(|node| (*node).into()).collect() }
+        let avoided = self.suspect.keys().chain(overused.map(|(node, _)| node)).copied();
+        let avoided = avoided.chain(unsuitable.iter().map(String::as_str));
+        // Karpenter adds no node for a pod that names one, so a node that is gone or cordoned is left out.
+        let is_there = |node: &str| !pool.is_known || pool.nodes.contains_key(node);
+        excluded.retain(|node| is_there(node));
+        let avoided = avoided.filter(|node| is_there(node)).take(MAX_AVOIDED).map(Into::into);
+        Placement::Anywhere { excluded, avoided: avoided.collect() }
     }
 
     /// The nodes that finished trials have just left and nobody is waiting for, the latest first.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    api::spec,
+    api::{spec, status::Sharing},
     plan::{Hardware, NodeAssignment, Plan},
 };
 
@@ -25,6 +25,12 @@ pub struct Site {
 pub struct NodePool {
     /// Empty if there is none, or if that is not known.
     pub nodes: BTreeMap<String, Node>,
+    /// Whether `nodes` could be read.
+    pub is_known: bool,
+    /// How the GPUs are shared, if those of every node are.
+    pub sharing: Option<Sharing>,
+    /// Nodes on which another sweep has GPUs.
+    pub occupied: BTreeSet<String>,
     /// Nodes that another sweep's servers are waiting to be scheduled on.
     pub claimed: BTreeSet<String>,
     /// Whether another sweep has GPUs or nodes that this one could use.
@@ -37,7 +43,7 @@ pub struct NodePool {
 pub struct Node {
     pub gpus: u32,
     pub gpu_model: Option<String>,
-    pub gpus_shared: bool,
+    pub sharing: Option<Sharing>,
 }
 
 impl Site {
@@ -62,12 +68,18 @@ impl Site {
     pub fn gpus_per_node(&self, variant: &str, placement: &spec::Placement) -> Option<u32> {
         // A time-sliced node offers many GPUs. Counting those would put every trial on that node.
         let nodes = self.pool(variant).nodes.values();
-        let largest = nodes.max_by_key(|node| (!node.gpus_shared, node.gpus)).map(|node| node.gpus);
+        let largest =
+            nodes.max_by_key(|node| (node.sharing.is_none(), node.gpus)).map(|node| node.gpus);
         placement.gpus_per_node.or(largest).filter(|_| self.only_node.is_none())
     }
 }
 
 impl NodePool {
+    /// Whether the trial has enough nodes without those that are `barred`.
+    pub fn has_enough(&self, assignment: &NodeAssignment, barred: impl Fn(&str) -> bool) -> bool {
+        self.fitting(assignment).filter(|node| !barred(node)).count() >= assignment.slots() as usize
+    }
+
     /// The nodes that are large enough for any of its slots.
     pub fn fitting(&self, assignment: &NodeAssignment) -> impl Iterator<Item = &str> + use<'_> {
         let needed = assignment.gpus_per_slot();

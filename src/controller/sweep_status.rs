@@ -220,6 +220,8 @@ fn set_phase(
         ("Failed", phase == SweepPhase::Failed),
         ("Suspended", phase == SweepPhase::Suspended),
         ("Finished", phase.is_finished()),
+        // Flux takes a resource for healthy unless this is true.
+        ("Stalled", phase == SweepPhase::Failed),
     ] {
         set_condition(
             &mut status.conditions,

@@ -80,6 +80,8 @@ pub struct Worker {
     pub url: Option<String>,
     /// The image that it runs, with its digest.
     pub image_id: Option<String>,
+    /// Why a queue or the scheduler is taking its GPUs for another pod, in their words.
+    pub preemption: Option<String>,
     pub state: State,
 }
 
@@ -114,6 +116,10 @@ pub enum WaitReason {
     NoRoom,
     /// It is refused for a reason that does not go away when other pods end, such as its node selector.
     Refused,
+    /// Its queue has not admitted it yet.
+    Queued,
+    /// Its queue would admit it, if it did not ask for its servers to be kept on one node.
+    NoTopology,
     /// It is being created, scheduled or started.
     Starting,
 }

@@ -6,7 +6,7 @@ use super::{
     preset::Preset,
     tuning::TuningTemplate,
 };
-use crate::api::spec::{Api, Engine, RouterKind};
+use crate::api::spec::{Api, Engine, RouterKind, Vendor};
 
 type Names = &'static [&'static str];
 
@@ -211,8 +211,8 @@ impl LogPatterns {
 
 /// What `gpusweep init` writes for an engine.
 pub struct InitTemplate {
-    /// Its makers' image, given whether the sweep runs on CPU cores.
-    pub image: fn(bool) -> Option<&'static str>,
+    /// Its makers' image for a vendor's GPUs, or for CPU cores if there is no vendor.
+    pub image: fn(Option<Vendor>) -> Option<&'static str>,
     /// Written as a comment where there is no image.
     pub image_example: &'static str,
     /// Whether to suggest a variant with `--quantization fp8`.

@@ -7,7 +7,10 @@ use super::{
     preset::{MultiNode, Preset, PresetInput, ReservedFlag},
     tuning::{TunedFlag, TuningTemplate},
 };
-use crate::api::{spec::Engine, topology::ServerGroup};
+use crate::api::{
+    spec::{Engine, Vendor},
+    topology::ServerGroup,
+};
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
     engine: Engine::LlamaCpp,
@@ -76,9 +79,10 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         ..LogPatterns::NONE
     },
     init: InitTemplate {
-        image: |on_cores| match on_cores {
-            true => Some("ghcr.io/ggml-org/llama.cpp:server"),
-            false => Some("ghcr.io/ggml-org/llama.cpp:server-cuda"),
+        image: |vendor| match vendor {
+            None => Some("ghcr.io/ggml-org/llama.cpp:server"),
+            Some(Vendor::Nvidia) => Some("ghcr.io/ggml-org/llama.cpp:server-cuda"),
+            Some(Vendor::Amd) => Some("ghcr.io/ggml-org/llama.cpp:server-rocm"),
         },
         batch_axis: Some(("--parallel", [4, 8])),
         tuning: TUNING,

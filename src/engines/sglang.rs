@@ -8,7 +8,7 @@ use super::{
     tuning::{TunedFlag, TuningTemplate},
 };
 use crate::api::{
-    spec::{Engine, RouterKind},
+    spec::{Engine, RouterKind, Vendor},
     status::ServerRole,
 };
 
@@ -121,7 +121,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         ..LogPatterns::NONE
     },
     init: InitTemplate {
-        image: |_| Some(IMAGE),
+        image,
         suggests_fp8: true,
         batch_axis: Some(("--max-running-requests", [128, 256])),
         server_lines: &[InitTemplate::ABOUT_ARGS, "#args: [--context-length, 8192]"],
@@ -169,7 +169,10 @@ const TUNING: TuningTemplate = TuningTemplate {
     ..TuningTemplate::NONE
 };
 
-pub const IMAGE: &str = "lmsysorg/sglang:v1.0.1";
+/// Its images for AMD are each for one generation of GPU.
+pub fn image(vendor: Option<Vendor>) -> Option<&'static str> {
+    (vendor != Some(Vendor::Amd)).then_some("lmsysorg/sglang:v1.0.1")
+}
 
 pub const MULTI_NODE: MultiNode = MultiNode::Arguments {
     all: "--nnodes $(SWEEP_NODES) --node-rank $(SWEEP_NODE_RANK) \

@@ -44,7 +44,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         ..Metrics::NONE
     },
     init: InitTemplate {
-        image: |_| Some(sglang::IMAGE),
+        image: sglang::image,
         server_lines: &[
             "# Added to the command that `gpusweep plan` shows. The image needs the sglang[diffusion] extra.",
             "#args: [--ulysses-degree, 1]",

@@ -8,7 +8,7 @@ use super::{
     tuning::{TunedFlag, TuningTemplate},
 };
 use crate::api::{
-    spec::{Engine, RouterKind},
+    spec::{Engine, RouterKind, Vendor},
     status::ServerRole,
     topology::ServerGroup,
 };
@@ -135,7 +135,10 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         ..LogPatterns::NONE
     },
     init: InitTemplate {
-        image: |_| Some("vllm/vllm-openai:v0.35.0"),
+        image: |vendor| match vendor {
+            Some(Vendor::Amd) => Some("vllm/vllm-openai-rocm:v0.35.0"),
+            _ => Some("vllm/vllm-openai:v0.35.0"),
+        },
         suggests_fp8: true,
         batch_axis: Some(("--max-num-seqs", [128, 256])),
         server_lines: &[InitTemplate::ABOUT_ARGS, "#args: [--max-model-len, 8192]"],

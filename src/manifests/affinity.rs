@@ -5,13 +5,16 @@ use std::collections::BTreeSet;
 use k8s_openapi::{
     api::core::v1::{
         NodeSelectorRequirement, NodeSelectorTerm, PodAffinityTerm, PodSpec,
-        PreferredSchedulingTerm, WeightedPodAffinityTerm,
+        PreferredSchedulingTerm, Toleration, WeightedPodAffinityTerm,
     },
     apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
 };
 
 use super::labels;
-use crate::controller::{Launch, Placement, Role};
+use crate::{
+    api::spec::DeviceRequest,
+    controller::{Launch, Placement, Role},
+};
 
 pub fn place(spec: &mut PodSpec, launch: &Launch) {
     match &launch.placement {
@@ -24,6 +27,56 @@ pub fn place(spec: &mut PodSpec, launch: &Launch) {
             }
         }
     }
+}
+
+/// Pins a client or the router to the servers' node.
+pub fn follow_servers(spec: &mut PodSpec, launch: &Launch) {
+    place(spec, launch);
+    // A managed cluster taints its GPU nodes, and adds this toleration only to pods that ask for GPUs.
+    if let (Placement::On(_), DeviceRequest::ExtendedResource(name)) =
+        (&launch.placement, launch.candidate.devices())
+    {
+        let toleration = Toleration {
+            key: Some(name.clone()),
+            operator: Some("Exists".into()),
+            effect: Some("NoSchedule".into()),
+            ..Toleration::default()
+        };
+        spec.tolerations.get_or_insert_default().push(toleration);
+    }
+}
+
+/// Whether the pod requires a node by its name.
+pub fn is_pinned(spec: &PodSpec) -> bool {
+    let affinity = spec.affinity.as_ref().and_then(|own| own.node_affinity.as_ref());
+    let required =
+        affinity.and_then(|own| own.required_during_scheduling_ignored_during_execution.as_ref());
+    required
+        .is_some_and(|own| own.node_selector_terms.iter().any(|term| term.match_fields.is_some()))
+}
+
+/// Another zone would add to a client's latencies, and on another trial's node it would take that trial's CPU.
+pub fn stay_near_servers(spec: &mut PodSpec, launch: &Launch) {
+    let servers = |operator: &str| {
+        pods([
+            rule(labels::ROLE, "In", [Role::Server.name()]),
+            rule(labels::TRIAL, operator, [&launch.id.trial]),
+        ])
+    };
+    let zone =
+        PodAffinityTerm { topology_key: "topology.kubernetes.io/zone".into(), ..servers("In") };
+    let preferred = |weight, pod_affinity_term| {
+        Some(vec![WeightedPodAffinityTerm { weight, pod_affinity_term }])
+    };
+    let affinity = spec.affinity.get_or_insert_default();
+    affinity
+        .pod_affinity
+        .get_or_insert_default()
+        .preferred_during_scheduling_ignored_during_execution = preferred(100, zone);
+    affinity
+        .pod_anti_affinity
+        .get_or_insert_default()
+        .preferred_during_scheduling_ignored_during_execution = preferred(50, servers("NotIn"));
 }
 
 /// Asks for the trial's node, and accepts another if that has no room.

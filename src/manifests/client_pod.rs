@@ -54,10 +54,12 @@ pub fn build(launch: &Launch, own: &OwnImage, token: &str) -> (ObjectMeta, PodSp
     }
     if let Some(output) = output {
         add_volume(&mut spec, &mut container, "gpusweep-output", OUTPUT_FOLDER, output.clone());
+    }
+    match output {
+        _ if spec.affinity.is_some() || spec.node_selector.is_some() => {}
         // The volume may be one that only a single node can mount.
-        if spec.affinity.is_none() && spec.node_selector.is_none() {
-            affinity::place(&mut spec, launch);
-        }
+        Some(_) => affinity::follow_servers(&mut spec, launch),
+        None => affinity::stay_near_servers(&mut spec, launch),
     }
     secrets::tell_client(&mut container, candidate);
     container.command = Some(vec![binary, "client".into()]);
@@ -86,7 +88,7 @@ fn container(candidate: &Candidate, own: &OwnImage) -> Container {
     });
     let trusted = secrets::client_is_trusted(candidate);
     let secrets = secret.into_iter().chain(candidate.secrets().filter(|_| trusted).cloned());
-    let requests = amounts(&[("cpu", "100m"), ("memory", "64Mi")]);
+    let requests = amounts(&[("cpu", containers::cpu_request(candidate)), ("memory", "64Mi")]);
     match candidate.variant.client_image() {
         // How much memory the user's program needs is not known, so there is no limit.
         Some(image) => Container {

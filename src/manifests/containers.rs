@@ -15,7 +15,10 @@ use super::{OwnImage, secrets};
 use crate::{
     api::spec::DeviceRequest,
     plan::{Candidate, Network},
-    protocol::{AgentConfig, CONFIG_VARIABLE, TOKEN_VARIABLE, variables},
+    protocol::{
+        AgentConfig, CONFIG_VARIABLE, NVIDIA_ALLOCATION_VARIABLE, POD_IP_VARIABLE, TOKEN_VARIABLE,
+        variables,
+    },
 };
 
 pub const CONTROL_PORT_NAME: &str = "gpusweep";
@@ -23,6 +26,7 @@ pub const OWN_BINARY: &str = "/usr/local/bin/gpusweep";
 pub const AGENT_VOLUME: &str = "gpusweep-agent";
 pub const AGENT_FOLDER: &str = "/gpusweep/bin";
 pub const OUTPUT_FOLDER: &str = "/gpusweep/output";
+/// The user and group of our image. Pods do not name them, so that OpenShift can choose others.
 pub const NON_ROOT_USER: i64 = 65532;
 
 pub type Amounts = BTreeMap<String, Quantity>;
@@ -46,8 +50,7 @@ pub fn of_own_image(name: &str, own: &OwnImage) -> Container {
         image_pull_policy: own.pull_policy.clone(),
         security_context: Some(SecurityContext {
             run_as_non_root: Some(true),
-            run_as_user: Some(NON_ROOT_USER),
-            run_as_group: Some(NON_ROOT_USER),
+
             allow_privilege_escalation: Some(false),
             read_only_root_filesystem: Some(true),
             capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
@@ -83,13 +86,25 @@ pub fn installer(own: &OwnImage) -> Container {
 
 /// A CUDA image that is allocated no GPU would otherwise see all of the node's.
 pub fn no_gpus() -> EnvVar {
-    variable("NVIDIA_VISIBLE_DEVICES", "void")
+    variable(NVIDIA_ALLOCATION_VARIABLE, "void")
 }
 
-pub fn own_address() -> EnvVar {
+/// A template may run its own containers as root, and ours would then be refused their `runAsNonRoot`.
+pub fn keep_non_root(spec: &mut PodSpec, own: &OwnImage) {
+    if spec.security_context.as_ref().is_some_and(|pod| pod.run_as_user == Some(0)) {
+        let all = spec.containers.iter_mut().chain(spec.init_containers.iter_mut().flatten());
+        let ours = all.filter(|container| container.image.as_ref() == Some(&own.name));
+        for context in ours.filter_map(|container| container.security_context.as_mut()) {
+            context.run_as_user.get_or_insert(NON_ROOT_USER);
+        }
+    }
+}
+
+/// Sets the variable to the pod's IP address.
+pub fn own_address(name: &str) -> EnvVar {
     let field = ObjectFieldSelector { field_path: "status.podIP".into(), api_version: None };
     let source = EnvVarSource { field_ref: Some(field), ..EnvVarSource::default() };
-    EnvVar { name: variables::ADDRESS.into(), value: None, value_from: Some(source) }
+    EnvVar { name: name.into(), value: None, value_from: Some(source) }
 }
 
 pub fn network(spec: Option<&PodSpec>) -> Network {
@@ -116,13 +131,23 @@ pub fn run_agent(
     container.command = Some(vec![format!("{AGENT_FOLDER}/gpusweep"), "agent".into()]);
 }
 
+/// Devices of a class are claimed instead.
 pub fn add_devices(container: &mut Container, devices: &DeviceRequest, count: u32) {
+    if devices.class().is_some() {
+        return;
+    }
     let resources = container.resources.get_or_insert_default();
     for amounts in [&mut resources.requests, &mut resources.limits] {
-        amounts
-            .get_or_insert_default()
-            .insert(devices.resource().into(), Quantity(count.to_string()));
+        amounts.get_or_insert_default().insert(devices.name().into(), Quantity(count.to_string()));
     }
+}
+
+/// What a client or a router asks for. Beside real GPUs it gets a whole core, so that a busy node
+/// cannot starve it. Other sweeps must fit small clusters, whose cores their servers may have.
+pub fn cpu_request(candidate: &Candidate) -> &'static str {
+    let has_gpus =
+        !candidate.devices().is_cores() && !candidate.variant.engine.descriptor().is_simulated;
+    if has_gpus { "1" } else { "100m" }
 }
 
 /// Pods that share their node's network need different ports.
@@ -141,10 +166,11 @@ pub fn output_access(candidate: &Candidate) -> Option<PodSecurityContext> {
 
 pub fn add_control(container: &mut Container, port: u32, config: String, token: &str) {
     container.args = Some(vec![format!("--listen=0.0.0.0:{port}")]);
-    container
-        .env
-        .get_or_insert_default()
-        .extend([variable(CONFIG_VARIABLE, &config), variable(TOKEN_VARIABLE, token)]);
+    container.env.get_or_insert_default().extend([
+        variable(CONFIG_VARIABLE, &config),
+        variable(TOKEN_VARIABLE, token),
+        own_address(POD_IP_VARIABLE),
+    ]);
     let port = ContainerPort {
         name: Some(CONTROL_PORT_NAME.into()),
         container_port: port as i32,

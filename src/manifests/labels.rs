@@ -20,6 +20,8 @@ const INDEX: &str = "gpusweep.dev/index";
 pub const PORT_ANNOTATION: &str = "gpusweep.dev/port";
 pub const RESOURCE_ANNOTATION: &str = "gpusweep.dev/resource";
 pub const NODE_ANNOTATION: &str = "gpusweep.dev/node";
+/// On every pod: the `protocol::VERSION` of its worker.
+pub const PROTOCOL_ANNOTATION: &str = "gpusweep.dev/protocol";
 
 pub fn of_trial(sweep: &str) -> BTreeMap<String, String> {
     BTreeMap::from([
@@ -29,13 +31,8 @@ pub fn of_trial(sweep: &str) -> BTreeMap<String, String> {
 }
 
 pub fn of_worker(sweep: &str, id: &WorkerId) -> BTreeMap<String, String> {
-    let mut labels = of_trial(sweep);
-    let own = [
-        (TRIAL, id.trial.clone()),
-        (ATTEMPT, id.attempt.to_string()),
-        (ROLE, id.role.name().into()),
-        (INDEX, id.index.to_string()),
-    ];
+    let mut labels = of_attempt(sweep, id);
+    let own = [(ROLE, id.role.name().into()), (INDEX, id.index.to_string())];
     labels.extend(own.map(|(key, value)| (key.into(), value)));
     labels
 }
@@ -54,4 +51,23 @@ pub fn worker(labels: &BTreeMap<String, String>) -> Option<WorkerId> {
         role: Role::ALL.into_iter().find(|known| known.name() == role)?,
         index: labels.get(INDEX)?.parse().ok()?,
     })
+}
+
+/// A long name is cut, and ends in a hash so that it stays distinct.
+pub fn shortened(name: &str, max: usize) -> String {
+    match name.len() > max {
+        true => format!("{name:.0$}-{1:.6x}", max - 7, Sha256::digest(name)),
+        false => name.into(),
+    }
+}
+
+/// Names what all the pods of one attempt share. It is short enough for a label.
+pub fn attempt_name(trial: &str, attempt: u32) -> String {
+    shortened(&format!("{trial}-a{attempt}"), 63)
+}
+
+pub fn of_attempt(sweep: &str, id: &WorkerId) -> BTreeMap<String, String> {
+    let mut labels = of_trial(sweep);
+    labels.extend([(TRIAL.into(), id.trial.clone()), (ATTEMPT.into(), id.attempt.to_string())]);
+    labels
 }

@@ -2,6 +2,7 @@
 
 mod affinity;
 mod caches;
+pub mod claims;
 mod client_pod;
 mod containers;
 pub mod export;
@@ -9,6 +10,7 @@ pub mod labels;
 mod own_image;
 mod pod;
 pub mod preview;
+pub mod queues;
 mod resources;
 mod router_pod;
 mod secrets;
@@ -17,7 +19,8 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-pub use containers::CONTROL_PORT_NAME;
+pub use affinity::is_pinned;
+pub use containers::{CONTROL_PORT_NAME, NON_ROOT_USER};
 pub use labels::{NODE_ANNOTATION, PORT_ANNOTATION, RESOURCE_ANNOTATION};
 pub use own_image::OwnImage;
 pub use pod::{build, check, container_name};

@@ -50,6 +50,8 @@ pub fn example_launch(trial: &TrialPlan, role: Role, index: u32, placement: Plac
         assignment: assignment(trial),
         first_device: 0,
         urls: candidate.example_urls(),
+        sharing: None,
+        asks_for_topology: true,
     }
 }
 

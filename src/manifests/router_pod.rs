@@ -48,7 +48,7 @@ pub fn base(
     let mut environment = router.environment();
     environment.retain(|variable| variable.name != no_gpus().name);
     environment.push(no_gpus());
-    let requests = amounts(&[("cpu", "100m"), ("memory", "256Mi")]);
+    let requests = amounts(&[("cpu", containers::cpu_request(candidate)), ("memory", "256Mi")]);
     let ours = Container {
         env: Some(environment),
         resources: Some(ResourceRequirements { requests, limits: None, claims: None }),
@@ -74,7 +74,7 @@ pub fn build(
     match output {
         _ if spec.affinity.is_some() || spec.node_selector.is_some() => {}
         // The volume may be one that only a single node can mount.
-        Some(_) => affinity::place(&mut spec, launch),
+        Some(_) => affinity::follow_servers(&mut spec, launch),
         // That node has the servers' image, which is the router's by default.
         None => affinity::prefer(&mut spec, launch),
     }

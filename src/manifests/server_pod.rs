@@ -8,17 +8,17 @@ use k8s_openapi::{
 };
 
 use super::{
-    OwnImage, affinity, caches,
+    OwnImage, affinity, caches, claims,
     containers::{self, AGENT_FOLDER, Amounts, OUTPUT_FOLDER, no_gpus, of_own_image},
     labels::{self, NODE_ANNOTATION, PORT_ANNOTATION, RESOURCE_ANNOTATION},
-    resources,
+    queues, resources,
     template::{add_volume, layered, scratch},
 };
 use crate::{
-    api::topology::ServerId,
+    api::{status::Sharing, topology::ServerId},
     controller::{Launch, Placement, Role},
     plan::{Candidate, Network, SERVER_CONTAINER, ServerSetup},
-    protocol::{CacheConfig, GpuSelection},
+    protocol::{CacheConfig, GpuSelection, variables},
     system::control,
 };
 
@@ -61,8 +61,10 @@ pub fn build(
     let server = servers.first().copied().unwrap_or(launch.server());
     let (mut metadata, mut spec, mut container) = base(candidate, server, own);
     add_volume(&mut spec, &mut container, containers::AGENT_VOLUME, AGENT_FOLDER, scratch(None));
-    // The Python engines need far more than a container's 64 MiB.
-    add_volume(&mut spec, &mut container, "gpusweep-shm", "/dev/shm", scratch(Some("Memory")));
+    // The Python engines need far more than a container's 64 MiB. Under MPS the device plugin mounts its own.
+    if launch.sharing != Some(Sharing::Mps) {
+        add_volume(&mut spec, &mut container, "gpusweep-shm", "/dev/shm", scratch(Some("Memory")));
+    }
     if let Some(output) = &common.output {
         add_volume(&mut spec, &mut container, "gpusweep-output", OUTPUT_FOLDER, output.clone());
     }
@@ -83,6 +85,7 @@ pub fn build(
     };
     let declared = container.env.take().unwrap_or_default();
     let mut config = candidate.agent_config(setup, &declared);
+    config.gpus_are_shared = launch.sharing.is_some();
     config.member = config.member.filter(|_| id.role == Role::Server);
     let caches = config.caches.take().filter(|_| id.role == Role::Server);
     config.caches = caches.map(|caches| CacheConfig { volumes, ..caches });
@@ -107,7 +110,7 @@ pub fn build(
         [(labels::SLOT.into(), launch.slot().to_string()), (labels::TENANT.into(), tenant)];
     metadata.labels.get_or_insert_default().extend(slot_labels);
     let annotations = metadata.annotations.get_or_insert_default();
-    annotations.insert(RESOURCE_ANNOTATION.into(), candidate.devices().resource().into());
+    annotations.insert(RESOURCE_ANNOTATION.into(), candidate.devices().name().into());
     if id.role == Role::Server {
         annotations.insert(PORT_ANNOTATION.into(), config.port.to_string());
         if let Placement::On(node) = &launch.placement {
@@ -121,7 +124,11 @@ pub fn build(
     if id.role == Role::Scout {
         // It reserves room for the servers' sidecars too, but runs none of them.
         let pods = servers.iter().map(|server| base(candidate, *server, own));
-        container.resources = Some(resources::total(pods.map(|(_, spec, ours)| (ours, spec))));
+        let claims = container.resources.and_then(|own| own.claims);
+        container.resources = Some(ResourceRequirements {
+            claims,
+            ..resources::total(pods.map(|(_, spec, ours)| (ours, spec)))
+        });
         (
             container.readiness_probe,
             container.liveness_probe,
@@ -130,6 +137,10 @@ pub fn build(
         ) = (None, None, None, None);
         (spec.containers, spec.init_containers) = (Vec::new(), None);
     }
+    if let Some(template) = claims::template_for(sweep, launch) {
+        claims::add(&mut spec, &mut container, &template);
+    }
+    queues::join(&mut metadata, &mut spec, launch);
     spec.containers.insert(0, container);
     spec.init_containers.get_or_insert_default().insert(0, containers::installer(own));
     affinity::place(&mut spec, launch);
@@ -155,7 +166,7 @@ fn container(candidate: &Candidate, server: ServerId, own: &OwnImage) -> Contain
     let mut environment = candidate.environment(server);
     if candidate.may_use_own_address(server) {
         // First, so that the other variables can refer to it.
-        environment.insert(0, containers::own_address());
+        environment.insert(0, containers::own_address(variables::ADDRESS));
     }
     if candidate.devices().is_cores() && !environment.iter().any(|own| own.name == no_gpus().name) {
         environment.push(no_gpus());

@@ -10,6 +10,9 @@ use k8s_openapi::{
 
 use super::containers;
 
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+const GKE_SPOT: &str = "cloud.google.com/gke-spot";
+
 /// The template over the defaults that all our pods share, with our container taken out.
 pub fn layered(
     spec: PodSpec,
@@ -26,15 +29,19 @@ pub fn layered(
     };
     let mut metadata = ObjectMeta {
         // A mesh's proxy would be measured with the server.
-        labels: pairs(&[("sidecar.istio.io/inject", "false")]),
+        labels: pairs(&[("sidecar.istio.io/inject", "false"), ("istio.io/dataplane-mode", "none")]),
         annotations: pairs(&[
             ("linkerd.io/inject", "disabled"),
-            ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
+            (SAFE_TO_EVICT, "false"),
             ("karpenter.sh/do-not-disrupt", "true"),
             ("kubectl.kubernetes.io/default-container", &ours.name),
         ]),
         ..ObjectMeta::default()
     };
+    // GKE Autopilot starts no Spot node for a pod that has it.
+    if template.spec.as_ref().is_some_and(asks_for_spot) {
+        metadata.annotations.get_or_insert_default().remove(SAFE_TO_EVICT);
+    }
     metadata.merge_from(template.metadata.clone().unwrap_or_default());
     let mut spec = PodSpec {
         containers: vec![ours],
@@ -51,6 +58,10 @@ pub fn layered(
     spec.merge_from(template.spec.clone().unwrap_or_default());
     let ours = spec.containers.remove(0);
     (metadata, spec, ours)
+}
+
+fn asks_for_spot(spec: &PodSpec) -> bool {
+    serde_json::json!([spec.node_selector, spec.affinity]).to_string().contains(GKE_SPOT)
 }
 
 /// Mounts a volume, unless the user has mounted something at that path.

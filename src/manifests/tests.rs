@@ -23,6 +23,8 @@ fn pod_from(own: &OwnImage, role: Role, index: u32, server: &str) -> Value {
         assignment: crate::plan::NodeAssignment::new(&plan.trial(0, 0).candidate.topology, None),
         first_device: 0,
         urls: Vec::new(),
+        sharing: None,
+        asks_for_topology: true,
     };
     json!(build("n", "s", &launch, own, "token"))
 }
@@ -178,7 +180,7 @@ fn a_router_has_no_gpu_and_prefers_the_trials_node_without_needing_it() {
         "podTemplate: {spec: {tolerations: [{key: gpu}], nodeSelector: {a: b}}}",
     );
     let (spec, router) = (&pod["spec"], &pod["spec"]["containers"][0]);
-    assert_eq!(router["resources"], json!({"requests": {"cpu": "100m", "memory": "256Mi"}}));
+    assert_eq!(router["resources"], json!({"requests": {"cpu": "1", "memory": "256Mi"}}));
     assert_eq!(
         (&router["image"], &spec["tolerations"][0]["key"]),
         (&json!("theirs"), &json!("gpu"))
@@ -243,4 +245,117 @@ fn a_cache_volume_has_a_folder_for_each_namespace_and_changes_no_trials_name() {
         let problems = format!("{:?}", plan(&format!("cache: {{{written}}}")).unwrap_err());
         assert!(problems.contains("spec.server.cache.volume") && problems.contains(why));
     }
+}
+
+/// The pod of a sweep with these further fields of its spec.
+fn pod_of(role: Role, index: u32, spec: &str, edit: impl FnOnce(&mut Launch)) -> Value {
+    let plan =
+        planned(&format!("server: {{engine: vllm, image: theirs, model: m}}, {spec}")).unwrap();
+    let mut launch =
+        preview::example_launch(plan.trial(0, 0), role, index, Placement::On("a".into()));
+    edit(&mut launch);
+    json!(build("n", "s", &launch, &OwnImage::named("ours"), "token"))
+}
+
+#[test]
+fn kueue_gets_a_role_for_each_node_unless_there_are_too_many() {
+    let annotations = |gpus: u32, role| {
+        let spec = format!(
+            "gpus: {gpus}, layouts: [{{tp: 4}}], placement: {{gpusPerNode: 8, queue: {{kind: kueue, name: q}}}}"
+        );
+        let all = pod_of(role, 3, &spec, |_| {})["metadata"]["annotations"].take();
+        json!(
+            ["pod-group-total-count", "role-hash", "podset-required-topology"]
+                .map(|name| &all[format!("kueue.x-k8s.io/{name}")])
+        )
+    };
+    assert_eq!(annotations(16, Role::Server), json!(["4", "both-1", "kubernetes.io/hostname"]));
+    assert_eq!(annotations(88, Role::Server), json!(["22", "both", null]));
+    assert_eq!(annotations(16, Role::Client), json!([null, null, null]));
+}
+
+#[test]
+fn a_scout_claims_the_gpus_of_all_its_servers() {
+    for (role, count) in [(Role::Scout, 8), (Role::Server, 2)] {
+        let spec = pod_of(
+            role,
+            0,
+            "gpus: 8, layouts: [{tp: 2}], deviceClass: gpu.nvidia.com",
+            |_| {},
+        )["spec"]
+            .take();
+        let (claim, resources) = (&spec["resourceClaims"][0], &spec["containers"][0]["resources"]);
+        assert!(
+            claim["resourceClaimTemplateName"]
+                .as_str()
+                .unwrap()
+                .ends_with(&format!("-a1-gpus-{count}"))
+        );
+        assert_eq!(
+            *resources,
+            json!({"claims": [{"name": claim["name"]}], "limits": {}, "requests": {}})
+        );
+    }
+}
+
+#[test]
+fn our_containers_name_a_user_only_in_a_pod_that_runs_as_root() {
+    let user = |template: &str| {
+        pod(Role::Server, 0, template)["spec"]["initContainers"][0]["securityContext"]["runAsUser"]
+            .take()
+    };
+    assert_eq!(user(""), json!(null));
+    assert_eq!(user("podTemplate: {spec: {securityContext: {runAsUser: 0}}}"), 65532);
+}
+
+#[test]
+fn mps_keeps_its_own_shared_memory_and_a_spot_pod_may_be_evicted() {
+    let under_mps = pod_of(Role::Server, 0, "gpus: 1", |launch| {
+        launch.sharing = Some(crate::api::status::Sharing::Mps)
+    });
+    assert!(!under_mps.to_string().contains("/dev/shm"));
+    let is_kept = |template: &str| {
+        pod(Role::Server, 0, template)["metadata"].to_string().contains("safe-to-evict")
+    };
+    assert!(
+        is_kept("")
+            && !is_kept("podTemplate: {spec: {nodeSelector: {cloud.google.com/gke-spot: 'true'}}}")
+    );
+}
+
+#[test]
+fn a_client_has_a_core_near_its_servers_and_a_pinned_one_tolerates_their_taint() {
+    let free = pod_of(Role::Client, 0, "gpus: 1", |_| {})["spec"].take();
+    assert_eq!(
+        (&free["containers"][0]["resources"]["requests"]["cpu"], &free["tolerations"]),
+        (&json!("1"), &json!(null))
+    );
+    assert!(free["affinity"].to_string().contains("topology.kubernetes.io/zone"));
+    let pinned = |rest: &str| {
+        pod_of(
+            Role::Client,
+            0,
+            &format!("gpus: 1, output: {{volume: {{emptyDir: {{}}}}}}, {rest}"),
+            |_| {},
+        )["spec"]["tolerations"][0]["key"]
+            .take()
+    };
+    assert_eq!(pinned(""), "nvidia.com/gpu");
+    assert_eq!(pinned("workload: {podTemplate: {spec: {affinity: {}}}}"), json!(null));
+}
+
+#[test]
+fn a_cluster_refuses_the_variable_that_overrides_the_device_plugin() {
+    let env = "env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}]";
+    let fault = |server: &str| {
+        check(&planned(&format!("gpus: 1, server: {{engine: simulated, {server}}}")).unwrap())
+            .unwrap_err()
+            .remove(0)
+            .field
+    };
+    assert_eq!(fault(env), "spec.server.env");
+    assert_eq!(
+        fault(&format!("podTemplate: {{spec: {{containers: [{{name: server, {env}}}]}}}}")),
+        "spec.server.podTemplate"
+    );
 }

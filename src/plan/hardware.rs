@@ -38,10 +38,12 @@ pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<Arc<Hardware>> 
 }
 
 fn common(spec: &SweepSpec, findings: &mut Findings) -> Hardware {
-    let (server, devices) = (&spec.server, devices(&spec.resource, "spec.resource", findings));
-    if server.resources_per_gpu.contains_key(devices.resource()) {
+    let (server, devices) = (&spec.server, spec.devices());
+    let written = Some(&*spec.resource).filter(|name| *name != SweepSpec::DEFAULT_RESOURCE);
+    check_resource(written, &devices, "spec", findings);
+    if server.resources_per_gpu.contains_key(devices.name()) {
         findings.problem(
-            format!("spec.server.resourcesPerGpu.{}", devices.resource()),
+            format!("spec.server.resourcesPerGpu.{}", devices.name()),
             "this is spec.resource, whose amount the layout sets",
         );
     }
@@ -71,10 +73,11 @@ fn overlaid(
     findings: &mut Findings,
 ) -> Hardware {
     let mut own = common.clone();
-    if let Some(resource) = &variant.resource {
-        own.devices = devices(resource, &format!("{field}.resource"), findings);
+    if let Some(devices) = variant.devices() {
+        check_resource(variant.resource.as_deref(), &devices, field, findings);
+        own.devices = devices;
         // The cores that go with each GPU of the other variants are this one's devices.
-        own.resources_per_gpu.remove(resource);
+        own.resources_per_gpu.remove(own.devices.name());
         // The server's template may not ask for this resource either.
         template(spec.server.pod_template.as_ref(), &own.devices, SERVER_TEMPLATE, findings);
     }
@@ -101,12 +104,21 @@ fn merge(template: &mut PodTemplateSpec, mut overlay: PodTemplateSpec) {
     template.merge_from(overlay);
 }
 
-fn devices(resource: &str, field: &str, findings: &mut Findings) -> DeviceRequest {
-    let devices = DeviceRequest::of_resource(resource);
-    if !devices.is_cores() && !resource.contains('/') {
-        findings.problem(field, "expected `cpu` or an extended resource such as nvidia.com/gpu");
-    }
-    devices
+/// `owner` is the field that has `resource` and `deviceClass`.
+fn check_resource(
+    resource: Option<&str>,
+    devices: &DeviceRequest,
+    owner: &str,
+    findings: &mut Findings,
+) {
+    let message = match (resource, devices) {
+        (Some(_), DeviceRequest::Class(_)) => "set only one of resource and deviceClass",
+        (_, DeviceRequest::ExtendedResource(name)) if !name.contains('/') => {
+            "expected `cpu` or an extended resource such as nvidia.com/gpu"
+        }
+        _ => return,
+    };
+    findings.problem(format!("{owner}.resource"), message);
 }
 
 fn template(
@@ -115,7 +127,7 @@ fn template(
     field: &str,
     findings: &mut Findings,
 ) -> PodTemplateSpec {
-    templates::pod_template(written, SERVER_CONTAINER, devices.resource(), field, findings)
+    templates::pod_template(written, SERVER_CONTAINER, devices.name(), field, findings)
 }
 
 impl Hardware {
@@ -199,6 +211,8 @@ mod tests {
         };
         assert_eq!(name("pricePerGpuHour: 2, resource: nvidia.com/gpu"), name(""));
         assert_ne!(name("resource: amd.com/gpu"), name(""));
+        assert_ne!(name("deviceClass: gpu.nvidia.com"), name(""));
+        assert_ne!(name("deviceClass: cpu"), name("resource: cpu"));
         assert_ne!(name("podTemplate: {spec: {nodeSelector: {model: L40S}}}"), name(""));
     }
 
@@ -239,6 +253,9 @@ mod tests {
     fn bad_hardware_is_refused_by_its_field() {
         for (fields, rest, error) in [
             ("resource: gpu", "", "spec.variants[1].resource: expected `cpu`"),
+            ("resource: a/gpu, deviceClass: gpu.a", "", "spec.variants[1].resource: set only one"),
+            ("", "resource: a/gpu, deviceClass: gpu.a,", "spec.resource: set only one"),
+            ("deviceClass: nvidia.com/gpu", "", "spec.variants[1].deviceClass"),
             ("resource: a/nic", "", "spec.server.podTemplate.spec.containers[0].resources"),
             (
                 "podTemplate: {spec: {nodeName: x}}",

@@ -209,6 +209,9 @@ impl Candidate {
             healthy_workers: None,
             stop: server.stop,
             gpus: setup.gpus,
+            vendor: self.devices().vendor(),
+            gpus_are_shared: false,
+            brackets_host: false,
             idle_gpu_bytes: self.hardware().idle_gpu_bytes,
             log_file: setup.log_file,
         }

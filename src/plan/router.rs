@@ -175,7 +175,7 @@ fn check_layer(router: &Router, devices: &DeviceRequest, field: &str, findings: 
     check_texts(&router.args, &ROUTER_NAMES, &format!("{field}.args"), findings);
     check_env(&router.env, &ROUTER_NAMES, &format!("{field}.env"), findings);
     let template = router.pod_template.as_ref();
-    let resource = if devices.is_cores() { "" } else { devices.resource() };
+    let resource = if devices.is_cores() { "" } else { devices.name() };
     templates::pod_template(
         template,
         ROUTER_CONTAINER,

@@ -90,6 +90,9 @@ impl Candidate {
             ),
             stop: router.stop,
             gpus: GpuSelection::Cores(Vec::new()),
+            vendor: Default::default(),
+            gpus_are_shared: false,
+            brackets_host: router.preset().is_some(),
             idle_gpu_bytes: 0,
             log_file: setup.log_file,
         }

@@ -61,8 +61,11 @@ impl Candidate {
     }
 
     /// A scout reserves a node for several servers, so one server that shares its node needs none.
+    /// A queue would admit a scout by itself, and then make the servers wait again.
     pub fn uses_scouts(&self) -> bool {
-        self.common.spec.placement.scout
+        let placement = &self.common.spec.placement;
+        placement.scout
+            && placement.queue.is_none()
             && !(self.is_screening() && self.topology.server_count() == 1)
     }
 }

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Findings;
-use crate::api::spec::{Object, SweepSpec};
+use crate::api::spec::{Object, SweepSpec, Vendor};
 
 pub const SERVER_CONTAINER: &str = "server";
 pub const ROUTER_CONTAINER: &str = "router";
@@ -55,8 +55,9 @@ pub fn pod_template(
         if container.image.is_some() {
             findings.problem(format!("{field}.image"), format!("use {ours}.image"));
         }
-        if container.env.iter().flatten().any(|variable| variable.name == "CUDA_VISIBLE_DEVICES") {
-            let message = "cannot set CUDA_VISIBLE_DEVICES: the layout chooses each replica's GPUs";
+        let mut names = container.env.iter().flatten().map(|variable| &variable.name);
+        if let Some(name) = names.find(|name| Vendor::any_chooses_gpus_by(name)) {
+            let message = format!("cannot set {name}: the layout chooses each replica's GPUs");
             findings.problem(format!("{field}.env"), message);
         }
         let resources = container

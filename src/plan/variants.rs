@@ -14,7 +14,8 @@ use super::{
 use crate::{
     api::{
         spec::{
-            ApiKey, Axis, Engine, Exclusion, QualityCheck, Scalar, SweepSpec, Variant, Workload,
+            ApiKey, Axis, Engine, Exclusion, QualityCheck, Scalar, SweepSpec, Variant, Vendor,
+            Workload,
         },
         status::Layout,
     },
@@ -296,7 +297,7 @@ fn check_variable_name(name: &str, field: &str, findings: &mut Findings) {
         findings.problem(field, format!("`{name}` is not a name for a variable"));
     } else if name.starts_with("SWEEP_") {
         findings.problem(field, "gpusweep sets the SWEEP_ variables");
-    } else if name == "CUDA_VISIBLE_DEVICES" {
+    } else if Vendor::any_chooses_gpus_by(name) {
         findings.problem(
             field,
             "the layout chooses each replica's GPUs; on one machine, narrow them with --devices",

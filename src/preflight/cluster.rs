@@ -21,24 +21,27 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{
+    device_classes::{self, Inventories},
     findings::{CheckResult, Findings, Outcome},
     nodes::{self, Usage},
     operator::{self, Operator},
-    quota, rdma, references,
+    queue, quota, rdma, references,
     resources::{Amounts, PodGroup},
 };
 use crate::{
     api::{
         resources::InferenceSweep,
-        spec::DeviceRequest,
+        spec::{DeviceRequest, Vendor},
         status::{ServerRole, Trials},
     },
     backend::cluster::{
         access::{CallError, Connection},
+        device_classes::Inventory,
         eligibility,
-        nodes::eligible,
+        nodes::pool,
+        pod_creation,
     },
-    controller::{Launch, NodePool, Placement, Role, Site},
+    controller::{Launch, Placement, Role, Site},
     fit::{GpuMemory, GpusByVariant},
     manifests::{self, OwnImage, preview},
     output::report,
@@ -94,23 +97,30 @@ pub async fn check(
     }
     let (result, operator) = find_operator(connection).await;
     findings.add("operator", result);
-    let Operator { image: own, reads_nodes } =
-        operator.unwrap_or(Operator { image: OwnImage::named(own_image), reads_nodes: true });
-
+    let Operator { image: own, reads_nodes, queues } = operator.unwrap_or(Operator {
+        image: OwnImage::named(own_image),
+        reads_nodes: true,
+        queues: None,
+    });
+    if let Some(own) = &plan.spec.placement.queue {
+        findings.add("queue", queue::check(connection, own, queues.as_deref()).await);
+    }
+    let inventories = Inventories::read(connection, &plan.spec, &mut findings).await;
+    let inventory_of = |devices: &DeviceRequest| inventories.0.get(devices.class()?);
     let (client, everything) = (&connection.client, ListParams::default());
-    let (all_nodes, usage, quotas) = tokio::join!(
+    let (mut all_nodes, usage, quotas) = tokio::join!(
         list(connection, Api::<Node>::all(client.clone()), everything.clone()),
-        usage(connection),
+        async { inventories.add_to_usage(connection, usage(connection).await?).await },
         list(
             connection,
             Api::<ResourceQuota>::namespaced(client.clone(), &connection.namespace),
             everything
         ),
     );
+    all_nodes.iter_mut().for_each(|all| inventories.add_to_nodes(all));
     let seen = all_nodes.iter().flatten().filter(|_| reads_nodes);
-    let site = Site::cluster(plan, |hardware| NodePool {
-        nodes: eligible(seen.clone(), hardware),
-        ..NodePool::default()
+    let site = Site::cluster(plan, |hardware| {
+        pool(seen.clone(), hardware, inventory_of(&hardware.devices))
     });
     let shapes = shapes(plan);
     let admitted = futures::stream::iter(shapes.iter().enumerate())
@@ -128,15 +138,21 @@ pub async fn check(
             groups.first().into_iter().for_each(|servers| add("rdma", rdma::check(&servers.spec)));
         }
         router_image(plan, candidate).into_iter().for_each(|result| add("router", result));
-        if let Ok(all) = &all_nodes {
+        let inventory = inventory_of(candidate.devices());
+        // Where a class could not be counted, the check of the devices has said so.
+        if let Ok(all) = &all_nodes
+            && (inventory.is_some() || candidate.devices().class().is_none())
+        {
+            let usable = pool(all.iter(), candidate.hardware(), inventory).nodes;
+            let hosts = all.iter().filter(|node| usable.contains_key(&node.name_any()));
+            nodes::other_architecture(hosts).into_iter().for_each(|result| add("images", result));
             let gpus_per_node = site.gpus_per_node(&candidate.variant.name, &plan.spec.placement);
             let assignment = NodeAssignment::new(&candidate.topology, gpus_per_node);
             add("nodes", nodes::fit(&groups, &assignment, all, usage.as_ref().ok()));
             memories.entry(&candidate.variant.name).or_default().extend(
-                groups
-                    .first()
-                    .into_iter()
-                    .flat_map(|servers| gpu_memories(candidate.devices(), &servers.spec, all)),
+                groups.first().into_iter().flat_map(|servers| {
+                    gpu_memories(candidate.devices(), inventory, &servers.spec, all)
+                }),
             );
         }
         quotas.iter().flatten().for_each(|one| {
@@ -348,43 +364,66 @@ async fn dry_run_pods(
         // The sweep may be running, with a pod of this name. Messages are the same for all shapes.
         pod.metadata.name = Some(format!("gpusweep-check-{}", role.name()));
         if dry_run_allowed {
-            let found = match connection.call(api.create(&dry_run, &pod)).await {
-                Ok(admitted) => {
-                    pod = admitted;
-                    None
-                }
-                // The quota check reports this. Quotas are the last step of admission, so the rest passed.
-                Err(error) if error.message.contains("exceeded quota") => None,
-                Err(error)
-                    if is_forbidden_to_us(&error) || !matches!(error.code, Some(400..=422)) =>
-                {
-                    Some((Outcome::Unchecked, error.to_string()))
-                }
-                Err(error) => Some((Outcome::Failed, error.to_string())),
-            };
+            let found =
+                match connection.call(pod_creation::create(&api, &dry_run, pod.clone())).await {
+                    Ok(admitted) => {
+                        pod = admitted;
+                        None
+                    }
+                    // The quota check reports this. Quotas are the last step of admission, so the rest passed.
+                    Err(error) if error.message.contains("exceeded quota") => None,
+                    Err(error)
+                        if is_forbidden_to_us(&error) || !matches!(error.code, Some(400..=422)) =>
+                    {
+                        Some((Outcome::Unchecked, error.to_string()))
+                    }
+                    Err(error) => Some((Outcome::Failed, error.to_string())),
+                };
             result = found.filter(|_| result.0 != Outcome::Failed).unwrap_or(result);
         }
         // A scout leaves before the servers need its room.
         if role != Role::Scout {
-            groups.push(PodGroup { role: name, count, spec: pod.spec.unwrap_or_default() });
+            let mut spec = pod.spec.unwrap_or_default();
+            if let Some(class) = trial.candidate.devices().class().filter(|_| role == Role::Server)
+            {
+                let gpus = trial.candidate.topology.group(anywhere.server()).gpus_per_server();
+                device_classes::add_to_pod(&mut spec, class, gpus);
+            }
+            groups.push(PodGroup { role: name, count, spec });
         }
     }
     (result, groups)
 }
 
 /// The memory of one GPU, for each node that could take a server.
-fn gpu_memories(devices: &DeviceRequest, server: &PodSpec, all: &[Node]) -> Vec<Option<u64>> {
+fn gpu_memories(
+    devices: &DeviceRequest,
+    inventory: Option<&Inventory>,
+    server: &PodSpec,
+    all: &[Node],
+) -> Vec<Option<u64>> {
     let each = Amounts::requests(server);
     let fits = |node: &&Node| {
         eligibility::ineligibility_reason(node, server).is_none()
             && nodes::allocatable(node).room_for(&each).0 > 0
     };
     // A MIG slice has a label of its own, named after its resource.
-    let label = if devices.resource().starts_with("nvidia.com/mig-") {
-        format!("{}.memory", devices.resource())
+    let label = if devices.name().starts_with("nvidia.com/mig-") {
+        format!("{}.memory", devices.name())
     } else {
         MEMORY_LABEL.into()
     };
-    let bytes = |node: &Node| node.labels().get(&label)?.parse::<u64>().ok()?.checked_mul(1 << 20);
+    let bytes = |node: &Node| match inventory {
+        Some(claimable) => claimable.get(&node.name_any())?.memory_bytes,
+        // AMD's node labeller gives GiB, as in `192G`.
+        None if devices.vendor() == Vendor::Amd => node
+            .labels()
+            .get("amd.com/gpu.vram")?
+            .strip_suffix('G')?
+            .parse::<u64>()
+            .ok()?
+            .checked_mul(1 << 30),
+        None => node.labels().get(&label)?.parse::<u64>().ok()?.checked_mul(1 << 20),
+    };
     all.iter().filter(fits).map(bytes).collect()
 }

@@ -14,7 +14,7 @@ use super::{
     findings::{CheckResult, Findings, Outcome, short_list},
 };
 use crate::{
-    api::status::ServerRole,
+    api::{spec::Vendor, status::ServerRole},
     backend::local::Devices,
     fit::{GpuMemory, GpusByVariant},
     output::report,
@@ -48,10 +48,12 @@ pub fn check(
         Ok(Devices::Cores(cores)) => {
             (Outcome::Ok, format!("{needed} of {} cores are needed", cores.len()))
         }
-        Ok(Devices::Unchecked(_, why)) => (Outcome::Unchecked, format!("cannot check them: {why}")),
-        Ok(Devices::Monitored(all)) => {
+        Ok(Devices::Unchecked(.., why)) => {
+            (Outcome::Unchecked, format!("cannot check them: {why}"))
+        }
+        Ok(Devices::Monitored(vendor, all)) => {
             memory = GpuMemory::over(all.iter().take(needed).map(|gpu| gpu.device.memory_bytes));
-            check_idle(&all[..needed.min(all.len())], plan)
+            check_idle(vendor, &all[..needed.min(all.len())], plan)
         }
     };
     findings.add("devices", result);
@@ -80,9 +82,9 @@ pub fn host_memory() -> Option<u64> {
     procfs::Meminfo::current().ok().map(|memory| memory.mem_total)
 }
 
-fn check_idle(gpus: &[ListedGpu], plan: &Plan) -> CheckResult {
+fn check_idle(vendor: Vendor, gpus: &[ListedGpu], plan: &Plan) -> CheckResult {
     let limit = plan.candidates().next().map_or(0, |candidate| candidate.hardware().idle_gpu_bytes);
-    let source = gpu::open().ok();
+    let source = gpu::open(vendor).ok();
     let (mut busy, mut unknown) = (Vec::new(), Vec::new());
     for ListedGpu { index, .. } in gpus {
         let reading =
@@ -101,7 +103,7 @@ fn check_idle(gpus: &[ListedGpu], plan: &Plan) -> CheckResult {
     } else if !unknown.is_empty() {
         (
             Outcome::Unchecked,
-            format!("NVML does not say whether GPU {} is free", short_list(&unknown)),
+            format!("the driver does not say whether GPU {} is free", short_list(&unknown)),
         )
     } else {
         (Outcome::Ok, format!("the {} GPU(s) are free", gpus.len()))

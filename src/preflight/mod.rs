@@ -3,6 +3,7 @@
 //! A check changes nothing and downloads nothing. What it cannot inspect is reported as not checked.
 
 mod cluster;
+mod device_classes;
 mod file_cache;
 mod findings;
 mod machine;
@@ -11,6 +12,7 @@ mod nodes;
 mod operator;
 mod prompt_files;
 mod questions;
+mod queue;
 mod quota;
 mod rdma;
 mod references;

@@ -181,6 +181,18 @@ impl fmt::Display for Limits {
     }
 }
 
+/// Every server's pod also runs gpusweep's image, which is often built for amd64 alone.
+pub fn other_architecture<'a>(hosts: impl Iterator<Item = &'a Node>) -> Option<CheckResult> {
+    let mut labels =
+        hosts.filter_map(|node| Some((node, node.labels().get("kubernetes.io/arch")?)));
+    let (node, other) = labels.find(|(_, own)| *own != "amd64")?;
+    let message = format!(
+        "node {} is {other}, so gpusweep's image and the server's must be built for that",
+        node.name_any()
+    );
+    Some((Outcome::Warning, message))
+}
+
 /// The parts of a pod that affect its placement, and that `fit` does not check.
 pub fn unchecked_constraints(template: &PodSpec) -> Vec<&'static str> {
     let affinity = template.affinity.clone().unwrap_or_default();

@@ -7,11 +7,14 @@ use super::findings::{CheckResult, Outcome};
 use crate::manifests::OwnImage;
 
 pub const LABEL: &str = "app.kubernetes.io/name=gpusweep";
+const QUEUES_ANNOTATION: &str = "gpusweep.dev/queues";
 
 pub struct Operator {
     pub image: OwnImage,
     /// An operator that serves only some namespaces cannot see how large the nodes are.
     pub reads_nodes: bool,
+    /// The kinds of queue that the chart has given it rights for; none if the chart did not install it.
+    pub queues: Option<Vec<String>>,
 }
 
 /// `all` are the Deployments with the chart's [`LABEL`].
@@ -63,7 +66,15 @@ fn setup(deployment: &Deployment) -> Option<Operator> {
         pull_secrets: flag_values(deployment, "--image-pull-secrets="),
         ..OwnImage::named(container(deployment)?.image.clone()?)
     };
-    Some(Operator { image, reads_nodes: flag_values(deployment, "--namespaces=").is_empty() })
+    let queues = deployment
+        .annotations()
+        .get(QUEUES_ANNOTATION)
+        .map(|list| list.split(',').map(Into::into).collect());
+    Some(Operator {
+        image,
+        queues,
+        reads_nodes: flag_values(deployment, "--namespaces=").is_empty(),
+    })
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::ResourceQuota;
 use kube::ResourceExt;
 
 use super::{
+    device_classes::QUOTA_SUFFIX,
     findings::{CheckResult, Outcome},
     resources::{Amounts, PodGroup, format_amount},
 };
@@ -26,6 +27,7 @@ pub fn fit(groups: &[PodGroup], trials: usize, quota: &ResourceQuota) -> CheckRe
     }
     let needed = |key: &str| match key.split_once('.') {
         _ if key == TRIALS => trials as u64 * 1000,
+        _ if key.ends_with(QUOTA_SUFFIX) => requests.get(key),
         _ if key == "count/pods" => requests.get("pods"),
         Some(("requests", resource)) => requests.get(resource),
         // A quota counts an extended resource only under `requests.`.

@@ -11,9 +11,9 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CacheConfig, ServerFacts, ServerFiles};
+use super::{CacheConfig, ServerFacts, ServerFiles, variables};
 use crate::api::{
-    spec::{Span, Stop},
+    spec::{Span, Stop, Vendor},
     status::{EngineInfo, Failure, GpuUsage, Replica, RouterUsage, ServerRole},
 };
 
@@ -49,9 +49,31 @@ pub struct AgentConfig {
     pub healthy_workers: Option<WorkerCount>,
     pub stop: Stop,
     pub gpus: GpuSelection,
+    #[serde(default)]
+    pub vendor: Vendor,
+    /// Other pods then use the same GPUs, so those cannot be shown to be free.
+    #[serde(default)]
+    pub gpus_are_shared: bool,
+    /// Whether the program wants an IPv6 address after `--host` in brackets, as sglang-router does.
+    #[serde(default)]
+    pub brackets_host: bool,
     pub idle_gpu_bytes: u64,
     /// Where to keep a copy of the whole log.
     pub log_file: Option<PathBuf>,
+}
+
+impl AgentConfig {
+    /// Makes the command right for IPv6 addresses in the variables of these names.
+    pub fn bracket_addresses(&mut self, names: &[&str]) {
+        let mut follows_host = false;
+        for word in &mut self.command {
+            let is_host = std::mem::replace(&mut follows_host, word == "--host");
+            *word = match is_host && self.brackets_host {
+                true => format!("[{word}]"),
+                false => variables::bracketed(word, names),
+            };
+        }
+    }
 }
 
 /// The field of a health route's JSON that counts replicas, and the count to wait for.
@@ -170,4 +192,41 @@ pub struct GpuReading {
 pub struct StopRequest {
     /// Skip the waits of the stop sequence.
     pub hurry: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::variables::{HOST, LEADER};
+    use crate::plan::{Network, RouterSetup, ServerSetup, tests::planned};
+
+    #[test]
+    fn an_ipv6_address_gets_brackets_before_a_port_and_as_a_routers_host() {
+        let plan = planned(
+            "gpus: 2, layouts: [{tp: 2, nodes: 2}], router: {}, server: {engine: sglang, model: m}",
+        )
+        .unwrap();
+        let (candidate, network, host) = (&plan.trial(0, 0).candidate, Network::Own, "::");
+        let server = ServerSetup {
+            server: candidate.topology.server(1),
+            host,
+            network,
+            gpus: super::GpuSelection::Visible(1),
+            log_file: None,
+        };
+        let router =
+            RouterSetup { host, network, servers_network: network, urls: &[], log_file: None };
+        for (mut config, expected) in [
+            (
+                candidate.agent_config(server, &[]),
+                "[$(SWEEP_LEADER)]:$(SWEEP_LEADER_PORT) --host $(SWEEP_HOST) ",
+            ),
+            (
+                candidate.router_config(candidate.router.as_ref().unwrap(), router, &[]),
+                " --host [$(SWEEP_HOST)] ",
+            ),
+        ] {
+            config.bracket_addresses(&[HOST, LEADER]);
+            assert!(config.command.join(" ").contains(expected), "{:?}", config.command);
+        }
+    }
 }

@@ -5,7 +5,7 @@
 //! simply repeats one until a report shows its effect.
 //!
 //! An upgraded operator talks to the workers that its predecessor launched, so these types may
-//! only gain fields that have a default.
+//! only gain fields that have a default, unless [`VERSION`] changes.
 
 mod agent;
 mod caches;
@@ -43,8 +43,15 @@ pub use time_counts::TimeCounts;
 pub use timeline::Timeline;
 pub use window::Window;
 
+/// Raise it if an earlier worker would misread a job, or leave out what a point needs. The operator
+/// replaces a pod that has another.
+pub const VERSION: &str = "2";
 pub const CONFIG_VARIABLE: &str = "GPUSWEEP_CONFIG";
 pub const TOKEN_VARIABLE: &str = "GPUSWEEP_TOKEN";
+/// A pod's own address, which says whether its network is IPv4 or IPv6.
+pub const POD_IP_VARIABLE: &str = "GPUSWEEP_POD_IP";
+/// Where NVIDIA's device plugin lists the GPUs that it has given to a container.
+pub const NVIDIA_ALLOCATION_VARIABLE: &str = "NVIDIA_VISIBLE_DEVICES";
 /// Where a client finds an API key that came from a Secret.
 pub const API_KEY_VARIABLE: &str = "GPUSWEEP_API_KEY";
 /// The time between an agent's readings of its GPUs.

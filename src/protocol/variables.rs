@@ -72,6 +72,13 @@ pub fn expand(text: &str, mut lookup: impl FnMut(&str) -> Option<String>) -> Str
     expanded + rest
 }
 
+/// Puts brackets around each reference to one of `names` that a port follows, as an IPv6 address needs.
+pub fn bracketed(text: &str, names: &[&str]) -> String {
+    let bracket =
+        |text: String, name: &&str| text.replace(&format!("$({name}):"), &format!("[$({name})]:"));
+    names.iter().fold(text.into(), bracket)
+}
+
 /// Text that comes out of one expansion as it went in.
 pub fn escape(text: &str) -> String {
     text.replace('$', "$$")

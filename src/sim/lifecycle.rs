@@ -18,7 +18,7 @@ pub async fn listen(
     port: u16,
 ) -> anyhow::Result<impl Listener<Addr = std::net::SocketAddr> + use<>> {
     crate::system::process::raise_open_file_limit();
-    let listener = TcpListener::bind((host, port))
+    let listener = TcpListener::bind((host.trim_matches(['[', ']']), port))
         .await
         .with_context(|| format!("cannot listen on {host}:{port}"))?;
     // A deep accept queue, as real servers have, for clients that open thousands of connections.

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 
+use super::network;
 use crate::protocol::{CONFIG_VARIABLE, TOKEN_VARIABLE};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -38,7 +39,7 @@ pub async fn serve(routes: Router, address: Option<SocketAddr>) -> anyhow::Resul
     let token = std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
     let expected: Arc<str> =
         format!("Bearer {}", token.with_context(|| format!("{TOKEN_VARIABLE} is not set"))?).into();
-    let listener = match address {
+    let listener = match address.map(network::reachable) {
         Some(address) => TcpListener::bind(address)
             .await
             .with_context(|| format!("cannot listen on {address}"))?,

@@ -4,4 +4,5 @@ pub mod control;
 pub mod gpu;
 pub mod inspect;
 pub mod log;
+pub mod network;
 pub mod process;

@@ -5,6 +5,7 @@
 
 mod bench;
 mod cluster;
+mod ipv6;
 mod local;
 mod real_gpu;
 mod real_parsers;
@@ -14,3 +15,4 @@ mod real_vllm;
 mod soak;
 mod structure;
 mod support;
+mod upgrade;

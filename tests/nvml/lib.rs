@@ -21,6 +21,8 @@ const CRITICAL_XID: u64 = 0x8;
 
 /// A handle is the GPU's CUDA number plus one, since null is no handle.
 type Handle = usize;
+/// Added to a handle, for that of the GPU's one MIG slice.
+const SLICE: Handle = 1000;
 
 #[repr(C)]
 pub struct Memory {
@@ -70,9 +72,13 @@ unsafe fn put_text(out: *mut c_char, room: u32, text: &str) -> u32 {
     }
 }
 
+fn uuid_of(handle: Handle) -> String {
+    format!("{}-test-{}", if handle > SLICE { "MIG" } else { "GPU" }, (handle - 1) % SLICE)
+}
+
 /// A reading, unless the quirk `no-NAME` withholds it or the GPU has failed.
 unsafe fn read<T>(handle: Handle, name: &str, out: *mut T, value: impl FnOnce(Gpu) -> T) -> u32 {
-    match handle - 1 {
+    match (handle - 1) % SLICE {
         gpu if quirk("lost") == Some(gpu as u64) => GPU_IS_LOST,
         _ if quirk("broken").is_some() => UNKNOWN,
         _ if quirk(&format!("no-{name}")).is_some() => NOT_SUPPORTED,
@@ -99,11 +105,23 @@ export! {
         machine::visible().get(index as usize).map_or(INVALID_ARGUMENT, |gpu| put(out, gpu + 1))
     }
     nvmlDeviceGetHandleByUUID(uuid: *const c_char, out: *mut Handle) {
-        let matches = |gpu: &usize| machine::uuid(*gpu).as_bytes() == CStr::from_ptr(uuid).to_bytes();
-        machine::visible().into_iter().find(matches).map_or(NOT_FOUND, |gpu| put(out, gpu + 1))
+        let matches = |handle: &Handle| uuid_of(*handle).as_bytes() == CStr::from_ptr(uuid).to_bytes();
+        let mut handles = machine::visible().into_iter().flat_map(|gpu| [gpu + 1, gpu + 1 + SLICE]);
+        handles.find(matches).map_or(NOT_FOUND, |handle| put(out, handle))
     }
-    nvmlDeviceGetUUID(handle: Handle, out: *mut c_char, room: u32) { put_text(out, room, &machine::uuid(handle - 1)) }
-    nvmlDeviceGetName(_: Handle, out: *mut c_char, room: u32) { put_text(out, room, "Simulated GPU") }
+    nvmlDeviceGetUUID(handle: Handle, out: *mut c_char, room: u32) { put_text(out, room, &uuid_of(handle)) }
+    nvmlDeviceGetName(handle: Handle, out: *mut c_char, room: u32) {
+        put_text(out, room, if handle > SLICE { "Simulated GPU MIG 1g.10gb" } else { "Simulated GPU" })
+    }
+    nvmlDeviceGetMigMode(handle: Handle, current: *mut u32, _: *mut u32) {
+        if handle > SLICE { NOT_SUPPORTED } else { put(current, quirk("mig").is_some().into()) }
+    }
+    nvmlDeviceGetMaxMigDeviceCount(_: Handle, out: *mut u32) { put(out, 7) }
+    nvmlDeviceGetMigDeviceHandleByIndex(handle: Handle, index: u32, out: *mut Handle) {
+        if index == 0 { put(out, handle + SLICE) } else { NOT_FOUND }
+    }
+    nvmlDeviceIsMigDeviceHandle(handle: Handle, out: *mut u32) { put(out, (handle > SLICE).into()) }
+    nvmlDeviceGetNumaNodeId(_: Handle, out: *mut u32) { quirk("numa").map_or(NOT_SUPPORTED, |_| put(out, 1)) }
     nvmlDeviceGetPciInfo_v3(handle: Handle, out: *mut Pci) {
         put(out, Pci { legacy_id: [0; 16], domain: 0, bus: handle as u32, rest: [0; 3], id: [0; 32] })
     }

@@ -10,6 +10,9 @@
 //! | `occupied=G` | GPU G has 70 GiB in use and no process |
 //! | `process=PID` | every GPU lists that process |
 //! | `hot=G`, `idle=G`, `lost=G` | GPU G is throttled, never works, or has fallen off the bus |
+//! | `mig` | each GPU is divided, and shows one slice |
+//! | `numa` | each GPU's memory is a NUMA node, as on Grace |
+//! | `privileged` | a pod sees all eight GPUs |
 //! | `xid=N` | each process gets that XID once, from its first GPU |
 
 use std::{
@@ -62,6 +65,7 @@ pub fn quirk(name: &str) -> Option<u64> {
 pub fn visible() -> Vec<usize> {
     let number = |name: &str| env::var(name).unwrap().parse::<usize>().unwrap();
     let gpus = match env::var("TEST_NVML_ROLE").as_deref() {
+        _ if quirk("privileged").is_some() => 0..8,
         Ok("scout") => 0..number("SWEEP_GPUS") * number("SWEEP_REPLICAS"),
         Ok(_) => {
             let is_decode = env::var("SWEEP_ROLE").is_ok_and(|role| role == "decode");
@@ -72,10 +76,6 @@ pub fn visible() -> Vec<usize> {
         Err(_) => 0..8,
     };
     if quirk("reversed").is_some() { gpus.rev().collect() } else { gpus.collect() }
-}
-
-pub fn uuid(gpu: usize) -> String {
-    format!("GPU-test-{gpu}")
 }
 
 pub fn gpu(number: usize) -> Gpu {

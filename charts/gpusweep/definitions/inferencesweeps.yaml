@@ -70,6 +70,13 @@ spec:
                   x-kubernetes-validations:
                     - message: "set gpuHours, wallTime or both"
                       rule: has(self.gpuHours) || has(self.wallTime)
+                deviceClass:
+                  description: "A DeviceClass such as `gpu.nvidia.com`. GPUs are then claimed through Dynamic Resource Allocation, in place of `resource`."
+                  maxLength: 253
+                  minLength: 1
+                  nullable: true
+                  pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+                  type: string
                 exclude:
                   description: Candidates to leave out. An entry excludes those that match all of its fields.
                   items:
@@ -858,9 +865,30 @@ spec:
                       maxLength: 32
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                       type: string
+                    queue:
+                      description: "A queue of the cluster's. Each trial's servers wait in it together, and are admitted together."
+                      nullable: true
+                      properties:
+                        kind:
+                          description: "The system that manages the queue. The chart's value `queues` must list it."
+                          enum:
+                            - kueue
+                            - volcano
+                            - kai
+                          type: string
+                        name:
+                          description: "A LocalQueue of the sweep's namespace for Kueue, or a Queue for Volcano and KAI."
+                          maxLength: 63
+                          minLength: 1
+                          pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+                          type: string
+                      required:
+                        - kind
+                        - name
+                      type: object
                     scout:
                       default: true
-                      description: "Finds each node with a scout, which is a short-lived pod that requests as much as all the servers for that node together. Turn this off if you use a gang scheduler."
+                      description: "Finds each node with a scout, which is a short-lived pod that requests as much as all the servers for that node together. A trial has none under a `queue`, or on shared GPUs."
                       type: boolean
                     shareNodes:
                       default: false
@@ -868,7 +896,7 @@ spec:
                       type: boolean
                     timeout:
                       default: 1h
-                      description: "How long a trial may wait for its nodes and its image. Time spent behind other trials does not count, up to 48 hours."
+                      description: "How long a trial may wait for its nodes and its image. Time in a `queue` does not count. Nor does time behind other trials, up to 48 hours."
                       maxLength: 32
                       pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
                       type: string
@@ -1408,6 +1436,13 @@ spec:
                         items:
                           x-kubernetes-preserve-unknown-fields: true
                         type: array
+                      deviceClass:
+                        description: "Replaces `spec.deviceClass` and `spec.resource`."
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+                        type: string
                       engine:
                         description: "Replaces `server.engine`."
                         enum:
@@ -1578,7 +1613,7 @@ spec:
                         nullable: true
                         type: number
                       resource:
-                        description: "Replaces `spec.resource`."
+                        description: "Replaces `spec.resource` and `spec.deviceClass`."
                         maxLength: 253
                         minLength: 1
                         nullable: true
@@ -4570,7 +4605,7 @@ spec:
                   nullable: true
                   type: string
                 conditions:
-                  description: "`Complete`, `Failed` and `Suspended`, as on a Job, and `Finished`, which is true once the sweep has succeeded or failed."
+                  description: "`Complete`, `Failed` and `Suspended`, as on a Job, `Finished`, which is true once the sweep has succeeded or failed, and `Stalled`, which tells Flux that it has failed."
                   items:
                     description: Condition contains details for one aspect of the current state of this API Resource.
                     properties:
@@ -4775,6 +4810,7 @@ spec:
                               - GpuBusy
                               - GpuNotReleased
                               - GpuFault
+                              - GpuError
                               - ImagePullFailed
                               - Unschedulable
                               - NodeLost

@@ -365,6 +365,7 @@ spec:
                           - GpuBusy
                           - GpuNotReleased
                           - GpuFault
+                          - GpuError
                           - ImagePullFailed
                           - Unschedulable
                           - NodeLost
@@ -432,6 +433,7 @@ spec:
                         - GpuBusy
                         - GpuNotReleased
                         - GpuFault
+                        - GpuError
                         - ImagePullFailed
                         - Unschedulable
                         - NodeLost
@@ -539,6 +541,7 @@ spec:
                           - GpuBusy
                           - GpuNotReleased
                           - GpuFault
+                          - GpuError
                           - ImagePullFailed
                           - Unschedulable
                           - NodeLost
@@ -1750,7 +1753,7 @@ spec:
                       gpus:
                         description: The readings of each GPU during the point.
                         items:
-                          description: "One GPU over a point's measured window. A reading that NVML did not give is absent."
+                          description: "One GPU over a point's measured window. A reading that the driver did not give is absent."
                           properties:
                             eccErrors:
                               description: "The number of new ECC errors, both corrected and uncorrected."
@@ -3189,6 +3192,11 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    awaitsAdmissionSince:
+                      description: "Since when they have waited there. That time does not count towards `placement.timeout`."
+                      format: date-time
+                      nullable: true
+                      type: string
                     budget:
                       description: The budget that cut the trial short. It goes on when that changes.
                       nullable: true
@@ -3210,6 +3218,10 @@ spec:
                       x-kubernetes-validations:
                         - message: "set gpuHours, wallTime or both"
                           rule: has(self.gpuHours) || has(self.wallTime)
+                    deviceClass:
+                      description: "The class of the devices that the attempt's pods claim."
+                      nullable: true
+                      type: string
                     deviceOffset:
                       description: "The first of that set's devices that a screening trial has."
                       format: uint32
@@ -3259,18 +3271,51 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    queue:
+                      description: "The queue that the attempt's servers wait in."
+                      nullable: true
+                      properties:
+                        kind:
+                          description: "The system that manages the queue. The chart's value `queues` must list it."
+                          enum:
+                            - kueue
+                            - volcano
+                            - kai
+                          type: string
+                        name:
+                          description: "A LocalQueue of the sweep's namespace for Kueue, or a Queue for Volcano and KAI."
+                          maxLength: 63
+                          minLength: 1
+                          pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+                          type: string
+                      required:
+                        - kind
+                        - name
+                      type: object
+                    queueWithoutTopology:
+                      description: "A Kueue queue that has been found to have no topology, and so cannot be asked to keep servers on one node."
+                      nullable: true
+                      type: string
                     queuedSince:
                       description: "The same, but never restarted while other trials are in the way."
                       format: date-time
                       nullable: true
                       type: string
                     retries:
-                      description: Faults that were answered with another attempt.
+                      description: Faults since the last point that were answered with another attempt.
                       format: uint32
                       minimum: 0
                       type: integer
                     retryKey:
                       description: "The sweep's limits and retry request when the trial last ran. A failed trial runs again when they change."
+                      type: string
+                    sharing:
+                      description: "How the attempt's GPUs are shared with other pods, if they are."
+                      enum:
+                        - TimeSlicing
+                        - Mps
+                        - ~
+                      nullable: true
                       type: string
                     since:
                       description: "When the current phase, or wait within it, began."
@@ -3282,6 +3327,11 @@ spec:
                       format: uint32
                       minimum: 0
                       type: integer
+                    unsuitableNodes:
+                      description: "Nodes on which the servers could not all be scheduled, though their queue had admitted them."
+                      items:
+                        type: string
+                      type: array
                     yielded:
                       description: Whether a node has been left to a trial that had waited longer.
                       type: boolean
@@ -3474,7 +3524,7 @@ spec:
                           type: object
                         type: array
                       gpuModel:
-                        description: "The model of its GPUs, from NVML or else from its node's labels."
+                        description: "The model of its GPUs, from the driver or else from its node's labels."
                         nullable: true
                         type: string
                       gpuNote:
@@ -3483,7 +3533,7 @@ spec:
                         type: string
                       gpus:
                         default: []
-                        description: "The UUIDs of its GPUs. If NVML does not give those, `gpusweep run` lists device or core numbers."
+                        description: "The UUIDs of its GPUs. If the driver does not give those, `gpusweep run` lists device or core numbers."
                         items:
                           type: string
                         type: array
@@ -3604,7 +3654,7 @@ spec:
                         type: object
                       type: array
                     gpuModel:
-                      description: "The model of its GPUs, from NVML or else from its node's labels."
+                      description: "The model of its GPUs, from the driver or else from its node's labels."
                       nullable: true
                       type: string
                     gpuNote:
@@ -3613,7 +3663,7 @@ spec:
                       type: string
                     gpus:
                       default: []
-                      description: "The UUIDs of its GPUs. If NVML does not give those, `gpusweep run` lists device or core numbers."
+                      description: "The UUIDs of its GPUs. If the driver does not give those, `gpusweep run` lists device or core numbers."
                       items:
                         type: string
                       type: array

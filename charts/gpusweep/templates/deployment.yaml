@@ -1,6 +1,9 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "gpusweep.metadata" . | nindent 2 }}
+  annotations:
+    # For `gpusweep plan --check`.
+    gpusweep.dev/queues: {{ join "," (.Values.queues | default list) | quote }}
 spec:
   replicas: {{ .Values.replicas }}
   selector:
@@ -13,7 +16,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "gpusweep.name" . }}
-      {{- $nonRoot := dict "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532 "seccompProfile" (dict "type" "RuntimeDefault") }}
+      {{- $nonRoot := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
       securityContext: {{- toYaml (.Values.podSecurityContext | default $nonRoot) | nindent 8 }}
       # A standby is of most use on another node.
       topologySpreadConstraints:
@@ -45,6 +48,9 @@ spec:
             - {name: RUST_LOG, value: {{ .Values.logLevel | quote }}}
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            # Says whether to listen on IPv4 or IPv6.
+            - name: GPUSWEEP_POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
           ports:
             - {name: metrics, containerPort: 8080}
           readinessProbe:

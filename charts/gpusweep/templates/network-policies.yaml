@@ -19,8 +19,8 @@ spec:
         {{- end }}
         - {port: 53, protocol: UDP}
         - {port: 53}
-    # The control ports of agents and clients.
-    - ports: [{port: 17000}, {port: 22000}]
+    # The control ports of routers, servers and clients.
+    - ports: [{port: 16999}, {port: 17000}, {port: 22000}]
       to:
         - namespaceSelector: {}
           podSelector:
@@ -42,7 +42,7 @@ spec:
   # Egress is left open: servers download their models.
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 17000}, {port: 22000}]
+    - ports: [{port: 16999}, {port: 17000}, {port: 22000}]
       from:
         - namespaceSelector:
             matchLabels: {kubernetes.io/metadata.name: {{ $.Release.Namespace | quote }}}

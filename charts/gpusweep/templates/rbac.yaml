@@ -42,7 +42,41 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  # For a sweep with a deviceClass. Its pods' claims are made from these.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: [create, deletecollection]
+  {{- $queues := $.Values.queues | default list }}
+  {{- if has "kueue" $queues }}
+  # A trial's Workload says why it waits, and holds its quota until it is deleted.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [get, delete]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [localqueues]
+    verbs: [get]
+  {{- end }}
+  {{- range $queue, $group := dict "volcano" "scheduling.volcano.sh" "kai" "scheduling.run.ai" }}
+  {{- if has $queue $queues }}
+  # A PodGroup has a trial's servers scheduled together.
+  - apiGroups: [{{ $group }}]
+    resources: [podgroups]
+    verbs: [get, create, delete]
   {{- if not $namespace }}
+  - apiGroups: [{{ $group }}]
+    resources: [queues]
+    verbs: [get]
+  {{- end }}
+  {{- end }}
+  {{- end }}
+  {{- if not $namespace }}
+  # They say how many devices of a class each node has.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices]
+    verbs: [list]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses]
+    verbs: [get]
   # Their size says how far to spread replicas, and their labels which GPUs they have.
   - apiGroups: [""]
     resources: [nodes]

@@ -43,6 +43,7 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict
         "gave neither energy nor power for the whole point",
         &|gpu| gpu.energy_joules.is_none(),
     );
+    judge_idle_replicas(point, measurement, verdict);
     let watched = measurement.usage.iter().flatten().any(|gpus| !gpus.is_empty());
     if watched && point.duration_seconds < 5.0 * GPU_SAMPLE_INTERVAL.as_secs_f64() {
         verdict.warn(
@@ -70,7 +71,7 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict
         .map(|device| &device.uuid)
         .collect();
     if measurement.servers.iter().any(|server| server.gpus_shared)
-        || measurement.candidate.devices().resource().ends_with(".shared")
+        || measurement.candidate.devices().name().ends_with(".shared")
         || BTreeSet::from_iter(&listed).len() < listed.len()
     {
         verdict.warn(
@@ -84,5 +85,33 @@ pub fn judge(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict
             WarningReason::GpuReadingsMissing,
             "an agent ended before it gave its GPU readings".into(),
         );
+    }
+}
+
+/// An engine that cannot use its GPUs may go on without a word, on the CPU.
+fn judge_idle_replicas(point: &Point, measurement: &Measurement<'_>, verdict: &mut Verdict) {
+    let candidate = measurement.candidate;
+    let served = point.replicas.iter().filter(|replica| replica.figures.requests.ok > 0);
+    for index in served.map(|replica| replica.index) {
+        let own = Vec::from_iter(point.gpus.iter().filter(|gpu| gpu.replica == index));
+        let all =
+            |holds: &dyn Fn(&GpuUsage) -> bool| !own.is_empty() && own.iter().all(|gpu| holds(gpu));
+        let was_idle =
+            all(&|gpu| gpu.utilization_percent.is_some_and(|it| it.peak < MAX_IDLE_PERCENT));
+        let limit = candidate.hardware().idle_gpu_bytes as f64;
+        let was_unused = all(&|gpu| {
+            gpu.memory_bytes.is_some_and(|it| it.peak <= limit)
+                && gpu.processes.is_none_or(|it| it.peak == 0.0)
+        });
+        let said = format!("replica {index} served requests while all of its GPUs sat idle");
+        if was_idle && was_unused && !candidate.variant.engine.descriptor().is_simulated {
+            return verdict.reject(
+                WarningReason::IdleGpu,
+                format!("{said} and empty, so it ran on the CPU; check its image and its log"),
+            );
+        } else if was_idle && point.duration_seconds >= 5.0 * GPU_SAMPLE_INTERVAL.as_secs_f64() {
+            return verdict
+                .warn(WarningReason::IdleGpu, format!("{said}; it may have run on the CPU"));
+        }
     }
 }

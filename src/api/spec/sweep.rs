@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Budget, Class, DeviceRequest, Engine, LayoutSpec, Object, Objective, QualityCheck, RankBy,
-    Router, Scalar, Server, Span, Tune, Workload,
+    Budget, Class, DeviceRequest, Engine, LayoutSpec, Object, Objective, Placement, QualityCheck,
+    RankBy, Router, Scalar, Server, Tune, Workload,
 };
 
 /// Which servers to try on which GPUs, and the load to measure them under.
@@ -39,6 +39,10 @@ pub struct SweepSpec {
     #[serde(default = "nvidia_gpu")]
     #[schemars(length(min = 1, max = 253))]
     pub resource: String,
+    /// A DeviceClass such as `gpu.nvidia.com`. GPUs are then claimed through Dynamic Resource Allocation, in place of `resource`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253), regex(pattern = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"))]
+    pub device_class: Option<String>,
     /// The ways to divide the GPUs among replicas. Default: one for each power of two that divides `gpus`, used as the TP, largest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
@@ -108,7 +112,7 @@ impl SweepSpec {
     pub fn objective(&self) -> Objective {
         let mut objective = self.objective.clone().unwrap_or_default();
         let chooses = |variant: &&Variant| {
-            variant.resource.is_some()
+            variant.devices().is_some()
                 || variant.pod_template.is_some()
                 || variant.price_per_gpu_hour.is_some()
         };
@@ -154,23 +158,27 @@ impl SweepSpec {
         quality.baseline.as_deref().or(compares.then_some(first))
     }
 
-    /// What a variant counts as a GPU.
-    pub fn resource_of(&self, variant: &str) -> &str {
-        let written = self.variants.iter().find(|written| written.name == variant);
-        written.and_then(|written| written.resource.as_ref()).unwrap_or(&self.resource)
+    /// What counts as a GPU, unless a variant says otherwise.
+    pub fn devices(&self) -> DeviceRequest {
+        let class = self.device_class.clone().map(DeviceRequest::Class);
+        class.unwrap_or_else(|| DeviceRequest::of_resource(&self.resource))
     }
 
-    /// Each resource that a variant counts as a GPU.
-    pub fn resources(&self) -> BTreeSet<&str> {
-        let each = self.variants.iter().map(|variant| variant.resource.as_ref());
+    pub fn devices_of(&self, variant: &str) -> DeviceRequest {
+        let written = self.variants.iter().find(|written| written.name == variant);
+        written.and_then(Variant::devices).unwrap_or_else(|| self.devices())
+    }
+
+    /// Each thing that a variant counts as a GPU.
+    pub fn all_devices(&self) -> BTreeSet<DeviceRequest> {
+        let each = self.variants.iter().map(Variant::devices);
         let each = each.chain(self.variants.is_empty().then_some(None));
-        each.map(|own| own.unwrap_or(&self.resource).as_str()).collect()
+        each.map(|own| own.unwrap_or_else(|| self.devices())).collect()
     }
 
     /// What messages about the whole sweep call one of its GPUs or cores.
     pub fn device_unit(&self) -> &'static str {
-        let units =
-            self.resources().into_iter().map(|name| DeviceRequest::of_resource(name).unit());
+        let units = self.all_devices().into_iter().map(|devices| devices.unit());
         units.reduce(|a, b| if a == b { a } else { "device" }).unwrap_or("GPU")
     }
 }
@@ -199,10 +207,14 @@ pub struct Variant {
     /// Replaces `server.model`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
-    /// Replaces `spec.resource`.
+    /// Replaces `spec.resource` and `spec.deviceClass`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub resource: Option<String>,
+    /// Replaces `spec.deviceClass` and `spec.resource`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253), regex(pattern = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"))]
+    pub device_class: Option<String>,
     /// A pod template that is merged over `server.podTemplate`, such as one whose `nodeSelector` chooses a GPU model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_template: Option<Object>,
@@ -229,6 +241,14 @@ pub struct Variant {
     /// Fields that override those of `spec.workload` for this variant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workload: Option<Workload>,
+}
+
+impl Variant {
+    /// None if it has those of the sweep.
+    pub fn devices(&self) -> Option<DeviceRequest> {
+        let class = self.device_class.clone().map(DeviceRequest::Class);
+        class.or_else(|| self.resource.as_deref().map(DeviceRequest::of_resource))
+    }
 }
 
 /// A flag or an environment variable, and the values to try.
@@ -270,36 +290,6 @@ pub struct Exclusion {
     /// Matrix values, by their flag or variable, such as `{--max-num-seqs: 256}`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub matrix: BTreeMap<String, Scalar>,
-}
-
-/// How a trial gets its nodes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Placement {
-    /// Finds each node with a scout, which is a short-lived pod that requests as much as all the servers for that node together. Turn this off if you use a gang scheduler.
-    pub scout: bool,
-    /// How long a trial may wait for its nodes and its image. Time spent behind other trials does not count, up to 48 hours.
-    pub timeout: Span,
-    /// How long a trial may hold some of its nodes while it waits for the rest. It then releases them and starts again.
-    pub partial_timeout: Span,
-    /// How many GPUs a node has, which decides how replicas are spread over nodes. Default: the size of the largest node that the pods may use. If there is none, the trial asks for one node that holds it all.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1, max = 4096))]
-    pub gpus_per_node: Option<u32>,
-    /// Lets trials run on the same node if they fit. They then share its CPU, memory bandwidth and power. Both trials' sweeps must allow it.
-    pub share_nodes: bool,
-}
-
-impl Default for Placement {
-    fn default() -> Self {
-        Self {
-            scout: true,
-            timeout: Span::seconds(3600),
-            partial_timeout: Span::seconds(600),
-            gpus_per_node: None,
-            share_nodes: false,
-        }
-    }
 }
 
 /// Where pods store whole logs and request records.

@@ -22,6 +22,7 @@ pub enum Reason {
     GpuBusy,
     GpuNotReleased,
     GpuFault,
+    GpuError,
     ImagePullFailed,
     Unschedulable,
     NodeLost,
@@ -58,6 +59,9 @@ impl Reason {
             }
             Self::GpuFault => {
                 "Check the node's kernel log for the XID, and have the GPU serviced or reset."
+            }
+            Self::GpuError => {
+                "Look up the XID in NVIDIA's catalogue. If it recurs on other nodes, try another engine or driver version."
             }
             Self::ImagePullFailed => {
                 "Check the image's name, and imagePullSecrets in server.podTemplate."

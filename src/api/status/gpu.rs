@@ -1,4 +1,4 @@
-//! What NVML said about a GPU.
+//! What the driver said about a GPU.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,7 @@ pub struct MeanAndPeak {
     pub peak: f64,
 }
 
-/// One GPU over a point's measured window. A reading that NVML did not give is absent.
+/// One GPU over a point's measured window. A reading that the driver did not give is absent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct GpuUsage {

@@ -43,7 +43,7 @@ pub use point::{
     ClassPoint, Cut, CutReason, EngineFigures, Figures, Point, Purpose, ReplicaPoint, SearchStep,
     Sizing, Steady,
 };
-pub use progress::{Ending, Progress};
+pub use progress::{Ending, Progress, Sharing};
 pub use provenance::{Digests, EngineInfo, InputFiles, ModelFiles, StoredWeights};
 pub use quality::{Mistake, Quality, QualityOutcome, QualityVerdict};
 pub use replica::{Replica, Signal, server_name};

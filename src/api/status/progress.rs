@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{is_false, is_zero};
-use crate::api::spec::Budget;
+use crate::api::spec::{Budget, Queue};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -21,6 +21,24 @@ pub struct Progress {
     /// The same, but never restarted while other trials are in the way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queued_since: Option<Timestamp>,
+    /// The queue that the attempt's servers wait in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue: Option<Queue>,
+    /// Since when they have waited there. That time does not count towards `placement.timeout`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub awaits_admission_since: Option<Timestamp>,
+    /// A Kueue queue that has been found to have no topology, and so cannot be asked to keep servers on one node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_without_topology: Option<String>,
+    /// Nodes on which the servers could not all be scheduled, though their queue had admitted them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unsuitable_nodes: Vec<String>,
+    /// The class of the devices that the attempt's pods claim.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device_class: Option<String>,
+    /// How the attempt's GPUs are shared with other pods, if they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sharing: Option<Sharing>,
     /// The size of node that the servers are spread for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpus_per_node: Option<u32>,
@@ -42,7 +60,7 @@ pub struct Progress {
     /// The end of the back-off before the next attempt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_before: Option<Timestamp>,
-    /// Faults that were answered with another attempt.
+    /// Faults since the last point that were answered with another attempt.
     #[serde(skip_serializing_if = "is_zero")]
     pub retries: u32,
     /// How long the running servers may take to stop, kept in case the sweep is edited.
@@ -68,8 +86,9 @@ impl Progress {
         self.device_set.saturating_mul(gpus).saturating_add(self.device_offset)
     }
 
-    pub fn leave_the_queue(&mut self) {
+    pub fn end_placement(&mut self) {
         (self.placing_since, self.queued_since, self.yielded) = (None, None, false);
+        (self.awaits_admission_since, self.unsuitable_nodes) = (None, Vec::new());
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -84,4 +103,10 @@ pub enum Ending {
     Retry,
     Replace,
     Pause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Sharing {
+    TimeSlicing,
+    Mps,
 }

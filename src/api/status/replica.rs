@@ -31,7 +31,7 @@ pub struct Replica {
     /// The node that it ran on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
-    /// The UUIDs of its GPUs. If NVML does not give those, `gpusweep run` lists device or core numbers.
+    /// The UUIDs of its GPUs. If the driver does not give those, `gpusweep run` lists device or core numbers.
     pub gpus: Vec<String>,
     /// The server's HTTP port.
     pub port: u16,
@@ -41,7 +41,7 @@ pub struct Replica {
     /// Model, driver and power limit of each GPU.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub devices: Vec<GpuDevice>,
-    /// The model of its GPUs, from NVML or else from its node's labels.
+    /// The model of its GPUs, from the driver or else from its node's labels.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu_model: Option<String>,
     /// True if its node's labels say that the GPUs are time-sliced or shared through MPS.

@@ -143,7 +143,7 @@ pub struct SweepStatus {
     /// The generation and retry request for which the workload's files were last checked for changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs_checked: Option<String>,
-    /// `Complete`, `Failed` and `Suspended`, as on a Job, and `Finished`, which is true once the sweep has succeeded or failed.
+    /// `Complete`, `Failed` and `Suspended`, as on a Job, `Finished`, which is true once the sweep has succeeded or failed, and `Stalled`, which tells Flux that it has failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }

@@ -14,17 +14,17 @@ use kube::{
 };
 
 use super::{
+    attempt_objects,
     caches::{SweepKey, sweep_key},
     context::Context,
-    errors, launched_spec, nodes, pod_status,
+    errors, launched_spec, nodes, pod_creation, pod_status,
+    queues::WaitingGroups,
     sweep_queue::QueuePosition,
     trial_store::TrialStore,
 };
 use crate::{
     api::status::{Trial, Trials, shorten},
-    controller::{
-        Backend, Launch, LaunchError, NodePool, Note, Site, Wait, WorkerId, WorkerStatus,
-    },
+    controller::{Backend, Launch, LaunchError, Note, Role, Site, WorkerId, WorkerStatus},
     manifests::{self, labels},
     plan::Plan,
     system::control,
@@ -39,6 +39,7 @@ pub struct ClusterBackend<'a> {
     position: QueuePosition,
     store: &'a mut TrialStore,
     final_logs: &'a mut FinalLogs,
+    groups: &'a mut WaitingGroups,
     pods: Api<Pod>,
     delete_failed: AtomicBool,
 }
@@ -49,6 +50,7 @@ impl<'a> ClusterBackend<'a> {
         sweep: &ObjectMeta,
         store: &'a mut TrialStore,
         final_logs: &'a mut FinalLogs,
+        groups: &'a mut WaitingGroups,
     ) -> Self {
         let key = sweep_key(sweep);
         let created = sweep.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0);
@@ -60,6 +62,7 @@ impl<'a> ClusterBackend<'a> {
             context,
             store,
             final_logs,
+            groups,
         }
     }
 
@@ -70,10 +73,31 @@ impl<'a> ClusterBackend<'a> {
 
     /// Lets younger sweeps know whether this one is waiting for nodes. `plan` is none if it is not running.
     pub fn update_queue(&self, plan: Option<&Plan>, trials: &Trials) {
-        let waiting = trials.values().filter(|trial| trial.status.waits_for_nodes());
-        let resources =
-            waiting.filter_map(|trial| Some(plan?.spec.resource_of(&trial.spec.variant).into()));
+        // A queue of the cluster's has an order of its own.
+        let waiting = trials.values().filter(|trial| {
+            trial.status.waits_for_nodes() && trial.status.progress.queue.is_none()
+        });
+        let resources = waiting
+            .filter_map(|trial| Some(plan?.spec.devices_of(&trial.spec.variant).name().into()));
         self.context.queue.set(&self.position, resources.collect());
+    }
+
+    /// A client or a router that is pinned to the servers' node needs the tolerations that admission
+    /// gave them, such as those of a Kueue flavor or a RuntimeClass.
+    fn tolerate_the_servers_node(&self, pod: &mut Pod, launch: &Launch) {
+        let is_pinned = launch.id.role > Role::Server && launch.candidate.common.output.is_some();
+        let Some(spec) = pod.spec.as_mut().filter(|spec| is_pinned && manifests::is_pinned(spec))
+        else {
+            return;
+        };
+        let server = WorkerId { role: Role::Server, index: 0, ..launch.id.clone() }.to_string();
+        let Some(server) = self.context.pods.get(&self.key, &server) else { return };
+        let own = spec.tolerations.get_or_insert_default();
+        for toleration in server.spec.iter().flat_map(|spec| spec.tolerations.iter().flatten()) {
+            if !own.contains(toleration) {
+                own.push(toleration.clone());
+            }
+        }
     }
 
     /// The end of the log of a container that has ended, fetched before its pod is deleted.
@@ -104,37 +128,37 @@ impl Backend for ClusterBackend<'_> {
     async fn workers(&mut self) -> Vec<WorkerStatus> {
         let mut logs = HashMap::new();
         let mut seen = Vec::new();
-        for pod in self.context.pods.of_sweep(&self.key) {
+        let pods = self.context.pods.of_sweep(&self.key);
+        for pod in &pods {
             let log = if pod.metadata.deletion_timestamp.is_none() {
-                self.final_log(&pod).await
+                self.final_log(pod).await
             } else {
                 None
             };
             let node = pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref());
             let is_ready = node.is_some_and(|node| self.context.nodes.is_ready(node));
-            seen.extend(pod_status::worker_status(
-                &pod,
+            let status = pod_status::worker_status(
+                pod,
                 log.as_deref().unwrap_or_default(),
                 is_ready,
                 Timestamp::now(),
-            ));
+            );
+            seen.extend(status.map(|status| (&**pod, status)));
             logs.extend(pod.uid().zip(log));
         }
         *self.final_logs = logs;
-        seen
+        self.groups.explain(&self.context.client, &self.key.0, &mut seen).await;
+        seen.into_iter().map(|(_, status)| status).collect()
     }
 
     fn site(&self, plan: Option<&Plan>) -> Site {
         let Some(plan) = plan else { return Site::default() };
         Site::cluster(plan, |hardware| {
-            let mut pool = NodePool {
-                nodes: self.context.nodes.eligible(hardware),
-                older_sweep_waiting: self
-                    .context
-                    .queue
-                    .has_older(&self.position, hardware.devices.resource()),
-                ..NodePool::default()
-            };
+            let inventory =
+                hardware.devices.class().and_then(|class| self.context.inventories.get(class));
+            let mut pool = self.context.nodes.pool(hardware, inventory.as_deref());
+            pool.older_sweep_waiting =
+                self.context.queue.has_older(&self.position, hardware.devices.name());
             self.context.pods.visit_others(&self.key, |pod| {
                 nodes::add_competing_pod(&mut pool, pod, &hardware.devices, &plan.spec.placement)
             });
@@ -143,6 +167,13 @@ impl Backend for ClusterBackend<'_> {
     }
 
     async fn store(&mut self, trial: &Trial, message_only: bool) -> anyhow::Result<bool> {
+        if let Some(old) = self
+            .store
+            .stored(&trial.name)
+            .filter(|old| old.status.phase.is_active() && !trial.status.phase.is_active())
+        {
+            attempt_objects::delete(&self.context.client, &self.key.0, old).await?;
+        }
         self.store.write_status(trial, message_only).await
     }
 
@@ -159,26 +190,14 @@ impl Backend for ClusterBackend<'_> {
         let mut pod =
             manifests::build(namespace, sweep, launch, &self.context.image, &control::new_token());
         launched_spec::attach(&mut pod, launch);
-        let owner = self.store.owner_reference(&launch.id.trial);
-        pod.metadata.owner_references = Some(Vec::from_iter(owner));
-        match self.pods.create(&PostParams::default(), &pod).await {
-            Ok(_) => Ok(()),
-            Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
-            Err(kube::Error::Api(status)) => {
-                // A full quota may free up. A pod that breaks a rule will break it again.
-                let breaks_a_rule = ["violates PodSecurity", "must specify"]
-                    .iter()
-                    .any(|rule| status.message.contains(rule));
-                Err(LaunchError {
-                    permanent: matches!(status.code, 400 | 422) || breaks_a_rule,
-                    wait: pod_status::refused(status.message),
-                })
-            }
-            Err(error) => Err(LaunchError {
-                wait: Wait::starting(format!("cannot create the pod: {error}")),
-                permanent: false,
-            }),
-        }
+        self.tolerate_the_servers_node(&mut pod, launch);
+        let owner = Vec::from_iter(self.store.owner_reference(&launch.id.trial));
+        attempt_objects::create(&self.context.client, &self.key, launch, &owner).await?;
+        pod.metadata.owner_references = Some(owner);
+        pod_creation::outcome(
+            "the pod",
+            pod_creation::create(&self.pods, &PostParams::default(), pod).await,
+        )
     }
 
     /// Never by force: only the kubelet knows when a pod's GPUs are free.

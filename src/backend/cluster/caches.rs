@@ -136,6 +136,10 @@ impl<V: Send + Sync + 'static> Cache<V> {
         let _ = is_filled.wait_for(|filled| *filled).await;
     }
 
+    pub fn get(&self, sweep: &SweepKey, name: &str) -> Option<Arc<V>> {
+        self.0.lock().get(sweep)?.get(name).cloned()
+    }
+
     pub fn of_sweep(&self, sweep: &SweepKey) -> Vec<Arc<V>> {
         self.0.lock().get(sweep).into_iter().flat_map(BTreeMap::values).cloned().collect()
     }

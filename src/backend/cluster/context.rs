@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::Pod;
 use parking_lot::Mutex;
 
 use super::{
-    caches::Cache, events::Events, metrics::OperatorMetrics, nodes::Nodes, sweep_queue::SweepQueue,
-    trial_store::StoredTrial,
+    caches::Cache, device_classes::Inventories, events::Events, metrics::OperatorMetrics,
+    nodes::Nodes, sweep_queue::SweepQueue, trial_store::StoredTrial,
 };
 use crate::{manifests::OwnImage, output::metrics::Exporter, system::control::ControlClient};
 
@@ -19,6 +19,7 @@ pub struct Context {
     pub pods: Cache<Pod>,
     pub trials: Cache<StoredTrial>,
     pub nodes: Nodes,
+    pub inventories: Inventories,
     pub queue: SweepQueue,
     /// Only the leader reconciles, so a standby exports no sweep.
     pub exporter: Arc<Exporter>,

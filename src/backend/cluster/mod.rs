@@ -5,11 +5,13 @@
 //! that read a cluster from outside.
 
 pub mod access;
+mod attempt_objects;
 mod backend;
 mod backoff;
 mod caches;
 mod context;
 mod crd_check;
+pub mod device_classes;
 pub mod eligibility;
 mod errors;
 mod events;
@@ -19,7 +21,10 @@ mod leader;
 mod metrics;
 pub mod nodes;
 mod operator;
+pub mod pod_creation;
 mod pod_status;
+mod queue_status;
+pub mod queues;
 mod reconcile;
 pub mod remote;
 mod status_size;

@@ -10,9 +10,12 @@ use kube::{
     runtime::{WatchStreamExt, reflector, watcher},
 };
 
-use super::{backoff::ConstantBackoff, eligibility, errors};
+use super::{backoff::ConstantBackoff, device_classes::Inventory, eligibility, errors};
 use crate::{
-    api::spec::{Amount, DeviceRequest, Placement},
+    api::{
+        spec::{Amount, DeviceRequest, Placement},
+        status::Sharing,
+    },
     controller::{self, NodePool},
     manifests,
     plan::Hardware,
@@ -21,7 +24,10 @@ use crate::{
 /// How long sweeps wait at start-up for the list. Without it they would spread their replicas wrongly.
 const FIRST_LIST_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct Nodes(reflector::Store<Node>);
+pub struct Nodes {
+    store: reflector::Store<Node>,
+    pub may_be_read: bool,
+}
 
 impl Nodes {
     pub async fn watch(client: &kube::Client, may_read_nodes: bool) -> Self {
@@ -39,15 +45,17 @@ impl Nodes {
             }));
             let _ = tokio::time::timeout(FIRST_LIST_TIMEOUT, store.wait_until_ready()).await;
         }
-        Self(store)
+        Self { store, may_be_read: may_read_nodes }
     }
 
-    pub fn eligible(&self, hardware: &Hardware) -> BTreeMap<String, controller::Node> {
-        eligible(self.0.state().iter().map(|node| &**node), hardware)
+    /// Without what other sweeps are doing there.
+    pub fn pool(&self, hardware: &Hardware, inventory: Option<&Inventory>) -> NodePool {
+        let pool = pool(self.store.state().iter().map(|node| &**node), hardware, inventory);
+        NodePool { is_known: pool.is_known && self.may_be_read, ..pool }
     }
 
     pub fn is_ready(&self, name: &str) -> bool {
-        let node = self.0.get(&reflector::ObjectRef::new(name));
+        let node = self.store.get(&reflector::ObjectRef::new(name));
         let mut conditions = node
             .iter()
             .flat_map(|node| &node.status)
@@ -57,23 +65,54 @@ impl Nodes {
     }
 }
 
-/// The nodes that have the sweep's resource, and that its servers' template allows.
-pub fn eligible<'a>(
+/// The nodes that have the sweep's devices, and that its servers' template allows. `inventory` is
+/// that of its device class, if it has one that could be counted.
+pub fn pool<'a>(
     all: impl Iterator<Item = &'a Node>,
     hardware: &Hardware,
-) -> BTreeMap<String, controller::Node> {
-    let mut pod = hardware.template.spec.clone().unwrap_or_default();
-    eligibility::tolerate_resource(&mut pod, hardware.devices.resource());
+    inventory: Option<&Inventory>,
+) -> NodePool {
+    let (devices, mut pod) =
+        (&hardware.devices, hardware.template.spec.clone().unwrap_or_default());
+    eligibility::tolerate_resource(&mut pod, devices.name());
     let described = |node: &Node| {
-        let offered =
-            node.status.as_ref()?.allocatable.as_ref()?.get(hardware.devices.resource())?;
-        let gpus =
-            u32::try_from(Amount::parse(&offered.0).ok()?.units()).ok().filter(|gpus| *gpus > 0)?;
-        eligibility::ineligibility_reason(node, &pod)
-            .is_none()
-            .then(|| (node.name_any(), describe(node, gpus, hardware)))
+        let own = match devices {
+            DeviceRequest::Class(_) => {
+                let own = inventory?.get(&node.name_any())?;
+                controller::Node {
+                    gpus: own.ids.len() as u32,
+                    gpu_model: own.model.clone(),
+                    sharing: None,
+                }
+            }
+            DeviceRequest::Cores => {
+                controller::Node { gpus: offered(node, devices)?, ..Default::default() }
+            }
+            DeviceRequest::ExtendedResource(_) => controller::Node {
+                gpus: offered(node, devices)?,
+                gpu_model: model(node.labels()),
+                sharing: sharing(node.labels()),
+            },
+        };
+        eligibility::ineligibility_reason(node, &pod).is_none().then(|| (node.name_any(), own))
     };
-    all.filter_map(described).collect()
+    let nodes: BTreeMap<String, controller::Node> = all.filter_map(described).collect();
+    let of_nodes =
+        nodes.values().map(|node| node.sharing).reduce(|all, next| all.filter(|_| all == next));
+    // There may be no node to read, so what the sweep asks for counts too.
+    let asked = pod.node_selector.as_ref().and_then(sharing).filter(|_| !devices.is_cores());
+    let by_name = devices.name().ends_with(".shared").then_some(Sharing::TimeSlicing);
+    NodePool {
+        is_known: devices.class().is_none() || inventory.is_some(),
+        sharing: of_nodes.flatten().or(asked).or(by_name),
+        nodes,
+        ..NodePool::default()
+    }
+}
+
+fn offered(node: &Node, devices: &DeviceRequest) -> Option<u32> {
+    let amount = node.status.as_ref()?.allocatable.as_ref()?.get(devices.name())?;
+    u32::try_from(Amount::parse(&amount.0).ok()?.units()).ok().filter(|gpus| *gpus > 0)
 }
 
 /// Drops what is not used. A node's list of images alone can be tens of kilobytes.
@@ -86,15 +125,24 @@ fn drop_unused_fields(node: &mut Node) {
     });
 }
 
-/// From the labels of NVIDIA's GPU feature discovery.
-fn describe(node: &Node, gpus: u32, hardware: &Hardware) -> controller::Node {
-    let label = |name: &str| node.labels().get(name).filter(|_| !hardware.devices.is_cores());
-    let product = label("nvidia.com/gpu.product");
-    let slices = label("nvidia.com/gpu.replicas").and_then(|count| count.parse::<u32>().ok());
-    controller::Node {
-        gpus,
-        gpu_model: product.map(|name| name.trim_end_matches("-SHARED").replace('-', " ")),
-        gpus_shared: slices > Some(1) || product.is_some_and(|name| name.ends_with("-SHARED")),
+/// From the labels of NVIDIA's GPU feature discovery, or of AMD's node labeller.
+fn model(labels: &BTreeMap<String, String>) -> Option<String> {
+    let name = labels.get("nvidia.com/gpu.product").or(labels.get("amd.com/gpu.product-name"))?;
+    Some(name.trim_end_matches("-SHARED").replace(['-', '_'], " "))
+}
+
+/// From the labels of NVIDIA's GPU feature discovery, or of GKE.
+fn sharing(labels: &BTreeMap<String, String>) -> Option<Sharing> {
+    let label = |name: &str| labels.get(name).map_or("", String::as_str);
+    let strategies =
+        ["nvidia.com/gpu.sharing-strategy", "cloud.google.com/gke-gpu-sharing-strategy"].map(label);
+    let is_sliced = strategies.iter().any(|own| ["time-slicing", "time-sharing"].contains(own))
+        || label("nvidia.com/gpu.replicas").parse().is_ok_and(|count: u32| count > 1)
+        || label("nvidia.com/gpu.product").ends_with("-SHARED");
+    if strategies.contains(&"mps") {
+        Some(Sharing::Mps)
+    } else {
+        is_sliced.then_some(Sharing::TimeSlicing)
     }
 }
 
@@ -111,11 +159,12 @@ pub fn add_competing_pod(
     else {
         return;
     };
-    let same_gpus = *resource == devices.resource();
+    let same_gpus = *resource == devices.name();
     match pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref()) {
         // Only servers count. If scouts did, two sweeps that each hold some of their nodes would
         // wait for each other for ever.
-        Some(_) => {
+        Some(node) => {
+            pool.occupied.extend((!placement.share_nodes).then(|| node.clone()));
             pool.used_by_others |= (same_gpus || !placement.share_nodes)
                 && annotation(manifests::PORT_ANNOTATION).is_some()
         }
@@ -148,6 +197,12 @@ mod tests {
                 json!({"pool": "a", "nvidia.com/gpu.replicas": "4"}),
                 "nvidia.com/gpu",
             ),
+            (
+                "gke",
+                "16",
+                json!({"pool": "a", "cloud.google.com/gke-gpu-sharing-strategy": "mps"}),
+                "nvidia.com/gpu",
+            ),
             ("empty", "0", json!({"pool": "a"}), "nvidia.com/gpu"),
             ("elsewhere", "16", json!({"pool": "b"}), "nvidia.com/gpu"),
             ("reserved", "16", json!({"pool": "a"}), "team"),
@@ -163,14 +218,21 @@ mod tests {
         let plan = planned(
             "gpus: 8, server: {engine: simulated, podTemplate: {spec: {nodeSelector: {pool: a}}}}",
         );
-        let eligible =
-            Nodes(store).eligible(plan.unwrap().trial(0, 0).candidate.hardware()).into_iter();
+        let eligible = Nodes { store, may_be_read: true }
+            .pool(plan.unwrap().trial(0, 0).candidate.hardware(), None);
+        assert_eq!(eligible.sharing, None);
         let described: Vec<_> = eligible
-            .map(|(name, node)| json!([name, node.gpus, node.gpu_model, node.gpus_shared]))
+            .nodes
+            .into_iter()
+            .map(|(name, node)| json!([name, node.gpus, node.gpu_model, node.sharing]))
             .collect();
         assert_eq!(
             json!(described),
-            json!([["sliced", 32, null, true], ["whole", 8, "NVIDIA H100", false]])
+            json!([
+                ["gke", 16, null, "Mps"],
+                ["sliced", 32, null, "TimeSlicing"],
+                ["whole", 8, "NVIDIA H100", null]
+            ])
         );
     }
 }

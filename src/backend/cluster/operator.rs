@@ -90,6 +90,7 @@ async fn run_controllers(
         pods: Cache::new(),
         trials: Cache::new(),
         nodes: Nodes::watch(&client, config.namespaces.is_empty()).await,
+        inventories: Default::default(),
         queue: SweepQueue::default(),
         crd_problem: Mutex::default(),
         exporter,

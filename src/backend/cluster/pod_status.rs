@@ -18,12 +18,13 @@ use crate::{
     controller::{Role, State, Wait, WaitReason, WorkerStatus},
     engines::diagnosis::Exit,
     manifests::{self, labels},
-    protocol::TOKEN_VARIABLE,
+    protocol::{self, TOKEN_VARIABLE},
     system::control::Endpoint,
 };
 
 /// How long past its grace period a pod is waited for, if its node is still ready.
 const KUBELET_TIMEOUT: SignedDuration = SignedDuration::from_secs(90);
+const OTHER_ARCHITECTURE: &str = "The image is for another processor than the node's (kubernetes.io/arch). Build gpusweep's for both amd64 and arm64.";
 const PREPARING: &str = "pulling images, mounting volumes or running init containers";
 
 /// `log` is the end of the log of a container that has ended.
@@ -34,6 +35,13 @@ pub fn worker_status(
     now: Timestamp,
 ) -> Option<WorkerStatus> {
     let id = labels::worker(pod.labels())?;
+    // It can no longer be scheduled. Kueue's finalizer keeps it until its Workload has been deleted.
+    if pod.metadata.deletion_timestamp.is_some()
+        && pod.finalizers().iter().any(|name| name.starts_with("kueue."))
+        && pod.spec.as_ref()?.node_name.is_none()
+    {
+        return None;
+    }
     let status = pod.status.clone().unwrap_or_default();
     let ip: Option<IpAddr> = status.pod_ip.as_ref().and_then(|ip| ip.parse().ok());
     let port = pod.annotations().get(manifests::PORT_ANNOTATION).and_then(|port| port.parse().ok());
@@ -52,7 +60,17 @@ pub fn worker_status(
             })
         }
         (_, Some(failure)) => Err(State::Ended(failure)),
-        _ => endpoint(pod, &status, id.role, ip).map_err(State::Waiting),
+        _ if pod
+            .annotations()
+            .get(labels::PROTOCOL_ANNOTATION)
+            .is_none_or(|own| own != protocol::VERSION) =>
+        {
+            Err(State::Ended(Failure::new(
+                Reason::Evicted,
+                "another release of gpusweep started its pods",
+            )))
+        }
+        _ => endpoint(pod, id.role, ip).map_err(State::Waiting),
     };
     Some(WorkerStatus {
         node: pod.spec.as_ref().and_then(|spec| spec.node_name.clone()),
@@ -60,6 +78,7 @@ pub fn worker_status(
         image_id: our_container(&status, id.role)
             .map(|own| own.image_id.clone())
             .filter(|id| !id.is_empty()),
+        preemption: preemption(&status),
         reach,
         id,
         // The status shows a start up to a second late, so a pod is asked as soon as it has an address.
@@ -107,6 +126,19 @@ fn condition<'a>(status: &'a PodStatus, kind: &str, value: &str) -> Option<&'a P
         .iter()
         .flatten()
         .find(|condition| condition.type_ == kind && condition.status == value)
+}
+
+/// Kueue has a condition of its own, which it also sets when it takes back the quota for another reason.
+fn preemption(status: &PodStatus) -> Option<String> {
+    let by_scheduler = condition(status, "DisruptionTarget", "True")
+        .filter(|own| own.reason.as_deref() == Some("PreemptionByScheduler"));
+    let found = condition(status, "TerminationTarget", "True").or(by_scheduler)?;
+    found.message.clone().or(found.reason.clone())
+}
+
+pub fn why_unscheduled(pod: &Pod) -> Option<String> {
+    let found = condition(pod.status.as_ref()?, "PodScheduled", "False")?;
+    Some(found.message.clone().or(found.reason.clone()).unwrap_or_default())
 }
 
 fn pod_failure(status: &PodStatus, role: Role, log: &[String]) -> Option<Failure> {
@@ -196,6 +228,11 @@ fn exit_failure(
                 Reason::LaunchFailed,
                 format!("container {} failed ({exit}): {cause}", container.name),
             );
+            let failure = if cause.contains("exec format error") {
+                failure.hint(OTHER_ARCHITECTURE)
+            } else {
+                failure
+            };
             Failure { exit_code: Some(exit.code), ..failure.with_log(log) }
         }
         _ if role == Role::Client => exit.of_client(log),
@@ -204,16 +241,9 @@ fn exit_failure(
 }
 
 /// A worker's control port, or else what the worker is waiting for.
-fn endpoint(
-    pod: &Pod,
-    status: &PodStatus,
-    role: Role,
-    ip: Option<IpAddr>,
-) -> Result<Endpoint, Wait> {
-    if let Some(unscheduled) = condition(status, "PodScheduled", "False") {
-        return Err(refused(
-            unscheduled.message.clone().or(unscheduled.reason.clone()).unwrap_or_default(),
-        ));
+fn endpoint(pod: &Pod, role: Role, ip: Option<IpAddr>) -> Result<Endpoint, Wait> {
+    if let Some(why) = why_unscheduled(pod) {
+        return Err(refused(why));
     }
     let found = || {
         let container = pod
@@ -244,7 +274,7 @@ fn endpoint(
 
 /// Why the scheduler or the API server did not take a pod. Both give the cause only as text.
 pub fn refused(message: String) -> Wait {
-    let signs = ["Insufficient", "exceeded quota", "anti-affinity"];
+    let signs = ["Insufficient", "exceeded quota", "anti-affinity", "cannot allocate all claims"];
     let lacks_room = signs.iter().any(|sign| message.contains(sign));
     Wait { reason: if lacks_room { WaitReason::NoRoom } else { WaitReason::Refused }, message }
 }

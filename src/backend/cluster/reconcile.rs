@@ -22,7 +22,9 @@ use super::{
     backend::{ClusterBackend, FinalLogs},
     caches::sweep_key,
     context::Context,
-    errors, launched_spec, status_size,
+    errors, launched_spec,
+    queues::WaitingGroups,
+    status_size,
     trial_store::TrialStore,
 };
 use crate::{
@@ -55,6 +57,7 @@ pub struct SweepState {
     driver: Driver,
     store: TrialStore,
     final_logs: FinalLogs,
+    groups: WaitingGroups,
     /// The generation and retry request that `plan` and `problems` are for.
     planned_for: Option<(Option<i64>, Option<String>)>,
     /// The latest plan that was valid.
@@ -108,6 +111,7 @@ impl SweepState {
             driver: Driver::new(Trials::new(), context.caller.clone()),
             store: TrialStore::new(Api::namespaced(context.client.clone(), &namespace), owner),
             final_logs: FinalLogs::new(),
+            groups: WaitingGroups::default(),
             planned_for: None,
             plan: None,
             plan_of_pods: None,
@@ -167,8 +171,18 @@ impl SweepState {
         let must_check = revision.is_some() && revision != self.status.inputs_checked;
         let since = self.driver.input_check_since.unwrap_or_else(Instant::now);
         self.driver.input_check_since = must_check.then_some(since);
-        let mut backend =
-            ClusterBackend::new(context, sweep.meta(), &mut self.store, &mut self.final_logs);
+        let devices =
+            plan.filter(|_| context.nodes.may_be_read).map(|plan| plan.spec.all_devices());
+        for class in devices.iter().flatten().filter_map(|devices| devices.class()) {
+            context.inventories.refresh(&context.client, class).await;
+        }
+        let mut backend = ClusterBackend::new(
+            context,
+            sweep.meta(),
+            &mut self.store,
+            &mut self.final_logs,
+            &mut self.groups,
+        );
         let driven = self.driver.pass(&mut backend, plan, intent).await;
         let is_checking = self.driver.input_check_since.is_some();
         backend.update_queue(

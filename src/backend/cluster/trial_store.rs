@@ -189,6 +189,10 @@ impl TrialStore {
         stored.trial.clone()
     }
 
+    pub fn stored(&self, name: &str) -> Option<&Trial> {
+        self.newest.get(name)?.trial.as_deref()
+    }
+
     /// Without its status.
     pub fn object(&self, trial: &Trial) -> InferenceTrial {
         let metadata =

@@ -3,22 +3,18 @@
 use std::ops::Range;
 
 use crate::{
+    api::spec::Vendor,
     plan::Plan,
     protocol::GpuSelection,
-    system::gpu::{self, ListedGpu},
+    system::gpu::{self, Confinement, ListedGpu},
 };
-
-const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
-
-/// The variables that keep a process to its own devices.
-pub type Confinement = Vec<(&'static str, String)>;
 
 #[derive(Debug)]
 pub enum Devices {
-    /// GPUs that NVML can read.
-    Monitored(Vec<ListedGpu>),
+    /// GPUs that can be read.
+    Monitored(Vendor, Vec<ListedGpu>),
     /// GPUs by name alone, and the reason that they cannot be checked.
-    Unchecked(Vec<String>, String),
+    Unchecked(Vendor, Vec<String>, String),
     Cores(Vec<usize>),
 }
 
@@ -39,16 +35,24 @@ impl Devices {
         }
         if count < needed {
             return Err(format!(
-                "spec.gpus is {needed}, but only {count} {unit} are available here; check --devices and {VISIBLE}"
+                "spec.gpus is {needed}, but only {count} {unit} are available here; check --devices and {}",
+                devices.vendor().visibility_variables().join(", ")
             ));
         }
         Ok(devices)
     }
 
+    pub fn vendor(&self) -> Vendor {
+        match self {
+            Self::Monitored(vendor, _) | Self::Unchecked(vendor, ..) => *vendor,
+            Self::Cores(_) => Vendor::default(),
+        }
+    }
+
     fn labels(&self) -> Vec<String> {
         match self {
-            Self::Monitored(gpus) => gpus.iter().map(|gpu| gpu.index.to_string()).collect(),
-            Self::Unchecked(labels, _) => labels.clone(),
+            Self::Monitored(_, gpus) => gpus.iter().map(|gpu| gpu.index.to_string()).collect(),
+            Self::Unchecked(_, labels, _) => labels.clone(),
             Self::Cores(cores) => cores.iter().map(usize::to_string).collect(),
         }
     }
@@ -65,24 +69,20 @@ impl Devices {
     pub fn assign(&self, first: u32, range: Range<u32>) -> (GpuSelection, Confinement) {
         let own = (first + range.start) as usize..(first + range.end) as usize;
         match self {
-            // Numbers in bus order, because many vLLM releases crash on a UUID in this variable.
-            Self::Monitored(gpus) => {
-                let numbers: Vec<String> =
-                    gpus[own.clone()].iter().map(|gpu| gpu.bus_index.to_string()).collect();
-                let uuids = gpus[own].iter().map(|gpu| gpu.device.uuid.clone()).collect();
-                (
-                    GpuSelection::Uuids(uuids),
-                    vec![(VISIBLE, numbers.join(",")), ("CUDA_DEVICE_ORDER", "PCI_BUS_ID".into())],
-                )
+            Self::Monitored(vendor, gpus) => {
+                let uuids = gpus[own.clone()].iter().map(|gpu| gpu.device.uuid.clone()).collect();
+                (GpuSelection::Uuids(uuids), gpu::confinement(*vendor, &gpus[own]))
             }
-            Self::Unchecked(labels, why) => {
+            Self::Unchecked(vendor, labels, why) => {
                 let labels = labels[own].to_vec();
-                let variables = vec![(VISIBLE, labels.join(","))];
+                let variables = gpu::confinement_by_label(*vendor, &labels);
                 (GpuSelection::Unwatched { labels, why: why.clone() }, variables)
             }
-            Self::Cores(cores) => {
-                (GpuSelection::Cores(cores[own].to_vec()), vec![(VISIBLE, String::new())])
-            }
+            // AMD's variables include NVIDIA's, so this hides the GPUs of both.
+            Self::Cores(cores) => (
+                GpuSelection::Cores(cores[own].to_vec()),
+                gpu::confinement_by_label(Vendor::Amd, &[]),
+            ),
         }
     }
 }
@@ -103,67 +103,83 @@ fn cores(requested: Option<Vec<String>>) -> Result<Devices, String> {
     requested.iter().map(core).collect::<Result<_, _>>().map(Devices::Cores)
 }
 
-fn gpus(plan: &Plan, requested: Option<Vec<String>>) -> Result<Devices, String> {
+/// Each of the vendor's variables that is set here, with the GPUs that it lists.
+fn visibility(vendor: Vendor) -> Vec<(&'static str, Vec<String>)> {
     // As in CUDA, an entry of -1 ends the list.
     let listed = |text: String| {
-        text.split(',')
-            .map(str::trim)
-            .take_while(|label| !label.is_empty() && *label != "-1")
-            .map(String::from)
-            .collect()
+        let labels = text.split(',').map(str::trim);
+        labels.take_while(|label| !label.is_empty() && *label != "-1").map(String::from).collect()
     };
-    let visible: Option<Vec<String>> = std::env::var(VISIBLE).ok().map(listed);
-    let found =
-        gpu::open().and_then(|source| source.list().map_err(|error| source.cannot_list(&error)));
+    let set = vendor
+        .visibility_variables()
+        .iter()
+        .filter_map(|name| Some((*name, listed(std::env::var(name).ok()?))));
+    // HIP reads CUDA's variable only if its own is not set.
+    let is_ignored = |name: &str| {
+        vendor == Vendor::Amd
+            && name == "CUDA_VISIBLE_DEVICES"
+            && std::env::var_os("HIP_VISIBLE_DEVICES").is_some()
+    };
+    set.filter(|(name, _)| !is_ignored(name)).collect()
+}
+
+/// A label is a UUID, or an index into `among`.
+fn resolve(labels: &[String], among: &[ListedGpu], source: &str) -> Result<Vec<ListedGpu>, String> {
+    let one = |label: &String| {
+        let matches = |(index, gpu): &(usize, &ListedGpu)| {
+            index.to_string() == *label
+                || (label.starts_with("GPU-") && gpu.device.uuid.starts_with(label.as_str()))
+        };
+        match among.iter().enumerate().filter(matches).collect::<Vec<_>>()[..] {
+            [(_, gpu)] => Ok(gpu.clone()),
+            _ => Err(format!(
+                "{source}: `{label}` is not one GPU of the {} here; see `gpusweep doctor`",
+                among.len()
+            )),
+        }
+    };
+    labels.iter().map(one).collect()
+}
+
+fn gpus(plan: &Plan, requested: Option<Vec<String>>) -> Result<Devices, String> {
+    let vendor =
+        plan.candidates().next().map_or(Vendor::default(), |first| first.devices().vendor());
+    let limits = visibility(vendor);
+    let named = requested.clone().or(limits.first().map(|(_, labels)| labels.clone()));
+    let unchecked = |labels: Vec<String>, why: &str| Devices::Unchecked(vendor, labels, why.into());
     let simulated =
         plan.candidates().all(|candidate| candidate.variant.engine.descriptor().is_simulated);
-    let imaginary =
-        || (0..plan.spec.gpus * plan.spec.parallelism).map(|index| index.to_string()).collect();
-    let found = match found {
-        // The simulated engine uses no real GPU, so their readings would say nothing about it.
-        _ if simulated && std::env::var_os("GPUSWEEP_GPU_LEDGER").is_none() => {
-            return Ok(Devices::Unchecked(
-                requested.or(visible).unwrap_or_else(imaginary),
-                "the engine is simulated".into(),
-            ));
-        }
+    // The simulated engine uses no real GPU, so their readings would say nothing about it.
+    if simulated && std::env::var_os("GPUSWEEP_GPU_LEDGER").is_none() {
+        let imaginary =
+            || (0..plan.spec.gpus * plan.spec.parallelism).map(|index| index.to_string()).collect();
+        return Ok(unchecked(named.unwrap_or_else(imaginary), "the engine is simulated"));
+    }
+    let found = match gpu::open(vendor)
+        .and_then(|source| source.list().map_err(|error| source.cannot_list(&error)))
+    {
         Ok(found) => found,
         Err(why) => {
-            let advice =
-                format!("{why}; name the GPUs with --devices, or set spec.resource to cpu");
-            return requested
-                .or(visible)
-                .map(|labels| Devices::Unchecked(labels, why))
-                .ok_or(advice);
+            let other = if vendor == Vendor::Amd { "nvidia.com/gpu" } else { "amd.com/gpu" };
+            let advice = format!(
+                "{why}; name the GPUs with --devices, or set spec.resource to cpu or {other}"
+            );
+            return named.map(|labels| unchecked(labels, &why)).ok_or(advice);
         }
     };
-    if let Some(slices) = requested
-        .as_ref()
-        .or(visible.as_ref())
-        .filter(|labels| labels.iter().any(|label| label.starts_with("MIG-")))
+    if let Some(slices) =
+        named.filter(|labels| labels.iter().any(|label| label.starts_with("MIG-")))
     {
-        return Ok(Devices::Unchecked(slices.clone(), "MIG slices are not watched".into()));
+        return Ok(unchecked(slices, "MIG slices are not watched"));
     }
-    let resolve = |labels: &[String], source: &str| -> Result<Vec<ListedGpu>, String> {
-        let one = |label: &String| {
-            let matches = |gpu: &&ListedGpu| {
-                gpu.index.to_string() == *label
-                    || (label.starts_with("GPU-") && gpu.device.uuid.starts_with(label.as_str()))
-            };
-            match found.iter().filter(matches).collect::<Vec<_>>()[..] {
-                [gpu] => Ok(gpu.clone()),
-                _ => Err(format!(
-                    "{source}: `{label}` is not one GPU of the {} here; see `gpusweep doctor`",
-                    found.len()
-                )),
-            }
-        };
-        labels.iter().map(one).collect()
-    };
-    let allowed = visible.map_or(Ok(found.clone()), |labels| resolve(&labels, VISIBLE))?;
-    let chosen = requested.map_or(Ok(allowed.clone()), |labels| resolve(&labels, "--devices"))?;
+    let allowed = limits
+        .iter()
+        .try_fold(found.clone(), |left, (name, labels)| resolve(labels, &left, name))?;
+    let chosen =
+        requested.map_or(Ok(allowed.clone()), |labels| resolve(&labels, &found, "--devices"))?;
+    let names = Vec::from_iter(limits.iter().map(|(name, _)| *name)).join(" and ");
     match chosen.iter().find(|gpu| !allowed.iter().any(|other| other.index == gpu.index)) {
-        Some(gpu) => Err(format!("--devices: GPU {} is not in {VISIBLE}", gpu.index)),
-        None => Ok(Devices::Monitored(chosen)),
+        Some(gpu) => Err(format!("--devices: GPU {} is not in {names}", gpu.index)),
+        None => Ok(Devices::Monitored(vendor, chosen)),
     }
 }

@@ -102,8 +102,10 @@ pub fn check(plan: &Plan) -> Result<Vec<String>, Vec<Problem>> {
         ("server.podTemplate", spec.server.pod_template.is_some()),
         (
             "the hardware that variants choose",
-            spec.resources().len() > 1 || spec.variants.iter().any(|it| it.pod_template.is_some()),
+            spec.all_devices().len() > 1
+                || spec.variants.iter().any(|it| it.pod_template.is_some()),
         ),
+        ("deviceClass", spec.device_class.is_some()),
         ("server.cache", spec.server.cache.is_some()),
         ("server.resourcesPerGpu", !spec.server.resources_per_gpu.is_empty()),
         (

@@ -16,7 +16,7 @@ use anyhow::Context;
 use k8s_openapi::api::core::v1::EnvVar;
 use rustix::process::{Pid, Signal, WaitOptions};
 
-use super::{Devices, devices::Confinement};
+use super::Devices;
 use crate::{
     api::status::{Failure, shorten},
     controller::{Launch, Role, State, WorkerId, WorkerStatus},
@@ -26,6 +26,7 @@ use crate::{
     secrets::{KEY_COPY_PREFIX, SpecSecrets, WRITTEN_VARIABLE},
     system::{
         control::{self, Endpoint},
+        gpu::Confinement,
         process::{self, leftovers},
     },
 };
@@ -207,7 +208,11 @@ impl Workers {
         let (gpus, confinement) = self.devices.assign(first, candidate.topology.gpu_range(server));
         let setup = ServerSetup { server, host, network, gpus, log_file };
         let environment = candidate.environment(server);
-        (candidate.agent_config(setup, &environment), environment, confinement)
+        let config = AgentConfig {
+            vendor: self.devices.vendor(),
+            ..candidate.agent_config(setup, &environment)
+        };
+        (config, environment, confinement)
     }
 
     pub fn remove(&self, id: &WorkerId) {
@@ -242,6 +247,7 @@ impl Workers {
             node: Some(self.machine.clone()),
             url: child.url.clone(),
             image_id: None,
+            preemption: None,
             starting: None,
             reach: match (child.removed, &child.ended) {
                 (Some(_), _) => Err(State::Terminating { overdue: overdue(child) }),

@@ -103,6 +103,8 @@ impl TrialActions<'_> {
                         assignment: assignment.clone(),
                         first_device: self.status.progress.first_device(candidate.common.spec.gpus),
                         urls: urls.to_vec(),
+                        sharing: self.status.progress.sharing,
+                        asks_for_topology: self.status.progress.queue_without_topology.is_none(),
                     })
                 }));
             };

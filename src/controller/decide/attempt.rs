@@ -64,7 +64,7 @@ impl<'a> Attempt<'a> {
 
     pub fn stop(&mut self, ending: Ending, why: &str) {
         if ending != Ending::Replace {
-            self.status.progress.leave_the_queue();
+            self.status.progress.end_placement();
         }
         self.status.progress.failing_since = None;
         if self.status.phase != Phase::Placing {

@@ -37,7 +37,7 @@ fn cause_order(failure: &Failure) -> u8 {
         .map(str::to_lowercase)
         .any(|line| LOST_PEER.iter().any(|sign| line.contains(sign)));
     match failure.reason {
-        Reason::GpuFault | Reason::NodeLost | Reason::Evicted => 0,
+        Reason::GpuFault | Reason::GpuError | Reason::NodeLost | Reason::Evicted => 0,
         Reason::OutOfMemory => 1,
         _ if lost_a_peer => 3,
         _ => 2,
@@ -49,7 +49,12 @@ impl Attempt<'_> {
     pub fn fault(&self, candidate: &Candidate) -> Option<Fault> {
         let scout = || {
             let mut scouts = self.workers.of(Role::Scout).filter(|_| self.status.node.is_none());
-            scouts.find_map(|scout| Some(Fault { node: scout.node.clone(), ..fault_of(scout)? }))
+            scouts.find_map(|scout| {
+                let Fault { failure, transient, .. } = fault_of(scout)?;
+                let transient =
+                    transient || self.may_work_elsewhere(&failure, scout.node.as_deref());
+                Some(Fault { failure, transient, node: scout.node.clone() })
+            })
         };
         let client =
             |index| self.fault_of_worker(Role::Client, index, self.status.phase > Phase::Starting);
@@ -89,13 +94,30 @@ impl Attempt<'_> {
         let (.., server, fault) = faults.min_by_key(|(cause_order, at, ..)| (*cause_order, *at))?;
         let slot = NodeAssignment::of(self.trial).slot_of(server);
         let seen_on = self.workers.server(server).and_then(|worker| worker.node.as_ref());
-        // Credentials can belong to a node, so another may have them.
-        let denied_here = fault.failure.reason == Reason::AccessDenied && self.pool.nodes.len() > 1;
+        let node = seen_on.or(self.status.nodes.get(slot as usize)).cloned();
+        let is_preempted = self.workers.server(server).is_some_and(|own| own.preemption.is_some());
+        let may_work_elsewhere = self.may_work_elsewhere(&fault.failure, node.as_deref());
         Some(Fault {
-            transient: fault.transient || denied_here,
+            transient: fault.transient || may_work_elsewhere,
             failure: server.blamed_for(fault.failure),
-            node: seen_on.or(self.status.nodes.get(slot as usize)).cloned(),
+            // Preemption is no reason to avoid a node.
+            node: node.filter(|_| !is_preempted),
         })
+    }
+
+    /// Whether the failure may belong to its node, and the trial can do without that.
+    fn may_work_elsewhere(&self, failure: &Failure, node: Option<&str>) -> bool {
+        match failure.reason {
+            // Credentials can belong to a node.
+            Reason::AccessDenied => self.pool.nodes.len() > 1,
+            Reason::GpuFault => {
+                let faulty =
+                    self.status.incidents.iter().filter(|it| it.reason == Reason::GpuFault);
+                let faulty = Vec::from_iter(faulty.filter_map(|it| it.node.as_deref()).chain(node));
+                self.pool.has_enough(&NodeAssignment::of(self.trial), |own| faulty.contains(&own))
+            }
+            _ => false,
+        }
     }
 
     fn fault_of_router(&self) -> Option<Fault> {
@@ -223,6 +245,9 @@ impl Attempt<'_> {
 fn fault_of(worker: &Worker) -> Option<Fault> {
     let name = worker.id.role.with_index(worker.id.index);
     let failure = match &worker.state {
+        _ if let Some(why) = &worker.preemption => {
+            Failure::new(Reason::Evicted, format!("{name} was preempted: {why}"))
+        }
         // A client that dies says nothing about the candidate.
         State::Ended(failure) if failure.reason == Reason::ClientFailed => {
             return Some(Fault { failure: failure.clone(), transient: true, node: None });

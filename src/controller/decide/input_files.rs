@@ -237,6 +237,8 @@ fn launch(planned: &TrialPlan, id: WorkerId) -> Action {
         assignment: NodeAssignment::new(&planned.candidate.topology, None),
         first_device: 0,
         urls: Vec::new(),
+        sharing: None,
+        asks_for_topology: false,
     })
 }
 

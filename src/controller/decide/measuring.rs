@@ -49,7 +49,12 @@ impl<'a> Attempt<'a> {
         let hurried = self.workers.observed.intent == Intent::Kill;
         match fault {
             // The fault cut the point short, or may have slowed it.
-            Some(fault) if !clean || fault.failure.reason == Reason::GpuFault => return false,
+            Some(fault)
+                if !clean
+                    || matches!(fault.failure.reason, Reason::GpuFault | Reason::GpuError) =>
+            {
+                return false;
+            }
             None if !clean && elapsed(Some(window.to), self.now) < CAUSE_TIMEOUT => {
                 return !hurried;
             }
@@ -79,6 +84,7 @@ impl<'a> Attempt<'a> {
         }
         let had_valid_point = self.status.points.iter().any(|point| point.valid);
         self.status.points.push(point);
+        self.status.progress.retries = 0;
         self.status.summary =
             analysis::summary(&self.status.points, self.status.simulated, candidate.is_screening());
         match lanes.iter().find_map(|lane| served_nothing(lane, &lanes, had_valid_point)) {

@@ -5,6 +5,7 @@
 //! state alone and are idempotent, so a crash at any point only repeats some.
 
 mod actions;
+mod admission;
 mod advance;
 mod attempt;
 mod edits;
@@ -13,12 +14,12 @@ mod gpu_hours;
 mod idle_clients;
 mod input_files;
 mod measuring;
+mod next_trials;
 mod other_trials;
 mod pass;
 mod placement_deadline;
 mod placing;
 mod quality;
-mod queue;
 mod readiness;
 mod recording;
 mod retries;

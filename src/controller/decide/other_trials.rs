@@ -12,7 +12,8 @@ use crate::{
 pub struct OtherTrials<'a> {
     /// The nodes that their servers are waiting to be scheduled on.
     pub claimed: Vec<&'a String>,
-    pub hold_nodes: bool,
+    /// The nodes that they have.
+    pub nodes: Vec<&'a String>,
     /// Whether an earlier one is waiting for several nodes.
     pub earlier_needs_nodes: bool,
     /// When one that is leaving its node to an older trial will ask for a node again.
@@ -35,7 +36,7 @@ impl<'a> OtherTrials<'a> {
         Self {
             yielding_until: yielding.filter_map(|other| other.status.progress.not_before).max(),
             claimed: committed.flat_map(|other| &other.status.nodes).collect(),
-            hold_nodes: others().any(|other| !other.status.nodes.is_empty()),
+            nodes: others().flat_map(|other| &other.status.nodes).collect(),
             earlier_needs_nodes: others().any(|other| needs_nodes_before(other, trial)),
             set_aside: history.set_aside.iter().map(|(node, why)| (*node, *why)).collect(),
         }

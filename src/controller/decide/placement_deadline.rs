@@ -12,7 +12,7 @@ use crate::{
 /// The longest wait for another node, once one has been set aside. Long enough for an autoscaler.
 const REPLACEMENT_TIMEOUT: Duration = Duration::from_secs(600);
 /// The longest wait behind other trials.
-const QUEUE_TIMEOUT: Duration = Duration::from_secs(48 * 3600);
+const MAX_WAIT_BEHIND_OTHERS: Duration = Duration::from_secs(48 * 3600);
 
 impl Attempt<'_> {
     /// `waits_for` is why the trial has no nodes yet, if it has none.
@@ -26,8 +26,7 @@ impl Attempt<'_> {
         let mut timeout = candidate.common.spec.placement.timeout;
         let (pool, assignment) = (self.pool, NodeAssignment::of(self.trial));
         let is_set_aside = |node: &str| other_trials.set_aside.iter().any(|(own, _)| *own == node);
-        let usable = pool.fitting(&assignment).filter(|node| !is_set_aside(node)).count();
-        let too_few = usable < assignment.slots() as usize;
+        let too_few = !pool.has_enough(&assignment, is_set_aside);
         let set_aside =
             other_trials.set_aside.first().map(|(_, why)| *why).filter(|_| !has_nodes && too_few);
         if set_aside.is_some() {
@@ -38,11 +37,11 @@ impl Attempt<'_> {
         // Other trials explain a lack of room, but not a selector that matches nothing.
         let lacks_room = waits_for == Some(WaitReason::NoRoom);
         // Nor do they explain a trial that is too large for the cluster.
-        let is_behind_others =
-            (pool.used_by_others || other_trials.hold_nodes) && (pool.nodes.is_empty() || !too_few);
+        let is_behind_others = (pool.used_by_others || !other_trials.nodes.is_empty())
+            && (pool.nodes.is_empty() || !too_few);
         if is_behind_others
             && lacks_room
-            && elapsed(progress.queued_since, self.now) < QUEUE_TIMEOUT
+            && elapsed(progress.queued_since, self.now) < MAX_WAIT_BEHIND_OTHERS
         {
             // Restarting the clock only now and then spares the API server a write per pass.
             if waited > timeout.0 / 4 {

@@ -24,12 +24,16 @@ const YIELD_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a trial waits after releasing nodes because it could not get all that it needs.
 const PARTIAL_PLACEMENT_BACKOFF: Duration = Duration::from_secs(30);
 
+/// A device plugin may refuse a pod that asks for several shared GPUs, as a scout would.
 pub fn is_scouting(status: &TrialStatus, candidate: &Candidate) -> bool {
-    status.node.is_none() && candidate.uses_scouts()
+    status.node.is_none() && candidate.uses_scouts() && status.progress.sharing.is_none()
 }
 
 impl Attempt<'_> {
     pub fn placing(&mut self, candidate: &Candidate, other_trials: &OtherTrials<'_>) {
+        if self.awaits_admission(candidate) {
+            return;
+        }
         let scouting = is_scouting(&self.status, candidate);
         if let Some((wait, why)) = scouting.then(|| self.reason_to_yield(other_trials)).flatten() {
             return self.release_nodes(wait, &why);
@@ -37,6 +41,9 @@ impl Attempt<'_> {
         let waits_for =
             self.status.nodes.is_empty().then(|| self.find_nodes(candidate, scouting)).flatten();
         match self.status.phase {
+            Phase::Placing if waits_for == Some(WaitReason::NoRoom) => {
+                self.leave_forbidden_nodes(other_trials)
+            }
             Phase::Placing if self.status.nodes.is_empty() => {}
             Phase::Placing if scouting => self.await_scouts(),
             Phase::Placing => self.await_servers(candidate),
@@ -179,6 +186,7 @@ impl Attempt<'_> {
                 "PlacementGivenUp",
                 format!("giving the node up after {}s of {wait}", HANDOVER_TIMEOUT.as_secs()),
             );
+            self.find_unsuitable(self.status.nodes.clone());
             self.stop(Ending::Replace, &wait);
         } else {
             self.set_message(wait);
@@ -217,7 +225,7 @@ impl Attempt<'_> {
         ) {
             self.note(Severity::Detail, "GpuReadingsMissing", gap);
         }
-        self.status.progress.leave_the_queue();
+        self.status.progress.end_placement();
         self.enter(Phase::Starting, "starting the servers".into());
     }
 }

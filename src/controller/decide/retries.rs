@@ -8,9 +8,13 @@ use crate::{
     controller::{Severity, clock::after},
 };
 
-/// How many times a trial is tried again after faults of the infrastructure.
+/// How many times a trial is tried again after faults of the infrastructure, with no new point between them.
 const MAX_RETRIES: u32 = 3;
-/// Doubles with each retry.
+/// The same in a queue, where a model may well be preempted several times while it loads.
+const MAX_RETRIES_IN_A_QUEUE: u32 = 20;
+/// Only the latest are kept, since a trial that makes progress may have any number.
+const MAX_INCIDENTS: usize = 50;
+/// Doubles with each of the first retries.
 const FIRST_BACKOFF: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
@@ -24,9 +28,11 @@ pub struct Fault {
 
 impl From<Failure> for Fault {
     fn from(failure: Failure) -> Self {
-        use Reason::{Evicted, GpuBusy, ImagePullFailed, NodeLost, Unreachable};
-        let transient =
-            matches!(failure.reason, Evicted | NodeLost | GpuBusy | ImagePullFailed | Unreachable);
+        use Reason::{Evicted, GpuBusy, GpuError, ImagePullFailed, NodeLost, Unreachable};
+        let transient = matches!(
+            failure.reason,
+            Evicted | NodeLost | GpuBusy | GpuError | ImagePullFailed | Unreachable
+        );
         Self { failure, transient, node: None }
     }
 }
@@ -46,7 +52,7 @@ impl Attempt<'_> {
             false => failure.to_string(),
         };
         self.note(Severity::Warning, failure.reason, announced);
-        let retry = transient && self.status.progress.retries < MAX_RETRIES;
+        let retry = transient && self.status.progress.retries < self.max_retries();
         self.stop(if retry { Ending::Retry } else { Ending::Fail }, &failure.to_string());
         self.status.failure = (!retry).then_some(failure);
     }
@@ -63,19 +69,23 @@ impl Attempt<'_> {
             at: Some(self.now),
             node,
         });
+        let incidents = &mut self.status.incidents;
+        incidents.drain(..incidents.len().saturating_sub(MAX_INCIDENTS));
+    }
+
+    fn max_retries(&self) -> u32 {
+        if self.status.progress.queue.is_some() { MAX_RETRIES_IN_A_QUEUE } else { MAX_RETRIES }
     }
 
     /// Returns the message of the trial while it waits.
     pub fn schedule_retry(&mut self) -> String {
+        let max = self.max_retries();
         let progress = &mut self.status.progress;
         let backoff = FIRST_BACKOFF * 2_u32.pow(progress.retries.min(MAX_RETRIES));
         progress.retries += 1;
         progress.not_before = Some(after(self.now, backoff));
-        let retry = format!(
-            "retry {} of {MAX_RETRIES} in {} s, after",
-            progress.retries,
-            backoff.as_secs()
-        );
+        let retry =
+            format!("retry {} of {max} in {} s, after", progress.retries, backoff.as_secs());
         let incident = self.status.incidents.last();
         let reason = incident.map(|incident| incident.reason.to_string()).unwrap_or_default();
         let cause = incident.map(|incident| format!("{reason}: {}", incident.message));

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::*;
 use crate::{
-    api::status::{Ending, Failure, Phase, Reason, SweepStatus, TrialStatus},
+    api::status::{Ending, Failure, Phase, Reason, Sharing, SweepStatus, TrialStatus},
     controller::*,
     plan::tests::planned,
 };
@@ -53,7 +53,7 @@ impl Fixture {
         &self.trials[&self.plan.trial(index, 0).name].status
     }
 
-    /// After this many seconds, the first active trial's scouts are on these nodes, in these states.
+    /// After this many seconds, the first active trial's scouts, or its servers under a queue, are on these nodes, in these states.
     fn pass(&mut self, seconds: u64, scouts: &[(Option<&str>, State)]) -> Vec<Action> {
         self.now += Duration::from_secs(seconds);
         let active = self.trials.values().find(|trial| trial.status.phase.is_active());
@@ -61,12 +61,17 @@ impl Fixture {
             id: WorkerId {
                 trial: active.unwrap().name.clone(),
                 attempt: active.unwrap().status.attempt,
-                role: Role::Scout,
+                role: if self.plan.spec.placement.queue.is_some() {
+                    Role::Server
+                } else {
+                    Role::Scout
+                },
                 index,
             },
             node: node.map(Into::into),
             url: None,
             image_id: None,
+            preemption: None,
             state: state.clone(),
         };
         let observed = Observed {
@@ -118,7 +123,8 @@ fn a_trial_that_has_some_of_its_nodes_gives_them_all_up_on_time() {
 
 #[test]
 fn a_time_sliced_node_sets_the_size_only_if_there_is_no_other() {
-    let sliced = ("sliced".into(), Node { gpus: 32, gpus_shared: true, gpu_model: None });
+    let sliced =
+        ("sliced".into(), Node { gpus: 32, sharing: Some(Sharing::TimeSlicing), gpu_model: None });
     let mut site = site([sliced].into());
     assert_eq!(site.gpus_per_node("default", &Default::default()), Some(32));
     pool(&mut site).nodes.insert("whole".into(), Node { gpus: 8, ..Node::default() });
@@ -262,13 +268,76 @@ fn a_check_of_the_files_that_cannot_run_ends_and_says_so() {
     assert!(status.phase == Phase::Succeeded && status.message.contains("cannot tell"));
 }
 
+fn unscheduled(reason: WaitReason) -> [(Option<&'static str>, State); 1] {
+    [(None, State::Waiting(Wait { reason, message: "why".into() }))]
+}
+
+const IN_KUEUE: &str = "layouts: [{tp: 8}], placement: {queue: {kind: kueue, name: q}}";
+
+#[test]
+fn time_in_a_queue_counts_towards_neither_the_timeout_nor_the_gpu_hours() {
+    let mut fixture = Fixture::new(&format!("{IN_KUEUE}, budget: {{gpuHours: 1}}"), &["a"]);
+    fixture.pass(3000, &unscheduled(WaitReason::Queued));
+    fixture.pass(30 * 24 * 3600, &unscheduled(WaitReason::Queued));
+    assert_eq!(fixture.trial(0).message, "waiting in Kueue queue q: why");
+    // The 3,000 s before the queue still count.
+    fixture.pass(0, &unscheduled(WaitReason::Refused));
+    fixture.pass(599, &unscheduled(WaitReason::Refused));
+    assert_eq!(
+        (fixture.trial(0).phase, fixture.trial(0).gpu_hours.unwrap().total),
+        (Phase::Placing, 0.0)
+    );
+    fixture.pass(2, &unscheduled(WaitReason::Refused));
+    assert_eq!(fixture.trial(0).failure.as_ref().unwrap().reason, Reason::Unschedulable);
+}
+
+#[test]
+fn a_trial_leaves_a_queue_that_is_edited_or_whose_scheduler_has_no_node_for_it() {
+    let mut fixture = Fixture::new(IN_KUEUE, &[]);
+    let edited = planned(
+        "gpus: 8, server: {engine: simulated}, layouts: [{tp: 8}], placement: {queue: {kind: kai, name: q}}",
+    );
+    fixture.plan = edited.unwrap();
+    pool(&mut fixture.site).is_known = true;
+    fixture.pass(1, &unscheduled(WaitReason::Queued));
+    assert!(fixture.again().is_some() && fixture.trial(0).attempt == 2);
+    fixture.pass(3601, &unscheduled(WaitReason::Queued));
+    assert_eq!(fixture.trial(0).failure.as_ref().unwrap().reason, Reason::Unschedulable);
+}
+
+#[test]
+fn a_trial_that_kueue_puts_beside_another_asks_again_without_that_node() {
+    let mut fixture = Fixture::new(IN_KUEUE, &["a", "b"]);
+    pool(&mut fixture.site).occupied.insert("a".into());
+    fixture.pass(31, &unscheduled(WaitReason::NoRoom));
+    assert!(
+        matches!(fixture.again(), Some(Placement::Anywhere { excluded, .. }) if excluded == ["a".into()].into())
+    );
+}
+
+#[test]
+fn a_faulty_gpu_moves_the_trial_and_its_node_is_named_only_while_it_is_there() {
+    let faulty = |node| [(Some(node), State::Ended(Failure::new(Reason::GpuFault, "XID 79")))];
+    let barred = |remove: bool| {
+        let mut fixture = Fixture::new("layouts: [{tp: 8}]", &["a", "b"]);
+        pool(&mut fixture.site).is_known = true;
+        fixture.pass(1, &faulty("a"));
+        pool(&mut fixture.site).nodes.retain(|name, _| !remove || name != "a");
+        let placement = fixture.again().unwrap();
+        fixture.pass(1, &faulty("b"));
+        assert_eq!(fixture.trial(0).failure.as_ref().unwrap().reason, Reason::GpuFault);
+        placement != Placement::default()
+    };
+    assert!(barred(false) && !barred(true));
+}
+
 impl Fixture {
     /// The first of two trials is stopping on node `a`.
     fn stopping(ending: Ending) -> Self {
         let mut fixture = Self::new("layouts: [{tp: 8}, {tp: 4}]", &["a"]);
         let name = &fixture.plan.trial(0, 0).name;
         let status = &mut Arc::make_mut(fixture.trials.get_mut(name).unwrap()).status;
-        status.progress.leave_the_queue();
+        status.progress.end_placement();
         (status.phase, status.progress.ending) = (Phase::Stopping, Some(ending));
         (status.nodes, status.replicas) = (vec!["a".into()], vec![Default::default()]);
         status.failure =
@@ -288,6 +357,7 @@ impl Fixture {
             node: Some("a".into()),
             url: None,
             image_id: None,
+            preemption: None,
             state: state.clone(),
         };
         let (workers, site) = (workers.iter().map(worker).collect(), self.site.clone());

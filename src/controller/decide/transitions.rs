@@ -48,7 +48,7 @@ pub fn abandoned(status: &TrialStatus, now: Timestamp) -> TrialStatus {
     // It is not known how long its servers ran after the last stored status.
     let last_known = status.progress.accounted_until.take().unwrap_or(now);
     gpu_hours::close(&mut status, last_known);
-    status.progress.leave_the_queue();
+    status.progress.end_placement();
     status.progress.since = Some(now);
     status.progress.ending.get_or_insert(Ending::Pause);
     status
@@ -67,6 +67,7 @@ pub fn finish(status: &mut TrialStatus, phase: Phase, message: String, now: Time
         retry_key: std::mem::take(&mut status.progress.retry_key),
         budget: status.progress.budget,
         gpus_per_node: status.progress.gpus_per_node,
+        queue_without_topology: status.progress.queue_without_topology.take(),
         accounted_until: status.progress.accounted_until,
         ..Progress::default()
     };

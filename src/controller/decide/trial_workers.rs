@@ -59,12 +59,12 @@ impl<'a> TrialWorkers<'a> {
     pub fn described(self, server: &Worker, pool: &NodePool) -> Option<Replica> {
         let reported = server.agent()?.replica.clone();
         let node = server.node.as_ref().and_then(|name| pool.nodes.get(name));
-        let by_nvml = reported.devices.first().and_then(|device| device.model.clone());
+        let by_driver = reported.devices.first().and_then(|device| device.model.clone());
         Some(Replica {
             node: server.node.clone(),
             image_id: server.image_id.clone(),
-            gpu_model: by_nvml.or_else(|| node?.gpu_model.clone()),
-            gpus_shared: node.is_some_and(|node| node.gpus_shared),
+            gpu_model: by_driver.or_else(|| node?.gpu_model.clone()),
+            gpus_shared: node.is_some_and(|node| node.sharing.is_some()) || reported.gpus_shared,
             ..reported
         })
     }

@@ -4,20 +4,11 @@ use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use crate::plan::Network;
+use crate::{manifests::labels::shortened, plan::Network};
 
 /// The names of its StatefulSets, with a hash, become label values.
 const MAX_SET_NAME_LENGTH: usize = 42;
-
-/// A long name is cut, and ends in a hash so that it stays distinct.
-pub fn shortened(name: &str, max: usize) -> String {
-    match name.len() > max {
-        true => format!("{name:.0$}-{1:.6x}", max - 7, Sha256::digest(name)),
-        false => name.into(),
-    }
-}
 
 /// Equal replicas under one name.
 pub struct Workload {

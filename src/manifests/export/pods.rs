@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use k8s_openapi::{
-    api::core::v1::{Container, ContainerPort, PodSpec, PodTemplateSpec},
+    api::{
+        core::v1::{Container, ContainerPort, PodSpec, PodTemplateSpec},
+        resource::v1::ResourceClaimTemplate,
+    },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use serde_json::Value;
@@ -18,7 +21,7 @@ use super::{
 use crate::{
     api::{status::ServerRole, topology::ServerId},
     manifests::{
-        OwnImage, affinity, server_pod,
+        OwnImage, affinity, claims, server_pod,
         template::{add_volume, scratch},
     },
     plan::ServerSetup,
@@ -56,6 +59,11 @@ impl Export<'_> {
         workload.service(&ports, candidate.topology.group(leader).spans_nodes())
     }
 
+    pub(super) fn claim_template(&self, server: ServerId) -> Option<ResourceClaimTemplate> {
+        let count = self.candidate.topology.group(server).gpus_per_server();
+        Some(claims::template(self.name, self.candidate.devices().class()?, count))
+    }
+
     /// The pods of ranks above 0 differ only in their variables.
     fn server_pod(
         &self,
@@ -71,12 +79,15 @@ impl Export<'_> {
         add_volume(&mut spec, &mut server, "shared-memory", "/dev/shm", scratch(Some("Memory")));
         let setup = ServerSetup {
             server: id,
-            host: "0.0.0.0",
+            host: self.host(),
             network: workload.network,
             gpus: GpuSelection::Visible(group.gpus_per_server()),
             log_file: None,
         };
         let mut config = candidate.agent_config(setup, server.env.as_deref().unwrap_or_default());
+        if self.is_ipv6 {
+            config.bracket_addresses(&[variables::HOST, variables::ADDRESS]);
+        }
         // LeaderWorkerSet puts these first in each container's variables.
         for (ours, theirs) in
             [(variables::LEADER, "LWS_LEADER_ADDRESS"), ("SWEEP_NODE_RANK", "LWS_WORKER_INDEX")]
@@ -92,6 +103,9 @@ impl Export<'_> {
         self.provide_local_files(&mut spec, &mut server, notes);
         if id.is_leader() {
             expose(&mut server, &config, candidate.common.spec.server.health.timeout.0);
+        }
+        if let Some(template) = self.claim_template(id) {
+            claims::add(&mut spec, &mut server, &template);
         }
         add_draining(&mut spec, &mut server, self.drain);
         spec.containers.insert(0, server);

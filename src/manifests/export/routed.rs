@@ -12,13 +12,14 @@ use super::{
     Export,
     availability::{add_draining, disruption_budget},
     command::{left_to_kubelet, set_command},
-    objects::{Workload, shortened},
+    objects::Workload,
     pods::{expose, template},
 };
 use crate::{
     api::topology::ServerId,
-    manifests::{OwnImage, containers, router_pod, server_pod},
+    manifests::{OwnImage, containers, labels::shortened, router_pod, server_pod},
     plan::{RouterPlan, RouterSetup},
+    protocol::variables,
 };
 
 /// Leaves room in a Service's name for the role and the index.
@@ -39,7 +40,12 @@ impl Export<'_> {
             let mut servers = self.servers(&workload, leader, notes);
             let variable = workload.name.to_uppercase().replace('-', "_") + "_SERVICE_HOST";
             let port = candidate.port(leader, workload.network);
-            urls.push(format!("http://{}:{port}", left_to_kubelet(&variable)));
+            let host = left_to_kubelet(&variable);
+            urls.push(if self.is_ipv6 {
+                format!("http://[{host}]:{port}")
+            } else {
+                format!("http://{host}:{port}")
+            });
             for object in [&mut service, &mut servers] {
                 object["metadata"]["labels"][PART_OF] = self.name.into();
             }
@@ -101,13 +107,16 @@ impl Export<'_> {
         // These variables give the Services' addresses, with or without DNS.
         spec.enable_service_links = Some(true);
         let setup = RouterSetup {
-            host: "0.0.0.0",
+            host: self.host(),
             network: workload.network,
             servers_network: server_pod::network(self.candidate),
             urls,
             log_file: None,
         };
-        let config = self.candidate.router_config(router, setup, &[]);
+        let mut config = self.candidate.router_config(router, setup, &[]);
+        if self.is_ipv6 {
+            config.bracket_addresses(&[variables::HOST]);
+        }
         set_command(&mut container, &config, router.preset().is_some(), &<_>::default(), notes);
         // Here it starts before its replicas are healthy. One that has given up on them starts again.
         expose(&mut container, &config, start);

@@ -26,6 +26,7 @@ fn exported_at(spec: &str, replicas: Option<u32>) -> Manifests {
         inherited: &BTreeMap::new(),
         local_paths: &[],
         drain: Duration::from_secs(40),
+        is_ipv6: false,
     }
     .manifests()
 }
@@ -196,7 +197,8 @@ fn a_router_of_the_users_gets_its_variables_and_long_names_stay_valid() {
         &format!(r#""SWEEP_WORKERS","value":"{}""#, urls.join(",")),
     );
 
-    let [a, b] = ["a", "b"].map(|end| objects::shortened(&("n".repeat(62) + end), 50));
+    let [a, b] =
+        ["a", "b"].map(|end| crate::manifests::labels::shortened(&("n".repeat(62) + end), 50));
     assert!(a != b && a.len() == 50, "{a} {b}");
 }
 

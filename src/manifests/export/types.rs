@@ -20,10 +20,19 @@ pub struct Export<'a> {
     pub local_paths: &'a [String],
     /// How long a pod that is being deleted goes on serving.
     pub drain: Duration,
+    /// Whether the pods get IPv6 addresses.
+    pub is_ipv6: bool,
 }
 
 pub struct Manifests {
     pub objects: Vec<Value>,
     /// What to know or do before applying them.
     pub notes: Vec<String>,
+}
+
+impl Export<'_> {
+    /// The address that servers and the router listen on.
+    pub(super) fn host(&self) -> &'static str {
+        if self.is_ipv6 { "::" } else { "0.0.0.0" }
+    }
 }

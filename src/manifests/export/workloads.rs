@@ -25,6 +25,12 @@ impl Export<'_> {
                 ]
             }
         };
+        let servers = candidate.topology.first_servers();
+        let mut templates = Vec::from_iter(
+            servers.filter_map(|id| Some(serde_json::json!(self.claim_template(id)?))),
+        );
+        templates.dedup();
+        let objects = templates.into_iter().chain(objects).collect();
         let mut seen = HashSet::new();
         notes.retain(|note| seen.insert(note.clone()));
         Manifests { objects, notes }

@@ -31,6 +31,7 @@ pub struct Overrides<'a> {
     pub replicas: Option<u32>,
     /// The one scenario to size for.
     pub scenario: Option<&'a str>,
+    pub is_ipv6: bool,
 }
 
 /// An error is a message for the user.
@@ -81,6 +82,7 @@ pub fn yaml(
         inherited: &inherited,
         local_paths: &local_paths,
         drain: size.drain,
+        is_ipv6: given.is_ipv6,
     }
     .manifests();
     let comments = notes.iter().chain(&more).map(|note| comment(note));

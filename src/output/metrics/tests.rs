@@ -159,7 +159,7 @@ fn the_limit_leaves_out_whole_trials_and_the_oldest_first() {
 fn worker(trial: &str, role: Role, index: u32, report: Report) -> Worker {
     let id = WorkerId { trial: trial.into(), attempt: 1, role, index };
     let node = Some(format!("node-{index}"));
-    Worker { id, node, url: None, image_id: None, state: State::Answered(report) }
+    Worker { id, node, url: None, image_id: None, preemption: None, state: State::Answered(report) }
 }
 
 fn client(trial: &str, index: u32, id: JobId, ok: u64) -> Worker {

@@ -181,7 +181,7 @@ fn columns(
         "inputsPerSecond" => figures.map(|figures| figures.inputs_per_second),
         "inputTokensPerSecond" => figures.map(|figures| figures.input_tokens_per_second),
         "steady.inputsPerSecond" => steady.map(|steady| steady.inputs_per_second),
-        "resource" => results.spec.as_ref().zip(spec).map(|(all, spec)| all.resource_of(&spec.variant)),
+        "resource" => results.spec.as_ref().zip(spec).map(|(all, spec)| all.devices_of(&spec.variant).name().to_owned()),
         "gpuModels" => point.map(|point| point.gpu_models.join("; ")),
         "pricePerGpuHour" => spec.map(|spec| objective.price_of(&spec.variant)),
     }

@@ -69,7 +69,8 @@ impl fmt::Display for Overview<'_> {
                 ]
             })
             .collect();
-        let resources = Vec::from_iter(plan.spec.resources()).join(" or ");
+        let resources = plan.spec.all_devices();
+        let resources = Vec::from_iter(resources.iter().map(|own| own.name())).join(" or ");
         let (count, resource) = (wanted.count(), shorten(&resources, 300));
         let (sweep, gpus) = (&plan.sweep, plan.spec.gpus);
         if let Some(tuning) = TuningPlan::of(plan, self.times) {
@@ -126,7 +127,7 @@ impl Overview<'_> {
                 "variant": candidate.variant.name,
                 "layout": candidate.layout,
                 "matrix": candidate.matrix,
-                "resource": candidate.devices().resource(),
+                "resource": candidate.devices().name(),
                 "image": candidate.variant.image,
                 "command": self.server(candidate, 0).command,
                 "servers": Vec::from_iter(candidate.topology.first_servers().map(|server| {
@@ -139,7 +140,7 @@ impl Overview<'_> {
         let mut all = json!({
             "sweep": plan.sweep,
             "gpus": plan.spec.gpus,
-            "resource": plan.spec.resource,
+            "resource": plan.spec.devices().name(),
             "notes": plan.notes,
             "candidates": Vec::from_iter(candidates),
             "trials": Vec::from_iter(trials),

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     analysis::{self, CandidateScore, Ranking, number},
     api::{
-        spec::{DeviceRequest, Objective, RankBy, SweepSpec},
+        spec::{Objective, RankBy, SweepSpec},
         status::{
             Exclusion, NearestMiss, Percentiles, Phase, Point, Purpose, Results, Trial, Tuning,
         },
@@ -41,7 +41,7 @@ pub fn rankings_of<'a>(
 /// What one variant's devices are called, or those of all.
 pub fn device(results: &Results, variant: Option<&str>) -> &'static str {
     match (&results.spec, variant) {
-        (Some(spec), Some(variant)) => DeviceRequest::of_resource(spec.resource_of(variant)).unit(),
+        (Some(spec), Some(variant)) => spec.devices_of(variant).unit(),
         (Some(spec), None) => spec.device_unit(),
         (None, _) => "GPU",
     }

@@ -159,7 +159,9 @@ spec:
         let descriptor = self.engine.descriptor();
         let template = &descriptor.init;
         let about_image = "    # A cluster needs the image. `gpusweep run` uses the engine that is installed locally.\n";
-        match self.image.as_deref().or((template.image)(self.on_cores())) {
+        let vendor =
+            (!self.on_cores()).then(|| DeviceRequest::of_resource(&self.resource).vendor());
+        match self.image.as_deref().or((template.image)(vendor)) {
             Some(image) => text += &format!("{about_image}    image: {}\n", scalar(image)),
             None if descriptor.is_simulated => {}
             None => text += &format!("{about_image}    #image: {}\n", template.image_example),

@@ -11,14 +11,20 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::{
+    allocation::{self, Allocation},
     history::History,
     reading::{POWER_CAP, Reading, SLOWDOWNS},
     sources,
     telemetry::{GpuError, GpuTelemetry, TelemetryError},
+    visibility::{self, Confinement},
+    xid,
 };
 use crate::{
-    api::status::{GpuDevice, GpuUsage},
-    protocol::{GPU_SAMPLE_INTERVAL, GpuReading, GpuSelection, Window},
+    api::{
+        spec::Vendor,
+        status::{Failure, GpuDevice, GpuUsage, Reason},
+    },
+    protocol::{GPU_SAMPLE_INTERVAL, GpuReading, GpuSelection, NVIDIA_ALLOCATION_VARIABLE, Window},
 };
 
 /// How long to wait for a reading before doing without.
@@ -34,7 +40,11 @@ struct State {
     histories: Vec<History>,
     latest: Option<(Instant, Snapshot)>,
     sampled_until: Option<Timestamp>,
-    fault: Option<String>,
+    fault: Option<Failure>,
+    /// What keeps the server to its own GPUs, in a container that sees more.
+    confinement: Confinement,
+    /// Why nothing can.
+    unconfined: Option<String>,
     /// Why the GPUs are not watched at all.
     unmonitored: Option<String>,
     missing: BTreeSet<&'static str>,
@@ -49,7 +59,7 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn start(selection: &GpuSelection) -> Self {
+    pub fn start(vendor: Vendor, selection: &GpuSelection) -> Self {
         let state = Arc::new(Mutex::new(State::default()));
         let sampler = match selection.clone() {
             GpuSelection::Cores(_) => None,
@@ -60,8 +70,8 @@ impl Monitor {
             selection => {
                 let state = state.clone();
                 let sampler = thread::spawn(move || {
-                    let why = sources::open()
-                        .and_then(|source| sample(&*source, &selection, &state))
+                    let why = sources::open(vendor)
+                        .and_then(|source| sample(&*source, vendor, &selection, &state))
                         .err();
                     state.lock().unmonitored = why;
                 });
@@ -75,8 +85,16 @@ impl Monitor {
         self.state.lock().devices.clone()
     }
 
-    /// A hardware XID or a lost GPU.
-    pub fn fault(&self) -> Option<String> {
+    /// The variables to start the server with. Call it after [`Self::fresh`].
+    pub fn confinement(&self) -> Result<Confinement, Failure> {
+        let state = self.state.lock();
+        let hint = "Do not make the server's container privileged: every replica would use the node's first GPUs.";
+        let failure = |why: &String| Err(Failure::new(Reason::LaunchFailed, why).hint(hint));
+        state.unconfined.as_ref().map_or(Ok(state.confinement.clone()), failure)
+    }
+
+    /// An XID that the server cannot go on after, or a lost GPU.
+    pub fn fault(&self) -> Option<Failure> {
         self.state.lock().fault.clone()
     }
 
@@ -158,6 +176,7 @@ fn seconds(instant: Timestamp) -> f64 {
 /// Returns only if the GPUs cannot be found.
 fn sample(
     source: &dyn GpuTelemetry,
+    vendor: Vendor,
     selection: &GpuSelection,
     state: &Mutex<State>,
 ) -> Result<(), String> {
@@ -166,30 +185,42 @@ fn sample(
     let failed = |error: TelemetryError| {
         let message = source.cannot_list(&error);
         if error.is_gpu_lost {
-            state.lock().fault = Some(message.clone());
+            state.lock().fail(Reason::GpuFault, &message);
         }
         message
     };
-    let all: Vec<GpuDevice> =
-        source.list().map_err(failed)?.into_iter().map(|found| found.device).collect();
+    let all = source.list().map_err(failed)?;
     let devices: Vec<GpuDevice> = match selection {
         GpuSelection::Uuids(uuids) => {
             let find = |uuid: &String| {
-                all.iter()
+                let mut devices = all.iter().map(|gpu| &gpu.device);
+                devices
                     .find(|device| device.uuid == *uuid)
                     .cloned()
                     .ok_or(format!("{name} does not list {uuid}"))
             };
             uuids.iter().map(find).collect::<Result<_, _>>()?
         }
-        // A privileged container sees its neighbours' GPUs too, and MIG slices show as their parent.
-        GpuSelection::Visible(count) if all.len() != *count as usize => {
-            return Err(format!(
-                "{name} shows {} GPU(s) where {count} were allocated, so it is not known which are ours",
-                all.len()
-            ));
+        GpuSelection::Visible(count) => {
+            let named = std::env::var(NVIDIA_ALLOCATION_VARIABLE).ok();
+            let shows = |seen: usize| {
+                format!(
+                    "{name} shows {seen} GPU(s) where {count} were allocated, so it is not known which are ours"
+                )
+            };
+            match allocation::find(all, *count as usize, named.as_deref()) {
+                Allocation::All(devices) => devices,
+                Allocation::Named(own) => {
+                    state.lock().confinement = visibility::confinement(vendor, &own);
+                    own.into_iter().map(|gpu| gpu.device).collect()
+                }
+                Allocation::Unknown(seen) => {
+                    return Err(state.lock().unconfined.insert(shows(seen)).clone());
+                }
+                Allocation::Fewer(seen) => return Err(shows(seen)),
+            }
         }
-        _ => all,
+        GpuSelection::Unwatched { .. } | GpuSelection::Cores(_) => Vec::new(),
     };
     let uuids = Vec::from_iter(devices.iter().map(|device| device.uuid.as_str()));
     let sampler = source.sampler(&uuids).map_err(failed)?;
@@ -213,6 +244,17 @@ fn sample(
 }
 
 impl State {
+    /// Keeps the first fault, unless a later one shows that the GPU itself is at fault.
+    fn fail(&mut self, reason: Reason, message: &str) {
+        if self
+            .fault
+            .as_ref()
+            .is_none_or(|old| old.reason != Reason::GpuFault && old.reason != reason)
+        {
+            self.fault = Some(Failure::new(reason, message));
+        }
+    }
+
     fn record(
         &mut self,
         taken: Instant,
@@ -220,13 +262,12 @@ impl State {
         readings: Vec<(Timestamp, Reading)>,
         errors: &[GpuError],
     ) {
-        let mut snapshot = Snapshot::new();
+        let (mut snapshot, mut lost) = (Snapshot::new(), None);
         for ((device, history), (at, reading)) in
             self.devices.iter().zip(&mut self.histories).zip(readings)
         {
-            if reading.lost {
-                self.fault.get_or_insert(format!("{} is lost or needs a reset", device.uuid));
-            }
+            lost =
+                lost.or(reading.lost.then(|| format!("{} is lost or needs a reset", device.uuid)));
             self.missing.extend(
                 reading
                     .described()
@@ -240,8 +281,11 @@ impl State {
             history.record(seconds(at), reading.clone());
             snapshot.push((device.uuid.clone(), reading));
         }
-        if let Some(GpuError { uuid, xid, .. }) = errors.iter().find(|error| error.is_hardware) {
-            self.fault.get_or_insert(format!("{uuid} reported XID {xid}"));
+        lost.into_iter().for_each(|message| self.fail(Reason::GpuFault, &message));
+        for GpuError { uuid, xid } in errors {
+            if let Some(reason) = xid::failure_reason(*xid) {
+                self.fail(reason, &format!("{uuid} reported XID {xid}"));
+            }
         }
         self.latest = Some((taken, snapshot));
         self.sampled_until = Some(until);

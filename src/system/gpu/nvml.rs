@@ -17,8 +17,6 @@ use crate::api::status::GpuDevice;
 const LIBRARY_VARIABLE: &str = "GPUSWEEP_NVML_LIBRARY";
 /// GKE mounts the driver off the loader's path.
 const GKE_LIBRARY: &str = "/usr/local/nvidia/lib64/libnvidia-ml.so.1";
-/// The XIDs that NVIDIA's device plugin blames on the application, not on the GPU.
-const APPLICATION_XIDS: [u64; 6] = [13, 31, 43, 45, 68, 109];
 const MAX_EVENTS_PER_SAMPLE: usize = 64;
 
 /// Loads NVML, or says why it is not there.
@@ -51,10 +49,8 @@ impl GpuTelemetry for Nvml {
 
     fn list(&self) -> Result<Vec<ListedGpu>, TelemetryError> {
         let driver = self.driver_version();
-        let mut found = Vec::new();
-        for index in 0..self.device_count()? {
-            let handle = self.device_by_index(index)?;
-            let device = GpuDevice {
+        let described = |handle: &Device<'_>| -> Result<GpuDevice, NvmlError> {
+            Ok(GpuDevice {
                 uuid: handle.uuid()?,
                 model: handle.name().ok(),
                 driver: driver.clone(),
@@ -63,9 +59,20 @@ impl GpuTelemetry for Nvml {
                     .ok()
                     .map(|milliwatts| f64::from(milliwatts) / 1e3),
                 memory_bytes: handle.memory_info().ok().map(|memory| memory.total),
-            };
+            })
+        };
+        let mut found = Vec::new();
+        for index in 0..self.device_count()? {
+            let handle = self.device_by_index(index)?;
+            let device = described(&handle)?;
+            let slices = is_divided(&handle).then(|| {
+                let places = 0..handle.mig_device_count().unwrap_or(0);
+                places
+                    .filter_map(|place| described(&handle.mig_device_by_index(place).ok()?).ok())
+                    .collect()
+            });
             let slot = handle.pci_info().ok().map(|pci| (pci.domain, pci.bus, pci.device));
-            found.push((slot, ListedGpu { index, bus_index: index, device }));
+            found.push((slot, ListedGpu { index, bus_index: index, device, slices }));
         }
         let slots: Vec<_> = found.iter().map(|(slot, gpu)| (*slot, gpu.index)).collect();
         let ranked = |(slot, gpu): (_, ListedGpu)| ListedGpu {
@@ -110,24 +117,35 @@ impl Sampler for NvmlSampler<'_> {
         let events = self.events.as_ref()?;
         let pending = std::iter::from_fn(|| events.wait(0).ok()).take(MAX_EVENTS_PER_SAMPLE);
         let errors = pending.filter_map(|event| match event.event_data? {
-            XidError::Value(xid) => Some(GpuError {
-                uuid: event.device.uuid().unwrap_or("a GPU".into()),
-                xid,
-                is_hardware: !APPLICATION_XIDS.contains(&xid),
-            }),
+            XidError::Value(xid) => {
+                Some(GpuError { uuid: event.device.uuid().unwrap_or("a GPU".into()), xid })
+            }
             XidError::Unknown => None,
         });
         Some(errors.collect())
     }
 }
 
+fn is_divided(device: &Device<'_>) -> bool {
+    device.mig_mode().is_ok_and(|mode| mode.current == 1)
+}
+
 fn read(device: &Device<'_>) -> Reading {
     let memory = device.memory_info();
+    let shares_host_memory = device.numa_node_id().is_ok();
+    let own = Reading {
+        lost: matches!(memory, Err(NvmlError::GpuLost | NvmlError::ResetRequired)),
+        memory_bytes: memory.ok().map(|memory| memory.used).filter(|_| !shares_host_memory),
+        processes: device.running_compute_processes().ok().map(|processes| processes.len() as u32),
+        shares_host_memory,
+        ..Reading::default()
+    };
+    // The other readings are those of the whole card, which each of its slices would count again.
+    if is_divided(device) || device.mig_is_mig_device_handle().unwrap_or(false) {
+        return own;
+    }
     let ecc = |kind| device.total_ecc_errors(kind, EccCounter::Volatile).ok();
     Reading {
-        lost: matches!(memory, Err(NvmlError::GpuLost | NvmlError::ResetRequired)),
-        memory_bytes: memory.ok().map(|memory| memory.used),
-        processes: device.running_compute_processes().ok().map(|processes| processes.len() as u32),
         utilization_percent: device.utilization_rates().ok().map(|rates| rates.gpu),
         power_milliwatts: device.power_usage().ok(),
         energy_millijoules: device.total_energy_consumption().ok(),
@@ -138,5 +156,6 @@ fn read(device: &Device<'_>) -> Reading {
         ecc_errors: ecc(MemoryError::Corrected)
             .zip(ecc(MemoryError::Uncorrected))
             .map(|(a, b)| a.saturating_add(b)),
+        ..own
     }
 }

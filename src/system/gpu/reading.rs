@@ -42,6 +42,8 @@ pub struct Reading {
     pub memory_clock_mhz: Option<u32>,
     pub throttle_bits: Option<u64>,
     pub ecc_errors: Option<u64>,
+    /// The GPU's memory is part of the host's, as on Grace. Its pages then outlive a process, so its use says nothing.
+    pub shares_host_memory: bool,
     /// The GPU has fallen off the bus, or needs a reset.
     pub lost: bool,
 }
@@ -75,6 +77,8 @@ impl Reading {
     pub fn is_free(&self, limit: u64) -> Option<bool> {
         if self.processes > Some(0) {
             Some(false)
+        } else if self.shares_host_memory {
+            self.processes.map(|_| true)
         } else {
             self.memory_bytes.map(|used| used <= limit)
         }

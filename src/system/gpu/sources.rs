@@ -1,8 +1,12 @@
-//! Chooses this machine's source of GPU readings.
+//! Chooses the source of GPU readings.
 
-use super::{nvml, telemetry::GpuTelemetry};
+use super::{amd, nvml, telemetry::GpuTelemetry};
+use crate::api::spec::Vendor;
 
-/// The source that works here, or why there is none.
-pub fn open() -> Result<Box<dyn GpuTelemetry>, String> {
-    Ok(Box::new(nvml::open()?))
+/// The vendor's source, or why it does not work here.
+pub fn open(vendor: Vendor) -> Result<Box<dyn GpuTelemetry>, String> {
+    Ok(match vendor {
+        Vendor::Nvidia => Box::new(nvml::open()?),
+        Vendor::Amd => Box::new(amd::open()?),
+    })
 }

@@ -39,17 +39,17 @@ pub trait Sampler {
 pub struct ListedGpu {
     /// As the vendor's tool, such as nvidia-smi, numbers it.
     pub index: u32,
-    /// As CUDA numbers it under `CUDA_DEVICE_ORDER=PCI_BUS_ID`.
+    /// As ROCm numbers it, or CUDA under `CUDA_DEVICE_ORDER=PCI_BUS_ID`.
     pub bus_index: u32,
     pub device: GpuDevice,
+    /// If it is divided by MIG, the slices that this process may use.
+    pub slices: Option<Vec<GpuDevice>>,
 }
 
 /// An error that the driver reported for a GPU.
 pub struct GpuError {
     pub uuid: String,
     pub xid: u64,
-    /// Whether the GPU is at fault, and not the program that ran on it.
-    pub is_hardware: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -5,19 +5,18 @@ use std::{
     env,
 };
 
+use super::pod;
 use crate::{
-    api::status::shorten,
+    api::{spec::Vendor, status::shorten},
     engines,
     protocol::{AgentConfig, variables},
     secrets,
-    system::{log::Secrets, process},
+    system::{log::Secrets, network, process},
 };
 
 /// How the names of the variables begin that the engines' libraries read.
 const LIBRARY_PREFIXES: &str =
-    "NCCL_ TORCH PYTORCH_ CUDA_ CUBLAS_ FLASHINFER_ TRITON_ OMP_ KMP_ MKL_";
-/// These say which devices a server had, which is recorded apart.
-const DEVICE_VARIABLES: [&str; 2] = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"];
+    "NCCL_ TORCH PYTORCH_ CUDA_ CUBLAS_ HIP_ HSA_ RCCL_ AITER_ FLASHINFER_ TRITON_ OMP_ KMP_ MKL_";
 const MAX_VARIABLES: usize = 64;
 const MAX_VALUE_BYTES: usize = 300;
 
@@ -46,6 +45,10 @@ pub fn variables_of(config: &AgentConfig) -> HashMap<String, String> {
     for variable in &config.declared {
         let Ok(value) = env::var(&variable.name) else { continue };
         let value = if variable.literal {
+            let value = variables::bracketed(
+                &value,
+                if network::is_ipv6() { &pod::ADDRESSES } else { &[] },
+            );
             variables::expand(&value, |name| known.get(name).cloned())
         } else {
             value
@@ -65,9 +68,11 @@ pub fn engine_variables(
     let all: BTreeMap<String, String> = process::environment().chain(declared.clone()).collect();
     let mut prefixes = engines::of_any(|engine| engine.variable_prefixes);
     prefixes.extend(LIBRARY_PREFIXES.split(' '));
-    let is_read = |name: &str| {
-        prefixes.iter().any(|prefix| name.starts_with(prefix)) && !DEVICE_VARIABLES.contains(&name)
-    };
+    // Which devices a server had is recorded apart.
+    let names_devices =
+        |name: &str| Vendor::any_chooses_gpus_by(name) || name == "CUDA_DEVICE_ORDER";
+    let is_read =
+        |name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix)) && !names_devices(name);
     // From the end, so that an image's many CUDA_ variables cannot crowd out an engine's.
     let read = all.into_iter().rev().filter(|(name, _)| is_read(name)).take(MAX_VARIABLES);
     read.map(|(name, value)| {

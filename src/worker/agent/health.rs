@@ -1,7 +1,7 @@
 //! Probes the server's health, and makes sure that what answers is our server.
 
 use std::{
-    net::{Ipv4Addr, TcpListener},
+    net::TcpListener,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     api::status::{Failure, Reason, ServerRole, shorten},
     protocol::{AgentPhase, SIMULATED_HEADER, WorkerCount},
-    system::{control, process},
+    system::{control, network, process},
 };
 
 /// Some engines take 20 s to answer under load.
@@ -26,7 +26,7 @@ const SURVIVED_AFTER: Duration = Duration::from_secs(10);
 const WARMTH_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn check_port_is_free(port: u16) -> Result<(), Failure> {
-    match TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)) {
+    match TcpListener::bind((network::every_address(), port)) {
         Err(error) if error.kind() == std::io::ErrorKind::AddrInUse => Err(port_in_use(port)),
         _ => Ok(()),
     }
@@ -69,7 +69,7 @@ pub async fn watch(agent: &Agent, caches: Arc<Caches>) -> Failure {
     };
     let probe = async || {
         let (healthy, bad_answer) =
-            match http.get(format!("http://127.0.0.1:{port}{path}")).send().await {
+            match http.get(format!("http://{}{path}", network::loopback(port))).send().await {
                 Ok(response) => {
                     agent.update(|report| {
                         report.simulated |= response.headers().contains_key(SIMULATED_HEADER)

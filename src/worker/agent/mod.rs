@@ -10,6 +10,7 @@ mod health;
 mod idle;
 mod leader;
 mod occupancy;
+mod pod;
 mod routes;
 mod server;
 mod state;
@@ -40,7 +41,8 @@ pub fn install(destination: &Path) -> anyhow::Result<()> {
 
 /// Returns the exit code.
 pub async fn run(listen: Option<SocketAddr>, options: Options) -> anyhow::Result<u8> {
-    let config: AgentConfig = control::own_config()?;
+    let mut config: AgentConfig = control::own_config()?;
+    pod::adapt(&mut config);
     process::become_subreaper().context("cannot become a subreaper")?;
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

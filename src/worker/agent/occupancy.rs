@@ -24,7 +24,9 @@ enum Outcome {
 async fn wait_until_free(agent: &Agent, limit: impl Fn(usize) -> u64) -> Outcome {
     let started = Instant::now();
     loop {
-        let Some(snapshot) = agent.gpus.fresh().await else { return Outcome::Unknown(None) };
+        // On a shared GPU, the memory and the processes may be a neighbour's.
+        let snapshot = agent.gpus.fresh().await.filter(|_| !agent.config.gpus_are_shared);
+        let Some(snapshot) = snapshot else { return Outcome::Unknown(None) };
         let states: Vec<(&(String, Reading), Option<bool>)> = snapshot
             .iter()
             .enumerate()
@@ -52,8 +54,8 @@ async fn wait_until_free(agent: &Agent, limit: impl Fn(usize) -> u64) -> Outcome
 /// Returns the baseline that the GPUs must go back to.
 pub async fn await_free(agent: &Agent) -> Result<Option<Snapshot>, Failure> {
     let outcome = wait_until_free(agent, |_| agent.config.idle_gpu_bytes).await;
-    if let Some(fault) = agent.gpus.fault() {
-        return Err(Failure::new(Reason::GpuFault, fault));
+    if let Some(failure) = agent.gpus.fault() {
+        return Err(failure);
     }
     let (were_free, baseline) = match outcome {
         Outcome::Free(baseline) => (Some(true), Some(baseline)),

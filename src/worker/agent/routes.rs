@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::state::{Agent, Instruction};
 use crate::{
-    api::status::{Failure, Reason},
+    api::status::Reason,
     protocol::{AgentPhase, AgentReport, LeaderInfo, StopRequest, Window},
     system::{control::Endpoint, log},
 };
@@ -54,13 +54,11 @@ async fn status(
     report.usage = window.and_then(|window| agent.gpus.usage(window, agent.config.replica));
     report.router_usage = window.and_then(|window| agent.cpu.as_ref()?.usage(window));
     // Read after the usage, so that a window never arrives without a fault that was in it.
-    if let Some(fault) = agent.gpus.fault() {
-        let slot = if report.phase >= AgentPhase::Stopping {
-            &mut report.stop_failure
-        } else {
-            &mut report.failure
-        };
-        *slot = Some(Failure::new(Reason::GpuFault, fault));
+    match agent.gpus.fault() {
+        Some(fault) if report.phase < AgentPhase::Stopping => report.failure = Some(fault),
+        // An error that only needs a new server no longer matters.
+        Some(fault) if fault.reason == Reason::GpuFault => report.stop_failure = Some(fault),
+        _ => {}
     }
     Json(report)
 }

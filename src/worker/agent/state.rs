@@ -65,10 +65,11 @@ impl Agent {
             rank: config.member.map(|member| member.rank),
             port: config.port,
             gpus,
+            gpus_shared: config.gpus_are_shared,
             ..Replica::default()
         };
         Self {
-            gpus: gpu::Monitor::start(&config.gpus),
+            gpus: gpu::Monitor::start(config.vendor, &config.gpus),
             cpu: (config.role == ServerRole::Router).then(CpuMonitor::start),
             log: Arc::new(log::Log::new(environment::secrets_of(&config))),
             report: Mutex::new(AgentReport {

@@ -12,7 +12,7 @@ use super::{
     stop,
 };
 use crate::{
-    api::status::{Failure, Reason, ServerRole},
+    api::status::{Failure, ServerRole},
     protocol::{AgentPhase, ServerFacts, variables},
     system::{gpu, inspect, log, process},
 };
@@ -30,7 +30,7 @@ impl Agent {
                 // A server often dies of a GPU's fault before our next reading shows it.
                 self.gpus.fresh().await;
                 let failure = match self.gpus.fault() {
-                    Some(fault) => Failure { exit_code: failure.exit_code, log_tail: failure.log_tail, ..Failure::new(Reason::GpuFault, fault) },
+                    Some(fault) => Failure { exit_code: failure.exit_code, log_tail: failure.log_tail, ..fault },
                     None => failure,
                 };
                 self.log.note(&failure.to_string());
@@ -85,6 +85,9 @@ impl Agent {
         let baseline = occupancy::await_free(self).await?;
         health::check_port_is_free(self.config.port)?;
         let mut config = self.config.clone();
+        config
+            .variables
+            .extend(self.gpus.confinement()?.into_iter().map(|(name, value)| (name.into(), value)));
         let leader = self.leader_info.borrow().as_ref().map(|known| known.leader.ip().to_string());
         config.variables.extend(leader.map(|address| (variables::LEADER.into(), address)));
         let variables =

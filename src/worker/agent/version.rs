@@ -4,7 +4,7 @@ use std::{env, time::Duration};
 
 use serde_json::Value;
 
-use crate::{engines, secrets::KEY_COPY_PREFIX};
+use crate::{engines, secrets::KEY_COPY_PREFIX, system::network};
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_REPLY_BYTES: usize = 4 << 20;
@@ -13,7 +13,7 @@ const MAX_REPLY_BYTES: usize = 4 << 20;
 pub async fn ask(http: &reqwest::Client, port: u16) -> Option<String> {
     let search = async {
         for (route, field) in engines::of_any(|engine| engine.version_routes) {
-            let reply = get_json(http, &format!("http://127.0.0.1:{port}{route}")).await;
+            let reply = get_json(http, &format!("http://{}{route}", network::loopback(port))).await;
             if let Some(version) = reply.as_ref().and_then(|reply| reply[field].as_str()) {
                 return Some(version.to_owned());
             }

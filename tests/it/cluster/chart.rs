@@ -67,9 +67,9 @@ fn the_values_of_the_first_release_are_enough() {
             spec["imagePullSecrets"],
             spec["nodeSelector"],
             spec["tolerations"],
-            spec["securityContext"]["runAsUser"]
+            spec["securityContext"]
         ]),
-        json!([[{"name": "s"}], {"a": "b"}, [{"operator": "Exists"}], 65532])
+        json!([[{"name": "s"}], {"a": "b"}, [{"operator": "Exists"}], {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}])
     );
     assert!(of_kind(&objects, "CustomResourceDefinition").is_empty());
 }
@@ -79,6 +79,18 @@ fn the_operator_is_told_the_workers_pull_secrets() {
     let objects = render("{workerImagePullSecrets: [{name: a}, {name: b}]}");
     let arguments = &pod(&objects)["spec"]["containers"][0]["args"];
     assert_mentions(arguments, &["--image-pull-secrets=a", "--image-pull-secrets=b"]);
+}
+
+#[test]
+fn the_operator_gets_the_rights_of_only_the_queues_that_are_listed() {
+    let groups = ["kueue.x-k8s.io", "scheduling.volcano.sh", "scheduling.run.ai"];
+    let granted = |values: &str| {
+        let rules = json!(of_kind(&render(values), "ClusterRole")).to_string();
+        groups.map(|group| rules.contains(group))
+    };
+    assert_eq!(granted("{}"), [false; 3]);
+    assert_eq!(granted("{queues: [kueue]}"), [true, false, false]);
+    assert_eq!(granted("{queues: [kai]}"), [false, false, true]);
 }
 
 #[test]
@@ -141,8 +153,9 @@ fn the_monitoring_objects_hold_the_tested_files_and_find_the_operator() {
 #[test]
 fn the_network_policy_opens_the_control_ports_that_workers_have() {
     let mut plan = Command::new(binary());
-    let pods =
-        objects(&piped(plan.args(["plan", "--pods", "-"]), &sweep("{}").to_string()).unwrap());
+    let pods = objects(
+        &piped(plan.args(["plan", "--pods", "-"]), &sweep("{router: {}}").to_string()).unwrap(),
+    );
     let all = render(EVERYTHING);
     let rule = &of_kind(&all, "NetworkPolicy")[0]["spec"]["egress"][1];
     assert!(!pods.is_empty());

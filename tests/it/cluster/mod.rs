@@ -3,11 +3,14 @@
 mod admission;
 mod chart;
 mod commands;
+mod device_classes;
 mod disruptions;
 mod exporting;
 mod failures;
 mod layouts;
 mod nodes;
+mod platforms;
 mod quality;
+mod queues;
 mod running;
 mod tuning;

@@ -186,6 +186,46 @@ fn a_hardware_fault_fails_the_trial_and_an_applications_xid_does_not() {
 }
 
 #[test]
+fn a_corrected_error_only_warns_and_one_that_needs_a_restart_is_retried() {
+    let run = Machine::with_gpus("xid=92").run(&sweep("{}"));
+    assert_eq!((&run.trial()["phase"], &run.trial()["attempt"]), (&json!("Succeeded"), &json!(1)));
+
+    let machine = Machine::with_gpus("xid=94");
+    let mut running = machine.start(&sweep("{}"), &[]);
+    running.wait_for("retry 1 of 3");
+    machine.set_quirks("");
+    let run = running.finish();
+    assert_eq!(
+        [&run.trial()["phase"], &run.trial()["incidents"][0]["reason"]],
+        ["Succeeded", "GpuError"]
+    );
+
+    let run = Machine::with_gpus("xid=109").run(&sweep("{}"));
+    assert_mentions(&run.failure("GpuFault")["message"], &["XID 109"]);
+}
+
+#[test]
+fn on_grace_the_processes_say_whether_a_gpu_is_free() {
+    let run = Machine::with_gpus("numa linger=9999")
+        .run(&sweep("{repeats: 2, server: {stop: {releaseTimeout: 1s}}}"));
+    assert_eq!(each(run.trials(), "/replicas/0/gpusReleased"), json!([true, true]));
+    assert_eq!(run.trials()[1]["replicas"][0]["gpuNote"], "NVML did not give: memory");
+}
+
+#[test]
+fn a_server_that_never_touches_its_gpus_is_not_ranked() {
+    let mut sweep = busy_pair("{server: {engine: custom}}");
+    sweep["spec"]["server"]["command"] =
+        json!(["env", "-u", "GPUSWEEP_GPU_LEDGER", binary(), "simulate", "--port=$(SWEEP_PORT)"]);
+    let run = Machine::with_gpus("").run(&sweep);
+    assert_mentions(&run.point()["warnings"], &["IdleGpu", "it ran on the CPU"]);
+    assert_eq!(
+        (&run.point()["valid"], items(&run.results["recommendations"])),
+        (&json!(false), &[][..])
+    );
+}
+
+#[test]
 fn without_nvml_a_sweep_runs_on_named_devices_and_says_what_is_missing() {
     let machine = Machine::new();
     let mut sweep = sweep("{server: {engine: custom}}");

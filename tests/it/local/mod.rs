@@ -1,5 +1,6 @@
 //! `gpusweep run` and `plan`, with real processes.
 
+mod amd;
 mod apis;
 mod arguments;
 mod asking_again;

@@ -40,6 +40,11 @@ pub fn tool(program: &str) -> Command {
 
 /// Reads a path of the API server. Poll with this: each run of kubectl takes 0.1 s of CPU time.
 fn fetch(path: &str) -> kube::Result<String> {
+    call("GET", path, &Value::Null)
+}
+
+/// A `PATCH` is a strategic merge for Kubernetes' own resources, and a plain one for others.
+pub fn call(method: &str, path: &str, body: &Value) -> kube::Result<String> {
     static API: LazyLock<(Runtime, kube::Client)> = LazyLock::new(|| {
         let runtime =
             runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
@@ -52,11 +57,18 @@ fn fetch(path: &str) -> kube::Result<String> {
         (runtime, client)
     });
     let (runtime, client) = &*API;
-    runtime.block_on(client.request_text(http::Request::get(path).body(Vec::new()).unwrap()))
+    let kind = match method {
+        "PATCH" if path.starts_with("/api/") => "application/strategic-merge-patch+json",
+        "PATCH" => "application/merge-patch+json",
+        _ => "application/json",
+    };
+    let request = http::Request::builder().method(method).uri(path).header("content-type", kind);
+    let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
+    runtime.block_on(client.request_text(request.body(body).unwrap()))
 }
 
 #[track_caller]
-fn fetch_json(path: &str) -> Value {
+pub fn fetch_json(path: &str) -> Value {
     serde_json::from_str(&fetch(path).expect(path)).unwrap()
 }
 
@@ -77,7 +89,10 @@ pub fn helm(line: &str) -> String {
 
 /// Installs or upgrades the chart, with one operator on the first node.
 pub fn install(flags: &str) {
-    install_chart(&repository("charts/gpusweep"), flags);
+    install_chart(
+        &repository("charts/gpusweep"),
+        &format!("--set queues={{kueue,volcano,kai}} {flags}"),
+    );
 }
 
 pub fn install_chart(chart: &std::path::Path, flags: &str) {
@@ -262,11 +277,48 @@ impl Namespace {
         piped(&mut kubectl(&self.name, "apply -f -"), &object.to_string())
     }
 
+    /// Applies each document of this YAML.
+    #[track_caller]
+    pub fn apply_yaml(&self, documents: &str) {
+        piped(&mut kubectl(&self.name, "apply -f -"), documents).unwrap();
+    }
+
+    /// Installs a CRD that takes any fields.
+    pub fn define(&self, api_version: &str, kind: &str, scope: &str) {
+        let ((group, version), plural) =
+            (api_version.split_once('/').unwrap(), format!("{}s", kind.to_lowercase()));
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": version, "served": true, "storage": true, "schema": schema}]},
+        });
+        self.try_apply(&definition).unwrap();
+        eventually("the CRD", || {
+            fetch(&format!("/apis/{api_version}")).ok().filter(|served| served.contains(&plural))
+        });
+    }
+
+    /// What `gpusweep plan --check` prints of a sweep here.
+    pub fn check(&self, sweep: &Value) -> String {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        write!(file, "{sweep}").unwrap();
+        let mut plan = Command::new(super::binary());
+        plan.env("KUBECONFIG", kubeconfig()).args([
+            "plan",
+            "--check=cluster",
+            "--namespace",
+            &self.name,
+        ]);
+        let output = plan.arg(file.path()).output().unwrap();
+        text(&output.stdout) + &text(&output.stderr)
+    }
+
     /// Applies a sweep, on this namespace's GPUs unless it names a resource.
     #[track_caller]
     pub fn apply(&self, sweep: &Value) {
         let mut sweep = sweep.clone();
-        if sweep["spec"]["resource"].is_null() {
+        if sweep["spec"]["resource"].is_null() && sweep["spec"]["deviceClass"].is_null() {
             sweep["spec"]["resource"] = self.resource().into();
         }
         // Tests run side by side on the first node.

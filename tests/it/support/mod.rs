@@ -3,6 +3,7 @@
 pub mod browser;
 pub mod cluster;
 pub mod finished;
+pub mod kueue;
 pub mod machine;
 pub mod prometheus;
 mod queue;

@@ -40,6 +40,7 @@ fn plans() -> Vec<Plan> {
         "layouts: [{tp: 2, nodes: 2}, {tp: 1}], repeats: 2, parallelism: 2",
         "layouts: [{prefill: {}, decode: {}}, {dp: 2}], repeats: 2, parallelism: 2",
         "layouts: [{tp: 2, nodes: 2}, {tp: 1}], router: {}, placement: {scout: false}",
+        "layouts: [{tp: 2, nodes: 2}, {tp: 1}], placement: {queue: {kind: kueue, name: q}}",
     ]
     .map(spec)
     .into()
@@ -232,7 +233,7 @@ impl<'a> History<'a> {
 fn play(seed: u64, plans: &[Plan]) -> History<'_> {
     let mut history = History {
         world: World::new(seed),
-        plan: &plans[[0, 3, 4, 5][seed as usize % 4]],
+        plan: &plans[[0, 3, 4, 5, 6][seed as usize % 5]],
         valid: true,
         intent: Intent::Run,
         trials: Trials::new(),

@@ -9,7 +9,8 @@ use rand_pcg::Pcg64Mcg;
 use crate::{
     api::status::{Failure, FailureKind, Reason},
     controller::{
-        Action, Launch, Observed, Placement, Report, Role, Site, State, Wait, Worker, WorkerId,
+        Action, Launch, Observed, Placement, Report, Role, Site, State, Wait, WaitReason, Worker,
+        WorkerId,
     },
     protocol::{
         AgentPhase, AgentReport, ClientReport, Job, JobReport, JobState, LaneResult, Window,
@@ -103,6 +104,7 @@ impl World {
             node: process.node.clone(),
             url: process.node.clone(),
             image_id: None,
+            preemption: None,
             state: match process {
                 Process { exited: true, .. } => State::Exited,
                 Process { removed: Some(at), .. } => {
@@ -110,6 +112,14 @@ impl World {
                 }
                 Process { lost: Some(at), .. } => State::Silent(since(*at)),
                 Process { ended: Some(failure), .. } => State::Ended(failure.clone()),
+                Process { node: None, launch, .. }
+                    if launch.candidate.common.spec.placement.queue.is_some() && self.stormy =>
+                {
+                    State::Waiting(Wait {
+                        reason: WaitReason::Queued,
+                        message: "not admitted".into(),
+                    })
+                }
                 Process { node: None, .. } => State::Waiting(Wait::starting("not scheduled yet")),
                 _ if dropped == Some(position) => State::Silent(Duration::ZERO),
                 _ if id.role == Role::Client => {

@@ -190,6 +190,7 @@ impl RunningTrial {
             node: Some(NODE.into()),
             url: Some(String::new()),
             image_id: None,
+            preemption: None,
             state: State::Answered(report),
         };
         let agents = self.agents.iter().map(move |(id, agent)| {

@@ -33,7 +33,7 @@ use super::{
 use crate::{
     analysis::Ranking,
     api::{
-        spec::{DeviceRequest, Objective, SweepSpec},
+        spec::{Objective, SweepSpec},
         status::{Point, Results, Trial, shorten},
     },
 };
@@ -232,14 +232,14 @@ fn facts(results: &Results, objective: &Objective) -> Vec<String> {
 /// Each kind of device that the trials had, by its model if that is known.
 fn hardware(spec: &SweepSpec, trials: &[Trial]) -> String {
     let mut kinds = BTreeSet::new();
-    for resource in spec.resources() {
-        let own = trials.iter().filter(|trial| spec.resource_of(&trial.spec.variant) == resource);
+    for request in spec.all_devices() {
+        let own = trials.iter().filter(|trial| spec.devices_of(&trial.spec.variant) == request);
         let devices = own.flat_map(|trial| &trial.status.replicas).flat_map(|it| &it.devices);
         let mut models = BTreeSet::from_iter(devices.filter_map(|device| device.model.as_deref()));
-        if DeviceRequest::of_resource(resource).is_cores() {
+        if request.is_cores() {
             kinds.insert(format!("{} cores", spec.gpus));
         } else {
-            models.extend(models.is_empty().then_some(resource));
+            models.extend(models.is_empty().then_some(request.name()));
             kinds.extend(models.iter().map(|model| format!("{} × {model}", spec.gpus)));
         }
     }

@@ -21,6 +21,7 @@ struct Reservation {
     gpus_per_node: Option<u32>,
     place: Place,
     first_slots: BTreeMap<String, u32>,
+    queue_without_topology: Option<String>,
 }
 
 impl Pass {
@@ -60,6 +61,12 @@ impl Pass {
         let mut vacated = nodes.vacated(&trials, site, self.now);
         let mut in_use: BTreeSet<String> =
             active.iter().flat_map(|trial| &trial.status.nodes).cloned().collect();
+        // What one trial has found out about the queue spares each of the others an attempt.
+        let queue_without_topology = wanted.plan.spec.placement.queue.as_ref().and_then(|queue| {
+            let mut found =
+                trials.values().filter_map(|it| it.status.progress.queue_without_topology.as_ref());
+            found.find(|name| **name == queue.name).cloned()
+        });
         let mut backing_off = 0;
         while !waiting.is_empty() && room.has_more_than(backing_off) {
             let next = vacated
@@ -81,6 +88,7 @@ impl Pass {
                 Some(machine) => vec![machine.clone(); assignment.slots() as usize],
                 None if first_try
                     && planned.candidate.uses_scouts()
+                    && site.pool(&trial.spec.variant).sharing.is_none()
                     && !trial.spec.is_screening() =>
                 {
                     nodes.take(
@@ -95,7 +103,14 @@ impl Pass {
             };
             in_use.extend(own.iter().cloned());
             let first_slots = strategy::first_slots(wanted.plan, &trials, planned);
-            let reservation = Reservation { nodes: own, gpus_per_node, place, first_slots };
+            let queue_without_topology = queue_without_topology.clone();
+            let reservation = Reservation {
+                nodes: own,
+                gpus_per_node,
+                place,
+                first_slots,
+                queue_without_topology,
+            };
             let (status, notes) = Attempt::new(trial, observed, None, self.now)
                 .begin(&planned.candidate, reservation);
             self.change(trial, status, notes);
@@ -126,6 +141,12 @@ impl Attempt<'_> {
         (status.progress.device_set, status.progress.device_offset) =
             (reservation.place.set, reservation.place.offset);
         status.progress.first_slots = reservation.first_slots;
+        if self.workers.observed.site.only_node.is_none() {
+            status.progress.queue.clone_from(&candidate.common.spec.placement.queue);
+            status.progress.queue_without_topology = reservation.queue_without_topology;
+            status.progress.device_class = candidate.devices().class().map(Into::into);
+            status.progress.sharing = self.pool.sharing;
+        }
         status.progress.queued_since.get_or_insert(self.now);
         (status.replicas, status.router) = (Vec::new(), None);
         status.simulated |= candidate.variant.engine.descriptor().is_simulated;
