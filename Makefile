@@ -60,7 +60,7 @@ bench: portable ## Measure speed and memory against their baselines; replays the
 	scripts/tools optuna >/dev/null
 	scripts/cargo test --locked --release --bin gpusweep -- --ignored study:: --nocapture --test-threads 1
 	GPUSWEEP_TEST_BINARY="$(PORTABLE)" scripts/cargo test --locked --test it -- --ignored bench::client bench::files --nocapture --test-threads 1
-	missed=; for bench in operator parallel scale; do scripts/with-cluster "$(PORTABLE)" bench::$$bench --nocapture || missed+=" $$bench"; done; \
+	missed=; for bench in operator parallel scale::a_thousand scale::ten_thousand; do scripts/with-cluster "$(PORTABLE)" bench::$$bench --nocapture || missed+=" $$bench"; done; \
 	[ -z "$$missed" ] || { echo "These benchmarks failed:$$missed"; exit 1; }
 
 portable: prerequisites ## Build the release binary, which needs only glibc 2.17

@@ -338,7 +338,7 @@ fn a_client_has_a_core_near_its_servers_and_a_pinned_one_tolerates_their_taint()
             &format!("gpus: 1, output: {{volume: {{emptyDir: {{}}}}}}, {rest}"),
             |_| {},
         )["spec"]["tolerations"][0]["key"]
-            .take()
+            .clone()
     };
     assert_eq!(pinned(""), "nvidia.com/gpu");
     assert_eq!(pinned("workload: {podTemplate: {spec: {affinity: {}}}}"), json!(null));

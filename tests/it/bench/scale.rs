@@ -1,4 +1,4 @@
-//! 100 and then 1,000 trials through the real operator, API server and scheduler.
+//! A sweep and then one of ten times the trials, through the real operator, API server and scheduler.
 
 use std::time::Instant;
 
@@ -7,7 +7,6 @@ use serde_json::json;
 use super::{peak_mebibytes, stand_ins};
 use crate::support::{cluster::*, *};
 
-const NODES: usize = 64;
 /// How much more a trial of the larger sweep may cost.
 const MAX_GROWTH_RATIO: f64 = 1.25;
 
@@ -29,13 +28,23 @@ fn writes() -> f64 {
 #[test]
 #[ignore = "a benchmark, on a cluster"]
 fn a_thousand_trials_cost_no_more_each_than_a_hundred() {
+    compare(100, 64, 150.0);
+}
+
+#[test]
+#[ignore = "a benchmark, on a cluster"]
+fn ten_thousand_trials_cost_no_more_each_than_a_thousand() {
+    compare(1000, 512, 300.0);
+}
+
+fn compare(fewer: usize, nodes: usize, max_mebibytes: f64) {
     assert!(can_break_the_cluster("the benchmark of scale"));
     let namespace = Namespace::exclusive("scale");
-    let _stand_ins = stand_ins::start(NODES, &namespace.name, &namespace.resource());
-    let costs = [100, 1000].map(|trials: usize| {
+    let _stand_ins = stand_ins::start(nodes, &namespace.name, &namespace.resource());
+    let costs = [fewer, 10 * fewer].map(|trials: usize| {
         let template = stand_ins::pod_template();
         let mut sweep = sweep(&format!(
-            "{{gpus: 8, layouts: [{{tp: 8}}], parallelism: {NODES}, placement: {{shareNodes: false}}, matrix: [{{flag: --max-batch, values: {:?}}}],
+            "{{gpus: 8, layouts: [{{tp: 8}}], parallelism: {nodes}, placement: {{shareNodes: false}}, matrix: [{{flag: --max-batch, values: {:?}}}],
               server: {{podTemplate: {template}}}, workload: {{podTemplate: {template}}}}}",
             Vec::from_iter(1..=trials)
         ));
@@ -43,7 +52,7 @@ fn a_thousand_trials_cost_no_more_each_than_a_hundred() {
         sweep["metadata"]["name"] = json!(name);
         let (before, started) = (writes(), Instant::now());
         namespace.apply(&sweep);
-        namespace.kubectl(&format!("wait sweep/{name} --for=condition=Complete --timeout=20m"));
+        namespace.kubectl(&format!("wait sweep/{name} --for=condition=Complete --timeout=90m"));
         let (seconds, writes) = (started.elapsed().as_secs_f64() / trials as f64, (writes() - before) / trials as f64);
         assert_eq!(namespace.sweep(&name)["status"]["trials"]["succeeded"], trials);
         println!("{trials} trials: {:.0} ms and {writes:.1} API writes each", seconds * 1e3);
@@ -57,16 +66,16 @@ fn a_thousand_trials_cost_no_more_each_than_a_hundred() {
     let memory = peak_mebibytes(operator.pid);
     let (time, writes) = (costs[1].0 / costs[0].0, costs[1].1 / costs[0].1);
     println!(
-        "Per trial, 1,000 against 100: time {time:.2}, API writes {writes:.2} (targets: at most {MAX_GROWTH_RATIO})"
+        "Per trial, the larger against the smaller, on {nodes} nodes: time {time:.2}, API writes {writes:.2} (targets: at most {MAX_GROWTH_RATIO})"
     );
     println!(
-        "Operator's peak memory: {memory:.1} MiB (target: under 150). Largest object: {} KiB (target: under 256)",
+        "Operator's peak memory: {memory:.1} MiB (target: under {max_mebibytes}). Largest object: {} KiB (target: under 256)",
         largest >> 10
     );
     assert!(
         time <= MAX_GROWTH_RATIO
             && writes <= MAX_GROWTH_RATIO
-            && memory < 150.0
+            && memory < max_mebibytes
             && largest < 256 << 10
     );
 }

@@ -63,7 +63,7 @@ fn the_reference_sweep_runs_on_claims_and_leaves_none() {
     let namespace = Namespace::long("claims");
     let _driver = driver(&namespace, "reference.test");
     namespace.apply(&of_class(example("reference-simulated.yaml"), "reference.test"));
-    namespace.trial_shows("measuring");
+    namespace.trial_shows("measuring ");
     let server = namespace.pod_objects("server")[0]["spec"]["containers"][0]["resources"].take();
     assert!(server["claims"].is_array() && !server.to_string().contains('/'), "{server}");
     let trials = namespace.ends("Succeeded");

@@ -80,7 +80,7 @@ fn a_sweep_runs_where_every_pod_gets_an_arbitrary_user_id() {
     own["spec"]["resource"] = namespace.resource().into();
     assert_mentions(&namespace.check(&own), &["the namespace would admit them"]);
     namespace.apply(&own);
-    namespace.trial_shows("measuring");
+    namespace.trial_shows("measuring ");
     let pods = namespace.pod_objects("");
     let agent = agent_process(&namespace.pod_objects("server")[0]);
     assert_eq!(agent.uid().unwrap(), ASSIGNED);

@@ -3,34 +3,24 @@
 //! Four sweeps run at a time on two nodes. Every point that is ever seen in a status must still be
 //! there at the end. `SOAK_FAULTS` and `SOAK_SEED` change the number of faults and their order.
 
+mod faults;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::{Duration, Instant},
 };
 
-use rand::{RngExt, SeedableRng, seq::IndexedRandom};
+use faults::Faults;
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::support::{cluster::*, *};
+use crate::support::{cluster::*, kueue::Kueue, *};
 
-const FAULTS: [&str; 12] = [
-    "operator killed",
-    "operator deleted",
-    "API server killed",
-    "server killed",
-    "agent killed",
-    "client killed",
-    "server evicted",
-    "client evicted",
-    "prefill killed",
-    "decode killed",
-    "router killed",
-    "router evicted",
-];
 const SWEEPS: usize = 4;
-/// The sweeps take these in turn.
+/// Faults come in bursts of up to this many, with time to recover between those.
+const MAX_BURST: u64 = 12;
+/// The sweeps take these in turn. Every third waits in a queue, and every fifth has an output volume.
 const LAYOUTS: [&str; 4] = [
     "{layouts: [{tp: 4}, {tp: 2}]}",
     "{layouts: [{prefill: {tp: 2}, decode: {tp: 2}}, {prefill: {replicas: 2}, decode: {dp: 2}}]}",
@@ -40,46 +30,6 @@ const LAYOUTS: [&str; 4] = [
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}
-
-/// Returns whether there was something to hit.
-fn inject(fault: &str, namespace: &Namespace, random: &mut Pcg64Mcg) -> bool {
-    let mut kill = |command: &str| {
-        let targets: Vec<i32> = pod_processes()
-            .iter()
-            .filter(|(_, line)| line.contains(command))
-            .map(|(process, _)| process.pid)
-            .collect();
-        targets
-            .choose(random)
-            .is_some_and(|pid| kill_process(Pid::from_raw(*pid).unwrap(), Signal::KILL).is_ok())
-    };
-    match fault {
-        // Its pod is replaced too, or the kubelet's back-off would grow to minutes.
-        "operator killed" => {
-            kill("gpusweep operator")
-                && kubectl(OPERATOR_NAMESPACE, "delete pods --all --wait=false").output().is_ok()
-        }
-        "operator deleted" => {
-            !succeed(&mut kubectl(OPERATOR_NAMESPACE, "delete pods --all --wait=false")).is_empty()
-        }
-        "API server killed" => {
-            cluster_script(&["stop-api"]);
-            std::thread::sleep(Duration::from_millis(random.random_range(0..3000)));
-            cluster_script(&["start-api"]);
-            true
-        }
-        "server killed" => kill("gpusweep simulate --tp"),
-        "prefill killed" => kill("--role prefill"),
-        "decode killed" => kill("--role decode"),
-        "router killed" => kill("gpusweep simulate-router"),
-        "agent killed" => kill("gpusweep agent --listen"),
-        "client killed" => kill("gpusweep client"),
-        _ => namespace
-            .pods(fault.split(' ').next().unwrap())
-            .choose(random)
-            .is_some_and(|pod| evict(&namespace.name, pod).is_ok()),
-    }
 }
 
 fn points(trials: &Value) -> BTreeSet<String> {
@@ -95,10 +45,11 @@ fn points(trials: &Value) -> BTreeSet<String> {
 #[ignore = "takes a long time on a cluster"]
 fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
     assert!(can_break_the_cluster("the soak test"));
-    let (wanted, seed) = (setting("SOAK_FAULTS", 100), setting("SOAK_SEED", 1));
+    let (wanted, seed) = (setting("SOAK_FAULTS", 1000), setting("SOAK_SEED", 1));
     let mut random = Pcg64Mcg::seed_from_u64(seed);
     let namespace = Namespace::exclusive("soak");
-    namespace.offer("node-2", &namespace.resource(), 8);
+    let kueue = Kueue::new(&namespace, 8, true);
+    let mut faults = Faults::new(&namespace, &kueue);
     let unfinished = || {
         let sweeps = namespace.get("inferencesweeps");
         items(&sweeps["items"])
@@ -119,17 +70,26 @@ fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
                 "{gpus: 4, workload: {requests: null, duration: 1s, concurrencyPerReplica: [1, 2, 3]}}",
             );
             json_patch::merge(&mut sweep["spec"], &yaml(LAYOUTS[applied % LAYOUTS.len()]));
+            if applied % 3 == 0 {
+                sweep["spec"]["placement"] = yaml("{queue: {kind: kueue, name: team}}");
+            }
+            if applied % 5 == 0 {
+                sweep["spec"]["output"]["volume"]["hostPath"]["path"] = faults::SMALL_DISK.into();
+            }
             applied += 1;
             sweep["metadata"]["name"] = format!("sweep-{applied}").into();
             namespace.apply(&sweep);
         }
-        std::thread::sleep(Duration::from_millis(random.random_range(500..8000)));
+        std::thread::sleep(Duration::from_millis(random.random_range(500..12_000)));
         seen.extend(points(&namespace.trials()));
-        let fault = FAULTS.choose(&mut random).unwrap();
-        if inject(fault, &namespace, &mut random) {
-            *injected.entry(fault).or_default() += 1;
+        faults.mend();
+        for _ in 0..random.random_range(1..=MAX_BURST).min(wanted - injected.values().sum::<u64>())
+        {
+            *injected.entry(faults.inject(&mut random)).or_default() += 1;
+            std::thread::sleep(Duration::from_millis(random.random_range(0..300)));
         }
     }
+    faults.mend();
 
     let deadline = Instant::now() + Duration::from_secs(600);
     while unfinished() > 0 && Instant::now() < deadline {
@@ -153,7 +113,13 @@ fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
     }
     let hangs = unfinished();
     let lost = seen.difference(&points(&trials)).count();
-    let pods = namespace.pods("").len();
+    // A node that was lost, Kueue and the garbage collector each take a moment.
+    let objects = || namespace.kubectl("get pods,workloads -o name").lines().count();
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while objects() > 0 && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    let pods = objects();
     let processes =
         pod_processes().iter().filter(|(_, line)| !line.contains("gpusweep operator")).count();
     println!(
@@ -162,7 +128,7 @@ fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
     );
     println!("Trials: {outcomes:?}; {} points stored", points(&trials).len());
     println!(
-        "{hangs} hangs, {lost} lost results, {pods} leftover pods, {processes} leftover processes"
+        "{hangs} hangs, {lost} lost results, {pods} leftover pods and Workloads, {processes} leftover processes"
     );
     assert_eq!((hangs, lost, pods, processes), (0, 0, 0, 0));
     assert!(
