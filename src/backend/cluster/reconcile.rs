@@ -45,6 +45,8 @@ pub const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 const PASS_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a sweep's status is kept while its trials do not change. Its forecast depends on the time.
 const MAX_STATUS_AGE: Duration = Duration::from_secs(5);
+/// Even if they do change, it is kept for this many times as long as it took to make.
+const STATUS_AGE_FOR_ITS_COST: u32 = 20;
 
 pub type Sweep = DeserializeGuard<InferenceSweep>;
 
@@ -70,6 +72,8 @@ pub struct SweepState {
     status: SweepStatus,
     /// When `status` was made, and from what.
     summarized: Option<(Instant, Trials, Intent)>,
+    /// How long that took.
+    summary_cost: Duration,
     metrics: SweepMetrics,
 }
 
@@ -123,6 +127,7 @@ impl SweepState {
                 .and_then(|sweep| sweep.status.clone())
                 .unwrap_or_default(),
             summarized: None,
+            summary_cost: Duration::ZERO,
             metrics: context.exporter.register(&namespace, &name, created),
         }
     }
@@ -203,13 +208,14 @@ impl SweepState {
             return Ok(Action::requeue(driven?.max(min_wait)));
         }
 
-        let now = Timestamp::now();
+        let (now, began) = (Timestamp::now(), Instant::now());
         let mut status = match &self.plan {
             Some(plan) if valid => {
                 controller::summarize(plan, &self.driver.trials, intent, &self.status, now)
             }
             _ => controller::refuse(&self.problems, &self.status, now),
         };
+        self.summary_cost = began.elapsed();
         if must_check && !is_checking {
             status.inputs_checked = revision;
         }
@@ -245,14 +251,16 @@ impl SweepState {
         Ok(if is_idle { Action::await_change() } else { Action::requeue(wait) })
     }
 
-    /// Whether the status of a running sweep has just been made from these same trials.
+    /// Whether the status of a running sweep has just been made from these same trials, or is too costly to make again yet.
     fn status_is_fresh(&self, intent: Intent) -> bool {
         let Some((at, trials, earlier_intent)) = &self.summarized else { return false };
         let mut pairs = trials.values().zip(self.driver.trials.values());
+        let is_unchanged = at.elapsed() < MAX_STATUS_AGE
+            && trials.len() == self.driver.trials.len()
+            && pairs.all(|(old, new)| Arc::ptr_eq(old, new) || old == new);
         self.status.phase == SweepPhase::Running
-            && at.elapsed() < MAX_STATUS_AGE
-            && (*earlier_intent, trials.len()) == (intent, self.driver.trials.len())
-            && pairs.all(|(old, new)| Arc::ptr_eq(old, new) || old == new)
+            && *earlier_intent == intent
+            && (is_unchanged || at.elapsed() < STATUS_AGE_FOR_ITS_COST * self.summary_cost)
     }
 
     async fn write_status(

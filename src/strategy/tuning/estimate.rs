@@ -10,7 +10,7 @@ use super::{
 use crate::plan::{Pairing, Plan};
 
 /// Beside one for each layout and variant. Searches of 100 to 2,000 simulated candidates take about this many.
-const TRIALS_FOR_EACH_VALUE: usize = 2;
+const TRIALS_FOR_EACH_VALUE: usize = 3;
 /// How long a screening trial measures, as a share of a full-size trial's time.
 const SCREENING_SHARE: f64 = 0.25;
 
@@ -78,7 +78,7 @@ pub fn estimate(plan: &Plan, times: TrialTimes) -> Option<Estimate> {
     let most = |own: &Candidates<'_>| own.most_screening_trials(plan.spec.gpus);
     Some(Estimate {
         grid: effort(0, space.count()),
-        usual: search(&|own| own.usual_screening_trials().min(most(own)), finalists),
+        usual: search(&|own| own.usual_screening_trials().min(most(own)), finalists + 1),
         longest: search(&most, finalists + MAX_ADDED),
     })
 }
@@ -147,7 +147,7 @@ mod tests {
             "layouts: [{{tp: 4}}, {{tp: 1}}], matrix: [{matrix}], repeats: 2, objective: {{tune: {{}}}}"
         );
         // A full-size trial takes 4 GPUs for 1.25 hours, and a screening one 2.5 for half an hour.
-        assert_eq!(estimated(&tuned), Some([(0, 500, 2500.0), (32, 4, 60.0), (40, 12, 110.0)]));
+        assert_eq!(estimated(&tuned), Some([(0, 500, 2500.0), (40, 6, 80.0), (40, 12, 110.0)]));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use super::{
 use crate::{plan::CandidateId, strategy::cost::Cost};
 
 /// Beyond `tune.finalists`, another is confirmed while it is expected to add this share to the best score.
-const MIN_GAIN: f64 = 0.003;
+const MIN_GAIN: f64 = 0.0003;
 /// So is one that screened this many times as well as the best has done at full size.
 const CONTRADICTION_RATIO: f64 = 1.05;
 /// The most that are added in those ways, and the most that may fail.

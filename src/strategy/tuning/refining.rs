@@ -12,10 +12,10 @@ use crate::api::status::Stage;
 const MAX_SIDE_BY_SIDE: usize = 8;
 /// Refining goes on while a trial is expected to add this share to the best score, for each full-size
 /// trial's GPUs that it takes. That is for a ranking of the usual size: a larger one is worth more.
-const MIN_GAIN: f64 = 0.0007;
+const MIN_GAIN: f64 = 0.00008;
 const USUAL_CANDIDATES: f64 = 400.0;
 /// Once there is a finalist, it takes this many times the gain to go back to refining.
-const GAIN_TO_RESUME: f64 = 3.0;
+const GAIN_TO_RESUME: f64 = 2.0;
 /// Screening starts at most this share of a grid's GPUs, but may always start this many full-size trials' worth.
 pub(super) const MAX_SHARE_OF_GRID: f64 = 0.1;
 pub(super) const ALWAYS_ALLOWED: f64 = 12.0;

@@ -17,7 +17,7 @@ const MIN_SHARE_OF_THE_BEST: f64 = 0.3;
 /// A model that has seen few trials is too sure. So this often, a trial is taken to move a score by
 /// this many times what the model expects.
 const CHANCE_OF_SURPRISE: f64 = 0.1;
-const SIZE_OF_SURPRISE: f64 = 2.5;
+const SIZE_OF_SURPRISE: f64 = 3.0;
 /// A finalist is worth only what it gains beyond this share, so that equals are not all confirmed.
 const MARGIN_OF_A_FINALIST: f64 = 0.01;
 
@@ -100,8 +100,9 @@ impl<'a> Advisor<'a> {
             let rival = scores.predict(leader);
             for (choice, chance, worth) in &mut shortlist {
                 let gain = self.gain(&scores, &scores.predict(choice), &rival, false);
+                // The chance counts twice, since scores are predicted to go on rising where servers fail.
                 // The root, since a small trial takes as long as a large one, and delays the next round.
-                *worth = *chance * gain / choice.share.sqrt();
+                *worth = chance.powi(2) * gain / choice.share.sqrt();
             }
             shortlist.sort_by(|a, b| b.2.total_cmp(&a.2));
             shortlist.truncate(SHORTLIST);
