@@ -167,8 +167,8 @@ fn why_not_valid(points: &[&Point]) -> String {
     let Some(point) = points.iter().rfind(|point| !point.valid) else {
         return "no point measured any throughput".into();
     };
-    let warnings =
-        point.warnings.iter().filter(|warning| warning.reason != WarningReason::FewSamples);
+    let caveats = [WarningReason::FewSamples, WarningReason::SpeculationOnRandomPrompts];
+    let warnings = point.warnings.iter().filter(|warning| !caveats.contains(&warning.reason));
     let messages = Vec::from_iter(warnings.map(|warning| warning.message.as_str()));
     format!("its point at {} is not valid: {}", point.load, messages.join("; "))
 }

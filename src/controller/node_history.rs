@@ -146,7 +146,7 @@ impl<'a> NodeHistory<'a> {
         let avoided = self.suspect.keys().chain(overused.map(|(node, _)| node)).copied();
         let avoided = avoided.chain(unsuitable.iter().map(String::as_str));
         // Karpenter adds no node for a pod that names one, so a node that is gone or cordoned is left out.
-        let is_there = |node: &str| !pool.is_known || pool.nodes.contains_key(node);
+        let is_there = |node: &str| !pool.is_known || pool.schedulable.contains(node);
         excluded.retain(|node| is_there(node));
         let avoided = avoided.filter(|node| is_there(node)).take(MAX_AVOIDED).map(Into::into);
         Placement::Anywhere { excluded, avoided: avoided.collect() }

@@ -27,6 +27,8 @@ pub struct NodePool {
     pub nodes: BTreeMap<String, Node>,
     /// Whether `nodes` could be read.
     pub is_known: bool,
+    /// Every node of the cluster that is not cordoned, whatever its hardware and its taints.
+    pub schedulable: BTreeSet<String>,
     /// How the GPUs are shared, if those of every node are.
     pub sharing: Option<Sharing>,
     /// Nodes on which another sweep has GPUs.

@@ -174,7 +174,7 @@ fn verdict(plan: &Plan, trials: &[&Trial], counts: TrialCounts) -> (SweepPhase, 
     }
 }
 
-/// Why a tuned sweep has no answer though its screening found a score, if that is so.
+/// Why a tuned sweep has no answer though its screening ran, if that is so.
 fn lacks_a_finalist(plan: &Plan, trials: &[&Trial]) -> Option<String> {
     if trials.is_empty() {
         return Some("no candidate can run".into());
@@ -187,13 +187,17 @@ fn lacks_a_finalist(plan: &Plan, trials: &[&Trial]) -> Option<String> {
         full_size.iter().filter(move |other| compete || other.spec.variant == variant)
     };
     let unconfirmed = screening.iter().find(|trial| {
-        trial.status.points.iter().any(|point| point.score().is_some())
+        (trial.status.phase == Phase::Succeeded
+            || trial.status.points.iter().any(|point| point.score().is_some()))
             && !is_too_low(trial)
             && rivals(trial).all(|other| other.status.phase != Phase::Succeeded)
     })?;
     Some(match rivals(unconfirmed).next_back() {
         Some(last) => {
             format!("no finalist was confirmed; {}: {}", last.spec.candidate, last.status.message)
+        }
+        None if let Some((_, why)) = analysis::unusable_scenario(&unconfirmed.status.points) => {
+            format!("no candidate was fit to be a finalist; {}: {why}", unconfirmed.spec.candidate)
         }
         None if plan.spec.budget.is_some() => {
             "no finalist was confirmed within the budget; raise it to go on".into()

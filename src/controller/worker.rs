@@ -118,6 +118,8 @@ pub enum WaitReason {
     Refused,
     /// Its queue has not admitted it yet.
     Queued,
+    /// The same, by a queue that also chooses nodes, and may have found none with room.
+    QueuedForNodes,
     /// Its queue would admit it, if it did not ask for its servers to be kept on one node.
     NoTopology,
     /// It is being created, scheduled or started.

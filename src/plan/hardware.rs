@@ -22,6 +22,7 @@ pub struct Hardware {
 /// One for each variant, or for the default one. Variants that ask for the same share one value.
 pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<Arc<Hardware>> {
     let common = common(spec, findings);
+    note_a_queue_label(spec, &common, findings);
     if spec.variants.is_empty() {
         return vec![Arc::new(common)];
     }
@@ -35,6 +36,17 @@ pub fn resolve(spec: &SweepSpec, findings: &mut Findings) -> Vec<Arc<Hardware>> 
     }
     check_prices(spec, &common, &all, findings);
     all
+}
+
+fn note_a_queue_label(spec: &SweepSpec, common: &Hardware, findings: &mut Findings) {
+    let mut labels = common.template.metadata.iter().flat_map(|own| own.labels.iter().flatten());
+    let names_a_queue =
+        |name: &str| ["kueue.x-k8s.io/queue-name", "kai.scheduler/queue"].contains(&name);
+    if spec.placement.queue.is_none()
+        && let Some((name, _)) = labels.find(|(name, _)| names_a_queue(name))
+    {
+        findings.note(format!("with the label {name}, each pod waits in the queue by itself; set placement.queue to have a trial admitted whole"));
+    }
 }
 
 fn common(spec: &SweepSpec, findings: &mut Findings) -> Hardware {

@@ -120,7 +120,7 @@ pub async fn check(
     all_nodes.iter_mut().for_each(|all| inventories.add_to_nodes(all));
     let seen = all_nodes.iter().flatten().filter(|_| reads_nodes);
     let site = Site::cluster(plan, |hardware| {
-        pool(seen.clone(), hardware, inventory_of(&hardware.devices))
+        pool(seen.clone(), hardware, &plan.spec.placement, inventory_of(&hardware.devices))
     });
     let shapes = shapes(plan);
     let admitted = futures::stream::iter(shapes.iter().enumerate())
@@ -143,7 +143,8 @@ pub async fn check(
         if let Ok(all) = &all_nodes
             && (inventory.is_some() || candidate.devices().class().is_none())
         {
-            let usable = pool(all.iter(), candidate.hardware(), inventory).nodes;
+            let usable =
+                pool(all.iter(), candidate.hardware(), &plan.spec.placement, inventory).nodes;
             let hosts = all.iter().filter(|node| usable.contains_key(&node.name_any()));
             nodes::other_architecture(hosts).into_iter().for_each(|result| add("images", result));
             let gpus_per_node = site.gpus_per_node(&candidate.variant.name, &plan.spec.placement);

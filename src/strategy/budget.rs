@@ -21,6 +21,8 @@ pub struct RemainingBudget {
     left: Cost,
     /// What each unfinished first repeat may have spent by its end.
     share: Cost,
+    /// What screening trials must leave to the finalists.
+    kept: Cost,
     now: Timestamp,
 }
 
@@ -61,7 +63,7 @@ impl RemainingBudget {
                     .clamp(1, if is_screening { usize::MAX } else { wanted.plan.parallelism() }),
             ),
         };
-        Some(Self { budget, total, left, share, now })
+        Some(Self { budget, total, left, share, kept, now })
     }
 
     /// Why nothing more can run, if the budget is spent.
@@ -81,7 +83,8 @@ impl RemainingBudget {
 
     /// How much longer a running trial may measure.
     pub fn seconds_for(&self, trial: &Trial) -> f64 {
-        let spent = Cost::of(trial, self.now);
+        let kept_for_it = if trial.spec.is_screening() { Cost::default() } else { self.kept };
+        let spent = Cost::of(trial, self.now) - kept_for_it;
         let share_left = Cost {
             gpu_hours: self.share.gpu_hours - spent.gpu_hours,
             seconds: self.share.seconds - spent.seconds,

@@ -5179,6 +5179,9 @@ spec:
                       format: uint32
                       minimum: 0
                       type: integer
+                    limitedByBudget:
+                      description: "True if the search would have screened more candidates, had the budget allowed it."
+                      type: boolean
                     pruned:
                       description: "The candidates that arithmetic rules out, which were not started."
                       items:

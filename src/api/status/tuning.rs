@@ -41,6 +41,9 @@ pub struct Tuning {
     pub tried: u32,
     /// How many of them have been measured at full size.
     pub confirmed: u32,
+    /// True if the search would have screened more candidates, had the budget allowed it.
+    #[serde(skip_serializing_if = "super::is_false")]
+    pub limited_by_budget: bool,
     /// The candidates that arithmetic rules out, which were not started.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pruned: Vec<Pruned>,

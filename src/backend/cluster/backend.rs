@@ -156,7 +156,8 @@ impl Backend for ClusterBackend<'_> {
         Site::cluster(plan, |hardware| {
             let inventory =
                 hardware.devices.class().and_then(|class| self.context.inventories.get(class));
-            let mut pool = self.context.nodes.pool(hardware, inventory.as_deref());
+            let mut pool =
+                self.context.nodes.pool(hardware, &plan.spec.placement, inventory.as_deref());
             pool.older_sweep_waiting =
                 self.context.queue.has_older(&self.position, hardware.devices.name());
             self.context.pods.visit_others(&self.key, |pod| {

@@ -124,7 +124,12 @@ impl Inventories {
             let found = found.inspect_err(|why| {
                 tracing::warn!("cannot count the devices of class {class}: {why}")
             });
-            self.0.lock().insert(class.into(), (Instant::now(), found.ok().map(Arc::new)));
+            let count = match found {
+                Ok(new) => Some(Arc::new(new)),
+                Err(InventoryError::Unknown(_)) => self.get(class),
+                Err(InventoryError::Missing(_)) => None,
+            };
+            self.0.lock().insert(class.into(), (Instant::now(), count));
         }
     }
 

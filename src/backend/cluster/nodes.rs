@@ -1,6 +1,9 @@
 //! The operator's view of the cluster's nodes. It is empty if the operator may not read them.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
@@ -13,7 +16,7 @@ use kube::{
 use super::{backoff::ConstantBackoff, device_classes::Inventory, eligibility, errors};
 use crate::{
     api::{
-        spec::{Amount, DeviceRequest, Placement},
+        spec::{Amount, DeviceRequest, Placement, QueueKind},
         status::Sharing,
     },
     controller::{self, NodePool},
@@ -49,8 +52,14 @@ impl Nodes {
     }
 
     /// Without what other sweeps are doing there.
-    pub fn pool(&self, hardware: &Hardware, inventory: Option<&Inventory>) -> NodePool {
-        let pool = pool(self.store.state().iter().map(|node| &**node), hardware, inventory);
+    pub fn pool(
+        &self,
+        hardware: &Hardware,
+        placement: &Placement,
+        inventory: Option<&Inventory>,
+    ) -> NodePool {
+        let pool =
+            pool(self.store.state().iter().map(|node| &**node), hardware, placement, inventory);
         NodePool { is_known: pool.is_known && self.may_be_read, ..pool }
     }
 
@@ -68,13 +77,27 @@ impl Nodes {
 /// The nodes that have the sweep's devices, and that its servers' template allows. `inventory` is
 /// that of its device class, if it has one that could be counted.
 pub fn pool<'a>(
-    all: impl Iterator<Item = &'a Node>,
+    all: impl Iterator<Item = &'a Node> + Clone,
     hardware: &Hardware,
+    placement: &Placement,
     inventory: Option<&Inventory>,
 ) -> NodePool {
     let (devices, mut pod) =
         (&hardware.devices, hardware.template.spec.clone().unwrap_or_default());
     eligibility::tolerate_resource(&mut pod, devices.name());
+    // A flavor may add any toleration when Kueue admits the pod.
+    if placement.queue.as_ref().is_some_and(|queue| queue.kind == QueueKind::Kueue) {
+        let taints =
+            all.clone().flat_map(|node| &node.spec).flat_map(|spec| spec.taints.iter().flatten());
+        let keys = BTreeSet::from_iter(
+            taints.map(|taint| &taint.key).filter(|key| !key.starts_with("node.kubernetes.io/")),
+        );
+        keys.into_iter().for_each(|key| eligibility::tolerate_resource(&mut pod, key));
+    }
+    let is_cordoned =
+        |node: &Node| node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true));
+    let schedulable =
+        all.clone().filter(|node| !is_cordoned(node)).map(ResourceExt::name_any).collect();
     let described = |node: &Node| {
         let own = match devices {
             DeviceRequest::Class(_) => {
@@ -106,6 +129,7 @@ pub fn pool<'a>(
         is_known: devices.class().is_none() || inventory.is_some(),
         sharing: of_nodes.flatten().or(asked).or(by_name),
         nodes,
+        schedulable,
         ..NodePool::default()
     }
 }
@@ -218,8 +242,11 @@ mod tests {
         let plan = planned(
             "gpus: 8, server: {engine: simulated, podTemplate: {spec: {nodeSelector: {pool: a}}}}",
         );
-        let eligible = Nodes { store, may_be_read: true }
-            .pool(plan.unwrap().trial(0, 0).candidate.hardware(), None);
+        let eligible = Nodes { store, may_be_read: true }.pool(
+            plan.unwrap().trial(0, 0).candidate.hardware(),
+            &Placement::default(),
+            None,
+        );
         assert_eq!(eligible.sharing, None);
         let described: Vec<_> = eligible
             .nodes

@@ -11,8 +11,8 @@ use crate::{
 };
 
 /// Kueue gives these causes only as text, with one for each flavor that it has tried.
-const FULL_FOR_NOW: [&str; 3] =
-    ["insufficient unused quota", "allows to fit", "doesn't allow to fit"];
+const QUOTA_IN_USE: [&str; 1] = ["insufficient unused quota"];
+const NODES_FULL: [&str; 2] = ["allows to fit", "doesn't allow to fit"];
 const NO_TOPOLOGY: [&str; 2] =
     ["does not support TopologyAwareScheduling", "does not contain the requested level"];
 const NEVER_ADMITTED: [&str; 6] = [
@@ -40,7 +40,8 @@ pub fn wait(kind: QueueKind, pod: &Pod, group: Option<&Value>) -> Wait {
         |field: &str| group.and_then(|status| status[field].as_array()).into_iter().flatten();
     let text =
         |item: &Value| item["message"].as_str().filter(|text| !text.is_empty()).map(String::from);
-    let queued = |message: String| Wait { reason: WaitReason::Queued, message };
+    let reason = if kind.is_scheduler() { WaitReason::QueuedForNodes } else { WaitReason::Queued };
+    let queued = |message: String| Wait { reason, message };
     // With no word from it, it may not be running, and so this time counts towards the timeout.
     let unseen = |what: &str| Wait::starting(format!("{} has not yet {what}", kind.title()));
     match kind {
@@ -97,7 +98,8 @@ pub fn wait(kind: QueueKind, pod: &Pod, group: Option<&Value>) -> Wait {
 fn kueue_reason(condition: &Value, message: &str) -> WaitReason {
     let says = |signs: &[&str]| signs.iter().any(|sign| message.contains(sign));
     match () {
-        () if says(&FULL_FOR_NOW) => WaitReason::Queued,
+        () if says(&QUOTA_IN_USE) => WaitReason::Queued,
+        () if says(&NODES_FULL) => WaitReason::QueuedForNodes,
         () if says(&NO_TOPOLOGY) => WaitReason::NoTopology,
         () if says(&NEVER_ADMITTED) || condition["reason"] == "Misconfigured" => {
             WaitReason::Refused
@@ -114,7 +116,7 @@ mod tests {
 
     #[test]
     fn a_full_queue_is_told_from_one_that_can_never_admit_the_trial() {
-        use WaitReason::{NoTopology, Queued, Refused, Starting};
+        use WaitReason::{NoTopology, Queued, QueuedForNodes, Refused, Starting};
         let unreserved = |message: &str| json!({"conditions": [{"type": "QuotaReserved", "status": "False", "message": message}]});
         let full = "insufficient unused quota for nvidia.com/gpu in flavor a, 8 more needed";
         let plain = r#"Flavor "b" does not support TopologyAwareScheduling"#;
@@ -136,15 +138,21 @@ mod tests {
                 Queued,
                 "check dws: Pending",
             ),
+            (
+                QueueKind::Kueue,
+                Some(unreserved("doesn't allow to fit any of 2 pod(s)")),
+                QueuedForNodes,
+                "any of 2",
+            ),
             (QueueKind::Kueue, None, Starting, "has not yet made a Workload"),
             (
                 QueueKind::Volcano,
                 Some(json!({"conditions": [{"type": "Unschedulable", "message": "2/2 tasks"}]})),
-                Queued,
+                QueuedForNodes,
                 "2/2 tasks",
             ),
             (QueueKind::Volcano, Some(json!(null)), Starting, "Volcano has not yet"),
-            (QueueKind::Kai, Some(of_kai("OverLimit")), Queued, "new"),
+            (QueueKind::Kai, Some(of_kai("OverLimit")), QueuedForNodes, "new"),
             (QueueKind::Kai, Some(of_kai("QueueDoesNotExist")), Refused, "new"),
         ] {
             let found = wait(kind, &Pod::default(), status.as_ref());

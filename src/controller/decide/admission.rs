@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use super::{attempt::Attempt, other_trials::OtherTrials};
 use crate::{
-    api::{spec::QueueKind, status::Ending},
+    api::{
+        spec::{QueueKind, Span},
+        status::{Ending, Failure, Reason},
+    },
     controller::{
         Role, Severity, WaitReason,
         clock::{after, elapsed},
@@ -12,6 +15,8 @@ use crate::{
     plan::{Candidate, NodeAssignment},
 };
 
+/// Volcano and KAI do not say when a trial is larger than its queue may ever be.
+const MAX_WAIT: Duration = Duration::from_secs(14 * 24 * 3600);
 /// How long servers may wait to be scheduled on the nodes that Kueue has chosen for them.
 const SCHEDULING_TIMEOUT: Duration = Duration::from_secs(30);
 /// Each is a term in a pod's affinity.
@@ -19,7 +24,11 @@ const MAX_UNSUITABLE_NODES: usize = 32;
 
 impl Attempt<'_> {
     /// Returns whether the queue has taken this pass, by keeping the trial or by ending its attempt.
-    pub fn awaits_admission(&mut self, candidate: &Candidate) -> bool {
+    pub fn awaits_admission(
+        &mut self,
+        candidate: &Candidate,
+        other_trials: &OtherTrials<'_>,
+    ) -> bool {
         let is_cluster = self.workers.observed.site.only_node.is_none();
         let wanted = candidate.common.spec.placement.queue.as_ref().filter(|_| is_cluster);
         if wanted != self.status.progress.queue.as_ref() {
@@ -30,10 +39,11 @@ impl Attempt<'_> {
         let Some(queue) = wanted else { return false };
         let is_any_scheduled = self.workers.of(Role::Server).any(|server| server.node.is_some());
         let wait = self.workers.wait_for(Role::Server, 0);
-        // A scheduler's queue gives no other sign of a trial that fits no node.
-        let fits_no_node = queue.kind.is_scheduler()
+        // Such a queue says the same of full nodes as of a trial that fits no node.
+        let is_set_aside = |node: &str| other_trials.set_aside.iter().any(|(own, _)| *own == node);
+        let fits_no_node = wait.reason == WaitReason::QueuedForNodes
             && self.pool.is_known
-            && !self.pool.has_enough(&NodeAssignment::of(self.trial), |_| false);
+            && !self.pool.has_enough(&NodeAssignment::of(self.trial), is_set_aside);
         match wait.reason {
             WaitReason::NoTopology if self.status.progress.queue_without_topology.is_none() => {
                 self.end_wait_for_admission();
@@ -41,12 +51,20 @@ impl Attempt<'_> {
                 self.stop(Ending::Replace, &format!("{queue} has no topology: {wait}"));
                 true
             }
-            WaitReason::Queued if !is_any_scheduled && !fits_no_node => {
+            WaitReason::Queued | WaitReason::QueuedForNodes
+                if !is_any_scheduled && !fits_no_node =>
+            {
                 if self.status.progress.awaits_admission_since.is_none() {
                     self.status.progress.awaits_admission_since = Some(self.now);
                     self.note(Severity::Normal, "Queued", format!("waiting in {queue}"));
                 }
-                self.set_message(format!("waiting in {queue}: {wait}"));
+                if elapsed(self.status.progress.awaits_admission_since, self.now) > MAX_WAIT {
+                    let message =
+                        format!("{queue} did not admit it within {}: {wait}", Span(MAX_WAIT));
+                    self.fail(Failure::new(Reason::Unschedulable, message));
+                } else {
+                    self.set_message(format!("waiting in {queue}: {wait}"));
+                }
                 true
             }
             _ => {

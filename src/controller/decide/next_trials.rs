@@ -61,12 +61,14 @@ impl Pass {
         let mut vacated = nodes.vacated(&trials, site, self.now);
         let mut in_use: BTreeSet<String> =
             active.iter().flat_map(|trial| &trial.status.nodes).cloned().collect();
-        // What one trial has found out about the queue spares each of the others an attempt.
-        let queue_without_topology = wanted.plan.spec.placement.queue.as_ref().and_then(|queue| {
+        // What one trial has found out spares the others an attempt. Another variant may get another flavor.
+        let without_topology = |variant: &str| {
+            let queue = wanted.plan.spec.placement.queue.as_ref()?;
+            let alike = trials.values().filter(|it| it.spec.variant == variant);
             let mut found =
-                trials.values().filter_map(|it| it.status.progress.queue_without_topology.as_ref());
+                alike.filter_map(|it| it.status.progress.queue_without_topology.as_ref());
             found.find(|name| **name == queue.name).cloned()
-        });
+        };
         let mut backing_off = 0;
         while !waiting.is_empty() && room.has_more_than(backing_off) {
             let next = vacated
@@ -103,7 +105,7 @@ impl Pass {
             };
             in_use.extend(own.iter().cloned());
             let first_slots = strategy::first_slots(wanted.plan, &trials, planned);
-            let queue_without_topology = queue_without_topology.clone();
+            let queue_without_topology = without_topology(&trial.spec.variant);
             let reservation = Reservation {
                 nodes: own,
                 gpus_per_node,

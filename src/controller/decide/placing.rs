@@ -31,7 +31,7 @@ pub fn is_scouting(status: &TrialStatus, candidate: &Candidate) -> bool {
 
 impl Attempt<'_> {
     pub fn placing(&mut self, candidate: &Candidate, other_trials: &OtherTrials<'_>) {
-        if self.awaits_admission(candidate) {
+        if self.awaits_admission(candidate, other_trials) {
             return;
         }
         let scouting = is_scouting(&self.status, candidate);

@@ -10,7 +10,7 @@ use crate::{
 
 /// How many times a trial is tried again after faults of the infrastructure, with no new point between them.
 const MAX_RETRIES: u32 = 3;
-/// The same in a queue, where a model may well be preempted several times while it loads.
+/// The same for a lost pod in a queue, where a model may well be preempted several times while it loads.
 const MAX_RETRIES_IN_A_QUEUE: u32 = 20;
 /// Only the latest are kept, since a trial that makes progress may have any number.
 const MAX_INCIDENTS: usize = 50;
@@ -74,7 +74,14 @@ impl Attempt<'_> {
     }
 
     fn max_retries(&self) -> u32 {
-        if self.status.progress.queue.is_some() { MAX_RETRIES_IN_A_QUEUE } else { MAX_RETRIES }
+        let last = self.status.incidents.last().map(|incident| incident.reason);
+        if self.status.progress.queue.is_some()
+            && matches!(last, Some(Reason::Evicted | Reason::NodeLost))
+        {
+            MAX_RETRIES_IN_A_QUEUE
+        } else {
+            MAX_RETRIES
+        }
     }
 
     /// Returns the message of the trial while it waits.

@@ -278,7 +278,7 @@ const IN_KUEUE: &str = "layouts: [{tp: 8}], placement: {queue: {kind: kueue, nam
 fn time_in_a_queue_counts_towards_neither_the_timeout_nor_the_gpu_hours() {
     let mut fixture = Fixture::new(&format!("{IN_KUEUE}, budget: {{gpuHours: 1}}"), &["a"]);
     fixture.pass(3000, &unscheduled(WaitReason::Queued));
-    fixture.pass(30 * 24 * 3600, &unscheduled(WaitReason::Queued));
+    fixture.pass(13 * 24 * 3600, &unscheduled(WaitReason::Queued));
     assert_eq!(fixture.trial(0).message, "waiting in Kueue queue q: why");
     // The 3,000 s before the queue still count.
     fixture.pass(0, &unscheduled(WaitReason::Refused));
@@ -301,8 +301,37 @@ fn a_trial_leaves_a_queue_that_is_edited_or_whose_scheduler_has_no_node_for_it()
     pool(&mut fixture.site).is_known = true;
     fixture.pass(1, &unscheduled(WaitReason::Queued));
     assert!(fixture.again().is_some() && fixture.trial(0).attempt == 2);
-    fixture.pass(3601, &unscheduled(WaitReason::Queued));
+    fixture.pass(3601, &unscheduled(WaitReason::QueuedForNodes));
     assert_eq!(fixture.trial(0).failure.as_ref().unwrap().reason, Reason::Unschedulable);
+}
+
+#[test]
+fn a_queued_trial_ends_when_its_last_node_is_set_aside_or_after_two_weeks() {
+    let mut fixture = Fixture::new(&IN_KUEUE.replace("{tp: 8}", "{tp: 8}, {tp: 4}"), &["a"]);
+    pool(&mut fixture.site).is_known = true;
+    fixture.pass(1, &[(Some("a"), State::Ended(Failure::new(Reason::GpuFault, "XID 79")))]);
+    fixture.again();
+    fixture.pass(601, &unscheduled(WaitReason::QueuedForNodes));
+    assert!(fixture.trial(1).failure.as_ref().unwrap().message.starts_with("a was set aside"));
+
+    let mut fixture = Fixture::new(IN_KUEUE, &["a"]);
+    for seconds in [0, 15 * 24 * 3600] {
+        fixture.pass(seconds, &unscheduled(WaitReason::QueuedForNodes));
+    }
+    assert!(fixture.trial(0).failure.as_ref().unwrap().message.contains("did not admit it within"));
+}
+
+#[test]
+fn a_queue_allows_more_retries_only_for_lost_pods() {
+    for (reason, attempts) in [(Reason::Evicted, 21), (Reason::ImagePullFailed, 4)] {
+        let mut fixture = Fixture::new(IN_KUEUE, &["a"]);
+        while fixture.trial(0).failure.is_none() {
+            fixture.pass(1, &[(Some("a"), State::Ended(Failure::new(reason, "again")))]);
+            fixture.again();
+            fixture.pass(30, &[]);
+        }
+        assert_eq!(fixture.trial(0).attempt, attempts);
+    }
 }
 
 #[test]
@@ -322,7 +351,7 @@ fn a_faulty_gpu_moves_the_trial_and_its_node_is_named_only_while_it_is_there() {
         let mut fixture = Fixture::new("layouts: [{tp: 8}]", &["a", "b"]);
         pool(&mut fixture.site).is_known = true;
         fixture.pass(1, &faulty("a"));
-        pool(&mut fixture.site).nodes.retain(|name, _| !remove || name != "a");
+        pool(&mut fixture.site).schedulable.extend((!remove).then(|| "a".into()));
         let placement = fixture.again().unwrap();
         fixture.pass(1, &faulty("b"));
         assert_eq!(fixture.trial(0).failure.as_ref().unwrap().reason, Reason::GpuFault);

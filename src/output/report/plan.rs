@@ -71,7 +71,9 @@ impl fmt::Display for Overview<'_> {
             .collect();
         let resources = plan.spec.all_devices();
         let resources = Vec::from_iter(resources.iter().map(|own| own.name())).join(" or ");
-        let (count, resource) = (wanted.count(), shorten(&resources, 300));
+        let queue = plan.spec.placement.queue.as_ref().map(|queue| format!(", in {queue}"));
+        let (count, resource) =
+            (wanted.count(), shorten(&(resources + &queue.unwrap_or_default()), 300));
         let (sweep, gpus) = (&plan.sweep, plan.spec.gpus);
         if let Some(tuning) = TuningPlan::of(plan, self.times) {
             let size = plan.space.count();

@@ -70,6 +70,9 @@ pub fn overview(results: &Results, tuning: &Tuning) -> Vec<Block> {
         ),
         "A screening score comes from short points on few replicas, which may have shared their node. It only chooses the finalists.".into(),
     ];
+    if tuning.limited_by_budget {
+        sentences.push("The budget ended the screening, so a better candidate is more likely to have been missed. Raise it to go on.".into());
+    }
     if results.full_size_trials().any(|trial| trial.spec.repeat > 0) {
         sentences.push("A confirmed score here is that of a finalist's first repeat.".into());
     }
@@ -90,7 +93,10 @@ pub fn steps(results: &Results, search: &TuningSearch, max: usize) -> Vec<Block>
     let table = Block::table(search.progress[earlier..].iter().map(|step| {
         let (score, is_screening) = (score(search, device, step), step.stage.is_screening());
         [
-            figure("Device-hours", number(step.gpu_hours)),
+            figure(
+                if device == "GPU" { "GPU-hours" } else { "Device-hours" },
+                number(step.gpu_hours),
+            ),
             name("Candidate", step.candidate.clone()),
             figure("Screening score", is_screening.then(|| score.clone())),
             figure("Confirmed score", (!is_screening).then_some(score)),

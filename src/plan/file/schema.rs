@@ -43,6 +43,13 @@ pub fn check(schema: &Value, value: &mut Value, path: &str, problems: &mut Vec<P
                 }
                 return;
             };
+            // Left out, it would run the whole grid.
+            if path == "spec.objective" && fields.get("tune").is_some_and(Value::is_null) {
+                problems.push(Problem::new(
+                    child_path(path, "tune"),
+                    "has no value; write `tune: {}` to tune with the defaults",
+                ));
+            }
             fields.retain(|name, field| !(field.is_null() && known.contains_key(name)));
             for (name, field) in fields.iter_mut() {
                 match known.get(name) {

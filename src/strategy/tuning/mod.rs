@@ -42,10 +42,10 @@ pub fn trials<'a>(plan: &'a Plan, stored: &Trials) -> Vec<&'a TrialPlan> {
     let history = History::new(plan, stored);
     let mut wanted = Vec::from_iter(history.entries.iter().map(|entry| entry.planned));
     if history.is_finished() {
-        let next = plan.memo.get(history.fingerprint(), || round::next(&history));
-        wanted.extend(next.0.iter().map(|(id, stage)| plan.space.first_trial(*id, *stage)));
+        let next = round::next(&history);
+        wanted.extend(next.trials.iter().map(|(id, stage)| plan.space.first_trial(*id, *stage)));
         // Every finalist runs once before any runs again.
-        if next.0.is_empty() {
+        if next.trials.is_empty() {
             wanted.extend(history.missing_repeats());
         }
     }

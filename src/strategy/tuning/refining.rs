@@ -22,7 +22,8 @@ pub(super) const ALWAYS_ALLOWED: f64 = 12.0;
 /// Besides one for each layout and variant. It bounds the time that choosing takes.
 pub(super) const MAX_TRIALS_OF_A_RANKING: usize = 150;
 
-/// A ranking is given up after this many trials without a score.
+/// A ranking that has no score is given up between these numbers of trials, once none is likely to start.
+const MIN_TRIALS_WITHOUT_A_SCORE: usize = 3;
 const MAX_TRIALS_WITHOUT_A_SCORE: usize = 24;
 
 /// `room` is in full-size trials' GPUs. Empty once the ranking needs no more screening.
@@ -41,7 +42,12 @@ pub fn next(search: &Search<'_>, pool: &Pool<'_>, room: f64) -> Vec<(Choice, Sta
     let leaders = search.advisor.leaders(search.ranking);
     let choices = pool.of_ranking(search.ranking, &leaders);
     let Some(leader) = leaders.first() else {
+        let chance = |choice: &Choice| search.advisor.chance_to_run(choice);
+        let least_unlikely = choices.iter().max_by(|a, b| chance(a).total_cmp(&chance(b))).cloned();
+        // A server that only missed the SLO says too little about the others to conclude that none meets it.
+        let has_run = screened.iter().any(|seen| seen.score().is_some());
         let likeliest = first_round::likeliest(search, choices)
+            .or(least_unlikely.filter(|_| has_run || screened.len() < MIN_TRIALS_WITHOUT_A_SCORE))
             .filter(|_| screened.len() < MAX_TRIALS_WITHOUT_A_SCORE);
         return likeliest.into_iter().map(|choice| (choice, Stage::Screen)).collect();
     };

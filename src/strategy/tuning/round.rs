@@ -1,5 +1,7 @@
 //! Chooses the trials that follow when all have finished: more screening, or else the next finalists.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::{
@@ -25,9 +27,17 @@ const MAX_SKIPPED: usize = 16;
 /// A variant is left out once this many of its candidates have answered too poorly, and none well.
 const MAX_TOO_POOR: usize = 3;
 
-pub struct Round(pub Vec<(CandidateId, Stage)>);
+pub struct Round {
+    pub trials: Vec<(CandidateId, Stage)>,
+    /// Whether more would be screened, if the budget allowed it.
+    pub lacks_budget: bool,
+}
 
-pub fn next(history: &History<'_, '_>) -> Round {
+pub fn next(history: &History<'_, '_>) -> Arc<Round> {
+    history.plan.memo.get(history.fingerprint(), || choose(history))
+}
+
+fn choose(history: &History<'_, '_>) -> Round {
     let plan = history.plan;
     let encodings =
         Vec::from_iter(Goal::all(plan).into_iter().map(|goal| Encoding::new(plan, goal)));
@@ -54,12 +64,14 @@ pub fn next(history: &History<'_, '_>) -> Round {
     let budget = Cost::of_budget(plan.spec.budget.unwrap_or_default());
     let for_screening =
         budget.times(ALLOCATED_SHARE) - spent - kept_for_confirming(plan, history.stored);
-    let screening = within(for_screening, history, screening(history, &searches));
+    let worth_screening = screening(history, &searches);
+    let lacks_budget = !worth_screening.is_empty();
+    let screening = within(for_screening, history, worth_screening);
     if !screening.is_empty() {
-        return Round(screening);
+        return Round { trials: screening, lacks_budget: false };
     }
     let finalists = finalists::next(history, &searches, budget - spent);
-    Round(finalists.into_iter().map(|id| (id, Stage::Confirm)).collect())
+    Round { trials: finalists.into_iter().map(|id| (id, Stage::Confirm)).collect(), lacks_budget }
 }
 
 fn screening(history: &History<'_, '_>, searches: &[Search<'_>]) -> Vec<(Choice, Stage)> {

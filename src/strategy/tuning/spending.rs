@@ -53,11 +53,17 @@ pub fn kept_for_confirming(plan: &Plan, stored: &Trials) -> Cost {
         return Cost::default();
     };
     let most = Cost::of_budget(budget).times(MAX_KEPT_SHARE);
-    let Some(durations) = Durations::of(&History::new(plan, stored)) else { return most.finite() };
+    let history = History::new(plan, stored);
+    let Some(durations) = Durations::of(&history) else { return most.finite() };
     let rankings: usize = Goal::all(plan).iter().map(|goal| goal.rankings.len()).sum();
     let of_trials = |count: usize, seconds: f64| {
         Cost::of_gpus(plan.spec.gpus, seconds).side_by_side(count, plan.parallelism())
     };
-    let all = rankings * tune.finalists() * plan.spec.repeats as usize;
+    let confirmed = history
+        .entries
+        .iter()
+        .filter(|it| !it.is_screening() && it.trial.status.phase == Phase::Succeeded);
+    let all = (rankings * tune.finalists() * plan.spec.repeats as usize)
+        .saturating_sub(confirmed.count());
     of_trials(all, durations.full_size).min(most).max(of_trials(rankings, durations.full_size))
 }

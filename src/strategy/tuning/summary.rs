@@ -42,6 +42,9 @@ pub fn summary(plan: &Plan, stored: &Trials) -> Option<Tuning> {
         confirmed: distinct(|entry| {
             !entry.is_screening() && entry.trial.status.phase == Phase::Succeeded
         }),
+        limited_by_budget: plan.spec.budget.is_some()
+            && history.is_finished()
+            && super::round::next(&history).lacks_budget,
         ..Tuning::clone(&plan.memo.get(history.fingerprint(), || of_finished_trials(&history)))
     })
 }

@@ -214,8 +214,14 @@ impl Schedule {
         if self.lane.skips_think_time { Duration::ZERO } else { think }
     }
 
+    /// The number of a prompt of the round before the point. The lead-in's are others, or it would
+    /// find them in the prefix cache, and the point would count those hits.
+    pub fn number_before(&self, nth: u32) -> u64 {
+        self.warmup_number((1 << 29) + u64::from(nth))
+    }
+
     /// The number of this lane's `nth` warm-up prompt, which no other lane has.
-    pub fn warmup_number(&self, nth: u64) -> u64 {
+    fn warmup_number(&self, nth: u64) -> u64 {
         let lane = match self.lane.share {
             Share::Run { first, .. } => first,
             Share::Every { nth, .. } => nth,

@@ -134,3 +134,39 @@ fn layouts_that_cannot_divide_the_model_never_start_a_server() {
     let check = succeed(machine.gpusweep().args(["plan", "sweep.yaml", "--check=machine"]));
     assert_mentions(&check, &["will be left out: TP 2 does not divide"]);
 }
+
+#[test]
+fn the_warm_ups_of_a_ttft_limit_do_not_fill_the_prefix_cache_for_each_other() {
+    let run = Machine::new().run(&sweep(
+"{gpus: 1, matrix: [{flag: --max-batch, values: [16, 32]}], objective: {tune: {finalists: 1}, slo: {ttft: 20s}},
+          workload: {inputTokens: 256, outputTokens: 1, concurrencyPerReplica: [4], requests: null}}",
+));
+    assert_eq!(
+        (&run.trial()["stage"], &run.point()["engine"]["prefixCacheHits"]),
+        (&json!("screen"), &json!(0)),
+        "{}",
+        run.point()
+    );
+}
+
+#[test]
+fn a_search_with_no_valid_point_tries_several_candidates_and_fails() {
+    let run = Machine::new().run(&sweep(
+"{gpus: 1, matrix: [{flag: --max-batch, values: [16, 32, 64]}], objective: {tune: {finalists: 1}},
+          server: {args: [--load-time=0s, --fault=cache-hits]}, workload: {requests: 8}}",
+));
+    assert_eq!((run.code, items(run.trials()).len()), (Some(1), 3));
+    assert_mentions(
+        &run.results["message"],
+        &["no candidate was fit to be a finalist", "is not valid"],
+    );
+}
+
+#[test]
+fn tune_without_a_value_is_refused_instead_of_running_the_grid() {
+    let mut file = sweep("{}");
+    file["spec"]["objective"] = json!({"tune": null});
+    let run = Machine::new().run(&file);
+    assert_eq!(run.code, Some(2));
+    assert!(run.output.contains("write `tune: {}`"), "{}", run.output);
+}

@@ -118,7 +118,10 @@ fn a_budget_keeps_enough_to_confirm_and_a_larger_one_goes_on() {
         let sweep = Sweep::new(5).run(&within(share), &model);
         assert!(!answer(&sweep).is_empty());
         assert!(sweep.gpu_hours() <= share * whole.gpu_hours(), "{share}");
-        assert_eq!(answer(&sweep.run(&within(3.0), &model)), "tp2x2/batch=16/speed=4");
+        assert!(sweep.status.tuning.as_ref().unwrap().limited_by_budget);
+        let sweep = sweep.run(&within(3.0), &model);
+        assert_eq!(answer(&sweep), "tp2x2/batch=16/speed=4");
+        assert!(!sweep.status.tuning.unwrap().limited_by_budget);
     }
     let hours = whole.now / 3600.0 / 2.0;
     let sweep = Sweep::new(5).run(
@@ -170,6 +173,16 @@ fn a_search_ends_when_nothing_starts_or_nothing_meets_the_slo() {
     let sweep = Sweep::new(8).run(&space(SPEEDS, "tune: {}, slo: {tpot: 1ms}", ""), &model);
     assert_eq!(sweep.status.best.as_deref(), Some("none meets the SLO"));
     assert_eq!(trials(&sweep, false).len(), 1);
+}
+
+#[test]
+fn a_search_finds_the_few_candidates_that_meet_a_tight_slo() {
+    let model = |candidate: &Candidate| {
+        let is_fast = candidate.layout.gpus_per_replica == 4 && flag(candidate, "--batch") == 2.0;
+        if is_fast { model(candidate) } else { model(candidate).slowed(1000.0) }
+    };
+    let sweep = Sweep::new(8).run(&space(SPEEDS, "tune: {}, slo: {tpot: 100ms}", ""), &model);
+    assert!(answer(&sweep).starts_with("tp4x1/batch=2/"), "{}", answer(&sweep));
 }
 
 #[test]

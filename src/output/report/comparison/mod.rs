@@ -187,7 +187,9 @@ fn differences(
     if let Some((a, b)) = a.spec.as_ref().zip(b.spec.as_ref()) {
         let patch = json_patch::diff(&known(a), &known(b));
         let paths = patch.iter().map(|edit| edit.path().as_str()[1..].replace('/', "."));
-        let paths: Vec<String> = paths.take(20).collect();
+        let mut paths = Vec::from_iter(paths);
+        paths.dedup();
+        paths.truncate(20);
         notes.extend(
             (!paths.is_empty()).then(|| format!("The specs differ in {}.", paths.join(", "))),
         );

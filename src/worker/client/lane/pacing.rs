@@ -43,7 +43,7 @@ impl LaneRun {
                 }
                 let run = self.clone();
                 tasks.spawn_local(async move {
-                    let number = run.schedule.borrow().warmup_number(nth.into());
+                    let number = run.schedule.borrow().number_before(nth);
                     let _ = run.exchange(run.route(), &run.request(number, &[])?).await;
                     Ok(())
                 });
