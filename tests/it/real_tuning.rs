@@ -9,7 +9,7 @@ fn answer(results: &Value) -> &Value {
 }
 
 #[test]
-#[ignore = "takes about ten minutes on two idle cores; run it with `make test-engines`"]
+#[ignore = "takes about half an hour on two idle cores; run it with `make test-engines`"]
 fn the_tuned_pick_is_within_the_interval_of_the_grids_best() {
     let path = format!("{}/bin:{}", tools("llama").display(), std::env::var("PATH").unwrap());
     let mut sweep = example("llama-cpp-cpu.yaml");

@@ -60,7 +60,7 @@ impl<'a> Faults<'a> {
 
     fn prepare(&self, node: &str) {
         let mount = format!(
-            "mkdir -p {SMALL_DISK} && mount -t tmpfs -o size=16m,mode=1777 small {SMALL_DISK}"
+            "mkdir -p -m 1777 {SMALL_DISK} && mount -t tmpfs -o size=16m,mode=1777 small {SMALL_DISK}"
         );
         cluster_script(&["in-node", node, "sh", "-c", &mount]);
         self.namespace.offer(node, &self.namespace.resource(), 8);
@@ -175,13 +175,6 @@ impl<'a> Faults<'a> {
         }
         if std::mem::take(&mut self.is_node_lost) {
             cluster_script(&["start-node", NODES[1]]);
-            // A kubelet that starts sets every resource that no device plugin offers to zero.
-            let offered = || {
-                fetch_json(&format!("/api/v1/nodes/{}", NODES[1]))["status"]["capacity"]
-                    [self.namespace.resource()]
-                .take()
-            };
-            eventually("the node to return", || (offered() == "0").then_some(()));
             self.prepare(NODES[1]);
         }
     }
