@@ -1,8 +1,9 @@
-"""A kubelet plugin for Dynamic Resource Allocation that prepares every claim, and gives it no device.
+"""A kubelet plugin for Dynamic Resource Allocation that prepares every claim with no device.
 
     kubelet_plugin.py DRIVER KUBELET_FOLDER
 
-With it, a test's pods can run on devices that exist only in ResourceSlices. It ends when its input does.
+With it, a test's pods can run on devices that exist only in ResourceSlices.
+It ends when its input does.
 """
 
 import sys
@@ -24,7 +25,9 @@ def field(number: int, value: bytes) -> bytes:
 def values(message: bytes, number: int) -> Iterator[bytes]:
     """The values of one field, of a message whose fields all have a length."""
     while message:
-        size, start = (message[1], 2) if message[1] < 128 else (message[1] & 127 | message[2] << 7, 3)
+        size, start = (
+            (message[1], 2) if message[1] < 128 else (message[1] & 127 | message[2] << 7, 3)
+        )
         if message[0] >> 3 == number:
             yield message[start : start + size]
         message = message[start + size :]
@@ -40,7 +43,9 @@ def service(name: str, methods: dict[str, Callable[[bytes], bytes]]) -> grpc.Gen
     def handler(answer: Callable[[bytes], bytes]) -> "grpc.RpcMethodHandler[bytes, bytes]":
         return grpc.unary_unary_rpc_method_handler(lambda request, _: answer(request))
 
-    return grpc.method_handlers_generic_handler(name, {method: handler(own) for method, own in methods.items()})
+    return grpc.method_handlers_generic_handler(
+        name, {method: handler(own) for method, own in methods.items()}
+    )
 
 
 def main(driver: str, folder: str) -> None:
@@ -48,7 +53,10 @@ def main(driver: str, folder: str) -> None:
     about = ["DRAPlugin", driver, f"/var/lib/kubelet/{socket}", "v1.DRAPlugin"]
     info = b"".join(field(number, text.encode()) for number, text in enumerate(about, 1))
     services = [
-        service("pluginregistration.Registration", {"GetInfo": lambda _: info, "NotifyRegistrationStatus": lambda _: b""}),
+        service(
+            "pluginregistration.Registration",
+            {"GetInfo": lambda _: info, "NotifyRegistrationStatus": lambda _: b""},
+        ),
         service(
             "k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin",
             {"NodePrepareResources": succeed, "NodeUnprepareResources": succeed},

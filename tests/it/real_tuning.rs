@@ -9,7 +9,7 @@ fn answer(results: &Value) -> &Value {
 }
 
 #[test]
-#[ignore = "takes about half an hour on two idle cores; run it with `make test-engines`"]
+#[ignore = "takes about 40 minutes on two idle cores; run it with `make test-engines`"]
 fn the_tuned_pick_is_within_the_interval_of_the_grids_best() {
     let path = format!("{}/bin:{}", tools("llama").display(), std::env::var("PATH").unwrap());
     let mut sweep = example("llama-cpp-cpu.yaml");
@@ -49,5 +49,6 @@ fn the_tuned_pick_is_within_the_interval_of_the_grids_best() {
         );
     }
     println!("In the grid, the tuned pick scores {score}.");
-    assert!(score >= number(&best["interval"]["low"]));
+    // The best's own score may be the end of its interval, and the two are rounded apart.
+    assert!(pick["candidate"] == best["candidate"] || score >= number(&best["interval"]["low"]));
 }
