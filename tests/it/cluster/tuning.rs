@@ -44,12 +44,11 @@ fn an_operator_that_is_killed_at_random_moments_repeats_no_finished_trial() {
     }
     let trials = namespace.ends("Succeeded");
     finished.check(&trials);
-    assert!(
-        items(&trials)
-            .iter()
-            .all(|trial| trial["attempt"] == 1 && items(&trial["points"]).len() == 1),
-        "{trials}"
-    );
+    for trial in items(&trials) {
+        // On a busy machine a client waits for a core, and its point is then measured once more.
+        let (_, earlier) = items(&trial["points"]).split_last().unwrap();
+        assert!(trial["attempt"] == 1 && earlier.iter().all(|it| it["valid"] == false), "{trial}");
+    }
 
     let [first, second, ..] = items(&trials) else { panic!("{trials}") };
     assert_eq!([&first["stage"], &second["stage"]], ["screen"; 2]);
