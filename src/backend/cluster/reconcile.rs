@@ -74,6 +74,8 @@ pub struct SweepState {
     summarized: Option<(Instant, Trials, Intent)>,
     /// How long that took.
     summary_cost: Duration,
+    /// The revision whose files were last checked. The status may have to wait for the check's pods to go.
+    inputs_checked: Option<String>,
     metrics: SweepMetrics,
 }
 
@@ -128,6 +130,7 @@ impl SweepState {
                 .unwrap_or_default(),
             summarized: None,
             summary_cost: Duration::ZERO,
+            inputs_checked: None,
             metrics: context.exporter.register(&namespace, &name, created),
         }
     }
@@ -173,7 +176,8 @@ impl SweepState {
             self.plan.as_ref().or(self.plan_of_pods.as_ref().filter(|_| intent == Intent::Drain));
         let revision =
             plan.filter(|plan| intent == Intent::Run && reads_files(plan)).map(|_| revision(sweep));
-        let must_check = revision.is_some() && revision != self.status.inputs_checked;
+        let checked = self.inputs_checked.as_ref().or(self.status.inputs_checked.as_ref());
+        let must_check = revision.is_some() && revision.as_ref() != checked;
         let since = self.driver.input_check_since.unwrap_or_else(Instant::now);
         self.driver.input_check_since = must_check.then_some(since);
         let devices =
@@ -217,8 +221,9 @@ impl SweepState {
         };
         self.summary_cost = began.elapsed();
         if must_check && !is_checking {
-            status.inputs_checked = revision;
+            self.inputs_checked = revision;
         }
+        status.inputs_checked = self.inputs_checked.clone().or(status.inputs_checked);
         // For example a quota on trials, or a CRD older than this operator.
         if let Some(error) = driven
             .as_ref()
