@@ -14,6 +14,7 @@ use crate::{
         export::{self, Choice, Overrides},
         report,
     },
+    system::flags::within,
 };
 
 #[derive(clap::Args)]
@@ -119,13 +120,6 @@ fn resize(results: &mut Results, options: &Options) -> Result<(), BadInput> {
     }
     *results = analysis::rejudged(results, &objective);
     Ok(())
-}
-
-fn within(min: f64, max: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
-    move |text| {
-        let number = text.parse().ok().filter(|number| (min..=max).contains(number));
-        number.ok_or(format!("expected a number from {min} to {max}"))
-    }
 }
 
 fn spec_from_file(path: &Path, choice: &Choice<'_>) -> anyhow::Result<Option<SweepSpec>> {

@@ -1,11 +1,6 @@
 //! The checks against this machine. Nothing is started.
 
-use std::{
-    collections::BTreeSet,
-    net::TcpListener,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, net::TcpListener, path::Path};
 
 use k8s_openapi::api::core::v1::EnvVar;
 
@@ -141,20 +136,8 @@ fn program(config: &AgentConfig, environment: Vec<EnvVar>) -> CheckResult {
         return (Outcome::Unchecked, format!("where `{program}` is depends on a variable"));
     }
     let path = own_path.map(Into::into).or(std::env::var_os("PATH")).unwrap_or_default();
-    let folders: Vec<PathBuf> = if program.contains('/') {
-        vec![PathBuf::new()]
-    } else {
-        std::env::split_paths(&path).collect()
-    };
-    let can_run = |file: &PathBuf| {
-        file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-    };
-    match folders
-        .iter()
-        .chain(&config.search_also)
-        .map(|folder| folder.join(&program))
-        .find(can_run)
-    {
+    let mut folders = std::env::split_paths(&path).chain(config.search_also.clone());
+    match folders.find_map(|folder| which::which_in(&program, Some(folder), ".").ok()) {
         Some(found) => (Outcome::Ok, format!("found {}", found.display())),
         None => {
             (Outcome::Failed, format!("`{program}` is not installed here, or is not on the PATH"))

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use super::faults::Fault;
-use crate::api::spec::Span;
+use crate::{api::spec::Span, system::flags::within};
 
 /// vLLM's limit on a large GPU. Without one, a prefill server would never show a queue.
 const PREFILL_SERVER_TOKENS: u32 = 8192;
@@ -142,15 +142,6 @@ pub struct Options {
     /// A folder in which to record the GPUs that this server holds, for the test NVML library
     #[arg(long, env = "GPUSWEEP_GPU_LEDGER", hide = true)]
     pub gpu_ledger: Option<PathBuf>,
-}
-
-fn within(least: f64, most: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
-    move |text| {
-        text.parse()
-            .ok()
-            .filter(|number| (least..=most).contains(number))
-            .ok_or(format!("expected a number from {least} to {most}"))
-    }
 }
 
 fn video_time(text: &str) -> Result<(u32, Span), String> {

@@ -1,6 +1,7 @@
 //! This machine: processes, their logs, control ports, GPUs and model files.
 
 pub mod control;
+pub mod flags;
 pub mod gpu;
 pub mod inspect;
 pub mod log;

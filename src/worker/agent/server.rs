@@ -143,12 +143,8 @@ pub fn check_program_exists(config: &AgentConfig) -> Result<(), Failure> {
     let variables = variables_of(config);
     let program = config.command.first().map_or("", String::as_str);
     let program = variables::expand(program, |name| variables.get(name).cloned());
-    let path = variables.get("PATH").map(Into::into).or(env::var_os("PATH")).unwrap_or_default();
-    let exists = match program.contains('/') {
-        true => Path::new(&program).is_file(),
-        false => env::split_paths(&path).any(|folder| folder.join(&program).is_file()),
-    };
-    if exists || program == OWN_PROGRAM {
+    let path = variables.get("PATH").map(Into::into).or(env::var_os("PATH"));
+    if program == OWN_PROGRAM || which::which_in(&program, path, ".").is_ok() {
         return Ok(());
     }
     let hint = "Install it where the router runs, or set router.image to an image that has it on its PATH.";

@@ -41,6 +41,20 @@ fn points(trials: &Value) -> BTreeSet<String> {
         .collect()
 }
 
+fn has_each_point_once(trial: &Value) -> bool {
+    let (layout, points) = (&trial["layout"], items(&trial["points"]));
+    let replicas = number(&layout.get("decode").unwrap_or(layout)["replicas"]);
+    let expected: Vec<f64> = (1..=3).map(|level| f64::from(level) * replicas).collect();
+    // A tuned sweep measures a load again if its client had to wait for a core.
+    let counts = |(index, point): &(usize, &Value)| {
+        let is_repeated = points.get(index + 1).is_some_and(|next| next["load"] == point["load"]);
+        !(is_repeated && trial["stage"].is_string() && point["valid"] == false)
+    };
+    let counted = points.iter().enumerate().filter(counts);
+    let loads = Vec::from_iter(counted.map(|(_, point)| number(&point["load"]["concurrency"])));
+    expected.starts_with(&loads) && (loads.len() == 3 || trial["phase"] != "Succeeded")
+}
+
 #[test]
 #[ignore = "takes a long time on a cluster"]
 fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
@@ -85,7 +99,9 @@ fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
         faults.mend();
         for _ in 0..random.random_range(1..=MAX_BURST).min(wanted - injected.values().sum::<u64>())
         {
-            *injected.entry(faults.inject(&mut random)).or_default() += 1;
+            let fault = faults.inject(&mut random);
+            *injected.entry(fault).or_default() += 1;
+            println!("{} s: {fault}", started.elapsed().as_secs());
             std::thread::sleep(Duration::from_millis(random.random_range(0..300)));
         }
     }
@@ -101,16 +117,9 @@ fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
         *outcomes
             .entry(trial["failure"]["reason"].as_str().or(trial["phase"].as_str()).unwrap().into())
             .or_default() += 1;
-        let loads = each(&trial["points"], "/load/concurrency");
-        let layout = &trial["layout"];
-        let replicas = number(&layout.get("decode").unwrap_or(layout)["replicas"]);
-        let expected: Vec<f64> = (1..=3).map(|level| f64::from(level) * replicas).collect();
-        let loads: Vec<f64> = items(&loads).iter().map(number).collect();
-        assert!(
-            expected.starts_with(&loads) && (loads.len() == 3 || trial["phase"] != "Succeeded"),
-            "points are missing or doubled: {trial}"
-        );
     }
+    let wrong = Vec::from_iter(items(&trials).iter().filter(|trial| !has_each_point_once(trial)));
+    wrong.iter().for_each(|trial| println!("Points are missing or doubled: {trial}"));
     let hangs = unfinished();
     let lost = seen.difference(&points(&trials)).count();
     // A node that was lost, Kueue and the garbage collector each take a moment.
@@ -128,9 +137,10 @@ fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
     );
     println!("Trials: {outcomes:?}; {} points stored", points(&trials).len());
     println!(
-        "{hangs} hangs, {lost} lost results, {pods} leftover pods and Workloads, {processes} leftover processes"
+        "{hangs} hangs, {lost} lost results, {} trials with missing or doubled points, {pods} leftover pods and Workloads, {processes} leftover processes",
+        wrong.len()
     );
-    assert_eq!((hangs, lost, pods, processes), (0, 0, 0, 0));
+    assert_eq!((hangs, lost, wrong.len(), pods, processes), (0, 0, 0, 0, 0));
     assert!(
         outcomes.get("Succeeded") > Some(&0),
         "the faults were too frequent for any trial to succeed"
