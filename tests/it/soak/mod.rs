@@ -20,6 +20,7 @@ use crate::support::{cluster::*, kueue::Kueue, *};
 const SWEEPS: usize = 4;
 /// Faults come in bursts of up to this many, with time to recover between those.
 const MAX_BURST: u64 = 12;
+const MAX_RECOVERY_TIME: Duration = Duration::from_secs(15);
 /// The sweeps take these in turn. Every third waits in a queue, and every fifth has an output volume.
 const LAYOUTS: [&str; 4] = [
     "{layouts: [{tp: 4}, {tp: 2}]}",
@@ -30,6 +31,13 @@ const LAYOUTS: [&str; 4] = [
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+fn wait_at_most(limit: Duration, is_done: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !is_done() && started.elapsed() < limit {
+        std::thread::sleep(Duration::from_millis(500));
+    }
 }
 
 fn points(trials: &Value) -> BTreeSet<String> {
@@ -94,9 +102,14 @@ fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
             sweep["metadata"]["name"] = format!("sweep-{applied}").into();
             namespace.apply(&sweep);
         }
-        std::thread::sleep(Duration::from_millis(random.random_range(500..12_000)));
-        seen.extend(points(&namespace.trials()));
+        std::thread::sleep(Duration::from_millis(random.random_range(500..6000)));
         faults.mend();
+        // Otherwise the sweeps would hardly recover, and few faults would find a server or a client.
+        let is_measuring =
+            || items(&namespace.trials()).iter().any(|it| it["phase"] == "Measuring");
+        wait_at_most(MAX_RECOVERY_TIME, is_measuring);
+        std::thread::sleep(Duration::from_millis(random.random_range(0..3000)));
+        seen.extend(points(&namespace.trials()));
         for _ in 0..random.random_range(1..=MAX_BURST).min(wanted - injected.values().sum::<u64>())
         {
             let fault = faults.inject(&mut random);
@@ -107,10 +120,7 @@ fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
     }
     faults.mend();
 
-    let deadline = Instant::now() + Duration::from_secs(600);
-    while unfinished() > 0 && Instant::now() < deadline {
-        std::thread::sleep(Duration::from_secs(1));
-    }
+    wait_at_most(Duration::from_secs(600), || unfinished() == 0);
     let trials = namespace.trials();
     let mut outcomes: BTreeMap<String, u64> = BTreeMap::new();
     for trial in items(&trials) {
@@ -124,10 +134,7 @@ fn random_faults_cause_no_hang_no_lost_result_and_no_leftovers() {
     let lost = seen.difference(&points(&trials)).count();
     // A node that was lost, Kueue and the garbage collector each take a moment.
     let objects = || namespace.kubectl("get pods,workloads -o name").lines().count();
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while objects() > 0 && Instant::now() < deadline {
-        std::thread::sleep(Duration::from_secs(1));
-    }
+    wait_at_most(Duration::from_secs(120), || objects() == 0);
     let pods = objects();
     let processes =
         pod_processes().iter().filter(|(_, line)| !line.contains("gpusweep operator")).count();
