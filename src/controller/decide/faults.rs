@@ -10,7 +10,7 @@ use crate::{
     },
     controller::{Role, State, Worker, WorkerId, clock::elapsed},
     plan::{Candidate, NodeAssignment},
-    protocol::{AgentPhase, JobReport, JobState},
+    protocol::{AgentPhase, AgentReport, JobReport, JobState},
 };
 
 /// A running worker that has not answered for this long counts as lost.
@@ -130,6 +130,10 @@ impl Attempt<'_> {
 
     /// Whether to act on a fault now, or to wait for reports from the workers that may have caused it.
     pub fn is_root_cause(&mut self, fault: &Fault) -> bool {
+        if fault.failure.reason == Reason::Evicted && self.may_have_been_preempted() {
+            let since = *self.status.progress.failing_since.get_or_insert(self.now);
+            return elapsed(Some(since), self.now) >= PEER_REPORT_TIMEOUT;
+        }
         if !(self.topology.entry.is_router
             || self.topology.groups().iter().any(ServerGroup::spans_nodes))
             || self.status.phase == Phase::Placing
@@ -153,6 +157,15 @@ impl Attempt<'_> {
             } else {
                 PEER_REPORT_TIMEOUT
             }
+    }
+
+    /// An agent may report its signal before the watch shows that its queue has preempted its pod.
+    fn may_have_been_preempted(&self) -> bool {
+        let is_unexplained = |server: &Worker| {
+            let is_stopping = |agent: &AgentReport| agent.phase >= AgentPhase::Stopping;
+            server.preemption.is_none() && server.agent().is_some_and(is_stopping)
+        };
+        self.status.progress.queue.is_some() && self.workers.of(Role::Server).any(is_unexplained)
     }
 
     fn fault_of_worker(&self, role: Role, index: u32, launched: bool) -> Option<Fault> {

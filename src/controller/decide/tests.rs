@@ -360,6 +360,19 @@ fn a_faulty_gpu_moves_the_trial_and_its_node_is_named_only_while_it_is_there() {
     assert!(barred(false) && !barred(true));
 }
 
+#[test]
+fn a_queued_server_that_is_told_to_terminate_waits_a_moment_for_its_pod_to_say_why() {
+    use crate::protocol::{AgentPhase, AgentReport};
+    let queued = "layouts: [{tp: 8}], placement: {queue: {kind: kueue, name: team}}";
+    let mut fixture = Fixture::new(queued, &["a"]);
+    let report = AgentReport { phase: AgentPhase::Stopping, ..AgentReport::default() };
+    let stopping = [(Some("a"), State::Answered(Report::Agent(report.into())))];
+    fixture.pass(1, &stopping);
+    assert!(fixture.trial(0).incidents.is_empty());
+    fixture.pass(2, &stopping);
+    assert_eq!(fixture.trial(0).incidents[0].reason, Reason::Evicted);
+}
+
 impl Fixture {
     /// The first of two trials is stopping on node `a`.
     fn stopping(ending: Ending) -> Self {

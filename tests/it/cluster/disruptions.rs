@@ -190,8 +190,9 @@ fn a_trial_on_a_lost_node_is_retried_elsewhere_and_its_pod_is_not_forced() {
 #[ignore = "needs a cluster"]
 fn without_an_operator_idle_servers_free_their_gpus_and_the_sweep_later_goes_on() {
     let namespace = Namespace::exclusive("idle");
+    // Beside the local tests, a running operator has gone 15 s without reaching an agent.
     namespace.apply(&sweep(
-        "{server: {stop: {idleTimeout: 15s}}, workload: {scenarios: [{name: quick}, {name: slow, duration: 10s}, {name: slower, duration: 10s}]}}",
+        "{server: {stop: {idleTimeout: 45s}}, workload: {scenarios: [{name: quick}, {name: slow, duration: 10s}, {name: slower, duration: 10s}]}}",
     ));
     let first = namespace.trial_shows("measuring slow ")["points"][0].clone();
     helm("uninstall gpusweep --wait");
