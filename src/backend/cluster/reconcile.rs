@@ -113,6 +113,8 @@ impl SweepState {
     fn new(sweep: &Sweep, owner: OwnerReference, context: &Context) -> Self {
         let (namespace, name) = sweep_key(sweep.meta());
         let created = sweep.creation_timestamp().map_or_else(Timestamp::now, |created| created.0);
+        let status: SweepStatus =
+            sweep.0.as_ref().ok().and_then(|sweep| sweep.status.clone()).unwrap_or_default();
         Self {
             driver: Driver::new(Trials::new(), context.caller.clone()),
             store: TrialStore::new(Api::namespaced(context.client.clone(), &namespace), owner),
@@ -122,15 +124,10 @@ impl SweepState {
             plan: None,
             plan_of_pods: None,
             problems: Vec::new(),
-            status: sweep
-                .0
-                .as_ref()
-                .ok()
-                .and_then(|sweep| sweep.status.clone())
-                .unwrap_or_default(),
+            inputs_checked: status.inputs_checked.clone(),
+            status,
             summarized: None,
             summary_cost: Duration::ZERO,
-            inputs_checked: None,
             metrics: context.exporter.register(&namespace, &name, created),
         }
     }
@@ -176,8 +173,7 @@ impl SweepState {
             self.plan.as_ref().or(self.plan_of_pods.as_ref().filter(|_| intent == Intent::Drain));
         let revision =
             plan.filter(|plan| intent == Intent::Run && reads_files(plan)).map(|_| revision(sweep));
-        let checked = self.inputs_checked.as_ref().or(self.status.inputs_checked.as_ref());
-        let must_check = revision.is_some() && revision.as_ref() != checked;
+        let must_check = revision.is_some() && revision != self.inputs_checked;
         let since = self.driver.input_check_since.unwrap_or_else(Instant::now);
         self.driver.input_check_since = must_check.then_some(since);
         let devices =
@@ -223,7 +219,7 @@ impl SweepState {
         if must_check && !is_checking {
             self.inputs_checked = revision;
         }
-        status.inputs_checked = self.inputs_checked.clone().or(status.inputs_checked);
+        status.inputs_checked.clone_from(&self.inputs_checked);
         // For example a quota on trials, or a CRD older than this operator.
         if let Some(error) = driven
             .as_ref()
